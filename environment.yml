@@ -1,0 +1,48 @@
+# The compiler, the libraries and the test tools. `make` creates this environment for you.
+name: tailrace
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build
+  - gxx=15
+  - sysroot_linux-64=2.28
+  - cmake>=3.28
+  - ninja
+  - ccache
+  - mold
+  # Libraries
+  - asio=1.36
+  - aws-sdk-cpp=1.11
+  - cli11=2
+  - fmt=12
+  - inja=3
+  - libcurl=8
+  - libdeflate=1
+  - nlohmann_json=3
+  - openssl=3
+  - simdjson=4
+  - simdutf=8
+  - zlib=1
+  - zstd=1
+  # Tests and linters
+  - benchmark=1
+  - clang-format=22
+  - clang-tools=22
+  - clangxx=22
+  - compiler-rt=22
+  - gtest=1
+  - rapidcheck
+  - python=3.12
+  - pip
+  - boto3
+  - mypy
+  - pytest
+  - pytest-xdist
+  - ruff
+  # Local servers
+  - flask
+  - flask-cors
+  - minio-server
+  - moto=5.1
+  - nodejs=22

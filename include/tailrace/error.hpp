@@ -1,0 +1,44 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+namespace tailrace {
+
+/// What went wrong, for programs to branch on. Later releases may add codes.
+enum class Errc {
+  invalid_argument,  ///< An option, setting or input is wrong. Trying again will not help.
+  not_found,         ///< The stream, table, bucket or item does not exist.
+  no_credentials,    ///< No AWS credentials were found, or the service rejected them.
+  access_denied,     ///< The credentials lack a permission.
+  throttled,         ///< The service asked us to slow down, and retries ran out.
+  unavailable,       ///< The network or the service failed, and retries ran out. A write may have been applied.
+  rejected,          ///< The service refused the request for another reason; see `service_code()`.
+  condition_failed,  ///< A condition on a write did not hold.
+  conflict,          ///< What is stored belongs to something else, or another process is in the way.
+  lease_lost,        ///< This worker no longer holds the shard.
+  limit_exceeded,    ///< Something is larger or deeper than a stated limit.
+  corrupt_data,      ///< A reply or a stored item is malformed.
+  io,                ///< A local file or pipe failed.
+  handler_failed,    ///< The application's own code threw.
+};
+
+/// The one exception type of the library. `what()` is a single line: the cause, then the remedy if there is one.
+class Error : public std::runtime_error {
+ public:
+  Error(Errc code, std::string cause, std::string remedy = {}, std::string service_code = {});
+
+  Errc code() const noexcept { return code_; }
+  const std::string& cause() const noexcept { return cause_; }
+  const std::string& remedy() const noexcept { return remedy_; }
+  /// The service's own name for the failure, such as `ResourceNotFoundException`. Empty if no service answered.
+  const std::string& service_code() const noexcept { return service_code_; }
+
+ private:
+  Errc code_;
+  std::string cause_;
+  std::string remedy_;
+  std::string service_code_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+namespace tailrace {
+
+enum class LogLevel { debug, info, warning, error };
+
+/// Receives each log line, without a newline and with control characters escaped. It must be quick and must not throw.
+using LogCallback = std::function<void(LogLevel level, std::string_view message)>;
+
+}  // namespace tailrace

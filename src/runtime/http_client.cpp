@@ -1,0 +1,154 @@
+#include "runtime/http_client.hpp"
+
+#include <array>
+#include <filesystem>
+#include <unordered_map>
+
+#include <asio/io_context.hpp>
+#include <asio/posix/stream_descriptor.hpp>
+#include <asio/post.hpp>
+#include <asio/steady_timer.hpp>
+
+#include "runtime/http_transfer.hpp"
+#include "support/environment.hpp"
+
+namespace tailrace {
+namespace {
+
+// libcurl's built-in path points into the environment that it was built for, which an installed copy does not have.
+std::string system_ca_bundle() {
+  if (const auto named = environment_variable("SSL_CERT_FILE")) return *named;
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (std::error_code ignored; std::filesystem::exists(path, ignored)) return path;
+  }
+  return {};
+}
+
+/// One of libcurl's sockets, which we watch but do not own.
+struct WatchedSocket {
+  WatchedSocket(asio::io_context& io, curl_socket_t socket) : descriptor(io, socket) {}
+  ~WatchedSocket() { descriptor.release(); }
+
+  asio::posix::stream_descriptor descriptor;
+  int wanted = 0;
+  int awaited = 0;
+};
+
+struct Exchange {
+  Exchange(HttpRequest request, const std::string& ca_bundle, HttpCallback on_response)
+      : transfer(std::move(request), ca_bundle), callback(std::move(on_response)) {}
+
+  HttpTransfer transfer;
+  HttpCallback callback;
+};
+
+}  // namespace
+
+class HttpClient::Multi {
+ public:
+  Multi(asio::io_context& io, std::string ca_bundle) : io_(io), ca_bundle_(std::move(ca_bundle)), timer_(io) {
+    const curl_socket_callback on_socket = [](CURL*, curl_socket_t socket, int what, void* self, void*) {
+      static_cast<Multi*>(self)->watch(socket, what);
+      return 0;
+    };
+    const curl_multi_timer_callback on_timer = [](CURLM*, long millis, void* self) {
+      static_cast<Multi*>(self)->set_timer(millis);
+      return 0;
+    };
+    curl_multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, on_socket);
+    curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
+    curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, on_timer);
+    curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
+    // The default shrinks the pool with the transfers in flight, which would close connections between polls.
+    curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 256L);
+  }
+  Multi(const Multi&) = delete;
+  Multi& operator=(const Multi&) = delete;
+  ~Multi() { curl_multi_cleanup(multi_); }
+
+  Pending start(HttpRequest request, HttpCallback callback) {
+    auto exchange = std::make_shared<Exchange>(std::move(request), ca_bundle_, std::move(callback));
+    exchanges_[exchange->transfer.handle()] = exchange;
+    curl_multi_add_handle(multi_, exchange->transfer.handle());
+    return Pending([this, exchange] { remove(exchange->transfer.handle()); });
+  }
+
+ private:
+  void remove(CURL* handle) {
+    if (exchanges_.erase(handle) > 0) curl_multi_remove_handle(multi_, handle);
+  }
+
+  void set_timer(long millis) {
+    timer_.cancel();
+    if (millis < 0) return;
+    timer_.expires_after(std::chrono::milliseconds(millis));
+    timer_.async_wait([this](std::error_code cancelled) {
+      if (!cancelled) act(CURL_SOCKET_TIMEOUT, 0);
+    });
+  }
+
+  void watch(curl_socket_t socket, int what) {
+    if (what == CURL_POLL_REMOVE) {
+      sockets_.erase(socket);
+      return;
+    }
+    std::shared_ptr<WatchedSocket>& watched = sockets_[socket];
+    if (!watched) watched = std::make_shared<WatchedSocket>(io_, socket);
+    watched->wanted = what;
+    await_readiness(watched);
+  }
+
+  void await_readiness(const std::shared_ptr<WatchedSocket>& socket) {
+    static_assert(CURL_POLL_IN == CURL_CSELECT_IN && CURL_POLL_OUT == CURL_CSELECT_OUT);
+    using Descriptor = asio::posix::stream_descriptor;
+    for (const int event : {CURL_POLL_IN, CURL_POLL_OUT}) {
+      if ((socket->wanted & ~socket->awaited & event) == 0) continue;
+      socket->awaited |= event;
+      socket->descriptor.async_wait(event == CURL_POLL_IN ? Descriptor::wait_read : Descriptor::wait_write,
+                                    [this, event, weak = std::weak_ptr(socket)](auto) { on_ready(weak, event); });
+    }
+  }
+
+  void on_ready(const std::weak_ptr<WatchedSocket>& weak, int event) {
+    curl_socket_t descriptor = CURL_SOCKET_BAD;
+    if (const auto socket = weak.lock()) {
+      socket->awaited &= ~event;
+      descriptor = socket->descriptor.native_handle();
+    }
+    // Not held across this call: libcurl may close the socket, and open another under the same number.
+    if (descriptor != CURL_SOCKET_BAD) act(descriptor, event);
+    if (const auto socket = weak.lock()) await_readiness(socket);
+  }
+
+  void act(curl_socket_t socket, int event) {
+    int count = 0;
+    curl_multi_socket_action(multi_, socket, event, &count);
+    while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
+      const std::shared_ptr<Exchange> exchange = exchanges_.at(message->easy_handle).lock();
+      HttpResponse response = exchange->transfer.finish(message->data.result);
+      remove(exchange->transfer.handle());
+      exchange->callback(std::move(response));
+    }
+  }
+
+  asio::io_context& io_;
+  std::string ca_bundle_;
+  asio::steady_timer timer_;
+  std::unordered_map<curl_socket_t, std::shared_ptr<WatchedSocket>> sockets_;
+  std::unordered_map<CURL*, std::weak_ptr<Exchange>> exchanges_;
+  CURLM* multi_ = curl_multi_init();
+};
+
+HttpClient::HttpClient(asio::io_context& io, std::string ca_bundle) {
+  [[maybe_unused]] static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  multi_ = std::make_unique<Multi>(io, ca_bundle.empty() ? system_ca_bundle() : std::move(ca_bundle));
+}
+
+HttpClient::~HttpClient() = default;
+
+Pending HttpClient::start(HttpRequest request, HttpCallback callback) {
+  return multi_->start(std::move(request), std::move(callback));
+}
+
+}  // namespace tailrace

@@ -1,0 +1,124 @@
+#include "runtime/http_transfer.hpp"
+
+#include <algorithm>
+
+#include <fmt/chrono.h>
+
+#include "support/text.hpp"
+#include "tailrace/error.hpp"
+
+namespace tailrace {
+namespace {
+
+constexpr Duration connect_timeout = 3s;
+
+template <class T>
+T info(CURL* handle, CURLINFO what) {
+  T value{};
+  curl_easy_getinfo(handle, what, &value);
+  return value;
+}
+
+}  // namespace
+
+HttpTransfer::HttpTransfer(HttpRequest request, const std::string& ca_bundle) : request_(std::move(request)) {
+  CURL* curl = handle();
+  if (curl == nullptr) throw std::bad_alloc();
+  curl_easy_setopt(curl, CURLOPT_URL, request_.url.c_str());
+  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+  // One connection per request in flight, so that a lease renewal never queues behind a large reply.
+  curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+  curl_easy_setopt(curl, CURLOPT_USERAGENT, "tailrace");
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error_.data());
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, std::max<long>(1, to_millis(request_.timeout)));
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(to_millis(connect_timeout)));
+  curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L * 1024);
+  if (!ca_bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, ca_bundle.c_str());
+
+  if (request_.method == "HEAD") {
+    curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+  } else if (request_.method == "POST" || request_.method == "PUT") {
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request_.body.data());
+  }
+  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request_.method.c_str());
+
+  for (const auto& [name, value] : request_.headers) add_header(name, value);
+  add_header("Expect", "");  // Waiting for "100 Continue" would cost a round trip.
+  if (request_.signing) sign(*request_.signing);
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers_.get());
+
+  const curl_write_callback write = [](char* bytes, size_t, size_t count, void* self) -> size_t {
+    return static_cast<HttpTransfer*>(self)->receive({bytes, count}) ? count : CURL_WRITEFUNC_ERROR;
+  };
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, write);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
+}
+
+void HttpTransfer::add_header(const std::string& name, const std::string& value) {
+  const std::string line = name + ":" + value;
+  if (line.find_first_of("\r\n") != std::string::npos) {
+    throw Error(Errc::invalid_argument, "the HTTP header " + name + " would hold a line break");
+  }
+  headers_.reset(curl_slist_append(headers_.release(), line.c_str()));
+}
+
+void HttpTransfer::sign(const Signing& signing) {
+  curl_easy_setopt(handle(), CURLOPT_AWS_SIGV4, fmt::format("aws:amz:{}:{}", signing.region, signing.service).c_str());
+  curl_easy_setopt(handle(), CURLOPT_USERNAME, signing.access_key.c_str());
+  curl_easy_setopt(handle(), CURLOPT_PASSWORD, signing.secret_key.c_str());
+  add_header("X-Amz-Date", fmt::format("{:%Y%m%dT%H%M%SZ}", std::chrono::floor<std::chrono::seconds>(signing.time)));
+  if (!signing.session_token.empty()) add_header("X-Amz-Security-Token", signing.session_token);
+}
+
+bool HttpTransfer::receive(std::string_view bytes) {
+  const size_t needed = response_.body.size() + bytes.size();
+  if (needed > room_) {
+    const auto announced = info<curl_off_t>(handle(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T);
+    if (!make_room(std::max(needed, announced > 0 ? static_cast<size_t>(announced) : 2 * room_))) return false;
+  }
+  response_.body += bytes;
+  return true;
+}
+
+bool HttpTransfer::make_room(size_t bytes) {
+  if (bytes > HttpResponse::max_body_bytes) return false;
+  if (request_.admit && info<long>(handle(), CURLINFO_RESPONSE_CODE) == 200 && !request_.admit(bytes)) {
+    response_.refused_bytes = bytes;
+    return false;
+  }
+  room_ = bytes;
+  response_.body.reserve(room_ + HttpResponse::body_padding);
+  return true;
+}
+
+HttpResponse HttpTransfer::finish(CURLcode result) {
+  using enum HttpResponse::Outcome;
+  if (result != CURLE_OK) {
+    HttpResponse failed{.outcome = interrupted,
+                        .failure = error_[0] != '\0' ? error_.data() : curl_easy_strerror(result),
+                        .refused_bytes = response_.refused_bytes};
+    if (failed.refused_bytes > 0) {
+      failed.outcome = not_admitted;
+    } else if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
+      failed.outcome = untrusted;
+    } else if (info<long>(handle(), CURLINFO_REQUEST_SIZE) == 0) {
+      failed.outcome = not_sent;
+    }
+    return failed;
+  }
+
+  response_.status = static_cast<int>(info<long>(handle(), CURLINFO_RESPONSE_CODE));
+  for (curl_header* header = nullptr; (header = curl_easy_nextheader(handle(), CURLH_HEADER, -1, header)) != nullptr;) {
+    response_.headers.emplace_back(to_lower(header->name), header->value);
+  }
+  if (const time_t date = curl_getdate(std::string(response_.header("date")).c_str(), nullptr); date > 0) {
+    response_.server_time = WallTime(std::chrono::seconds(date));
+  }
+  return std::move(response_);
+}
+
+}  // namespace tailrace

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+
+#include <curl/curl.h>
+
+#include "runtime/http.hpp"
+
+namespace tailrace {
+
+/// One request as a libcurl handle, and the response that it collects.
+class HttpTransfer {
+ public:
+  HttpTransfer(HttpRequest request, const std::string& ca_bundle);
+  HttpTransfer(const HttpTransfer&) = delete;
+  HttpTransfer& operator=(const HttpTransfer&) = delete;
+
+  CURL* handle() const { return handle_.get(); }
+  HttpResponse finish(CURLcode result);
+
+ private:
+  void add_header(const std::string& name, const std::string& value);
+  void sign(const Signing& signing);
+  bool receive(std::string_view bytes);
+  bool make_room(size_t bytes);
+
+  HttpRequest request_;
+  HttpResponse response_;
+  size_t room_ = 0;
+  std::array<char, CURL_ERROR_SIZE> error_{};
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr, curl_slist_free_all};
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle_{curl_easy_init(), curl_easy_cleanup};
+};
+
+}  // namespace tailrace

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tailrace {
+
+/// The number that the whole of `text` spells, if it does.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number value{};
+  const auto [end, error] = std::from_chars(std::to_address(text.begin()), std::to_address(text.end()), value);
+  if (error != std::errc{} || end != std::to_address(text.end())) return std::nullopt;
+  return value;
+}
+
+bool all_digits(std::string_view text);
+bool is_utf8(std::string_view text);
+std::string_view trim(std::string_view text);
+std::string to_lower(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// Escapes control characters, so that other people's text cannot drive a terminal or forge a log line.
+std::string printable(std::string_view text);
+
+/// The candidate that `word` is most likely a misspelling of, if any is close.
+std::optional<std::string_view> closest_match(std::string_view word, std::span<const std::string_view> candidates);
+
+}  // namespace tailrace
