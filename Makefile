@@ -12,7 +12,7 @@ JOBS ?= $(shell nproc)
 BUILD := build$(if $(filter-out release,$(PRESET)),/$(PRESET))
 export TAILRACE_BUILD := $(CURDIR)/$(BUILD)
 
-.PHONY: program build configure environment test lint format clean
+.PHONY: program build configure environment servers test lint format clean
 
 program: configure
 	cmake --build $(BUILD) -j $(JOBS) --target tailrace_program
@@ -24,11 +24,15 @@ build: configure
 environment:
 	@tools/setup $(TAILRACE_ENV)
 
+servers: environment
+	@tools/setup-servers $(TAILRACE_ENV)
+
 configure: environment
 	@cmake --preset $(PRESET) --log-level=WARNING >/dev/null
 
-test: build
+test: build servers
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
+	pytest -n 4 --dist worksteal tests/system
 
 # The whole checkout, or only FILES.
 lint: configure

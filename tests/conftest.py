@@ -1,0 +1,69 @@
+"""Fixtures for tests of whole processes. A server starts when the first test needs it."""
+
+import re
+import uuid
+
+import pytest
+
+from harness import servers
+from harness.aws import Aws
+from harness.processes import Tailrace
+from harness.table import LeaseTable
+from harness.waiting import wait_for
+
+
+@pytest.fixture(scope="session")
+def kinesis_url():
+    with servers.kinesis_local() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def dynamodb_url():
+    with servers.ministack() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def dynalite_url():
+    with servers.dynalite() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def minio_url():
+    with servers.minio() as url:
+        s3 = Aws(s3=url).client("s3")
+        wait_for("minio to answer", s3.list_buckets)
+        yield url
+
+
+@pytest.fixture(scope="session")
+def signed_moto():
+    with servers.signed_moto() as aws:
+        yield aws
+
+
+@pytest.fixture(scope="session")
+def aws(kinesis_url, dynamodb_url):
+    """Kinesis and DynamoDB. For other servers: `aws.but(s3=minio_url)`, or `Aws(dynamodb=dynalite_url)`."""
+    return Aws(kinesis=kinesis_url, dynamodb=dynamodb_url)
+
+
+@pytest.fixture
+def tailrace(aws):
+    with Tailrace(aws, show_logs=True) as runner:  # pytest shows them if the test fails.
+        yield runner
+
+
+@pytest.fixture
+def name(request):
+    """A new name for a stream, table or bucket."""
+    test = re.sub("[^a-z0-9]+", "-", request.node.name.lower().removeprefix("test_"))
+    return f"{test[:24].strip('-')}-{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture
+def table(aws):
+    """The table of a new application, whose name is `table.name`."""
+    return LeaseTable(aws, f"app-{uuid.uuid4().hex[:8]}")

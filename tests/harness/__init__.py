@@ -1,0 +1,1 @@
+"""Runs real processes against local servers. Shared by the system tests, the benchmark and the demo."""

@@ -1,0 +1,11 @@
+import time
+
+
+def wait_for(what, probe, timeout=60, interval=0.05):
+    """Returns the first true result of `probe`. The timeout only catches a hang: speed is the benchmark's business."""
+    deadline = time.monotonic() + timeout
+    while not (result := probe()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout} s for {what() if callable(what) else what}")
+        time.sleep(interval)
+    return result

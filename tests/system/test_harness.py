@@ -1,0 +1,84 @@
+"""The other tests are only as good as the ledger and the servers."""
+
+import base64
+import json
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+from botocore.exceptions import ClientError
+
+from harness.aws import Aws
+from harness.ledger import Ledger, Report
+from harness.processes import check_for_sanitizer_report
+from harness.traffic import payload
+
+
+class Printed:
+    """A worker that printed these pairs of time and record number."""
+
+    def __init__(self, *deliveries):
+        self.lines = [
+            (time, json.dumps({"shardId": "s", "data": base64.b64encode(payload("k", number)).decode()}))
+            for time, number in deliveries
+        ]
+
+
+@pytest.mark.parametrize(
+    ("workers", "report"),
+    [
+        ([Printed((1, 0), (2, 1)), Printed((3, 1), (4, 2))], Report(3, [], [], [], 1)),
+        ([Printed((1, 0), (2, 2))], Report(3, [("k", 1)], [], [], 0)),
+        ([Printed((1, 0), (1, 1), (1, 2), (1, 3))], Report(3, [], [("k", 3)], [], 0)),
+        ([Printed((1, 0), (1, 2), (1, 1))], Report(3, [], [], [("k", 2)], 0)),
+        ([Printed((1, 0), (4, 1)), Printed((3, 2))], Report(3, [], [], [("k", 2)], 0)),
+    ],
+    ids=["repeated", "lost", "unknown", "swapped", "overtaken"],
+)
+def test_the_ledger_notices(workers, report):
+    traffic = SimpleNamespace(sent={("k", 0), ("k", 1), ("k", 2)})
+    assert Ledger(traffic, workers).report() == report
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "==7==ERROR: AddressSanitizer: heap-use-after-free",
+        "==7==ERROR: LeakSanitizer: detected memory leaks",
+        "WARNING: ThreadSanitizer: data race (pid=7)",
+        "worker.cpp:1:2: runtime error: signed integer overflow",
+    ],
+)
+def test_a_sanitizer_report_fails_the_test(log):
+    with pytest.raises(AssertionError):
+        check_for_sanitizer_report(log)
+
+
+def test_the_local_dynamodb_lets_one_of_many_conditional_writes_win(table):
+    table.create().put({"leaseKey": {"S": "k"}, "leaseCounter": {"N": "0"}})
+
+    def swap(seen):
+        try:
+            return table.dynamodb.update_item(
+                TableName=table.name,
+                Key={"leaseKey": {"S": "k"}},
+                ConditionExpression="leaseCounter = :seen",
+                UpdateExpression="SET leaseCounter = :next",
+                ExpressionAttributeValues={":seen": {"N": str(seen)}, ":next": {"N": str(seen + 1)}},
+                ReturnValuesOnConditionCheckFailure="ALL_OLD",
+            )
+        except table.dynamodb.exceptions.ConditionalCheckFailedException as lost:
+            assert lost.response["Item"]["leaseCounter"] == {"N": str(seen + 1)}
+            return None
+
+    with ThreadPoolExecutor(8) as pool:
+        for seen in range(20):
+            assert sum(map(bool, pool.map(swap, [seen] * 8))) == 1
+
+
+def test_moto_and_minio_refuse_a_wrong_secret(signed_moto, minio_url):
+    for aws, service, call in [(signed_moto, "kinesis", "list_streams"), (Aws(s3=minio_url), "s3", "list_buckets")]:
+        getattr(aws.client(service), call)()
+        with pytest.raises(ClientError) as refusal:
+            getattr(aws.but(secret_key="wrong").client(service), call)()
+        assert refusal.value.response["ResponseMetadata"]["HTTPStatusCode"] == 403
