@@ -1,2 +1,11 @@
 tailrace_layer(support USES fmt::fmt OpenSSL::Crypto simdjson::simdjson simdutf::simdutf)
 tailrace_layer(runtime ABOVE support USES asio::asio CURL::libcurl)
+tailrace_layer(aws ABOVE runtime USES aws-cpp-sdk-core)
+tailrace_layer(dynamodb ABOVE aws)
+
+tailrace_layer(cli ABOVE dynamodb USES CLI11::CLI11)
+
+add_executable(tailrace_program cli/main.cpp)
+target_link_libraries(tailrace_program PRIVATE tailrace_cli)
+target_compile_definitions(tailrace_program PRIVATE TAILRACE_VERSION="${PROJECT_VERSION}")
+set_target_properties(tailrace_program PROPERTIES OUTPUT_NAME tailrace)

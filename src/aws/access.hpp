@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "support/time.hpp"
+#include "tailrace/aws_options.hpp"
+
+namespace tailrace::aws {
+
+struct Credentials {
+  std::string access_key;
+  std::string secret_key;
+  std::string session_token;
+  std::optional<WallTime> expires;
+};
+
+/// May block, and may be called from several threads at once. Throws `Errc::no_credentials`.
+using CredentialSource = std::function<Credentials()>;
+
+/// Where requests go, and who signs them.
+struct Access {
+  std::string region;
+  CredentialSource credentials;
+  /// Replaces the regional endpoint, by `Service::id`.
+  std::map<std::string, std::string, std::less<>> endpoints;
+  /// The certificates that TLS trusts. Empty means the system's.
+  std::string ca_bundle;
+};
+
+/// Fills in what the options leave open from the environment and the profile. Contacts nothing.
+Access resolve_access(const AwsOptions& options);
+
+}  // namespace tailrace::aws

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "aws/access.hpp"
+#include "aws/service.hpp"
+#include "runtime/runtime.hpp"
+#include "runtime/signal.hpp"
+
+namespace tailrace::aws {
+
+struct RetryPolicy {
+  int attempts = 4;
+  Duration attempt_timeout = 10s;
+  /// For all attempts together.
+  Duration deadline = 30s;
+};
+
+struct Call {
+  std::string_view operation;
+  /// What the call is about, for messages: "stream 'orders'".
+  std::string resource;
+  /// `url` is only the path and query. The client adds the host, the signature and the JSON protocol's headers.
+  HttpRequest http;
+  RetryPolicy retry{};
+  /// Error types that the caller expects. They are returned, not retried or thrown.
+  std::vector<std::string_view> accept{};
+  /// Goes before the regional host name, such as `123456789012.data-`. A configured endpoint ignores it.
+  std::string host_prefix{};
+  /// If it is not named after the operation.
+  std::string_view iam_action{};
+};
+
+struct Reply {
+  HttpResponse http;
+  /// One of `Call::accept`, or empty.
+  std::string error;
+  /// An earlier attempt had an unknown outcome, so a failed condition may be our own doing.
+  bool maybe_applied = false;
+};
+
+/// Signs, sends and retries the calls to one service.
+class Client {
+ public:
+  Client(Runtime& runtime, Access access, const Service& service)
+      : runtime_(runtime), access_(std::move(access)), service_(service), refreshed_(runtime) {}
+
+  /// Returns a success, an accepted error, or a reply that `admit` refused. Throws Error for all else.
+  Task<Reply> send(Call call);
+
+  /// The time by the service's clock, as far as its replies have shown it. It errs on the early side.
+  WallTime service_time() const;
+
+  Runtime& runtime() const { return runtime_; }
+  const std::string& region() const { return access_.region; }
+  bool has_custom_endpoint() const { return access_.endpoints.contains(service_.id); }
+
+ private:
+  std::string endpoint(const std::string& host_prefix) const;
+  Task<Signing> signing();
+  Task<> refresh_credentials();
+  Error explain(const Call& call, const HttpResponse& response) const;
+
+  Runtime& runtime_;
+  Access access_;
+  Service service_;
+
+  std::optional<Credentials> credentials_;
+  Instant refresh_at_{};
+  bool refreshing_ = false;
+  Signal refreshed_;
+
+  /// The service's time minus our monotonic clock, which no jump of the local calendar disturbs.
+  std::optional<Duration> clock_offset_;
+};
+
+/// Whether the same call could succeed later without anyone stepping in.
+inline bool is_transient(const Error& error) {
+  return error.code() == Errc::throttled || error.code() == Errc::unavailable;
+}
+
+}  // namespace tailrace::aws

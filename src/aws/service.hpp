@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+
+namespace tailrace::aws {
+
+struct Service {
+  /// For messages.
+  std::string_view name;
+  /// As in `AWS_ENDPOINT_URL_<id>`.
+  std::string_view id;
+  /// In host names and signatures.
+  std::string_view prefix;
+  /// In IAM actions.
+  std::string_view iam_prefix;
+  /// Both are empty unless the service speaks the JSON protocol.
+  std::string_view target{};
+  std::string_view content_type{};
+};
+
+inline constexpr Service kinesis{"Kinesis", "KINESIS",          "kinesis",
+                                 "kinesis", "Kinesis_20131202", "application/x-amz-json-1.1"};
+inline constexpr Service dynamodb{"DynamoDB", "DYNAMODB",          "dynamodb",
+                                  "dynamodb", "DynamoDB_20120810", "application/x-amz-json-1.0"};
+inline constexpr Service s3{"S3", "S3", "s3", "s3"};
+inline constexpr Service cloudwatch{"CloudWatch",
+                                    "CLOUDWATCH",
+                                    "monitoring",
+                                    "cloudwatch",
+                                    "GraniteServiceVersion20100801",
+                                    "application/x-amz-json-1.0"};
+
+}  // namespace tailrace::aws

@@ -1,0 +1,61 @@
+#include "aws/service_error.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "support/json.hpp"
+
+namespace tailrace::aws {
+namespace {
+
+std::string xml_text(std::string_view xml, std::string_view tag) {
+  const std::string open = fmt::format("<{}>", tag);
+  const size_t start = xml.find(open);
+  if (start == std::string_view::npos) return {};
+  xml.remove_prefix(start + open.size());
+  return std::string(xml.substr(0, xml.find('<')));
+}
+
+Errc classify(std::string_view type, int status) {
+  const auto is = [type](std::initializer_list<std::string_view> prefixes) {
+    return std::ranges::any_of(prefixes, [type](std::string_view prefix) { return type.starts_with(prefix); });
+  };
+  if (is({"ProvisionedThroughputExceeded", "Throttling", "LimitExceeded", "RequestLimitExceeded", "KMSThrottling",
+          "SlowDown", "TransactionConflict", "TransactionInProgress"}) ||
+      status == 429) {
+    return Errc::throttled;
+  }
+  if (status >= 500 || is({"InternalFailure", "InternalServerError", "RequestTimeout"})) return Errc::unavailable;
+  if (is({"ExpiredToken", "UnrecognizedClient", "InvalidClientTokenId", "InvalidAccessKeyId", "InvalidToken",
+          "InvalidSignature", "SignatureDoesNotMatch", "IncompleteSignature", "MissingAuthenticationToken",
+          "AuthFailure", "RequestTimeTooSkewed", "RequestExpired"})) {
+    return Errc::no_credentials;
+  }
+  if (is({"AccessDenied", "KMSAccessDenied", "NotAuthorized"}) || status == 403) return Errc::access_denied;
+  if (is({"ResourceNotFound", "NoSuch"}) || status == 404) return Errc::not_found;
+  if (is({"ConditionalCheckFailed", "PreconditionFailed"})) return Errc::condition_failed;
+  return Errc::rejected;
+}
+
+}  // namespace
+
+ServiceError parse_service_error(const HttpResponse& response) {
+  ServiceError error;
+  try {
+    const JsonDocument body(response.body);
+    error.type = body["__type"].text_or("");
+    error.message = body["message"].text_or(body["Message"].text_or(""));
+  } catch (const Error&) {
+    error.type = xml_text(response.body, "Code");
+    error.message = xml_text(response.body, "Message");
+  }
+  if (const std::string_view named = response.header("x-amzn-errortype"); !named.empty()) error.type = named;
+  error.type.erase(0, error.type.find('#') + 1);
+  error.type = error.type.substr(0, error.type.find(':'));
+  if (error.type.empty()) error.type = fmt::format("HTTP {}", response.status);
+  error.code = classify(error.type, response.status);
+  return error;
+}
+
+}  // namespace tailrace::aws

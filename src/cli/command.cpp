@@ -1,0 +1,107 @@
+#include "cli/command.hpp"
+
+#include <cstdio>
+
+#include <CLI/CLI.hpp>
+#include <fmt/base.h>
+
+#include "support/text.hpp"
+#include "tailrace/error.hpp"
+
+namespace tailrace::cli {
+
+Command Command::subcommand(const std::string& name, const std::string& summary, const std::string& example) {
+  app_.require_subcommand(1);
+  return {*app_.add_subcommand(name, summary)->footer("Example:\n  " + example), chosen_};
+}
+
+Command& Command::option(const std::string& name, const std::string& placeholder, std::string& target,
+                         const std::string& help) {
+  app_.add_option(name, target, help)->option_text(name.starts_with('-') ? placeholder : " ");
+  return *this;
+}
+
+Command& Command::option(const std::string& name, const std::string& placeholder, std::vector<std::string>& target,
+                         const std::string& help) {
+  // A repeatable flag takes one value each time, or it would swallow the positional arguments behind it.
+  const bool is_flag = name.starts_with('-');
+  app_.add_option(name, target, help)->option_text(is_flag ? placeholder : "...")->allow_extra_args(!is_flag);
+  return *this;
+}
+
+Command& Command::option(const std::string& name, const std::string& placeholder, std::optional<int64_t>& target,
+                         const std::string& help) {
+  const auto store = [&target, name](const std::string& text) {
+    target = parse_number<int64_t>(text);
+    if (target.value_or(0) <= 0) throw CLI::ValidationError(name, "'" + text + "' is not a positive whole number");
+  };
+  app_.add_option_function<std::string>(name, store, help)->option_text(placeholder);
+  return *this;
+}
+
+Command& Command::option(const std::string& name, const std::string& placeholder, std::optional<double>& target,
+                         const std::string& help) {
+  const auto store = [&target, name](const std::string& text) {
+    target = parse_number<double>(text);
+    if (!std::isfinite(target.value_or(0)) || target.value_or(0) <= 0)
+      throw CLI::ValidationError(name, "'" + text + "' is not a positive number");
+  };
+  app_.add_option_function<std::string>(name, store, help)->option_text(placeholder);
+  return *this;
+}
+
+Command& Command::choice(const std::string& name, const std::vector<std::string>& choices, std::string& target,
+                         const std::string& help) {
+  app_.add_option(name, target, help)
+      ->transform(CLI::IsMember(choices, CLI::ignore_case))
+      ->option_text(CLI::detail::join(choices, "|"));
+  return *this;
+}
+
+Command& Command::flag(const std::string& name, bool& target, const std::string& help) {
+  app_.add_flag(name, target, help);
+  return *this;
+}
+
+Command& Command::required() {
+  app_.get_options().back()->required();
+  return *this;
+}
+
+Command& Command::aws_options(AwsOptions& target) {
+  return option("--region", "NAME", target.region, "AWS region; by default AWS_REGION or the profile's")
+      .option("--profile", "NAME", target.profile, "AWS profile to take credentials and settings from")
+      .option("--endpoint-url", "URL", target.endpoint_url, "Send every AWS request here instead");
+}
+
+void Command::action(Action run) {
+  app_.callback([&chosen = chosen_, action = std::move(run)] { chosen = action; });
+}
+
+ExitCode run_program(int argc, char** argv, const std::string& version, const std::function<void(Command&)>& declare) {
+  CLI::App app("Consume Amazon Kinesis streams, alone or in a fleet that shares its table with Java KCL.", "tailrace");
+  app.set_version_flag("--version", "tailrace " + version);
+  app.get_formatter()->enable_footer_formatting(false);
+  Command::Action chosen;
+  Command root(app, chosen);
+  declare(root);
+  try {
+    app.parse(argc, argv);
+    return chosen();
+  } catch (const CLI::Success& asked_for_help) {
+    app.exit(asked_for_help);
+    return ExitCode::done;
+  } catch (const CLI::ParseError& error) {
+    fmt::println(stderr, "tailrace: {}; see --help", printable(error.what()));
+    return ExitCode::wrong_usage;
+  } catch (const Error& error) {
+    fmt::println(stderr, "tailrace: {}", error.what());
+    const bool bad_input = error.code() == Errc::invalid_argument || error.code() == Errc::limit_exceeded;
+    return bad_input ? ExitCode::wrong_usage : ExitCode::failed;
+  } catch (const std::exception& error) {
+    fmt::println(stderr, "tailrace: {}", printable(error.what()));
+    return ExitCode::failed;
+  }
+}
+
+}  // namespace tailrace::cli

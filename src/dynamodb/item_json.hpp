@@ -1,0 +1,13 @@
+#pragma once
+
+#include "support/json.hpp"
+#include "tailrace/item.hpp"
+
+namespace tailrace::dynamodb {
+
+/// In DynamoDB's typed JSON, such as `{"id":{"S":"a"}}`.
+void write_item(JsonWriter& out, const Item& item);
+void write_value(JsonWriter& out, const AttributeValue& value);
+Item read_item(Json json);
+
+}  // namespace tailrace::dynamodb

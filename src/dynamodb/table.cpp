@@ -1,0 +1,129 @@
+#include "dynamodb/table.hpp"
+
+#include <fmt/format.h>
+
+#include "dynamodb/item_json.hpp"
+
+namespace tailrace::dynamodb {
+namespace {
+
+std::optional<Item> read_if_present(Json json) {
+  if (!json) return std::nullopt;
+  return read_item(json);
+}
+
+KeySchema read_keys(Json schema) {
+  KeySchema keys;
+  for (const Json& key : schema.elements()) {
+    (key["KeyType"].text() == "HASH" ? keys.partition_key : keys.sort_key) = key["AttributeName"].text();
+  }
+  return keys;
+}
+
+}  // namespace
+
+JsonWriter Table::begin_request() const {
+  JsonWriter request;
+  request.begin_object().member("TableName", name_);
+  return request;
+}
+
+Task<aws::Reply> Table::send(std::string_view operation, JsonWriter request, aws::RetryPolicy retry,
+                             std::vector<std::string_view> accept) {
+  return client_.send({.operation = operation,
+                       .resource = fmt::format("table '{}'", name_),
+                       .http = {.body = request.end_object().take()},
+                       .retry = retry,
+                       .accept = std::move(accept)});
+}
+
+Task<std::optional<Item>> Table::get(Item key, aws::RetryPolicy retry) {
+  JsonWriter request = begin_request();
+  write_item(request.member("ConsistentRead", true).key("Key"), key);
+  const aws::Reply reply = co_await send("GetItem", std::move(request), retry);
+  co_return read_if_present(JsonDocument(reply.http.body)["Item"]);
+}
+
+Task<WriteResult> Table::write(std::string_view operation, JsonWriter request, Expressions expressions,
+                               aws::RetryPolicy retry) {
+  expressions.write(request);
+  if (!expressions.condition.empty()) request.member("ReturnValuesOnConditionCheckFailure", "ALL_OLD");
+  const aws::Reply reply = co_await send(operation, std::move(request), retry, {"ConditionalCheckFailedException"});
+  const bool applied = reply.error.empty();
+  co_return WriteResult{.applied = applied,
+                        .item = read_if_present(JsonDocument(reply.http.body)[applied ? "Attributes" : "Item"]),
+                        .maybe_applied = reply.maybe_applied};
+}
+
+Task<WriteResult> Table::put(Item item, Expressions expressions, aws::RetryPolicy retry) {
+  JsonWriter request = begin_request();
+  write_item(request.key("Item"), item);
+  return write("PutItem", std::move(request), std::move(expressions), retry);
+}
+
+Task<WriteResult> Table::update(Item key, Expressions expressions, aws::RetryPolicy retry) {
+  JsonWriter request = begin_request();
+  write_item(request.member("ReturnValues", "ALL_NEW").key("Key"), key);
+  return write("UpdateItem", std::move(request), std::move(expressions), retry);
+}
+
+Task<WriteResult> Table::remove(Item key, Expressions expressions, aws::RetryPolicy retry) {
+  JsonWriter request = begin_request();
+  write_item(request.key("Key"), key);
+  return write("DeleteItem", std::move(request), std::move(expressions), retry);
+}
+
+Task<Page> Table::read_page(const Search& search, Item after_key, aws::RetryPolicy retry) {
+  JsonWriter request = begin_request();
+  search.expressions.write(request);
+  if (search.index.empty()) {
+    request.member("ConsistentRead", true);
+  } else {
+    request.member("IndexName", search.index);
+  }
+  if (search.page_size) request.member("Limit", *search.page_size);
+  if (!after_key.empty()) write_item(request.key("ExclusiveStartKey"), after_key);
+  const std::string_view operation = search.expressions.key_condition.empty() ? "Scan" : "Query";
+  const aws::Reply reply = co_await send(operation, std::move(request), retry);
+
+  const JsonDocument body(reply.http.body);
+  Page page{.last_key = read_item(body["LastEvaluatedKey"])};
+  for (const Json& item : body["Items"].elements()) page.items.push_back(read_item(item));
+  co_return page;
+}
+
+Task<std::vector<Item>> Table::read_all(Search search, aws::RetryPolicy retry) {
+  std::vector<Item> items;
+  Page page;
+  do {
+    page = co_await read_page(search, std::move(page.last_key), retry);
+    std::ranges::move(page.items, std::back_inserter(items));
+  } while (!page.last_key.empty());
+  co_return items;
+}
+
+Task<std::optional<TableDescription>> Table::describe() {
+  const aws::Reply reply = co_await send("DescribeTable", begin_request(), {}, {"ResourceNotFoundException"});
+  if (!reply.error.empty()) co_return std::nullopt;
+
+  const JsonDocument body(reply.http.body);
+  const Json table = body["Table"];
+  const std::string_view status = table["TableStatus"].text();
+  TableDescription description{.keys = read_keys(table["KeySchema"]),
+                               .ready = status == "ACTIVE" || status == "UPDATING"};
+  if (const Json units = table["ProvisionedThroughput"];
+      units && table["BillingModeSummary"]["BillingMode"].text_or("") != "PAY_PER_REQUEST") {
+    description.read_units = units["ReadCapacityUnits"].integer();
+    description.write_units = units["WriteCapacityUnits"].integer();
+  }
+  for (const char* kind : {"GlobalSecondaryIndexes", "LocalSecondaryIndexes"}) {
+    for (const Json& index : table[kind].elements()) {
+      description.indexes.push_back({.name = std::string(index["IndexName"].text()),
+                                     .keys = read_keys(index["KeySchema"]),
+                                     .active = index["IndexStatus"].text_or("ACTIVE") == "ACTIVE"});
+    }
+  }
+  co_return description;
+}
+
+}  // namespace tailrace::dynamodb

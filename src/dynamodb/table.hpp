@@ -1,0 +1,90 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "aws/client.hpp"
+#include "dynamodb/expressions.hpp"
+
+namespace tailrace::dynamodb {
+
+struct WriteResult {
+  /// False if the condition failed.
+  bool applied = false;
+  /// After an update, the new item. After a failed condition, the item that failed it, if the server sent it.
+  std::optional<Item> item;
+  /// An earlier attempt may have been applied, and be the reason why the condition failed.
+  bool maybe_applied = false;
+};
+
+struct Search {
+  /// With a key condition it is a Query, and without one a Scan.
+  Expressions expressions{};
+  /// Reads of an index are eventually consistent, and all others strongly.
+  std::string index{};
+  std::optional<int> page_size{};
+};
+
+struct Page {
+  std::vector<Item> items;
+  /// Empty on the last page.
+  Item last_key;
+};
+
+struct KeySchema {
+  std::string partition_key;
+  std::string sort_key{};
+};
+
+struct IndexDescription {
+  std::string name;
+  KeySchema keys;
+  bool active = false;
+};
+
+struct TableDescription {
+  KeySchema keys;
+  /// Takes reads and writes.
+  bool ready = false;
+  /// Both are 0 on an on-demand table.
+  int64_t read_units = 0;
+  int64_t write_units = 0;
+  std::vector<IndexDescription> indexes;
+};
+
+/// The calls on one table. A failed condition is a result; every other failure is thrown.
+class Table {
+ public:
+  Table(aws::Client& client, std::string name) : client_(client), name_(std::move(name)) {}
+
+  const std::string& name() const { return name_; }
+  aws::Client& client() const { return client_; }
+
+  /// Strongly consistent.
+  Task<std::optional<Item>> get(Item key, aws::RetryPolicy retry = {});
+  Task<WriteResult> put(Item item, Expressions expressions = {}, aws::RetryPolicy retry = {});
+  Task<WriteResult> update(Item key, Expressions expressions, aws::RetryPolicy retry = {});
+  Task<WriteResult> remove(Item key, Expressions expressions = {}, aws::RetryPolicy retry = {});
+
+  Task<Page> read_page(const Search& search, Item after_key, aws::RetryPolicy retry = {});
+  Task<std::vector<Item>> read_all(Search search, aws::RetryPolicy retry = {});
+
+  /// Nothing if the table does not exist.
+  Task<std::optional<TableDescription>> describe();
+
+  /// Starts a request's object, with the table's name in it.
+  JsonWriter begin_request() const;
+  /// Ends the request's object and sends it.
+  Task<aws::Reply> send(std::string_view operation, JsonWriter request, aws::RetryPolicy retry = {},
+                        std::vector<std::string_view> accept = {});
+
+ private:
+  Task<WriteResult> write(std::string_view operation, JsonWriter request, Expressions expressions,
+                          aws::RetryPolicy retry);
+
+  aws::Client& client_;
+  std::string name_;
+};
+
+}  // namespace tailrace::dynamodb
