@@ -116,11 +116,17 @@ Task<std::optional<TableDescription>> Table::describe() {
     description.read_units = units["ReadCapacityUnits"].integer();
     description.write_units = units["WriteCapacityUnits"].integer();
   }
-  for (const char* kind : {"GlobalSecondaryIndexes", "LocalSecondaryIndexes"}) {
+  description.arn = table["TableArn"].text_or("");
+  for (const Json& attribute : table["AttributeDefinitions"].elements()) {
+    description.key_types.emplace(attribute["AttributeName"].text(), attribute["AttributeType"].text());
+  }
+  for (const std::string_view kind : {"GlobalSecondaryIndexes", "LocalSecondaryIndexes"}) {
     for (const Json& index : table[kind].elements()) {
+      const bool keys_only = index["Projection"]["ProjectionType"].text_or("") == "KEYS_ONLY";
       description.indexes.push_back({.name = std::string(index["IndexName"].text()),
                                      .keys = read_keys(index["KeySchema"]),
-                                     .active = index["IndexStatus"].text_or("ACTIVE") == "ACTIVE"});
+                                     .active = index["IndexStatus"].text_or("ACTIVE") == "ACTIVE",
+                                     .shares_item_limit = kind.starts_with("Local") && !keys_only});
     }
   }
   co_return description;

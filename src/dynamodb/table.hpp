@@ -41,6 +41,8 @@ struct IndexDescription {
   std::string name;
   KeySchema keys;
   bool active = false;
+  /// A local index that holds more than keys. Its entries count towards each item's size limit.
+  bool shares_item_limit = false;
 };
 
 struct TableDescription {
@@ -51,6 +53,9 @@ struct TableDescription {
   int64_t read_units = 0;
   int64_t write_units = 0;
   std::vector<IndexDescription> indexes;
+  std::string arn{};
+  /// `S`, `N` or `B`, for each attribute that is a key of the table or of an index.
+  std::map<std::string, std::string, std::less<>> key_types{};
 };
 
 /// The calls on one table. A failed condition is a result; every other failure is thrown.
