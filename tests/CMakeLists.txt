@@ -25,3 +25,4 @@ function(tailrace_fuzzer name)
 endfunction()
 
 tailrace_tests(support_tests unit/support tailrace_support)
+add_subdirectory(simulation)
