@@ -8,6 +8,7 @@ import pytest
 from harness import servers
 from harness.aws import Aws
 from harness.processes import Tailrace
+from harness.proxy import Network
 from harness.table import LeaseTable
 from harness.waiting import wait_for
 
@@ -54,6 +55,12 @@ def aws(kinesis_url, dynamodb_url):
 def tailrace(aws):
     with Tailrace(aws, show_logs=True) as runner:  # pytest shows them if the test fails.
         yield runner
+
+
+@pytest.fixture
+def network(aws):
+    with Network(aws) as proxies:
+        yield proxies
 
 
 @pytest.fixture

@@ -16,6 +16,9 @@ BUILD = Path(os.environ.get("TAILRACE_BUILD", Path(__file__).parents[2] / "build
 PROGRAM = BUILD / "bin/tailrace"
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
 
+# Shares leases evenly whatever the machine's load, and polls as often as Kinesis allows.
+EVEN = {"leaseAssignmentStrategy": "LEASE_COUNT_BASED", "idleTimeBetweenReadsInMillis": 200}
+
 
 def check_for_sanitizer_report(log):
     assert not SANITIZER_REPORT.search(log), f"a sanitizer reported:\n{log}"

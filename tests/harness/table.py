@@ -23,6 +23,9 @@ class LeaseTable:
         )
         return self
 
+    def describe(self):
+        return self.dynamodb.describe_table(TableName=self.name)["Table"]
+
     def put(self, item):
         self.dynamodb.put_item(TableName=self.name, Item=item)
 

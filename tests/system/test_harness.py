@@ -8,9 +8,11 @@ from types import SimpleNamespace
 import pytest
 from botocore.exceptions import ClientError
 
-from harness.aws import Aws
+from harness.aws import Aws, shard_id
+from harness.backlog import Backlog
 from harness.ledger import Ledger, Report
 from harness.processes import check_for_sanitizer_report
+from harness.proxy import Proxy, lose_reply, throttle
 from harness.traffic import payload
 
 
@@ -82,3 +84,28 @@ def test_moto_and_minio_refuse_a_wrong_secret(signed_moto, minio_url):
         with pytest.raises(ClientError) as refusal:
             getattr(aws.but(secret_key="wrong").client(service), call)()
         assert refusal.value.response["ResponseMetadata"]["HTTPStatusCode"] == 403
+
+
+def test_the_proxy_can_apply_a_call_and_lose_its_reply(aws, network, name):
+    aws.create_stream(name)
+    network.kinesis.inject(throttle, "PutRecord", times=1)
+    network.kinesis.inject(lose_reply, "PutRecord", times=1)
+    network.aws.put(name, b"twice")
+
+    kinesis = network.aws.client("kinesis")
+    start = kinesis.get_shard_iterator(StreamName=name, ShardId=shard_id(0), ShardIteratorType="TRIM_HORIZON")
+    stored = kinesis.get_records(ShardIterator=start["ShardIterator"])["Records"]
+    assert [record["Data"] for record in stored] == [b"twice", b"twice"]
+    assert network.kinesis.operations().count("PutRecord") == 3
+
+
+def test_boto3_can_read_the_made_up_backlog():
+    backlog = Backlog(shards=3, records=5, record_bytes=100)
+    with Proxy(backlog) as proxy:
+        kinesis = Aws(kinesis=proxy.url).client("kinesis")
+        assert len(kinesis.list_shards(StreamName="any")["Shards"]) == 3
+        start = kinesis.get_shard_iterator(StreamName="any", ShardId=shard_id(2), ShardIteratorType="TRIM_HORIZON")
+        first = kinesis.get_records(ShardIterator=start["ShardIterator"], Limit=3)
+        rest = kinesis.get_records(ShardIterator=first["NextShardIterator"])
+    assert [record["Data"] for record in first["Records"] + rest["Records"]] == [backlog.data] * 5
+    assert first["MillisBehindLatest"] > rest["MillisBehindLatest"] == 0
