@@ -5,3 +5,6 @@ target_compile_options(tailrace_simulation PRIVATE -O2)
 target_link_libraries(tailrace_simulation PUBLIC tailrace_runtime)
 
 tailrace_tests(simulation_tests . tailrace_simulation)
+
+add_executable(serve_fakes programs/serve_fakes.cpp)
+target_link_libraries(serve_fakes PRIVATE tailrace_simulation)
