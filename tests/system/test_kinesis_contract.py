@@ -124,6 +124,7 @@ def test_a_listing_continues_from_its_token_alone(stream):
 
 
 def test_refusals(stream):
+    stream.put(b"a")
     for error, call in (
         ("ResourceNotFound", lambda: stream("list_shards", StreamName="absent")),
         ("ResourceNotFound", lambda: stream.iterator(7)),
