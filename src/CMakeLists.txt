@@ -2,6 +2,8 @@ tailrace_layer(support USES fmt::fmt OpenSSL::Crypto simdjson::simdjson simdutf:
 tailrace_layer(runtime ABOVE support USES asio::asio CURL::libcurl)
 tailrace_layer(aws ABOVE runtime USES aws-cpp-sdk-core)
 tailrace_layer(dynamodb ABOVE aws)
+tailrace_layer(kinesis ABOVE aws)
+tailrace_layer(settings ABOVE support)
 
 tailrace_layer(cli ABOVE dynamodb USES CLI11::CLI11)
 

@@ -29,8 +29,11 @@ std::string Client::endpoint(const std::string& host_prefix) const {
 }
 
 WallTime Client::service_time() const {
-  if (!clock_offset_) return runtime_.wall_time();
-  return from_epoch_millis(to_millis(runtime_.now().time_since_epoch() + *clock_offset_));
+  const WallTime local = runtime_.wall_time();
+  if (!clock_offset_) return local;
+  // The Date header has whole seconds, so a local clock that agrees with it is the finer of the two.
+  const WallTime earliest = from_epoch_millis(to_millis(runtime_.now().time_since_epoch() + *clock_offset_));
+  return local >= earliest && local <= earliest + 2s ? local : earliest;
 }
 
 Task<> Client::refresh_credentials() {

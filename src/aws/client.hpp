@@ -49,7 +49,7 @@ class Client {
   /// Returns a success, an accepted error, or a reply that `admit` refused. Throws Error for all else.
   Task<Reply> send(Call call);
 
-  /// The time by the service's clock, as far as its replies have shown it. It errs on the early side.
+  /// The time by the service's clock, as far as its replies have shown it.
   WallTime service_time() const;
 
   Runtime& runtime() const { return runtime_; }

@@ -31,6 +31,11 @@ bool all_digits(std::string_view text) {
 
 bool is_utf8(std::string_view text) { return simdutf::validate_utf8(text.data(), text.size()); }
 
+bool is_resource_name(std::string_view text) {
+  return !text.empty() &&
+         to_lower(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.-") == std::string::npos;
+}
+
 std::string_view trim(std::string_view text) {
   constexpr std::string_view blanks = " \t\r\n\f";
   const size_t first = text.find_first_not_of(blanks);

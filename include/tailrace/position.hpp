@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tailrace {
+
+using Timestamp = std::chrono::sys_time<std::chrono::milliseconds>;
+
+/// A place in a shard: just after a record, or one of KCL's four sentinels.
+/// They order as `at_timestamp()` < `trim_horizon()` < `latest()` < every record < `shard_end()`.
+class Position {
+ public:
+  Position() : Position(trim_horizon()) {}
+  /// Takes decimal digits or a sentinel's name, and throws `Errc::invalid_argument` for anything else.
+  explicit Position(std::string_view sequence_number, int64_t sub_sequence_number = 0);
+
+  static Position at_timestamp() { return Position("AT_TIMESTAMP"); }
+  static Position trim_horizon() { return Position("TRIM_HORIZON"); }
+  static Position latest() { return Position("LATEST"); }
+  static Position shard_end() { return Position("SHARD_END"); }
+
+  const std::string& sequence_number() const { return sequence_number_; }
+  /// The place inside a KPL aggregate, and otherwise 0.
+  int64_t sub_sequence_number() const { return sub_sequence_number_; }
+  bool is_sentinel() const { return sequence_number_.front() > '9'; }
+
+  std::weak_ordering operator<=>(const Position& other) const;
+  bool operator==(const Position& other) const { return std::is_eq(*this <=> other); }
+
+ private:
+  std::string sequence_number_;
+  int64_t sub_sequence_number_;
+};
+
+/// Where an application begins. Once it has leases, they decide and this does not.
+struct Start {
+  enum class Kind { latest, oldest, time };
+
+  /// With the records that arrive after the application's first launch.
+  static Start latest() { return {}; }
+  static Start oldest() { return {.kind = Kind::oldest}; }
+  static Start at(Timestamp time) { return {.kind = Kind::time, .time = time}; }
+
+  Kind kind = Kind::latest;
+  Timestamp time{};
+};
+
+/// The first half of a two-phase checkpoint. It does not move the place where reading resumes.
+struct PreparedCheckpoint {
+  Position position;
+  /// The application's own bytes, such as a transaction's id.
+  std::string state{};
+
+  bool operator==(const PreparedCheckpoint&) const = default;
+};
+
+}  // namespace tailrace

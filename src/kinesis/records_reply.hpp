@@ -1,0 +1,46 @@
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kinesis/shard.hpp"
+#include "tailrace/record.hpp"
+
+namespace tailrace::kinesis {
+
+struct DecodeOptions {
+  HashRange shard_range{};
+  /// Records up to and including this position are left out.
+  Position after{};
+  /// Aggregates can expand many times over, so decoding stops at the first stored record that takes it past this.
+  size_t max_records = std::numeric_limits<size_t>::max();
+};
+
+/// A GetRecords reply. Its records are views into its one buffer.
+struct RecordsReply {
+  std::unique_ptr<char[]> buffer;  // NOLINT(modernize-avoid-c-arrays): a vector would fill it with zeros first.
+  size_t buffer_size = 0;
+  std::vector<Record> records;
+
+  /// As Kinesis counts them: before de-aggregation and filtering.
+  size_t stored_records = 0;
+  size_t stored_bytes = 0;
+  std::string last_sequence_number;
+  /// `max_records` cut it short. Reading goes on after `last_sequence_number`, with a new iterator.
+  bool truncated = false;
+
+  /// Empty at the end of the shard.
+  std::string next_iterator;
+  int64_t millis_behind_latest = 0;
+  std::vector<Shard> children;
+
+  bool ends_shard() const { return next_iterator.empty() && !truncated; }
+  size_t footprint() const { return buffer_size + (records.capacity() * sizeof(Record)); }
+};
+
+/// Throws `Errc::corrupt_data`. Safe on any thread.
+RecordsReply decode_records_reply(std::string body, const DecodeOptions& options);
+
+}  // namespace tailrace::kinesis

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/json.hpp"
+
+namespace tailrace::kinesis {
+
+using HashKey = __uint128_t;
+
+/// From decimal text, if it fits.
+std::optional<HashKey> parse_hash_key(std::string_view text);
+/// Where Kinesis sends a record that has no explicit hash key.
+HashKey hash_of(std::string_view partition_key);
+
+struct HashRange {
+  HashKey first = 0;
+  HashKey last = ~HashKey{0};
+
+  bool contains(HashKey key) const { return first <= key && key <= last; }
+  bool operator==(const HashRange&) const = default;
+};
+
+std::optional<HashRange> parse_hash_range(std::string_view first, std::string_view last);
+
+struct Shard {
+  std::string id;
+  /// One after a split, two after a merge. They may have expired.
+  std::vector<std::string> parents{};
+  HashRange range{};
+  bool open = true;
+};
+
+/// Reads an entry of ListShards or of `ChildShards`.
+Shard read_shard(Json json);
+
+}  // namespace tailrace::kinesis

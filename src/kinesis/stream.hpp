@@ -1,0 +1,70 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "aws/client.hpp"
+#include "kinesis/shard.hpp"
+
+namespace tailrace::kinesis {
+
+inline constexpr size_t max_record_bytes = size_t{10} << 20;
+inline constexpr int max_records_per_read = 10'000;
+
+struct StreamSummary {
+  std::string arn;
+  /// Tells a stream from an earlier one of the same name.
+  WallTime created;
+  /// Takes reads and writes.
+  bool ready = false;
+};
+
+/// Where an iterator begins.
+struct Cursor {
+  std::string_view type = "TRIM_HORIZON";
+  std::string sequence_number{};
+  std::optional<WallTime> time{};
+};
+
+struct Entry {
+  std::string partition_key;
+  std::string data;
+};
+
+/// The calls on one stream.
+class Stream {
+ public:
+  /// Throws `Errc::invalid_argument` for what is neither a name nor an ARN in the client's region.
+  Stream(aws::Client& client, const std::string& name_or_arn);
+
+  const std::string& name() const { return name_; }
+  aws::Client& client() const { return client_; }
+
+  Task<StreamSummary> describe();
+  /// Waits until it is ready. A stream that already exists is left as it is.
+  Task<> create(int64_t shards);
+  /// All that have not expired, or only those that were still open at some time from `since` on.
+  Task<std::vector<Shard>> list_shards(std::optional<WallTime> since = {});
+
+  Task<std::string> shard_iterator(std::string shard_id, Cursor cursor);
+  /// One attempt, for `decode_records_reply`. The caller paces and retries.
+  Task<HttpResponse> get_records(std::string iterator, int limit, std::function<bool(size_t)> admit = {});
+  /// Returns for each entry why it was not stored, or an empty string.
+  Task<std::vector<std::string>> put_records(std::span<const Entry> entries);
+
+ private:
+  JsonWriter begin_request() const;
+  aws::Call make_call(std::string_view operation, std::string_view plane, JsonWriter request) const;
+
+  aws::Client& client_;
+  std::string name_;
+  /// Both are empty for a stream given by name.
+  std::string arn_;
+  std::string account_;
+};
+
+/// The name in a stream's ARN, or the text itself if it is no ARN.
+std::string_view stream_name_of(std::string_view name_or_arn);
+
+}  // namespace tailrace::kinesis

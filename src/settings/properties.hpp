@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tailrace {
+
+struct Property {
+  std::string key;
+  std::string value;
+  /// Where it begins, from 1.
+  size_t line = 0;
+
+  bool operator==(const Property&) const = default;
+};
+
+/// Reads the format of `java.util.Properties` from UTF-8. Unlike Java, it drops a byte-order mark and the spaces after
+/// a value. Throws `Errc::invalid_argument`, naming the line.
+std::vector<Property> parse_properties(std::string_view text);
+
+/// Refuses a file over 1 MiB.
+std::vector<Property> read_properties(const std::string& path);
+
+}  // namespace tailrace

@@ -1,0 +1,170 @@
+#include "settings/settings.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "support/text.hpp"
+#include "tailrace/error.hpp"
+
+namespace tailrace {
+namespace {
+
+/// What a setting accepts, and where it goes.
+struct Type {
+  std::string accepts;
+  std::function<bool(Settings&, std::string_view)> store;
+};
+
+struct Setting {
+  std::string_view name;
+  Type type;
+  std::string_view default_value;
+  std::string_view help;
+};
+
+constexpr int64_t unbounded = std::numeric_limits<int64_t>::max();
+constexpr int64_t day = 86'400'000;
+
+template <class Member>
+Type whole(Member Settings::* member, int64_t least, int64_t most) {
+  return {most == unbounded ? fmt::format("{} or more", least) : fmt::format("{} to {}", least, most),
+          [=](Settings& settings, std::string_view text) {
+            const auto number = parse_number<int64_t>(text);
+            if (!number || *number < least || *number > most) return false;
+            if constexpr (std::same_as<Member, Duration>) {
+              settings.*member = std::chrono::milliseconds(*number);
+            } else {
+              settings.*member = *number;
+            }
+            return true;
+          }};
+}
+
+/// The names are in the order of the member's values.
+template <class Member>
+Type one_of(Member Settings::* member, std::vector<std::string_view> names) {
+  return {fmt::format("{}", fmt::join(names, ", ")), [=](Settings& settings, std::string_view text) {
+            const auto found = std::ranges::find(names, to_lower(text), to_lower);
+            if (found != names.end()) settings.*member = static_cast<Member>(found - names.begin());
+            return found != names.end();
+          }};
+}
+
+Type flag(bool Settings::* member) { return one_of(member, {"false", "true"}); }
+
+Type text(std::string Settings::* member) {
+  return {"text", [=](Settings& settings, std::string_view value) {
+            settings.*member = value;
+            return true;
+          }};
+}
+
+const std::vector<Setting>& table() {
+  using S = Settings;
+  static const std::vector<Setting> settings = {
+      {"maxRecords", whole(&S::max_records, 1, 10'000), "10000",
+       "The most stored records in one read. Fewer are asked for when memory is short."},
+      {"idleTimeBetweenReadsInMillis", whole(&S::idle_time, 0, 240'000), "1000",
+       "The time between reads of a shard that is caught up. One that is behind is read as fast as its quota allows. "
+       "Neither is read more than 5 times a second."},
+      {"memoryBudgetMiB", whole(&S::memory_budget_mib, 32, 1 << 20), "128",
+       "The memory for records, over all shards. Consumers in one process share the largest budget among them."},
+      {"stopAfterRecords", whole(&S::stop_after_records, 0, unbounded), "0",
+       "Stop cleanly after delivering exactly this many records. 0 means never."},
+      {"stopWhenCaughtUp", flag(&S::stop_when_caught_up), "false",
+       "Stop cleanly once every shard has been read to its tip, or is in the hands of another live worker."},
+      {"checkpointMode", one_of(&S::checkpoint_mode, {"automatic", "explicit"}), "automatic",
+       "Whether acknowledged records are checkpointed with each lease renewal, or only when the handler asks."},
+      {"callProcessRecordsEvenForEmptyRecordList", flag(&S::deliver_empty_batches), "false",
+       "Deliver empty batches too, which gives an idle shard's handler a regular turn."},
+      {"handlerThreads", whole(&S::handler_threads, 1, 1024), "8",
+       "How many shards' handlers the library can run at the same moment."},
+      {"taskBackoffTimeMillis", whole(&S::handler_backoff, 1, day), "500",
+       "The pause after a handler throws. It doubles with each failure, up to 30 s."},
+      {"maxHandlerAttempts", whole(&S::max_handler_attempts, 0, unbounded), "0",
+       "How often a batch is tried before `onHandlerFailure` applies. 0 means for ever."},
+      {"onHandlerFailure", one_of(&S::on_handler_failure, {"stop", "skip", "deadLetter"}), "stop",
+       "`stop` ends the consumer with an error. The others deliver the batch again one record at a time, and skip or "
+       "dead-letter only the records that use up their attempts."},
+      {"shutdownGraceMillis", whole(&S::shutdown_grace, 0, day), "25000",
+       "How long a stop waits for handlers and their acknowledgements."},
+      {"logLevel", one_of(&S::log_level, {"debug", "info", "warning", "error"}), "info", "The least that is logged."},
+      {"tableName", text(&S::table_name), "", "The lease table, if it is not named after the application."},
+      {"leaseTableDeletionProtectionEnabled", flag(&S::deletion_protection), "false",
+       "Protect the lease table from deletion when creating it."},
+      {"failoverTimeMillis", whole(&S::failover_time, 300, day), "10000",
+       "A lease that is not renewed for this long has expired. Renewals come three times as often. "
+       "It must be the same throughout a fleet."},
+      {"leaseDiscoveryIntervalMillis", whole(&S::discovery_interval, 10, day), "1000",
+       "How often a worker looks for leases that it was given, and at the leader lock. Keep it well under "
+       "`failoverTimeMillis`."},
+      {"gracefulLeaseHandoffTimeoutMillis", whole(&S::handoff_timeout, 0, day), "30000",
+       "How long a handoff waits for the handler and its acknowledgements."},
+      {"cleanupLeasesUponShardCompletion", flag(&S::clean_up_leases), "true",
+       "Delete a finished shard's lease once all its children have checkpoints."},
+      {"completedLeaseCleanupIntervalMillis", whole(&S::cleanup_interval, 10, day), "300000",
+       "How often a finished lease is considered for deletion."},
+      {"workerMetricsReporterFreqInMillis", whole(&S::report_interval, 1000, day), "30000",
+       "How often a worker reports its CPU use. One that is silent for twice as long gets no leases. "
+       "It must be the same throughout a fleet."},
+      {"disableWorkerMetrics", flag(&S::disable_worker_metrics), "false",
+       "Report no CPU use, so that this worker is balanced by throughput alone."},
+      {"dynamoDbLockBasedLeaderLeaseDurationInMillis", whole(&S::lock_duration, 300, day), "7000",
+       "How long the leader lock lasts. Heartbeats come three times as often."},
+      {"leaseAssignmentIntervalMillis", whole(&S::assignment_interval, 10, day), "1000",
+       "How often the leader scans the table. Above 1,000 items the interval grows with the table, up to tenfold."},
+      {"shardSyncIntervalMillis", whole(&S::shard_sync_interval, 100, day), "60000",
+       "How often the leader lists the shards when nothing looks amiss."},
+      {"leaseAssignmentStrategy", one_of(&S::strategy, {"WORKER_UTILIZATION_AWARE", "LEASE_COUNT_BASED"}),
+       "WORKER_UTILIZATION_AWARE", "Balance by CPU and throughput, or by the number of leases."},
+      {"reBalanceThresholdPercentage", whole(&S::rebalance_threshold_percent, 0, 100), "10",
+       "Leases move only if that changes a worker's load by at least this much."},
+      {"maxLeasesForWorker", whole(&S::max_leases_per_worker, 1, unbounded), "2147483647",
+       "The most unfinished leases that the leader gives one worker."},
+      {"maxThroughputPerHostKBps", whole(&S::max_kibps_per_worker, 0, unbounded), "0",
+       "A worker that reads more KiB a second than this is given no further lease. 0 means no limit."},
+  };
+  return settings;
+}
+
+}  // namespace
+
+Settings::Settings() {
+  for (const Setting& setting : table()) setting.type.store(*this, setting.default_value);
+}
+
+void Settings::set(std::string_view name, std::string_view value) {
+  const auto setting =
+      std::ranges::find(table(), to_lower(trim(name)), [](const Setting& each) { return to_lower(each.name); });
+  if (setting == table().end()) {
+    std::vector<std::string_view> names;
+    std::ranges::transform(table(), std::back_inserter(names), &Setting::name);
+    const auto guess = closest_match(trim(name), names);
+    throw Error(Errc::invalid_argument, fmt::format("there is no setting '{}'", name),
+                guess ? fmt::format("did you mean '{}'?", *guess) : "`tailrace settings` lists them");
+  }
+  if (!setting->type.store(*this, trim(value))) {
+    throw Error(Errc::invalid_argument, fmt::format("{} cannot be '{}'", setting->name, value),
+                "it takes " + setting->type.accepts);
+  }
+}
+
+std::string settings_reference() {
+  std::string page =
+      "# Settings\n\n"
+      "Give these with `--set KEY=VALUE`, in a properties file named by `--config`, or in "
+      "`ConsumerOptions::settings`.\n"
+      "Where KCL has a name for a setting, it is the name here. `tailrace settings` prints this page.\n\n"
+      "| Setting | Values | Default | Meaning |\n|---|---|---|---|\n";
+  for (const Setting& setting : table()) {
+    page += fmt::format("| `{}` | {} | {} | {} |\n", setting.name, setting.type.accepts, setting.default_value,
+                        setting.help);
+  }
+  return page;
+}
+
+}  // namespace tailrace

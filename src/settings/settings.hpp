@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "support/time.hpp"
+#include "tailrace/log.hpp"
+
+namespace tailrace {
+
+enum class AssignmentStrategy { utilization, lease_count };
+enum class CheckpointMode { automatic, on_request };
+enum class FailureAction { stop, skip, dead_letter };
+
+/// Everything that can be tuned. The table in settings.cpp gives each member its name, range, default and meaning.
+struct Settings {
+  /// With every default.
+  Settings();
+
+  /// Names match in any letter case. Throws `Errc::invalid_argument`, with a suggestion for an unknown name.
+  void set(std::string_view name, std::string_view value);
+
+  int64_t max_records{};
+  Duration idle_time{};
+  int64_t memory_budget_mib{};
+  int64_t stop_after_records{};
+  bool stop_when_caught_up{};
+
+  CheckpointMode checkpoint_mode{};
+  bool deliver_empty_batches{};
+  int64_t handler_threads{};
+  Duration handler_backoff{};
+  int64_t max_handler_attempts{};
+  FailureAction on_handler_failure{};
+  Duration shutdown_grace{};
+  LogLevel log_level{};
+
+  std::string table_name;
+  bool deletion_protection{};
+  Duration failover_time{};
+  Duration discovery_interval{};
+  Duration handoff_timeout{};
+  bool clean_up_leases{};
+  Duration cleanup_interval{};
+  Duration report_interval{};
+  bool disable_worker_metrics{};
+
+  Duration lock_duration{};
+  Duration assignment_interval{};
+  Duration shard_sync_interval{};
+  AssignmentStrategy strategy{};
+  int64_t rebalance_threshold_percent{};
+  int64_t max_leases_per_worker{};
+  int64_t max_kibps_per_worker{};
+};
+
+/// The page docs/settings.md.
+std::string settings_reference();
+
+}  // namespace tailrace
