@@ -4,6 +4,8 @@ tailrace_layer(aws ABOVE runtime USES aws-cpp-sdk-core)
 tailrace_layer(dynamodb ABOVE aws)
 tailrace_layer(kinesis ABOVE aws)
 tailrace_layer(settings ABOVE support)
+tailrace_layer(metadata ABOVE dynamodb kinesis)
+tailrace_layer(coordination ABOVE metadata settings)
 
 tailrace_layer(cli ABOVE dynamodb USES CLI11::CLI11)
 

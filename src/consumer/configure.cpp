@@ -1,0 +1,50 @@
+#include "consumer/configure.hpp"
+
+#include <algorithm>
+#include <random>
+#include <thread>
+
+#include <fmt/format.h>
+
+namespace tailrace::consumer {
+namespace {
+
+std::string random_worker_id() {
+  std::random_device random;
+  return fmt::format("worker-{:08x}{:08x}", random(), random());
+}
+
+void check_consistency(const ConsumerOptions& options, const Settings& settings) {
+  if (settings.on_handler_failure == FailureAction::dead_letter && !options.dead_letter) {
+    throw Error(Errc::invalid_argument, "onHandlerFailure is deadLetter, but there is nowhere to send dead letters",
+                "set ConsumerOptions::dead_letter");
+  }
+  if (settings.on_handler_failure != FailureAction::stop && settings.max_handler_attempts == 0) {
+    throw Error(Errc::invalid_argument, "onHandlerFailure would never apply, because a batch is tried for ever", "set maxHandlerAttempts");
+  }
+}
+
+}  // namespace
+
+WorkerConfig configure(const ConsumerOptions& options, Settings settings) {
+  for (const auto& [name, value] : options.settings) settings.set(name, value);
+  check_consistency(options, settings);
+  const aws::Access access = aws::resolve_access(options.aws);
+  return {.stream = options.stream,
+          .application = options.application,
+          .worker_id = options.worker_id.empty() ? random_worker_id() : options.worker_id,
+          .start = options.start,
+          .settings = settings,
+          .kinesis = access,
+          .dynamodb = access,
+          .log = options.log,
+          .memory = MemoryBudget::of_process(static_cast<size_t>(settings.memory_budget_mib) << 20)};
+}
+
+EventLoopOptions loop_options_for(const WorkerConfig& config) {
+  return {.compute_threads = std::clamp(std::thread::hardware_concurrency(), 1U, 4U),
+          .handler_threads = static_cast<size_t>(config.settings.handler_threads),
+          .ca_bundle = config.kinesis.ca_bundle};
+}
+
+}  // namespace tailrace::consumer

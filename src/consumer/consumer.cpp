@@ -1,0 +1,114 @@
+#include "tailrace/consumer.hpp"
+
+#include <mutex>
+
+#include "consumer/configure.hpp"
+
+namespace tailrace {
+namespace {
+
+using consumer::Progress;
+
+/// Runs an application's Processor on the handler threads.
+class PooledHandler final : public consumer::ShardHandler {
+ public:
+  struct Application {
+    ProcessorFactory make_processor;
+    DeadLetterCallback dead_letter;
+  };
+
+  PooledHandler(Runtime& runtime, const Progress& progress, std::shared_ptr<const Application> application)
+      : runtime_(runtime), shard_(progress.shard()), checkpointer_(progress.link(), Progress::every_batch), application_(std::move(application)) {}
+
+  Task<> initialize() override {
+    if (!processor_) {
+      auto make = [application = application_] { return application->make_processor(); };
+      processor_ = co_await runtime_.offload(Pool::handlers, std::move(make));
+    }
+    if (!processor_) throw Error(Errc::invalid_argument, "the processor factory returned null");
+    co_await call(&Processor::initialize, shard_);
+  }
+  Task<> process(Batch batch) override { return call(&Processor::process, std::move(batch)); }
+  Task<> shard_ended() override { return call(&Processor::shard_ended, checkpointer_); }
+  Task<> shutdown_requested() override { return call(&Processor::shutdown_requested, checkpointer_); }
+  Task<> lease_lost() override { return call(&Processor::lease_lost); }
+  Task<> dead_letter(Batch batch, std::string failure) override {
+    return runtime_.offload(Pool::handlers, [=, application = application_] { application->dead_letter(batch.shard(), batch.front(), failure); });
+  }
+
+ private:
+  Task<> call(auto method, auto... arguments) {
+    return runtime_.offload(Pool::handlers, [=, processor = processor_] { std::invoke(method, *processor, arguments...); });
+  }
+
+  Runtime& runtime_;
+  ShardInfo shard_;
+  Checkpointer checkpointer_;
+  std::shared_ptr<const Application> application_;
+  std::shared_ptr<Processor> processor_;
+};
+
+class HandlerProcessor final : public Processor {
+ public:
+  explicit HandlerProcessor(const BatchHandler& handler) : handler_(handler) {}
+  void process(const Batch& batch) override { handler_(batch); }
+
+ private:
+  const BatchHandler& handler_;
+};
+
+}  // namespace
+
+struct Consumer::State {
+  consumer::WorkerConfig config;
+  DeadLetterCallback dead_letter;
+
+  std::mutex mutex;
+  bool stop_requested = false;
+  /// Set while `run` is running.
+  std::function<void()> stop_worker;
+};
+
+Consumer::Consumer(const ConsumerOptions& options) : state_(std::make_unique<State>(consumer::configure(options), options.dead_letter)) {}
+Consumer::Consumer(Consumer&&) noexcept = default;
+Consumer& Consumer::operator=(Consumer&&) noexcept = default;
+Consumer::~Consumer() = default;
+
+void Consumer::run(BatchHandler handler) {
+  run([&handler] { return std::make_unique<HandlerProcessor>(handler); });
+}
+
+void Consumer::run(ProcessorFactory factory) {
+  EventLoop loop(consumer::loop_options_for(state_->config));
+  const auto application = std::make_shared<const PooledHandler::Application>(std::move(factory), state_->dead_letter);
+  consumer::Worker worker(loop, state_->config, [&](Progress& progress) { return std::make_unique<PooledHandler>(loop, progress, application); });
+  {
+    const std::scoped_lock lock(state_->mutex);
+    if (state_->stop_worker) throw Error(Errc::invalid_argument, "this consumer is already running");
+    if (std::exchange(state_->stop_requested, false)) return;
+    state_->stop_worker = [&] { loop.mailbox()->post([&worker] { worker.request_stop(); }); };
+  }
+  const Pending on_exit([this] {
+    const std::scoped_lock lock(state_->mutex);
+    state_->stop_worker = nullptr;
+  });
+  loop.run(worker.run());
+}
+
+void Consumer::stop() {
+  const std::scoped_lock lock(state_->mutex);
+  if (state_->stop_worker) {
+    state_->stop_worker();
+  } else {
+    state_->stop_requested = true;
+  }
+}
+
+ConsumerStats Consumer::stats() const {
+  const consumer::Counters& counters = *state_->config.counters;
+  return {counters.records_delivered, counters.handler_failures, counters.records_skipped, counters.records_dead_lettered};
+}
+
+const std::string& Consumer::worker_id() const { return state_->config.worker_id; }
+
+}  // namespace tailrace

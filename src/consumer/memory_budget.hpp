@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+
+namespace tailrace::consumer {
+
+/// The memory for records. Half of it is divided equally among the shards, and a shard can go beyond its share only
+/// while the other half stays free. So blocked shards cannot starve the rest. Safe on any thread.
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(size_t capacity) : capacity_(capacity) {}
+
+  /// The one budget of this process, raised to `capacity` if it was smaller.
+  static std::shared_ptr<MemoryBudget> of_process(size_t capacity);
+
+  size_t used() const;
+
+ private:
+  friend class MemoryAccount;
+
+  mutable std::mutex mutex_;
+  size_t capacity_;
+  size_t used_ = 0;
+  size_t accounts_ = 0;
+};
+
+/// One shard's use of a budget.
+class MemoryAccount {
+ public:
+  explicit MemoryAccount(std::shared_ptr<MemoryBudget> budget);
+  MemoryAccount(const MemoryAccount&) = delete;
+  MemoryAccount& operator=(const MemoryAccount&) = delete;
+  ~MemoryAccount();
+
+  /// How much it is fair for this shard to take now.
+  size_t room() const;
+  size_t held() const;
+
+ private:
+  friend class Reservation;
+
+  bool try_change(size_t from, size_t to, bool indivisible);
+  void change(size_t from, size_t to);
+  size_t share() const { return budget_->capacity_ / 2 / budget_->accounts_; }
+
+  std::shared_ptr<MemoryBudget> budget_;
+  size_t held_ = 0;
+};
+
+/// Bytes that count against an account until this is destroyed.
+class Reservation {
+ public:
+  explicit Reservation(std::shared_ptr<MemoryAccount> account) : account_(std::move(account)) {}
+  Reservation(Reservation&& other) noexcept = default;
+  Reservation& operator=(Reservation&&) = delete;
+  ~Reservation() { resize(0); }
+
+  /// `indivisible` is for a single record, which may exceed the share of a shard that holds nothing else.
+  bool try_grow_to(size_t bytes, bool indivisible);
+  /// To what is really in use, which cannot be refused.
+  void resize(size_t bytes);
+  size_t size() const { return size_; }
+
+ private:
+  std::shared_ptr<MemoryAccount> account_;
+  size_t size_ = 0;
+};
+
+}  // namespace tailrace::consumer

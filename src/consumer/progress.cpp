@@ -1,0 +1,68 @@
+#include "consumer/progress.hpp"
+
+#include <fmt/format.h>
+
+namespace tailrace::consumer {
+namespace {
+
+/// Leaves the rest of the lease ample room in its item of 400 KB.
+constexpr size_t max_prepared_state_bytes = size_t{256} << 10;
+
+}  // namespace
+
+Progress::Progress(Runtime& runtime, coordination::Tenure& tenure, CheckpointMode mode, std::string stream)
+    : tenure_(tenure),
+      mode_(mode),
+      link_(std::make_shared<detail::ProgressLink>(
+          runtime.mailbox(), ShardInfo{std::move(stream), tenure.lease().key, tenure.lease().checkpoint, tenure.lease().prepared}, this)),
+      finished_(tenure.lease().checkpoint),
+      requests_(runtime) {}
+
+uint64_t Progress::begin(std::span<const Record> records) {
+  const Position& delivered = outstanding_.empty() ? finished_ : outstanding_.rbegin()->second.end;
+  outstanding_[next_id_] = {records.empty() ? delivered : records.back().position()};
+  return next_id_++;
+}
+
+void Progress::acknowledge(uint64_t batch) {
+  const auto found = outstanding_.find(batch);
+  if (found == outstanding_.end()) return;
+  found->second.acknowledged = true;
+  while (!outstanding_.empty() && outstanding_.begin()->second.acknowledged) {
+    finished_ = std::move(outstanding_.extract(outstanding_.begin()).mapped().end);
+  }
+  if (mode_ == CheckpointMode::automatic) tenure_.advance(finished_);
+  tenure_.changed().notify();
+}
+
+void Progress::reject(uint64_t batch) {
+  if (outstanding_.contains(batch) && (!any_rejected() || batch < *rejected_)) rejected_ = batch;
+  tenure_.changed().notify();
+}
+
+Position Progress::reach(uint64_t batch) const {
+  return !outstanding_.empty() && outstanding_.begin()->first == batch ? outstanding_.begin()->second.end : finished_;
+}
+
+void Progress::check_reach(const Position& position, uint64_t batch) const {
+  if (position <= reach(batch)) return;
+  throw Error(Errc::invalid_argument,
+              fmt::format("a checkpoint of {} at {}/{} would pass records that are not finished", shard().shard_id,
+                          position.sequence_number(), position.sub_sequence_number()),
+              "name a record that was delivered, and acknowledge the batches before it");
+}
+
+Task<> Progress::checkpoint(std::optional<Position> position, uint64_t batch) {
+  if (position) check_reach(*position, batch);
+  const Position target = position.value_or(reach(batch));
+  // One sentinel must not replace another: LATEST sorts after TRIM_HORIZON, and would skip the shard's records.
+  co_await tenure_.checkpoint(target.is_sentinel() ? tenure_.lease().checkpoint : target);
+}
+
+Task<> Progress::prepare(PreparedCheckpoint prepared, uint64_t batch) {
+  check_reach(prepared.position, batch);
+  if (prepared.state.size() > max_prepared_state_bytes) throw Error(Errc::limit_exceeded, "a prepared checkpoint's state is over 256 KiB");
+  co_await tenure_.prepare(std::move(prepared));
+}
+
+}  // namespace tailrace::consumer

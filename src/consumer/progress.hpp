@@ -1,0 +1,95 @@
+#pragma once
+
+#include <atomic>
+#include <limits>
+#include <map>
+
+#include "coordination/tenure.hpp"
+#include "runtime/task_group.hpp"
+#include "settings/settings.hpp"
+#include "tailrace/batch.hpp"
+
+namespace tailrace::consumer {
+class Progress;
+}
+
+namespace tailrace::detail {
+
+/// How other threads reach a shard's Progress, which they may outlive.
+struct ProgressLink {
+  std::shared_ptr<Mailbox> mailbox;
+  ShardInfo shard;
+  /// For the control thread only. Null once the tenure is over.
+  consumer::Progress* progress = nullptr;
+};
+
+/// One attempt at one batch.
+struct Delivery {
+  enum class Stage { in_handler, deferred, returned };
+
+  std::shared_ptr<ProgressLink> link;
+  uint64_t id = 0;
+  std::shared_ptr<const void> storage;
+  std::span<const Record> records;
+  std::chrono::milliseconds behind_latest{};
+  std::atomic<Stage> stage = Stage::in_handler;
+};
+
+}  // namespace tailrace::detail
+
+namespace tailrace::consumer {
+
+/// Tracks which of a shard's batches are finished, and lets no checkpoint pass one that is not.
+class Progress {
+ public:
+  /// In place of a batch's id: after all of them.
+  static constexpr uint64_t every_batch = std::numeric_limits<uint64_t>::max();
+
+  Progress(Runtime& runtime, coordination::Tenure& tenure, CheckpointMode mode, std::string stream);
+  ~Progress() { link_->progress = nullptr; }
+
+  const ShardInfo& shard() const { return link_->shard; }
+  const std::shared_ptr<detail::ProgressLink>& link() const { return link_; }
+
+  /// Returns the id of a new batch.
+  uint64_t begin(std::span<const Record> records);
+  /// Forgets the newest batch, which is going to be delivered again.
+  void withdraw(uint64_t batch) { outstanding_.erase(batch); }
+  void acknowledge(uint64_t batch);
+  void reject(uint64_t batch);
+
+  /// Everything up to here is acknowledged.
+  const Position& finished() const { return finished_; }
+  bool all_acknowledged() const { return outstanding_.empty(); }
+  bool any_rejected() const { return rejected_ && outstanding_.contains(*rejected_); }
+  /// Forgets every batch after `finished()`.
+  void rewind() { outstanding_.clear(); }
+
+  /// As Checkpointer's calls, for handlers on the control thread. Without a position, as far as `batch` can reach.
+  Task<> checkpoint(std::optional<Position> position = {}, uint64_t batch = every_batch);
+  Task<> prepare(PreparedCheckpoint prepared, uint64_t batch = every_batch);
+
+  /// Runs a request from another thread, for no longer than the tenure.
+  void spawn(Task<> request) { requests_.spawn(std::move(request)); }
+
+ private:
+  struct Outstanding {
+    Position end;
+    bool acknowledged = false;
+  };
+
+  Position reach(uint64_t batch) const;
+  void check_reach(const Position& position, uint64_t batch) const;
+
+  coordination::Tenure& tenure_;
+  CheckpointMode mode_;
+  std::shared_ptr<detail::ProgressLink> link_;
+  Position finished_;
+  /// The oldest is never an acknowledged one.
+  std::map<uint64_t, Outstanding> outstanding_;
+  std::optional<uint64_t> rejected_;
+  uint64_t next_id_ = 0;
+  TaskGroup requests_;
+};
+
+}  // namespace tailrace::consumer

@@ -1,0 +1,197 @@
+#include "consumer/shard_consumer.hpp"
+
+#include <fmt/format.h>
+
+namespace tailrace::consumer {
+namespace {
+
+using enum coordination::Tenure::State;
+using Stage = detail::Delivery::Stage;
+
+Backoff handler_backoff(const Settings& settings) { return {settings.handler_backoff, std::max<Duration>(settings.handler_backoff, 30s)}; }
+
+}  // namespace
+
+ShardConsumer::ShardConsumer(Shared& shared, coordination::Tenure& tenure)
+    : shared_(shared),
+      tenure_(tenure),
+      memory_(std::make_shared<MemoryAccount>(shared.memory)),
+      progress_(shared.runtime, tenure, shared.settings.checkpoint_mode, shared.stream.name()),
+      handler_(shared.make_handler(progress_)) {}
+
+Task<> ShardConsumer::run() {
+  const bool initialized = co_await insist("initialize", [this] { return handler_->initialize(); });
+  Backoff backoff = handler_backoff(shared_.settings);
+  while (active() && !tenure_.lease().finished()) {
+    const Position before = progress_.finished();
+    co_await read_from_finished();
+    if (!progress_.any_rejected() || !active()) continue;
+    ++shared_.counters.handler_failures;
+    shared_.log.warning("a deferred batch of {} was dropped unacknowledged, so it will be read again", tenure_.lease().key);
+    if (progress_.finished() != before) backoff.reset();
+    // The pause comes first, so that acknowledgements on their way still count.
+    co_await pause(backoff);
+    progress_.rewind();
+  }
+  if (tenure_.lease().finished()) co_return;
+  co_await tenure_.changed().until([this] { return tenure_.state() != held; });
+  if (initialized) co_await wind_down();
+}
+
+Task<> ShardConsumer::wind_down() {
+  if (tenure_.state() == leaving) {
+    co_await call("shutdown_requested", [this] { return handler_->shutdown_requested(); });
+    co_await tenure_.changed().until([this] { return progress_.all_acknowledged() || progress_.any_rejected() || tenure_.state() == lost; });
+  }
+  if (tenure_.state() == lost) co_await call("lease_lost", [this] { return handler_->lease_lost(); });
+}
+
+Task<> ShardConsumer::prefetch(ShardPoller& poller) {
+  for (bool ended = false; !ended;) {
+    co_await tenure_.changed().until([this] { return !prefetched_; });
+    prefetched_ = co_await poller.next();
+    ended = prefetched_->reply.ends_shard();
+    tenure_.changed().notify();
+  }
+}
+
+Task<> ShardConsumer::read_from_finished() {
+  ShardPoller poller(shared_.stream, shared_.settings, shared_.log, memory_, tenure_.lease(), progress_.finished());
+  const Pending on_exit([this] { prefetched_.reset(); });
+  TaskGroup reading(shared_.runtime, [this](std::exception_ptr failure) {
+    read_failure_ = std::move(failure);
+    tenure_.changed().notify();
+  });
+  reading.spawn(prefetch(poller));
+
+  const auto interrupted = [this] { return !active() || progress_.any_rejected(); };
+  for (;;) {
+    co_await tenure_.changed().until([&] { return prefetched_ || read_failure_ || interrupted(); });
+    if (interrupted()) co_return;
+    if (!prefetched_) std::rethrow_exception(read_failure_);
+    std::shared_ptr<Fetched> fetched = std::exchange(prefetched_, nullptr);
+    tenure_.changed().notify();
+
+    if (!co_await deliver_within_quota(fetched)) co_return;
+    if (fetched->caught_up && shared_.caught_up.insert(tenure_.lease().key).second) shared_.changed.notify();
+    if (fetched->reply.ends_shard()) co_return co_await end_shard(std::exchange(fetched, nullptr)->reply.children);
+  }
+}
+
+/// Returns whether the whole read was delivered.
+Task<bool> ShardConsumer::deliver_within_quota(std::shared_ptr<Fetched> fetched) {
+  std::span<const Record> rest = fetched->reply.records;
+  if (rest.empty() && shared_.settings.deliver_empty_batches && !fetched->reply.ends_shard()) co_return co_await deliver(fetched, rest);
+
+  const auto quota = static_cast<uint64_t>(shared_.settings.stop_after_records);
+  while (!rest.empty() && active()) {
+    const size_t count = quota == 0 ? rest.size() : std::min(rest.size(), quota - shared_.records_claimed);
+    if (count == 0) {
+      // Another shard holds the last of the quota, and gives it back only if it loses its lease.
+      co_await tenure_.changed().wait(shared_.runtime.now() + 1s);
+      continue;
+    }
+    shared_.records_claimed += count;
+    if (!co_await deliver(fetched, rest.first(count))) {
+      shared_.records_claimed -= count;
+      break;
+    }
+    shared_.records_done += count;
+    if (shared_.records_done == quota) shared_.changed.notify();
+    rest = rest.subspan(count);
+  }
+  co_return rest.empty();
+}
+
+Task<bool> ShardConsumer::deliver(std::shared_ptr<Fetched> fetched, std::span<const Record> records) {
+  const Outcome outcome = co_await try_batch(fetched, records);
+  if (outcome != Outcome::failed) co_return outcome == Outcome::done;
+  if (shared_.settings.on_handler_failure == FailureAction::stop) {
+    throw Error(Errc::handler_failed, fmt::format("the handler of {} failed {} times: {}", tenure_.lease().key,
+                                                  shared_.settings.max_handler_attempts, last_failure_));
+  }
+  if (records.size() == 1) co_return co_await give_up_on(fetched, records);
+  // One at a time, so that a bad record takes no good one with it.
+  for (size_t index = 0; index < records.size(); ++index) {
+    if (!co_await deliver(fetched, records.subspan(index, 1))) co_return false;
+  }
+  co_return true;
+}
+
+std::shared_ptr<detail::Delivery> ShardConsumer::make_delivery(const std::shared_ptr<Fetched>& fetched, std::span<const Record> records) {
+  return std::make_shared<detail::Delivery>(progress_.link(), progress_.begin(records), fetched, records,
+                                            std::chrono::milliseconds(fetched->reply.millis_behind_latest));
+}
+
+Task<ShardConsumer::Outcome> ShardConsumer::try_batch(const std::shared_ptr<Fetched>& fetched, std::span<const Record> records) {
+  Backoff backoff = handler_backoff(shared_.settings);
+  for (int64_t attempts = 1; active(); ++attempts) {
+    const std::shared_ptr<detail::Delivery> delivery = make_delivery(fetched, records);
+    const bool succeeded = co_await call("process", [&] { return handler_->process(Batch(delivery)); });
+    const bool deferred = delivery->stage.exchange(Stage::returned) == Stage::deferred;
+    if (succeeded) {
+      if (!deferred) progress_.acknowledge(delivery->id);
+      size_t bytes = 0;
+      for (const Record& record : records) bytes += record.data().size();
+      tenure_.count_delivered(bytes);
+      shared_.counters.records_delivered += records.size();
+      co_return Outcome::done;
+    }
+    progress_.withdraw(delivery->id);
+    // A failure that the end of the tenure caused, such as a refused checkpoint, is not the record's fault.
+    if (attempts == shared_.settings.max_handler_attempts && active()) co_return Outcome::failed;
+    co_await pause(backoff);
+  }
+  co_return Outcome::interrupted;
+}
+
+Task<bool> ShardConsumer::give_up_on(const std::shared_ptr<Fetched>& fetched, std::span<const Record> record) {
+  const std::string failure = last_failure_;
+  const std::shared_ptr<detail::Delivery> delivery = make_delivery(fetched, record);
+  const bool skip = shared_.settings.on_handler_failure == FailureAction::skip;
+  if (!skip && !co_await insist("dead_letter", [&] { return handler_->dead_letter(Batch(delivery), failure); })) {
+    progress_.withdraw(delivery->id);
+    co_return false;
+  }
+  ++(skip ? shared_.counters.records_skipped : shared_.counters.records_dead_lettered);
+  shared_.log.error("{} record {}/{} of {}: {}", skip ? "skipped" : "dead-lettered", record[0].sequence_number(),
+                    record[0].sub_sequence_number(), tenure_.lease().key, failure);
+  progress_.acknowledge(delivery->id);
+  co_return true;
+}
+
+Task<> ShardConsumer::end_shard(std::vector<kinesis::Shard> children) {
+  if (!co_await insist("shard_ended", [this] { return handler_->shard_ended(); })) co_return;
+  co_await tenure_.changed().until([this] { return progress_.all_acknowledged() || progress_.any_rejected() || tenure_.state() == lost; });
+  if (!progress_.all_acknowledged() || tenure_.state() == lost) co_return;
+  const Result<> result = co_await attempt(tenure_.finish(std::move(children)));
+  if (result) shared_.log.info("finished {}", tenure_.lease().key);
+  if (!result && result.error().code() != Errc::lease_lost) throw result.error();
+}
+
+Task<> ShardConsumer::pause(Backoff& backoff) {
+  co_await tenure_.changed().until([this] { return !active(); }, shared_.runtime.now() + backoff.next(shared_.runtime));
+}
+
+Task<bool> ShardConsumer::call(std::string_view what, std::function<Task<>()> handler) {
+  try {
+    co_await handler();
+    co_return true;
+  } catch (const std::exception& error) {
+    last_failure_ = error.what();
+  } catch (...) {
+    last_failure_ = "an exception that is not a std::exception";
+  }
+  ++shared_.counters.handler_failures;
+  shared_.log.warning("{} failed for {}: {}", what, tenure_.lease().key, last_failure_);
+  co_return false;
+}
+
+Task<bool> ShardConsumer::insist(std::string_view what, std::function<Task<>()> handler) {
+  for (Backoff backoff = handler_backoff(shared_.settings); active(); co_await pause(backoff)) {
+    if (co_await call(what, handler)) co_return true;
+  }
+  co_return false;
+}
+
+}  // namespace tailrace::consumer

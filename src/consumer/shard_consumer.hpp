@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <set>
+
+#include "consumer/shard_handler.hpp"
+#include "consumer/shard_poller.hpp"
+#include "runtime/backoff.hpp"
+
+namespace tailrace::consumer {
+
+/// Written on the control thread, and readable from any.
+struct Counters {
+  std::atomic<uint64_t> records_delivered = 0;
+  std::atomic<uint64_t> handler_failures = 0;
+  std::atomic<uint64_t> records_skipped = 0;
+  std::atomic<uint64_t> records_dead_lettered = 0;
+};
+
+/// What the shards of one worker have in common.
+struct Shared {
+  Runtime& runtime;
+  const Logger& log;
+  const Settings& settings;
+  kinesis::Stream& stream;
+  std::shared_ptr<MemoryBudget> memory;
+  Counters& counters;
+  HandlerFactory make_handler;
+
+  /// No further batch is delivered.
+  bool stopping = false;
+  /// Towards `stopAfterRecords`: those that have been delivered, and those too that are with a handler now.
+  uint64_t records_done = 0;
+  uint64_t records_claimed = 0;
+  /// The shards in hand that have been read to their tip at least once.
+  std::set<std::string> caught_up{};
+  /// Notified when any of the above changes.
+  Signal changed{runtime};
+};
+
+/// Takes one shard through one tenure: reads it, delivers its batches, and ends in the right way.
+class ShardConsumer {
+ public:
+  ShardConsumer(Shared& shared, coordination::Tenure& tenure);
+  ~ShardConsumer() { shared_.caught_up.erase(progress_.shard().shard_id); }
+
+  Task<> run();
+
+ private:
+  enum class Outcome { done, failed, interrupted };
+
+  bool active() const { return !shared_.stopping && tenure_.state() == coordination::Tenure::State::held; }
+  Task<> pause(Backoff& backoff);
+
+  Task<> read_from_finished();
+  Task<> prefetch(ShardPoller& poller);
+  Task<bool> deliver_within_quota(std::shared_ptr<Fetched> fetched);
+  Task<bool> deliver(std::shared_ptr<Fetched> fetched, std::span<const Record> records);
+  Task<Outcome> try_batch(const std::shared_ptr<Fetched>& fetched, std::span<const Record> records);
+  Task<bool> give_up_on(const std::shared_ptr<Fetched>& fetched, std::span<const Record> record);
+  Task<> end_shard(std::vector<kinesis::Shard> children);
+  Task<> wind_down();
+
+  /// Each returns whether the handler succeeded. `insist` tries until it does or the shard is no longer active.
+  Task<bool> call(std::string_view what, std::function<Task<>()> handler);
+  Task<bool> insist(std::string_view what, std::function<Task<>()> handler);
+
+  std::shared_ptr<detail::Delivery> make_delivery(const std::shared_ptr<Fetched>& fetched, std::span<const Record> records);
+
+  Shared& shared_;
+  coordination::Tenure& tenure_;
+  std::shared_ptr<MemoryAccount> memory_;
+  Progress progress_;
+  std::unique_ptr<ShardHandler> handler_;
+  /// The one read that waits behind the batch in the handler.
+  std::shared_ptr<Fetched> prefetched_;
+  std::exception_ptr read_failure_;
+  std::string last_failure_;
+};
+
+}  // namespace tailrace::consumer

@@ -1,0 +1,140 @@
+#include "consumer/shard_poller.hpp"
+
+#include <algorithm>
+
+#include "coordination/context.hpp"
+#include "runtime/backoff.hpp"
+
+namespace tailrace::consumer {
+namespace {
+
+// A shard serves 5 reads and 2 MiB a second.
+constexpr Duration least_read_interval = 200ms;
+constexpr double read_bytes_per_second = 2 << 20;
+/// While a reply is decoded, both its text and its records are in memory.
+constexpr size_t decoding_factor = 2;
+constexpr Duration memory_poll_interval = 50ms;
+constexpr int throttles_before_warning = 5;
+
+kinesis::Cursor cursor_after(const Position& position, std::optional<WallTime> start_at) {
+  // At, not after: the rest of that record's aggregate may be unread.
+  if (!position.is_sentinel()) return {"AT_SEQUENCE_NUMBER", position.sequence_number()};
+  // Never LATEST, which would mean a later place with each new iterator.
+  if (start_at) return {.type = "AT_TIMESTAMP", .time = start_at};
+  return {};
+}
+
+}  // namespace
+
+ShardPoller::ShardPoller(kinesis::Stream& stream, const Settings& settings, const Logger& log,
+                         std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position)
+    : stream_(stream),
+      runtime_(stream.client().runtime()),
+      settings_(settings),
+      log_(log),
+      memory_(std::move(memory)),
+      shard_id_(lease.key),
+      decoding_{.shard_range = lease.range.value_or(kinesis::HashRange{}), .after = std::move(position)},
+      cursor_(cursor_after(decoding_.after, lease.start_at)) {}
+
+Task<int> ShardPoller::wait_for_memory(Reservation& reservation) {
+  if (oversized_ > 0) {
+    while (!reservation.try_grow_to(oversized_, true)) co_await runtime_.sleep(memory_poll_interval);
+    co_return 1;
+  }
+  while (memory_->room() < record_cost_ && memory_->held() > 0) co_await runtime_.sleep(memory_poll_interval);
+  // With a margin, since a reply that does not fit is wasted.
+  const size_t fitting = memory_->room() / record_cost_ * 3 / 4;
+  co_return static_cast<int>(std::clamp<size_t>(fitting, 1, static_cast<size_t>(settings_.max_records)));
+}
+
+void ShardPoller::take_note(const Fetched& fetched, size_t cost, Instant started) {
+  const kinesis::RecordsReply& reply = fetched.reply;
+  iterator_ = reply.next_iterator;
+  oversized_ = 0;
+  if (reply.stored_records > 0) {
+    cursor_ = {"AFTER_SEQUENCE_NUMBER", reply.last_sequence_number};
+    record_cost_ = std::max(std::max(cost, reply.footprint()) / reply.stored_records, record_cost_ / 4);
+  }
+  const std::chrono::duration<double> quota_time(static_cast<double>(reply.stored_bytes) / read_bytes_per_second);
+  next_read_at_ = started + std::max({least_read_interval, std::chrono::ceil<Duration>(quota_time),
+                                      fetched.caught_up ? settings_.idle_time : Duration{}});
+}
+
+Task<> ShardPoller::find_children(kinesis::RecordsReply& reply) {
+  for (kinesis::Shard& shard : co_await stream_.list_shards()) {
+    if (shard.id == shard_id_ && shard.open) throw Error(Errc::corrupt_data, "Kinesis ended " + shard_id_ + ", but lists it as open");
+    if (std::ranges::contains(shard.parents, shard_id_)) reply.children.push_back(std::move(shard));
+  }
+}
+
+/// Null if the reply did not fit in memory.
+Task<std::shared_ptr<Fetched>> ShardPoller::fetch() {
+  Reservation reservation(memory_);
+  const int limit = co_await wait_for_memory(reservation);
+  if (iterator_.empty()) iterator_ = co_await stream_.shard_iterator(shard_id_, cursor_);
+
+  const Instant started = runtime_.now();
+  next_read_at_ = started + least_read_interval;
+  const auto admit = [&](size_t bytes) { return reservation.try_grow_to(bytes * decoding_factor, limit == 1); };
+  HttpResponse response = co_await stream_.get_records(iterator_, limit, admit);
+  if (response.outcome == HttpResponse::Outcome::not_admitted) {
+    const size_t needed = response.refused_bytes * decoding_factor;
+    if (limit == 1) oversized_ = needed;
+    // At least halves the next limit, and aims straight at one record if the reply was many times too large.
+    record_cost_ = std::max(2 * record_cost_, std::min(needed, 4 * needed / static_cast<size_t>(limit)));
+    record_cost_ = std::min(record_cost_, kinesis::max_record_bytes * 16);
+    co_return nullptr;
+  }
+
+  const size_t cost = response.body.size() * decoding_factor;
+  kinesis::DecodeOptions options = decoding_;
+  options.max_records = std::max(response.body.size(), memory_->room() / 2) / sizeof(Record);
+  auto decode = [body = std::move(response.body), memory = std::move(reservation), options]() mutable {
+    auto decoded = std::make_shared<Fetched>(std::move(memory), kinesis::decode_records_reply(std::move(body), options));
+    decoded->memory.resize(decoded->reply.footprint());
+    return decoded;
+  };
+  std::shared_ptr<Fetched> fetched = co_await runtime_.offload(Pool::compute, std::move(decode));
+  kinesis::RecordsReply& reply = fetched->reply;
+  if (reply.ends_shard() && reply.children.empty()) co_await find_children(reply);
+  fetched->caught_up = reply.millis_behind_latest == 0 && !reply.next_iterator.empty() && std::cmp_less(reply.stored_records, limit);
+  take_note(*fetched, cost, started);
+  co_return fetched;
+}
+
+/// Null if the shard is there after all. Throws if the whole stream has gone.
+Task<std::shared_ptr<Fetched>> ShardPoller::end_if_expired() {
+  const std::vector<kinesis::Shard> listing = co_await stream_.list_shards();
+  if (std::ranges::contains(listing, shard_id_, &kinesis::Shard::id)) co_return nullptr;
+  log_.error("{} has aged out of stream '{}': any record after {} is lost unread", shard_id_, stream_.name(),
+             cursor_.sequence_number.empty() ? "its start" : cursor_.sequence_number);
+  auto end = std::make_shared<Fetched>(Reservation(memory_));
+  std::ranges::copy_if(listing, std::back_inserter(end->reply.children),
+                       [&](const kinesis::Shard& shard) { return std::ranges::contains(shard.parents, shard_id_); });
+  co_return end;
+}
+
+Task<std::shared_ptr<Fetched>> ShardPoller::next() {
+  Backoff backoff(400ms, 5s);
+  for (int failures = 0;;) {
+    co_await runtime_.sleep(next_read_at_ - runtime_.now());
+    Result<std::shared_ptr<Fetched>> result = co_await attempt(fetch());
+    if (!result && result.error().code() == Errc::not_found) {
+      iterator_.clear();
+      next_read_at_ = runtime_.now() + backoff.next(runtime_);
+      result = co_await attempt(end_if_expired());
+    }
+    if (result && *result) co_return std::move(*result);
+    if (result) continue;
+
+    const Error& error = result.error();
+    if (coordination::is_fatal(error)) throw Error(error);
+    if (!aws::is_transient(error)) iterator_.clear();
+    if (error.service_code() == "ExpiredIteratorException" && ++failures == 1) continue;
+    if (error.code() != Errc::throttled || ++failures >= throttles_before_warning) log_.warning("cannot read {}: {}", shard_id_, error.what());
+    next_read_at_ = runtime_.now() + backoff.next(runtime_);
+  }
+}
+
+}  // namespace tailrace::consumer

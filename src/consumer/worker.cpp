@@ -1,0 +1,75 @@
+#include "consumer/worker.hpp"
+
+#include "coordination/fleet_member.hpp"
+#include "coordination/sole_reader.hpp"
+
+namespace tailrace::consumer {
+
+Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handler)
+    : runtime_(runtime),
+      config_(std::move(config)),
+      log_(config_.log, config_.settings.log_level),
+      kinesis_client_(runtime, config_.kinesis, aws::kinesis),
+      dynamodb_client_(runtime, config_.dynamodb, aws::dynamodb),
+      stream_(kinesis_client_, config_.stream),
+      shared_{runtime, log_, config_.settings, stream_, config_.memory, *config_.counters, std::move(make_handler)},
+      source_(make_source()) {}
+
+std::unique_ptr<coordination::ShardSource> Worker::make_source() {
+  const auto read = [this](coordination::Tenure& tenure) { return read_shard(tenure); };
+  const auto on_failure = [this](std::exception_ptr failure) { fail(std::move(failure)); };
+  if (config_.application.empty()) return std::make_unique<coordination::SoleReader>(stream_, log_, config_.start, read, on_failure);
+
+  tables_.emplace(dynamodb_client_, config_.application, config_.settings.table_name);
+  const coordination::Context context{runtime_, log_, config_.settings, config_.worker_id, config_.start, stream_, *tables_};
+  return std::make_unique<coordination::FleetMember>(context, read, on_failure);
+}
+
+Task<> Worker::read_shard(coordination::Tenure& tenure) {
+  log_.debug("reading {} from {}", tenure.lease().key, tenure.lease().checkpoint.sequence_number());
+  ShardConsumer consumer(shared_, tenure);
+  co_await consumer.run();
+}
+
+void Worker::request_stop() {
+  shared_.stopping = true;
+  shared_.changed.notify();
+}
+
+void Worker::fail(std::exception_ptr failure) {
+  if (!failure_) failure_ = std::move(failure);
+  request_stop();
+}
+
+Task<> Worker::until_stopped() {
+  const auto quota = static_cast<uint64_t>(config_.settings.stop_after_records);
+  co_await shared_.changed.until([&] { return shared_.stopping || (quota > 0 && shared_.records_done >= quota); });
+  shared_.stopping = true;
+}
+
+Task<> Worker::stop_when_caught_up() {
+  for (;;) {
+    co_await runtime_.sleep(tables_ ? 500ms : 50ms);
+    if ((co_await attempt(source_->has_nothing_but(shared_.caught_up))).value_or(false)) co_return request_stop();
+  }
+}
+
+Task<> Worker::run() {
+  bool joined = false;
+  const auto join = [&]() -> Task<> {
+    co_await source_->join();
+    joined = true;
+  };
+  co_await race(runtime_, join(), until_stopped());
+  if (!joined) co_return;
+
+  TaskGroup duties(runtime_, [this](std::exception_ptr failure) { fail(std::move(failure)); });
+  duties.spawn(source_->run());
+  if (config_.settings.stop_when_caught_up) duties.spawn(stop_when_caught_up());
+  co_await until_stopped();
+  duties.cancel();
+  co_await source_->leave(config_.settings.shutdown_grace);
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+}  // namespace tailrace::consumer

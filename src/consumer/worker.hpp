@@ -1,0 +1,51 @@
+#pragma once
+
+#include "consumer/shard_consumer.hpp"
+#include "metadata/tables.hpp"
+
+namespace tailrace::consumer {
+
+struct WorkerConfig {
+  std::string stream;
+  /// Empty for a plain reader.
+  std::string application{};
+  std::string worker_id{};
+  Start start{};
+  Settings settings{};
+  aws::Access kinesis{};
+  aws::Access dynamodb{};
+  LogCallback log{};
+  std::shared_ptr<MemoryBudget> memory{};
+  std::shared_ptr<Counters> counters = std::make_shared<Counters>();
+};
+
+/// Everything that one worker does, on whichever runtime it is given. It runs once.
+class Worker {
+ public:
+  Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handler);
+
+  /// Returns after a stop, or throws after stopping as cleanly as it can.
+  Task<> run();
+  void request_stop();
+  /// Stops, and has `run` throw the first failure given.
+  void fail(std::exception_ptr failure);
+
+ private:
+  std::unique_ptr<coordination::ShardSource> make_source();
+  Task<> read_shard(coordination::Tenure& tenure);
+  Task<> until_stopped();
+  Task<> stop_when_caught_up();
+
+  Runtime& runtime_;
+  WorkerConfig config_;
+  Logger log_;
+  aws::Client kinesis_client_;
+  aws::Client dynamodb_client_;
+  kinesis::Stream stream_;
+  std::optional<metadata::Tables> tables_;
+  Shared shared_;
+  std::exception_ptr failure_;
+  std::unique_ptr<coordination::ShardSource> source_;
+};
+
+}  // namespace tailrace::consumer

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+
+#include "kinesis/stream.hpp"
+#include "metadata/tables.hpp"
+#include "settings/settings.hpp"
+#include "support/logger.hpp"
+
+namespace tailrace::coordination {
+
+/// What every procedure of one worker shares.
+struct Context {
+  Runtime& runtime;
+  const Logger& log;
+  const Settings& settings;
+  const std::string& worker_id;
+  const Start& start;
+  kinesis::Stream& stream;
+  metadata::Tables& tables;
+
+  WallTime service_time() const { return stream.client().service_time(); }
+};
+
+/// Whether only a person can put it right. These end the worker, and every other error is logged and tried again.
+inline bool is_fatal(const Error& error) {
+  return error.code() == Errc::access_denied || error.code() == Errc::not_found || error.code() == Errc::conflict ||
+         error.code() == Errc::invalid_argument;
+}
+
+/// Runs one step of a loop that will come round again, and returns whether it succeeded.
+inline Task<bool> try_step(const Logger& log, std::string_view what, Task<> step) {
+  const Result<> result = co_await attempt(std::move(step));
+  if (result) co_return true;
+  if (is_fatal(result.error())) throw result.error();
+  log.warning("could not {}: {}", what, result.error().what());
+  co_return false;
+}
+
+}  // namespace tailrace::coordination

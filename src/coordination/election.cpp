@@ -1,0 +1,71 @@
+#include "coordination/election.hpp"
+
+namespace tailrace::coordination {
+
+aws::RetryPolicy Election::once() const {
+  return {.attempts = 1, .attempt_timeout = context_.settings.lock_duration / 4};
+}
+
+metadata::LeaderLock Election::propose() {
+  if (proposed_.empty()) {
+    proposed_ = context_.runtime.random_uuid();
+    proposed_at_ = context_.runtime.now();
+  }
+  return {context_.worker_id, context_.settings.lock_duration, proposed_};
+}
+
+bool Election::accept(const metadata::LockResult& result) {
+  const bool ours = result.applied || (result.lock && result.lock->version == proposed_);
+  version_ = ours ? proposed_ : "";
+  valid_until_ = ours ? proposed_at_ + context_.settings.lock_duration : Instant::min();
+  proposed_.clear();
+  return ours;
+}
+
+Task<> Election::contend(Sighting& seen) {
+  metadata::CoordinatorStore& store = context_.tables.coordinator();
+  const std::optional<metadata::LeaderLock> lock = co_await store.get_lock(once());
+  if (!lock || !seen.lock || lock->version != seen.lock->version) seen.since = context_.runtime.now();
+  seen.lock = lock;
+  const bool ours = lock && (lock->version == version_ || lock->version == proposed_);
+  if (!ours && context_.runtime.now() < seen.expiry()) co_return;
+  proposed_.clear();
+  accept(co_await store.take_lock(lock, propose(), once()));
+}
+
+Task<std::string> Election::win() {
+  Runtime& runtime = context_.runtime;
+  for (Sighting seen;;) {
+    Instant next_look = runtime.now() + context_.settings.discovery_interval;
+    co_await try_step(context_.log, "contend for the leader lock", contend(seen));
+    if (leading())
+      co_return seen.lock && !seen.lock->released && seen.lock->owner != context_.worker_id ? seen.lock->owner : "";
+    if (seen.expiry() > runtime.now()) next_look = std::min(next_look, seen.expiry());
+    co_await runtime.sleep(next_look - runtime.now());
+  }
+}
+
+Task<> Election::heartbeat() {
+  accept(co_await context_.tables.coordinator().extend_lock(version_, propose(), once()));
+}
+
+Task<> Election::hold() {
+  Runtime& runtime = context_.runtime;
+  const Duration period = context_.settings.lock_duration / 3;
+  for (bool beating = true; leading();) {
+    co_await runtime.sleep(beating ? valid_until_ - 2 * period - runtime.now() : period / 8);
+    if (leading()) beating = co_await try_step(context_.log, "renew the leader lock", heartbeat());
+  }
+}
+
+Task<> Election::resign() {
+  valid_until_ = Instant::min();
+  if (version_.empty() && proposed_.empty()) co_return;
+  const std::string version = std::exchange(version_, {});
+  const std::string proposed = std::exchange(proposed_, {});
+  co_await context_.tables.coordinator().delete_lock(version.empty() ? proposed : version,
+                                                     proposed.empty() ? version : proposed,
+                                                     {.attempts = 2, .attempt_timeout = 1s});
+}
+
+}  // namespace tailrace::coordination

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "coordination/context.hpp"
+
+namespace tailrace::coordination {
+
+/// Contends for the leader lock, and holds it.
+class Election {
+ public:
+  explicit Election(const Context& context) : context_(context) {}
+
+  /// Returns on winning, with the id of the worker whose lock expired, if one's did.
+  Task<std::string> win();
+  /// Heartbeats, and returns when the lock is lost.
+  Task<> hold();
+  /// Deletes the lock if it might be ours.
+  Task<> resign();
+  bool leading() const { return context_.runtime.now() < valid_until_; }
+
+ private:
+  /// A lock, and when it was first seen with its present version.
+  struct Sighting {
+    std::optional<metadata::LeaderLock> lock;
+    Instant since{};
+
+    Instant expiry() const { return lock && !lock->released ? since + lock->duration : since; }
+  };
+
+  aws::RetryPolicy once() const;
+  metadata::LeaderLock propose();
+  bool accept(const metadata::LockResult& result);
+  Task<> contend(Sighting& seen);
+  Task<> heartbeat();
+
+  const Context& context_;
+  std::string version_;
+  /// The version that we are trying to write. It is reused until the outcome is known, so that we can recognise it.
+  std::string proposed_;
+  Instant proposed_at_{};
+  Instant valid_until_ = Instant::min();
+};
+
+}  // namespace tailrace::coordination

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "coordination/election.hpp"
+#include "coordination/lease_holder.hpp"
+#include "coordination/reporter.hpp"
+
+namespace tailrace::coordination {
+
+/// A worker's part in a fleet: it reports, holds the leases that it is given, and leads when it wins the lock.
+class FleetMember final : public ShardSource {
+ public:
+  FleetMember(const Context& context, ReadShard read_shard, TaskGroup::FailureHandler on_failure);
+
+  Task<> join() override;
+  Task<> run() override;
+  Task<> leave(Duration grace) override;
+  Task<bool> has_nothing_but(std::set<std::string> shards) override;
+
+ private:
+  Task<> lead_when_elected();
+  Task<> clear_traces();
+
+  Context context_;
+  Reporter reporter_;
+  Election election_;
+  /// Each lease's holder and counter when `has_nothing_but` first saw it with that holder.
+  std::map<std::string, std::pair<std::string, int64_t>> first_seen_;
+  LeaseHolder holder_;
+};
+
+}  // namespace tailrace::coordination

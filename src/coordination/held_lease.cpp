@@ -1,0 +1,195 @@
+#include "coordination/held_lease.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "coordination/lineage.hpp"
+#include "runtime/backoff.hpp"
+
+namespace tailrace::coordination {
+
+using metadata::Lease;
+
+HeldLease::HeldLease(const Context& context, Lease lease, const std::string& process)
+    : Tenure(context.runtime),
+      context_(context),
+      lease_(std::move(lease)),
+      process_(process),
+      wanted_{.tenure = fmt::format("{}-{:x}", process, context.runtime.random()),
+              .throughput_kibps = lease_.throughput_kibps},
+      valid_until_(context.runtime.now() + context.settings.failover_time),
+      renew_at_(context.runtime.now()),
+      measured_at_(renew_at_) {
+  // Java stores no time, so pin one now: LATEST must mean the same to every later reader.
+  if (!lease_.start_at && lease_.checkpoint == Position::latest()) wanted_.start_at = context.service_time();
+  if (!lease_.start_at && lease_.checkpoint == Position::at_timestamp()) {
+    if (context.start.kind != Start::Kind::time) {
+      throw Error(Errc::invalid_argument,
+                  fmt::format("the lease of {} starts at a time that Java KCL did not store", lease_.key),
+                  "give this worker the same start time as the rest of the fleet");
+    }
+    wanted_.start_at = context.start.time;
+  }
+}
+
+Duration HeldLease::renewal_period() const { return context_.settings.failover_time / 3 - 25ms; }
+
+Tenure::State HeldLease::state() const {
+  if (ended_ || context_.runtime.now() >= valid_until_) return State::lost;
+  return leave_by_ ? State::leaving : State::held;
+}
+
+void HeldLease::ask_to_leave(Instant deadline) {
+  leave_by_ = std::min(deadline, leave_by_.value_or(deadline));
+  changed().notify();
+}
+
+void HeldLease::release() {
+  if (!std::exchange(wanted_.release, true)) ++requested_;
+  ask_to_leave(Instant::max());
+}
+
+void HeldLease::advance(const Position& position) {
+  if (position > wanted_.checkpoint.value_or(lease_.checkpoint)) wanted_.checkpoint = position;
+}
+
+Task<> HeldLease::flush() {
+  const uint64_t number = ++requested_;
+  changed().notify();
+  co_await changed().until([&] { return served_ >= number || ended_; });
+  if (served_ < number)
+    throw Error(Errc::lease_lost, fmt::format("this worker no longer holds the lease of {}", lease_.key));
+}
+
+Task<> HeldLease::checkpoint(Position position) {
+  if (position <= lease_.checkpoint && !wanted_.prepared.value_or(lease_.prepared)) co_return;
+  advance(position);
+  wanted_.prepared.emplace();
+  co_await flush();
+}
+
+Task<> HeldLease::prepare(PreparedCheckpoint prepared) {
+  wanted_.prepared = std::optional(std::move(prepared));
+  return flush();
+}
+
+Task<> HeldLease::create_children(std::vector<kinesis::Shard> children) {
+  for (const kinesis::Shard& child : children) {
+    bool ready = true;
+    for (const std::string& id : child.parents) {
+      if (id == lease_.key) continue;
+      // A parent without a lease may be long gone or not yet begun. Only the leader's shard sync can tell.
+      const std::optional<Lease> other = co_await context_.tables.leases().get(id);
+      ready = ready && other && other->finished();
+    }
+    if (ready && state() != State::lost) co_await context_.tables.leases().create(new_lease(child));
+  }
+}
+
+Task<> HeldLease::finish(std::vector<kinesis::Shard> children) {
+  // Children first: should we die in between, a Java holder of the finished lease would not create them.
+  for (Backoff backoff(200ms, 5s); state() != State::lost;) {
+    if (co_await try_step(context_.log, "create the leases of child shards", create_children(children))) break;
+    co_await context_.runtime.sleep(backoff.next(context_.runtime));
+  }
+  wanted_.children.clear();
+  std::ranges::transform(children, std::back_inserter(wanted_.children), &kinesis::Shard::id);
+  co_await checkpoint(Position::shard_end());
+  // Of two parents that finish at once, at least one now sees the other finished.
+  std::erase_if(children, [](const kinesis::Shard& child) { return child.parents.size() < 2; });
+  co_await try_step(context_.log, "create the lease of a merged shard", create_children(children));
+}
+
+metadata::Renewal HeldLease::next_renewal() {
+  const Instant now = context_.runtime.now();
+  if (now - measured_at_ >= renewal_period() * 9 / 10) {
+    const double kibps = static_cast<double>(std::exchange(delivered_bytes_, 0)) / 1024 /
+                         to_seconds(now - std::exchange(measured_at_, now));
+    wanted_.throughput_kibps = (kibps + wanted_.throughput_kibps.value_or(kibps)) / 2;
+  }
+  metadata::Renewal renewal = wanted_;
+  if (renewal.checkpoint && *renewal.checkpoint <= lease_.checkpoint) renewal.checkpoint.reset();
+  if (lease_.started()) renewal.start_at.reset();
+  return renewal;
+}
+
+void HeldLease::lose(std::string_view why) {
+  ended_ = true;
+  if (adopted_) context_.log.warning("lost the lease of {}: {}", lease_.key, why);
+}
+
+// A failed condition need not mean a lost lease: the leader may have begun a handoff, or we may have lost to ourselves,
+// when a write landed but its reply did not.
+void HeldLease::reconcile(std::optional<Lease> stored) {
+  const bool mine = stored && stored->holder() == context_.worker_id;
+  const bool same_tenure = mine && stored->tenure == wanted_.tenure;
+  if (same_tenure && (stored->counter == lease_.counter || stored->counter == lease_.counter + 1)) {
+    lease_ = std::move(*stored);
+    renew_at_ = context_.runtime.now();
+    if (lease_.in_handoff()) ask_to_leave(renew_at_ + context_.settings.handoff_timeout);
+  } else if (wanted_.release || (!stored && lease_.finished())) {
+    ended_ = released_ = true;
+  } else if (mine && adopted_ && !stored->tenure.empty() && !stored->tenure.starts_with(process_) &&
+             stored->counter == lease_.counter + 1) {
+    throw Error(Errc::conflict, fmt::format("another process is running with the worker id '{}'", context_.worker_id),
+                "give each worker an id of its own");
+  } else if (!stored) {
+    lose("it was deleted");
+  } else {
+    lose(stored->holder().empty() ? "it was taken from this worker"
+                                  : fmt::format("it was given to {}", stored->holder()));
+  }
+}
+
+Task<> HeldLease::write() {
+  const Instant sent_at = context_.runtime.now();
+  const uint64_t number = requested_;
+  const metadata::Renewal renewal = next_renewal();
+  const aws::RetryPolicy once{
+      .attempts = 1, .attempt_timeout = context_.settings.failover_time / 5, .deadline = valid_until_ - sent_at};
+  metadata::RenewalResult result = co_await context_.tables.leases().renew(lease_, renewal, once);
+  if (!result.applied || !result.lease) {
+    reconcile(std::move(result.lease));
+    co_return;
+  }
+  lease_ = std::move(*result.lease);
+  served_ = number;
+  adopted_ = true;
+  ended_ = released_ = renewal.release;
+  // A reply that comes too late must not revive a tenure whose reader has seen it lost.
+  if (context_.runtime.now() < valid_until_) valid_until_ = sent_at + context_.settings.failover_time;
+  renew_at_ = sent_at + renewal_period();
+}
+
+Task<> HeldLease::keep() {
+  const Pending on_exit([this] {
+    ended_ = true;
+    changed().notify();
+  });
+  Runtime& runtime = context_.runtime;
+  Backoff backoff(50ms, renewal_period() / 3);
+  std::string failure = "this process was held up";
+  while (!ended_) {
+    const Instant now = runtime.now();
+    const Instant leave_by = wanted_.release ? Instant::max() : leave_by_.value_or(Instant::max());
+    if (now >= valid_until_) {
+      lose("it could not be renewed in time: " + failure);
+    } else if (now >= leave_by) {
+      context_.log.warning("the handler of {} did not finish in time, so some records may be delivered again",
+                           lease_.key);
+      release();
+    } else if (served_ == requested_ && now < renew_at_) {
+      co_await changed().wait(std::min(renew_at_, leave_by));
+    } else if (const Result<> result = co_await attempt(write())) {
+      backoff.reset();
+      changed().notify();
+    } else {
+      if (is_fatal(result.error())) throw result.error();
+      failure = result.error().what();
+      co_await runtime.sleep(std::min(backoff.next(runtime), valid_until_ - runtime.now()));
+    }
+  }
+}
+
+}  // namespace tailrace::coordination

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "coordination/context.hpp"
+#include "coordination/tenure.hpp"
+
+namespace tailrace::coordination {
+
+/// A tenure on a lease in the table. Only `keep` writes, and the other calls tell it what to write. So the writes
+/// of one lease never race each other, and a caller that is cancelled leaves none in doubt.
+class HeldLease final : public Tenure {
+ public:
+  /// `process` tells this process from an earlier or a rival one with the same worker id.
+  HeldLease(const Context& context, metadata::Lease lease, const std::string& process);
+
+  /// Takes the lease up and renews it, until it is released or lost.
+  Task<> keep();
+  /// Whether the first write has succeeded. No record may be read before.
+  bool adopted() const { return adopted_; }
+  bool released() const { return released_; }
+
+  /// Has the tenure end by the deadline, whatever its reader does.
+  void ask_to_leave(Instant deadline);
+  /// Has the next write, made at once, let the lease go.
+  void release();
+
+  const metadata::Lease& lease() const override { return lease_; }
+  State state() const override;
+  void count_delivered(size_t bytes) override { delivered_bytes_ += bytes; }
+  void advance(const Position& position) override;
+  Task<> checkpoint(Position position) override;
+  Task<> prepare(PreparedCheckpoint prepared) override;
+  Task<> finish(std::vector<kinesis::Shard> children) override;
+
+ private:
+  /// Creates the lease of each child whose other parent, if it has one, is finished too.
+  Task<> create_children(std::vector<kinesis::Shard> children);
+  Duration renewal_period() const;
+  metadata::Renewal next_renewal();
+  Task<> write();
+  void reconcile(std::optional<metadata::Lease> stored);
+  void lose(std::string_view why);
+  Task<> flush();
+
+  const Context& context_;
+  metadata::Lease lease_;
+  std::string process_;
+  /// What the lease should say.
+  metadata::Renewal wanted_;
+
+  bool adopted_ = false;
+  bool ended_ = false;
+  bool released_ = false;
+  std::optional<Instant> leave_by_;
+  /// Counted from before the last successful write was sent, so it never outlasts what others allow.
+  Instant valid_until_;
+  Instant renew_at_;
+  /// Callers waiting for a write take a number, and a write serves the numbers taken before it was sent.
+  uint64_t requested_ = 0;
+  uint64_t served_ = 0;
+
+  size_t delivered_bytes_ = 0;
+  Instant measured_at_;
+};
+
+}  // namespace tailrace::coordination

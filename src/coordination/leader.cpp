@@ -1,0 +1,98 @@
+#include "coordination/leader.hpp"
+
+#include <algorithm>
+
+#include "runtime/task_group.hpp"
+
+namespace tailrace::coordination {
+namespace {
+
+constexpr size_t concurrent_writes = 32;
+constexpr int failed_cycles_before_resigning = 5;
+/// As in KCL.
+constexpr auto report_lifetime = 24h;
+constexpr size_t items_per_interval = 1000;
+
+}  // namespace
+
+Leader::Leader(const Context& context, const Election& election, std::string failed_leader, Offer offer)
+    : context_(context),
+      election_(election),
+      offer_(std::move(offer)),
+      observer_(context.settings, std::move(failed_leader)),
+      shard_sync_(context),
+      changed_(context.runtime) {}
+
+// Apart, so that trouble with Kinesis never holds up a failover.
+Task<> Leader::lead() { return race(context_.runtime, assign_leases(), sync_shards()); }
+
+Task<> Leader::assign_leases() {
+  for (int failures = 0; failures < failed_cycles_before_resigning;) {
+    const Instant started = context_.runtime.now();
+    scan_now_ = false;
+    failures = co_await try_step(context_.log, "scan the lease table", cycle()) ? 0 : failures + 1;
+
+    const size_t items = table_ ? table_->leases.size() + table_->workers.size() : 0;
+    const Duration interval = context_.settings.assignment_interval *
+                              std::clamp<int64_t>(static_cast<int64_t>(items / items_per_interval), 1, 10);
+    Instant next = started + interval;
+    if (failures == 0) next = std::clamp(observer_.next_expiry(), started + interval / 4, next);
+    co_await changed_.until([this] { return scan_now_; }, next);
+  }
+}
+
+Task<> Leader::cycle() {
+  table_ =
+      std::make_shared<metadata::TableContents>(co_await context_.tables.scan({.attempts = 3, .attempt_timeout = 3s}));
+  changed_.notify();
+  for (const auto& [key, problem] : table_->malformed) {
+    if (told_malformed_.insert(key).second) context_.log.error("nobody can use this item: {}", problem);
+  }
+
+  const FleetView fleet = observer_.observe(*table_, context_.runtime.now(), context_.service_time());
+  const std::vector<Move> moves = plan_moves(fleet, context_.settings);
+  const auto apply_one = [this](const Move& move) -> Task<> {
+    co_await try_step(context_.log, "move a lease", apply(move));
+  };
+  co_await for_each_concurrently(context_.runtime, moves, concurrent_writes, apply_one);
+  co_await try_step(context_.log, "delete a stale worker's report", delete_stale_reports());
+}
+
+Task<> Leader::apply(Move move) {
+  if (!election_.leading()) co_return;
+  metadata::LeaseStore& store = context_.tables.leases();
+  const metadata::Lease& lease = *table_->find_lease(move.key);
+  const bool graceful = move.why == Why::balance || move.why == Why::cpu;
+  Task<bool> write = graceful                           ? store.begin_handoff(lease, move.to)
+                     : move.why == Why::handoff_overdue ? store.assign_by_force(lease, move.to)
+                                                        : store.assign_if_silent(lease, move.to);
+  if (!co_await write) co_return;
+  observer_.note_move(move, context_.runtime.now());
+  context_.log.info("{} goes {}to {}: {}", move.key, move.from.empty() ? "" : "from " + move.from + " ", move.to,
+                    describe(move.why));
+  if (!graceful && move.to == context_.worker_id) offer_(move.key);
+}
+
+Task<> Leader::delete_stale_reports() {
+  const int64_t oldest = epoch_millis(context_.service_time() - report_lifetime) / 1000;
+  const auto stale = std::ranges::find_if(
+      table_->workers, [&](const metadata::WorkerReport& report) { return report.time > 0 && report.time < oldest; });
+  if (stale != table_->workers.end())
+    co_await context_.tables.coordinator().delete_report(*stale, {.attempts = 1, .attempt_timeout = 1s});
+}
+
+Task<> Leader::sync_step(std::shared_ptr<const metadata::TableContents> table) {
+  if (!co_await shard_sync_.step(*table)) co_return;
+  scan_now_ = true;
+  changed_.notify();
+}
+
+Task<> Leader::sync_shards() {
+  for (std::shared_ptr<const metadata::TableContents> synced;;) {
+    co_await changed_.until([&] { return table_ != synced; });
+    synced = table_;
+    if (election_.leading()) co_await try_step(context_.log, "sync the shards", sync_step(synced));
+  }
+}
+
+}  // namespace tailrace::coordination

@@ -1,0 +1,163 @@
+#include "coordination/lease_holder.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "coordination/lineage.hpp"
+
+namespace tailrace::coordination {
+namespace {
+
+using metadata::Lease;
+using enum Tenure::State;
+
+constexpr Duration index_check_interval = 30s;
+/// For the last write of a lease, once its time is up.
+constexpr Duration release_margin = 2s;
+
+/// Returns early, with false, if the tenure is no longer held.
+Task<bool> hold_for(Runtime& runtime, Tenure& tenure, Duration time) {
+  co_return !co_await tenure.changed().until([&] { return tenure.state() != held; }, runtime.now() + time);
+}
+
+}  // namespace
+
+LeaseHolder::LeaseHolder(const Context& context, Hooks hooks)
+    : context_(context),
+      hooks_(std::move(hooks)),
+      process_(fmt::format("{:016x}", context.runtime.random())),
+      tasks_(context.runtime, hooks_.on_failure) {}
+
+Task<> LeaseHolder::look_for_leases() {
+  metadata::LeaseStore& store = context_.tables.leases();
+  if (!use_index_ && context_.runtime.now() >= check_index_at_) {
+    use_index_ = co_await context_.tables.owner_index_is_active();
+    check_index_at_ = context_.runtime.now() + index_check_interval;
+  }
+  if (use_index_) {
+    const auto keys = co_await attempt(store.keys_in_owner_index(context_.worker_id));
+    if (keys) {
+      for (const std::string& key : *keys) offer(key);
+      co_return;
+    }
+    if (keys.error().code() != Errc::rejected && keys.error().code() != Errc::not_found) throw keys.error();
+    use_index_ = false;  // It has been deleted.
+  }
+  for (const Lease& lease : co_await store.leases_naming(context_.worker_id)) offer(lease.key);
+}
+
+Task<> LeaseHolder::discover() {
+  for (;;) {
+    const Instant started = context_.runtime.now();
+    co_await try_step(context_.log, "look for leases", look_for_leases());
+    co_await context_.runtime.sleep(started + context_.settings.discovery_interval - context_.runtime.now());
+  }
+}
+
+void LeaseHolder::offer(const std::string& key) {
+  if (!leaving_ && holdings_.try_emplace(key).second) tasks_.spawn(hold(key));
+}
+
+Task<> LeaseHolder::read_leases(std::vector<std::string> keys, std::vector<Lease>& found) {
+  for (const std::string& key : keys) {
+    std::optional<Lease> lease = co_await context_.tables.leases().get(key, {.attempts = 2, .attempt_timeout = 2s});
+    if (lease) found.push_back(std::move(*lease));
+  }
+}
+
+Task<> LeaseHolder::hold(std::string key) {
+  const Pending on_exit([&] { holdings_.erase(key); });
+  std::vector<Lease> found;
+  co_await try_step(context_.log, "read a lease", read_leases({key}, found));
+  if (!leaving_ && !found.empty() && found[0].owner == context_.worker_id && !found[0].in_handoff())
+    co_await serve(std::move(found[0]));
+}
+
+Task<> LeaseHolder::serve(Lease lease) {
+  HeldLease tenure(context_, std::move(lease), process_);
+  holdings_[tenure.lease().key] = &tenure;
+  TaskGroup renewals(context_.runtime, hooks_.on_failure);
+  renewals.spawn(tenure.keep());
+  co_await tenure.changed().until([&] { return tenure.adopted() || tenure.state() == lost; });
+  if (!tenure.adopted()) co_return;
+
+  try {
+    co_await wait_for_parents(tenure);
+    if (tenure.state() == held && !tenure.lease().finished()) co_await hooks_.read_shard(tenure);
+    if (tenure.lease().finished()) co_await tend_finished(tenure);
+  } catch (...) {
+    // The worker is going to stop, but what was acknowledged here should still be stored.
+    hooks_.on_failure(std::current_exception());
+  }
+  if (tenure.state() == lost && !tenure.released()) hooks_.on_loss();
+  const std::string receiver = tenure.lease().in_handoff() ? tenure.lease().owner : "";
+  tenure.release();
+  co_await renewals.join();
+  if (tenure.released() && !receiver.empty()) context_.log.info("handed {} over to {}", tenure.lease().key, receiver);
+}
+
+Task<> LeaseHolder::wait_for_parents(HeldLease& tenure) {
+  for (bool told = false; !tenure.lease().started();) {
+    std::vector<Lease> parents;
+    if (co_await try_step(context_.log, "read a parent's lease", read_leases(tenure.lease().parents, parents))) {
+      const auto unfinished = std::ranges::find(parents, false, &Lease::finished);
+      if (unfinished == parents.end()) co_return;
+      if (!std::exchange(told, true))
+        context_.log.info("{} waits for its parent {}", tenure.lease().key, unfinished->key);
+    }
+    if (!co_await hold_for(context_.runtime, tenure, context_.settings.discovery_interval)) co_return;
+  }
+}
+
+Task<> LeaseHolder::delete_if_passed(HeldLease& tenure, bool& deleted) {
+  Lease lease = tenure.lease();
+  if (lease.children.empty()) {
+    for (const kinesis::Shard& shard : co_await context_.stream.list_shards()) {
+      if (std::ranges::contains(shard.parents, lease.key)) lease.children.push_back(shard.id);
+    }
+  }
+  std::vector<Lease> relatives;
+  co_await read_leases(lease.parents, relatives);
+  if (!relatives.empty()) co_return;
+  co_await read_leases(lease.children, relatives);
+  if (!can_delete(lease, relatives)) co_return;
+  deleted = co_await context_.tables.leases().delete_finished(lease.key);
+  if (deleted) context_.log.info("deleted the lease of {}: its children have moved on", lease.key);
+}
+
+// As in KCL, the holder cleans up and not the leader, so it works whichever kind of worker leads.
+Task<> LeaseHolder::tend_finished(HeldLease& tenure) {
+  for (bool deleted = false; !deleted;) {
+    if (!co_await hold_for(context_.runtime, tenure, context_.settings.cleanup_interval)) co_return;
+    if (context_.settings.clean_up_leases)
+      co_await try_step(context_.log, "clean up a lease", delete_if_passed(tenure, deleted));
+  }
+}
+
+Task<> LeaseHolder::release_all(Instant deadline) {
+  leaving_ = true;
+  for (const auto& [key, tenure] : holdings_) {
+    if (tenure != nullptr) tenure->ask_to_leave(deadline);
+  }
+  co_await race(context_.runtime, tasks_.join(),
+                context_.runtime.sleep(deadline + release_margin - context_.runtime.now()));
+  tasks_.cancel();
+}
+
+Task<bool> LeaseHolder::refuse_remaining() {
+  metadata::LeaseStore& store = context_.tables.leases();
+  bool all_freed = true;
+  for (const Lease& lease : co_await store.leases_naming(context_.worker_id)) {
+    if (!lease.tenure.empty() && !lease.tenure.starts_with(process_) && lease.holder() == context_.worker_id) {
+      all_freed = false;  // It is in the hands of another process with our id.
+    } else if (lease.holder() != context_.worker_id) {
+      all_freed &= co_await store.cancel_handoff(lease);
+    } else {
+      all_freed &= co_await store.assign_if_silent(lease, lease.in_handoff() ? lease.owner : "");
+    }
+  }
+  co_return all_freed;
+}
+
+}  // namespace tailrace::coordination

@@ -1,0 +1,71 @@
+#include "coordination/lineage.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace tailrace::coordination {
+namespace {
+
+using kinesis::Shard;
+using metadata::Lease;
+using Listing = std::unordered_map<std::string_view, const Shard*>;
+
+/// The ancestors of every lease that has a checkpoint, or that the application began with.
+std::unordered_set<std::string_view> passed_shards(const Listing& listed, const metadata::TableContents& table) {
+  std::vector<std::string_view> pending;
+  for (const Lease& lease : table.leases) {
+    if (lease.checkpoint != Position::trim_horizon()) pending.emplace_back(lease.key);
+  }
+  std::unordered_set<std::string_view> passed;
+  while (!pending.empty()) {
+    const auto shard = listed.find(pending.back());
+    pending.pop_back();
+    if (shard == listed.end()) continue;
+    for (const std::string& parent : shard->second->parents) {
+      if (passed.insert(parent).second) pending.emplace_back(parent);
+    }
+  }
+  return passed;
+}
+
+}  // namespace
+
+std::vector<Shard> shards_needing_leases(std::span<const Shard> listing, const metadata::TableContents& table) {
+  Listing listed;
+  for (const Shard& shard : listing) listed[shard.id] = &shard;
+  const auto passed = passed_shards(listed, table);
+  const auto done_with = [&](const std::string& id) {
+    const Lease* lease = table.find_lease(id);
+    return lease != nullptr ? lease->finished() : !listed.contains(id) || passed.contains(id);
+  };
+
+  std::vector<Shard> needed;
+  for (const Shard& shard : listing) {
+    if (table.find_lease(shard.id) == nullptr && !table.malformed.contains(shard.id) && !passed.contains(shard.id) &&
+        std::ranges::all_of(shard.parents, done_with)) {
+      needed.push_back(shard);
+    }
+  }
+  return needed;
+}
+
+bool waits_for_parent(const Lease& lease, const metadata::TableContents& table) {
+  return !lease.started() && std::ranges::any_of(lease.parents, [&](const std::string& id) {
+    const Lease* parent = table.find_lease(id);
+    return parent != nullptr && !parent->finished();
+  });
+}
+
+bool can_delete(const Lease& lease, std::span<const Lease> relatives) {
+  const auto exists = [&](const std::string& id) { return std::ranges::contains(relatives, id, &Lease::key); };
+  const auto started = [&](const std::string& id) {
+    return exists(id) && std::ranges::find(relatives, id, &Lease::key)->started();
+  };
+  return lease.finished() && !lease.children.empty() && std::ranges::none_of(lease.parents, exists) &&
+         std::ranges::all_of(lease.children, started);
+}
+
+Lease new_lease(const Shard& shard) { return {.key = shard.id, .parents = shard.parents, .range = shard.range}; }
+
+}  // namespace tailrace::coordination

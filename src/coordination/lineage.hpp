@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kinesis/shard.hpp"
+#include "metadata/items.hpp"
+
+namespace tailrace::coordination {
+
+/// The shards that need a lease now. A shard does once all its parents are done with, unless reading has already
+/// passed it. This one rule starts an application, follows splits and merges, and repairs a missing lease.
+std::vector<kinesis::Shard> shards_needing_leases(std::span<const kinesis::Shard> listing,
+                                                  const metadata::TableContents& table);
+
+/// Whether a parent's lease is unfinished.
+bool waits_for_parent(const metadata::Lease& lease, const metadata::TableContents& table);
+
+/// Whether a finished lease can go: its parents' have gone, and every child has a checkpoint that shows it passed.
+/// `relatives` holds whichever of those leases exist.
+bool can_delete(const metadata::Lease& lease, std::span<const metadata::Lease> relatives);
+
+/// At `TRIM_HORIZON`.
+metadata::Lease new_lease(const kinesis::Shard& shard);
+
+}  // namespace tailrace::coordination

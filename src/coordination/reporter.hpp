@@ -1,0 +1,33 @@
+#pragma once
+
+#include "coordination/context.hpp"
+#include "coordination/cpu_meter.hpp"
+
+namespace tailrace::coordination {
+
+/// Keeps this worker's metrics item fresh, which is how a leader knows that it wants leases.
+class Reporter {
+ public:
+  explicit Reporter(const Context& context)
+      : context_(context), meter_(context.runtime), report_{.id = context.worker_id}, changed_(context.runtime) {}
+
+  Task<> report(aws::RetryPolicy retry = {});
+  Task<> run();
+  /// Has `run` report without waiting for its turn.
+  void hurry();
+
+  /// Tells leaders of either kind to give this worker nothing more.
+  Task<> announce_stop();
+  Task<> withdraw();
+
+ private:
+  Task<> take_sample();
+
+  const Context& context_;
+  CpuMeter meter_;
+  metadata::WorkerReport report_;
+  bool hurried_ = false;
+  Signal changed_;
+};
+
+}  // namespace tailrace::coordination

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+
+#include "coordination/context.hpp"
+
+namespace tailrace::coordination {
+
+/// The leader's job of creating the leases that are missing.
+class ShardSync {
+ public:
+  explicit ShardSync(const Context& context) : context_(context) {}
+
+  /// Takes each scan in turn. Returns whether it created a lease.
+  Task<bool> step(const metadata::TableContents& table);
+
+ private:
+  void remember(const metadata::TableContents& table);
+  bool listing_is_stale(const metadata::TableContents& table) const;
+  Task<> refresh_listing();
+  Task<std::vector<metadata::Lease>> first_leases(const metadata::TableContents& table);
+  Task<std::vector<metadata::Lease>> missing_leases(const metadata::TableContents& table);
+  Task<> create(metadata::Lease lease, bool announce);
+
+  struct LastSeen {
+    metadata::Lease lease;
+    Instant time;
+  };
+
+  const Context& context_;
+  std::vector<kinesis::Shard> listing_;
+  std::optional<Instant> listed_at_;
+  /// Lets a lease that was deleted by hand come back with its checkpoint.
+  std::map<std::string, LastSeen> last_seen_;
+  std::set<std::string> missing_before_;
+};
+
+}  // namespace tailrace::coordination

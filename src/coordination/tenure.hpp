@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <vector>
+
+#include "metadata/items.hpp"
+#include "runtime/signal.hpp"
+
+namespace tailrace::coordination {
+
+/// One unbroken stretch of the right to read a shard. What waits on the table throws `Errc::lease_lost` if it ends
+/// first.
+class Tenure {
+ public:
+  enum class State {
+    held,
+    /// A handoff or a stop has been asked for. Checkpoints still work.
+    leaving,
+    lost,
+  };
+
+  explicit Tenure(Runtime& runtime) : changed_(runtime) {}
+  virtual ~Tenure() = default;
+
+  /// As last stored.
+  virtual const metadata::Lease& lease() const = 0;
+  virtual State state() const = 0;
+  /// Notified when the state changes. The reader of the shard may use it for its own waits too.
+  Signal& changed() { return changed_; }
+
+  virtual void count_delivered(size_t bytes) = 0;
+  /// Has the position stored with the next renewal.
+  virtual void advance(const Position& position) = 0;
+  /// Stores the position now, and removes a prepared checkpoint.
+  virtual Task<> checkpoint(Position position) = 0;
+  virtual Task<> prepare(PreparedCheckpoint prepared) = 0;
+  /// For when every record has been acknowledged. Lets the children begin.
+  virtual Task<> finish(std::vector<kinesis::Shard> children) = 0;
+
+ private:
+  Signal changed_;
+};
+
+/// Reads a shard until it is finished or the tenure is no longer `held`.
+using ReadShard = std::function<Task<>(Tenure&)>;
+
+/// Decides which shards a worker reads.
+class ShardSource {
+ public:
+  virtual ~ShardSource() = default;
+
+  /// Checks and prepares all that is needed. Unlike later steps, it throws rather than keep trying.
+  virtual Task<> join() = 0;
+  /// Ends only by throwing. Tenures outlive its cancellation, until `leave`.
+  virtual Task<> run() = 0;
+  /// Ends every tenure, as gracefully as the time allows.
+  virtual Task<> leave(Duration grace) = 0;
+  /// Whether there are no shards left for this worker to read beyond those named.
+  virtual Task<bool> has_nothing_but(std::set<std::string> shards) = 0;
+};
+
+}  // namespace tailrace::coordination

@@ -1,0 +1,134 @@
+#include "metadata/items.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "dynamodb/attributes.hpp"
+#include "tailrace/error.hpp"
+
+namespace tailrace::metadata {
+namespace {
+
+using dynamodb::find_number;
+using dynamodb::find_or_empty;
+using dynamodb::find_text;
+using Value = AttributeValue;
+
+[[noreturn]] void malformed(const Item& item, std::string_view attribute) {
+  throw Error(Errc::corrupt_data, fmt::format("the item '{}' has no valid {}", find_text(item, "leaseKey"), attribute),
+              "repair it or delete it");
+}
+
+Position read_position(const Item& item, const std::string& attribute) {
+  try {
+    return Position(find_text(item, attribute),
+                    find_number<int64_t>(item, attribute + "SubSequenceNumber").value_or(0));
+  } catch (const Error&) {
+    malformed(item, attribute);
+  }
+}
+
+std::optional<WallTime> read_start(const Item& item) {
+  return find_number<int64_t>(item, "tailraceStartAt").transform(from_epoch_millis);
+}
+
+std::vector<double> read_samples(const Item& metrics, std::string_view name) {
+  std::vector<double> samples;
+  for (const Value& value : find_or_empty<Value::List>(metrics, name)) {
+    const auto* number = value.get_if<Value::Number>();
+    samples.push_back(number != nullptr ? parse_number<double>(number->text).value_or(-1) : -1);
+  }
+  return samples;
+}
+
+WorkerReport read_report(const Item& item) {
+  const std::optional<int64_t> time = find_number<int64_t>(item, "lut");
+  WorkerReport report{.id = find_text(item, "leaseKey"),
+                      .time = time.value_or(0),
+                      .takes_leases = time.has_value(),
+                      // A Java worker that takes over the id leaves our attribute behind, but not in step.
+                      .native = time && find_number<int64_t>(item, "tailraceLut") == time};
+  const auto metrics = find_or_empty<Item>(item, "sts");
+  const auto limits = find_or_empty<Item>(item, "opr");
+  for (const auto& [name, unused] : metrics) {
+    const std::vector<double> samples = read_samples(metrics, name);
+    const std::vector<double> limit = read_samples(limits, name);
+    if (limit.empty() || limit.front() == 0 || (!samples.empty() && samples.back() < 0)) {
+      report.takes_leases = false;
+    } else if (name == "C") {
+      std::ranges::copy_if(samples, std::back_inserter(report.cpu), [](double sample) { return sample >= 0; });
+      report.cpu_limit = limit.front();
+    }
+  }
+  return report;
+}
+
+void add_item(TableContents& contents, const Item& item) {
+  const std::string kind = find_text(item, "entityType");
+  if (kind.empty() || kind == "LEASE") contents.leases.push_back(read_lease(item));
+  if (kind == "WORKER_METRIC_STATS") contents.workers.push_back(read_report(item));
+  if (kind == "LEADER") contents.lock = read_lock(item);
+  if (kind == "CLIENT_VERSION_MIGRATION") contents.client_version = read_client_version(item);
+  if (kind == "TABLE_MIGRATION") contents.table_migration_state = find_text(item, "tm");
+  if (kind == "STREAM") contents.streams.push_back(find_text(item, "leaseKey"));
+}
+
+}  // namespace
+
+Lease read_lease(const Item& item) {
+  const std::optional<int64_t> counter = find_number<int64_t>(item, "leaseCounter");
+  if (!counter) malformed(item, "leaseCounter");
+  Lease lease{.key = find_text(item, "leaseKey"),
+              .counter = *counter,
+              .owner = find_text(item, "leaseOwner"),
+              .checkpoint_owner = find_text(item, "checkpointOwner"),
+              .checkpoint = read_position(item, "checkpoint"),
+              .parents = find_or_empty<Value::StringSet>(item, "parentShardId"),
+              .children = find_or_empty<Value::StringSet>(item, "childShardIds"),
+              .range = kinesis::parse_hash_range(find_text(item, "startingHashKey"), find_text(item, "endingHashKey")),
+              .throughput_kibps = find_number<double>(item, "throughputKBps"),
+              .stream_id = find_text(item, "streamName"),
+              .start_at = read_start(item),
+              .tenure = find_text(item, "tailraceTenure")};
+  if (!find_text(item, "pendingCheckpoint").empty()) {
+    lease.prepared = {read_position(item, "pendingCheckpoint"),
+                      find_or_empty<Value::Binary>(item, "pendingCheckpointState").bytes};
+  }
+  return lease;
+}
+
+LeaderLock read_lock(const Item& item) {
+  const auto millis = parse_number<uint32_t>(find_text(item, "leaseDuration"));
+  if (!millis) malformed(item, "leaseDuration");
+  return {.owner = find_text(item, "ownerName"),
+          .duration = std::chrono::milliseconds(*millis),
+          .version = find_text(item, "recordVersionNumber"),
+          .released = item.contains("isReleased")};
+}
+
+ClientVersion read_client_version(const Item& item) {
+  return {.state = find_text(item, "cv"), .stream = find_text(item, "tailraceStream"), .start_at = read_start(item)};
+}
+
+TableContents sort_items(const std::vector<Item>& items) {
+  TableContents contents;
+  for (const Item& item : items) {
+    try {
+      add_item(contents, item);
+    } catch (const Error& error) {
+      contents.malformed[find_text(item, "leaseKey")] = error.what();
+    }
+  }
+  std::ranges::sort(contents.leases, {}, &Lease::key);
+  std::ranges::sort(contents.workers, {}, &WorkerReport::id);
+  return contents;
+}
+
+const Lease* TableContents::find_lease(std::string_view key) const {
+  const auto found = std::ranges::lower_bound(leases, key, std::less{}, &Lease::key);
+  return found != leases.end() && found->key == key ? &*found : nullptr;
+}
+
+}  // namespace tailrace::metadata

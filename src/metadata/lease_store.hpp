@@ -1,0 +1,60 @@
+#pragma once
+
+#include "dynamodb/table.hpp"
+#include "metadata/items.hpp"
+
+namespace tailrace::metadata {
+
+inline constexpr const char* owner_index = "LeaseOwnerToLeaseKeyIndex";
+
+/// Everything that a holder has to say, so that one write both renews the lease and checkpoints it.
+struct Renewal {
+  std::string tenure;
+  std::optional<Position> checkpoint{};
+  /// If set, replaces the prepared checkpoint, or with an empty value removes it.
+  std::optional<std::optional<PreparedCheckpoint>> prepared{};
+  std::vector<std::string> children{};
+  std::optional<double> throughput_kibps{};
+  std::optional<WallTime> start_at{};
+  /// Lets the lease go, to the receiver if there is a handoff.
+  bool release = false;
+};
+
+struct RenewalResult {
+  bool applied = false;
+  /// As it stands now, applied or not. Nothing if it has been deleted.
+  std::optional<Lease> lease;
+};
+
+/// The reads and conditional writes of leases. Where a write returns false, its condition failed.
+class LeaseStore {
+ public:
+  explicit LeaseStore(dynamodb::Table& table) : table_(table) {}
+
+  Task<std::optional<Lease>> get(std::string key, aws::RetryPolicy retry = {});
+  /// Eventually consistent, and includes leases that are still being handed to `worker`.
+  Task<std::vector<std::string>> keys_in_owner_index(std::string worker);
+  /// By a strongly consistent scan: those that name `worker` as either owner.
+  Task<std::vector<Lease>> leases_naming(std::string worker);
+
+  /// Unowned, and only if there is no lease with its key.
+  Task<bool> create(Lease lease);
+  /// Only if the counter and the holder are still as `seen`, and no handoff has begun or ended since.
+  Task<RenewalResult> renew(Lease seen, Renewal renewal, aws::RetryPolicy retry);
+
+  /// Gives the lease to `worker`, or with an empty id to nobody, unless its holder has shown life since `seen`.
+  Task<bool> assign_if_silent(Lease seen, std::string worker);
+  /// The same, even if the holder is alive.
+  Task<bool> assign_by_force(Lease seen, std::string worker);
+  Task<bool> begin_handoff(Lease seen, std::string receiver);
+  Task<bool> cancel_handoff(Lease seen);
+  Task<bool> delete_finished(std::string key);
+
+ private:
+  Task<bool> assign(Lease seen, std::string worker, std::string_view extra_condition);
+  Task<bool> update(std::string key, dynamodb::Expressions expressions);
+
+  dynamodb::Table& table_;
+};
+
+}  // namespace tailrace::metadata
