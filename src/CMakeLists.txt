@@ -6,8 +6,12 @@ tailrace_layer(kinesis ABOVE aws)
 tailrace_layer(settings ABOVE support)
 tailrace_layer(metadata ABOVE dynamodb kinesis)
 tailrace_layer(coordination ABOVE metadata settings)
+tailrace_layer(consumer ABOVE coordination)
+tailrace_layer(inspection ABOVE coordination)
 
-tailrace_layer(cli ABOVE dynamodb USES CLI11::CLI11)
+tailrace_layer(cli ABOVE consumer inspection USES CLI11::CLI11)
+
+add_library(tailrace::tailrace ALIAS tailrace_consumer)
 
 add_executable(tailrace_program cli/main.cpp)
 target_link_libraries(tailrace_program PRIVATE tailrace_cli)

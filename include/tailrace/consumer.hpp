@@ -14,7 +14,8 @@
 namespace tailrace {
 
 /// Given a record that the handler could not process, and what it last threw. If this throws too, it is called again.
-using DeadLetterCallback = std::function<void(const ShardInfo& shard, const Record& record, const std::string& failure)>;
+using DeadLetterCallback =
+    std::function<void(const ShardInfo& shard, const Record& record, const std::string& failure)>;
 
 struct ConsumerOptions {
   /// A name or an ARN.

@@ -2,6 +2,11 @@
 
 namespace tailrace::cli {
 
-void declare_commands([[maybe_unused]] Command& program) {}
+void declare_commands(Command& program) {
+  declare_produce(program);
+  declare_consume(program);
+  declare_status(program);
+  declare_settings(program);
+}
 
 }  // namespace tailrace::cli

@@ -7,4 +7,9 @@ namespace tailrace::cli {
 /// Adds every command, in the order that the help shows them.
 void declare_commands(Command& program);
 
+void declare_produce(Command& program);
+void declare_consume(Command& program);
+void declare_status(Command& program);
+void declare_settings(Command& program);
+
 }  // namespace tailrace::cli

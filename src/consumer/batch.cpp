@@ -61,7 +61,8 @@ void Checkpointer::prepare(const PreparedCheckpoint& prepared) const {
   ask(link_, [prepared, batch = batch_](Progress& progress) { return progress.prepare(prepared, batch); });
 }
 
-Batch::Batch(std::shared_ptr<detail::Delivery> delivery) : delivery_(std::move(delivery)), records_(delivery_->records) {}
+Batch::Batch(std::shared_ptr<detail::Delivery> delivery)
+    : delivery_(std::move(delivery)), records_(delivery_->records) {}
 
 const ShardInfo& Batch::shard() const { return delivery_->link->shard; }
 

@@ -20,7 +20,8 @@ void check_consistency(const ConsumerOptions& options, const Settings& settings)
                 "set ConsumerOptions::dead_letter");
   }
   if (settings.on_handler_failure != FailureAction::stop && settings.max_handler_attempts == 0) {
-    throw Error(Errc::invalid_argument, "onHandlerFailure would never apply, because a batch is tried for ever", "set maxHandlerAttempts");
+    throw Error(Errc::invalid_argument, "onHandlerFailure would never apply, because a batch is tried for ever",
+                "set maxHandlerAttempts");
   }
 }
 

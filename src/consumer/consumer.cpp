@@ -18,7 +18,10 @@ class PooledHandler final : public consumer::ShardHandler {
   };
 
   PooledHandler(Runtime& runtime, const Progress& progress, std::shared_ptr<const Application> application)
-      : runtime_(runtime), shard_(progress.shard()), checkpointer_(progress.link(), Progress::every_batch), application_(std::move(application)) {}
+      : runtime_(runtime),
+        shard_(progress.shard()),
+        checkpointer_(progress.link(), Progress::every_batch),
+        application_(std::move(application)) {}
 
   Task<> initialize() override {
     if (!processor_) {
@@ -33,12 +36,15 @@ class PooledHandler final : public consumer::ShardHandler {
   Task<> shutdown_requested() override { return call(&Processor::shutdown_requested, checkpointer_); }
   Task<> lease_lost() override { return call(&Processor::lease_lost); }
   Task<> dead_letter(Batch batch, std::string failure) override {
-    return runtime_.offload(Pool::handlers, [=, application = application_] { application->dead_letter(batch.shard(), batch.front(), failure); });
+    return runtime_.offload(Pool::handlers, [=, application = application_] {
+      application->dead_letter(batch.shard(), batch.front(), failure);
+    });
   }
 
  private:
   Task<> call(auto method, auto... arguments) {
-    return runtime_.offload(Pool::handlers, [=, processor = processor_] { std::invoke(method, *processor, arguments...); });
+    return runtime_.offload(Pool::handlers,
+                            [=, processor = processor_] { std::invoke(method, *processor, arguments...); });
   }
 
   Runtime& runtime_;
@@ -69,7 +75,8 @@ struct Consumer::State {
   std::function<void()> stop_worker;
 };
 
-Consumer::Consumer(const ConsumerOptions& options) : state_(std::make_unique<State>(consumer::configure(options), options.dead_letter)) {}
+Consumer::Consumer(const ConsumerOptions& options)
+    : state_(std::make_unique<State>(consumer::configure(options), options.dead_letter)) {}
 Consumer::Consumer(Consumer&&) noexcept = default;
 Consumer& Consumer::operator=(Consumer&&) noexcept = default;
 Consumer::~Consumer() = default;
@@ -81,7 +88,9 @@ void Consumer::run(BatchHandler handler) {
 void Consumer::run(ProcessorFactory factory) {
   EventLoop loop(consumer::loop_options_for(state_->config));
   const auto application = std::make_shared<const PooledHandler::Application>(std::move(factory), state_->dead_letter);
-  consumer::Worker worker(loop, state_->config, [&](Progress& progress) { return std::make_unique<PooledHandler>(loop, progress, application); });
+  consumer::Worker worker(loop, state_->config, [&](Progress& progress) {
+    return std::make_unique<PooledHandler>(loop, progress, application);
+  });
   {
     const std::scoped_lock lock(state_->mutex);
     if (state_->stop_worker) throw Error(Errc::invalid_argument, "this consumer is already running");
@@ -106,7 +115,8 @@ void Consumer::stop() {
 
 ConsumerStats Consumer::stats() const {
   const consumer::Counters& counters = *state_->config.counters;
-  return {counters.records_delivered, counters.handler_failures, counters.records_skipped, counters.records_dead_lettered};
+  return {counters.records_delivered, counters.handler_failures, counters.records_skipped,
+          counters.records_dead_lettered};
 }
 
 const std::string& Consumer::worker_id() const { return state_->config.worker_id; }

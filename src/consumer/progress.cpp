@@ -14,7 +14,8 @@ Progress::Progress(Runtime& runtime, coordination::Tenure& tenure, CheckpointMod
     : tenure_(tenure),
       mode_(mode),
       link_(std::make_shared<detail::ProgressLink>(
-          runtime.mailbox(), ShardInfo{std::move(stream), tenure.lease().key, tenure.lease().checkpoint, tenure.lease().prepared}, this)),
+          runtime.mailbox(),
+          ShardInfo{std::move(stream), tenure.lease().key, tenure.lease().checkpoint, tenure.lease().prepared}, this)),
       finished_(tenure.lease().checkpoint),
       requests_(runtime) {}
 
@@ -61,7 +62,8 @@ Task<> Progress::checkpoint(std::optional<Position> position, uint64_t batch) {
 
 Task<> Progress::prepare(PreparedCheckpoint prepared, uint64_t batch) {
   check_reach(prepared.position, batch);
-  if (prepared.state.size() > max_prepared_state_bytes) throw Error(Errc::limit_exceeded, "a prepared checkpoint's state is over 256 KiB");
+  if (prepared.state.size() > max_prepared_state_bytes)
+    throw Error(Errc::limit_exceeded, "a prepared checkpoint's state is over 256 KiB");
   co_await tenure_.prepare(std::move(prepared));
 }
 

@@ -8,7 +8,9 @@ namespace {
 using enum coordination::Tenure::State;
 using Stage = detail::Delivery::Stage;
 
-Backoff handler_backoff(const Settings& settings) { return {settings.handler_backoff, std::max<Duration>(settings.handler_backoff, 30s)}; }
+Backoff handler_backoff(const Settings& settings) {
+  return {settings.handler_backoff, std::max<Duration>(settings.handler_backoff, 30s)};
+}
 
 }  // namespace
 
@@ -27,7 +29,8 @@ Task<> ShardConsumer::run() {
     co_await read_from_finished();
     if (!progress_.any_rejected() || !active()) continue;
     ++shared_.counters.handler_failures;
-    shared_.log.warning("a deferred batch of {} was dropped unacknowledged, so it will be read again", tenure_.lease().key);
+    shared_.log.warning("a deferred batch of {} was dropped unacknowledged, so it will be read again",
+                        tenure_.lease().key);
     if (progress_.finished() != before) backoff.reset();
     // The pause comes first, so that acknowledgements on their way still count.
     co_await pause(backoff);
@@ -41,7 +44,8 @@ Task<> ShardConsumer::run() {
 Task<> ShardConsumer::wind_down() {
   if (tenure_.state() == leaving) {
     co_await call("shutdown_requested", [this] { return handler_->shutdown_requested(); });
-    co_await tenure_.changed().until([this] { return progress_.all_acknowledged() || progress_.any_rejected() || tenure_.state() == lost; });
+    co_await tenure_.changed().until(
+        [this] { return progress_.all_acknowledged() || progress_.any_rejected() || tenure_.state() == lost; });
   }
   if (tenure_.state() == lost) co_await call("lease_lost", [this] { return handler_->lease_lost(); });
 }
@@ -81,7 +85,8 @@ Task<> ShardConsumer::read_from_finished() {
 /// Returns whether the whole read was delivered.
 Task<bool> ShardConsumer::deliver_within_quota(std::shared_ptr<Fetched> fetched) {
   std::span<const Record> rest = fetched->reply.records;
-  if (rest.empty() && shared_.settings.deliver_empty_batches && !fetched->reply.ends_shard()) co_return co_await deliver(fetched, rest);
+  if (rest.empty() && shared_.settings.deliver_empty_batches && !fetched->reply.ends_shard())
+    co_return co_await deliver(fetched, rest);
 
   const auto quota = static_cast<uint64_t>(shared_.settings.stop_after_records);
   while (!rest.empty() && active()) {
@@ -118,12 +123,14 @@ Task<bool> ShardConsumer::deliver(std::shared_ptr<Fetched> fetched, std::span<co
   co_return true;
 }
 
-std::shared_ptr<detail::Delivery> ShardConsumer::make_delivery(const std::shared_ptr<Fetched>& fetched, std::span<const Record> records) {
+std::shared_ptr<detail::Delivery> ShardConsumer::make_delivery(const std::shared_ptr<Fetched>& fetched,
+                                                               std::span<const Record> records) {
   return std::make_shared<detail::Delivery>(progress_.link(), progress_.begin(records), fetched, records,
                                             std::chrono::milliseconds(fetched->reply.millis_behind_latest));
 }
 
-Task<ShardConsumer::Outcome> ShardConsumer::try_batch(const std::shared_ptr<Fetched>& fetched, std::span<const Record> records) {
+Task<ShardConsumer::Outcome> ShardConsumer::try_batch(const std::shared_ptr<Fetched>& fetched,
+                                                      std::span<const Record> records) {
   Backoff backoff = handler_backoff(shared_.settings);
   for (int64_t attempts = 1; active(); ++attempts) {
     const std::shared_ptr<detail::Delivery> delivery = make_delivery(fetched, records);
@@ -162,7 +169,8 @@ Task<bool> ShardConsumer::give_up_on(const std::shared_ptr<Fetched>& fetched, st
 
 Task<> ShardConsumer::end_shard(std::vector<kinesis::Shard> children) {
   if (!co_await insist("shard_ended", [this] { return handler_->shard_ended(); })) co_return;
-  co_await tenure_.changed().until([this] { return progress_.all_acknowledged() || progress_.any_rejected() || tenure_.state() == lost; });
+  co_await tenure_.changed().until(
+      [this] { return progress_.all_acknowledged() || progress_.any_rejected() || tenure_.state() == lost; });
   if (!progress_.all_acknowledged() || tenure_.state() == lost) co_return;
   const Result<> result = co_await attempt(tenure_.finish(std::move(children)));
   if (result) shared_.log.info("finished {}", tenure_.lease().key);

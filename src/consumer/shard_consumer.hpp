@@ -65,7 +65,8 @@ class ShardConsumer {
   Task<bool> call(std::string_view what, std::function<Task<>()> handler);
   Task<bool> insist(std::string_view what, std::function<Task<>()> handler);
 
-  std::shared_ptr<detail::Delivery> make_delivery(const std::shared_ptr<Fetched>& fetched, std::span<const Record> records);
+  std::shared_ptr<detail::Delivery> make_delivery(const std::shared_ptr<Fetched>& fetched,
+                                                  std::span<const Record> records);
 
   Shared& shared_;
   coordination::Tenure& tenure_;

@@ -16,14 +16,6 @@ constexpr size_t decoding_factor = 2;
 constexpr Duration memory_poll_interval = 50ms;
 constexpr int throttles_before_warning = 5;
 
-kinesis::Cursor cursor_after(const Position& position, std::optional<WallTime> start_at) {
-  // At, not after: the rest of that record's aggregate may be unread.
-  if (!position.is_sentinel()) return {"AT_SEQUENCE_NUMBER", position.sequence_number()};
-  // Never LATEST, which would mean a later place with each new iterator.
-  if (start_at) return {.type = "AT_TIMESTAMP", .time = start_at};
-  return {};
-}
-
 }  // namespace
 
 ShardPoller::ShardPoller(kinesis::Stream& stream, const Settings& settings, const Logger& log,
@@ -35,7 +27,7 @@ ShardPoller::ShardPoller(kinesis::Stream& stream, const Settings& settings, cons
       memory_(std::move(memory)),
       shard_id_(lease.key),
       decoding_{.shard_range = lease.range.value_or(kinesis::HashRange{}), .after = std::move(position)},
-      cursor_(cursor_after(decoding_.after, lease.start_at)) {}
+      cursor_(kinesis::cursor_after(decoding_.after, lease.start_at)) {}
 
 Task<int> ShardPoller::wait_for_memory(Reservation& reservation) {
   if (oversized_ > 0) {
@@ -62,8 +54,10 @@ void ShardPoller::take_note(const Fetched& fetched, size_t cost, Instant started
 }
 
 Task<> ShardPoller::find_children(kinesis::RecordsReply& reply) {
-  for (kinesis::Shard& shard : co_await stream_.list_shards()) {
-    if (shard.id == shard_id_ && shard.open) throw Error(Errc::corrupt_data, "Kinesis ended " + shard_id_ + ", but lists it as open");
+  std::vector<kinesis::Shard> listing = co_await stream_.list_shards();
+  for (kinesis::Shard& shard : listing) {
+    if (shard.id == shard_id_ && shard.open)
+      throw Error(Errc::corrupt_data, "Kinesis ended " + shard_id_ + ", but lists it as open");
     if (std::ranges::contains(shard.parents, shard_id_)) reply.children.push_back(std::move(shard));
   }
 }
@@ -91,14 +85,16 @@ Task<std::shared_ptr<Fetched>> ShardPoller::fetch() {
   kinesis::DecodeOptions options = decoding_;
   options.max_records = std::max(response.body.size(), memory_->room() / 2) / sizeof(Record);
   auto decode = [body = std::move(response.body), memory = std::move(reservation), options]() mutable {
-    auto decoded = std::make_shared<Fetched>(std::move(memory), kinesis::decode_records_reply(std::move(body), options));
+    auto decoded =
+        std::make_shared<Fetched>(std::move(memory), kinesis::decode_records_reply(std::move(body), options));
     decoded->memory.resize(decoded->reply.footprint());
     return decoded;
   };
   std::shared_ptr<Fetched> fetched = co_await runtime_.offload(Pool::compute, std::move(decode));
   kinesis::RecordsReply& reply = fetched->reply;
   if (reply.ends_shard() && reply.children.empty()) co_await find_children(reply);
-  fetched->caught_up = reply.millis_behind_latest == 0 && !reply.next_iterator.empty() && std::cmp_less(reply.stored_records, limit);
+  fetched->caught_up =
+      reply.millis_behind_latest == 0 && !reply.next_iterator.empty() && std::cmp_less(reply.stored_records, limit);
   take_note(*fetched, cost, started);
   co_return fetched;
 }
@@ -132,7 +128,8 @@ Task<std::shared_ptr<Fetched>> ShardPoller::next() {
     if (coordination::is_fatal(error)) throw Error(error);
     if (!aws::is_transient(error)) iterator_.clear();
     if (error.service_code() == "ExpiredIteratorException" && ++failures == 1) continue;
-    if (error.code() != Errc::throttled || ++failures >= throttles_before_warning) log_.warning("cannot read {}: {}", shard_id_, error.what());
+    if (error.code() != Errc::throttled || ++failures >= throttles_before_warning)
+      log_.warning("cannot read {}: {}", shard_id_, error.what());
     next_read_at_ = runtime_.now() + backoff.next(runtime_);
   }
 }

@@ -20,8 +20,8 @@ struct Fetched {
 class ShardPoller {
  public:
   /// Reading begins after `position`.
-  ShardPoller(kinesis::Stream& stream, const Settings& settings, const Logger& log, std::shared_ptr<MemoryAccount> memory,
-              const metadata::Lease& lease, Position position);
+  ShardPoller(kinesis::Stream& stream, const Settings& settings, const Logger& log,
+              std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position);
 
   /// Keeps trying until it has a reply, which may hold no records. Throws only what needs a person.
   Task<std::shared_ptr<Fetched>> next();

@@ -18,10 +18,12 @@ Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handle
 std::unique_ptr<coordination::ShardSource> Worker::make_source() {
   const auto read = [this](coordination::Tenure& tenure) { return read_shard(tenure); };
   const auto on_failure = [this](std::exception_ptr failure) { fail(std::move(failure)); };
-  if (config_.application.empty()) return std::make_unique<coordination::SoleReader>(stream_, log_, config_.start, read, on_failure);
+  if (config_.application.empty())
+    return std::make_unique<coordination::SoleReader>(stream_, log_, config_.start, read, on_failure);
 
   tables_.emplace(dynamodb_client_, config_.application, config_.settings.table_name);
-  const coordination::Context context{runtime_, log_, config_.settings, config_.worker_id, config_.start, stream_, *tables_};
+  const coordination::Context context{runtime_,      log_,    config_.settings, config_.worker_id,
+                                      config_.start, stream_, *tables_};
   return std::make_unique<coordination::FleetMember>(context, read, on_failure);
 }
 

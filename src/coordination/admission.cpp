@@ -55,7 +55,8 @@ Task<> check_by_evidence(const Context& context, const TableContents& table) {
   const std::string foreign =
       fmt::format("belongs to another stream than '{}', or to an earlier one of that name", name);
   const Lease* probe = nullptr;
-  for (const kinesis::Shard& shard : co_await context.stream.list_shards()) {
+  const std::vector<kinesis::Shard> listing = co_await context.stream.list_shards();
+  for (const kinesis::Shard& shard : listing) {
     const Lease* lease = table.find_lease(shard.id);
     if (lease == nullptr) continue;
     if (lease->range.value_or(shard.range) != shard.range) refuse(context, foreign, start_afresh);

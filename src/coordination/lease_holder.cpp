@@ -44,7 +44,8 @@ Task<> LeaseHolder::look_for_leases() {
     if (keys.error().code() != Errc::rejected && keys.error().code() != Errc::not_found) throw keys.error();
     use_index_ = false;  // It has been deleted.
   }
-  for (const Lease& lease : co_await store.leases_naming(context_.worker_id)) offer(lease.key);
+  const std::vector<Lease> leases = co_await store.leases_naming(context_.worker_id);
+  for (const Lease& lease : leases) offer(lease.key);
 }
 
 Task<> LeaseHolder::discover() {
@@ -113,7 +114,8 @@ Task<> LeaseHolder::wait_for_parents(HeldLease& tenure) {
 Task<> LeaseHolder::delete_if_passed(HeldLease& tenure, bool& deleted) {
   Lease lease = tenure.lease();
   if (lease.children.empty()) {
-    for (const kinesis::Shard& shard : co_await context_.stream.list_shards()) {
+    const std::vector<kinesis::Shard> listing = co_await context_.stream.list_shards();
+    for (const kinesis::Shard& shard : listing) {
       if (std::ranges::contains(shard.parents, lease.key)) lease.children.push_back(shard.id);
     }
   }
@@ -148,7 +150,8 @@ Task<> LeaseHolder::release_all(Instant deadline) {
 Task<bool> LeaseHolder::refuse_remaining() {
   metadata::LeaseStore& store = context_.tables.leases();
   bool all_freed = true;
-  for (const Lease& lease : co_await store.leases_naming(context_.worker_id)) {
+  const std::vector<Lease> leases = co_await store.leases_naming(context_.worker_id);
+  for (const Lease& lease : leases) {
     if (!lease.tenure.empty() && !lease.tenure.starts_with(process_) && lease.holder() == context_.worker_id) {
       all_freed = false;  // It is in the hands of another process with our id.
     } else if (lease.holder() != context_.worker_id) {

@@ -29,7 +29,8 @@ class SoleReader::LocalTenure final : public Tenure {
   State state_ = State::held;
 };
 
-SoleReader::SoleReader(kinesis::Stream& stream, const Logger& log, Start start, ReadShard read_shard, TaskGroup::FailureHandler on_failure)
+SoleReader::SoleReader(kinesis::Stream& stream, const Logger& log, Start start, ReadShard read_shard,
+                       TaskGroup::FailureHandler on_failure)
     : stream_(stream),
       runtime_(stream.client().runtime()),
       log_(log),
@@ -83,7 +84,8 @@ Task<> SoleReader::leave(Duration grace) {
 }
 
 Task<bool> SoleReader::has_nothing_but(std::set<std::string> shards) {
-  const auto finished = std::ranges::count_if(tenures_, [](const auto& entry) { return entry.second->lease().finished(); });
+  const auto finished =
+      std::ranges::count_if(tenures_, [](const auto& entry) { return entry.second->lease().finished(); });
   co_return std::cmp_equal(finished, followed_) && std::ranges::all_of(tenures_, [&](const auto& entry) {
     return entry.second->lease().finished() || shards.contains(entry.first);
   });

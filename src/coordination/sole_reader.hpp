@@ -13,7 +13,8 @@ namespace tailrace::coordination {
 /// Reads every shard, parents before children, with its leases in memory and no table.
 class SoleReader final : public ShardSource {
  public:
-  SoleReader(kinesis::Stream& stream, const Logger& log, Start start, ReadShard read_shard, TaskGroup::FailureHandler on_failure);
+  SoleReader(kinesis::Stream& stream, const Logger& log, Start start, ReadShard read_shard,
+             TaskGroup::FailureHandler on_failure);
   ~SoleReader() override;
 
   Task<> join() override;

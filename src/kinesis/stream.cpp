@@ -16,6 +16,14 @@ std::string epoch_seconds(WallTime time) {
 
 }  // namespace
 
+Cursor cursor_after(const Position& position, std::optional<WallTime> start_at) {
+  // At, not after: the rest of that record's aggregate may be unread.
+  if (!position.is_sentinel()) return {"AT_SEQUENCE_NUMBER", position.sequence_number()};
+  // Never LATEST, which would mean a later place with each new iterator.
+  if (start_at) return {.type = "AT_TIMESTAMP", .time = start_at};
+  return {};
+}
+
 std::string_view stream_name_of(std::string_view name_or_arn) {
   return name_or_arn.starts_with("arn:") ? name_or_arn.substr(name_or_arn.find('/') + 1) : name_or_arn;
 }

@@ -6,6 +6,7 @@
 
 #include "aws/client.hpp"
 #include "kinesis/shard.hpp"
+#include "tailrace/position.hpp"
 
 namespace tailrace::kinesis {
 
@@ -26,6 +27,9 @@ struct Cursor {
   std::string sequence_number{};
   std::optional<WallTime> time{};
 };
+
+/// Where to resume. It can begin with records at or before `position`, which the decoder leaves out.
+Cursor cursor_after(const Position& position, std::optional<WallTime> start_at);
 
 struct Entry {
   std::string partition_key;

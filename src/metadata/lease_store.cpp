@@ -91,8 +91,8 @@ Task<std::vector<std::string>> LeaseStore::keys_in_owner_index(std::string worke
   const dynamodb::Search search{.expressions = {.key_condition = "#leaseOwner = :me", .values = {{":me", worker}}},
                                 .index = owner_index};
   std::vector<std::string> keys;
-  for (const Item& item : co_await table_.read_all(search, {.attempt_timeout = 2s}))
-    keys.push_back(dynamodb::find_text(item, "leaseKey"));
+  const std::vector<Item> items = co_await table_.read_all(search, {.attempt_timeout = 2s});
+  for (const Item& item : items) keys.push_back(dynamodb::find_text(item, "leaseKey"));
   co_return keys;
 }
 

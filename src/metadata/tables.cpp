@@ -110,12 +110,14 @@ Task<TableContents> Tables::scan_three_tables() {
     item["entityType"] = kind;
     items.push_back(std::move(item));
   };
-  for (Item& item : co_await coordinator_table_.read_all({})) {
+  std::vector<Item> coordinator_items = co_await coordinator_table_.read_all({});
+  for (Item& item : coordinator_items) {
     if (dynamodb::find_text(item, "key") == lock_key) add(std::move(item), "key", "LEADER");
   }
   dynamodb::Table metrics_table(lease_table_.client(), application_ + "-WorkerMetricStats");
   if (co_await metrics_table.describe()) {
-    for (Item& item : co_await metrics_table.read_all({})) add(std::move(item), "wid", "WORKER_METRIC_STATS");
+    std::vector<Item> reports = co_await metrics_table.read_all({});
+    for (Item& item : reports) add(std::move(item), "wid", "WORKER_METRIC_STATS");
   }
   co_return sort_items(items);
 }

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include <fmt/base.h>
+#include <fmt/format.h>
 
 #include "tailrace/log.hpp"
 

@@ -31,6 +31,17 @@ bool all_digits(std::string_view text) {
 
 bool is_utf8(std::string_view text) { return simdutf::validate_utf8(text.data(), text.size()); }
 
+std::string to_valid_utf8(std::string_view text) {
+  std::string valid;
+  for (;;) {
+    const simdutf::result checked = simdutf::validate_utf8_with_errors(text.data(), text.size());
+    valid += text.substr(0, checked.count);
+    if (checked.error == simdutf::SUCCESS) return valid;
+    valid += "\uFFFD";
+    text.remove_prefix(checked.count + 1);
+  }
+}
+
 bool is_resource_name(std::string_view text) {
   return !text.empty() &&
          to_lower(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.-") == std::string::npos;

@@ -20,6 +20,8 @@ std::optional<Number> parse_number(std::string_view text) {
 
 bool all_digits(std::string_view text);
 bool is_utf8(std::string_view text);
+/// Replaces each byte that is not part of a UTF-8 character with U+FFFD.
+std::string to_valid_utf8(std::string_view text);
 /// Not empty, and only of the letters, digits, `_`, `.` and `-` that streams and tables may be named with.
 bool is_resource_name(std::string_view text);
 std::string_view trim(std::string_view text);

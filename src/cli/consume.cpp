@@ -1,0 +1,92 @@
+#include <malloc.h>
+
+#include "cli/commands.hpp"
+#include "cli/print_handler.hpp"
+#include "cli/setting_flags.hpp"
+#include "cli/stop_signals.hpp"
+#include "consumer/configure.hpp"
+#include "support/text.hpp"
+
+namespace tailrace::cli {
+namespace {
+
+/// What leaving the fleet can take beyond the handlers' grace.
+constexpr Duration stop_margin = 8s;
+
+struct ConsumeArguments {
+  ConsumerOptions options;
+  std::string from = "latest";
+  std::string format = "raw";
+  std::optional<int64_t> count;
+  bool until_caught_up = false;
+  SettingFlags settings;
+};
+
+Start parse_start(const std::string& text) {
+  const std::string word = to_lower(trim(text));
+  if (word == "latest") return Start::latest();
+  if (word == "oldest" || word == "trim_horizon") return Start::oldest();
+  try {
+    return Start::at(parse_time(text));
+  } catch (const Error& error) {
+    throw Error(error.code(), "--from takes oldest, latest or a time, and " + error.cause(), error.remedy());
+  }
+}
+
+consumer::WorkerConfig configure(ConsumeArguments& arguments) {
+  Settings settings = arguments.settings.read();
+  if (arguments.count) settings.stop_after_records = *arguments.count;
+  if (arguments.until_caught_up) settings.stop_when_caught_up = true;
+  if (settings.checkpoint_mode != CheckpointMode::automatic) {
+    throw Error(Errc::invalid_argument, "consume would never checkpoint with checkpointMode=explicit",
+                "leave it automatic");
+  }
+  settings.handler_threads = 1;
+  arguments.options.start = parse_start(arguments.from);
+  return consumer::configure(arguments.options, settings);
+}
+
+ExitCode consume(ConsumeArguments& arguments) {
+  // By default glibc keeps freed buffers of up to 32 MiB, and the process would outgrow its memory budget.
+  mallopt(M_MMAP_THRESHOLD, 128 << 10);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet.
+  StopSignals::block();
+  const consumer::WorkerConfig config = configure(arguments);
+  const OutputFormat format = arguments.format == "json" ? OutputFormat::json : OutputFormat::raw;
+
+  std::optional<StopSignals> signals;  // Outlives the loop, whose end waits for a write that may be blocked.
+  EventLoop loop(consumer::loop_options_for(config));
+  std::optional<consumer::Worker> worker;
+  const auto on_write_failure = [&worker](std::error_code failure) {
+    if (failure == std::errc::broken_pipe) return worker->request_stop();
+    worker->fail(std::make_exception_ptr(Error(Errc::io, "cannot write to stdout: " + failure.message())));
+  };
+  worker.emplace(loop, config,
+                 [&](consumer::Progress&) { return std::make_unique<PrintHandler>(loop, format, on_write_failure); });
+  signals.emplace([&worker, mailbox = loop.mailbox()] { mailbox->post([&worker] { worker->request_stop(); }); },
+                  config.settings.shutdown_grace + stop_margin);
+  loop.run(worker->run());
+  return ExitCode::done;
+}
+
+}  // namespace
+
+void declare_consume(Command& program) {
+  const auto arguments = std::make_shared<ConsumeArguments>();
+  Command command = program.subcommand("consume", "Print a stream's records, alone or as one worker of a fleet",
+                                       "tailrace consume orders --app billing --from oldest");
+  command.option("STREAM", "", arguments->options.stream, "The stream's name or ARN")
+      .required()
+      .option("--app", "NAME", arguments->options.application,
+              "Join this application's fleet, and keep checkpoints in its table")
+      .option("--worker-id", "ID", arguments->options.worker_id, "This worker's name in the fleet; random by default")
+      .option("--from", "oldest|latest|TIME", arguments->from,
+              "Where to begin if there are no checkpoints; latest by default")
+      .choice("--format", {"raw", "json"}, arguments->format,
+              "The data and a newline (default), or a JSON object a line")
+      .option("--count", "N", arguments->count, "Stop after this many records")
+      .flag("--until-caught-up", arguments->until_caught_up, "Stop at the tip of the stream");
+  arguments->settings.declare(command);
+  command.aws_options(arguments->options.aws).action([arguments] { return consume(*arguments); });
+}
+
+}  // namespace tailrace::cli

@@ -1,0 +1,51 @@
+#include "cli/stop_signals.hpp"
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+
+#include "cli/command.hpp"
+
+namespace tailrace::cli {
+namespace {
+
+sigset_t stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  return signals;
+}
+
+/// Returns early on a signal. Suspending the process only interrupts the wait.
+void wait_for_signal(const timespec* limit) {
+  const sigset_t signals = stop_signals();
+  while (sigtimedwait(&signals, nullptr, limit) < 0 && errno == EINTR) {
+  }
+}
+
+}  // namespace
+
+void StopSignals::block() {
+  const sigset_t signals = stop_signals();
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+StopSignals::StopSignals(std::function<void()> request_stop, Duration limit)
+    : thread_([stop = std::move(request_stop), limit](const std::stop_token& dismissed) {
+        wait_for_signal(nullptr);
+        if (dismissed.stop_requested()) return;
+        stop();
+        const timespec patience{.tv_sec = std::chrono::ceil<std::chrono::seconds>(limit).count()};
+        wait_for_signal(&patience);
+        if (dismissed.stop_requested()) return;
+        std::fputs("tailrace: stopped before the work in hand was finished; it will be delivered again\n", stderr);
+        std::_Exit(static_cast<int>(ExitCode::failed));
+      }) {}
+
+StopSignals::~StopSignals() {
+  thread_.request_stop();
+  pthread_kill(thread_.native_handle(), SIGINT);
+}
+
+}  // namespace tailrace::cli
