@@ -26,7 +26,6 @@ HttpTransfer::HttpTransfer(HttpRequest request, const std::string& ca_bundle) : 
   if (curl == nullptr) throw std::bad_alloc();
   curl_easy_setopt(curl, CURLOPT_URL, request_.url.c_str());
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
   // One connection per request in flight, so that a lease renewal never queues behind a large reply.
   curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
