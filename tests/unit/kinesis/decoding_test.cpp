@@ -1,0 +1,129 @@
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "kinesis/aggregate.hpp"
+#include "kinesis/records_reply.hpp"
+#include "support/bytes.hpp"
+#include "support/time.hpp"
+#include "tailrace/error.hpp"
+
+namespace tailrace::kinesis {
+namespace {
+
+using namespace std::string_literals;
+using testing::ElementsAre;
+using Texts = std::vector<std::string>;
+
+std::string sealed(const std::string& message) {
+  return "\xF3\x89\x9A\xC2" + message + std::string(md5(message).data(), 16);
+}
+
+std::string reply_with(const Texts& payloads) {
+  JsonWriter out;
+  out.begin_object().member("NextShardIterator", "next").member("MillisBehindLatest", 7).key("Records").begin_array();
+  for (size_t index = 0; index < payloads.size(); ++index) {
+    out.begin_object().member("SequenceNumber", std::to_string(10 + index)).member("PartitionKey", "outer");
+    out.key("Data").base64(payloads[index]).end_object();
+  }
+  return out.end_array().end_object().take();
+}
+
+Texts data_of(const RecordsReply& reply) {
+  Texts data;
+  for (const Record& record : reply.records) data.emplace_back(record.data());
+  return data;
+}
+
+Texts decoded(const Texts& payloads, const DecodeOptions& options = {}) {
+  return data_of(decode_records_reply(reply_with(payloads), options));
+}
+
+TEST(Position, OrdersAsKclDoes) {
+  const std::vector<Position> ascending{Position::at_timestamp(),
+                                        Position::trim_horizon(),
+                                        Position::latest(),
+                                        Position("0"),
+                                        Position("9"),
+                                        Position("9", 1),
+                                        Position("010"),
+                                        Position(std::string(129, '9')),
+                                        Position::shard_end()};
+  for (size_t index = 1; index < ascending.size(); ++index) EXPECT_LT(ascending[index - 1], ascending[index]) << index;
+  EXPECT_EQ(Position("SHARD_END", 5).sub_sequence_number(), 0);
+  for (const char* text : {"", "-1", "12a", "latest"}) EXPECT_THROW(Position{text}, Error) << text;
+}
+
+TEST(HashKey, CoversExactly128Bits) {
+  EXPECT_TRUE(parse_hash_key("340282366920938463463374607431768211455") == ~HashKey{0});
+  EXPECT_FALSE(parse_hash_key("340282366920938463463374607431768211456"));
+  EXPECT_EQ(fmt::format("{:032x}", hash_of("a")), "0cc175b9c0f1b6a831c399e269772661");
+}
+
+TEST(Aggregate, MatchesTheKplsBytes) {
+  const std::string bytes = make_aggregate("a", Texts{"hi", "yo"});
+  EXPECT_EQ(to_base64(bytes), "84mawgoBYRoGCAAaAmhpGgYIABoCeW/dClw9pYpQjpV8izE21j02");
+  const RecordsReply reply = decode_records_reply(reply_with({bytes}), {});
+  EXPECT_THAT(data_of(reply), ElementsAre("hi", "yo"));
+  EXPECT_EQ(reply.records[1].position(), Position("10", 1));
+  EXPECT_EQ(reply.records[1].partition_key(), "a");
+}
+
+TEST(Aggregate, AnythingInvalidIsDeliveredUntouched) {
+  std::string wrong_digest = make_aggregate("a", Texts{"hi"});
+  wrong_digest.back() ^= 1;
+  const std::string good = "\n\1a\x1a\6\b\0\x1a\2hi"s;
+  for (const std::string& bytes : {wrong_digest, sealed(good + "\x1a\x7f"), sealed(good + "\x1a\6\b\1\x1a\2yo"),
+                                   sealed(good + "\x1a\2\b\0"s), sealed(good + "\x12\1x\x1a\b\b\0\x10\0\x1a\2yo"s)}) {
+    EXPECT_THAT(decoded({bytes}), ElementsAre(bytes));
+  }
+}
+
+TEST(Aggregate, IsDroppedWholeIfAnyKeyIsOutsideTheShard) {
+  const std::string bytes = sealed("\n\1a\x12\0017\x1a\6\b\0\x1a\2hi\x1a\b\b\0\x10\0\x1a\2yo"s);
+  EXPECT_THAT(decoded({bytes, "plain"}, {.shard_range = {7, hash_of("a")}}), ElementsAre("hi", "yo", "plain"));
+  EXPECT_THAT(decoded({bytes, "plain"}, {.shard_range = {8, hash_of("a")}}), ElementsAre("plain"));
+  EXPECT_THAT(decoded({bytes, "plain"}, {.shard_range = {7, hash_of("a") - 1}}), ElementsAre("plain"));
+}
+
+TEST(RecordsReply, ResumesInsideAnAggregate) {
+  EXPECT_THAT(decoded({make_aggregate("a", Texts{"0", "1", "2"}), "next"}, {.after = Position("10", 1)}),
+              ElementsAre("2", "next"));
+}
+
+TEST(RecordsReply, CutShortItNeitherEndsTheShardNorKeepsItsIterator) {
+  const RecordsReply reply =
+      decode_records_reply(reply_with({make_aggregate("a", Texts{"0", "1", "2"}), "next"}), {.max_records = 2});
+  EXPECT_THAT(data_of(reply), ElementsAre("0", "1", "2"));
+  EXPECT_EQ(reply.last_sequence_number, "10");
+  EXPECT_EQ(reply.next_iterator, "");
+  EXPECT_FALSE(reply.ends_shard());
+}
+
+TEST(RecordsReply, ReadsEscapesExponentsNullsAndChildren) {
+  const RecordsReply reply = decode_records_reply(
+      R"({"Records": [ {"Data": "\/\/8=" , "PartitionKey":"\u00e9\"", "SequenceNumber":"1" ,"EncryptionType":null,
+          "ApproximateArrivalTimestamp":1.441215410867E9}], "NextShardIterator":null, "ChildShards":[{"ShardId":"c",
+          "ParentShards":["p","q"],"HashKeyRange":{"StartingHashKey":"0","EndingHashKey":"5"}}]})",
+      {});
+  EXPECT_THAT(data_of(reply), ElementsAre("\xFF\xFF"));
+  EXPECT_EQ(reply.records[0].partition_key(), "é\"");
+  EXPECT_EQ(epoch_millis(reply.records[0].arrival_time()), 1441215410867);
+  EXPECT_TRUE(reply.ends_shard());
+  EXPECT_THAT(reply.children.at(0).parents, ElementsAre("p", "q"));
+}
+
+TEST(RecordsReply, AReplyWithoutRecordsIsNoShardEnd) { EXPECT_THROW(decode_records_reply("{}", {}), Error); }
+
+RC_GTEST_PROP(RecordsReply, AnyPayloadsComeBackPlainOrAggregated, (const Texts& payloads)) {
+  RC_ASSERT(decoded(payloads) == payloads);
+  RC_ASSERT(decoded({make_aggregate("key", payloads)}) == payloads);
+}
+
+RC_GTEST_PROP(RecordsReply, ATruncatedReplyIsRefused, (const Texts& payloads)) {
+  const std::string whole = reply_with(payloads);
+  RC_ASSERT_THROWS_AS(decode_records_reply(whole.substr(0, *rc::gen::inRange<size_t>(0, whole.size())), {}), Error);
+}
+
+}  // namespace
+}  // namespace tailrace::kinesis
