@@ -37,7 +37,7 @@ def fingerprint(source: Path) -> str:
         found = set(direct_includes(unvisited.pop())) - inputs
         inputs |= found
         unvisited += found
-    inputs |= {ROOT / ".clang-tidy", ROOT / "environment.yml"}
+    inputs |= {ROOT / ".clang-tidy"}
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in sorted(inputs))).hexdigest()
 
 
@@ -60,6 +60,7 @@ def tidy_all(sources: list[str], build: Path, passed: Path, jobs: int) -> bool:
     unbuilt = [name for name in sources if str(ROOT / name) not in compiled]
     for name in unbuilt:
         print(f"{name}: no target compiles this file")
+    passed /= hashlib.sha256(subprocess.check_output(["clang-tidy", "--version"])).hexdigest()[:16]
     passed.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(jobs) as pool:
         results = list(pool.map(lambda name: tidy(name, build, passed), sources))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 #include <string>
 
@@ -29,16 +30,21 @@ class Error : public std::runtime_error {
   Error(Errc code, std::string cause, std::string remedy = {}, std::string service_code = {});
 
   Errc code() const noexcept { return code_; }
-  const std::string& cause() const noexcept { return cause_; }
-  const std::string& remedy() const noexcept { return remedy_; }
+  const std::string& cause() const noexcept { return details_->cause; }
+  const std::string& remedy() const noexcept { return details_->remedy; }
   /// The service's own name for the failure, such as `ResourceNotFoundException`. Empty if no service answered.
-  const std::string& service_code() const noexcept { return service_code_; }
+  const std::string& service_code() const noexcept { return details_->service_code; }
 
  private:
+  struct Details {
+    std::string cause;
+    std::string remedy;
+    std::string service_code;
+  };
+
   Errc code_;
-  std::string cause_;
-  std::string remedy_;
-  std::string service_code_;
+  /// Shared, so that copying an exception cannot throw another.
+  std::shared_ptr<const Details> details_;
 };
 
 }  // namespace tailrace
