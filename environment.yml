@@ -35,6 +35,7 @@ dependencies:
   - rapidcheck
   - python=3.12
   - pip
+  - backports.zstd
   - boto3
   - mypy
   - pytest

@@ -3,9 +3,12 @@ find_package(AWSSDK REQUIRED COMPONENTS core)
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
+find_package(libdeflate REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(simdutf REQUIRED)
+find_package(zstd REQUIRED)
 
 # Asio ships no CMake package.
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)

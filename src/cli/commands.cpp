@@ -6,6 +6,7 @@ void declare_commands(Command& program) {
   declare_produce(program);
   declare_consume(program);
   declare_status(program);
+  declare_item(program);
   declare_settings(program);
 }
 

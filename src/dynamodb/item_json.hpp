@@ -9,5 +9,6 @@ namespace tailrace::dynamodb {
 void write_item(JsonWriter& out, const Item& item);
 void write_value(JsonWriter& out, const AttributeValue& value);
 Item read_item(Json json);
+AttributeValue read_value(Json json);
 
 }  // namespace tailrace::dynamodb

@@ -1,0 +1,204 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tailrace/aws_options.hpp"
+#include "tailrace/error.hpp"
+#include "tailrace/item.hpp"
+#include "tailrace/log.hpp"
+
+namespace tailrace {
+
+struct AttributeSize {
+  std::string name;
+  /// With the name.
+  size_t bytes = 0;
+};
+
+struct ItemSize {
+  static constexpr size_t limit = 409'600;
+
+  size_t bytes = 0;
+  size_t write_units = 0;
+  /// For a strongly consistent read. An eventually consistent one costs half.
+  size_t read_units = 0;
+  /// Largest first.
+  std::vector<AttributeSize> attributes{};
+};
+
+/// The size that DynamoDB counts. Throws if DynamoDB would refuse the item whatever its size.
+ItemSize measure_item(const Item& item);
+
+/// How an attribute is stored.
+enum class ItemForm {
+  inlined,      ///< As it is, so that any client can read it, filter on it and test it in a condition.
+  compressed,   ///< As a Binary attribute of the same name.
+  partitioned,  ///< In items of its own under the same partition key. Needs a String or Binary sort key.
+  offloaded,    ///< As an S3 object. Needs a bucket.
+};
+
+enum class Compression { gzip, zstd };
+
+struct ItemStoreOptions {
+  std::string table{};
+  /// Allows offloading to S3.
+  std::string bucket{};
+  /// Begins the key of each object.
+  std::string object_prefix = "tailrace/";
+  Compression compression = Compression::gzip;
+  /// Fixes the form of attributes, by name. Keys, index keys and the TTL always stay inline.
+  std::map<std::string, ItemForm, std::less<>> forms{};
+  /// Items above this size are made smaller where that is possible. Lower it if most reads and updates need only the
+  /// small attributes, because DynamoDB charges each of them for the whole item.
+  size_t target_bytes = ItemSize::limit;
+  /// Logs a warning when an item is written with more than this share of the limit.
+  double warning_share = 0.8;
+  /// The most that one call holds in memory, after decompression. Streaming to and from S3 is not bound by it.
+  size_t max_bytes = size_t{256} << 20;
+  /// The pace for the parts of one partition key. DynamoDB allows 1,000.
+  double partition_write_units_per_second = 900;
+  /// Leaves the parts of replaced and deleted values for `collect_garbage`, so that slow readers can finish.
+  bool keep_replaced_parts = false;
+  AwsOptions aws{};
+  /// By default, lines go to stderr.
+  LogCallback log{};
+};
+
+/// A DynamoDB condition expression, such as `#v = :seen`. It can test only attributes that are stored inline.
+struct ItemCondition {
+  std::string expression{};
+  /// By placeholder. Without an entry, `#name` stands for the attribute `name`.
+  std::map<std::string, std::string, std::less<>> names{};
+  Item values{};
+};
+
+/// Why an attribute did not stay inline.
+struct Placement {
+  std::string attribute;
+  ItemForm form = ItemForm::inlined;
+  uint64_t bytes = 0;
+  uint64_t stored_bytes = 0;
+  std::string reason{};
+};
+
+struct WriteReport {
+  /// The size of the item under the caller's key.
+  size_t item_bytes = 0;
+  /// Empty for an ordinary item.
+  std::vector<Placement> placements{};
+};
+
+/// Totals since the store was made. The units are those that DynamoDB reported.
+struct ItemStoreUsage {
+  uint64_t dynamodb_requests = 0;
+  double read_units = 0;
+  double write_units = 0;
+  /// Writes above `warning_share`.
+  uint64_t items_near_limit = 0;
+};
+
+struct GarbageOptions {
+  /// If false, only counts.
+  bool remove = false;
+  /// Spares writes that began less than this long ago. An older one that is still running fails, and loses nothing.
+  std::chrono::seconds grace = std::chrono::hours(1);
+  double read_units_per_second = 1000;
+};
+
+struct GarbageReport {
+  uint64_t unfinished_writes = 0;
+  uint64_t chunks = 0;
+  uint64_t objects = 0;
+  uint64_t uploads = 0;
+};
+
+struct AuditOptions {
+  double read_units_per_second = 100;
+  /// Called after each page with the number of items so far.
+  std::function<void(uint64_t items)> progress{};
+};
+
+struct AuditReport {
+  struct Band {
+    size_t up_to_bytes = 0;
+    uint64_t items = 0;
+  };
+  struct LargeItem {
+    Item key;
+    size_t bytes = 0;
+    AttributeSize largest_attribute{};
+  };
+  /// For writing or reading every item once.
+  struct Cost {
+    uint64_t bytes = 0;
+    uint64_t write_units = 0;
+    uint64_t read_units = 0;
+  };
+
+  uint64_t items = 0;
+  std::vector<Band> distribution{};
+  /// How many items are above `warning_share`, and the largest 20 of them.
+  uint64_t near_limit = 0;
+  std::vector<LargeItem> largest{};
+  Cost now{};
+  Cost compressed{};
+};
+
+/// Fills the start of the buffer and returns how many bytes it gave. Zero means the end.
+using ByteSource = std::function<size_t(std::span<char> buffer)>;
+using ByteSink = std::function<void(std::string_view bytes)>;
+
+/// Keeps items of any size in a DynamoDB table. An item that fits stays an ordinary item. In one that does not, the
+/// largest attributes are compressed, and if that is not enough, moved to items of their own or to S3.
+///
+/// A reader gets one whole version or an Error. Calls block, and take turns if they come from several threads; any
+/// number of stores may share a table. After `Errc::unavailable` a write may or may not have been applied, and a
+/// condition that does not hold is `Errc::condition_failed`. Names that begin with `_tailrace` are reserved.
+class ItemStore {
+ public:
+  /// Contacts nothing.
+  explicit ItemStore(ItemStoreOptions options);
+  ItemStore(ItemStore&&) noexcept;
+  ItemStore& operator=(ItemStore&&) noexcept;
+  ~ItemStore();
+
+  /// Creates or replaces the item.
+  WriteReport put(Item item, const ItemCondition& condition = {});
+  /// The same, with one more Binary attribute that is read from `source`. With a bucket, it is never held whole.
+  WriteReport put_stream(Item item, const std::string& attribute, const ByteSource& source,
+                         const ItemCondition& condition = {});
+  /// Sets one attribute, and leaves the parts of the others alone. Throws `Errc::not_found` if there is no such item.
+  WriteReport update(const Item& key, const std::string& attribute, AttributeValue value,
+                     const ItemCondition& condition = {});
+  /// Returns whether there was such an item.
+  bool remove(const Item& key, const ItemCondition& condition = {});
+
+  /// Strongly consistent. If `attributes` names any, fetches and returns only those.
+  std::optional<Item> get(const Item& key, const std::vector<std::string>& attributes = {});
+  /// Gives a String or Binary attribute to `sink` piece by piece, and returns false if it or the item is absent.
+  /// The digest is checked last: if this throws, discard what the sink was given.
+  bool get_stream(const Item& key, const std::string& attribute, const ByteSink& sink);
+
+  /// Finds the parts that no item refers to. It scans the table up to twice, and is safe beside readers and writers.
+  GarbageReport collect_garbage(const GarbageOptions& options = {});
+  /// Scans the table, whoever wrote it, and changes nothing.
+  AuditReport audit(const AuditOptions& options = {});
+
+  ItemStoreUsage usage() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "dynamodb/table.hpp"
+#include "items/plan.hpp"
+
+namespace tailrace::items {
+
+/// What the store needs to know about a table.
+struct TableShape {
+  dynamodb::TableDescription description;
+  std::string ttl;
+
+  const dynamodb::KeySchema& keys() const { return description.keys; }
+  /// The sort key, or without one the partition key.
+  const std::string& last_key() const { return keys().sort_key.empty() ? keys().partition_key : keys().sort_key; }
+  /// Throws `Errc::invalid_argument` unless the item has a key that DynamoDB takes.
+  Item key_of(const Item& item) const;
+  Room room() const;
+};
+
+struct Write {
+  enum class Kind { put, update, remove };
+
+  Kind kind = Kind::put;
+  /// The key, except for a put.
+  Item item;
+  dynamodb::Expressions expressions{};
+};
+
+struct WriteOutcome {
+  bool applied = false;
+  /// An earlier attempt may have been applied, and be the reason why this one was not.
+  bool maybe_applied = false;
+  bool claim_was_gone = false;
+  /// What a put or a removal replaced, if that was asked for.
+  std::optional<Item> old{};
+};
+
+/// The store's calls on a table, each with its consumed capacity added up.
+class MeteredTable {
+ public:
+  static constexpr size_t max_batch_items = 25;
+
+  MeteredTable(aws::Client& client, std::string name) : table_(client, std::move(name)) {}
+
+  const std::string& name() const { return table_.name(); }
+  Runtime& runtime() const { return table_.client().runtime(); }
+  WallTime service_time() const { return table_.client().service_time(); }
+  ItemStoreUsage& usage() { return usage_; }
+
+  /// Asks when first needed, and again every few minutes, because indexes and the TTL can be added.
+  Task<TableShape> shape();
+
+  /// Strongly consistent.
+  Task<std::optional<Item>> get(Item key, dynamodb::Expressions expressions = {});
+  Task<WriteOutcome> write(Write write, bool return_old = false);
+  /// Applies the write and deletes the claim, or does neither.
+  Task<WriteOutcome> commit(Write write, Item claim_key);
+  /// Returns once none is left unprocessed. The keys must differ.
+  Task<> put_batch(std::vector<Item> items);
+  Task<> scan(dynamodb::Expressions expressions, bool consistent, double units_per_second,
+              std::function<void(const std::vector<Item>&)> on_page);
+
+ private:
+  Task<aws::Reply> send(std::string_view operation, JsonWriter request, std::vector<std::string_view> accept = {});
+  void write_members(JsonWriter& out, const Write& write) const;
+
+  dynamodb::Table table_;
+  ItemStoreUsage usage_;
+  std::optional<TableShape> shape_;
+  Instant shape_expires_{};
+};
+
+}  // namespace tailrace::items

@@ -1,0 +1,224 @@
+#include "items/plan.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include <fmt/format.h>
+
+#include "dynamodb/item_size.hpp"
+
+namespace tailrace::items {
+namespace {
+
+using enum ItemForm;
+
+/// Each costs a manifest entry and perhaps a request. An item that needs more is bundled.
+constexpr size_t max_chosen_attributes = 100;
+
+struct Candidate {
+  std::string name;
+  const AttributeValue* value = nullptr;
+  size_t inline_bytes = 0;
+  bool fixed = false;
+  ItemForm form = inlined;
+  std::string reason{};
+  // Made when first needed.
+  std::string json{};
+  std::string packed{};
+
+  std::string_view bytes() const { return raw_bytes(*value) != nullptr ? *raw_bytes(*value) : json; }
+  bool stored_packed() const { return form == compressed || packed.size() < bytes().size() - bytes().size() / 20; }
+  size_t stored_bytes() const { return stored_packed() ? packed.size() : bytes().size(); }
+
+  size_t head_bytes(ItemForm as) const {
+    if (as == inlined) return inline_bytes;
+    if (as == compressed) return entry_overhead + 2 * name.size() + packed.size();
+    return entry_overhead + name.size() + (as == offloaded ? object_overhead : 0);
+  }
+  size_t head_bytes() const { return head_bytes(form); }
+};
+
+class Planner {
+ public:
+  Planner(const Item& item, const Room& room, const ItemStoreOptions& options)
+      : room_(room), options_(options), goal_(std::min(room.limit, options.target_bytes)), plain_bytes_(room.used) {
+    for (const auto& [name, value] : item) {
+      const size_t bytes = dynamodb::attribute_size(name, value);
+      plain_bytes_ += bytes;
+      const auto rule = options.forms.find(name);
+      const bool fixed = rule != options.forms.end();
+      if (fixed && rule->second == inlined) continue;
+      if (fixed && room.untouchable.contains(name)) {
+        throw Error(Errc::invalid_argument, fmt::format("'{}' is a key or the TTL, and must stay inline", name),
+                    "remove the form that is set for it");
+      }
+      if (room.untouchable.contains(name)) continue;
+      Candidate candidate{.name = name, .value = &value, .inline_bytes = bytes, .fixed = fixed};
+      if (fixed) fix(candidate, rule->second);
+      candidates_.push_back(std::move(candidate));
+    }
+    std::ranges::stable_sort(candidates_, std::greater(),
+                             [](const Candidate& each) { return std::pair(each.fixed, each.inline_bytes); });
+    const auto fixed_count = static_cast<size_t>(std::ranges::count(candidates_, true, &Candidate::fixed));
+    candidates_.resize(std::min(candidates_.size(), fixed_count + max_chosen_attributes));
+  }
+
+  /// Returns whether the item fits.
+  bool choose() {
+    for (Candidate& each : open()) try_compressing(each);
+    std::ranges::stable_sort(candidates_, std::greater(), [](const Candidate& each) { return each.head_bytes(); });
+    for (Candidate& each : open()) try_moving(each);
+    // Moving a large attribute may have made room for smaller ones that were compressed before it.
+    for (Candidate& each : open() | std::views::reverse) {
+      const size_t before = head_bytes();
+      const ItemForm chosen = std::exchange(each.form, inlined);
+      if (head_bytes() > std::max(goal_, before)) each.form = chosen;
+    }
+    return head_bytes() <= room_.limit;
+  }
+
+  Error explain_failure() const {
+    if (obstacle_) return *obstacle_;
+    return {Errc::limit_exceeded,
+            fmt::format("the item would still take {} bytes, and the limit is {}", head_bytes(), room_.limit),
+            room_.may_bundle ? "fix the form of fewer attributes as inline or compressed"
+                             : "put the whole item, so that its other attributes can move"};
+  }
+
+  Plan apply(Item& item) {
+    Plan plan;
+    for (Candidate& each : candidates_) {
+      if (each.form == inlined) continue;
+      const Entry entry{.form = each.form,
+                        .encoding = encoding_of(*each.value),
+                        .codec = each.stored_packed() ? std::optional(options_.compression) : std::nullopt,
+                        .bytes = each.bytes().size(),
+                        .sha256 = sha256(each.bytes()),
+                        .stored_bytes = each.stored_bytes()};
+      plan.entries.emplace(each.name, entry);
+      plan.placements.push_back({each.name, each.form, entry.bytes, entry.stored_bytes, each.reason});
+      std::string stored = entry.codec ? std::move(each.packed) : std::string(each.bytes());
+      if (each.form == compressed) {
+        item[each.name] = AttributeValue::Binary{std::move(stored)};
+      } else {
+        plan.payloads.emplace(each.name, std::move(stored));
+        item.erase(each.name);
+      }
+    }
+    plan.head = std::move(item);
+    return plan;
+  }
+
+ private:
+  auto open() -> std::ranges::filter_view<std::span<Candidate>, bool (*)(const Candidate&)> {
+    return {candidates_, [](const Candidate& each) { return !each.fixed; }};
+  }
+
+  size_t head_bytes() const {
+    size_t bytes = plain_bytes_;
+    bool has_manifest = false;
+    for (const Candidate& each : candidates_) {
+      bytes = bytes - each.inline_bytes + each.head_bytes();
+      has_manifest |= each.form != inlined;
+    }
+    return bytes + (has_manifest ? manifest_overhead : 0);
+  }
+
+  void pack(Candidate& each) {
+    if (!each.packed.empty()) return;
+    if (raw_bytes(*each.value) == nullptr) each.json = typed_json(*each.value);
+    // A reader with the same options must be able to take it back.
+    encoded_bytes_ += each.bytes().size();
+    if (encoded_bytes_ > options_.max_bytes) {
+      throw Error(Errc::limit_exceeded, fmt::format("the item takes more than {} bytes", options_.max_bytes),
+                  "stream its largest value to a bucket, or raise max_bytes");
+    }
+    each.packed = compress(options_.compression, each.bytes());
+  }
+
+  std::optional<std::string> why_not(ItemForm form, const Candidate& each) const {
+    if (form == offloaded && options_.bucket.empty()) return "no bucket is given";
+    if (form != partitioned) return std::nullopt;
+    if (!room_.why_no_chunks.empty()) return room_.why_no_chunks;
+    if (each.stored_bytes() > max_partitioned_bytes) return "chunks hold at most 32 MiB";
+    return std::nullopt;
+  }
+
+  void fix(Candidate& each, ItemForm form) {
+    pack(each);
+    if (const auto why = why_not(form, each)) {
+      throw Error(Errc::invalid_argument, fmt::format("'{}' cannot be {}: {}", each.name, form_name(form), *why),
+                  "set another form for it");
+    }
+    each.form = form;
+    each.reason = "its form is fixed";
+  }
+
+  void try_compressing(Candidate& each) {
+    if (head_bytes() <= goal_ || each.inline_bytes <= entry_overhead) return;
+    pack(each);
+    if (each.head_bytes(compressed) >= each.inline_bytes) return;
+    each.form = compressed;
+    each.reason = fmt::format("the item takes {} bytes, which is over {}", plain_bytes_, goal_);
+  }
+
+  void try_moving(Candidate& each) {
+    if (head_bytes() <= goal_ || each.packed.empty()) return;
+    const ItemForm before = std::exchange(each.form, inlined);
+    const std::optional<std::string> no_chunks = why_not(partitioned, each);
+    const bool oversized = each.stored_bytes() > ItemSize::limit;
+    const ItemForm form = !options_.bucket.empty() && (no_chunks || oversized) ? offloaded : partitioned;
+    const size_t stored_bytes = each.stored_bytes();
+    each.form = before;
+    if (each.head_bytes(form) >= each.head_bytes()) return;
+    if (form == partitioned && no_chunks) {
+      if (obstacle_) return;
+      obstacle_.emplace(Errc::limit_exceeded,
+                        fmt::format("the item is over {} bytes even when compressed, and '{}' ({} bytes) cannot be "
+                                    "split off: {}",
+                                    room_.limit, each.name, stored_bytes, *no_chunks),
+                        "give a bucket, so that it can go to S3");
+      return;
+    }
+    each.form = form;
+    each.reason = fmt::format("the item is over {} bytes even when compressed", goal_);
+    if (form == offloaded) each.reason += ", and " + no_chunks.value_or("this value is too large for one item");
+  }
+
+  const Room& room_;
+  const ItemStoreOptions& options_;
+  size_t goal_;
+  size_t plain_bytes_;
+  size_t encoded_bytes_ = 0;
+  std::vector<Candidate> candidates_;
+  std::optional<Error> obstacle_;
+};
+
+}  // namespace
+
+Plan plan_item(Item item, const Room& room, const ItemStoreOptions& options) {
+  Planner planner(item, room, options);
+  if (planner.choose()) return planner.apply(item);
+  if (!room.may_bundle) throw planner.explain_failure();
+
+  // Many small attributes gain nothing one by one.
+  Item bundle;
+  for (auto next = item.begin(); next != item.end();) {
+    const auto each = next++;
+    if (!room.untouchable.contains(each->first) && !options.forms.contains(each->first)) {
+      bundle.insert(item.extract(each));
+    }
+  }
+  if (bundle.size() < 2) throw planner.explain_failure();
+  // As JSON text, because as a map it would add a level of nesting.
+  item.emplace(bundle_attribute, typed_json(std::move(bundle)));
+  Planner second(item, room, options);
+  if (!second.choose()) throw planner.explain_failure();
+  Plan plan = second.apply(item);
+  const auto entry = plan.entries.find(bundle_attribute);
+  if (entry == plan.entries.end()) throw planner.explain_failure();
+  entry->second.encoding = Encoding::json;
+  return plan;
+}
+
+}  // namespace tailrace::items

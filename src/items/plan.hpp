@@ -1,0 +1,41 @@
+#pragma once
+
+#include <set>
+
+#include "items/format.hpp"
+
+namespace tailrace::items {
+
+/// The most that a manifest takes in the head, beside the names of attributes: once, for each entry, and on top of that
+/// for each object.
+inline constexpr size_t manifest_overhead = 640;
+inline constexpr size_t entry_overhead = 200;
+inline constexpr size_t object_overhead = 640;
+
+/// What a table leaves us to work with.
+struct Room {
+  size_t limit = ItemSize::limit;
+  /// Taken by attributes that are not being written.
+  size_t used = 0;
+  /// Keys, index keys and the TTL.
+  std::set<std::string, std::less<>> untouchable{};
+  /// Empty if it can hold chunks.
+  std::string why_no_chunks{};
+  bool may_bundle = true;
+};
+
+struct Plan {
+  /// The inline and the compressed attributes.
+  Item head;
+  /// They do not say yet where a part is.
+  std::map<std::string, Entry, std::less<>> entries{};
+  /// The stored bytes of the attributes that leave the head.
+  std::map<std::string, std::string, std::less<>> payloads{};
+  std::vector<Placement> placements{};
+};
+
+/// Gives each attribute the first form that lets the item fit, changing the largest attributes first. Throws
+/// `Errc::limit_exceeded`, with the reason, if none does.
+Plan plan_item(Item item, const Room& room, const ItemStoreOptions& options);
+
+}  // namespace tailrace::items

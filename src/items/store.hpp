@@ -1,0 +1,68 @@
+#pragma once
+
+#include "items/parts.hpp"
+#include "support/logger.hpp"
+
+namespace tailrace::items {
+
+/// The procedures behind ItemStore, whose comments are their contract. Any number may run at once.
+///
+/// A write with parts has three steps: it makes a claim, writes the parts under the claim's generation, and then in one
+/// transaction writes the head and deletes the claim. So whoever deletes a claim knows that the parts which no head
+/// refers to by then will never be referred to.
+class Store {
+ public:
+  Store(aws::Client& dynamodb, aws::Client& s3, ItemStoreOptions options);
+
+  Task<WriteReport> put(Item item, ItemCondition condition = {});
+  Task<WriteReport> put_stream(Item item, std::string attribute, ByteSource source, ItemCondition condition = {});
+  Task<WriteReport> update(Item key, std::string attribute, AttributeValue value, ItemCondition condition = {});
+  Task<bool> remove(Item key, ItemCondition condition = {});
+
+  Task<std::optional<Item>> get(Item key, std::vector<std::string> attributes = {});
+  Task<bool> get_stream(Item key, std::string attribute, ByteSink sink);
+
+  Task<GarbageReport> collect_garbage(GarbageOptions options);
+  Task<AuditReport> audit(AuditOptions options);
+
+  /// Whether `put` would write the item as it is, on a table with this room.
+  bool stays_inline(const Item& item, size_t bytes, const Room& room) const;
+  /// Counts and warns about an item near the limit.
+  void note_size(const Item& head, size_t bytes);
+  MeteredTable& table() { return table_; }
+
+ private:
+  struct Change;
+  struct Head {
+    Item item;
+    std::optional<Manifest> manifest;
+  };
+
+  Task<WriteReport> put_large(Item item, ItemCondition condition, std::string streamed, ByteSource source);
+  Task<Plan> plan(Item item, Room room);
+  /// Returns false if the condition failed.
+  Task<bool> apply(Change& change);
+  Task<std::string> claim_generation(const Change& change);
+  Task<WriteOutcome> write_claimed(Change& change);
+  Task<bool> head_refers_to(const Change& change);
+  Task<bool> settle(const Change& change, const Result<WriteOutcome>& outcome);
+  /// Removes the parts of a head that has been replaced. What it cannot remove is left to the collector.
+  Task<> release(std::optional<Item> old_head, std::optional<std::string> only_attribute = {});
+  Task<> remove_parts(const Item& head, const std::optional<std::string>& only_attribute);
+
+  /// Nothing if it is absent, or has a manifest and has expired.
+  Task<std::optional<Head>> read_head(const Item& key);
+  Task<std::optional<Head>> read_newer_head(const Item& key, const Head& stale, int attempts);
+  /// Each gives up if a piece is missing, and throws if the bytes are wrong.
+  Task<bool> read_attribute(const Head& head, const std::string& name, const Item& key, const ByteSink& sink);
+  Task<std::optional<Item>> assemble(const Head& head, const Item& key, const std::vector<std::string>& wanted);
+  void check_fits_memory(uint64_t bytes) const;
+
+  ItemStoreOptions options_;
+  Logger log_;
+  MeteredTable table_;
+  Parts parts_;
+  Instant next_warning_{};
+};
+
+}  // namespace tailrace::items

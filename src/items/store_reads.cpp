@@ -1,0 +1,168 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "dynamodb/attributes.hpp"
+#include "items/store.hpp"
+
+namespace tailrace::items {
+namespace {
+
+constexpr int max_attempts = 8;
+
+Error damaged(std::string_view table, std::string_view attribute, std::string_view how) {
+  return {Errc::corrupt_data, fmt::format("the attribute '{}' of an item in table '{}' {}", attribute, table, how),
+          "something other than the item store has changed it; put the item again"};
+}
+
+Error replaced_meanwhile(std::string_view table) {
+  return {Errc::conflict, fmt::format("an item in table '{}' was replaced while it was being read", table),
+          "read it again, or have writers keep replaced parts"};
+}
+
+/// The entries that hold the wanted attributes. The bundle may hold any that the head does not account for.
+std::vector<std::string> entries_for(const Item& head, const Manifest& manifest, std::span<const std::string> wanted) {
+  const bool needs_bundle = std::ranges::any_of(
+      wanted, [&](const std::string& name) { return !head.contains(name) && !manifest.entries.contains(name); });
+  std::vector<std::string> names;
+  for (const auto& [name, entry] : manifest.entries) {
+    if (wanted.empty() || (name == bundle_attribute ? needs_bundle : std::ranges::contains(wanted, name))) {
+      names.push_back(name);
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+void Store::check_fits_memory(uint64_t bytes) const {
+  if (bytes <= options_.max_bytes) return;
+  throw Error(Errc::limit_exceeded,
+              fmt::format("the item takes {} bytes, and at most {} are held in memory", bytes, options_.max_bytes),
+              "stream its largest value, or raise max_bytes");
+}
+
+Task<std::optional<Store::Head>> Store::read_head(const Item& key) {
+  std::optional<Item> item = co_await table_.get(key);
+  if (!item) co_return std::nullopt;
+  std::optional<Manifest> manifest = read_manifest(*item);
+  if (manifest) {
+    // DynamoDB may have deleted its chunks already.
+    const WallTime now = table_.service_time();
+    const std::optional<double> expiry = expiry_of(*item, manifest->ttl, now);
+    if (expiry && *expiry < to_seconds(now.time_since_epoch())) co_return std::nullopt;
+  }
+  co_return Head{std::move(*item), std::move(manifest)};
+}
+
+// A part goes missing when its head is replaced. If the head is still there, the part has been lost.
+Task<std::optional<Store::Head>> Store::read_newer_head(const Item& key, const Head& stale, int attempts) {
+  std::optional<Head> head = co_await read_head(key);
+  if (head && head->manifest && head->manifest->id == stale.manifest->id) {
+    throw Error(Errc::corrupt_data, fmt::format("a part of an item in table '{}' is missing", table_.name()),
+                "restore the chunk or object, and check for lifecycle rules on the bucket");
+  }
+  if (attempts == max_attempts) throw replaced_meanwhile(table_.name());
+  co_return head;
+}
+
+Task<bool> Store::read_attribute(const Head& head, const std::string& name, const Item& key, const ByteSink& sink) {
+  const Entry& entry = head.manifest->entries.at(name);
+  if (entry.codec) check_fits_memory(std::max(entry.bytes, entry.stored_bytes));
+  Sha256 digest;
+  std::string packed;
+  uint64_t received = 0;
+  const ByteSink receive = [&](std::string_view piece) {
+    received += piece.size();
+    if (received > entry.stored_bytes) throw damaged(table_.name(), name, "is longer than it was written");
+    if (entry.codec) {
+      packed += piece;
+    } else {
+      digest.add(piece);
+      sink(piece);
+    }
+  };
+
+  if (entry.form == ItemForm::compressed) {
+    receive(dynamodb::find_or_empty<AttributeValue::Binary>(head.item, name).bytes);
+  } else if (head.item.contains(name)) {
+    throw damaged(table_.name(), name, "is stored both in the item and outside it");
+  } else if (!co_await parts_.read(entry, head.manifest->sort_key, key, receive)) {
+    co_return false;
+  }
+
+  const std::optional<std::string> unpacked = entry.codec ? decompress(*entry.codec, packed, entry.bytes) : "";
+  if (unpacked) digest.add(*unpacked);
+  if (!unpacked || digest.finish() != entry.sha256) throw damaged(table_.name(), name, "does not match its digest");
+  if (entry.codec) sink(*unpacked);
+  co_return true;
+}
+
+Task<std::optional<Item>> Store::assemble(const Head& head, const Item& key, const std::vector<std::string>& wanted) {
+  Item item = head.item;
+  if (head.manifest) {
+    const std::vector<std::string> names = entries_for(head.item, *head.manifest, wanted);
+    uint64_t total = 0;
+    for (const std::string& name : names) {
+      check_fits_memory(head.manifest->entries.at(name).bytes);
+      check_fits_memory(total += head.manifest->entries.at(name).bytes);
+    }
+    for (const std::string& name : names) {
+      const Entry& entry = head.manifest->entries.at(name);
+      std::string bytes;
+      bytes.reserve(entry.bytes);
+      const ByteSink append = [&bytes](std::string_view piece) { bytes += piece; };
+      if (!co_await read_attribute(head, name, key, append)) co_return std::nullopt;
+      item.insert_or_assign(name, decode(entry.encoding, std::move(bytes)));
+    }
+    item.erase(manifest_attribute);
+    // An attribute that was updated since the bundle was written is outside it, and wins.
+    if (auto bundle = item.extract(bundle_attribute)) {
+      if (auto* attributes = std::get_if<Item>(&bundle.mapped().variant())) item.merge(*attributes);
+    }
+  }
+  if (!wanted.empty())
+    std::erase_if(item, [&](const auto& each) { return !std::ranges::contains(wanted, each.first); });
+  co_return item;
+}
+
+Task<std::optional<Item>> Store::get(Item key, std::vector<std::string> attributes) {
+  std::optional<Head> head = co_await read_head(key);
+  for (int attempts = 1; head; ++attempts) {
+    if (std::optional<Item> item = co_await assemble(*head, key, attributes)) co_return item;
+    head = co_await read_newer_head(key, *head, attempts);
+  }
+  co_return std::nullopt;
+}
+
+Task<bool> Store::get_stream(Item key, std::string attribute, ByteSink sink) {
+  const auto not_bytes = [&attribute] {
+    return Error(Errc::invalid_argument, fmt::format("'{}' is neither a String nor Binary", attribute),
+                 "get it as part of the item");
+  };
+  bool begun = false;
+  const ByteSink watched = [&](std::string_view piece) {
+    begun = true;
+    sink(piece);
+  };
+  const std::vector<std::string> wanted{attribute};
+
+  std::optional<Head> head = co_await read_head(key);
+  for (int attempts = 1; head; ++attempts) {
+    if (head->manifest && head->manifest->entries.contains(attribute)) {
+      if (head->manifest->entries.at(attribute).encoding == Encoding::json) throw not_bytes();
+      if (co_await read_attribute(*head, attribute, key, watched)) co_return true;
+    } else if (const std::optional<Item> item = co_await assemble(*head, key, wanted)) {
+      if (item->empty()) co_return false;
+      const std::string* bytes = raw_bytes(item->at(attribute));
+      if (bytes == nullptr) throw not_bytes();
+      sink(*bytes);
+      co_return true;
+    }
+    head = co_await read_newer_head(key, *head, attempts);
+    if (begun) throw replaced_meanwhile(table_.name());
+  }
+  co_return false;
+}
+
+}  // namespace tailrace::items

@@ -1,0 +1,168 @@
+#include "s3/bucket.hpp"
+
+#include <aws/core/utils/StringUtils.h>
+#include <aws/core/utils/xml/XmlSerializer.h>
+#include <fmt/format.h>
+
+#include "aws/service_error.hpp"
+#include "runtime/backoff.hpp"
+#include "support/text.hpp"
+
+namespace tailrace::s3 {
+namespace {
+
+using Aws::Utils::Xml::XmlDocument;
+using Aws::Utils::Xml::XmlNode;
+
+constexpr aws::RetryPolicy retry{.attempts = 6, .attempt_timeout = 2min, .deadline = 5min};
+
+std::string escaped(std::string_view text) { return Aws::Utils::StringUtils::URLEncode(std::string(text).c_str()); }
+
+XmlDocument parse(const aws::Reply& reply, std::string_view root) {
+  XmlDocument document = XmlDocument::CreateFromXmlString(reply.http.body);
+  if (!document.WasParseSuccessful() || document.GetRootElement().IsNull() ||
+      document.GetRootElement().GetName() != root) {
+    throw Error(Errc::corrupt_data, fmt::format("S3's reply is not a {}", root), "check the endpoint");
+  }
+  return document;
+}
+
+std::string text_of(const XmlNode& parent, const char* name) {
+  XmlNode child = parent.FirstChild(name);
+  return child.IsNull() ? "" : Aws::Utils::Xml::DecodeEscapedXmlText(child.GetText());
+}
+
+void attach(HttpRequest& request, std::string body, HttpHeaders headers) {
+  request.body = std::move(body);
+  request.headers = std::move(headers);
+  request.headers.emplace_back("Content-Type", "application/octet-stream");
+}
+
+}  // namespace
+
+void check_bucket_name(std::string_view name) {
+  if (name.size() < 3 || name.size() > 63 ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-") != std::string_view::npos) {
+    throw Error(Errc::invalid_argument, fmt::format("'{}' is not the name of a bucket", name),
+                "give the name alone: 3 to 63 lower-case letters, digits, dots and hyphens");
+  }
+}
+
+Bucket::Bucket(aws::Client& client, std::string name) : client_(client), name_(std::move(name)) {
+  check_bucket_name(name_);
+}
+
+aws::Call Bucket::call(std::string_view operation, std::string_view iam_action, std::string method,
+                       std::string_view key, std::string_view query) const {
+  // S3's certificate does not cover a host name with a dot in the bucket's part.
+  const bool in_path = client_.has_custom_endpoint() || name_.contains('.');
+  std::string url = in_path ? "/" + name_ : "";
+  if (!key.empty() || !in_path) {
+    for (const std::string_view segment : split(key, '/')) url += "/" + escaped(segment);
+  }
+  if (!query.empty()) url += fmt::format("?{}", query);
+  return {.operation = operation,
+          .resource = fmt::format("bucket '{}'", name_),
+          .http = {.method = std::move(method), .url = std::move(url)},
+          .retry = retry,
+          .host_prefix = in_path ? "" : name_ + ".",
+          .iam_action = iam_action};
+}
+
+Task<> Bucket::put(std::string key, std::string body, HttpHeaders metadata) {
+  aws::Call put = call("PutObject", "PutObject", "PUT", key);
+  attach(put.http, std::move(body), std::move(metadata));
+  co_await client_.send(std::move(put));
+}
+
+Task<std::optional<std::string>> Bucket::get(std::string key, uint64_t offset, uint64_t length) {
+  aws::Call get = call("GetObject", "GetObject and s3:ListBucket", "GET", key);
+  get.http.headers.emplace_back("Range", fmt::format("bytes={}-{}", offset, offset + length - 1));
+  get.accept = {"NoSuchKey", "InvalidRange"};
+  aws::Reply reply = co_await client_.send(std::move(get));
+  if (reply.error == "NoSuchKey") co_return std::nullopt;
+  co_return reply.error.empty() ? std::move(reply.http.body) : std::string();
+}
+
+Task<> Bucket::remove(std::string key) { co_await client_.send(call("DeleteObject", "DeleteObject", "DELETE", key)); }
+
+Task<std::vector<std::string>> Bucket::list(std::string prefix) {
+  std::vector<std::string> keys;
+  for (std::string next;;) {
+    const std::string query = fmt::format("{}list-type=2&prefix={}", next, escaped(prefix));
+    const XmlDocument page =
+        parse(co_await client_.send(call("ListObjectsV2", "ListBucket", "GET", "", query)), "ListBucketResult");
+    const XmlNode root = page.GetRootElement();
+    for (XmlNode each = root.FirstChild("Contents"); !each.IsNull(); each = each.NextNode("Contents")) {
+      keys.push_back(text_of(each, "Key"));
+    }
+    if (text_of(root, "IsTruncated") != "true") co_return keys;
+    next = fmt::format("continuation-token={}&", escaped(text_of(root, "NextContinuationToken")));
+  }
+}
+
+Task<Upload> Bucket::begin_upload(std::string key, HttpHeaders metadata) {
+  aws::Call begin = call("CreateMultipartUpload", "PutObject", "POST", key, "uploads=");
+  attach(begin.http, "", std::move(metadata));
+  const XmlDocument result = parse(co_await client_.send(std::move(begin)), "InitiateMultipartUploadResult");
+  co_return Upload{std::move(key), text_of(result.GetRootElement(), "UploadId")};
+}
+
+Task<std::string> Bucket::upload_part(Upload upload, size_t number, std::string body) {
+  const std::string query = fmt::format("partNumber={}&uploadId={}", number, escaped(upload.id));
+  aws::Call put = call("UploadPart", "PutObject", "PUT", upload.key, query);
+  attach(put.http, std::move(body), {});
+  const aws::Reply reply = co_await client_.send(std::move(put));
+  co_return std::string(reply.http.header("etag"));
+}
+
+Task<bool> Bucket::complete_upload(Upload upload, std::vector<std::string> etags) {
+  std::string parts = "<CompleteMultipartUpload>";
+  for (size_t index = 0; index < etags.size(); ++index) {
+    parts += fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", index + 1, etags[index]);
+  }
+  aws::Call complete =
+      call("CompleteMultipartUpload", "PutObject", "POST", upload.key, "uploadId=" + escaped(upload.id));
+  attach(complete.http, parts + "</CompleteMultipartUpload>", {});
+  complete.accept = {"NoSuchUpload"};
+
+  // This call can fail with status 200, which the client does not retry.
+  Backoff backoff(200ms, 5s);
+  for (int attempts_left = retry.attempts;;) {
+    const aws::Reply reply = co_await client_.send(complete);
+    if (!reply.error.empty()) co_return false;
+    if (reply.http.body.contains("<CompleteMultipartUploadResult")) co_return true;
+    if (--attempts_left == 0) {
+      throw Error(Errc::unavailable, fmt::format("S3 could not complete an upload to bucket '{}': {}", name_,
+                                                 aws::parse_service_error(reply.http).type));
+    }
+    co_await client_.runtime().sleep(backoff.next(client_.runtime()));
+  }
+}
+
+Task<> Bucket::abort_upload(Upload upload) {
+  aws::Call abort =
+      call("AbortMultipartUpload", "AbortMultipartUpload", "DELETE", upload.key, "uploadId=" + escaped(upload.id));
+  abort.accept = {"NoSuchUpload"};
+  co_await client_.send(std::move(abort));
+}
+
+// The prefix is applied here, because MinIO would take it for a whole key.
+Task<std::vector<Upload>> Bucket::list_uploads(std::string prefix) {
+  std::vector<Upload> uploads;
+  for (std::string next;;) {
+    const XmlDocument page = parse(
+        co_await client_.send(call("ListMultipartUploads", "ListBucketMultipartUploads", "GET", "", next + "uploads=")),
+        "ListMultipartUploadsResult");
+    const XmlNode root = page.GetRootElement();
+    for (XmlNode each = root.FirstChild("Upload"); !each.IsNull(); each = each.NextNode("Upload")) {
+      Upload upload{text_of(each, "Key"), text_of(each, "UploadId")};
+      if (upload.key.starts_with(prefix)) uploads.push_back(std::move(upload));
+    }
+    if (text_of(root, "IsTruncated") != "true") co_return uploads;
+    next = fmt::format("key-marker={}&upload-id-marker={}&", escaped(text_of(root, "NextKeyMarker")),
+                       escaped(text_of(root, "NextUploadIdMarker")));
+  }
+}
+
+}  // namespace tailrace::s3

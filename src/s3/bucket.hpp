@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "aws/client.hpp"
+
+namespace tailrace::s3 {
+
+struct Upload {
+  std::string key;
+  std::string id;
+};
+
+/// Throws `Errc::invalid_argument` unless S3 allows the name.
+void check_bucket_name(std::string_view name);
+
+/// The calls on one bucket. Metadata is given as `x-amz-meta-` headers, in printable ASCII.
+class Bucket {
+ public:
+  static constexpr size_t max_parts = 10'000;
+
+  Bucket(aws::Client& client, std::string name);
+
+  Task<> put(std::string key, std::string body, HttpHeaders metadata = {});
+  /// Nothing if there is no such object. `length` must not be zero.
+  Task<std::optional<std::string>> get(std::string key, uint64_t offset, uint64_t length);
+  Task<> remove(std::string key);
+  Task<std::vector<std::string>> list(std::string prefix);
+
+  Task<Upload> begin_upload(std::string key, HttpHeaders metadata);
+  /// Parts are numbered from 1. Returns the part's ETag.
+  Task<std::string> upload_part(Upload upload, size_t number, std::string body);
+  /// False if the upload is gone: aborted, or completed by an attempt whose reply was lost.
+  Task<bool> complete_upload(Upload upload, std::vector<std::string> etags);
+  Task<> abort_upload(Upload upload);
+  Task<std::vector<Upload>> list_uploads(std::string prefix);
+
+ private:
+  aws::Call call(std::string_view operation, std::string_view iam_action, std::string method, std::string_view key,
+                 std::string_view query = {}) const;
+
+  aws::Client& client_;
+  std::string name_;
+};
+
+}  // namespace tailrace::s3

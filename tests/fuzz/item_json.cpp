@@ -1,0 +1,25 @@
+#include <cstdint>
+#include <cstdlib>
+
+#include "dynamodb/item_size.hpp"
+#include "items/format.hpp"
+#include "items/plain_json.hpp"
+
+using namespace tailrace;
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string_view text(reinterpret_cast<const char*>(data), size);
+  if (const auto number = dynamodb::parse_decimal(text); number && dynamodb::parse_decimal(number->text()) != number) {
+    std::abort();
+  }
+  for (const items::JsonStyle style : {items::JsonStyle::plain, items::JsonStyle::typed}) {
+    try {
+      const Item item = items::parse_item(text, style);
+      dynamodb::item_size(item);
+      items::read_manifest(item);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return 0;
+}

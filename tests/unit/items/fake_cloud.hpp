@@ -1,0 +1,134 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include "items/store.hpp"
+#include "simulation/cloud.hpp"
+#include "support/text.hpp"
+
+namespace tailrace::items {
+
+/// One bucket, addressed by path.
+class FakeS3 {
+ public:
+  struct Upload {
+    std::string key;
+    std::map<int, std::string> parts{};
+  };
+
+  HttpResponse answer(const HttpRequest& request) {
+    const std::string url = request.url.substr(request.url.find("/big") + 4);
+    const std::string key = url.starts_with('/') ? url.substr(1, url.find('?') - 1) : "";
+    if (key.empty()) return list(url.contains("uploads="));
+    if (url.contains("uploads=")) {
+      const std::string id = std::to_string(++last_upload_);
+      uploads[id] = {key};
+      return ok("InitiateMultipartUploadResult", tag("UploadId", id));
+    }
+    if (url.contains("uploadId=")) return continue_upload(request, url);
+    if (request.method == "PUT") objects[key] = request.body;
+    if (request.method == "DELETE") objects.erase(key);
+    if (request.method != "GET") return {.status = 200};
+    if (!objects.contains(key)) return missing("NoSuchKey");
+    const auto range = split(std::string_view(request.headers.at(0).second).substr(6), '-');
+    const size_t first = *parse_number<size_t>(range[0]);
+    return {.status = 206, .body = objects[key].substr(first, *parse_number<size_t>(range[1]) + 1 - first)};
+  }
+
+  std::map<std::string, std::string> objects;
+  std::map<std::string, Upload> uploads;
+
+ private:
+  static std::string tag(std::string_view name, std::string_view content) {
+    return fmt::format("<{0}>{1}</{0}>", name, content);
+  }
+  static HttpResponse ok(std::string_view root, std::string_view content) {
+    return {.status = 200, .body = tag(root, content)};
+  }
+  static HttpResponse missing(std::string_view code) {
+    return {.status = 404, .body = tag("Error", tag("Code", code))};
+  }
+
+  HttpResponse list(bool of_uploads) const {
+    std::string xml;
+    if (of_uploads) {
+      for (const auto& [id, upload] : uploads) xml += tag("Upload", tag("Key", upload.key) + tag("UploadId", id));
+      return ok("ListMultipartUploadsResult", xml);
+    }
+    for (const auto& [key, body] : objects) xml += tag("Contents", tag("Key", key));
+    return ok("ListBucketResult", xml);
+  }
+
+  HttpResponse continue_upload(const HttpRequest& request, const std::string& url) {
+    const auto found = uploads.find(url.substr(url.rfind('=') + 1));
+    if (found == uploads.end()) return missing("NoSuchUpload");
+    Upload& upload = found->second;
+    if (request.method == "PUT") {
+      upload.parts[std::stoi(url.substr(url.find('=') + 1))] = request.body;
+      return {.status = 200, .headers = {{"etag", "e"}}};
+    }
+    if (request.method == "POST") {
+      for (const auto& [number, bytes] : upload.parts) objects[upload.key] += bytes;
+    }
+    uploads.erase(found);
+    return ok("CompleteMultipartUploadResult", "");
+  }
+
+  int last_upload_ = 0;
+};
+
+/// A table `things` with the keys `pk` and `sk` and the TTL `expires`, and a bucket `big`.
+struct ItemCloud : simulation::Cloud, private simulation::Service {
+  explicit ItemCloud(uint64_t seed = 1) : Cloud(seed) {
+    dynamodb.call("CreateTable", R"({"TableName": "things", "BillingMode": "PAY_PER_REQUEST",
+      "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],
+      "AttributeDefinitions": [{"AttributeName": "pk", "AttributeType": "S"},
+                               {"AttributeName": "sk", "AttributeType": "S"}]})");
+    network.mount("DynamoDB", *this);
+    network.other_hosts = [this](const HttpRequest& request) { return s3.answer(request); };
+  }
+
+  FakeS3 s3;
+
+ private:
+  std::string call(std::string_view operation, Json request, std::string_view caller) override {
+    if (operation == "DescribeTimeToLive") {
+      return R"({"TimeToLiveDescription": {"TimeToLiveStatus": "ENABLED", "AttributeName": "expires"}})";
+    }
+    const auto& bill = dynamodb.usage[std::string(caller)];
+    const double before = bill.read_units + bill.write_units;
+    std::string reply = dynamodb.call(operation, request, caller);
+    if (!request["ReturnConsumedCapacity"]) return reply;
+    return fmt::format(R"({{"ConsumedCapacity": {{"CapacityUnits": {}}}{}{})",
+                       bill.read_units + bill.write_units - before, reply == "{}" ? "" : ",", reply.substr(1));
+  }
+};
+
+inline aws::Access fake_access() {
+  return {.region = "us-east-1",
+          .credentials = [] { return aws::Credentials{"key", "secret"}; },
+          .endpoints = {{"S3", "http://s3.invalid"}}};
+}
+
+/// A simulated process with a store.
+struct Client {
+  Client(ItemCloud& cloud, std::string name, ItemStoreOptions options = {})
+      : process(cloud.process(std::move(name))),
+        dynamodb(process, fake_access(), aws::dynamodb),
+        s3(process, fake_access(), aws::s3),
+        store(dynamodb, s3, completed(std::move(options))) {}
+  ~Client() { process.crash(); }
+
+  static ItemStoreOptions completed(ItemStoreOptions options) {
+    options.table = "things";
+    if (!options.log) options.log = [](LogLevel, std::string_view) {};
+    return options;
+  }
+
+  simulation::Process process;
+  aws::Client dynamodb;
+  aws::Client s3;
+  Store store;
+};
+
+}  // namespace tailrace::items
