@@ -113,7 +113,7 @@ void declare_produce(Command& program) {
       .option("FILE", "", arguments->file, "By default stdin. Blank lines are skipped")
       .option("--key-field", "PATH", arguments->key_field,
               "The JSON field that is the partition key; random keys by default")
-      .flag("--aggregate", arguments->aggregate, "Pack records that share a key together, in the KPL's format")
+      .flag("--aggregate", arguments->aggregate, "Pack records bound for one shard together, in the KPL's format")
       .option("--create", "SHARDS", arguments->shards, "Create the stream with this many shards if it does not exist")
       .aws_options(arguments->aws)
       .action([arguments] { return produce(*arguments); });

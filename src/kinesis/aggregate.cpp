@@ -1,6 +1,7 @@
 #include "kinesis/aggregate.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "support/bytes.hpp"
 
@@ -150,15 +151,19 @@ void Deaggregator::unpack(const Record::Fields& stored, std::vector<Record>& out
   if (!valid) out.emplace_back(stored);
 }
 
-std::string make_aggregate(std::string_view partition_key, std::span<const std::string> payloads) {
+std::string make_aggregate(std::span<const Entry> entries) {
   std::string aggregate(magic);
-  append_field(aggregate, partition_key_table, partition_key);
+  std::unordered_map<std::string_view, size_t> key_indexes;
+  for (const Entry& entry : entries) {
+    if (key_indexes.try_emplace(entry.partition_key, key_indexes.size()).second)
+      append_field(aggregate, partition_key_table, entry.partition_key);
+  }
   std::string record;
-  for (const std::string& payload : payloads) {
+  for (const Entry& entry : entries) {
     record.clear();
     append_varint(record, partition_key_index);
-    append_varint(record, 0);
-    append_field(record, inner_data, payload);
+    append_varint(record, key_indexes.at(entry.partition_key));
+    append_field(record, inner_data, entry.data);
     append_field(aggregate, inner_record, record);
   }
   const Md5 digest = md5(std::string_view(aggregate).substr(magic.size()));

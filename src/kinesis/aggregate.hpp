@@ -34,7 +34,7 @@ class Deaggregator {
   bool misrouted_ = false;
 };
 
-/// Packs payloads that share a partition key. Unlike a mix of keys, no reshard can make a consumer drop that.
-std::string make_aggregate(std::string_view partition_key, std::span<const std::string> payloads);
+/// Consumers drop the result unless it lands in a shard whose range holds every one of these keys.
+std::string make_aggregate(std::span<const Entry> entries);
 
 }  // namespace tailrace::kinesis

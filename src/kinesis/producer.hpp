@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <string>
 #include <vector>
@@ -19,18 +20,26 @@ class Producer {
   Task<> flush();
 
  private:
-  struct Aggregate {
-    std::vector<std::string> payloads;
+  /// What becomes one stored record: an aggregate, unless it holds a single entry.
+  struct Parcel {
+    std::vector<Entry> entries;
     size_t bytes = 0;
   };
 
-  void enqueue(const std::string& partition_key, Aggregate& aggregate);
-  Task<> send(std::vector<Entry> entries);
+  Task<> learn_shards();
+  Parcel& parcel_for(const std::string& partition_key, size_t bytes);
+  bool fits(const Parcel& parcel, const std::string& shard_id) const;
+  /// Sends from the front of the queue and puts back what was not stored. Returns why, if nothing was.
+  Task<std::string> send_one_call();
 
   Stream& stream_;
   bool aggregate_;
-  std::map<std::string, Aggregate> open_aggregates_;
-  std::vector<Entry> queue_;
+  std::map<std::string, HashRange> ranges_;
+  /// By the last hash key of each.
+  std::map<HashKey, std::string> open_shards_;
+  /// For each shard, the place in the queue of the aggregate that is filling.
+  std::map<std::string, size_t> filling_;
+  std::deque<Parcel> queue_;
   size_t gathered_bytes_ = 0;
 };
 

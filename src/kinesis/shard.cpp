@@ -25,7 +25,8 @@ HashKey hash_of(std::string_view partition_key) {
 
 std::optional<HashRange> parse_hash_range(std::string_view first, std::string_view last) {
   const auto low = parse_hash_key(first);
-  const auto high = parse_hash_key(last);
+  // moto, which many users test against, ends its last shard one past the highest key.
+  const auto high = last == "340282366920938463463374607431768211456" ? HashRange{}.last : parse_hash_key(last);
   if (!low || !high || *low > *high) return std::nullopt;
   return HashRange{*low, *high};
 }

@@ -33,6 +33,12 @@ struct Shard {
   bool open = true;
 };
 
+/// A record on its way into a stream.
+struct Entry {
+  std::string partition_key;
+  std::string data;
+};
+
 /// Reads an entry of ListShards or of `ChildShards`.
 Shard read_shard(Json json);
 

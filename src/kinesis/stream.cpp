@@ -119,7 +119,7 @@ Task<HttpResponse> Stream::get_records(std::string iterator, int limit, std::fun
   co_return std::move(reply.http);
 }
 
-Task<std::vector<std::string>> Stream::put_records(std::span<const Entry> entries) {
+Task<std::vector<PutResult>> Stream::put_records(std::span<const Entry> entries) {
   JsonWriter request = begin_request();
   request.key("Records").begin_array();
   for (const Entry& entry : entries) {
@@ -131,11 +131,13 @@ Task<std::vector<std::string>> Stream::put_records(std::span<const Entry> entrie
   const aws::Reply reply = co_await client_.send(std::move(call));
 
   const JsonDocument body(reply.http.body);
-  std::vector<std::string> failures;
-  for (const Json& result : body["Records"].elements()) failures.emplace_back(result["ErrorCode"].text_or(""));
-  if (failures.size() != entries.size())
+  std::vector<PutResult> results;
+  for (const Json& result : body["Records"].elements()) {
+    results.emplace_back(std::string(result["ShardId"].text_or("")), std::string(result["ErrorCode"].text_or("")));
+  }
+  if (results.size() != entries.size())
     throw Error(Errc::corrupt_data, "Kinesis did not say what became of every record");
-  co_return failures;
+  co_return results;
 }
 
 }  // namespace tailrace::kinesis

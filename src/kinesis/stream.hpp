@@ -31,9 +31,10 @@ struct Cursor {
 /// Where to resume. It can begin with records at or before `position`, which the decoder leaves out.
 Cursor cursor_after(const Position& position, std::optional<WallTime> start_at);
 
-struct Entry {
-  std::string partition_key;
-  std::string data;
+/// What became of an entry of PutRecords: either the shard that stored it, or why none did.
+struct PutResult {
+  std::string shard_id;
+  std::string failure;
 };
 
 /// The calls on one stream.
@@ -54,8 +55,7 @@ class Stream {
   Task<std::string> shard_iterator(std::string shard_id, Cursor cursor);
   /// One attempt, for `decode_records_reply`. The caller paces and retries.
   Task<HttpResponse> get_records(std::string iterator, int limit, std::function<bool(size_t)> admit = {});
-  /// Returns for each entry why it was not stored, or an empty string.
-  Task<std::vector<std::string>> put_records(std::span<const Entry> entries);
+  Task<std::vector<PutResult>> put_records(std::span<const Entry> entries);
 
  private:
   JsonWriter begin_request() const;

@@ -15,6 +15,12 @@ using namespace std::string_literals;
 using testing::ElementsAre;
 using Texts = std::vector<std::string>;
 
+std::string aggregate_of(const std::string& key, const Texts& payloads) {
+  std::vector<Entry> entries;
+  for (const std::string& payload : payloads) entries.emplace_back(key, payload);
+  return make_aggregate(entries);
+}
+
 std::string sealed(const std::string& message) {
   return "\xF3\x89\x9A\xC2" + message + std::string(md5(message).data(), 16);
 }
@@ -61,7 +67,7 @@ TEST(HashKey, CoversExactly128Bits) {
 }
 
 TEST(Aggregate, MatchesTheKplsBytes) {
-  const std::string bytes = make_aggregate("a", Texts{"hi", "yo"});
+  const std::string bytes = aggregate_of("a", Texts{"hi", "yo"});
   EXPECT_EQ(to_base64(bytes), "84mawgoBYRoGCAAaAmhpGgYIABoCeW/dClw9pYpQjpV8izE21j02");
   const RecordsReply reply = decode_records_reply(reply_with({bytes}), {});
   EXPECT_THAT(data_of(reply), ElementsAre("hi", "yo"));
@@ -70,7 +76,7 @@ TEST(Aggregate, MatchesTheKplsBytes) {
 }
 
 TEST(Aggregate, AnythingInvalidIsDeliveredUntouched) {
-  std::string wrong_digest = make_aggregate("a", Texts{"hi"});
+  std::string wrong_digest = aggregate_of("a", Texts{"hi"});
   wrong_digest.back() ^= 1;
   const std::string good = "\n\1a\x1a\6\b\0\x1a\2hi"s;
   for (const std::string& bytes : {wrong_digest, sealed(good + "\x1a\x7f"), sealed(good + "\x1a\6\b\1\x1a\2yo"),
@@ -87,13 +93,13 @@ TEST(Aggregate, IsDroppedWholeIfAnyKeyIsOutsideTheShard) {
 }
 
 TEST(RecordsReply, ResumesInsideAnAggregate) {
-  EXPECT_THAT(decoded({make_aggregate("a", Texts{"0", "1", "2"}), "next"}, {.after = Position("10", 1)}),
+  EXPECT_THAT(decoded({aggregate_of("a", Texts{"0", "1", "2"}), "next"}, {.after = Position("10", 1)}),
               ElementsAre("2", "next"));
 }
 
 TEST(RecordsReply, CutShortItNeitherEndsTheShardNorKeepsItsIterator) {
   const RecordsReply reply =
-      decode_records_reply(reply_with({make_aggregate("a", Texts{"0", "1", "2"}), "next"}), {.max_records = 2});
+      decode_records_reply(reply_with({aggregate_of("a", Texts{"0", "1", "2"}), "next"}), {.max_records = 2});
   EXPECT_THAT(data_of(reply), ElementsAre("0", "1", "2"));
   EXPECT_EQ(reply.last_sequence_number, "10");
   EXPECT_EQ(reply.next_iterator, "");
@@ -117,7 +123,7 @@ TEST(RecordsReply, AReplyWithoutRecordsIsNoShardEnd) { EXPECT_THROW(decode_recor
 
 RC_GTEST_PROP(RecordsReply, AnyPayloadsComeBackPlainOrAggregated, (const Texts& payloads)) {
   RC_ASSERT(decoded(payloads) == payloads);
-  RC_ASSERT(decoded({make_aggregate("key", payloads)}) == payloads);
+  RC_ASSERT(decoded({aggregate_of("key", payloads)}) == payloads);
 }
 
 RC_GTEST_PROP(RecordsReply, ATruncatedReplyIsRefused, (const Texts& payloads)) {
