@@ -87,7 +87,7 @@ Task<> enter_table(const Context& context, kinesis::StreamSummary stream, WallTi
     refuse(context, "is one of the three tables of a KCL 3.0-3.4 application",
            "migrate it to a single table with Java KCL 3.5 first");
   }
-  co_await context.tables.ensure_lease_table(context.settings.deletion_protection);
+  const auto description = co_await context.tables.ensure_lease_table(context.settings.deletion_protection);
   TableContents table = co_await context.tables.scan();
   // A scan can miss the item that a worker creates just before the first leases.
   if (!table.client_version && !table.leases.empty()) table = co_await context.tables.scan();
@@ -103,6 +103,7 @@ Task<> enter_table(const Context& context, kinesis::StreamSummary stream, WallTi
     check_format(context, table);
   }
   check_stamp(context, table.client_version->stream, stream);
+  co_await context.tables.ensure_owner_index(description);
 }
 
 std::string stream_arn_in(const TableContents& table) {

@@ -61,7 +61,8 @@ Task<> Tables::create_lease_table(bool deletion_protection) {
   co_await lease_table_.send("CreateTable", std::move(request), {}, {"ResourceInUseException"});
 }
 
-Task<> Tables::add_owner_index(dynamodb::TableDescription table) {
+Task<> Tables::ensure_owner_index(dynamodb::TableDescription table) {
+  if (find_owner_index(table) != nullptr) co_return;
   JsonWriter request = lease_table_.begin_request();
   request.key("AttributeDefinitions").raw(key_types);
   begin_owner_index(request.key("GlobalSecondaryIndexUpdates").begin_array().begin_object().key("Create"));
@@ -75,7 +76,7 @@ Task<> Tables::add_owner_index(dynamodb::TableDescription table) {
                              {"ResourceInUseException", "ValidationException", "LimitExceededException"});
 }
 
-Task<> Tables::ensure_lease_table(bool deletion_protection) {
+Task<dynamodb::TableDescription> Tables::ensure_lease_table(bool deletion_protection) {
   Runtime& runtime = lease_table_.client().runtime();
   std::optional<dynamodb::TableDescription> table = co_await lease_table_.describe();
   if (!table) co_await create_lease_table(deletion_protection);
@@ -90,7 +91,7 @@ Task<> Tables::ensure_lease_table(bool deletion_protection) {
     throw Error(Errc::conflict, fmt::format("table '{}' is not a lease table: its key is not just leaseKey", name()),
                 "choose another application name, or set tableName");
   }
-  if (find_owner_index(*table) == nullptr) co_await add_owner_index(*table);
+  co_return *table;
 }
 
 Task<bool> Tables::owner_index_is_active() {

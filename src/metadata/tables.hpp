@@ -19,8 +19,10 @@ class Tables {
   CoordinatorStore& coordinator() { return coordinator_; }
 
   Task<Layout> detect_layout();
-  /// Creates the lease table and its owner index if they are missing, and waits for the table but not for the index.
-  Task<> ensure_lease_table(bool deletion_protection);
+  /// Creates the lease table, with its owner index, if it is missing, and waits for it.
+  Task<dynamodb::TableDescription> ensure_lease_table(bool deletion_protection);
+  /// Adds the owner index to a table without one, and does not wait for it.
+  Task<> ensure_owner_index(dynamodb::TableDescription table);
   Task<bool> owner_index_is_active();
   /// Strongly consistent, item by item.
   Task<TableContents> scan(aws::RetryPolicy retry = {});
@@ -29,7 +31,6 @@ class Tables {
 
  private:
   Task<> create_lease_table(bool deletion_protection);
-  Task<> add_owner_index(dynamodb::TableDescription table);
 
   std::string application_;
   dynamodb::Table lease_table_;
