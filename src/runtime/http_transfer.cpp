@@ -1,6 +1,7 @@
 #include "runtime/http_transfer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/chrono.h>
 
@@ -55,6 +56,14 @@ HttpTransfer::HttpTransfer(HttpRequest request, const std::string& ca_bundle) : 
   };
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, write);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
+
+  // libcurl silently repeats a request when a reused connection closes without a reply. The caller has to know,
+  // because the first may have been applied.
+  const curl_prereq_callback send_once = [](void* sent, char*, char*, int, int) {
+    return std::exchange(*static_cast<bool*>(sent), true) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+  };
+  curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, send_once);
+  curl_easy_setopt(curl, CURLOPT_PREREQDATA, &sent_);
 }
 
 void HttpTransfer::add_header(const std::string& name, const std::string& value) {
@@ -104,7 +113,9 @@ HttpResponse HttpTransfer::finish(CURLcode result) {
       failed.outcome = not_admitted;
     } else if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
       failed.outcome = untrusted;
-    } else if (info<long>(handle(), CURLINFO_REQUEST_SIZE) == 0) {
+    } else if (result == CURLE_ABORTED_BY_CALLBACK) {
+      failed.failure = "the connection closed before the reply";
+    } else if (!sent_) {
       failed.outcome = not_sent;
     }
     return failed;

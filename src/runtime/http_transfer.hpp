@@ -29,6 +29,7 @@ class HttpTransfer {
   HttpRequest request_;
   HttpResponse response_;
   size_t room_ = 0;
+  bool sent_ = false;
   std::array<char, CURL_ERROR_SIZE> error_{};
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr, curl_slist_free_all};
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle_{curl_easy_init(), curl_easy_cleanup};
