@@ -1,6 +1,7 @@
 # The environment and the caches live outside the checkout, so that every clone shares them.
 export TAILRACE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tailrace
 export TAILRACE_ENV ?= $(TAILRACE_CACHE)/env
+export TAILRACE_JAVA ?= $(TAILRACE_CACHE)/java
 export PATH := $(TAILRACE_ENV)/bin:$(PATH)
 export CCACHE_DIR ?= $(TAILRACE_CACHE)/ccache
 export CCACHE_BASEDIR := $(CURDIR)
@@ -12,7 +13,7 @@ JOBS ?= $(shell nproc)
 BUILD := build$(if $(filter-out release,$(PRESET)),/$(PRESET))
 export TAILRACE_BUILD := $(CURDIR)/$(BUILD)
 
-.PHONY: program build configure environment servers test lint format clean
+.PHONY: program build configure environment servers test demo bench interop lint format clean
 
 program: configure
 	cmake --build $(BUILD) -j $(JOBS) --target tailrace_program
@@ -33,6 +34,21 @@ configure: environment
 test: build servers
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
 	pytest -n 4 --dist worksteal tests/system
+
+demo: program servers
+	@PYTHONPATH=tests python -u tools/demo.py
+
+bench: program servers
+	@PYTHONPATH=tests python bench/recovery.py
+
+# conda-forge's Java has its own list of certificate authorities, which lacks any that were added to this machine.
+SYSTEM_TRUST := $(firstword $(wildcard /etc/ssl/certs/java/cacerts /etc/pki/java/cacerts))
+interop: program servers
+	@tools/setup $(TAILRACE_JAVA) tests/interop/environment.yml
+	JAVA_HOME=$(TAILRACE_JAVA)/lib/jvm MAVEN_OPTS="$(SYSTEM_TRUST:%=-Djavax.net.ssl.trustStore=%) $(MAVEN_OPTS)" \
+	  $(TAILRACE_JAVA)/bin/mvn --batch-mode --quiet --file tests/interop/java/pom.xml \
+	  -Dpeer.directory=$(TAILRACE_BUILD)/java-peer dependency:build-classpath compile
+	pytest -n 4 --dist worksteal tests/interop
 
 # The whole checkout, or only FILES.
 lint: configure

@@ -1,0 +1,199 @@
+"""Measures start, failover, handoff and memory of real workers at default settings, and prints a Markdown table.
+
+Exits with 1 if a target is missed.
+"""
+
+import argparse
+import itertools
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness import servers
+from harness.aws import Aws
+from harness.backlog import Backlog
+from harness.ledger import Ledger
+from harness.processes import Tailrace
+from harness.proxy import Proxy
+from harness.table import LeaseTable
+from harness.traffic import Traffic
+from harness.waiting import wait_for
+
+SHARDS = 6
+BUDGET_MB = 128 * 2**20 / 1e6
+
+
+@dataclass
+class Figure:
+    name: str
+    unit: str
+    limit: float
+    values: list[float] = field(default_factory=list)
+
+    @property
+    def met(self) -> bool:
+        return max(self.values) <= self.limit
+
+    def row(self) -> str:
+        def amount(value: float) -> str:
+            return f"{value:.{1 if self.unit == 's' else 0}f} {self.unit}".rstrip()
+
+        measured = [amount(statistics.median(self.values)), amount(max(self.values)), str(len(self.values))]
+        return "| " + " | ".join([self.name, *measured, amount(self.limit), "yes" if self.met else "**no**"]) + " |"
+
+
+class Figures:
+    def __init__(self) -> None:
+        self.first_record = Figure("Launch to first record, new application", "s", 2)
+        self.killed_worker = Figure("A killed worker's shards flow again", "s", 13)
+        self.killed_leader = Figure("A killed leader's shards flow again", "s", 20)
+        self.rebalance = Figure("Longest pause of a shard in a rebalance", "s", 3)
+        self.clean_stop = Figure("Longest pause of a shard when the leader stops cleanly", "s", 3)
+        self.repeats = Figure("Records repeated by a rebalance and a clean stop", "", 0)
+        self.idle_memory = Figure("Resident memory, idle on 64 shards", "MB", 50)
+        self.extra_threads = Figure("Extra threads on 64 shards, against 4", "", 0)
+        self.blocked_memory = Figure("Peak memory, 100 backlogged shards, stdout blocked", "MB", BUDGET_MB + 50)
+        self.blocked_losses = Figure("Leases lost or left unrenewed meanwhile", "", 0)
+
+    def __iter__(self) -> Iterator[Figure]:
+        return iter(vars(self).values())
+
+
+class Fleet:
+    def __init__(self, aws: Aws, tailrace: Tailrace, name: str) -> None:
+        self.tailrace = tailrace
+        self.name = name
+        self.table = LeaseTable(aws, name)
+        self.traffic = Traffic(aws, aws.create_stream(name, SHARDS), interval=0.1)
+        self.ledger = Ledger(self.traffic, tailrace.processes)
+        self.workers: dict[str, Any] = {}
+
+    def start(self) -> Any:
+        name = f"worker-{len(self.tailrace.processes)}"
+        self.workers[name] = self.tailrace.worker(self.name, self.name, name)
+        return self.workers[name]
+
+    def settle(self) -> dict[str, str]:
+        """Waits until every worker has a share and every shard flows. Returns the owners."""
+        since = time.monotonic()
+
+        def flowing() -> Any:
+            owners = self.table.wait_until_shared(self.workers, SHARDS)
+            readers = {name: self.ledger.shards_read(worker, since) for name, worker in self.workers.items()}
+            return all(shard in readers[owner] for shard, owner in owners.items()) and owners
+
+        return dict(wait_for("every shard to flow", flowing, interval=0.2))
+
+    def longest_pause(self, since: float) -> float:
+        """The longest time without a record on any shard. It includes the wait for the next poll."""
+        self.settle()
+        last: dict[str, float] = {}
+        pauses = []
+        for delivery in self.ledger.deliveries():
+            if delivery.time > since and delivery.shard in last:
+                pauses.append(delivery.time - last[delivery.shard])
+            last[delivery.shard] = delivery.time
+        return float(max(pauses))
+
+    def join(self) -> float:
+        since = time.monotonic()
+        self.start()
+        return self.longest_pause(since)
+
+    def stop(self, name: str) -> float:
+        since = time.monotonic()
+        self.workers.pop(name).stop()
+        return self.longest_pause(since)
+
+    def kill(self, name: str) -> float:
+        """The time until the last of the worker's shards gives a record again."""
+        orphans = [shard for shard, owner in self.settle().items() if owner == name]
+        killed = time.monotonic()
+        self.workers.pop(name).kill()
+        self.settle()
+        later = [d for d in self.ledger.deliveries() if d.time > killed and d.worker.name != name]
+        return float(max(next(d.time for d in later if d.shard == shard) for shard in orphans) - killed)
+
+
+def measure_fleet(aws: Aws, name: str, figures: Figures) -> None:
+    with Tailrace(aws) as tailrace:
+        fleet = Fleet(aws, tailrace, name)
+        fleet.traffic.send()
+        with fleet.traffic:
+            first = fleet.start()
+            fleet.settle()
+            figures.first_record.values.append(first.lines[0][0] - first.started)
+            figures.rebalance.values.append(fleet.join())
+            figures.clean_stop.values.append(fleet.stop(fleet.table.leader()))
+            follower = fleet.start()
+            fleet.settle()
+            figures.repeats.values.append(fleet.ledger.report().duplicates)
+
+            figures.killed_worker.values.append(fleet.kill(follower.name))
+            fleet.start()
+            figures.killed_leader.values.append(fleet.kill(fleet.table.leader()))
+        fleet.ledger.settle()
+
+
+def megabytes(worker: Any, field: str) -> float:
+    return float(worker.status_field(field)) * 1024 / 1e6
+
+
+def measure_idle(aws: Aws, figures: Figures) -> None:
+    with Tailrace(aws) as tailrace:
+        for shards in (4, 64):
+            name = aws.create_stream(f"idle-{shards}", shards)
+            tailrace.worker(name, name, "idle")
+            LeaseTable(aws, name).wait_until_shared(["idle"], shards)
+        time.sleep(8)
+        few, many = tailrace.processes
+        figures.idle_memory.values.append(megabytes(many, "VmRSS"))
+        figures.extra_threads.values.append(many.status_field("Threads") - few.status_field("Threads"))
+
+
+def measure_blocked(aws: Aws, figures: Figures) -> None:
+    table = LeaseTable(aws, "blocked")
+    with Proxy(Backlog(shards=100, records=10**6, record_bytes=1024)) as kinesis, Tailrace(aws) as tailrace:
+        worker = tailrace.worker("backlog", table.name, "blocked", aws=aws.but(kinesis=kinesis.url), read=False)
+        table.wait_until_shared([worker.name], 100)
+        # Each look is less than the failover time after the last, so a counter that stood still risks its lease.
+        looks = [table.leases()]
+        for _ in range(3):
+            time.sleep(8)
+            looks.append(table.leases())
+        lost = {
+            shard
+            for earlier, later in itertools.pairwise(looks)
+            for shard, lease in later.items()
+            if lease.get("leaseOwner") != {"S": worker.name} or lease["leaseCounter"] == earlier[shard]["leaseCounter"]
+        }
+        assert worker.popen.stdout.peek(1), "the worker printed nothing"
+        figures.blocked_memory.values.append(megabytes(worker, "VmHWM"))
+        figures.blocked_losses.values.append(len(lost))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3, help="how often to measure the times")
+    rounds = parser.parse_args().rounds
+
+    figures = Figures()
+    with servers.local_aws() as aws:
+        for number in range(1, rounds + 1):
+            print(f"Start, handoff and failover: round {number} of {rounds}", file=sys.stderr)
+            measure_fleet(aws, f"fleet-{number}", figures)
+        print("Memory", file=sys.stderr)
+        measure_idle(aws, figures)
+        measure_blocked(aws, figures)
+
+    print("| Figure | Median | Worst | Runs | Target | Met |\n|---|--:|--:|--:|--:|---|")
+    for figure in figures:
+        print(figure.row())
+    return 0 if all(figure.met for figure in figures) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
