@@ -34,7 +34,7 @@ class Deaggregator {
   bool misrouted_ = false;
 };
 
-/// Consumers drop the result unless it lands in a shard whose range holds every one of these keys.
+/// Packs one or more entries. Consumers drop the result unless it lands in a shard whose range holds all their keys.
 std::string make_aggregate(std::span<const Entry> entries);
 
 }  // namespace tailrace::kinesis

@@ -123,8 +123,11 @@ TEST(RecordsReply, AReplyWithoutRecordsIsNoShardEnd) { EXPECT_THROW(decode_recor
 
 RC_GTEST_PROP(RecordsReply, AnyPayloadsComeBackPlainOrAggregated, (const Texts& payloads)) {
   RC_ASSERT(decoded(payloads) == payloads);
+  RC_PRE(!payloads.empty());
   RC_ASSERT(decoded({aggregate_of("key", payloads)}) == payloads);
 }
+
+TEST(RecordsReply, FindsNothingInAnAggregateWithAKeyButNoRecords) { EXPECT_EQ(decoded({sealed("\n\x01k")}), Texts{}); }
 
 RC_GTEST_PROP(RecordsReply, ATruncatedReplyIsRefused, (const Texts& payloads)) {
   const std::string whole = reply_with(payloads);
