@@ -8,11 +8,13 @@ tailrace_layer(metadata ABOVE dynamodb kinesis)
 tailrace_layer(coordination ABOVE metadata settings)
 tailrace_layer(consumer ABOVE coordination)
 tailrace_layer(inspection ABOVE coordination)
+tailrace_layer(cql ABOVE support)
+tailrace_layer(partitions ABOVE cql dynamodb kinesis)
 tailrace_layer(s3 ABOVE aws)
 tailrace_layer(items ABOVE dynamodb s3
                USES libdeflate::libdeflate_shared nlohmann_json::nlohmann_json zstd::libzstd_shared)
 
-tailrace_layer(cli ABOVE consumer inspection items USES CLI11::CLI11)
+tailrace_layer(cli ABOVE consumer inspection items partitions USES CLI11::CLI11)
 
 add_library(tailrace::tailrace ALIAS tailrace_consumer)
 

@@ -11,6 +11,7 @@ void declare_produce(Command& program);
 void declare_consume(Command& program);
 void declare_status(Command& program);
 void declare_item(Command& program);
+void declare_keys(Command& program);
 void declare_settings(Command& program);
 
 }  // namespace tailrace::cli

@@ -1,0 +1,212 @@
+#include "tailrace/keys.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <system_error>
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "cli/commands.hpp"
+#include "cli/keys_stream.hpp"
+#include "cql/schema.hpp"
+#include "support/text.hpp"
+#include "support/time.hpp"
+#include "tailrace/error.hpp"
+
+namespace tailrace::cli {
+namespace {
+
+constexpr std::string_view not_given = "auto";
+
+struct Arguments {
+  std::string traffic;
+  std::string schema, table, key, key_field = "partitionKey";
+  std::vector<std::string> indexes, fields;
+  std::optional<int64_t> shards, top, write_ceiling, read_ceiling;
+  std::optional<double> speedup, target_utilisation;
+  std::string time_unit, consistency, operation_field{not_given};
+  std::string stream, from, until;
+  AwsOptions aws;
+  std::string html;
+  bool json = false, check = false;
+  keys::Options options;
+};
+
+Error file_error(Errc code, std::string_view verb, const std::string& path, int number = errno) {
+  return {code, fmt::format("cannot {} '{}': {}", verb, printable(path), std::generic_category().message(number))};
+}
+
+std::ifstream open_input(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw file_error(Errc::invalid_argument, "read", path);
+  if (std::filesystem::is_directory(path)) throw file_error(Errc::invalid_argument, "read", path, EISDIR);
+  return file;
+}
+
+std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view form) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos) {
+    throw Error(Errc::invalid_argument, fmt::format("'{}' has no '='", printable(text)), fmt::format("write {}", form));
+  }
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+keys::DynamoDbKey dynamodb_key(std::string name, std::string_view attributes) {
+  const std::vector<std::string_view> parts = split(attributes, ',');
+  if (parts.size() > 2) {
+    throw Error(Errc::invalid_argument,
+                fmt::format("'{}' names more than a partition key and a sort key", printable(attributes)));
+  }
+  return {std::move(name), std::string(trim(parts[0])), parts.size() == 2 ? std::string(trim(parts[1])) : ""};
+}
+
+uint32_t narrow(int64_t number) { return static_cast<uint32_t>(std::min<int64_t>(number, UINT32_MAX)); }
+
+keys::Target read_schema(const Arguments& arguments) {
+  std::string text(cql::max_schema_bytes + 1, '\0');
+  std::ifstream file = open_input(arguments.schema);
+  text.resize(static_cast<size_t>(file.read(text.data(), std::ssize(text)).gcount()));
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  return trim(text).starts_with('{') ? keys::Target::dynamodb_from_json(text)
+                                     : keys::Target::keyspaces(text, arguments.table);
+}
+
+keys::Target choose_target(const Arguments& arguments, const std::optional<StreamSampler>& stream) {
+  const std::array given = {!arguments.schema.empty(), !arguments.key.empty(), arguments.shards.has_value()};
+  const auto targets = std::ranges::count(given, true);
+  if (targets > 1 || (targets == 0 && !stream)) {
+    throw Error(Errc::invalid_argument, "the traffic needs one target",
+                "give one of --schema, --key and --shards, or --stream alone");
+  }
+  if (arguments.key.empty() && !arguments.indexes.empty())
+    throw Error(Errc::invalid_argument, "--index goes with --key");
+  if (targets == 0) return keys::Target::stream(stream->open_shards(), arguments.key_field);
+  if (!arguments.schema.empty()) return read_schema(arguments);
+  if (arguments.shards) return keys::Target::stream(narrow(*arguments.shards), arguments.key_field);
+  std::vector<keys::DynamoDbKey> indexes;
+  for (const std::string& index : arguments.indexes) {
+    const auto [name, attributes] = split_assignment(index, "--index NAME=PARTITION[,SORT]");
+    indexes.push_back(dynamodb_key(name, attributes));
+  }
+  return keys::Target::dynamodb(dynamodb_key(arguments.table.empty() ? "items" : arguments.table, arguments.key),
+                                indexes);
+}
+
+keys::Options choose_options(const Arguments& arguments) {
+  keys::Options options = arguments.options;
+  for (const std::string& field : arguments.fields)
+    options.fields.insert(split_assignment(field, "--field COLUMN=FIELD"));
+  if (arguments.operation_field != not_given) options.operation_field = arguments.operation_field;
+  const std::map<std::string, Duration> units = {{"s", 1s}, {"ms", 1ms}, {"us", 1us}, {"ns", 1ns}};
+  if (!arguments.time_unit.empty()) options.time_unit = units.at(arguments.time_unit);
+  options.eventual_reads = arguments.consistency == "eventual" || arguments.consistency.ends_with("one");
+  options.speedup = arguments.speedup.value_or(options.speedup);
+  options.target_utilisation = arguments.target_utilisation.value_or(options.target_utilisation);
+  options.top = arguments.top.transform(narrow).value_or(options.top);
+  options.write_ceiling = arguments.write_ceiling.transform(narrow);
+  options.read_ceiling = arguments.read_ceiling.transform(narrow);
+  return options;
+}
+
+/// One line on a terminal, which is wiped at the end.
+class Progress {
+ public:
+  ~Progress() { show(""); }
+  void show(std::string_view text) const {
+    if (on_terminal_) std::cerr << "\r\x1b[K" << text;
+  }
+
+ private:
+  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+};
+
+keys::Report analyze(const Arguments& arguments) {
+  const Progress progress;
+  keys::Options options = choose_options(arguments);
+  options.on_progress = [&](uint64_t rows) { progress.show(fmt::format("{} rows read", rows)); };
+  const bool sampled = !arguments.stream.empty() && arguments.traffic.empty();
+  if (!sampled && (!arguments.from.empty() || !arguments.until.empty())) {
+    throw Error(Errc::invalid_argument, "--from and --until apply only to a sample of --stream");
+  }
+  std::optional<StreamSampler> stream;
+  if (!arguments.stream.empty()) stream.emplace(arguments.aws, arguments.stream);
+  keys::Advisor advisor(choose_target(arguments, stream), std::move(options));
+  if (sampled) {
+    stream->sample(arguments.from, arguments.until, [&](const Record& record) {
+      advisor.add_record(record.arrival_time(), record.partition_key(), record.data());
+    });
+  } else if (!arguments.traffic.empty() && arguments.traffic != "-") {
+    std::ifstream file = open_input(arguments.traffic);
+    advisor.read(file);
+  } else if (arguments.traffic.empty() && isatty(STDIN_FILENO) != 0) {
+    throw Error(Errc::invalid_argument, "there is no traffic to analyze", "name a file, pipe one in, or give --stream");
+  } else {
+    advisor.read(std::cin);
+  }
+  progress.show("replaying");
+  return advisor.finish();
+}
+
+ExitCode run(const Arguments& arguments) {
+  for (const std::string& input : {arguments.traffic, arguments.schema}) {
+    if (std::error_code missing; std::filesystem::equivalent(arguments.html, input, missing)) {
+      throw Error(Errc::invalid_argument, fmt::format("--html would overwrite '{}'", printable(input)),
+                  "name another file");
+    }
+  }
+  const keys::Report report = analyze(arguments);
+  std::cout << (arguments.json ? keys::to_json(report) + "\n" : keys::to_text(report)) << std::flush;
+  if (!std::cout) throw file_error(Errc::io, "write", "standard output");
+  if (!arguments.html.empty()) {
+    std::ofstream page(arguments.html, std::ios::binary);
+    if (!(page << keys::to_html(report) << std::flush)) throw file_error(Errc::io, "write", arguments.html);
+  }
+  return arguments.check && report.has_problem() ? ExitCode::problem_found : ExitCode::done;
+}
+
+}  // namespace
+
+void declare_keys(Command& program) {
+  const auto given = std::make_shared<Arguments>();
+  keys::Options& options = given->options;
+  const std::string example = "tailrace keys analyze traffic.csv --schema readings.cql --html report.html";
+  program.subcommand("keys", "Find hot partitions before the table exists", example)
+      .subcommand("analyze", "Replay traffic against a partition key, and rank better keys", example)
+      .option("TRAFFIC", "FILE", given->traffic, "CSV or JSON lines, one request a row (default: standard input)")
+      .option("--schema", "FILE", given->schema, "A CQL CREATE TABLE, or DynamoDB's CreateTable or DescribeTable JSON")
+      .option("--table", "NAME", given->table, "Which table, if the schema creates several")
+      .option("--key", "PARTITION[,SORT]", given->key, "A DynamoDB table's key, in place of --schema")
+      .option("--index", "NAME=PARTITION[,SORT]", given->indexes, "A global index of that table")
+      .option("--shards", "N", given->shards, "A stream of N equal shards, in place of --schema")
+      .option("--key-field", "NAME", given->key_field, "The field with that stream's partition key")
+      .option("--stream", "NAME", given->stream,
+              "A live stream: the traffic, the target, or both, as others are not given")
+      .option("--from", "oldest|TIME", given->from, "Where its sample starts (default: five minutes before the end)")
+      .option("--until", "TIME", given->until, "Where its sample ends (default: now)")
+      .option("--time-field", "NAME", options.time_field, "The field with each request's time")
+      .choice("--time-unit", {"s", "ms", "us", "ns"}, given->time_unit, "What a numeric time counts")
+      .option("--op-field", "NAME", given->operation_field, "The field that says read or write; '' if all are writes")
+      .option("--size-field", "NAME", options.size_field, "The field with the bytes written or read")
+      .option("--field", "COLUMN=FIELD", given->fields, "Where a column's values are, such as net=properties.net")
+      .flag("--skip-bad-rows", options.skip_bad_rows, "Count unreadable rows rather than stopping at the first")
+      .option("--speedup", "N", given->speedup, "Replay the traffic N times faster")
+      .choice("--consistency", {"local_quorum", "strong", "local_one", "one", "eventual"}, given->consistency,
+              "Of reads; the last three cost half")
+      .option("--try", "COLUMN", options.candidate_columns, "A column to try in better keys (default: chosen for you)")
+      .option("--target-utilisation", "SHARE", given->target_utilisation,
+              "Of the ceiling, for better keys (default: 0.8)")
+      .option("--write-ceiling", "UNITS", given->write_ceiling, "Of one partition, a second (default: 1000)")
+      .option("--read-ceiling", "UNITS", given->read_ceiling, "Of one partition, a second (default: 3000)")
+      .option("--top", "N", given->top, "How many partitions to list (default: 10)")
+      .flag("--json", given->json, "Print JSON")
+      .option("--html", "FILE", given->html, "Also write a page with a heat map")
+      .flag("--check", given->check, "Exit with 3 if a partition is over its ceiling or a row over a quota")
+      .aws_options(given->aws)
+      .action([given] { return run(*given); });
+}
+
+}  // namespace tailrace::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tailrace/error.hpp"
+
+namespace tailrace::cql {
+
+struct Lexeme {
+  enum class Form { word, quoted_name, string, symbol, end };
+
+  Form form = Form::end;
+  std::string value;  ///< A word in lower case, or what was between the quotes.
+  std::string_view source;
+  size_t line = 1;
+};
+
+/// Splits a script, dropping its comments. The last lexeme is an `end`.
+std::vector<Lexeme> lex(std::string_view script);
+
+Error schema_error(size_t line, std::string_view cause, std::string remedy = {});
+
+}  // namespace tailrace::cql

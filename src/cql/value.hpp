@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cql/type.hpp"
+
+namespace tailrace::cql {
+
+/// A number of any size: `digits` times ten to the `exponent`. `digits` has no zero at either end, so zero has none.
+struct Decimal {
+  bool negative = false;
+  std::string digits;
+  int exponent = 0;
+
+  /// Refuses more than 1,000 characters, or an exponent beyond 1,000.
+  static std::optional<Decimal> parse(std::string_view text);
+  /// Without an exponent.
+  std::string to_string() const;
+};
+
+using Timestamp = std::chrono::sys_time<std::chrono::microseconds>;
+
+/// Reads a date with an optional time and offset: year first, or `31.12.2026`. Without an offset it is in UTC.
+/// Unlike `parse_time` it keeps microseconds, and is quick enough for every row of a file.
+std::optional<Timestamp> parse_calendar_time(std::string_view text);
+
+/// Appends the protocol's encoding of the scalar that `text` spells, or returns false if it spells none. As in CQL,
+/// a timestamp that is a number counts milliseconds. A decimal loses its trailing zeros. Durations and values that
+/// hold other values are not encoded: their text is appended.
+bool encode(Kind kind, std::string_view text, std::string& out);
+
+/// Spells what `encode` wrote.
+std::string decode(Kind kind, std::string_view bytes);
+
+/// The size of every value of the type, if that is fixed.
+constexpr std::optional<size_t> fixed_size(Kind kind) {
+  using enum Kind;
+  switch (kind) {
+    case boolean:
+    case tinyint:
+      return 1;
+    case smallint:
+      return 2;
+    case int32:
+    case float32:
+    case date:
+      return 4;
+    case bigint:
+    case counter:
+    case float64:
+    case time:
+    case timestamp:
+      return 8;
+    case uuid:
+    case timeuuid:
+      return 16;
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace tailrace::cql

@@ -1,0 +1,212 @@
+#include "partitions/wording.hpp"
+
+#include <cmath>
+
+#include <fmt/ranges.h>
+
+#include "partitions/model.hpp"
+#include "support/time.hpp"
+
+namespace tailrace::keys {
+namespace {
+
+std::string count(uint64_t number) { return figure(static_cast<double>(number)); }
+
+std::string counted(uint64_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", count(number), noun, number == 1 ? "" : "s");
+}
+
+std::string share(uint64_t part, uint64_t whole) {
+  return percent(whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole));
+}
+
+std::string queries(std::optional<uint32_t> number) { return number ? count(*number) : "over 10,000"; }
+
+/// A kind of load that a distribution has.
+struct Lane {
+  const char* heading;
+  Load Demand::* load;
+  double ceiling;
+};
+
+std::vector<Lane> lanes(const Report& report, const Distribution& distribution) {
+  if (report.service == Service::kinesis) {
+    return {{"Peak records/s", &Demand::writes, report.write_ceiling},
+            {"Peak bytes/s", &Demand::bytes, report.byte_ceiling}};
+  }
+  std::vector<Lane> all;
+  if (distribution.write_capacity) all.push_back({"Peak write units/s", &Demand::writes, report.write_ceiling});
+  if (distribution.read_capacity) all.push_back({"Peak read units/s", &Demand::reads, report.read_ceiling});
+  return all;
+}
+
+std::vector<std::pair<const char*, Capacity>> capacities(const Distribution& distribution) {
+  std::vector<std::pair<const char*, Capacity>> all;
+  if (distribution.write_capacity) all.emplace_back("Writes", *distribution.write_capacity);
+  if (distribution.read_capacity) all.emplace_back("Reads", *distribution.read_capacity);
+  return all;
+}
+
+}  // namespace
+
+std::vector<const Distribution*> distributions(const Report& report) {
+  std::vector<const Distribution*> all = {&report.main};
+  for (const Distribution& index : report.indexes) all.push_back(&index);
+  if (report.shards) all.push_back(&*report.shards);
+  return all;
+}
+
+std::string figure(double number) {
+  if (number < 100 && number != std::floor(number)) return fmt::format("{:.{}f}", number, number < 0.1 ? 3 : 1);
+  std::string digits = fmt::format("{:.0f}", number);
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
+  return digits;
+}
+
+std::string percent(double share) {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  const bool near_a_boundary = share < 0.1 || std::abs(share - 1) < 0.01;
+  return near_a_boundary && share != 0 ? fmt::format("{:.1f}%", 100 * share) : figure(std::round(100 * share)) + "%";
+}
+
+std::string moment(Time time) { return format_time(std::chrono::floor<std::chrono::milliseconds>(time)); }
+
+std::string key_label(const std::vector<std::string>& key) {
+  std::string label = fmt::to_string(fmt::join(key, ", "));
+  size_t cut = 60;
+  if (label.size() <= cut) return label;
+  while (cut > 0 && (label[cut] & 0xc0) == 0x80) --cut;
+  return label.substr(0, cut) + "...";
+}
+
+std::string headline(const Report& report) {
+  for (const Distribution* each : distributions(report)) {
+    if (each->partitions_over_ceiling == 0) continue;
+    const bool is_shards = report.shards && each == &*report.shards;
+    const char* noun = is_shards ? "shard" : report.shards ? "key" : "partition";
+    return fmt::format("{}{} would go over the ceiling, throttling {} of requests",
+                       counted(each->partitions_over_ceiling, noun), report.shards ? "" : " of " + each->name,
+                       share(each->demand.throttled_requests, each->demand.requests));
+  }
+  return report.violations.empty() ? "No partition would be throttled" : "Some rows are over a quota";
+}
+
+std::string describe_traffic(const Report& report) {
+  const double seconds = std::chrono::duration<double>(report.end - report.start).count() / report.speedup;
+  const std::string pace = report.speedup == 1 ? "" : fmt::format(" at {} times their speed", figure(report.speedup));
+  const std::string second_ceiling = report.service == Service::kinesis
+                                         ? fmt::format("records and {} bytes", figure(report.byte_ceiling))
+                                         : fmt::format("write and {} read units", figure(report.read_ceiling));
+  return fmt::format("{} from {} to {}, replayed in {} s{}. The ceiling of one {} is {} {} a second.",
+                     counted(report.rows, "row"), moment(report.start), moment(report.end), figure(seconds), pace,
+                     report.shards ? "shard" : "partition", figure(report.write_ceiling), second_ceiling);
+}
+
+std::string describe_violation(const Violation& violation) {
+  return fmt::format("{} over the quota of {} {}: the largest has {}, and the first is on line {}.",
+                     counted(violation.rows, "row"), count(violation.limit), violation.quota, count(violation.largest),
+                     violation.first_line);
+}
+
+std::string title(const Report& report, const Distribution& distribution) {
+  const bool is_main = &distribution == &report.main;
+  if (report.shards) return is_main ? fmt::format("Partition keys ({})", distribution.partition_key.front()) : "Shards";
+  return fmt::format("{} {}, partitioned by ({})", is_main ? "Table" : "Index", distribution.name,
+                     fmt::join(distribution.partition_key, ", "));
+}
+
+std::string describe_spread(const Distribution& distribution) {
+  return fmt::format(
+      "{} in use, {} over the ceiling. The busiest takes {} of requests. Gini coefficient {:.2f} (0 is even).",
+      count(distribution.partitions), count(distribution.partitions_over_ceiling), percent(distribution.busiest_share),
+      distribution.gini);
+}
+
+std::vector<std::string> describe_on_demand(const Distribution& distribution) {
+  std::vector<std::string> sentences;
+  for (const auto& [name, capacity] : capacities(distribution)) {
+    std::string sentence = fmt::format(
+        "{}: provisioning for the peak is cheaper than on-demand if a unit for an hour costs less than {} request "
+        "units.",
+        name, figure(capacity.on_demand_units_per_hour / static_cast<double>(capacity.without_burst)));
+    if (capacity.exceeds_new_on_demand_table)
+      sentence += " The peak is more than a new on-demand table takes, so warm it first.";
+    if (capacity.exceeds_default_quota)
+      sentence += fmt::format(" It is over the default quota of {}.", count(default_table_units));
+    sentences.push_back(std::move(sentence));
+  }
+  if (distribution.partitions_over_ceiling > 0 && !sentences.empty()) {
+    sentences.emplace_back("Neither more capacity, nor burst, nor on-demand lifts the partition ceiling.");
+  }
+  return sentences;
+}
+
+Grid size_grid(const Report& report) {
+  const bool is_keyspaces = report.service == Service::keyspaces;
+  Grid grid{.headings = {"Size", "Bytes", "Write units",
+                         is_keyspaces ? "Read units: LOCAL_QUORUM" : "Read units: strong",
+                         is_keyspaces ? "LOCAL_ONE" : "Eventual"}};
+  if (report.largest_row.bytes == 0) return grid;
+  if (report.service == Service::kinesis) grid.headings.resize(2);
+  for (const auto& [name, size] : {std::pair{"Smallest", report.smallest_row},
+                                   {"Median", report.median_row},
+                                   {"99th percentile", report.p99_row},
+                                   {"Largest", report.largest_row}}) {
+    grid.rows.push_back(
+        {name, count(size.bytes), count(size.write_units), figure(size.read_units), figure(size.eventual_read_units)});
+    grid.rows.back().resize(grid.headings.size());
+  }
+  return grid;
+}
+
+Grid partition_grid(const Report& report, const Distribution& distribution) {
+  const std::vector<Lane> shown = lanes(report, distribution);
+  Grid grid{.headings = {"Hottest"}};
+  for (const Lane& lane : shown) grid.headings.emplace_back(lane.heading);
+  grid.headings.insert(grid.headings.end(), {"Of ceiling", "Peak at", "Throttled", "Shards needed"});
+  for (const Partition& partition : distribution.hot_partitions) {
+    const Demand& demand = partition.demand;
+    Grid::Cells& cells = grid.rows.emplace_back(Grid::Cells{key_label(partition.key)});
+    const Lane* worst = &shown.front();
+    for (const Lane& lane : shown) {
+      cells.push_back(figure((demand.*lane.load).peak));
+      if ((demand.*lane.load).peak / lane.ceiling > (demand.*worst->load).peak / worst->ceiling) worst = &lane;
+    }
+    cells.insert(cells.end(), {percent(partition.utilisation), moment((demand.*worst->load).peak_at),
+                               share(demand.throttled_requests, demand.requests), count(partition.suggested_shards)});
+  }
+  return grid;
+}
+
+Grid capacity_grid(const Distribution& distribution) {
+  Grid grid{.headings = {"Capacity", "Mean units/s", "Provision without burst", "With burst", "On-demand units/hour"}};
+  for (const auto& [name, capacity] : capacities(distribution)) {
+    grid.rows.push_back({name, figure(capacity.mean), count(capacity.without_burst), count(capacity.with_burst),
+                         figure(capacity.on_demand_units_per_hour)});
+  }
+  return grid;
+}
+
+Grid candidate_grid(const Report& report, const Distribution& distribution) {
+  const std::vector<Lane> shown = lanes(report, distribution);
+  const bool has_queries = report.service != Service::kinesis;
+  Grid grid{.headings = {"Change"}};
+  for (const Lane& lane : shown) grid.headings.emplace_back(lane.heading);
+  grid.headings.insert(grid.headings.end(), {"Of ceiling", "Throttled"});
+  if (has_queries) grid.headings.insert(grid.headings.end(), {"Queries per key", "Queries per row"});
+  for (const Candidate& candidate : distribution.candidates) {
+    const std::string change = candidate.kind == Candidate::Kind::time_bucket ? "Time bucket"
+                               : candidate.shards > 0
+                                   ? fmt::format("{} shards from {}", candidate.shards, candidate.column)
+                                   : "Add " + candidate.column;
+    Grid::Cells& cells = grid.rows.emplace_back(Grid::Cells{fmt::format("{}. {}", grid.rows.size() + 1, change)});
+    for (const Lane& lane : shown) cells.push_back(figure((candidate.demand.*lane.load).peak));
+    cells.push_back(percent(candidate.utilisation));
+    cells.push_back(share(candidate.demand.throttled_requests, distribution.demand.requests));
+    if (has_queries)
+      cells.insert(cells.end(), {queries(candidate.queries_per_key_read), queries(candidate.queries_per_row_read)});
+  }
+  return grid;
+}
+
+}  // namespace tailrace::keys

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tailrace/keys_report.hpp"
+
+/// The sentences and tables that the terminal summary and the page share. None of it is escaped.
+namespace tailrace::keys {
+
+struct Grid {
+  using Cells = std::vector<std::string>;
+
+  Cells headings;
+  std::vector<Cells> rows;  ///< The first cell of each is its name, and the others are figures.
+};
+
+std::vector<const Distribution*> distributions(const Report& report);
+
+/// With thousands separated, and a decimal only for a small number that has one.
+std::string figure(double number);
+std::string percent(double share);
+std::string moment(Time time);
+/// Shortened if it is long.
+std::string key_label(const std::vector<std::string>& key);
+
+std::string headline(const Report& report);
+std::string describe_traffic(const Report& report);
+std::string describe_violation(const Violation& violation);
+std::string title(const Report& report, const Distribution& distribution);
+std::string describe_spread(const Distribution& distribution);
+std::vector<std::string> describe_on_demand(const Distribution& distribution);
+
+Grid size_grid(const Report& report);
+Grid partition_grid(const Report& report, const Distribution& distribution);
+Grid capacity_grid(const Distribution& distribution);
+Grid candidate_grid(const Report& report, const Distribution& distribution);
+
+}  // namespace tailrace::keys
