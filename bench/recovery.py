@@ -127,11 +127,11 @@ def measure_fleet(aws: Aws, name: str, figures: Figures) -> None:
             fleet.settle()
             figures.first_record.values.append(first.lines[0][0] - first.started)
             figures.rebalance.values.append(fleet.join())
+            figures.rebalance.values.append(fleet.join())
             figures.clean_stop.values.append(fleet.stop(fleet.table.leader()))
-            follower = fleet.start()
-            fleet.settle()
             figures.repeats.values.append(fleet.ledger.report().duplicates)
 
+            follower = fleet.start()
             figures.killed_worker.values.append(fleet.kill(follower.name))
             fleet.start()
             figures.killed_leader.values.append(fleet.kill(fleet.table.leader()))
@@ -181,7 +181,9 @@ def main() -> int:
     rounds = parser.parse_args().rounds
 
     figures = Figures()
-    with servers.local_aws() as aws:
+    # Nothing is resharded here, so Kinesis can be ministack too. kinesis-local is slow enough to show in the times.
+    with servers.ministack() as kinesis, servers.ministack() as dynamodb:
+        aws = Aws(kinesis=kinesis, dynamodb=dynamodb)
         for number in range(1, rounds + 1):
             print(f"Start, handoff and failover: round {number} of {rounds}", file=sys.stderr)
             measure_fleet(aws, f"fleet-{number}", figures)

@@ -104,7 +104,7 @@ class Demo:
         print(f"  {report.sent:6,} records sent, for {len(self.traffic.keys)} keys")
         print(f"  {len(report.lost):6,} lost")
         print(f"  {len(report.out_of_order):6,} out of order for their key")
-        print(f"  {report.duplicates:6,} duplicates: printed by the dead leader after its last checkpoint")
+        print(f"  {report.duplicates:6,} duplicates (a killed worker may have printed past its checkpoint)")
         print("\n" + styled("Nothing was lost, and every key kept its order.", GREEN))
 
     def watch(self, goal: Callable[[dict[str, str | None]], bool]) -> None:
