@@ -40,6 +40,7 @@ demo: program servers
 
 bench: program servers
 	@PYTHONPATH=tests python bench/recovery.py
+	@PYTHONPATH=tests python bench/large_items.py
 
 # conda-forge's Java has its own list of certificate authorities, which lacks any that were added to this machine.
 SYSTEM_TRUST := $(firstword $(wildcard /etc/ssl/certs/java/cacerts /etc/pki/java/cacerts))

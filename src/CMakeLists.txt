@@ -13,10 +13,11 @@ tailrace_layer(partitions ABOVE cql dynamodb kinesis)
 tailrace_layer(s3 ABOVE aws)
 tailrace_layer(items ABOVE dynamodb s3
                USES libdeflate::libdeflate_shared nlohmann_json::nlohmann_json zstd::libzstd_shared)
+tailrace_layer(sinks ABOVE consumer items)
 
-tailrace_layer(cli ABOVE consumer inspection items partitions USES CLI11::CLI11)
+tailrace_layer(cli ABOVE consumer inspection partitions sinks USES CLI11::CLI11)
 
-add_library(tailrace::tailrace ALIAS tailrace_consumer)
+add_library(tailrace::tailrace ALIAS tailrace_sinks)
 
 add_executable(tailrace_program cli/main.cpp)
 target_link_libraries(tailrace_program PRIVATE tailrace_cli)

@@ -32,7 +32,7 @@ tailrace_tests(coordination_tests unit/coordination tailrace_coordination tailra
 tailrace_tests(consumer_tests unit/consumer tailrace_consumer tailrace_simulation)
 tailrace_fuzzer(aggregate tailrace_kinesis)
 tailrace_fuzzer(records_reply tailrace_kinesis)
-tailrace_tests(items_tests unit/items tailrace_items tailrace_simulation)
+tailrace_tests(items_tests unit/items tailrace_sinks tailrace_simulation)
 tailrace_fuzzer(item_json tailrace_items)
 tailrace_tests(partitions_tests unit/partitions tailrace_partitions)
 tailrace_fuzzer(cql_schema tailrace_cql)

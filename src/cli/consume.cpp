@@ -1,10 +1,12 @@
 #include <malloc.h>
 
 #include "cli/commands.hpp"
+#include "cli/item_flags.hpp"
 #include "cli/print_handler.hpp"
 #include "cli/setting_flags.hpp"
 #include "cli/stop_signals.hpp"
 #include "consumer/configure.hpp"
+#include "sinks/table_sink.hpp"
 #include "support/text.hpp"
 
 namespace tailrace::cli {
@@ -20,6 +22,7 @@ struct ConsumeArguments {
   std::optional<int64_t> count;
   bool until_caught_up = false;
   SettingFlags settings;
+  SinkFlags sink;
 };
 
 Start parse_start(const std::string& text) {
@@ -55,16 +58,23 @@ ExitCode consume(ConsumeArguments& arguments) {
 
   std::optional<StopSignals> signals;  // Outlives the loop, whose end waits for a write that may be blocked.
   EventLoop loop(consumer::loop_options_for(config));
+  std::optional<sinks::TableSink> sink;
+  if (const std::optional<DynamoDbSinkOptions> options = arguments.sink.read()) {
+    loop.run(sink.emplace(loop, aws::resolve_access(arguments.options.aws), *options).check());
+  }
   std::optional<consumer::Worker> worker;
   const auto on_write_failure = [&worker](std::error_code failure) {
     if (failure == std::errc::broken_pipe) return worker->request_stop();
     worker->fail(std::make_exception_ptr(Error(Errc::io, "cannot write to stdout: " + failure.message())));
   };
-  worker.emplace(loop, config,
-                 [&](consumer::Progress&) { return std::make_unique<PrintHandler>(loop, format, on_write_failure); });
+  const consumer::HandlerFactory print = [&](consumer::Progress&) {
+    return std::make_unique<PrintHandler>(loop, format, on_write_failure);
+  };
+  worker.emplace(loop, config, sink ? sink->handlers() : print);
   signals.emplace([&worker, mailbox = loop.mailbox()] { mailbox->post([&worker] { worker->request_stop(); }); },
                   config.settings.shutdown_grace + stop_margin);
   loop.run(worker->run());
+  if (sink) Logger().info("the sink used {} write units", sink->usage().write_units);
   return ExitCode::done;
 }
 
@@ -85,6 +95,7 @@ void declare_consume(Command& program) {
               "The data and a newline (default), or a JSON object a line")
       .option("--count", "N", arguments->count, "Stop after this many records")
       .flag("--until-caught-up", arguments->until_caught_up, "Stop at the tip of the stream");
+  arguments->sink.declare(command);
   arguments->settings.declare(command);
   command.aws_options(arguments->options.aws).action([arguments] { return consume(*arguments); });
 }

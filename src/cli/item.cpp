@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli/commands.hpp"
+#include "cli/item_flags.hpp"
 #include "items/format.hpp"
 #include "items/plain_json.hpp"
 #include "support/json.hpp"
@@ -24,7 +25,7 @@ using items::JsonStyle;
 constexpr size_t largest_attributes_shown = 3;
 
 struct Arguments {
-  ItemStoreOptions store;
+  StoreFlags store;
   std::string file;
   bool typed = false;
   bool json = false;
@@ -34,12 +35,7 @@ struct Arguments {
   std::vector<std::string> attributes;
   std::string raw;
   std::string attach;
-  std::string compression = "gzip";
-  std::vector<std::string> forms;
-  std::optional<int64_t> target_bytes;
-  std::optional<double> warning_percent;
   std::optional<double> read_rate;
-  std::optional<double> write_rate;
   std::string condition;
   std::string values;
   std::string grace;
@@ -97,36 +93,6 @@ Item parse_flag(std::string_view flag, const std::string& json, const Arguments&
   }
 }
 
-std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern) {
-  const size_t sign = text.find('=');
-  if (sign == 0 || sign == std::string::npos || sign + 1 == text.size()) {
-    throw Error(Errc::invalid_argument, fmt::format("'{}' is not of the form {}", text, pattern));
-  }
-  return {text.substr(0, sign), text.substr(sign + 1)};
-}
-
-ItemForm parse_form(const std::string& word) {
-  using enum ItemForm;
-  for (const ItemForm form : {inlined, compressed, partitioned, offloaded}) {
-    if (items::form_name(form) == to_lower(word)) return form;
-  }
-  throw Error(Errc::invalid_argument, fmt::format("'{}' is not a form", word),
-              "use inline, compressed, partitioned or offloaded");
-}
-
-ItemStore open_store(const Arguments& arguments) {
-  ItemStoreOptions options = arguments.store;
-  options.compression = arguments.compression == "zstd" ? Compression::zstd : Compression::gzip;
-  for (const std::string& rule : arguments.forms) {
-    const auto [name, form] = split_assignment(rule, "NAME=FORM");
-    options.forms[name] = parse_form(form);
-  }
-  if (arguments.target_bytes) options.target_bytes = static_cast<size_t>(*arguments.target_bytes);
-  if (arguments.warning_percent) options.warning_share = *arguments.warning_percent / 100;
-  if (arguments.write_rate) options.partition_write_units_per_second = *arguments.write_rate;
-  return ItemStore(std::move(options));
-}
-
 ItemCondition condition_of(const Arguments& arguments) {
   return {.expression = arguments.condition,
           .values = arguments.values.empty() ? Item() : parse_flag("--values", arguments.values, arguments)};
@@ -182,7 +148,7 @@ void report_write(const Arguments& arguments, const ItemStore& store, const std:
 }
 
 ExitCode run_put(const Arguments& arguments) {
-  ItemStore store = open_store(arguments);
+  ItemStore store(arguments.store.read());
   const ItemCondition condition = condition_of(arguments);
   if (arguments.attach.empty()) {
     for_each_item(arguments, [&](Item item, size_t) {
@@ -190,7 +156,9 @@ ExitCode run_put(const Arguments& arguments) {
     });
     return ExitCode::done;
   }
-  const auto [name, path] = split_assignment(arguments.attach, "NAME=PATH");
+  std::string name;
+  std::string path;
+  std::tie(name, path) = split_assignment(arguments.attach, "NAME=PATH");
   if (is_standard_input(path) && is_standard_input(arguments.file)) {
     throw Error(Errc::invalid_argument, "the item and the attachment cannot both come from standard input");
   }
@@ -208,15 +176,16 @@ ExitCode run_update(const Arguments& arguments) {
   const Item key = parse_flag("--key", arguments.key, arguments);
   Item change = only_item(arguments);
   if (change.size() != 1) throw Error(Errc::invalid_argument, "an update takes an object with exactly one attribute");
-  ItemStore store = open_store(arguments);
-  auto& [name, value] = *change.begin();
-  report_write(arguments, store, [&] { return store.update(key, name, std::move(value), condition_of(arguments)); });
+  ItemStore store(arguments.store.read());
+  report_write(arguments, store, [&] {
+    return store.update(key, change.begin()->first, std::move(change.begin()->second), condition_of(arguments));
+  });
   return ExitCode::done;
 }
 
 ExitCode run_get(const Arguments& arguments) {
   const Item key = parse_flag("--key", arguments.key, arguments);
-  ItemStore store = open_store(arguments);
+  ItemStore store(arguments.store.read());
   if (arguments.raw.empty()) {
     if (const std::optional<Item> item = store.get(key, arguments.attributes)) {
       print_line(items::to_json(*item, arguments.style()));
@@ -226,14 +195,15 @@ ExitCode run_get(const Arguments& arguments) {
     return ExitCode::done;
   }
   throw Error(Errc::not_found,
-              fmt::format("table '{}' has no item with the key {}{}", arguments.store.table, arguments.key,
+              fmt::format("table '{}' has no item with the key {}{}", arguments.store.options.table, arguments.key,
                           arguments.raw.empty() ? "" : " and the attribute " + arguments.raw));
 }
 
 ExitCode run_delete(const Arguments& arguments) {
   const Item key = parse_flag("--key", arguments.key, arguments);
-  ItemStore store = open_store(arguments);
-  const std::string what = printable(fmt::format("item {} in table '{}'", arguments.key, arguments.store.table));
+  ItemStore store(arguments.store.read());
+  const std::string what =
+      printable(fmt::format("item {} in table '{}'", arguments.key, arguments.store.options.table));
   const auto names = std::views::keys(key) | std::ranges::to<std::vector>();
   if (!(arguments.yes ? store.remove(key, condition_of(arguments)) : store.get(key, names).has_value())) {
     print_line(fmt::format("There is no {}.", what));
@@ -253,7 +223,7 @@ ExitCode run_gc(const Arguments& arguments) {
     if (!seconds) throw Error(Errc::invalid_argument, "--grace takes a whole number of seconds, such as 3600");
     options.grace = std::chrono::seconds(*seconds);
   }
-  const GarbageReport report = open_store(arguments).collect_garbage(options);
+  const GarbageReport report = ItemStore(arguments.store.read()).collect_garbage(options);
   if (arguments.json) {
     JsonWriter out;
     out.begin_object()
@@ -268,7 +238,8 @@ ExitCode run_gc(const Arguments& arguments) {
                            report.unfinished_writes, options.grace.count(),
                            arguments.yes ? "" : " Add --yes to do so."));
   }
-  if (arguments.store.bucket.empty()) fmt::println(stderr, "S3 was not looked at, because there is no --bucket.");
+  if (arguments.store.options.bucket.empty())
+    fmt::println(stderr, "S3 was not looked at, because there is no --bucket.");
   return ExitCode::done;
 }
 
@@ -314,7 +285,7 @@ ExitCode run_audit(const Arguments& arguments) {
   AuditOptions options;
   if (arguments.read_rate) options.read_units_per_second = *arguments.read_rate;
   if (isatty(STDERR_FILENO) != 0) options.progress = [](uint64_t count) { fmt::print(stderr, "{} items\r", count); };
-  const AuditReport report = open_store(arguments).audit(options);
+  const AuditReport report = ItemStore(arguments.store.read()).audit(options);
   print_line((arguments.json ? audit_json : audit_text)(report, arguments.style()));
   return arguments.check && report.near_limit > 0 ? ExitCode::problem_found : ExitCode::done;
 }
@@ -325,10 +296,9 @@ struct Declarer {
   std::shared_ptr<Arguments> arguments = std::make_shared<Arguments>();
 
   Declarer& table() {
-    command.option("TABLE", "", arguments->store.table, "The DynamoDB table").required();
-    command.option("--bucket", "NAME", arguments->store.bucket, "The S3 bucket for values too large for the table")
-        .option("--prefix", "PATH", arguments->store.object_prefix, "Begins each object's key; by default tailrace/")
-        .aws_options(arguments->store.aws);
+    command.option("TABLE", "", arguments->store.options.table, "The DynamoDB table").required();
+    arguments->store.declare_bucket(command);
+    command.aws_options(arguments->store.options.aws);
     return *this;
   }
   Declarer& file() {
@@ -344,21 +314,19 @@ struct Declarer {
     return *this;
   }
   Declarer& sizing() {
-    command.choice("--compression", {"gzip", "zstd"}, arguments->compression, "By default gzip")
-        .option("--form", "NAME=FORM", arguments->forms,
-                "Fix an attribute as inline, compressed, partitioned or offloaded")
-        .option("--warn-percent", "N", arguments->warning_percent, "What counts as near the item limit; by default 80");
+    arguments->store.declare_sizing(command);
     return *this;
   }
   Declarer& changing() {
     command.option("--condition", "EXPRESSION", arguments->condition, "Only if this holds; #name is the attribute name")
         .option("--values", "JSON", arguments->values, R"(The condition's values, such as {":seen": 3})")
-        .flag("--keep-replaced", arguments->store.keep_replaced_parts, "Leave the old value's parts for 'item gc'")
-        .option("--write-rate", "UNITS", arguments->write_rate, "Write units a second for chunks; by default 900");
+        .flag("--keep-replaced", arguments->store.options.keep_replaced_parts,
+              "Leave the old value's parts for 'item gc'");
+    arguments->store.declare_write_rate(command);
     return *this;
   }
   Declarer& writing() {
-    command.option("--target-bytes", "N", arguments->target_bytes, "Make items above this size smaller, if possible");
+    arguments->store.declare_target(command);
     return sizing().changing().json();
   }
   void runs(ExitCode (*run)(const Arguments&)) {
@@ -405,9 +373,9 @@ void declare_item(Command& program) {
   Declarer gc{item.subcommand("gc", "Remove the chunks, objects and uploads that no item refers to",
                               "tailrace item gc orders --bucket big-orders --yes")};
   gc.table().json().runs(run_gc);
+  gc.arguments->store.declare_write_rate(gc.command);
   gc.command.option("--grace", "SECONDS", gc.arguments->grace, "Spare writes younger than this; by default 3600")
       .option("--read-rate", "UNITS", gc.arguments->read_rate, "Read units a second; by default 1000")
-      .option("--write-rate", "UNITS", gc.arguments->write_rate, "Write units a second for chunks; by default 900")
       .flag("--yes", gc.arguments->yes, "Remove them, instead of counting them");
 }
 

@@ -1,0 +1,89 @@
+#include "cli/item_flags.hpp"
+
+#include <fmt/format.h>
+
+#include "items/format.hpp"
+#include "support/text.hpp"
+
+namespace tailrace::cli {
+namespace {
+
+ItemForm parse_form(const std::string& word) {
+  using enum ItemForm;
+  for (const ItemForm form : {inlined, compressed, partitioned, offloaded}) {
+    if (items::form_name(form) == to_lower(word)) return form;
+  }
+  throw Error(Errc::invalid_argument, fmt::format("'{}' is not a form", word),
+              "use inline, compressed, partitioned or offloaded");
+}
+
+}  // namespace
+
+std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern) {
+  const size_t sign = text.find('=');
+  if (sign == 0 || sign == std::string::npos || sign + 1 == text.size()) {
+    throw Error(Errc::invalid_argument, fmt::format("'{}' is not of the form {}", text, pattern));
+  }
+  return {text.substr(0, sign), text.substr(sign + 1)};
+}
+
+void StoreFlags::declare_bucket(Command& command) {
+  command.option("--bucket", "NAME", options.bucket, "The S3 bucket for values too large for the table")
+      .option("--prefix", "PATH", options.object_prefix, "Begins each object's key; by default tailrace/");
+}
+
+void StoreFlags::declare_sizing(Command& command) {
+  command.choice("--compression", {"gzip", "zstd"}, compression, "By default gzip")
+      .option("--form", "NAME=FORM", forms, "Fix an attribute as inline, compressed, partitioned or offloaded")
+      .option("--warn-percent", "N", warning_percent, "What counts as near the item limit; by default 80");
+}
+
+void StoreFlags::declare_target(Command& command) {
+  command.option("--target-bytes", "N", target_bytes, "Make items above this size smaller, if possible");
+}
+
+void StoreFlags::declare_write_rate(Command& command) {
+  command.option("--write-rate", "UNITS", write_rate, "Write units a second for one key's chunks; by default 900");
+}
+
+ItemStoreOptions StoreFlags::read() const {
+  ItemStoreOptions result = options;
+  result.compression = compression == "zstd" ? Compression::zstd : Compression::gzip;
+  for (const std::string& rule : forms) {
+    const auto [name, form] = split_assignment(rule, "NAME=FORM");
+    result.forms[name] = parse_form(form);
+  }
+  if (target_bytes) result.target_bytes = static_cast<size_t>(*target_bytes);
+  if (warning_percent) result.warning_share = *warning_percent / 100;
+  if (write_rate) result.partition_write_units_per_second = *write_rate;
+  return result;
+}
+
+void SinkFlags::declare(Command& command) {
+  command.option("--to", "URL", url, "Land the records in dynamodb://TABLE instead of printing them")
+      .option("--key", "NAME=SOURCE", keys,
+              "Fill a key from a field, @position, @partitionKey, @shardId or @arrivalTime")
+      .option("--dead-letters", "PLACE", dead_letters, "A file or s3://BUCKET/PREFIX for what the table cannot take");
+  store.declare_bucket(command);
+  store.declare_sizing(command);
+  store.declare_target(command);
+  store.declare_write_rate(command);
+}
+
+std::optional<DynamoDbSinkOptions> SinkFlags::read() const {
+  constexpr std::string_view scheme = "dynamodb://";
+  if (url.empty()) {
+    if (keys.empty() && dead_letters.empty() && store.options.bucket.empty()) return std::nullopt;
+    throw Error(Errc::invalid_argument, "--key, --bucket and --dead-letters need --to");
+  }
+  if (!to_lower(url).starts_with(scheme)) {
+    throw Error(Errc::invalid_argument, fmt::format("records cannot go to '{}'", url), "use dynamodb://TABLE");
+  }
+  DynamoDbSinkOptions result{.store = store.read(), .dead_letters = dead_letters};
+  result.store.table = url.substr(scheme.size());
+  if (result.store.table.ends_with('/')) result.store.table.pop_back();
+  for (const std::string& rule : keys) result.keys.insert(split_assignment(rule, "NAME=SOURCE"));
+  return result;
+}
+
+}  // namespace tailrace::cli

@@ -1,0 +1,115 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "dynamodb/attributes.hpp"
+#include "sinks/table_sink.hpp"
+#include "unit/items/fake_cloud.hpp"
+
+namespace tailrace::items {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+struct Sent {
+  std::string sequence;
+  std::string data;
+  int64_t arrival_seconds = 0;
+  std::string partition_key = "k";
+};
+
+struct Sink : testing::Test {
+  void write(const std::vector<Sent>& sent, const std::string& shard = "shard-0") {
+    std::vector<Record> records;
+    records.reserve(sent.size());
+    for (const Sent& each : sent) {
+      records.emplace_back(Record::Fields{.data = each.data,
+                                          .partition_key = each.partition_key,
+                                          .sequence_number = each.sequence,
+                                          .arrival_time = Timestamp(std::chrono::seconds(each.arrival_seconds))});
+    }
+    options.store = Client::completed(options.store);
+    if (!sink) sink.emplace(client.process, fake_access(), options);
+    client.process.run(sink->write({"orders", shard}, records));
+  }
+
+  static std::string entity(int version) { return fmt::format(R"({{"pk": "a", "sk": "1", "v": {}}})", version); }
+  Item stored() { return client.process.run(client.store.get({{"pk", "a"}, {"sk", "1"}})).value(); }
+  std::optional<int> stored_version() { return dynamodb::find_number<int>(stored(), "v"); }
+  size_t row_count() const { return cloud.dynamodb.items("things").size(); }
+
+  ItemCloud cloud;
+  Client client{cloud, "client"};
+  DynamoDbSinkOptions options;
+  std::optional<sinks::TableSink> sink;
+};
+
+TEST_F(Sink, UnprocessedItemsAreDrainedBeforeTheBatchIsDone) {
+  cloud.dynamodb.unprocessed_chance = 0.7;
+  std::vector<Sent> sent(100);
+  for (size_t index = 0; index < sent.size(); ++index) sent[index] = {std::to_string(index), "bytes"};
+  write(sent);
+  EXPECT_EQ(row_count(), 100);
+  EXPECT_GT(cloud.network.sent("BatchWriteItem"), 4);
+  write(sent);
+  EXPECT_EQ(row_count(), 100);
+  EXPECT_EQ(cloud.network.sent("PutItem"), 0);
+}
+
+TEST_F(Sink, OnlyTheNewestRecordOfAKeyIsWrittenAndAReplayChangesNothing) {
+  write({{"8", entity(8), 5}, {"9", entity(9), 5}, {"10", entity(10), 4}});
+  EXPECT_EQ(cloud.network.sent("PutItem"), 1);
+  write({{"9", entity(9), 5}});
+  EXPECT_EQ(stored_version(), 10);
+  write({{"11", entity(11), 3}});
+  EXPECT_EQ(stored_version(), 11);
+}
+
+TEST_F(Sink, AcrossShardsAPartitionKeyGoesBySequenceAndOthersByArrival) {
+  write({{"50", entity(1), 10}}, "parent");
+  write({{"60", entity(2), 9}}, "child");
+  EXPECT_EQ(stored_version(), 2);
+  write({{"70", entity(3), 8, "other"}}, "unrelated");
+  EXPECT_EQ(stored_version(), 2);
+  write({{"1", entity(4), 11, "other"}}, "another");
+  EXPECT_EQ(stored_version(), 4);
+}
+
+TEST_F(Sink, JsonThatCannotBeAnItemIsKeptAsBytesUnderItsKey) {
+  const std::string data = R"({"pk": "a", "sk": "1", "n": 1e200})";
+  write({{"1", data}});
+  EXPECT_TRUE(stored().at("data") == AttributeValue::Binary{data});
+}
+
+TEST_F(Sink, AFieldThatAKeyDisplacesIsKept) {
+  options.keys = {{"pk", "order.id"}, {"sk", "@partitionKey"}};
+  write({{"1", R"({"order": {"id": "a"}, "pk": "mine"})", 0, "1"}});
+  EXPECT_TRUE(dynamodb::find<Item>(stored(), "_kinesis")->at("displaced") == (Item{{"pk", "mine"}}));
+}
+
+TEST_F(Sink, ARecordWithoutItsKeyStopsTheShardAfterThoseBeforeIt) {
+  options.keys = {{"pk", "pk"}};
+  const auto replay = [&] { write({{"1", entity(1)}, {"2", "{}"}, {"3", entity(3)}}); };
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_THAT(replay,
+                ThrowsMessage<Error>(HasSubstr("2/0 of shard-0 cannot be stored in table 'things': it has no")));
+  }
+  EXPECT_EQ(stored_version(), 1);
+  EXPECT_EQ(cloud.network.sent("PutItem"), 1);
+}
+
+TEST_F(Sink, AnOutageSendsNothingToTheDeadLetters) {
+  options.dead_letters = "s3://big/dead";
+  cloud.network.choose_fault = [](const simulation::Call& call) {
+    return call.operation == "PutItem" ? simulation::Fault::throttled : simulation::Fault::none;
+  };
+  EXPECT_THROW(write({{"1", entity(1)}}), Error);
+  EXPECT_EQ(cloud.s3.objects.size(), 0);
+  cloud.network.choose_fault = nullptr;
+  write({{"1", entity(1)}, {"2", R"({"pk": true})"}});
+  EXPECT_EQ(row_count(), 1);
+  EXPECT_THAT(cloud.s3.objects, testing::ElementsAre(testing::Key("dead/001-2-0000000-shard-0-orders.json")));
+}
+
+}  // namespace
+}  // namespace tailrace::items
