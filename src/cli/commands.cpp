@@ -6,6 +6,7 @@ void declare_commands(Command& program) {
   declare_produce(program);
   declare_consume(program);
   declare_status(program);
+  declare_migrate(program);
   declare_item(program);
   declare_keys(program);
   declare_settings(program);

@@ -10,6 +10,7 @@ void declare_commands(Command& program);
 void declare_produce(Command& program);
 void declare_consume(Command& program);
 void declare_status(Command& program);
+void declare_migrate(Command& program);
 void declare_item(Command& program);
 void declare_keys(Command& program);
 void declare_settings(Command& program);

@@ -2,11 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "cli/application.hpp"
 #include "cli/commands.hpp"
-#include "cli/setting_flags.hpp"
-#include "coordination/lineage.hpp"
 #include "inspection/fleet_status.hpp"
-#include "runtime/event_loop.hpp"
 #include "support/text.hpp"
 
 namespace tailrace::cli {
@@ -18,12 +16,10 @@ using metadata::WorkerReport;
 using Rows = std::vector<std::vector<std::string>>;
 
 struct StatusArguments {
-  std::string application;
+  ApplicationArguments application;
   std::string stream;
   bool json = false;
   bool check = false;
-  SettingFlags settings;
-  AwsOptions aws;
 };
 
 std::optional<std::string> unless_empty(const std::string& text) {
@@ -43,7 +39,7 @@ std::map<std::string, int> leases_by_holder(const FleetStatus& status) {
 
 std::string to_json(const FleetStatus& status) {
   JsonWriter out;
-  out.begin_object().member("layout", status.layout == metadata::Layout::single_table ? "single" : "three");
+  out.begin_object().member("layout", status.single_table ? "single" : "three");
   out.member("stream", unless_empty(status.stream)).member("leader", status.leader()).key("workers").begin_array();
   std::map<std::string, int> held = leases_by_holder(status);
   for (const WorkerReport& worker : status.table.workers) {
@@ -80,7 +76,7 @@ std::string abbreviated(const std::string& sequence_number) {
 
 std::string note_on(const FleetStatus& status, const Lease& lease) {
   if (lease.in_handoff()) return "moving to " + lease.owner;
-  return coordination::waits_for_parent(lease, status.table) ? "waits for a parent" : "";
+  return status.table.waits_for_parent(lease) ? "waits for a parent" : "";
 }
 
 void print_table(Rows rows) {
@@ -102,8 +98,7 @@ void print_table(Rows rows) {
 void print_summary(const FleetStatus& status) {
   fmt::println("Stream: {}\nLayout: {}\nLeader: {}\n",
                status.stream.empty() ? "unknown; pass --stream to see the lag" : status.stream,
-               status.layout == metadata::Layout::single_table ? "one table" : "three tables",
-               printable(status.leader().value_or("none")));
+               status.single_table ? "one table" : "three tables", printable(status.leader().value_or("none")));
   Rows workers{{"WORKER", "LEASES", "CPU", "REPORTED"}};
   std::map<std::string, int> held = leases_by_holder(status);
   for (const WorkerReport& worker : status.table.workers) {
@@ -124,13 +119,10 @@ void print_summary(const FleetStatus& status) {
 }
 
 ExitCode show_status(const StatusArguments& arguments) {
-  const Settings settings = arguments.settings.read();
-  const aws::Access access = aws::resolve_access(arguments.aws);
-  EventLoop loop({.ca_bundle = access.ca_bundle});
-  aws::Client dynamodb(loop, access, aws::dynamodb);
-  aws::Client kinesis(loop, access, aws::kinesis);
-  metadata::Tables tables(dynamodb, arguments.application, settings.table_name);
-  const FleetStatus status = loop.run(inspection::inspect(tables, kinesis, arguments.stream, settings.report_interval));
+  Application app(arguments.application);
+  aws::Client kinesis(app.loop, app.access, aws::kinesis);
+  const FleetStatus status =
+      app.loop.run(inspection::inspect(app.tables, kinesis, arguments.stream, app.settings.report_interval));
   if (arguments.json) {
     fmt::println("{}", to_json(status));
   } else {
@@ -145,13 +137,11 @@ void declare_status(Command& program) {
   const auto arguments = std::make_shared<StatusArguments>();
   Command command = program.subcommand("status", "Show a fleet's leader, workers and shards; it only reads",
                                        "tailrace status billing");
-  command.option("APP", "", arguments->application, "The application's name")
-      .required()
+  arguments->application.declare(command)
       .option("--stream", "NAME", arguments->stream, "The stream, if only Java workers have used the table")
       .flag("--json", arguments->json, "Print one JSON object")
-      .flag("--check", arguments->check, "Exit with 3 if there is a problem");
-  arguments->settings.declare(command);
-  command.aws_options(arguments->aws).action([arguments] { return show_status(*arguments); });
+      .flag("--check", arguments->check, "Exit with 3 if there is a problem")
+      .action([arguments] { return show_status(*arguments); });
 }
 
 }  // namespace tailrace::cli

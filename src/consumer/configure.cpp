@@ -38,6 +38,7 @@ WorkerConfig configure(const ConsumerOptions& options, Settings settings) {
           .settings = settings,
           .kinesis = access,
           .dynamodb = access,
+          .cloudwatch = access,
           .log = options.log,
           .memory = MemoryBudget::of_process(static_cast<size_t>(settings.memory_budget_mib) << 20)};
 }

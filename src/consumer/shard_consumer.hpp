@@ -5,6 +5,7 @@
 
 #include "consumer/shard_handler.hpp"
 #include "consumer/shard_poller.hpp"
+#include "metrics/metrics.hpp"
 #include "runtime/backoff.hpp"
 
 namespace tailrace::consumer {
@@ -23,6 +24,7 @@ struct Shared {
   const Logger& log;
   const Settings& settings;
   kinesis::Stream& stream;
+  metrics::Metrics& metrics;
   std::shared_ptr<MemoryBudget> memory;
   Counters& counters;
   HandlerFactory make_handler;

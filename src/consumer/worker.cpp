@@ -12,7 +12,9 @@ Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handle
       kinesis_client_(runtime, config_.kinesis, aws::kinesis),
       dynamodb_client_(runtime, config_.dynamodb, aws::dynamodb),
       stream_(kinesis_client_, config_.stream),
-      shared_{runtime, log_, config_.settings, stream_, config_.memory, *config_.counters, std::move(make_handler)},
+      metrics_(runtime, config_.cloudwatch, config_.application, config_.settings, log_),
+      shared_{runtime,  log_,           config_.settings,  stream_,
+              metrics_, config_.memory, *config_.counters, std::move(make_handler)},
       source_(make_source()) {}
 
 std::unique_ptr<coordination::ShardSource> Worker::make_source() {
@@ -21,9 +23,9 @@ std::unique_ptr<coordination::ShardSource> Worker::make_source() {
   if (config_.application.empty())
     return std::make_unique<coordination::SoleReader>(stream_, log_, config_.start, read, on_failure);
 
-  tables_.emplace(dynamodb_client_, config_.application, config_.settings.table_name);
+  tables_.emplace(dynamodb_client_, config_.application, config_.settings);
   const coordination::Context context{runtime_,      log_,    config_.settings, config_.worker_id,
-                                      config_.start, stream_, *tables_};
+                                      config_.start, stream_, *tables_,         metrics_};
   return std::make_unique<coordination::FleetMember>(context, read, on_failure);
 }
 
@@ -59,18 +61,23 @@ Task<> Worker::stop_when_caught_up() {
 Task<> Worker::run() {
   bool joined = false;
   const auto join = [&]() -> Task<> {
-    co_await source_->join();
+    const metrics::Scope scope(metrics_, "Scheduler:Initialize");
+    co_await scope.measure("Initialize.", source_->join());
     joined = true;
   };
-  co_await race(runtime_, join(), until_stopped());
+  const Result<> start = co_await attempt(race(runtime_, join(), until_stopped()));
+  if (!joined) co_await metrics_.flush();
+  if (!start) throw start.error();
   if (!joined) co_return;
 
   TaskGroup duties(runtime_, [this](std::exception_ptr failure) { fail(std::move(failure)); });
   duties.spawn(source_->run());
+  duties.spawn(metrics_.run());
   if (config_.settings.stop_when_caught_up) duties.spawn(stop_when_caught_up());
   co_await until_stopped();
   duties.cancel();
   co_await source_->leave(config_.settings.shutdown_grace);
+  co_await race(runtime_, metrics_.flush(), runtime_.sleep(1s));
   if (failure_) std::rethrow_exception(failure_);
 }
 

@@ -14,6 +14,7 @@ struct WorkerConfig {
   Settings settings{};
   aws::Access kinesis{};
   aws::Access dynamodb{};
+  aws::Access cloudwatch{};
   LogCallback log{};
   std::shared_ptr<MemoryBudget> memory{};
   std::shared_ptr<Counters> counters = std::make_shared<Counters>();
@@ -42,6 +43,7 @@ class Worker {
   aws::Client kinesis_client_;
   aws::Client dynamodb_client_;
   kinesis::Stream stream_;
+  metrics::Metrics metrics_;
   std::optional<metadata::Tables> tables_;
   Shared shared_;
   std::exception_ptr failure_;

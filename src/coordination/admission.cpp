@@ -4,11 +4,14 @@
 
 #include <fmt/format.h>
 
+#include "metadata/schema.hpp"
+#include "migration/entry_rules.hpp"
 #include "support/text.hpp"
 
 namespace tailrace::coordination {
 namespace {
 
+using metadata::ClientVersion;
 using metadata::Lease;
 using metadata::TableContents;
 
@@ -27,12 +30,6 @@ std::string arn_in(const std::string& stamp) { return stamp.substr(0, stamp.rfin
 }
 
 void check_format(const Context& context, const TableContents& table) {
-  const bool is_2x =
-      table.client_version ? table.client_version->state != metadata::client_version_3x : !table.leases.empty();
-  if (is_2x) {
-    refuse(context, "belongs to a KCL 2.x application, or to one that has not finished its upgrade to 3.x",
-           "finish the upgrade with Java KCL 3.5 first");
-  }
   if (std::ranges::any_of(table.leases, [](const Lease& lease) { return !lease.stream_id.empty(); })) {
     refuse(context, "is in KCL's multi-stream format", use_another_table);
   }
@@ -70,11 +67,26 @@ Task<> check_by_evidence(const Context& context, const TableContents& table) {
   throw iterator.error();
 }
 
+/// Losing a race here is harmless, since the caller goes by what it reads afterwards.
+Task<> store_version(const Context& context, const TableContents& table, ClientVersion version, metadata::Stamp stamp) {
+  metadata::CoordinatorStore& home = context.tables.version_home(table);
+  const metadata::Transition<ClientVersion> transition{version, context.worker_id, context.service_time()};
+  if (!table.version) {
+    Item item = metadata::VersionMigration::first(transition).item;
+    item["tailraceStream"] = stamp.stream;
+    if (stamp.start_at) item["tailraceStartAt"] = epoch_millis(*stamp.start_at);
+    if (co_await home.create(std::move(item))) co_return;
+  } else if (table.version->state != version) {
+    co_await home.change_state(*table.version, transition);
+  }
+  co_await home.stamp(std::move(stamp));
+}
+
 }  // namespace
 
 void check_worker_id(const std::string& id, const std::string& stream_name) {
-  const bool reserved = id == metadata::lock_key || id == metadata::client_version_key ||
-                        id == metadata::table_migration_key || id == stream_name || id.starts_with("shardId-");
+  const bool reserved = id == metadata::lock_key || id == metadata::VersionMigration::key() ||
+                        id == metadata::TableMigration::key() || id == stream_name || id.starts_with("shardId-");
   if (reserved || id.size() > 255 || !is_utf8(id) || printable(id) != id) {
     throw Error(
         Errc::invalid_argument, fmt::format("'{}' cannot be a worker id", id),
@@ -82,32 +94,34 @@ void check_worker_id(const std::string& id, const std::string& stream_name) {
   }
 }
 
-Task<> enter_table(const Context& context, kinesis::StreamSummary stream, WallTime launched_at) {
-  if (co_await context.tables.detect_layout() == metadata::Layout::three_tables) {
-    refuse(context, "is one of the three tables of a KCL 3.0-3.4 application",
-           "migrate it to a single table with Java KCL 3.5 first");
-  }
-  const auto description = co_await context.tables.ensure_lease_table(context.settings.deletion_protection);
-  TableContents table = co_await context.tables.scan();
-  // A scan can miss the item that a worker creates just before the first leases.
-  if (!table.client_version && !table.leases.empty()) table = co_await context.tables.scan();
+Task<ClientVersion> enter_table(const Context& context, kinesis::StreamSummary stream, WallTime launched_at) {
+  const metrics::Scope scope(context.metrics, "TableMigrationInitialize");
+  const Instant started = context.runtime.now();
+  Result<TableContents> opened = co_await attempt(migration::open_tables(context.tables, context.settings));
+  scope.outcome("", opened.has_value(), started);
+  scope.count("ReadFault", !opened && opened.error().code() != Errc::conflict);
+  if (!opened) throw opened.error();
+
+  TableContents& table = *opened;
   check_format(context, table);
+  if (!table.stamp.stream.empty()) check_stamp(context, table.stamp.stream, stream);
+  ClientVersion version = co_await migration::choose_version(context.tables, table, context.settings);
+  if (table.stamp.stream.empty()) co_await check_by_evidence(context, table);
 
-  if (!table.client_version || table.client_version->stream.empty()) {
-    co_await check_by_evidence(context, table);
-    metadata::ClientVersion wanted{.state = metadata::client_version_3x, .stream = stamp_of(stream)};
+  if (version != ClientVersion::init && (table.stamp.stream.empty() || table.version->state != version)) {
+    metadata::Stamp stamp{.stream = stamp_of(stream)};
     if (table.leases.empty() && context.start.kind != Start::Kind::oldest) {
-      wanted.start_at = context.start.kind == Start::Kind::latest ? launched_at : context.start.time;
+      stamp.start_at = context.start.kind == Start::Kind::latest ? launched_at : context.start.time;
     }
-    table.client_version = co_await context.tables.coordinator().establish_client_version(wanted, context.worker_id);
-    check_format(context, table);
+    co_await store_version(context, table, version, std::move(stamp));
+    table = co_await context.tables.scan();
+    if (!table.stamp.stream.empty()) check_stamp(context, table.stamp.stream, stream);
+    if (table.version) version = table.version->state;
   }
-  check_stamp(context, table.client_version->stream, stream);
-  co_await context.tables.ensure_owner_index(description);
+  if (has_reports(version)) co_await metadata::ensure_owner_index(context.tables.in_lease_table().table());
+  co_return version;
 }
 
-std::string stream_arn_in(const TableContents& table) {
-  return table.client_version ? arn_in(table.client_version->stream) : "";
-}
+std::string stream_arn_in(const TableContents& table) { return arn_in(table.stamp.stream); }
 
 }  // namespace tailrace::coordination

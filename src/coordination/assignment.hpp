@@ -11,6 +11,8 @@ namespace tailrace::coordination {
 enum class Why { unowned, expired, holder_left, handoff_overdue, balance, cpu };
 
 std::string_view describe(Why why);
+/// Whether the lease has a live holder, and so moves by a handoff.
+inline bool is_graceful(Why why) { return why == Why::balance || why == Why::cpu; }
 
 struct LeaseView {
   std::string key;

@@ -4,6 +4,7 @@
 
 #include "kinesis/stream.hpp"
 #include "metadata/tables.hpp"
+#include "metrics/metrics.hpp"
 #include "settings/settings.hpp"
 #include "support/logger.hpp"
 
@@ -18,6 +19,7 @@ struct Context {
   const Start& start;
   kinesis::Stream& stream;
   metadata::Tables& tables;
+  metrics::Metrics& metrics;
 
   WallTime service_time() const { return stream.client().service_time(); }
 };

@@ -23,7 +23,12 @@ bool Election::accept(const metadata::LockResult& result) {
 }
 
 Task<> Election::contend(Sighting& seen) {
-  metadata::CoordinatorStore& store = context_.tables.coordinator();
+  if (store_ != &context_.tables.lock_home()) {
+    co_await attempt(resign());  // The old table may be gone already.
+    store_ = &context_.tables.lock_home();
+    seen = {};
+  }
+  metadata::CoordinatorStore& store = *store_;
   const std::optional<metadata::LeaderLock> lock = co_await store.get_lock(once());
   if (!lock || !seen.lock || lock->version != seen.lock->version) seen.since = context_.runtime.now();
   seen.lock = lock;
@@ -45,9 +50,7 @@ Task<std::string> Election::win() {
   }
 }
 
-Task<> Election::heartbeat() {
-  accept(co_await context_.tables.coordinator().extend_lock(version_, propose(), once()));
-}
+Task<> Election::heartbeat() { accept(co_await store_->extend_lock(version_, propose(), once())); }
 
 Task<> Election::hold() {
   Runtime& runtime = context_.runtime;
@@ -63,9 +66,8 @@ Task<> Election::resign() {
   if (version_.empty() && proposed_.empty()) co_return;
   const std::string version = std::exchange(version_, {});
   const std::string proposed = std::exchange(proposed_, {});
-  co_await context_.tables.coordinator().delete_lock(version.empty() ? proposed : version,
-                                                     proposed.empty() ? version : proposed,
-                                                     {.attempts = 2, .attempt_timeout = 1s});
+  co_await store_->delete_lock(version.empty() ? proposed : version, proposed.empty() ? version : proposed,
+                               {.attempts = 2, .attempt_timeout = 1s});
 }
 
 }  // namespace tailrace::coordination

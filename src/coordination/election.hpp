@@ -15,7 +15,7 @@ class Election {
   Task<> hold();
   /// Deletes the lock if it might be ours.
   Task<> resign();
-  bool leading() const { return context_.runtime.now() < valid_until_; }
+  bool leading() const { return context_.runtime.now() < valid_until_ && store_ == &context_.tables.lock_home(); }
 
  private:
   /// A lock, and when it was first seen with its present version.
@@ -33,6 +33,8 @@ class Election {
   Task<> heartbeat();
 
   const Context& context_;
+  /// The table in which we contend. The lock changes tables when the migration completes.
+  metadata::CoordinatorStore* store_ = nullptr;
   std::string version_;
   /// The version that we are trying to write. It is reused until the outcome is known, so that we can recognise it.
   std::string proposed_;

@@ -2,10 +2,14 @@
 
 #include "coordination/admission.hpp"
 #include "coordination/leader.hpp"
+#include "coordination/lease_taker.hpp"
 #include "coordination/lineage.hpp"
+#include "metadata/schema.hpp"
 
 namespace tailrace::coordination {
 namespace {
+
+using metadata::ClientVersion;
 
 constexpr Duration clean_up_limit = 3s;
 
@@ -21,7 +25,12 @@ FleetMember::FleetMember(const Context& context, ReadShard read_shard, TaskGroup
     : context_(context),
       reporter_(context_),
       election_(context_),
-      holder_(context_, {std::move(read_shard), [this] { reporter_.hurry(); }, std::move(on_failure)}) {
+      holder_(context_, {std::move(read_shard),
+                         [this] {
+                           ++leases_lost_;
+                           reporter_.hurry();
+                         },
+                         std::move(on_failure)}) {
   check_worker_id(context.worker_id, context.stream.name());
 }
 
@@ -29,8 +38,8 @@ Task<> FleetMember::join() {
   const Instant launch = context_.runtime.now();
   const kinesis::StreamSummary stream = co_await context_.stream.describe();
   const auto since_launch = std::chrono::ceil<std::chrono::milliseconds>(context_.runtime.now() - launch);
-  co_await enter_table(context_, stream, context_.service_time() - since_launch);
-  co_await reporter_.report();
+  version_ = co_await enter_table(context_, stream, context_.service_time() - since_launch);
+  if (has_reports(version_)) co_await reporter_.report();
 }
 
 Task<> FleetMember::lead_when_elected() {
@@ -39,19 +48,77 @@ Task<> FleetMember::lead_when_elected() {
                   [this](const std::string& key) { holder_.offer(key); });
     context_.log.info("{} now leads the fleet", context_.worker_id);
     co_await race(context_.runtime, election_.hold(), leader.lead());
-    context_.log.warning("{} no longer leads the fleet", context_.worker_id);
+    context_.log.info("{} no longer leads the fleet", context_.worker_id);
     if (!election_.leading()) continue;
     co_await try_step(context_.log, "give up the leader lock", election_.resign());
     co_await context_.runtime.sleep(context_.settings.lock_duration);
   }
 }
 
-Task<> FleetMember::run() {
+Task<> FleetMember::do_duties() {
+  LeaseTaker taker(context_, [this](const std::string& key) { holder_.offer(key); });
   TaskGroup duties(context_.runtime);
-  duties.spawn(reporter_.run());
-  duties.spawn(holder_.discover());
-  duties.spawn(lead_when_elected());
+  if (has_reports(version_)) duties.spawn(reporter_.run());
+  if (has_assigning_leader(version_)) {
+    duties.spawn(holder_.discover());
+    duties.spawn(lead_when_elected());
+  } else {
+    duties.spawn(taker.run());
+  }
   co_await duties.join();
+}
+
+Task<> FleetMember::refresh_version() {
+  const std::optional<metadata::VersionMigration> stored = co_await context_.tables.read_version();
+  // Outside a rollback, an item that is missing is only on its way between two tables.
+  if (!stored && version_ != ClientVersion::rolled_back) co_return;
+  const ClientVersion version = stored ? stored->state : ClientVersion::init;
+  if (version == version_) co_return;
+  if (has_reports(version)) co_await metadata::ensure_owner_index(context_.tables.in_lease_table().table());
+  context_.log.info("the client version is now {}", name_of(version));
+  version_ = version;
+}
+
+void FleetMember::publish_state() {
+  const metrics::Scope renewals(context_.metrics, "RenewAllLeases", {{"WorkerIdentifier", context_.worker_id}});
+  renewals.count("CurrentLeases", holder_.count_held());
+  renewals.count("LostLeases", std::exchange(leases_lost_, 0));
+  metrics::Scope(context_.metrics, "Migration")
+      .count(has_assigning_leader(version_) ? "CurrentState:3xWorker" : "CurrentState:2xCompatibleWorker", 1);
+  if (!has_assigning_leader(version_)) return;
+  const metrics::Scope decider = metrics::Scope(context_.metrics, "LeaderDecider").detailed();
+  decider.count("LeaderDecider:IsLeader", election_.leading());
+  decider.count("DynamoDBLockBasedLeaderDecider", 1);
+}
+
+Task<> FleetMember::until_duties_change() {
+  const auto duties = [this] { return std::pair(has_reports(version_), has_assigning_leader(version_)); };
+  const metrics::Scope table_migration(context_.metrics, "TableMigration");
+  for (const auto before = duties(); duties() == before;) {
+    co_await context_.runtime.sleep(context_.settings.failover_time / 3);
+    publish_state();
+    if (!context_.tables.is_single()) {
+      const Instant started = context_.runtime.now();
+      table_migration.count("ReadFault", !co_await try_step(context_.log, "read the migration's status",
+                                                            context_.tables.refresh_layout()));
+      table_migration.time("Time", context_.runtime.now() - started);
+    }
+    reporter_.follow_layout();
+    if (version_ == ClientVersion::final) continue;
+    const bool read = co_await try_step(context_.log, "read the client version", refresh_version());
+    metrics::Scope(context_.metrics, "Migration").count("Fault", !read);
+  }
+}
+
+// The leases stay in hand throughout: only the way in which they are shared changes.
+Task<> FleetMember::run() {
+  for (;;) {
+    co_await race(context_.runtime, do_duties(), until_duties_change());
+    co_await best_effort(context_.log, "give up the leader lock", election_.resign());
+    if (!has_reports(version_))
+      co_await best_effort(context_.log, "withdraw this worker's report", reporter_.withdraw());
+    reporter_.hurry();
+  }
 }
 
 Task<> FleetMember::clear_traces() {
@@ -63,7 +130,7 @@ Task<> FleetMember::leave(Duration grace) {
   Runtime& runtime = context_.runtime;
   const Instant deadline = runtime.now() + grace;
   // In this order, so that the leases find a leader who will not give them back.
-  co_await best_effort(context_.log, "announce the stop", reporter_.announce_stop());
+  if (has_reports(version_)) co_await best_effort(context_.log, "announce the stop", reporter_.announce_stop());
   co_await best_effort(context_.log, "give up the leader lock", election_.resign());
   co_await holder_.release_all(deadline);
   co_await race(runtime, best_effort(context_.log, "leave the table tidy", clear_traces()),

@@ -17,10 +17,16 @@ class FleetMember final : public ShardSource {
   Task<bool> has_nothing_but(std::set<std::string> shards) override;
 
  private:
+  Task<> do_duties();
+  Task<> until_duties_change();
+  Task<> refresh_version();
+  void publish_state();
   Task<> lead_when_elected();
   Task<> clear_traces();
 
   Context context_;
+  metadata::ClientVersion version_ = metadata::ClientVersion::init;
+  size_t leases_lost_ = 0;
   Reporter reporter_;
   Election election_;
   /// Each lease's holder and counter when `has_nothing_but` first saw it with that holder.

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "coordination/lineage.hpp"
-
 namespace tailrace::coordination {
 namespace {
 
@@ -89,7 +87,7 @@ FleetView FleetObserver::observe(const metadata::TableContents& table, Instant n
   for (const metadata::Lease& lease : table.leases) {
     const LeaseHistory& history = histories[lease.key] = follow(lease, now);
     fleet.leases.push_back(judge(lease, history, now));
-    fleet.leases.back().waits_for_parent = waits_for_parent(lease, table);
+    fleet.leases.back().waits_for_parent = table.waits_for_parent(lease);
   }
   leases_ = std::move(histories);
   observed_at_ = now;
@@ -107,7 +105,7 @@ void FleetObserver::note_move(const Move& move, Instant now) {
   moved_at_ = now;
   if (move.why == Why::cpu) workers_[move.from].relieved = true;
   // The next scan must start the clock afresh, even if the lease went back to the same worker.
-  if (move.why != Why::balance && move.why != Why::cpu) leases_[move.key].holder.clear();
+  if (!is_graceful(move.why)) leases_[move.key].holder.clear();
 }
 
 }  // namespace tailrace::coordination

@@ -16,7 +16,7 @@ HeldLease::HeldLease(const Context& context, Lease lease, const std::string& pro
       context_(context),
       lease_(std::move(lease)),
       process_(process),
-      wanted_{.tenure = fmt::format("{}-{:x}", process, context.runtime.random()),
+      wanted_{.tenure = fmt::format("{}-{:x}@{}", process, context.runtime.random(), context.worker_id),
               .throughput_kibps = lease_.throughput_kibps},
       valid_until_(context.runtime.now() + context.settings.failover_time),
       renew_at_(context.runtime.now()),
@@ -148,7 +148,10 @@ Task<> HeldLease::write() {
   const metadata::Renewal renewal = next_renewal();
   const aws::RetryPolicy once{
       .attempts = 1, .attempt_timeout = context_.settings.failover_time / 5, .deadline = valid_until_ - sent_at};
-  metadata::RenewalResult result = co_await context_.tables.leases().renew(lease_, renewal, once);
+  const metrics::Scope detail =
+      metrics::Scope(context_.metrics, "RenewAllLeases", {{"WorkerIdentifier", context_.worker_id}}).detailed();
+  metadata::RenewalResult result =
+      co_await detail.measure("RenewLease.", context_.tables.leases().renew(lease_, renewal, once));
   if (!result.applied || !result.lease) {
     reconcile(std::move(result.lease));
     co_return;

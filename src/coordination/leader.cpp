@@ -21,6 +21,8 @@ Leader::Leader(const Context& context, const Election& election, std::string fai
       offer_(std::move(offer)),
       observer_(context.settings, std::move(failed_leader)),
       shard_sync_(context),
+      migrator_(context.tables, context.settings, context.worker_id, context.metrics, context.log),
+      scope_(context.metrics, "LeaseAssignmentManager"),
       changed_(context.runtime) {}
 
 // Apart, so that trouble with Kinesis never holds up a failover.
@@ -30,7 +32,7 @@ Task<> Leader::assign_leases() {
   for (int failures = 0; failures < failed_cycles_before_resigning;) {
     const Instant started = context_.runtime.now();
     scan_now_ = false;
-    failures = co_await try_step(context_.log, "scan the lease table", cycle()) ? 0 : failures + 1;
+    failures = co_await try_step(context_.log, "scan the lease table", scope_.measure("", cycle())) ? 0 : failures + 1;
 
     const size_t items = table_ ? table_->leases.size() + table_->workers.size() : 0;
     const Duration interval = context_.settings.assignment_interval *
@@ -39,6 +41,7 @@ Task<> Leader::assign_leases() {
     if (failures == 0) next = std::clamp(observer_.next_expiry(), started + interval / 4, next);
     co_await changed_.until([this] { return scan_now_; }, next);
   }
+  scope_.count("ForceLeaderRelease", 1);
 }
 
 Task<> Leader::cycle() {
@@ -51,22 +54,40 @@ Task<> Leader::cycle() {
 
   const FleetView fleet = observer_.observe(*table_, context_.runtime.now(), context_.service_time());
   const std::vector<Move> moves = plan_moves(fleet, context_.settings);
+  publish(fleet, moves);
   const auto apply_one = [this](const Move& move) -> Task<> {
     co_await try_step(context_.log, "move a lease", apply(move));
   };
   co_await for_each_concurrently(context_.runtime, moves, concurrent_writes, apply_one);
   co_await try_step(context_.log, "delete a stale worker's report", delete_stale_reports());
+  if (election_.leading())
+    co_await try_step(context_.log, "advance the table migration", migrator_.step(*table_, context_.service_time()));
+}
+
+void Leader::publish(const FleetView& fleet, const std::vector<Move>& moves) const {
+  if (!context_.metrics.wants(MetricsLevel::summary)) return;
+  const auto free =
+      std::ranges::count_if(fleet.leases, [](const LeaseView& lease) { return lease.free && !lease.waits_for_parent; });
+  const auto handoffs = std::ranges::count_if(moves, [](const Move& move) { return is_graceful(move.why); });
+  scope_.count("TotalLeases", fleet.leases.size());
+  scope_.count("NumWorkers", fleet.candidates.size());
+  scope_.count("ExpiredLeases", free);
+  scope_.count("LeaseSpillover", std::max<int64_t>(0, free - (std::ssize(moves) - handoffs)));
+  scope_.count("NumOfLeasesReassignment", handoffs);
+  scope_.count("LeaseDeserializationFailureCount", table_->malformed.size());
 }
 
 Task<> Leader::apply(Move move) {
   if (!election_.leading()) co_return;
   metadata::LeaseStore& store = context_.tables.leases();
   const metadata::Lease& lease = *table_->find_lease(move.key);
-  const bool graceful = move.why == Why::balance || move.why == Why::cpu;
+  const bool graceful = is_graceful(move.why);
   Task<bool> write = graceful                           ? store.begin_handoff(lease, move.to)
                      : move.why == Why::handoff_overdue ? store.assign_by_force(lease, move.to)
                                                         : store.assign_if_silent(lease, move.to);
-  if (!co_await write) co_return;
+  const bool applied = co_await write;
+  scope_.detailed().count("FailedAssignmentCount", !applied);
+  if (!applied) co_return;
   observer_.note_move(move, context_.runtime.now());
   context_.log.info("{} goes {}to {}: {}", move.key, move.from.empty() ? "" : "from " + move.from + " ", move.to,
                     describe(move.why));
@@ -77,12 +98,15 @@ Task<> Leader::delete_stale_reports() {
   const int64_t oldest = epoch_millis(context_.service_time() - report_lifetime) / 1000;
   const auto stale = std::ranges::find_if(
       table_->workers, [&](const metadata::WorkerReport& report) { return report.time > 0 && report.time < oldest; });
-  if (stale != table_->workers.end())
-    co_await context_.tables.coordinator().delete_report(*stale, {.attempts = 1, .attempt_timeout = 1s});
+  if (stale == table_->workers.end()) co_return;
+  metadata::CoordinatorStore& home =
+      stale->legacy ? context_.tables.in_metrics_table() : context_.tables.in_lease_table();
+  co_await home.delete_report(*stale, {.attempts = 1, .attempt_timeout = 1s});
 }
 
 Task<> Leader::sync_step(std::shared_ptr<const metadata::TableContents> table) {
-  if (!co_await shard_sync_.step(*table)) co_return;
+  const metrics::Scope scope(context_.metrics, "ShardSyncTask");
+  if (!co_await scope.measure("", shard_sync_.step(*table))) co_return;
   scan_now_ = true;
   changed_.notify();
 }

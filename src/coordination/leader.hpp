@@ -5,6 +5,7 @@
 #include "coordination/election.hpp"
 #include "coordination/fleet_observer.hpp"
 #include "coordination/shard_sync.hpp"
+#include "migration/table_migrator.hpp"
 
 namespace tailrace::coordination {
 
@@ -23,6 +24,7 @@ class Leader {
   Task<> assign_leases();
   Task<> cycle();
   Task<> apply(Move move);
+  void publish(const FleetView& fleet, const std::vector<Move>& moves) const;
   Task<> delete_stale_reports();
   Task<> sync_shards();
   Task<> sync_step(std::shared_ptr<const metadata::TableContents> table);
@@ -32,6 +34,8 @@ class Leader {
   Offer offer_;
   FleetObserver observer_;
   ShardSync shard_sync_;
+  migration::TableMigrator migrator_;
+  metrics::Scope scope_;
   /// The latest scan.
   std::shared_ptr<const metadata::TableContents> table_;
   bool scan_now_ = false;

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "coordination/lineage.hpp"
+#include "metadata/schema.hpp"
 
 namespace tailrace::coordination {
 namespace {
@@ -32,7 +33,7 @@ LeaseHolder::LeaseHolder(const Context& context, Hooks hooks)
 Task<> LeaseHolder::look_for_leases() {
   metadata::LeaseStore& store = context_.tables.leases();
   if (!use_index_ && context_.runtime.now() >= check_index_at_) {
-    use_index_ = co_await context_.tables.owner_index_is_active();
+    use_index_ = co_await metadata::owner_index_is_active(context_.tables.in_lease_table().table());
     check_index_at_ = context_.runtime.now() + index_check_interval;
   }
   if (use_index_) {
@@ -49,11 +50,18 @@ Task<> LeaseHolder::look_for_leases() {
 }
 
 Task<> LeaseHolder::discover() {
+  const metrics::Scope scope(context_.metrics, "LeaseDiscovery", {{"WorkerIdentifier", context_.worker_id}});
   for (;;) {
     const Instant started = context_.runtime.now();
-    co_await try_step(context_.log, "look for leases", look_for_leases());
+    co_await try_step(context_.log, "look for leases", scope.measure("", look_for_leases()));
     co_await context_.runtime.sleep(started + context_.settings.discovery_interval - context_.runtime.now());
   }
+}
+
+size_t LeaseHolder::count_held() const {
+  return static_cast<size_t>(std::ranges::count_if(holdings_, [](const auto& entry) {
+    return entry.second != nullptr && entry.second->adopted() && entry.second->state() != lost;
+  }));
 }
 
 void LeaseHolder::offer(const std::string& key) {

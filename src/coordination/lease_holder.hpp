@@ -22,6 +22,7 @@ class LeaseHolder {
   Task<> discover();
   /// Takes the lease up if it is ours, without waiting for discovery.
   void offer(const std::string& key);
+  size_t count_held() const;
   /// Returns once every lease has been let go, or soon after the deadline.
   Task<> release_all(Instant deadline);
   /// Frees what was given to this worker but never taken up. Returns whether no lease names it any more.

@@ -50,13 +50,6 @@ std::vector<Shard> shards_needing_leases(std::span<const Shard> listing, const m
   return needed;
 }
 
-bool waits_for_parent(const Lease& lease, const metadata::TableContents& table) {
-  return !lease.started() && std::ranges::any_of(lease.parents, [&](const std::string& id) {
-    const Lease* parent = table.find_lease(id);
-    return parent != nullptr && !parent->finished();
-  });
-}
-
 bool can_delete(const Lease& lease, std::span<const Lease> relatives) {
   const auto exists = [&](const std::string& id) { return std::ranges::contains(relatives, id, &Lease::key); };
   const auto started = [&](const std::string& id) {

@@ -13,9 +13,6 @@ namespace tailrace::coordination {
 std::vector<kinesis::Shard> shards_needing_leases(std::span<const kinesis::Shard> listing,
                                                   const metadata::TableContents& table);
 
-/// Whether a parent's lease is unfinished.
-bool waits_for_parent(const metadata::Lease& lease, const metadata::TableContents& table);
-
 /// Whether a finished lease can go: its parents' have gone, and every child has a checkpoint that shows it passed.
 /// `relatives` holds whichever of those leases exist.
 bool can_delete(const metadata::Lease& lease, std::span<const metadata::Lease> relatives);

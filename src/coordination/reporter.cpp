@@ -13,7 +13,8 @@ Task<> Reporter::report(aws::RetryPolicy retry) {
   // A leader notices a report only by a change in its time.
   const int64_t now = epoch_millis(context_.service_time()) / 1000;
   report_.time = report_.time >= now && report_.time < now + 10 ? report_.time + 1 : now;
-  return context_.tables.coordinator().put_report(report_, retry);
+  home_ = &context_.tables.report_home();
+  return scope_.measure("", home_->put_report(report_, retry));
 }
 
 Task<> Reporter::take_sample() {
@@ -33,7 +34,8 @@ Task<> Reporter::run() {
   co_await take_sample();
   for (Instant due = runtime.now() + context_.settings.report_interval;;) {
     co_await runtime.sleep(std::min<Duration>(1s, context_.settings.report_interval));
-    if (!co_await changed_.until([this] { return hurried_; }, due) || runtime.now() >= due) {
+    if (!co_await changed_.until([this] { return hurried_ || home_ != &context_.tables.report_home(); }, due) ||
+        runtime.now() >= due) {
       due = runtime.now() + context_.settings.report_interval;
       co_await take_sample();
     }
@@ -47,6 +49,8 @@ Task<> Reporter::announce_stop() {
   return report(briefly);
 }
 
-Task<> Reporter::withdraw() { return context_.tables.coordinator().delete_report(report_, briefly); }
+Task<> Reporter::withdraw() {
+  if (home_ != nullptr) co_await home_->delete_report(report_, briefly);
+}
 
 }  // namespace tailrace::coordination

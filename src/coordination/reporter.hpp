@@ -9,12 +9,18 @@ namespace tailrace::coordination {
 class Reporter {
  public:
   explicit Reporter(const Context& context)
-      : context_(context), meter_(context.runtime), report_{.id = context.worker_id}, changed_(context.runtime) {}
+      : context_(context),
+        meter_(context.runtime),
+        report_{.id = context.worker_id},
+        scope_(context.metrics, "WorkerMetricStatsReporter", {{"WorkerIdentifier", context.worker_id}}),
+        changed_(context.runtime) {}
 
   Task<> report(aws::RetryPolicy retry = {});
   Task<> run();
   /// Has `run` report without waiting for its turn.
   void hurry();
+  /// Has `run` report at once if reports now belong in another table.
+  void follow_layout() { changed_.notify(); }
 
   /// Tells leaders of either kind to give this worker nothing more.
   Task<> announce_stop();
@@ -26,6 +32,9 @@ class Reporter {
   const Context& context_;
   CpuMeter meter_;
   metadata::WorkerReport report_;
+  /// Where the last report went.
+  metadata::CoordinatorStore* home_ = nullptr;
+  metrics::Scope scope_;
   bool hurried_ = false;
   Signal changed_;
 };

@@ -16,10 +16,6 @@ constexpr Duration remember_leases_for = 10min;
 constexpr Duration least_listing_interval = 5s;
 constexpr size_t concurrent_writes = 16;
 
-std::optional<WallTime> start_of(const TableContents& table) {
-  return table.client_version ? table.client_version->start_at : std::nullopt;
-}
-
 }  // namespace
 
 void ShardSync::remember(const TableContents& table) {
@@ -47,7 +43,8 @@ Task<> ShardSync::refresh_listing() {
 Task<std::vector<Lease>> ShardSync::first_leases(const TableContents& table) {
   // The stored time is the first launch, whichever worker that was and however long ago.
   std::optional<WallTime> start;
-  if (context_.start.kind == Start::Kind::latest) start = start_of(table);
+  if (context_.start.kind == Start::Kind::latest)
+    start = table.version ? table.stamp.start_at : context_.service_time();
   if (context_.start.kind == Start::Kind::time) start = context_.start.time;
 
   const std::vector<Shard> listing = co_await context_.stream.list_shards(start);
@@ -73,7 +70,7 @@ Task<std::vector<Lease>> ShardSync::missing_leases(const TableContents& table) {
       leases.push_back(seen->second.lease);
     } else {
       leases.push_back(new_lease(shard));
-      leases.back().start_at = start_of(table);
+      leases.back().start_at = table.stamp.start_at;
     }
   }
   co_return leases;

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "coordination/admission.hpp"
-#include "coordination/lineage.hpp"
 #include "kinesis/records_reply.hpp"
 #include "runtime/task_group.hpp"
 
@@ -41,16 +40,17 @@ Task<> add_lag(kinesis::Stream& stream, const Lease& lease, FleetStatus& status)
 std::vector<std::string> find_problems(const FleetStatus& status, Duration report_interval) {
   const metadata::TableContents& table = status.table;
   std::vector<std::string> problems;
-  if (!status.leader()) problems.emplace_back("there is no leader, so no lease can be assigned; start a worker");
+  if (!status.leader() && table.version && has_assigning_leader(table.version->state))
+    problems.emplace_back("there is no leader, so no lease can be assigned; start a worker");
   for (const auto& [key, problem] : table.malformed) problems.push_back(problem);
   for (const Lease& lease : table.leases) {
-    if (lease.finished() || coordination::waits_for_parent(lease, table)) continue;
-    const auto report = std::ranges::find(table.workers, lease.holder(), &metadata::WorkerReport::id);
+    if (lease.finished() || table.waits_for_parent(lease)) continue;
+    const metadata::WorkerReport* report = table.find_worker(lease.holder());
+    const bool should_report = table.version && has_reports(table.version->state);
     if (lease.holder().empty()) {
       problems.push_back(
           fmt::format("{} has no owner; if that lasts, start a worker or raise maxLeasesForWorker", lease.key));
-    } else if (report != table.workers.end() &&
-               status.time - from_epoch_millis(report->time * 1000) > 2 * report_interval) {
+    } else if (should_report && report != nullptr && !report->active(status.time, report_interval)) {
       problems.push_back(
           fmt::format("{} is held by {}, which has stopped reporting; check that worker", lease.key, report->id));
     }
@@ -67,9 +67,9 @@ std::optional<std::string> FleetStatus::leader() const {
 
 Task<FleetStatus> inspect(metadata::Tables& tables, aws::Client& kinesis, std::string stream,
                           Duration report_interval) {
-  FleetStatus status{.layout = co_await tables.detect_layout()};
-  status.table =
-      co_await (status.layout == metadata::Layout::single_table ? tables.scan() : tables.scan_three_tables());
+  co_await tables.detect_layout();
+  FleetStatus status{.table = co_await tables.scan()};
+  status.single_table = tables.is_single();
   status.time = kinesis.runtime().wall_time();
   status.problems = find_problems(status, report_interval);
 

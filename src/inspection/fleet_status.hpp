@@ -10,7 +10,7 @@ namespace tailrace::inspection {
 
 /// A fleet as seen from outside at one moment.
 struct FleetStatus {
-  metadata::Layout layout = metadata::Layout::single_table;
+  bool single_table = true;
   metadata::TableContents table;
   WallTime time;
   /// Empty if it is not known.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "dynamodb/attributes.hpp"
+
 namespace tailrace::metadata {
 namespace {
 
@@ -20,8 +22,41 @@ Item lock_values(const LeaderLock& lock, const std::string& seen_version) {
 
 }  // namespace
 
+Item CoordinatorStore::to_stored(Item item) const {
+  auto key = item.extract("leaseKey");
+  key.key() = key_attribute_;
+  item.insert(std::move(key));
+  return item;
+}
+
+Item CoordinatorStore::from_stored(Item item) const {
+  if (key_attribute_ == "leaseKey") return item;
+  const std::string key = dynamodb::find_text(item, key_attribute_);
+  item.erase(key_attribute_);
+  item["leaseKey"] = key;
+  if (key_attribute_ == "wid") item.try_emplace("entityType", "WORKER_METRIC_STATS");
+  if (key == lock_key) item.try_emplace("entityType", "LEADER");
+  if (key == VersionMigration::key()) item.try_emplace("entityType", "CLIENT_VERSION_MIGRATION");
+  if (key == TableMigration::key()) item.try_emplace("entityType", "TABLE_MIGRATION");
+  if (item.contains("streamId")) item.try_emplace("entityType", "STREAM");
+  return item;
+}
+
+Task<std::optional<Item>> CoordinatorStore::get(std::string key, aws::RetryPolicy retry) {
+  std::optional<Item> item = co_await table_.get(key_of(key), retry);
+  co_return item ? std::optional(from_stored(std::move(*item))) : std::nullopt;
+}
+
+Task<std::vector<Item>> CoordinatorStore::scan(aws::RetryPolicy retry) {
+  Result<std::vector<Item>> items = co_await attempt(table_.read_all({}, retry));
+  if (!items && items.error().code() == Errc::not_found) co_return std::vector<Item>();
+  if (!items) throw items.error();
+  for (Item& item : *items) item = from_stored(std::move(item));
+  co_return std::move(*items);
+}
+
 Task<std::optional<LeaderLock>> CoordinatorStore::get_lock(aws::RetryPolicy retry) {
-  co_return (co_await table_.get(key_of(lock_key), retry)).transform(read_lock);
+  co_return (co_await get(lock_key, retry)).transform(read_lock);
 }
 
 Task<LockResult> CoordinatorStore::outcome(dynamodb::WriteResult result, aws::RetryPolicy retry) {
@@ -31,14 +66,14 @@ Task<LockResult> CoordinatorStore::outcome(dynamodb::WriteResult result, aws::Re
 }
 
 Task<LockResult> CoordinatorStore::take_lock(std::optional<LeaderLock> seen, LeaderLock mine, aws::RetryPolicy retry) {
-  const Expressions unchanged{.condition = seen ? "#recordVersionNumber = :seen" : "attribute_not_exists(#leaseKey)",
+  const Expressions unchanged{.condition = seen ? "#recordVersionNumber = :seen" : "attribute_not_exists(#ownerName)",
                               .values = lock_values(mine, seen ? seen->version : "")};
   const Item item{{"leaseKey", lock_key},
                   {"entityType", "LEADER"},
                   {"ownerName", mine.owner},
                   {"leaseDuration", unchanged.values.at(":duration")},
                   {"recordVersionNumber", mine.version}};
-  co_return co_await outcome(co_await table_.put(item, unchanged, retry), retry);
+  co_return co_await outcome(co_await table_.put(to_stored(item), unchanged, retry), retry);
 }
 
 Task<LockResult> CoordinatorStore::extend_lock(std::string seen_version, LeaderLock mine, aws::RetryPolicy retry) {
@@ -81,29 +116,40 @@ Task<> CoordinatorStore::delete_report(WorkerReport seen, aws::RetryPolicy retry
   co_await table_.remove(key_of(seen.id), unchanged, retry);
 }
 
-Task<ClientVersion> CoordinatorStore::establish_client_version(ClientVersion wanted, std::string worker) {
-  const int64_t now = epoch_millis(table_.client().service_time());
-  const Item first_state{{"cv", "CLIENT_VERSION_INIT"}, {"mb", worker}, {"mts", now}};
-  Item item{{"leaseKey", client_version_key},
-            {"entityType", "CLIENT_VERSION_MIGRATION"},
-            {"cv", wanted.state},
-            {"mb", worker},
-            {"mts", now},
-            {"h", Value::List{first_state}},
-            {"tailraceStream", wanted.stream}};
-  if (wanted.start_at) item["tailraceStartAt"] = epoch_millis(*wanted.start_at);
-  if ((co_await table_.put(item, {.condition = "attribute_not_exists(#leaseKey)"})).applied) co_return wanted;
+Task<bool> CoordinatorStore::create(Item item) {
+  const Expressions absent{.condition = "attribute_not_exists(#" + key_attribute_ + ")"};
+  co_return (co_await table_.put(to_stored(std::move(item)), absent)).applied;
+}
 
-  Expressions stamp{.update = "SET #tailraceStream = :stream",
-                    .condition = "attribute_exists(#leaseKey) AND attribute_not_exists(#tailraceStream)",
-                    .values = {{":stream", wanted.stream}}};
-  if (wanted.start_at) {
-    stamp.update += ", #tailraceStartAt = :start";
-    stamp.values[":start"] = epoch_millis(*wanted.start_at);
+// The time is in the condition too, so that a write that lands late cannot act on a later visit to the same state.
+Task<bool> CoordinatorStore::change_state(Item seen, Item next, std::string attribute) {
+  const Expressions change{.update = "SET #state = :state, #mb = :by, #mts = :at, #h = :history",
+                           .condition = "#state = :seen AND #mts = :seen_at",
+                           .values = {{":state", next.at(attribute)},
+                                      {":by", next.at("mb")},
+                                      {":at", next.at("mts")},
+                                      {":history", next.at("h")},
+                                      {":seen", seen.at(attribute)},
+                                      {":seen_at", seen.at("mts")}},
+                           .names = {{"#state", attribute}}};
+  co_return (co_await table_.update(key_of(dynamodb::find_text(seen, "leaseKey")), change)).applied;
+}
+
+Task<bool> CoordinatorStore::delete_status(TableMigration seen) {
+  const Expressions unchanged{.condition = "#tm = :seen AND #mts = :seen_at",
+                              .values = {{":seen", seen.item.at("tm")}, {":seen_at", seen.item.at("mts")}}};
+  co_return (co_await table_.remove(key_of(TableMigration::key()), unchanged)).applied;
+}
+
+Task<bool> CoordinatorStore::stamp(Stamp stamp) {
+  Expressions update{.update = "SET #tailraceStream = :stream",
+                     .condition = "attribute_exists(#cv) AND attribute_not_exists(#tailraceStream)",
+                     .values = {{":stream", stamp.stream}}};
+  if (stamp.start_at) {
+    update.update += ", #tailraceStartAt = :start";
+    update.values[":start"] = epoch_millis(*stamp.start_at);
   }
-  std::optional<Item> stored = (co_await table_.update(key_of(client_version_key), stamp)).item;
-  if (!stored) stored = co_await table_.get(key_of(client_version_key));
-  co_return read_client_version(stored.value_or(Item{}));
+  co_return (co_await table_.update(key_of(VersionMigration::key()), update)).applied;
 }
 
 }  // namespace tailrace::metadata

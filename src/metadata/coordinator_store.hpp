@@ -11,10 +11,23 @@ struct LockResult {
   std::optional<LeaderLock> lock;
 };
 
-/// The reads and writes of the items that are not leases: the lock, worker reports and the client version.
+/// The items that are not leases, in any one of the three tables. Only the name of the key attribute differs between
+/// them, and outside this class it is always `leaseKey`.
 class CoordinatorStore {
  public:
-  explicit CoordinatorStore(dynamodb::Table& table) : table_(table) {}
+  CoordinatorStore(dynamodb::Table& table, std::string key_attribute)
+      : table_(table), key_attribute_(std::move(key_attribute)) {}
+
+  dynamodb::Table& table() const { return table_; }
+  const std::string& key_attribute() const { return key_attribute_; }
+  Item key_of(const std::string& key) const { return {{key_attribute_, key}}; }
+  /// Give an item the key attribute of this table, and take it away again. An item of KCL 3.0-3.4 gains its kind.
+  Item to_stored(Item item) const;
+  Item from_stored(Item item) const;
+
+  Task<std::optional<Item>> get(std::string key, aws::RetryPolicy retry = {});
+  /// Empty if the table does not exist.
+  Task<std::vector<Item>> scan(aws::RetryPolicy retry = {});
 
   Task<std::optional<LeaderLock>> get_lock(aws::RetryPolicy retry);
   /// Only if the lock is still as `seen`.
@@ -27,13 +40,22 @@ class CoordinatorStore {
   /// Unless the worker has reported again.
   Task<> delete_report(WorkerReport seen, aws::RetryPolicy retry);
 
-  /// Creates the item, or adds our stream to one that has none. Returns what is stored then.
-  Task<ClientVersion> establish_client_version(ClientVersion wanted, std::string worker);
+  // Each returns false if the item exists already, or is no longer as `seen`.
+  Task<bool> create(Item item);
+  template <class State>
+  Task<bool> change_state(const StateItem<State>& seen, Transition<State> transition) {
+    return change_state(seen.item, seen.then(std::move(transition)).item, seen.state_attribute());
+  }
+  Task<bool> delete_status(TableMigration seen);
+  /// Adds our stamp to a `Migration3.0` that has none.
+  Task<bool> stamp(Stamp stamp);
 
  private:
+  Task<bool> change_state(Item seen, Item next, std::string attribute);
   Task<LockResult> outcome(dynamodb::WriteResult result, aws::RetryPolicy retry);
 
   dynamodb::Table& table_;
+  std::string key_attribute_;
 };
 
 }  // namespace tailrace::metadata

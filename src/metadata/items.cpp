@@ -1,7 +1,8 @@
 #include "metadata/items.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <tuple>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -49,7 +50,9 @@ WorkerReport read_report(const Item& item) {
                       .time = time.value_or(0),
                       .takes_leases = time.has_value(),
                       // A Java worker that takes over the id leaves our attribute behind, but not in step.
-                      .native = time && find_number<int64_t>(item, "tailraceLut") == time};
+                      .native = time && find_number<int64_t>(item, "tailraceLut") == time,
+                      .support_code = find_number<int>(item, "sup").value_or(0),
+                      .support_time = find_number<int64_t>(item, "slu").value_or(0)};
   const auto metrics = find_or_empty<Item>(item, "sts");
   const auto limits = find_or_empty<Item>(item, "opr");
   for (const auto& [name, unused] : metrics) {
@@ -65,14 +68,38 @@ WorkerReport read_report(const Item& item) {
   return report;
 }
 
+void add_coordinator_item(TableContents& contents, const Item& item) {
+  const std::string kind = find_text(item, "entityType");
+  if (kind == "LEADER") contents.lock = read_lock(item);
+  if (kind == "TABLE_MIGRATION") contents.migration = TableMigration::read(item);
+  if (kind == "STREAM") contents.streams.push_back(find_text(item, "leaseKey"));
+  if (kind == "CLIENT_VERSION_MIGRATION") {
+    contents.version = VersionMigration::read(item);
+    if (item.contains("tailraceStream")) contents.stamp = {find_text(item, "tailraceStream"), read_start(item)};
+  }
+}
+
 void add_item(TableContents& contents, const Item& item) {
   const std::string kind = find_text(item, "entityType");
-  if (kind.empty() || kind == "LEASE") contents.leases.push_back(read_lease(item));
-  if (kind == "WORKER_METRIC_STATS") contents.workers.push_back(read_report(item));
-  if (kind == "LEADER") contents.lock = read_lock(item);
-  if (kind == "CLIENT_VERSION_MIGRATION") contents.client_version = read_client_version(item);
-  if (kind == "TABLE_MIGRATION") contents.table_migration_state = find_text(item, "tm");
-  if (kind == "STREAM") contents.streams.push_back(find_text(item, "leaseKey"));
+  if (kind.empty() || kind == "LEASE") {
+    contents.leases.push_back(read_lease(item));
+  } else if (kind == "WORKER_METRIC_STATS") {
+    contents.workers.push_back(read_report(item));
+  } else {
+    contents.in_lease_table.push_back(item);
+    add_coordinator_item(contents, item);
+  }
+}
+
+void keep_newest_reports(TableContents& contents) {
+  std::vector<WorkerReport> reports = std::exchange(contents.workers, {});
+  std::ranges::sort(reports, {}, [](const WorkerReport& report) {
+    return std::tuple(std::string_view(report.id), -report.time, report.legacy);
+  });
+  for (WorkerReport& report : reports) {
+    const bool is_older = !contents.workers.empty() && contents.workers.back().id == report.id;
+    (is_older ? contents.superseded : contents.workers).push_back(std::move(report));
+  }
 }
 
 }  // namespace
@@ -108,22 +135,41 @@ LeaderLock read_lock(const Item& item) {
           .released = item.contains("isReleased")};
 }
 
-ClientVersion read_client_version(const Item& item) {
-  return {.state = find_text(item, "cv"), .stream = find_text(item, "tailraceStream"), .start_at = read_start(item)};
+TableContents sort_items(const std::vector<Item>& lease_table, const std::vector<Item>& coordinator_table,
+                         const std::vector<Item>& metrics_table) {
+  TableContents contents{.in_coordinator_table = coordinator_table};
+  const auto add_all = [&contents](const std::vector<Item>& items, auto add) {
+    for (const Item& item : items) {
+      try {
+        add(contents, item);
+      } catch (const Error& error) {
+        contents.malformed[find_text(item, "leaseKey")] = error.what();
+      }
+    }
+  };
+  add_all(lease_table, add_item);
+  add_all(coordinator_table, add_coordinator_item);
+  for (const Item& item : metrics_table) contents.workers.emplace_back(read_report(item)).legacy = true;
+  std::ranges::sort(contents.leases, {}, &Lease::key);
+  keep_newest_reports(contents);
+  return contents;
 }
 
-TableContents sort_items(const std::vector<Item>& items) {
-  TableContents contents;
-  for (const Item& item : items) {
-    try {
-      add_item(contents, item);
-    } catch (const Error& error) {
-      contents.malformed[find_text(item, "leaseKey")] = error.what();
-    }
-  }
-  std::ranges::sort(contents.leases, {}, &Lease::key);
-  std::ranges::sort(contents.workers, {}, &WorkerReport::id);
-  return contents;
+const Item* find_item(const std::vector<Item>& items, std::string_view key) {
+  const auto found = std::ranges::find(items, key, [](const Item& item) { return find_text(item, "leaseKey"); });
+  return found == items.end() ? nullptr : &*found;
+}
+
+const WorkerReport* TableContents::find_worker(std::string_view id) const {
+  const auto found = std::ranges::lower_bound(workers, id, std::less{}, &WorkerReport::id);
+  return found != workers.end() && found->id == id ? &*found : nullptr;
+}
+
+bool TableContents::waits_for_parent(const Lease& lease) const {
+  return !lease.started() && std::ranges::any_of(lease.parents, [this](const std::string& id) {
+    const Lease* parent = find_lease(id);
+    return parent != nullptr && !parent->finished();
+  });
 }
 
 const Lease* TableContents::find_lease(std::string_view key) const {

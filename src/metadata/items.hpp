@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kinesis/shard.hpp"
+#include "metadata/migration_state.hpp"
 #include "support/time.hpp"
 #include "tailrace/item.hpp"
 #include "tailrace/position.hpp"
@@ -14,9 +15,6 @@
 namespace tailrace::metadata {
 
 inline constexpr const char* lock_key = "Leader";
-inline constexpr const char* client_version_key = "Migration3.0";
-inline constexpr const char* table_migration_key = "TableMigration3.5";
-inline constexpr const char* client_version_3x = "CLIENT_VERSION_3X";
 
 struct Lease {
   std::string key;
@@ -37,6 +35,8 @@ struct Lease {
   /// Ours: differs for each time that one of our workers takes the lease up.
   std::string tenure{};
 
+  /// Whether its holder is one of our workers. A tenure ends with its worker's id, because Java leaves it behind.
+  bool held_natively() const { return tenure.ends_with("@" + holder()); }
   bool in_handoff() const { return !checkpoint_owner.empty(); }
   const std::string& holder() const { return in_handoff() ? checkpoint_owner : owner; }
   bool finished() const { return checkpoint == Position::shard_end(); }
@@ -54,6 +54,20 @@ struct WorkerReport {
   bool takes_leases = true;
   /// Written by Tailrace, not by Java.
   bool native = false;
+  /// 1 or more if the worker understands the single table, as of `support_time`.
+  int support_code = 0;
+  int64_t support_time = 0;
+  /// It was found in the separate metrics table.
+  bool legacy = false;
+
+  /// These go by the calendar, as in KCL.
+  bool active(WallTime now, Duration report_interval) const { return time >= seconds_before(now, 2 * report_interval); }
+  int current_support(WallTime now, Duration report_interval) const {
+    return support_time >= seconds_before(now, 3 * report_interval) ? support_code : 0;
+  }
+
+ private:
+  static int64_t seconds_before(WallTime time, Duration span) { return (epoch_millis(time) - to_millis(span)) / 1000; }
 };
 
 struct LeaderLock {
@@ -63,35 +77,49 @@ struct LeaderLock {
   bool released = false;
 };
 
-struct ClientVersion {
-  std::string state;
-  /// Ours: the stream that the table belongs to, and when the application began if not at the oldest record.
+/// What we add to `Migration3.0`.
+struct Stamp {
+  /// The stream that the table belongs to.
   std::string stream{};
+  /// When the application began, if not at the oldest record.
   std::optional<WallTime> start_at{};
 };
 
+/// All that an application stores, in one table or in three.
 struct TableContents {
   /// In order of key.
   std::vector<Lease> leases;
+  /// In order of id. For a worker with a report in both tables, the newer one.
   std::vector<WorkerReport> workers;
+  /// The older ones.
+  std::vector<WorkerReport> superseded;
   std::optional<LeaderLock> lock;
-  std::optional<ClientVersion> client_version;
-  std::string table_migration_state;
+  std::optional<VersionMigration> version;
+  Stamp stamp;
+  std::optional<TableMigration> migration;
   /// The keys of stream info items.
   std::vector<std::string> streams;
   /// What is wrong with each item that could not be read, by key.
   std::map<std::string, std::string> malformed;
+  /// The items besides leases and reports, by where they are. The second is empty once there is one table.
+  std::vector<Item> in_lease_table;
+  std::vector<Item> in_coordinator_table;
 
   const Lease* find_lease(std::string_view key) const;
+  const WorkerReport* find_worker(std::string_view id) const;
+  /// Whether a parent's lease is unfinished.
+  bool waits_for_parent(const Lease& lease) const;
 };
+
+const Item* find_item(const std::vector<Item>& items, std::string_view key);
 
 // These throw `Errc::corrupt_data`.
 Lease read_lease(const Item& item);
 LeaderLock read_lock(const Item& item);
-ClientVersion read_client_version(const Item& item);
 
-/// Skips kinds of item that it does not know.
-TableContents sort_items(const std::vector<Item>& items);
+/// Skips kinds of item that it does not know. What is in the coordinator table outranks its copy in the lease table.
+TableContents sort_items(const std::vector<Item>& lease_table, const std::vector<Item>& coordinator_table = {},
+                         const std::vector<Item>& metrics_table = {});
 
 inline Item key_of(const std::string& key) { return {{"leaseKey", key}}; }
 

@@ -3,40 +3,62 @@
 #include "dynamodb/table.hpp"
 #include "metadata/coordinator_store.hpp"
 #include "metadata/lease_store.hpp"
+#include "settings/settings.hpp"
 
 namespace tailrace::metadata {
 
-enum class Layout { single_table, three_tables };
-
-/// An application's tables in DynamoDB.
+/// An application's tables in DynamoDB, and which of them each kind of item lives in at present.
 class Tables {
  public:
-  /// An empty `table_name` means the application's name. Throws `Errc::invalid_argument` for an impossible name.
-  Tables(aws::Client& client, const std::string& application, const std::string& table_name);
+  /// Throws `Errc::invalid_argument` for an impossible name.
+  Tables(aws::Client& client, const std::string& application, const Settings& settings);
+  Tables(const Tables&) = delete;
+  Tables& operator=(const Tables&) = delete;
 
   const std::string& name() const { return lease_table_.name(); }
+  const std::string& application() const { return application_; }
   LeaseStore& leases() { return leases_; }
-  CoordinatorStore& coordinator() { return coordinator_; }
+  CoordinatorStore& in_lease_table() { return in_lease_table_; }
+  CoordinatorStore& in_coordinator_table() { return in_coordinator_table_; }
+  CoordinatorStore& in_metrics_table() { return in_metrics_table_; }
 
-  Task<Layout> detect_layout();
-  /// Creates the lease table, with its owner index, if it is missing, and waits for it.
-  Task<dynamodb::TableDescription> ensure_lease_table(bool deletion_protection);
-  /// Adds the owner index to a table without one, and does not wait for it.
-  Task<> ensure_owner_index(dynamodb::TableDescription table);
-  Task<bool> owner_index_is_active();
-  /// Strongly consistent, item by item.
+  /// Must come before everything below.
+  Task<> detect_layout();
+  /// Reads the stored status again, unless there is one table already.
+  Task<> refresh_layout();
+  TableStatus stored_status() const { return stored_; }
+  /// The stored status, seen through this worker's `migrateAllEntitiesToLeaseTable`.
+  TableStatus local_status() const;
+  bool is_single() const { return stored_ == TableStatus::complete; }
+
+  CoordinatorStore& lock_home() { return is_single() ? in_lease_table_ : in_coordinator_table_; }
+  CoordinatorStore& report_home() {
+    return local_status() >= TableStatus::pending ? in_lease_table_ : in_metrics_table_;
+  }
+  /// Where `Migration3.0` is, or else where it is to be created.
+  CoordinatorStore& version_home(const TableContents& contents);
+
+  /// Strongly consistent, item by item. It refreshes the layout too.
   Task<TableContents> scan(aws::RetryPolicy retry = {});
-  /// The same, with the reports and the lock of a three-table application's other tables.
-  Task<TableContents> scan_three_tables();
+  Task<std::optional<VersionMigration>> read_version();
 
  private:
-  Task<> create_lease_table(bool deletion_protection);
+  void note_status(const Item* item);
 
   std::string application_;
+  bool migrating_;
   dynamodb::Table lease_table_;
   dynamodb::Table coordinator_table_;
+  dynamodb::Table metrics_table_;
   LeaseStore leases_{lease_table_};
-  CoordinatorStore coordinator_{lease_table_};
+  CoordinatorStore in_lease_table_{lease_table_, "leaseKey"};
+  CoordinatorStore in_coordinator_table_{coordinator_table_, "key"};
+  CoordinatorStore in_metrics_table_{metrics_table_, "wid"};
+  TableStatus stored_ = TableStatus::unknown;
 };
+
+inline std::string default_coordinator_table(const std::string& application) {
+  return application + "-CoordinatorState";
+}
 
 }  // namespace tailrace::metadata

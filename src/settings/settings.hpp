@@ -11,6 +11,8 @@ namespace tailrace {
 
 enum class AssignmentStrategy { utilization, lease_count };
 enum class CheckpointMode { automatic, on_request };
+enum class MetricsLevel { none, summary, detailed };
+enum class VersionConfig { detect, v3, compatible_with_2x, phase_1 };
 enum class FailureAction { stop, skip, dead_letter };
 
 /// Everything that can be tuned. The table in settings.cpp gives each member its name, range, default and meaning.
@@ -53,6 +55,20 @@ struct Settings {
   int64_t rebalance_threshold_percent{};
   int64_t max_leases_per_worker{};
   int64_t max_kibps_per_worker{};
+
+  std::string coordinator_table_name;
+  std::string metrics_table_name;
+  bool create_three_tables{};
+  bool migrate_to_single_table{};
+  int64_t migration_bake_seconds{};
+  VersionConfig version_config{};
+  Duration upgrade_bake{};
+  int64_t max_leases_to_steal{};
+
+  MetricsLevel metrics_level{};
+  std::string metrics_dimensions;
+  Duration metrics_interval{};
+  int64_t metrics_max_series{};
 };
 
 /// The page docs/settings.md.

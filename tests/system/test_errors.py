@@ -162,12 +162,6 @@ class TestRefusedTables:
         time.sleep(1.1)  # Creation times are in whole seconds.
         assert name in refusal(aws.create_stream(name))
 
-    def test_of_a_three_table_application(self, aws, refusal, name, table):
-        self.create_as_before_3_5(table)
-        LeaseTable(aws, f"{table.name}-CoordinatorState").create(key="key")
-        LeaseTable(aws, f"{table.name}-WorkerMetricStats").create(key="wid")
-        assert "three" in refusal(aws.create_stream(name))
-
     def test_of_a_2x_application(self, aws, refusal, name, table):
         self.create_as_before_3_5(table)
         assert "2.x" in refusal(aws.create_stream(name))

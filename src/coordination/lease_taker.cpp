@@ -1,0 +1,101 @@
+#include "coordination/lease_taker.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace tailrace::coordination {
+
+using metadata::Lease;
+using metadata::TableContents;
+
+LeaseTaker::LeaseTaker(const Context& context, std::function<void(const std::string&)> offer)
+    : context_(context),
+      offer_(std::move(offer)),
+      scope_(context.metrics, "TakeLeases", {{"WorkerIdentifier", context.worker_id}}) {}
+
+// Four times as often as Java, which notices a dead worker sooner. Stealing keeps to Java's pace.
+Task<> LeaseTaker::run() {
+  for (;;) {
+    co_await try_step(context_.log, "take leases", scope_.measure("", round()));
+    const Duration pause = context_.settings.failover_time / 2;
+    if (!std::exchange(created_leases_, false))
+      co_await context_.runtime.sleep(context_.runtime.random_between(pause * 9 / 10, pause));
+  }
+}
+
+Task<> LeaseTaker::round() {
+  const metrics::Scope detail = scope_.detailed();
+  const TableContents table = co_await detail.measure("ListLeases.", context_.tables.scan());
+  co_await take_leases(table);
+  co_await lead(table);
+}
+
+std::vector<TakeView> LeaseTaker::observe(const TableContents& table) {
+  const Instant now = context_.runtime.now();
+  std::map<std::string, Sighting> sightings;
+  std::vector<TakeView> views;
+  for (const Lease& lease : table.leases) {
+    const auto before = sightings_.find(lease.key);
+    const bool still = before != sightings_.end() && before->second.counter == lease.counter;
+    const Sighting& sighting = sightings[lease.key] = still ? before->second : Sighting{lease.counter, now};
+    views.push_back({lease.key, lease.holder(), now - sighting.since});
+    std::swap(views.back(), views[context_.runtime.random() % views.size()]);
+  }
+  sightings_ = std::move(sightings);
+  return views;
+}
+
+Task<> LeaseTaker::take_leases(const TableContents& table) {
+  const Settings& settings = context_.settings;
+  const std::vector<TakeView> views = observe(table);
+  const bool may_steal = context_.runtime.now() >= steal_at_;
+  std::set<std::string_view> workers{context_.worker_id};
+  size_t expired = 0;
+  for (const TakeView& view : views) {
+    if (view.owner == context_.worker_id) offer_(view.key);
+    if (view.owner.empty() || view.silence > settings.failover_time) {
+      ++expired;
+    } else {
+      workers.insert(view.owner);
+    }
+  }
+
+  const std::vector<std::string> keys = plan_takes(views, context_.worker_id, may_steal, settings);
+  const metrics::Scope detail = scope_.detailed();
+  size_t taken = 0;
+  for (const std::string& key : keys) {
+    const Lease& lease = *table.find_lease(key);
+    if (!co_await detail.measure("TakeLease.", context_.tables.leases().assign_if_silent(lease, context_.worker_id)))
+      continue;
+    context_.log.info("took {}{}", key, lease.holder().empty() ? "" : " from " + lease.holder());
+    steal_at_ = context_.runtime.now() + 2 * settings.failover_time;
+    offer_(key);
+    ++taken;
+  }
+  scope_.count("TakenLeases", taken);
+  scope_.count("UntakenLeases", keys.size() - taken);
+  scope_.count("ExpiredLeases", expired);
+  scope_.count("NumWorkers", workers.size());
+  detail.count("LeasesToTake", keys.size());
+  detail.count("TotalLeases", views.size());
+}
+
+Task<> LeaseTaker::lead(const TableContents& table) {
+  std::vector<std::string> owners;
+  std::ranges::transform(table.leases, std::back_inserter(owners), &Lease::owner);
+  const std::string leader = shuffle_leader(std::move(owners));
+  const bool leading = leader.empty() || leader == context_.worker_id;
+  const metrics::Scope decider = metrics::Scope(context_.metrics, "LeaderDecider").detailed();
+  decider.count("LeaderDecider:IsLeader", leading);
+  decider.count("DeterministicShuffleShardSyncLeaderDecider", 1);
+  if (!leading) co_return leadership_.reset();
+
+  if (!leadership_) {
+    leadership_.emplace(ShardSync(context_), migration::Upgrader(context_.tables, context_.settings, context_.worker_id,
+                                                                 context_.metrics, context_.log));
+  }
+  created_leases_ = co_await leadership_->shard_sync.step(table);
+  co_await leadership_->upgrader.step(table, context_.service_time());
+}
+
+}  // namespace tailrace::coordination

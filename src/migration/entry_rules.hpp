@@ -1,0 +1,17 @@
+#pragma once
+
+#include "metadata/tables.hpp"
+
+/// What a starting worker must check, so that it neither splits a fleet nor breaks its older workers.
+namespace tailrace::migration {
+
+/// Settles the layout, and creates the tables that are missing. Returns their contents.
+/// Throws `Errc::conflict` where two workers could disagree on which table holds the lock.
+Task<metadata::TableContents> open_tables(metadata::Tables& tables, const Settings& settings);
+
+/// The client version to start in. If it differs from what is stored, the caller stores it, unless it is `init`.
+/// Throws `Errc::conflict` if 2.x workers may be using the table and the settings do not allow for them.
+Task<metadata::ClientVersion> choose_version(metadata::Tables& tables, const metadata::TableContents& table,
+                                             const Settings& settings);
+
+}  // namespace tailrace::migration

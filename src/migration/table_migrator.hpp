@@ -1,0 +1,41 @@
+#pragma once
+
+#include "dynamodb/transaction.hpp"
+#include "metadata/tables.hpp"
+#include "metrics/metrics.hpp"
+#include "migration/table_plan.hpp"
+
+namespace tailrace::migration {
+
+/// The leader's part in the migration from three tables to one. It remembers nothing, so a new leader carries on.
+class TableMigrator {
+ public:
+  TableMigrator(metadata::Tables& tables, const Settings& settings, const std::string& worker_id,
+                metrics::Metrics& metrics, const Logger& log)
+      : tables_(tables),
+        settings_(settings),
+        worker_id_(worker_id),
+        metrics_(metrics),
+        scope_(metrics, "TableMigration"),
+        log_(log) {}
+
+  /// Takes at most one step, on a scan made under this leader's lock.
+  Task<> step(const metadata::TableContents& table, WallTime now);
+
+ private:
+  void publish(const Assessment& fleet) const;
+  Task<bool> carry_out(Action action, const metadata::TableContents& table, const Assessment& fleet, WallTime now);
+  Task<bool> counting_faults(std::string_view metric, Task<bool> write);
+  Task<bool> move_items(const metadata::TableContents& table, const Assessment& fleet);
+  Task<bool> complete(const metadata::TableMigration& pending, WallTime now);
+  dynamodb::Transaction begin_as_leader();
+
+  metadata::Tables& tables_;
+  const Settings& settings_;
+  const std::string& worker_id_;
+  metrics::Metrics& metrics_;
+  metrics::Scope scope_;
+  const Logger& log_;
+};
+
+}  // namespace tailrace::migration
