@@ -138,9 +138,11 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
   bool parse_error(size_t, const std::string&, const nlohmann::json::exception& error) override {
     std::string_view what = error.what();
     what.remove_prefix(what.contains(" - ") ? what.find(" - ") + 3 : what.find("] ") + 2);
-    throw Error(Errc::invalid_argument,
-                fmt::format("not JSON: {}", what.substr(0, what.find("; last read")).substr(0, 200)),
-                "give JSON objects in UTF-8");
+    what = what.substr(0, what.find("; last read")).substr(0, 200);
+    throw Error(Errc::invalid_argument, fmt::format("not JSON: {}", what),
+                what == "invalid literal"
+                    ? "use UTF-8, put text in double quotes, and leave out comments, NaN and Infinity"
+                    : "");
   }
 
  private:

@@ -86,6 +86,7 @@ def test_size_reads_json_however_it_is_laid_out(tailrace, text):
     [
         ("", "holds no item"),
         ('{"a":1}\n{"a":}', "line 2: not JSON"),
+        ('{"a":NaN}', "leave out comments, NaN"),
         ("7", "must be a JSON object"),
         ('{"a":1,"a":2}', "'a' occurs twice"),
         ('{"a":1e200}', "not a DynamoDB number"),
@@ -209,6 +210,9 @@ def test_an_attached_file_streams_back(store, tmp_path, size):
     assert hashlib.sha256(store.run("get", "--raw=v").stdout).digest() == hashlib.sha256(noise(size)).digest()
 
 
-def test_without_a_bucket_a_stream_over_32_mib_is_refused(store):
+def test_without_a_bucket_a_stream_may_take_32_mib(store, tmp_path):
     assert "more than 32 MiB" in store.create().run("put", "--attach=v=/dev/zero", item=KEY, code=2).stderr
     assert store.rows() == []
+    (tmp_path / "file").write_bytes(data := noise(32 * MIB))
+    store.run("put", "--write-rate=1e6", f"--attach=v={tmp_path / 'file'}", item=KEY)
+    assert hashlib.sha256(store.run("get", "--raw=v").stdout).digest() == hashlib.sha256(data).digest()

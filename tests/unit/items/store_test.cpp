@@ -17,8 +17,9 @@ using simulation::Fault;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-const Item key{{"pk", "a"}, {"sk", "1"}};
-const GarbageOptions at_once{.remove = true, .grace = 0s};
+constexpr GarbageOptions at_once{.remove = true, .grace = 0s};
+
+Item key() { return {{"pk", "a"}, {"sk", "1"}}; }
 
 /// Small values in every form, so that thousands of writes stay quick.
 ItemStoreOptions every_form() {
@@ -32,7 +33,7 @@ Item with(Item item, const Item& changes) {
 
 Item version(int number) {
   const std::string text = std::to_string(number);
-  return with(key, {{"v", number}, {"c", "c" + text}, {"p", "p" + text}, {"q", "q" + text}, {"o", "o" + text}});
+  return with(key(), {{"v", number}, {"c", "c" + text}, {"p", "p" + text}, {"q", "q" + text}, {"o", "o" + text}});
 }
 
 AttributeValue noise(size_t size, uint64_t seed = 1) {
@@ -58,9 +59,9 @@ std::optional<Item> collect_and_read(ItemCloud& cloud) {
   cloud.network.choose_fault = nullptr;
   cloud.world.run_for(10min);
   Client client(cloud, "checker", every_form());
-  const std::optional<Item> before = client.process.run(client.store.get(key));
+  const std::optional<Item> before = client.process.run(client.store.get(key()));
   client.process.run(client.store.collect_garbage(at_once));
-  const std::optional<Item> item = client.process.run(client.store.get(key));
+  const std::optional<Item> item = client.process.run(client.store.get(key()));
   EXPECT_TRUE(item == before);
   const auto count = [&](const char* name) { return item ? item->count(name) : 0; };
   EXPECT_EQ(cloud.dynamodb.items("things").size(), count("pk") + count("p") + count("q"));
@@ -83,12 +84,12 @@ Task<> discard(Task<T> task) {
 std::vector<Operation> operations_on_version_1() {
   const ItemCondition unchanged{.expression = "(#v = :v)", .values = {{":v", 1}}};
   return {{"put", [=](Store& store) { return discard(store.put(version(2), unchanged)); }, version(2)},
-          {"put inline", [=](Store& store) { return discard(store.put(key, unchanged)); }, key},
-          {"update", [=](Store& store) { return discard(store.update(key, "p", "new", unchanged)); },
+          {"put inline", [=](Store& store) { return discard(store.put(key(), unchanged)); }, key()},
+          {"update", [=](Store& store) { return discard(store.update(key(), "p", "new", unchanged)); },
            with(version(1), {{"p", "new"}})},
-          {"update inline", [=](Store& store) { return discard(store.update(key, "v", 2, unchanged)); },
+          {"update inline", [=](Store& store) { return discard(store.update(key(), "v", 2, unchanged)); },
            with(version(1), {{"v", 2}})},
-          {"remove", [=](Store& store) { return discard(store.remove(key, unchanged)); }, std::nullopt}};
+          {"remove", [=](Store& store) { return discard(store.remove(key(), unchanged)); }, std::nullopt}};
 }
 
 Task<> record(Task<> task, std::optional<Result<>>& outcome) { outcome = co_await attempt(std::move(task)); }
@@ -187,8 +188,8 @@ TEST(Store, AWriterMayCommitAtEveryStepOfTheCollector) {
 Task<> keep_writing(Client& client, int first, int& successes) {
   for (int number = first; number < first + 15; ++number) {
     const uint64_t choice = client.process.random() % 8;
-    Task<> write = choice == 0   ? discard(client.store.remove(key))
-                   : choice == 1 ? discard(client.store.update(key, "q", "updated"))
+    Task<> write = choice == 0   ? discard(client.store.remove(key()))
+                   : choice == 1 ? discard(client.store.update(key(), "q", "updated"))
                                  : discard(client.store.put(version(number)));
     if (co_await attempt(std::move(write))) ++successes;
   }
@@ -196,7 +197,7 @@ Task<> keep_writing(Client& client, int first, int& successes) {
 
 Task<> keep_reading(Client& client, int& whole_reads) {
   while (true) {
-    const Result<std::optional<Item>> item = co_await attempt(client.store.get(key));
+    const Result<std::optional<Item>> item = co_await attempt(client.store.get(key()));
     if (!item) {
       EXPECT_NE(item.error().code(), Errc::corrupt_data) << item.error().what();
     } else if (*item) {
@@ -260,10 +261,10 @@ TEST(Store, AnInterruptedUploadIsFinishedOrCollected) {
       const bool completes = call.request.body.starts_with("<Complete");
       return completes && !std::exchange(lost, true) ? Fault::reply_lost : Fault::none;
     };
-    writer.process.spawn(discard(writer.store.put_stream(key, "o", source)));
+    writer.process.spawn(discard(writer.store.put_stream(key(), "o", source)));
     cloud.world.run_for(10min);
     EXPECT_EQ(cloud.s3.uploads.size(), crash ? 1 : 0);
-    const Item whole = with(key, {{"o", AttributeValue::Binary{bytes}}});
+    const Item whole = with(key(), {{"o", AttributeValue::Binary{bytes}}});
     EXPECT_TRUE(collect_and_read(cloud) == (crash ? std::nullopt : std::optional(whole)));
   }
 }
@@ -280,8 +281,8 @@ struct OneStore : testing::Test {
 };
 
 TEST_F(OneStore, AnInlinePutAndItsGetTakeOneRequestEach) {
-  run(store.put(with(key, {{"text", "hello"}})));
-  EXPECT_TRUE(run(store.get(key)) == rows(cloud).at(0));
+  run(store.put(with(key(), {{"text", "hello"}})));
+  EXPECT_TRUE(run(store.get(key())) == rows(cloud).at(0));
   EXPECT_EQ(store.table().usage().dynamodb_requests, 2);
   EXPECT_EQ(store.table().usage().write_units, 1);
   EXPECT_EQ(store.table().usage().read_units, 1);
@@ -292,16 +293,16 @@ TEST_F(OneStore, AnInlinePutAndItsGetTakeOneRequestEach) {
 TEST_F(OneStore, ReadingOrUpdatingOneAttributeLeavesTheOthersAlone) {
   run(store.put(with(version(1), {{"q", noise(600'000)}})));
   const auto before = cloud.dynamodb.usage["client"];
-  run(store.update(key, "p", "new"));
-  EXPECT_TRUE(run(store.get(key, {"p", "absent"})) == (Item{{"p", "new"}}));
+  run(store.update(key(), "p", "new"));
+  EXPECT_TRUE(run(store.get(key(), {"p", "absent"})) == (Item{{"p", "new"}}));
   EXPECT_LT(cloud.dynamodb.usage["client"].write_units - before.write_units, 15);
   EXPECT_LT(cloud.dynamodb.usage["client"].read_units - before.read_units, 5);
-  EXPECT_TRUE(run(store.get(key)) == with(version(1), {{"q", noise(600'000)}, {"p", "new"}}));
+  EXPECT_TRUE(run(store.get(key())) == with(version(1), {{"q", noise(600'000)}, {"p", "new"}}));
 }
 
 TEST_F(OneStore, ChunksArePacedWithinAPartitionsLimit) {
   const Duration start = cloud.world.now();
-  run(store.put(with(key, {{"p", noise(8 * chunk_bytes)}})));
+  run(store.put(with(key(), {{"p", noise(8 * chunk_bytes)}})));
   EXPECT_GT(cloud.world.now() - start, 7 * 256ms);
 }
 
@@ -310,24 +311,24 @@ TEST_F(OneStore, AFailedConditionLeavesNothingBehind) {
   const ItemCondition is_new{"attribute_not_exists(pk)"};
   const auto refused = ThrowsMessage<Error>(HasSubstr("does not hold"));
   EXPECT_THAT([&] { run(store.put(version(2), is_new)); }, refused);
-  EXPECT_THAT([&] { run(store.update(key, "o", "new", is_new)); }, refused);
-  EXPECT_THAT([&] { run(store.remove(key, is_new)); }, refused);
+  EXPECT_THAT([&] { run(store.update(key(), "o", "new", is_new)); }, refused);
+  EXPECT_THAT([&] { run(store.remove(key(), is_new)); }, refused);
   EXPECT_EQ(rows(cloud).size() + cloud.s3.objects.size(), 4);
-  EXPECT_TRUE(run(store.get(key)) == version(1));
+  EXPECT_TRUE(run(store.get(key())) == version(1));
 }
 
 TEST_F(OneStore, ALostOrChangedPartIsAnErrorAndNeverAShortValue) {
   run(store.put(version(1)));
   cloud.s3.objects.begin()->second = "o2";
-  EXPECT_THAT([&] { run(store.get(key)); }, ThrowsMessage<Error>(HasSubstr("does not match its digest")));
+  EXPECT_THAT([&] { run(store.get(key())); }, ThrowsMessage<Error>(HasSubstr("does not match its digest")));
   cloud.s3.objects.clear();
-  EXPECT_THAT([&] { run(store.get(key)); }, ThrowsMessage<Error>(HasSubstr("is missing")));
+  EXPECT_THAT([&] { run(store.get(key())); }, ThrowsMessage<Error>(HasSubstr("is missing")));
 }
 
 TEST_F(OneStore, AnItemLargerThanTheReaderAllowsIsRefusedBeforeItIsUnpacked) {
-  run(store.put(with(key, {{"c", std::string(2'000'000, 'x')}})));
+  run(store.put(with(key(), {{"c", std::string(2'000'000, 'x')}})));
   Client small(cloud, "small", {.max_bytes = 1'000'000});
-  EXPECT_THAT([&] { small.process.run(small.store.get(key)); }, ThrowsMessage<Error>(HasSubstr("at most 1000000")));
+  EXPECT_THAT([&] { small.process.run(small.store.get(key())); }, ThrowsMessage<Error>(HasSubstr("at most 1000000")));
 }
 
 TEST_F(OneStore, ChunksLiveAtLeastAsLongAsTheirHead) {
@@ -335,30 +336,30 @@ TEST_F(OneStore, ChunksLiveAtLeastAsLongAsTheirHead) {
   const auto chunk_ttl = [&] { return dynamodb::find_number<int64_t>(rows(cloud).back(), "expires"); };
   run(store.put(with(version(1), {{"expires", now + 100}})));
   EXPECT_EQ(chunk_ttl(), now + 100);
-  run(store.update(key, "expires", now + 200));
+  run(store.update(key(), "expires", now + 200));
   EXPECT_EQ(chunk_ttl(), now + 200);
-  run(store.update(key, "expires", now + 50));
+  run(store.update(key(), "expires", now + 50));
   EXPECT_EQ(chunk_ttl(), now + 200);
-  run(store.update(key, "expires", 0));
+  run(store.update(key(), "expires", 0));
   EXPECT_EQ(chunk_ttl(), std::nullopt);
-  EXPECT_TRUE(run(store.get(key)));
-  run(store.update(key, "expires", now + 50));
+  EXPECT_TRUE(run(store.get(key())));
+  run(store.update(key(), "expires", now + 50));
   cloud.world.run_for(1min);
-  EXPECT_FALSE(run(store.get(key)));
+  EXPECT_FALSE(run(store.get(key())));
 }
 
 TEST_F(OneStore, DeletingACopyOfAHeadSparesTheOriginalsParts) {
   run(store.put(version(1)));
   put_row(cloud, with(rows(cloud).front(), {{"sk", "2"}}));
-  run(store.remove(with(key, {{"sk", "2"}})));
-  EXPECT_TRUE(run(store.get(key)) == version(1));
+  run(store.remove(with(key(), {{"sk", "2"}})));
+  EXPECT_TRUE(run(store.get(key())) == version(1));
 }
 
 TEST_F(OneStore, TheCollectorSparesYoungPartsAndWhatIsNotOurs) {
   run(store.put(version(1)));
   const Item chunk = rows(cloud).back();
   const std::string object = cloud.s3.objects.begin()->first;
-  put_row(cloud, key);  // Another client overwrites the head.
+  put_row(cloud, key());  // Another client overwrites the head.
   put_row(cloud, with(chunk, {{"sk", "a copy"}}));
   put_row(cloud, {{"pk", "a"}, {"sk", "a note"}, {claim_attribute, std::string(33, '0')}});
   cloud.s3.objects[object + ".bak"] = "a copy";
@@ -374,14 +375,14 @@ TEST_F(OneStore, TheCollectorSparesYoungPartsAndWhatIsNotOurs) {
 
 TEST_F(OneStore, TheCollectorStopsAtAFormatThatItDoesNotKnow) {
   run(store.put(version(1)));
-  put_row(cloud, with(key, {{manifest_attribute, Item{{"format", 2}}}}));
+  put_row(cloud, with(key(), {{manifest_attribute, Item{{"format", 2}}}}));
   EXPECT_THAT([&] { run(store.collect_garbage(at_once)); }, ThrowsMessage<Error>(HasSubstr("upgrade")));
   EXPECT_EQ(rows(cloud).size() + cloud.s3.objects.size(), 4);
 }
 
 TEST_F(OneStore, TheAuditKeepsToItsRate) {
   for (int index = 0; index < 30; ++index)
-    put_row(cloud, with(key, {{"sk", std::to_string(index)}, {"x", noise(80'000)}}));
+    put_row(cloud, with(key(), {{"sk", std::to_string(index)}, {"x", noise(80'000)}}));
   cloud.dynamodb.page_items = 1;
   const Duration start = cloud.world.now();
   EXPECT_EQ(run(store.audit({.read_units_per_second = 10})).items, 30);
