@@ -13,7 +13,7 @@ JOBS ?= $(shell nproc)
 BUILD := build$(if $(filter-out release,$(PRESET)),/$(PRESET))
 export TAILRACE_BUILD := $(CURDIR)/$(BUILD)
 
-.PHONY: program build configure environment servers test demo bench interop lint format clean
+.PHONY: program build configure environment servers test demo bench interop soak replay scale fuzz lint format clean
 
 program: configure
 	cmake --build $(BUILD) -j $(JOBS) --target tailrace_program
@@ -50,6 +50,33 @@ interop: program servers
 	  $(TAILRACE_JAVA)/bin/mvn --batch-mode --quiet --file tests/interop/java/pom.xml \
 	  -Dpeer.directory=$(TAILRACE_BUILD)/java-peer dependency:build-classpath compile
 	pytest -n 4 --dist worksteal tests/interop
+
+SEEDS ?= 1000
+SEED ?= 1
+FAULT_SECONDS ?= 300
+# Simulated fleets under faults: SEEDS of them, from SEED on.
+soak:
+	@$(MAKE) --no-print-directory build TARGETS=soak
+	$(BUILD)/bin/soak --first $(SEED) --seeds $(SEEDS) --seconds $(FAULT_SECONDS)
+
+replay:
+	@$(MAKE) --no-print-directory build TARGETS=soak >&2
+	@$(BUILD)/bin/soak --first $(SEED) --seconds $(FAULT_SECONDS) --trace
+
+scale:
+	@$(MAKE) --no-print-directory build TARGETS=scale
+	$(BUILD)/bin/scale
+
+FUZZ_SECONDS ?= 60
+FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.cpp)))
+# Each of FUZZERS in turn. What they have learnt, and any input that fails, stays in build/fuzz/corpus.
+fuzz:
+	@$(MAKE) --no-print-directory build PRESET=fuzz TARGETS="$(FUZZERS:%=fuzz_%)"
+	@set -e; for name in $(FUZZERS); do \
+	  echo "fuzzing $$name"; mkdir -p build/fuzz/corpus/$$name; \
+	  build/fuzz/bin/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_funcs=0 \
+	    -print_final_stats=1 -artifact_prefix=build/fuzz/corpus/$$name- build/fuzz/corpus/$$name; \
+	done
 
 # The whole checkout, or only FILES.
 lint: configure

@@ -4,7 +4,18 @@ add_library(tailrace_simulation STATIC ${sources})
 target_compile_options(tailrace_simulation PRIVATE -O2)
 target_link_libraries(tailrace_simulation PUBLIC tailrace_runtime)
 
-tailrace_tests(simulation_tests . tailrace_simulation)
+file(GLOB sources CONFIGURE_DEPENDS fleet/*.cpp)
+add_library(tailrace_simulated_fleet STATIC ${sources})
+target_link_libraries(tailrace_simulated_fleet PUBLIC tailrace_simulation tailrace_consumer)
+
+tailrace_tests(simulation_tests . tailrace_simulated_fleet)
+target_compile_definitions(simulation_tests PRIVATE SCENARIO_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/scenarios")
+
+add_executable(soak programs/soak.cpp)
+target_link_libraries(soak PRIVATE tailrace_simulated_fleet CLI11::CLI11)
+
+add_executable(scale programs/scale.cpp)
+target_link_libraries(scale PRIVATE tailrace_simulated_fleet)
 
 add_executable(serve_fakes programs/serve_fakes.cpp)
 target_link_libraries(serve_fakes PRIVATE tailrace_simulation)

@@ -29,6 +29,8 @@ class Process final : public Runtime {
   /// Nothing runs meanwhile, as under SIGSTOP.
   void pause(Duration duration) { gate_.paused_until = std::max(gate_.paused_until, world_.now() + duration); }
   bool paused() const { return gate_.paused_until > world_.now(); }
+  /// Adds the real processor time that this process takes from now on to `total`, until given null.
+  void measure_cpu(Duration* total) { gate_.cpu_time = total; }
 
   /// How far the wall clock is ahead. Change it to make the clock jump.
   Duration clock_skew{};

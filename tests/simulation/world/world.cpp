@@ -1,12 +1,15 @@
 #include "simulation/world/world.hpp"
 
 #include <algorithm>
+#include <ctime>
 #include <stdexcept>
 
 namespace tailrace::simulation {
 namespace {
 
 constexpr uint64_t max_events_at_one_time = 2'000'000;
+
+Duration cpu_clock() { return Duration(1s) / CLOCKS_PER_SEC * std::clock(); }
 
 }  // namespace
 
@@ -55,8 +58,10 @@ bool World::step(Duration deadline) {
   Callback callback = std::exchange(slots_[due.slot].callback, nullptr);
   free_slots_.push_back(due.slot);
   if (callback && (gate == nullptr || !gate->closed)) {
-    ++events_run_;
+    Duration* cpu_time = gate != nullptr ? gate->cpu_time : nullptr;
+    if (cpu_time != nullptr) *cpu_time -= cpu_clock();
     callback();
+    if (cpu_time != nullptr) *cpu_time += cpu_clock();
   }
   return true;
 }

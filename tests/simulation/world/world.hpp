@@ -17,6 +17,8 @@ class World {
   struct Gate {
     Duration paused_until{};
     bool closed = false;
+    /// If set, the real processor time that its events take is added here.
+    Duration* cpu_time = nullptr;
   };
 
   static constexpr WallTime beginning{1'800'000'000'000ms};
@@ -40,8 +42,6 @@ class World {
   /// Returns whether `done()`, which is asked after every event, came true within `limit`.
   bool run_until(const std::function<bool()>& done, Duration limit);
 
-  uint64_t events_run() const { return events_run_; }
-
  private:
   struct Due {
     Duration time;
@@ -61,7 +61,6 @@ class World {
   Random random_;
   Duration now_{};
   uint64_t next_order_ = 1;
-  uint64_t events_run_ = 0;
   uint64_t events_at_this_time_ = 0;
   std::deque<Gate> gates_;
   std::priority_queue<Due, std::vector<Due>, std::greater<>> queue_;

@@ -1,0 +1,339 @@
+#include "simulation/fleet/chaos.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "simulation/fleet/fleet.hpp"
+
+namespace tailrace::simulation {
+namespace {
+
+constexpr size_t most_workers = 6;
+constexpr size_t most_open_shards = 10;
+constexpr size_t small_budget = size_t{256} << 10;
+constexpr Duration time_to_settle = 3min;
+
+constexpr std::array<std::pair<Fault, std::string_view>, 8> network_faults{{
+    {Fault::delayed, "delayed"},
+    {Fault::unreachable, "unreachable"},
+    {Fault::request_lost, "requests lost"},
+    {Fault::reply_lost, "replies lost"},
+    {Fault::lands_late, "landing late"},
+    {Fault::throttled, "throttled"},
+    {Fault::server_error, "server errors"},
+    {Fault::applied_then_error, "applied, then errors"},
+}};
+
+/// One seed's run. Each seed enables only some kinds of fault, since all at once would mask each other.
+class Chaos {
+ public:
+  explicit Chaos(uint64_t seed) : random_(Random(seed).fork()), fleet_(seed, random_.between(1, 6)) {}
+
+  Fleet& fleet() { return fleet_; }
+  size_t faults() const { return faults_; }
+
+  void run(Duration time_under_faults) {
+    configure_workers();
+    configure_services();
+    choose_actions();
+    begin_history();
+    for (size_t count = random_.between(1, 4); count > 0; --count)
+      world().after(random_.between(0s, 3s), [this] { start_worker(); });
+
+    calm_at_ = world().now() + time_under_faults;
+    repeat(random_.pick(std::array{200ms, 1000ms, 4000ms}), [this] { produce(); });
+    repeat(random_.pick(std::array{4s, 10s, 30s}), [this] { act(random_.pick(actions_), any_worker()); });
+    if (!gentle_) set_ambushes();
+    fleet_.run_for(time_under_faults);
+    settle();
+  }
+
+ private:
+  using Action = void (Chaos::*)(const std::string& worker);
+
+  World& world() { return fleet_.cloud.world; }
+  bool calm() { return world().now() >= calm_at_; }
+  void note(std::string event) const { fleet_.trace("chaos", std::move(event)); }
+  /// Most are near one of the protocol's timeouts.
+  Duration spell() {
+    const Duration length = random_.between(0s, random_.pick(std::array{2s, 12s, 12s, 45s}));
+    return lasting(random_.chance(0.02) ? 6min : length);
+  }
+  Duration lasting(Duration length) {
+    effects_end_ = std::max(effects_end_, world().now() + length);
+    return length;
+  }
+  void repeat(Duration longest_gap, std::function<void()> step) {
+    world().after(random_.between({}, longest_gap), [this, longest_gap, step] {
+      if (calm()) return;
+      step();
+      repeat(longest_gap, step);
+    });
+  }
+  std::string any_worker() {
+    const std::vector<std::string> running = fleet_.running();
+    return running.empty() || random_.chance(0.3) ? fleet_.leader() : random_.pick(running);
+  }
+
+  void configure_workers() {
+    gentle_ = random_.chance(0.2);
+    Settings& settings = fleet_.settings;
+    Habits& habits = fleet_.habits;
+    if (random_.chance(0.3)) settings.strategy = AssignmentStrategy::lease_count;
+    if (random_.chance(0.2)) settings.max_leases_per_worker = static_cast<int64_t>(random_.between(2, 4));
+    if (random_.chance(0.3)) settings.max_records = static_cast<int64_t>(random_.between(5, 20));
+    if (random_.chance(0.7)) settings.cleanup_interval = random_.between(2s, 30s);
+    if (random_.chance(0.2)) settings.checkpoint_mode = CheckpointMode::on_request;
+    if (settings.checkpoint_mode == CheckpointMode::on_request || random_.chance(0.2)) habits.checkpoint_chance = 0.3;
+    settings.deliver_empty_batches = random_.chance(0.1);
+    if (random_.chance(0.2)) fleet_.memory_budget = small_budget;
+    if (random_.chance(0.4)) habits.throw_chance = 0.1;
+    if (random_.chance(0.4)) habits.defer_chance = 0.7;
+    if (random_.chance(0.3)) habits.longest_work = 500ms;
+    if (!gentle_ && random_.chance(0.3)) habits.hang_chance = 0.02;
+    if (!gentle_ && random_.chance(0.3)) habits.drop_chance = 0.05;
+  }
+
+  void configure_services() {
+    Cloud& cloud = fleet_.cloud;
+    cloud.network.most_latency = random_.pick(std::array{2ms, 10ms, 100ms});
+    cloud.dynamodb.read_lag = random_.pick(std::array{0s, 1s, 5s});
+    cloud.dynamodb.index_lag = random_.pick(std::array{0s, 1s, 4s});
+    cloud.dynamodb.index_build_time = random_.pick(std::array{1min, 20min});
+    if (random_.chance(0.2)) fleet_.create_bare_table();
+    cloud.dynamodb.table_creation_time = random_.between(0s, 5s);
+    if (random_.chance(0.3)) cloud.dynamodb.page_items = random_.between(2, 6);
+    if (random_.chance(0.3)) cloud.kinesis.shards_per_page = random_.between(2, 4);
+    if (random_.chance(0.4)) cloud.kinesis.short_reply_chance = 0.3;
+  }
+
+  void choose_actions() {
+    const auto sometimes = [&](std::initializer_list<Action> kinds) {
+      std::ranges::copy_if(kinds, std::back_inserter(actions_), [&](Action) { return random_.chance(0.6); });
+    };
+    actions_ = {&Chaos::add_worker};
+    sometimes({&Chaos::stop, &Chaos::reshard, &Chaos::reshard, &Chaos::jump_clock});
+    if (gentle_) return;
+    sometimes(
+        {&Chaos::crash, &Chaos::pause, &Chaos::disturb_network, &Chaos::disturb_network, &Chaos::expire_credentials});
+    if (random_.chance(0.25)) actions_.push_back(&Chaos::delete_lease);
+  }
+
+  /// Gives the stream a past, and chooses how much of it the application must read.
+  void begin_history() {
+    const auto kind = random_.pick(std::array{Start::Kind::oldest, Start::Kind::latest, Start::Kind::time});
+    const auto pass_time = [&] {
+      for (size_t steps = random_.below(6); steps > 0; --steps) {
+        fleet_.run_for(random_.between(1ms, 5s));
+        random_.chance(0.4) ? reshard("") : produce();
+      }
+      fleet_.run_for(1s);
+    };
+    fleet_.ledger.optional_records = kind != Start::Kind::oldest;
+    pass_time();
+    fleet_.start_position = {kind, world().wall_time()};
+    fleet_.ledger.optional_records = kind == Start::Kind::latest;
+    pass_time();
+    // `latest` means the first launch that gets as far as the table.
+    fleet_.on_change = [this](const FakeDynamoDb::Change& change) {
+      fleet_.ledger.optional_records = false;
+      if (!gentle_ && !calm()) strike_at(change);
+    };
+  }
+
+  void produce() {
+    const std::vector<size_t> open = fleet_.stream.open_shards();
+    const bool large = fleet_.memory_budget == small_budget && random_.chance(0.3);
+    for (size_t count = random_.between(1, 8); count > 0; --count) {
+      const size_t aggregated = random_.chance(0.3) ? random_.between(2, 6) : 1;
+      const size_t bytes = large ? random_.below(small_budget / 8 / aggregated) : 0;
+      fleet_.ledger.produce(random_.pick(open), aggregated, bytes);
+    }
+  }
+
+  /// Faults at a random moment mostly find a worker idle, so some are tied to a request.
+  void set_ambushes() {
+    ambush_chance_ = random_.pick(std::array{0.0, 0.05, 0.2});
+    fleet_.on_call = [this](const Call& call) {
+      if (!calm() && random_.chance(ambush_chance_ / 100)) act_soon(std::string(call.caller));
+    };
+  }
+
+  /// And some to the rare writes, around which the protocol is most delicate.
+  void strike_at(const FakeDynamoDb::Change& change) {
+    const auto differs = [&](std::string_view member) {
+      return change.before->text_of(member) != change.after->text_of(member);
+    };
+    const bool rare = change.before == nullptr || change.after == nullptr || differs("leaseOwner") ||
+                      differs("checkpointOwner") || differs("ownerName") ||
+                      (differs("checkpoint") && change.after->text_of("checkpoint") == "SHARD_END");
+    if (!rare || !random_.chance(ambush_chance_)) return;
+    act_soon(std::string(change.after != nullptr && random_.chance(0.5) ? holder_of(*change.after) : change.caller));
+  }
+
+  void act_soon(std::string worker) {
+    world().after(random_.between({}, 3 * fleet_.cloud.network.most_latency),
+                  [this, victim = std::move(worker)] { act(random_.pick(actions_), victim); });
+  }
+
+  void act(Action action, const std::string& worker) {
+    if (calm() || (action != &Chaos::add_worker && fleet_.find(worker) == nullptr)) return;
+    ++faults_;
+    (this->*action)(worker);
+  }
+
+  void start_worker(std::string id = {}) {
+    if (id.empty() || fleet_.find(id) != nullptr) id = fmt::format("w{}", ++workers_named_);
+    note("start " + id);
+    Process& process = fleet_.start(id).process;
+    if (random_.chance(0.2)) process.clock_skew = random_.between(-20min, 20min);
+    process.work_delay = random_.pick(std::array{1ms, 1ms, 50ms});
+  }
+
+  void add_worker(const std::string& /*worker*/) {
+    if (fleet_.running().size() < most_workers) start_worker();
+  }
+
+  void restart_later(const std::string& worker) {
+    world().after(spell(), [this, id = random_.chance(0.5) ? worker : ""] {
+      if (!calm() && fleet_.running().size() < most_workers) start_worker(id);
+    });
+  }
+
+  void stop(const std::string& worker) {
+    note("stop " + worker);
+    fleet_.find(worker)->request_stop();
+    restart_later(worker);
+  }
+
+  void crash(const std::string& worker) {
+    note("crash " + worker);
+    fleet_.crash(worker);
+    restart_later(worker);
+  }
+
+  void pause(const std::string& worker) {
+    const Duration length = spell();
+    note(fmt::format("pause {} for {:.3f} s", worker, to_seconds(length)));
+    fleet_.find(worker)->process.pause(length);
+  }
+
+  void jump_clock(const std::string& worker) {
+    note("jump the clock of " + worker);
+    fleet_.find(worker)->process.clock_skew = random_.between(-48h, 48h);
+  }
+
+  void expire_credentials(const std::string& worker) {
+    note("expire the credentials of " + worker);
+    fleet_.find(worker)->expire_credentials(random_.chance(0.5) ? spell() : 0s);
+  }
+
+  void disturb_network(const std::string& worker) {
+    const auto [fault, name] = random_.pick(network_faults);
+    const Trouble& trouble = fleet_.troubles.emplace_back(
+        Trouble{.fault = fault,
+                .worker = random_.chance(0.7) ? worker : "",
+                .matching = random_.pick(
+                    std::array{"", "", "DynamoDB", "DynamoDB", "Kinesis", "UpdateItem", "PutItem", "Scan", "Leader"}),
+                .chance = random_.pick(std::array{0.1, 0.5, 1.0}),
+                .until = std::min(calm_at_, world().now() + spell())});
+    note(fmt::format("{} for '{}' on '{}', with chance {}, until {:.3f}", name, trouble.worker, trouble.matching,
+                     trouble.chance, to_seconds(trouble.until)));
+  }
+
+  void delete_lease(const std::string& /*worker*/) {
+    const size_t shard = random_.below(fleet_.stream.shards.size());
+    note(fmt::format("delete the lease of shard {}", shard));
+    fleet_.delete_lease(shard);
+  }
+
+  /// Several in a row leave shards that never held a record.
+  void reshard(const std::string& /*worker*/) {
+    Stream& stream = fleet_.stream;
+    for (size_t count = random_.pick(std::array<size_t, 4>{1, 1, 2, 3}); count > 0; --count) {
+      const std::vector<size_t> open = stream.open_shards();
+      const size_t index = random_.below(open.size());
+      if (index > 0 && (open.size() >= most_open_shards || random_.chance(0.6))) {
+        note(fmt::format("merge shards {} and {} into {}", open[index - 1], open[index], stream.shards.size()));
+        stream.merge(open[index - 1], open[index], world().wall_time());
+      } else if (open.size() < most_open_shards) {
+        note(fmt::format("split shard {} into {} and the next", open[index], stream.shards.size()));
+        stream.split(open[index], world().wall_time());
+      }
+    }
+  }
+
+  /// Keeps enough workers running for the lease cap, as an orchestrator would.
+  void staff() {
+    const auto cap = static_cast<size_t>(fleet_.settings.max_leases_per_worker);
+    const std::vector<std::string> running = fleet_.running();
+    auto staying =
+        static_cast<size_t>(std::ranges::count_if(running, [&](const auto& id) { return !fleet_.find(id)->stopping; }));
+    for (; staying * cap < fleet_.stream.open_shards().size(); ++staying) start_worker();
+  }
+
+  void settle() {
+    note("the faults stop");
+    Habits& habits = fleet_.habits;
+    if (habits.hang_chance > 0) lasting(habits.longest_hang);
+    // Long enough for a request to time out, and then to land.
+    if (!gentle_) lasting(30s + fleet_.cloud.network.latest_landing);
+    habits.throw_chance = habits.hang_chance = habits.drop_chance = 0;
+    do {
+      staff();
+      fleet_.run_for(5s);
+    } while (world().now() < effects_end_ + 5s);
+    staff();
+
+    // A backlog may take any time under a small budget, for as long as it shrinks.
+    for (size_t backlog = std::numeric_limits<size_t>::max(); fleet_.ledger.backlog() < backlog;) {
+      backlog = fleet_.ledger.backlog();
+      if (backlog > 0) fleet_.run_for(20s);
+    }
+    fleet_.expect_rest_within(time_to_settle);
+    fleet_.expect_steady_for(40s);
+    if (gentle_ && fleet_.ledger.duplicates() > 0) {
+      throw Violation(fmt::format("{} records were repeated, with no crash or lost lease", fleet_.ledger.duplicates()));
+    }
+  }
+
+  Random random_;
+  Fleet fleet_;
+  /// Only what must cause no duplicate: clean stops, reshards, clock jumps, stale reads and failing handlers.
+  bool gentle_ = false;
+  std::vector<Action> actions_;
+  double ambush_chance_ = 0;
+  Duration calm_at_ = Duration::max();
+  Duration effects_end_{};
+  size_t workers_named_ = 0;
+  size_t faults_ = 0;
+};
+
+}  // namespace
+
+Verdict run_seed(uint64_t seed, Duration time_under_faults, const Trace& narrate) {
+  Chaos chaos(seed);
+  Fleet& fleet = chaos.fleet();
+  const World& world = fleet.cloud.world;
+  if (narrate) {
+    fleet.log = fleet.trace = [&](const std::string& subject, std::string event) {
+      narrate(fmt::format("{:9.3f} {}", to_seconds(world.now()), subject), std::move(event));
+    };
+  }
+  std::string failure;
+  try {
+    chaos.run(time_under_faults);
+  } catch (const std::exception& error) {
+    failure = fmt::format("at {:.3f} s, {}", to_seconds(world.now()), error.what());
+  }
+  return {failure,
+          fleet.cloud.network.fingerprint(),
+          world.now(),
+          chaos.faults(),
+          fleet.ledger.records(),
+          fleet.ledger.duplicates()};
+}
+
+}  // namespace tailrace::simulation

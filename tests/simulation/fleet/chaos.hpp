@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "simulation/fleet/member.hpp"
+
+namespace tailrace::simulation {
+
+struct Verdict {
+  /// The guarantee that did not hold and when, or empty.
+  std::string failure;
+  uint64_t fingerprint = 0;
+  Duration simulated{};
+  size_t faults = 0;
+  size_t records = 0;
+  size_t duplicates = 0;
+};
+
+/// Builds a fleet, its traffic and its faults from the seed, runs it, and then lets it settle. `narrate` is given
+/// every event and log line, with the time in front of its subject.
+Verdict run_seed(uint64_t seed, Duration time_under_faults, const Trace& narrate = {});
+
+}  // namespace tailrace::simulation

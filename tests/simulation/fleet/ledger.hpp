@@ -1,0 +1,106 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "simulation/cloud.hpp"
+#include "tailrace/record.hpp"
+
+namespace tailrace::simulation {
+
+/// A guarantee that did not hold.
+struct Violation : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// The number in a shard's id, or nothing for any other key of the lease table.
+std::optional<size_t> shard_number(std::string_view key);
+/// The worker that may write a lease's checkpoint.
+std::string_view holder_of(const Attribute& lease);
+
+/// Knows every record that was produced and what became of it, and checks what must be true at every moment.
+/// It learns only from what handlers are given and from what reaches the table.
+class Ledger {
+ public:
+  /// One handler's time with one shard.
+  struct Reading {
+    std::string worker;
+    size_t shard = 0;
+    /// Counts the shard's readings.
+    size_t number = 0;
+    /// The records that the stored checkpoint covered when the worker took the lease.
+    size_t covered = 0;
+    bool was_finished = false;
+    /// The index of the record that must come next, once one has come.
+    std::optional<size_t> next{};
+    /// The handler has dropped an acknowledgement, so reading may go back.
+    bool may_rewind = false;
+  };
+  /// Records of one shard, by index.
+  struct Span {
+    size_t shard = 0;
+    size_t begin = 0;
+    size_t end = 0;
+  };
+
+  Ledger(World& world, Stream& stream) : world_(world), stream_(stream) {}
+
+  /// Adds one stored record to an open shard: a KPL aggregate if `count` is above 1.
+  void produce(size_t shard, size_t count, size_t bytes_each);
+  /// Records produced until this is turned off need not be delivered, being from before the starting position.
+  bool optional_records = false;
+
+  Reading begin_reading(const std::string& worker, size_t shard);
+  Span delivered(Reading& reading, std::span<const Record> records);
+  void finished(const Span& span);
+  void told_of_end(const Reading& reading);
+  void lease_changed(size_t shard, std::string_view writer, const Attribute* before, const Attribute* after);
+
+  /// Throws a Violation from the world's loop, where no `catch` of the worker's can swallow it.
+  void violated(std::string what);
+
+  size_t produced(size_t shard) { return book(shard).entries.size(); }
+  size_t unfinished(size_t shard) { return produced(shard) - book(shard).first_unfinished; }
+  /// How many records a lease's checkpoint has behind it.
+  size_t covered_by(size_t shard, const Attribute& lease);
+  bool fully_checkpointed(size_t shard);
+  size_t backlog() const;
+  size_t records() const { return records_; }
+  size_t duplicates() const { return duplicates_; }
+
+ private:
+  struct Entry {
+    uint64_t ordinal;
+    size_t sub_sequence;
+    bool required;
+    bool finished = false;
+  };
+  struct Book {
+    std::vector<Entry> entries;
+    size_t first_unfinished = 0;
+    /// The furthest that any checkpoint has come. Deleting the lease by hand forgets both.
+    size_t covered = 0;
+    bool ended = false;
+    size_t readings = 0;
+    /// Readings up to this one had their lease deleted by hand, which they take a renewal to notice.
+    size_t last_orphaned = 0;
+    /// Those two as each worker's latest write to the lease found them.
+    std::map<std::string, std::pair<size_t, bool>, std::less<>> seen_by;
+  };
+
+  Book& book(size_t shard);
+  void advance(Book& shard_book);
+  void check_ancestors(size_t shard, size_t ancestor);
+
+  World& world_;
+  Stream& stream_;
+  std::deque<Book> books_;
+  size_t records_ = 0;
+  size_t duplicates_ = 0;
+};
+
+}  // namespace tailrace::simulation

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "consumer/worker.hpp"
+#include "simulation/fleet/ledger.hpp"
+
+namespace tailrace::simulation {
+
+/// How the application's handlers behave. The chances are for each call.
+struct Habits {
+  Duration longest_work = 20ms;
+  double throw_chance = 0;
+  double hang_chance = 0;
+  Duration longest_hang = 1min;
+  /// A deferred batch is acknowledged after up to `longest_deferral`, and so out of order, unless it is dropped.
+  double defer_chance = 0;
+  Duration longest_deferral = 3s;
+  double drop_chance = 0;
+  double checkpoint_chance = 0;
+  /// No batch is finished for as long as this is set.
+  bool blocked = false;
+};
+
+/// Takes what happened, and to which shard or worker.
+using Trace = std::function<void(std::string subject, std::string event)>;
+
+/// One life of one worker's process: the production Worker, with handlers that report to the ledger.
+class Member {
+ public:
+  struct Surroundings {
+    Cloud& cloud;
+    Ledger& ledger;
+    const Habits& habits;
+    const Trace& trace;
+    size_t memory_budget;
+  };
+
+  Member(const Surroundings& surroundings, consumer::WorkerConfig config);
+  ~Member();
+
+  void request_stop();
+  /// Has AWS refuse the present credentials, and their source offer no others for a while.
+  void expire_credentials(Duration until_renewed);
+  void check_memory();
+
+  Process process;
+  /// The shards that it has handlers for.
+  std::multiset<size_t> reading;
+  bool stopping = false;
+  /// It has got through start-up, after which no fault may end it.
+  bool joined = false;
+  bool exited = false;
+
+ private:
+  class Handler;
+
+  aws::Credentials credentials() const;
+  Task<> run();
+
+  Surroundings around_;
+  Random random_;
+  std::shared_ptr<consumer::MemoryBudget> memory_;
+  size_t bytes_with_handlers_ = 0;
+  uint64_t key_ = 0;
+  uint64_t next_key_ = 0;
+  Duration next_key_at_{};
+  /// Like an application's own threads, these outlive a handler.
+  TaskGroup deferred_;
+  std::unique_ptr<consumer::Worker> worker_;
+};
+
+}  // namespace tailrace::simulation
