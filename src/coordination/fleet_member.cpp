@@ -5,6 +5,7 @@
 #include "coordination/lease_taker.hpp"
 #include "coordination/lineage.hpp"
 #include "metadata/schema.hpp"
+#include "runtime/backoff.hpp"
 
 namespace tailrace::coordination {
 namespace {
@@ -12,11 +13,24 @@ namespace {
 using metadata::ClientVersion;
 
 constexpr Duration clean_up_limit = 3s;
+constexpr Duration longest_wait_for_turn = 5min;
 
 /// On the way out nothing is worth stopping for: whatever is left behind expires.
 Task<> best_effort(const Logger& log, std::string_view what, Task<> step) {
   if (const Result<> result = co_await attempt(std::move(step)); !result)
     log.debug("could not {}: {}", what, result.error().what());
+}
+
+/// An account may describe 20 streams a second, so the workers of a large fleet that start together must take turns.
+Task<kinesis::StreamSummary> describe_stream(const Context& context) {
+  const Instant deadline = context.runtime.now() + longest_wait_for_turn;
+  for (Backoff backoff(2s, 20s);;) {
+    const Result<kinesis::StreamSummary> stream = co_await attempt(context.stream.describe());
+    if (stream) co_return *stream;
+    if (stream.error().code() != Errc::throttled || context.runtime.now() >= deadline) throw stream.error();
+    context.log.info("waiting to start: {}", stream.error().cause());
+    co_await context.runtime.sleep(backoff.next(context.runtime));
+  }
 }
 
 }  // namespace
@@ -36,7 +50,7 @@ FleetMember::FleetMember(const Context& context, ReadShard read_shard, TaskGroup
 
 Task<> FleetMember::join() {
   const Instant launch = context_.runtime.now();
-  const kinesis::StreamSummary stream = co_await context_.stream.describe();
+  const kinesis::StreamSummary stream = co_await describe_stream(context_);
   const auto since_launch = std::chrono::ceil<std::chrono::milliseconds>(context_.runtime.now() - launch);
   version_ = co_await enter_table(context_, stream, context_.service_time() - since_launch);
   if (has_reports(version_)) co_await reporter_.report();

@@ -52,7 +52,9 @@ Task<> Leader::cycle() {
     if (told_malformed_.insert(key).second) context_.log.error("nobody can use this item: {}", problem);
   }
 
-  const FleetView fleet = observer_.observe(*table_, context_.runtime.now(), context_.service_time());
+  FleetView fleet = observer_.observe(*table_, context_.runtime.now(), context_.service_time());
+  const std::set<std::string> unvetted = shard_sync_.unvetted(*table_);
+  std::erase_if(fleet.leases, [&](const LeaseView& lease) { return unvetted.contains(lease.key); });
   const std::vector<Move> moves = plan_moves(fleet, context_.settings);
   publish(fleet, moves);
   const auto apply_one = [this](const Move& move) -> Task<> {

@@ -11,12 +11,13 @@ using kinesis::Shard;
 using metadata::Lease;
 using Listing = std::unordered_map<std::string_view, const Shard*>;
 
-/// The ancestors of every lease that has a checkpoint, or that the application began with.
-std::unordered_set<std::string_view> passed_shards(const Listing& listed, const metadata::TableContents& table) {
-  std::vector<std::string_view> pending;
-  for (const Lease& lease : table.leases) {
-    if (lease.checkpoint != Position::trim_horizon()) pending.emplace_back(lease.key);
-  }
+Listing index_of(std::span<const Shard> listing) {
+  Listing listed;
+  for (const Shard& shard : listing) listed[shard.id] = &shard;
+  return listed;
+}
+
+std::unordered_set<std::string_view> ancestors_of(std::vector<std::string_view> pending, const Listing& listed) {
   std::unordered_set<std::string_view> passed;
   while (!pending.empty()) {
     const auto shard = listed.find(pending.back());
@@ -31,10 +32,14 @@ std::unordered_set<std::string_view> passed_shards(const Listing& listed, const 
 
 }  // namespace
 
-std::vector<Shard> shards_needing_leases(std::span<const Shard> listing, const metadata::TableContents& table) {
-  Listing listed;
-  for (const Shard& shard : listing) listed[shard.id] = &shard;
-  const auto passed = passed_shards(listed, table);
+std::vector<Shard> shards_needing_leases(std::span<const Shard> listing, const metadata::TableContents& table,
+                                         std::vector<std::string_view> once_started) {
+  const Listing listed = index_of(listing);
+  // Reading has passed the ancestors of every lease that has a checkpoint, or that the application began with.
+  for (const Lease& lease : table.leases) {
+    if (lease.checkpoint != Position::trim_horizon()) once_started.emplace_back(lease.key);
+  }
+  const auto passed = ancestors_of(std::move(once_started), listed);
   const auto done_with = [&](const std::string& id) {
     const Lease* lease = table.find_lease(id);
     return lease != nullptr ? lease->finished() : !listed.contains(id) || passed.contains(id);
@@ -48,6 +53,21 @@ std::vector<Shard> shards_needing_leases(std::span<const Shard> listing, const m
     }
   }
   return needed;
+}
+
+bool is_untouched(const Lease& lease) { return lease.counter == 0 && lease.owner.empty() && !lease.finished(); }
+
+std::vector<std::string> revived_leases(std::span<const Shard> listing, const metadata::TableContents& table) {
+  std::vector<std::string_view> started;
+  for (const Lease& lease : table.leases) {
+    if (lease.started()) started.emplace_back(lease.key);
+  }
+  const auto passed = ancestors_of(std::move(started), index_of(listing));
+  std::vector<std::string> revived;
+  for (const Lease& lease : table.leases) {
+    if (is_untouched(lease) && passed.contains(lease.key)) revived.push_back(lease.key);
+  }
+  return revived;
 }
 
 bool can_delete(const Lease& lease, std::span<const Lease> relatives) {

@@ -10,8 +10,17 @@ namespace tailrace::coordination {
 
 /// The shards that need a lease now. A shard does once all its parents are done with, unless reading has already
 /// passed it. This one rule starts an application, follows splits and merges, and repairs a missing lease.
+/// `once_started` names shards whose lease had a checkpoint before it went missing.
 std::vector<kinesis::Shard> shards_needing_leases(std::span<const kinesis::Shard> listing,
-                                                  const metadata::TableContents& table);
+                                                  const metadata::TableContents& table,
+                                                  std::vector<std::string_view> once_started = {});
+
+/// Whether it is unfinished and has never had an owner.
+bool is_untouched(const metadata::Lease& lease);
+
+/// The untouched leases of shards that reading has already passed. A write that creates a lease can land, or be made
+/// by a process that was held up, after that lease has been finished and deleted.
+std::vector<std::string> revived_leases(std::span<const kinesis::Shard> listing, const metadata::TableContents& table);
 
 /// Whether a finished lease can go: its parents' have gone, and every child has a checkpoint that shows it passed.
 /// `relatives` holds whichever of those leases exist.

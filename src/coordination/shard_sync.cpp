@@ -62,8 +62,12 @@ Task<std::vector<Lease>> ShardSync::missing_leases(const TableContents& table) {
   if (!missing_before_.empty() || listing_is_stale(table)) co_await refresh_listing();
   // A scan is no snapshot: it can miss a lease that is being created, or see a parent gone and its child not begun.
   const std::set<std::string> confirmed = std::exchange(missing_before_, {});
+  std::vector<std::string_view> once_started;
+  for (const auto& [key, seen] : last_seen_) {
+    if (seen.lease.started() && table.find_lease(key) == nullptr) once_started.emplace_back(key);
+  }
   std::vector<Lease> leases;
-  for (const Shard& shard : shards_needing_leases(listing_, table)) {
+  for (const Shard& shard : shards_needing_leases(listing_, table, std::move(once_started))) {
     missing_before_.insert(shard.id);
     if (!confirmed.contains(shard.id)) continue;
     if (const auto seen = last_seen_.find(shard.id); seen != last_seen_.end()) {
@@ -76,6 +80,34 @@ Task<std::vector<Lease>> ShardSync::missing_leases(const TableContents& table) {
   co_return leases;
 }
 
+std::set<std::string> ShardSync::unvetted(const TableContents& table) {
+  std::erase_if(vetted_, [&](const std::string& key) {
+    const Lease* lease = table.find_lease(key);
+    return lease == nullptr || !is_untouched(*lease);
+  });
+  std::set<std::string> keys;
+  if (std::ranges::none_of(table.leases, &Lease::started)) return keys;
+  for (const Lease& lease : table.leases) {
+    if (is_untouched(lease) && !vetted_.contains(lease.key)) keys.insert(lease.key);
+  }
+  return keys;
+}
+
+Task<bool> ShardSync::vet_new_leases(const TableContents& table) {
+  std::set<std::string> keys = unvetted(table);
+  if (keys.empty()) co_return false;
+  co_await refresh_listing();
+  const std::vector<std::string> revived = revived_leases(listing_, table);
+  for (const std::string& key : revived) {
+    keys.erase(key);
+    if (co_await context_.tables.leases().delete_untouched(key)) {
+      context_.log.warning("deleted a new lease of {}: its descendants show that it is finished", key);
+    }
+  }
+  vetted_.insert(keys.begin(), keys.end());
+  co_return !keys.empty();
+}
+
 Task<> ShardSync::create(Lease lease, bool announce) {
   if (co_await context_.tables.leases().create(lease) && announce) {
     context_.log.info("created the missing lease of {}, at {}", lease.key, lease.checkpoint.sequence_number());
@@ -84,11 +116,12 @@ Task<> ShardSync::create(Lease lease, bool announce) {
 
 Task<bool> ShardSync::step(const TableContents& table) {
   remember(table);
+  const bool vetted = co_await vet_new_leases(table);
   const bool is_new = last_seen_.empty();
   const std::vector<Lease> leases = co_await (is_new ? first_leases(table) : missing_leases(table));
   co_await for_each_concurrently(context_.runtime, leases, concurrent_writes,
                                  [&](const Lease& lease) { return create(lease, !is_new); });
-  co_return !leases.empty();
+  co_return vetted || !leases.empty();
 }
 
 }  // namespace tailrace::coordination

@@ -13,8 +13,10 @@ class ShardSync {
  public:
   explicit ShardSync(const Context& context) : context_(context) {}
 
-  /// Takes each scan in turn. Returns whether it created a lease.
+  /// Takes each scan in turn. Returns whether a lease has become ready to assign.
   Task<bool> step(const metadata::TableContents& table);
+  /// The new leases that must wait until `step` has made sure that their shards are not already finished.
+  std::set<std::string> unvetted(const metadata::TableContents& table);
 
  private:
   void remember(const metadata::TableContents& table);
@@ -22,6 +24,7 @@ class ShardSync {
   Task<> refresh_listing();
   Task<std::vector<metadata::Lease>> first_leases(const metadata::TableContents& table);
   Task<std::vector<metadata::Lease>> missing_leases(const metadata::TableContents& table);
+  Task<bool> vet_new_leases(const metadata::TableContents& table);
   Task<> create(metadata::Lease lease, bool announce);
 
   struct LastSeen {
@@ -35,6 +38,7 @@ class ShardSync {
   /// Lets a lease that was deleted by hand come back with its checkpoint.
   std::map<std::string, LastSeen> last_seen_;
   std::set<std::string> missing_before_;
+  std::set<std::string> vetted_;
 };
 
 }  // namespace tailrace::coordination

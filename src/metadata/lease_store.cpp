@@ -174,4 +174,10 @@ Task<bool> LeaseStore::delete_finished(std::string key) {
   co_return (co_await table_.remove(key_of(key), finished)).applied;
 }
 
+Task<bool> LeaseStore::delete_untouched(std::string key) {
+  const Expressions untouched{.condition = "#leaseCounter = :zero AND attribute_not_exists(#leaseOwner)",
+                              .values = {{":zero", 0}}};
+  co_return (co_await table_.remove(key_of(key), untouched, {.attempts = 2, .attempt_timeout = 2s})).applied;
+}
+
 }  // namespace tailrace::metadata

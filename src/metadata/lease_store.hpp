@@ -49,6 +49,8 @@ class LeaseStore {
   Task<bool> begin_handoff(Lease seen, std::string receiver);
   Task<bool> cancel_handoff(Lease seen);
   Task<bool> delete_finished(std::string key);
+  /// Only if it has never had an owner.
+  Task<bool> delete_untouched(std::string key);
 
  private:
   Task<bool> assign(Lease seen, std::string worker, std::string_view extra_condition);
