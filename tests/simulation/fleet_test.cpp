@@ -1,3 +1,5 @@
+#include "simulation/fleet/fleet.hpp"
+
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -39,6 +41,15 @@ TEST(Seed, ReplaysExactly) {
   EXPECT_NE(story(2), first);
   EXPECT_EQ(story(1), first);
   EXPECT_EQ(run_seed(1, time_under_faults).fingerprint, first.second) << "telling the story must not change it";
+}
+
+TEST(LargeFleet, StartsAllAtOnceDespiteTheQuotaOnDescriptions) {
+  constexpr size_t workers = 100;
+  Fleet fleet(1, 2);
+  for (size_t worker = 0; worker < workers; ++worker) fleet.start(fmt::format("w{}", worker));
+  fleet.run_for(20s);
+  EXPECT_GT(fleet.cloud.kinesis.throttled, 0);
+  EXPECT_EQ(fleet.running().size(), workers);
 }
 
 std::vector<std::string> scenario_names() {

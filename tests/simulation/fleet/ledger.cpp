@@ -153,16 +153,22 @@ size_t Ledger::covered_by(size_t shard, const Attribute& lease) {
   return static_cast<size_t>(std::ranges::upper_bound(entries, position, {}, place) - entries.begin());
 }
 
+// Once the leases of a shard's ancestors are cleaned up, its own is all that shows that they were finished.
+void Ledger::forget_progress(size_t shard) {
+  book(shard).covered = 0;
+  book(shard).ended = false;
+  for (const size_t parent : stream_.shards[shard].parents) forget_progress(parent);
+}
+
 void Ledger::lease_changed(size_t shard, std::string_view writer, const Attribute* before, const Attribute* after) {
   Book& shard_book = book(shard);
   const auto fail = [&](std::string_view what) { violated(fmt::format("{} {} of shard {}", writer, what, shard)); };
   const bool was_ended = before != nullptr && before->text_of("checkpoint") == "SHARD_END";
   if (after == nullptr) {
     if (writer == "operator") {
-      shard_book.covered = 0;
-      shard_book.ended = false;
+      forget_progress(shard);
       shard_book.last_orphaned = shard_book.readings;
-    } else if (!shard_book.ended) {
+    } else if (!was_ended && (!stream_.shards[shard].closed || unfinished(shard) > 0)) {
       fail("deleted the unfinished lease");
     }
     return;

@@ -94,6 +94,7 @@ class Ledger {
 
   Book& book(size_t shard);
   void advance(Book& shard_book);
+  void forget_progress(size_t shard);
   void check_ancestors(size_t shard, size_t ancestor);
 
   World& world_;
