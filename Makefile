@@ -13,7 +13,7 @@ JOBS ?= $(shell nproc)
 BUILD := build$(if $(filter-out release,$(PRESET)),/$(PRESET))
 export TAILRACE_BUILD := $(CURDIR)/$(BUILD)
 
-.PHONY: program build configure environment servers test demo bench interop soak replay scale fuzz lint format clean
+.PHONY: program build configure environment servers test demo bench peers interop soak replay scale fuzz lint format clean
 
 program: configure
 	cmake --build $(BUILD) -j $(JOBS) --target tailrace_program
@@ -44,12 +44,19 @@ bench: program servers
 
 # conda-forge's Java has its own list of certificate authorities, which lacks any that were added to this machine.
 SYSTEM_TRUST := $(firstword $(wildcard /etc/ssl/certs/java/cacerts /etc/pki/java/cacerts))
-interop: program servers
+# The versions of Java KCL to build the peer with. A test that needs another is skipped.
+KCL ?= 3.5.1 3.4.2 2.7.2
+peers:
 	@tools/setup $(TAILRACE_JAVA) tests/interop/environment.yml
-	JAVA_HOME=$(TAILRACE_JAVA)/lib/jvm MAVEN_OPTS="$(SYSTEM_TRUST:%=-Djavax.net.ssl.trustStore=%) $(MAVEN_OPTS)" \
-	  $(TAILRACE_JAVA)/bin/mvn --batch-mode --quiet --file tests/interop/java/pom.xml \
-	  -Dpeer.directory=$(TAILRACE_BUILD)/java-peer dependency:build-classpath compile
-	pytest -n 4 --dist worksteal tests/interop
+	for version in $(KCL); do \
+	  JAVA_HOME=$(TAILRACE_JAVA)/lib/jvm MAVEN_OPTS="$(SYSTEM_TRUST:%=-Djavax.net.ssl.trustStore=%) $(MAVEN_OPTS)" \
+	  $(TAILRACE_JAVA)/bin/mvn --batch-mode --quiet --file tests/interop/java/pom.xml -Dkcl.version=$$version \
+	  -Dpeer.directory=$(TAILRACE_BUILD)/java-peer/$${version%.*} dependency:build-classpath compile || exit; \
+	done
+
+# Every test, or only those whose names match the pytest expression TESTS.
+interop: program servers peers
+	pytest -n $(JOBS) --dist worksteal tests/interop -k "$(TESTS)"
 
 SEEDS ?= 1000
 SEED ?= 1

@@ -10,11 +10,13 @@ def text(item, attribute):
 
 
 class LeaseTable:
-    def __init__(self, aws, name):
+    def __init__(self, aws, name, key="leaseKey"):
         self.dynamodb = aws.client("dynamodb")
         self.name = name
+        self.key = key
 
-    def create(self, key="leaseKey"):
+    def create(self, key=None):
+        key = key or self.key
         self.dynamodb.create_table(
             TableName=self.name,
             AttributeDefinitions=[{"AttributeName": key, "AttributeType": "S"}],
@@ -22,6 +24,15 @@ class LeaseTable:
             BillingMode="PAY_PER_REQUEST",
         )
         return self
+
+    def exists(self):
+        try:
+            return bool(self.describe())
+        except self.dynamodb.exceptions.ResourceNotFoundException:
+            return False
+
+    def delete(self):
+        self.dynamodb.delete_table(TableName=self.name)
 
     def describe(self):
         return self.dynamodb.describe_table(TableName=self.name)["Table"]
@@ -35,10 +46,13 @@ class LeaseTable:
             pages = list(self.dynamodb.get_paginator("scan").paginate(TableName=self.name, ConsistentRead=True))
         except self.dynamodb.exceptions.ResourceNotFoundException:
             return {}
-        return {text(item, "leaseKey"): item for page in pages for item in page["Items"]}
+        return {text(item, self.key): item for page in pages for item in page["Items"]}
 
     def leases(self):
         return {key: item for key, item in self.items().items() if text(item, "entityType") in (None, "LEASE")}
+
+    def other_keys(self):
+        return {key for key, item in self.items().items() if text(item, "entityType") not in (None, "LEASE")}
 
     def leader(self):
         return text(self.items().get("Leader", {}), "ownerName")

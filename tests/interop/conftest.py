@@ -1,36 +1,57 @@
-import os
-import sys
-from pathlib import Path
-
 import pytest
 
-from harness.processes import BUILD, Process
+from harness.application import Application
+from harness.java import PATIENCE, is_installed, peer_command, wait_for_each_to_read
+from harness.ledger import Ledger
+from harness.processes import Process
+from harness.traffic import Traffic
 
-PEER = BUILD / "java-peer"
-JAVA = Path(os.environ.get("TAILRACE_JAVA", Path(sys.prefix).with_name("java"))) / "bin/java"
-JVM_FLAGS = [
-    "-Xmx256m",
-    "-Dfile.encoding=UTF-8",
-    "-XX:+UseSerialGC",
-    "-XX:TieredStopAtLevel=1",
-    "-Daws.cborEnabled=false",  # The local Kinesis gets CBOR wrong.
-    # A second guard beside disableWorkerMetrics: any plain HTTP call to another host goes to a closed local port.
-    "-Dhttp.proxyHost=127.0.0.1",
-    "-Dhttp.proxyPort=1",
-    "-Dhttp.nonProxyHosts=127.0.0.1",
-]
+SHARDS = 6
+RENEWAL = {"failoverTimeMillis": 6000}
+REPORTS = {"workerMetricsReporterFreqInMillis": 5000, "disableWorkerMetrics": "true"}
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("kcl"):
+        for version in mark.args:
+            if not is_installed(version):
+                pytest.skip(f"Java KCL {version} is not installed: run `make peers`")
 
 
 @pytest.fixture
 def java(aws, tailrace):
     """Starts a Java KCL worker. It joins `tailrace.processes`, and so the ledger."""
-    if not (JAVA.exists() and (PEER / "classes/Peer.class").exists()):
-        pytest.skip("Java KCL is not installed: run `make interop`")
-    classpath = f"{PEER / 'classes'}:{(PEER / 'classpath').read_text()}"
 
-    def start(stream, app, name, strategy="LEASE_COUNT_BASED", **properties):
-        defined = [f"-D{key}={value}" for key, value in (properties | {"strategy": strategy}).items()]
-        command = [JAVA, *JVM_FLAGS, *defined, "-cp", classpath, "Peer", stream, app, name]
+    def start(stream, app, name, version="3.5", settings=None, count=None):
+        command = peer_command(version, stream, app, name, settings or {}, count)
         return tailrace.adopt(Process(name, command, aws.environment()))
 
     return start
+
+
+class Fleet(Application):
+    """Workers of both kinds under steady traffic, with short intervals, since these tests restart them often."""
+
+    def __init__(self, tailrace, java, stream, name):
+        super().__init__(tailrace, name, RENEWAL | REPORTS, PATIENCE)
+        self.start_java = java
+        self.stream = tailrace.aws.create_stream(stream, SHARDS)
+        self.traffic = Traffic(tailrace.aws, stream, interval=1)
+        self.ledger = Ledger(self.traffic, tailrace.processes)
+
+    def ours(self, name, **settings):
+        quick = {"leaseAssignmentStrategy": "LEASE_COUNT_BASED", "upgradeBakeTimeMillis": 8000}
+        return self.tailrace.worker(self.stream, self.name, name, settings=self.settings | quick | settings)
+
+    def java(self, version, name, **settings):
+        quick = {"leaseAssignmentIntervalMillis": 4000, "dynamoDbLockBasedLeaderLeaseDurationInMillis": 15_000}
+        shared = RENEWAL if version == "2.7" else self.settings | quick
+        return self.start_java(self.stream, self.name, name, version, shared | settings)
+
+    def wait_for_each_to_read(self, *workers, leases=SHARDS):
+        wait_for_each_to_read(self.ledger, self.table, *workers, leases=leases)
+
+
+@pytest.fixture
+def fleet(tailrace, java, name, table):
+    return Fleet(tailrace, java, name, table.name)

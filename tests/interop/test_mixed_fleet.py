@@ -6,19 +6,14 @@ import time
 import pytest
 
 from harness.aws import shard_id
+from harness.java import PATIENCE, wait_for_each_to_read
 from harness.kcl_format import check_item, check_table
 from harness.ledger import Ledger
 from harness.processes import EVEN
 from harness.traffic import Traffic
 from harness.waiting import wait_for
 
-PATIENCE = 180
-
-
-def wait_for_each_to_read(ledger, table, *workers, leases):
-    table.wait_until_shared([worker.name for worker in workers], leases, PATIENCE)
-    since = time.monotonic()
-    wait_for("each to read", lambda: all(ledger.shards_read(worker, since) for worker in workers), PATIENCE)
+pytestmark = pytest.mark.kcl("3.5")
 
 
 def check_items(table):
@@ -117,7 +112,7 @@ def test_each_side_resumes_from_the_checkpoint_of_the_other(tailrace, java, name
     assert tailrace.run(*consume, "--count", 7).stdout.splitlines() == lines[:7]
 
     # Java halts with the lock in hand, so it is told to ask for a short one.
-    theirs = java(name, table.name, "java", count=10, lockMillis=10_000)
+    theirs = java(name, table.name, "java", count=10, settings={"dynamoDbLockBasedLeaderLeaseDurationInMillis": 10_000})
     assert theirs.wait(PATIENCE) == 0
     assert [base64.b64decode(record["data"]) for record in theirs.records] == lines[7:17]
     assert table.checkpoint(shard_id(0))[1] == (16 if flags else 0)

@@ -1,5 +1,8 @@
 import com.fasterxml.jackson.databind.ObjectMapper;
+import java.lang.reflect.Method;
 import java.net.URI;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.Callable;
 import software.amazon.awssdk.auth.credentials.EnvironmentVariableCredentialsProvider;
 import software.amazon.awssdk.awscore.client.builder.AwsClientBuilder;
@@ -14,7 +17,6 @@ import software.amazon.kinesis.common.ConfigsBuilder;
 import software.amazon.kinesis.common.InitialPositionInStream;
 import software.amazon.kinesis.common.InitialPositionInStreamExtended;
 import software.amazon.kinesis.coordinator.Scheduler;
-import software.amazon.kinesis.leases.LeaseAssignmentStrategy;
 import software.amazon.kinesis.lifecycle.events.InitializationInput;
 import software.amazon.kinesis.lifecycle.events.LeaseLostInput;
 import software.amazon.kinesis.lifecycle.events.ProcessRecordsInput;
@@ -25,12 +27,14 @@ import software.amazon.kinesis.metrics.NullMetricsFactory;
 import software.amazon.kinesis.processor.ShardRecordProcessor;
 import software.amazon.kinesis.processor.SingleStreamTracker;
 import software.amazon.kinesis.retrieval.KinesisClientRecord;
+import software.amazon.kinesis.retrieval.RetrievalConfig;
 import software.amazon.kinesis.retrieval.polling.PollingConfig;
 
 /**
  * A real KCL worker that prints what `tailrace consume --format json` prints.
  *
- * <p>Arguments: stream, application, worker id. With -Dcount=N it checkpoints at the Nth record and halts.
+ * <p>Arguments: stream, application, worker id, and settings as NAME=VALUE. With -Dcount=N it checkpoints at the Nth
+ * record and halts. It compiles against KCL 2.7 to 3.5, so whatever only some of them have is reached by name.
  */
 public final class Peer implements ShardRecordProcessor {
   private static final ObjectMapper JSON = new ObjectMapper();
@@ -44,7 +48,7 @@ public final class Peer implements ShardRecordProcessor {
     this.stream = stream;
   }
 
-  public static void main(String[] args) {
+  public static void main(String[] args) throws ReflectiveOperationException {
     String stream = args[0];
     var kinesis =
         local(KinesisAsyncClient.builder(), "KINESIS")
@@ -62,18 +66,22 @@ public final class Peer implements ShardRecordProcessor {
             () -> new Peer(stream));
 
     var leases = configs.leaseManagementConfig();
-    // Otherwise KCL probes the EC2 metadata address, whatever the environment says.
-    leases.workerUtilizationAwareAssignmentConfig().disableWorkerMetrics(true);
-    // Leases are renewed and discovered at the default pace. Only the start and the election are quicker.
-    leases.shardSyncIntervalMillis(1000);
-    leases.dynamoDbLockBasedLeaderHeartbeatPeriodInMillis(3000);
-    leases.dynamoDbLockBasedLeaderLeaseDurationInMillis(Long.getLong("lockMillis", 120_000));
-    leases.leaseAssignmentStrategy(LeaseAssignmentStrategy.valueOf(System.getProperty("strategy")));
+    var coordinator = configs.coordinatorConfig();
+    var sections = new ArrayList<Object>(List.of(leases, coordinator));
+    if (!RetrievalConfig.KINESIS_CLIENT_LIB_USER_AGENT_VERSION.startsWith("2.")) {
+      sections.add(leases.getClass().getMethod("workerUtilizationAwareAssignmentConfig").invoke(leases));
+      // Otherwise KCL 3 probes the EC2 metadata address, whatever the environment says.
+      set(sections, "disableWorkerMetrics", "true");
+    }
+    for (String setting : List.of(args).subList(3, args.length)) {
+      String[] parts = setting.split("=", 2);
+      set(sections, parts[0], parts[1]);
+    }
 
     var scheduler =
         new Scheduler(
             configs.checkpointConfig(),
-            configs.coordinatorConfig().parentShardPollIntervalMillis(1000),
+            coordinator,
             leases,
             configs.lifecycleConfig(),
             configs.metricsConfig().metricsLevel(MetricsLevel.NONE).metricsFactory(new NullMetricsFactory()),
@@ -81,6 +89,18 @@ public final class Peer implements ShardRecordProcessor {
             configs.retrievalConfig().retrievalSpecificConfig(new PollingConfig(stream, kinesis)));
     Runtime.getRuntime().addShutdownHook(new Thread(() -> haltAfter(() -> scheduler.startGracefulShutdown().get())));
     scheduler.run();
+  }
+
+  private static void set(List<Object> sections, String name, String value) throws ReflectiveOperationException {
+    for (Object section : sections) {
+      for (Method setter : section.getClass().getMethods()) {
+        if (setter.getName().equals(name) && setter.getParameterCount() == 1) {
+          setter.invoke(section, JSON.convertValue(value, setter.getParameterTypes()[0]));
+          return;
+        }
+      }
+    }
+    throw new NoSuchMethodException("this KCL has no setting " + name);
   }
 
   private static <B extends AwsClientBuilder<B, ?>> B local(B builder, String service) {

@@ -15,7 +15,7 @@
     <dependency>
       <groupId>software.amazon.kinesis</groupId>
       <artifactId>amazon-kinesis-client</artifactId>
-      <version>3.5.1</version>
+      <version>${kcl.version}</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
