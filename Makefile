@@ -44,15 +44,18 @@ bench: program servers
 
 # conda-forge's Java has its own list of certificate authorities, which lacks any that were added to this machine.
 SYSTEM_TRUST := $(firstword $(wildcard /etc/ssl/certs/java/cacerts /etc/pki/java/cacerts))
+MAVEN = JAVA_HOME=$(TAILRACE_JAVA)/lib/jvm MAVEN_OPTS="$(SYSTEM_TRUST:%=-Djavax.net.ssl.trustStore=%) $(MAVEN_OPTS)" \
+  $(TAILRACE_JAVA)/bin/mvn --batch-mode --quiet
 # The versions of Java KCL to build the peer with. A test that needs another is skipped.
 KCL ?= 3.5.1 3.4.2 2.7.2
 peers:
 	@tools/setup $(TAILRACE_JAVA) tests/interop/environment.yml
 	for version in $(KCL); do \
-	  JAVA_HOME=$(TAILRACE_JAVA)/lib/jvm MAVEN_OPTS="$(SYSTEM_TRUST:%=-Djavax.net.ssl.trustStore=%) $(MAVEN_OPTS)" \
-	  $(TAILRACE_JAVA)/bin/mvn --batch-mode --quiet --file tests/interop/java/pom.xml -Dkcl.version=$$version \
+	  $(MAVEN) --file tests/interop/java/pom.xml -Dkcl.version=$$version \
 	  -Dpeer.directory=$(TAILRACE_BUILD)/java-peer/$${version%.*} dependency:build-classpath compile || exit; \
 	done
+	$(MAVEN) --file tests/interop/daemon/pom.xml -Dmdep.outputFile=$(TAILRACE_BUILD)/java-daemon.classpath \
+	  dependency:build-classpath
 
 # Every test, or only those whose names match the pytest expression TESTS.
 interop: program servers peers

@@ -37,6 +37,7 @@ dependencies:
   - pip
   - backports.zstd
   - boto3
+  - h2
   - mypy
   - pytest
   - pytest-xdist

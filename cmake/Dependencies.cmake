@@ -1,5 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(AWSSDK REQUIRED COMPONENTS core)
+find_package(aws-c-event-stream REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)

@@ -1,17 +1,14 @@
-// The only user of the AWS SDK, which finds profiles and credentials for us. It makes none of our service calls.
+// The AWS SDK reads the profiles for us. It makes none of our service calls.
 #include "aws/access.hpp"
 
 #include <algorithm>
 #include <mutex>
 
 #include <aws/core/Aws.h>
-#include <aws/core/auth/AWSCredentialsProviderChain.h>
-#include <aws/core/auth/ProfileCredentialsProvider.h>
-#include <aws/core/auth/SSOCredentialsProvider.h>
-#include <aws/core/client/ClientConfiguration.h>
 #include <aws/core/config/ConfigAndCredentialsCacheManager.h>
 #include <fmt/format.h>
 
+#include "aws/credentials.hpp"
 #include "aws/service.hpp"
 #include "support/environment.hpp"
 #include "support/text.hpp"
@@ -60,54 +57,6 @@ std::string checked_endpoint(std::string url) {
   return url;
 }
 
-std::shared_ptr<Aws::Auth::AWSCredentialsProvider> make_provider(const std::string& named_profile,
-                                                                 const std::string& region) {
-  // As with the AWS CLI, a profile that is asked for by name outranks keys in the environment.
-  if (!named_profile.empty()) {
-    if (Aws::Config::GetCachedConfigProfile(named_profile).IsSsoSessionSet() ||
-        !Aws::Config::GetCachedConfigProfile(named_profile).GetSsoStartUrl().empty()) {
-      return std::make_shared<Aws::Auth::SSOCredentialsProvider>(named_profile);
-    }
-    return std::make_shared<Aws::Auth::ProfileCredentialsProvider>(named_profile.c_str());
-  }
-  Aws::Client::ClientConfiguration configuration(Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
-  auto chain = configuration.credentialProviderConfig;
-  chain.region = region;
-  chain.allowSystemProxy = true;
-  chain.imdsConfig.disableImds = to_lower(environment_variable("AWS_EC2_METADATA_DISABLED").value_or("")) == "true";
-  return std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>(chain);
-}
-
-/// Makes its provider on first use, because even that can block.
-class SdkCredentials {
- public:
-  SdkCredentials(std::string named_profile, std::string region)
-      : named_profile_(std::move(named_profile)), region_(std::move(region)) {}
-
-  Credentials get() {
-    const std::scoped_lock lock(mutex_);
-    if (!provider_) provider_ = make_provider(named_profile_, region_);
-    const Aws::Auth::AWSCredentials found = provider_->GetAWSCredentials();
-    if (found.IsEmpty()) {
-      throw Error(Errc::no_credentials,
-                  named_profile_.empty() ? "no AWS credentials were found"
-                                         : fmt::format("the profile '{}' gave no AWS credentials", named_profile_),
-                  "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, sign in to a profile, or run with a role");
-    }
-    Credentials credentials{found.GetAWSAccessKeyId(), found.GetAWSSecretKey(), found.GetSessionToken()};
-    if (found.GetExpiration().UnderlyingTimestamp() != std::chrono::system_clock::time_point::max()) {
-      credentials.expires = from_epoch_millis(found.GetExpiration().Millis());
-    }
-    return credentials;
-  }
-
- private:
-  std::string named_profile_;
-  std::string region_;
-  std::mutex mutex_;
-  std::shared_ptr<Aws::Auth::AWSCredentialsProvider> provider_;
-};
-
 }  // namespace
 
 Access resolve_access(const AwsOptions& options) {
@@ -124,17 +73,17 @@ Access resolve_access(const AwsOptions& options) {
   access.region = checked_region(first_of({options.region, environment_variable("AWS_REGION"),
                                            environment_variable("AWS_DEFAULT_REGION"), profile.GetRegion()}));
   access.ca_bundle = first_of({environment_variable("AWS_CA_BUNDLE"), profile.GetValue("ca_bundle")});
-  access.credentials = [source = std::make_shared<SdkCredentials>(options.profile, access.region)] {
-    return source->get();
-  };
   const auto& by_service = profile.GetServices().GetEndpoints();
-  for (const Service& service : {kinesis, dynamodb, s3, cloudwatch}) {
+  for (const Service& service : {kinesis, dynamodb, s3, sts, cloudwatch}) {
     const std::string id(service.id);
     const std::string url = first_of(
         {options.endpoint_url, environment_variable("AWS_ENDPOINT_URL_" + id), environment_variable("AWS_ENDPOINT_URL"),
          by_service.contains(id) ? by_service.at(id) : "", profile.GetValue("endpoint_url")});
     if (!url.empty()) access.endpoints[id] = checked_endpoint(url);
   }
+  // As with the AWS CLI, a profile that is asked for by name outranks keys in the environment.
+  access.credentials =
+      options.profile.empty() ? default_credentials(access) : profile_credentials(access, options.profile);
   return access;
 }
 

@@ -23,11 +23,15 @@ using CredentialSource = std::function<Credentials()>;
 /// Where requests go, and who signs them.
 struct Access {
   std::string region;
+  /// Without one, requests go unsigned.
   CredentialSource credentials;
   /// Replaces the regional endpoint, by `Service::id`.
   std::map<std::string, std::string, std::less<>> endpoints;
   /// The certificates that TLS trusts. Empty means the system's.
   std::string ca_bundle;
+  /// These choose among the regional endpoints.
+  bool fips = false;
+  bool dual_stack = false;
 };
 
 /// Fills in what the options leave open from the environment and the profile. Contacts nothing.

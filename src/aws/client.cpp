@@ -15,17 +15,20 @@ using enum HttpResponse::Outcome;
 constexpr Duration refresh_margin = 5min;
 constexpr Duration refresh_retry = 10s;
 
-std::string_view domain_of(std::string_view region) {
-  if (region.starts_with("cn-")) return "amazonaws.com.cn";
-  if (region.starts_with("eusc-")) return "amazonaws.eu";
-  return "amazonaws.com";
+std::string_view domain_of(std::string_view region, bool dual_stack) {
+  if (region.starts_with("cn-")) return dual_stack ? "api.amazonwebservices.com.cn" : "amazonaws.com.cn";
+  if (region.starts_with("eusc-")) return dual_stack ? "api.amazonwebservices.eu" : "amazonaws.eu";
+  return dual_stack ? "api.aws" : "amazonaws.com";
 }
 
 }  // namespace
 
 std::string Client::endpoint(const std::string& host_prefix) const {
   if (const auto custom = access_.endpoints.find(service_.id); custom != access_.endpoints.end()) return custom->second;
-  return fmt::format("https://{}{}.{}.{}", host_prefix, service_.prefix, access_.region, domain_of(access_.region));
+  // In GovCloud the ordinary hosts are the FIPS ones.
+  const bool fips_host = access_.fips && (access_.dual_stack || !access_.region.starts_with("us-gov-"));
+  return fmt::format("https://{}{}{}.{}.{}", host_prefix, service_.prefix, fips_host ? "-fips" : "", access_.region,
+                     domain_of(access_.region, access_.dual_stack));
 }
 
 WallTime Client::service_time() const {
@@ -103,10 +106,11 @@ Task<Reply> Client::send(Call call) {
   Reply reply;
   bool may_renew_signature = true;
   for (int attempts_left = call.retry.attempts;;) {
-    call.http.signing = co_await signing();
+    if (access_.credentials) call.http.signing = co_await signing();
     call.http.timeout = std::clamp<Duration>(deadline - runtime_.now(), 1ms, call.retry.attempt_timeout);
     reply.http = co_await runtime_.fetch(call.http);
-    if (reply.http.server_time) {
+    // The Date of a reply that was streamed can be minutes old by now.
+    if (reply.http.server_time && (call.http.sink == nullptr || reply.http.status != 200)) {
       clock_offset_ = reply.http.server_time->time_since_epoch() - runtime_.now().time_since_epoch();
     }
     if (reply.http.outcome == not_admitted || (reply.http.outcome == answered && reply.http.status / 100 == 2)) {

@@ -23,6 +23,7 @@ inline constexpr Service kinesis{"Kinesis", "KINESIS",          "kinesis",
 inline constexpr Service dynamodb{"DynamoDB", "DYNAMODB",          "dynamodb",
                                   "dynamodb", "DynamoDB_20120810", "application/x-amz-json-1.0"};
 inline constexpr Service s3{"S3", "S3", "s3", "s3"};
+inline constexpr Service sts{"STS", "STS", "sts", "sts"};
 inline constexpr Service cloudwatch{"CloudWatch",
                                     "CLOUDWATCH",
                                     "monitoring",

@@ -9,14 +9,6 @@
 namespace tailrace::aws {
 namespace {
 
-std::string xml_text(std::string_view xml, std::string_view tag) {
-  const std::string open = fmt::format("<{}>", tag);
-  const size_t start = xml.find(open);
-  if (start == std::string_view::npos) return {};
-  xml.remove_prefix(start + open.size());
-  return std::string(xml.substr(0, xml.find('<')));
-}
-
 Errc classify(std::string_view type, int status) {
   const auto is = [type](std::initializer_list<std::string_view> prefixes) {
     return std::ranges::any_of(prefixes, [type](std::string_view prefix) { return type.starts_with(prefix); });
@@ -39,6 +31,14 @@ Errc classify(std::string_view type, int status) {
 }
 
 }  // namespace
+
+std::string xml_text(std::string_view xml, std::string_view tag) {
+  const std::string open = fmt::format("<{}>", tag);
+  const size_t start = xml.find(open);
+  if (start == std::string_view::npos) return {};
+  xml.remove_prefix(start + open.size());
+  return std::string(xml.substr(0, xml.find('<')));
+}
 
 ServiceError parse_service_error(const HttpResponse& response) {
   ServiceError error;

@@ -15,6 +15,9 @@ struct ServiceError {
   Errc code = Errc::rejected;
 };
 
+/// The text of the first element of that name, still escaped. Empty if there is none.
+std::string xml_text(std::string_view xml, std::string_view tag);
+
 /// Reads both JSON and XML error replies.
 ServiceError parse_service_error(const HttpResponse& response);
 

@@ -78,7 +78,8 @@ void Command::action(Action run) {
   app_.callback([&chosen = chosen_, action = std::move(run)] { chosen = action; });
 }
 
-ExitCode run_program(int argc, char** argv, const std::string& version, const std::function<void(Command&)>& declare) {
+ExitCode run_program(const std::vector<std::string>& words, const std::string& version,
+                     const std::function<void(Command&)>& declare) {
   CLI::App app("Consume Amazon Kinesis streams, alone or in a fleet that shares its table with Java KCL.", "tailrace");
   app.set_version_flag("--version", "tailrace " + version);
   app.get_formatter()->enable_footer_formatting(false);
@@ -86,7 +87,7 @@ ExitCode run_program(int argc, char** argv, const std::string& version, const st
   Command root(app, chosen);
   declare(root);
   try {
-    app.parse(argc, argv);
+    app.parse(std::vector(words.rbegin(), words.rend()));  // CLI11 takes them last first.
     return chosen();
   } catch (const CLI::Success& asked_for_help) {
     app.exit(asked_for_help);

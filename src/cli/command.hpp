@@ -55,6 +55,7 @@ class Command {
 };
 
 /// Parses the arguments against the commands that `declare` adds, and runs the one chosen.
-ExitCode run_program(int argc, char** argv, const std::string& version, const std::function<void(Command&)>& declare);
+ExitCode run_program(const std::vector<std::string>& words, const std::string& version,
+                     const std::function<void(Command&)>& declare);
 
 }  // namespace tailrace::cli

@@ -5,6 +5,8 @@ namespace tailrace::cli {
 void declare_commands(Command& program) {
   declare_produce(program);
   declare_consume(program);
+  declare_multilang(program);
+  declare_consumers(program);
   declare_status(program);
   declare_migrate(program);
   declare_item(program);

@@ -9,6 +9,8 @@ void declare_commands(Command& program);
 
 void declare_produce(Command& program);
 void declare_consume(Command& program);
+void declare_multilang(Command& program);
+void declare_consumers(Command& program);
 void declare_status(Command& program);
 void declare_migrate(Command& program);
 void declare_item(Command& program);

@@ -1,6 +1,5 @@
-#include <malloc.h>
-
 #include "cli/commands.hpp"
+#include "cli/heap.hpp"
 #include "cli/item_flags.hpp"
 #include "cli/print_handler.hpp"
 #include "cli/setting_flags.hpp"
@@ -21,6 +20,7 @@ struct ConsumeArguments {
   std::string format = "raw";
   std::optional<int64_t> count;
   bool until_caught_up = false;
+  bool fan_out = false;
   SettingFlags settings;
   SinkFlags sink;
 };
@@ -40,6 +40,7 @@ consumer::WorkerConfig configure(ConsumeArguments& arguments) {
   Settings settings = arguments.settings.read();
   if (arguments.count) settings.stop_after_records = *arguments.count;
   if (arguments.until_caught_up) settings.stop_when_caught_up = true;
+  if (arguments.fan_out) settings.retrieval_mode = RetrievalMode::fan_out;
   if (settings.checkpoint_mode != CheckpointMode::automatic) {
     throw Error(Errc::invalid_argument, "consume would never checkpoint with checkpointMode=explicit",
                 "leave it automatic");
@@ -50,8 +51,7 @@ consumer::WorkerConfig configure(ConsumeArguments& arguments) {
 }
 
 ExitCode consume(ConsumeArguments& arguments) {
-  // By default glibc keeps freed buffers of up to 32 MiB, and the process would outgrow its memory budget.
-  mallopt(M_MMAP_THRESHOLD, 128 << 10);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet.
+  keep_heap_small();
   StopSignals::block();
   const consumer::WorkerConfig config = configure(arguments);
   const OutputFormat format = arguments.format == "json" ? OutputFormat::json : OutputFormat::raw;
@@ -94,7 +94,8 @@ void declare_consume(Command& program) {
       .choice("--format", {"raw", "json"}, arguments->format,
               "The data and a newline (default), or a JSON object a line")
       .option("--count", "N", arguments->count, "Stop after this many records")
-      .flag("--until-caught-up", arguments->until_caught_up, "Stop at the tip of the stream");
+      .flag("--until-caught-up", arguments->until_caught_up, "Stop at the tip of the stream")
+      .flag("--fan-out", arguments->fan_out, "Have records pushed by enhanced fan-out, which AWS bills separately");
   arguments->sink.declare(command);
   arguments->settings.declare(command);
   command.aws_options(arguments->options.aws).action([arguments] { return consume(*arguments); });

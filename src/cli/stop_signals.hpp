@@ -7,8 +7,8 @@
 
 namespace tailrace::cli {
 
-/// Turns SIGINT and SIGTERM into a request to stop. A second signal, or a stop that outlasts its limit, ends the
-/// process.
+/// Turns SIGINT, SIGTERM and SIGHUP into a request to stop. A second signal, or a stop that outlasts its limit, ends
+/// the process.
 class StopSignals {
  public:
   /// Must come before any other thread is started, because threads inherit which signals they block.

@@ -67,4 +67,19 @@ Task<> Progress::prepare(PreparedCheckpoint prepared, uint64_t batch) {
   co_await tenure_.prepare(std::move(prepared));
 }
 
+Task<> Progress::finish() {
+  if (!children_ || !all_acknowledged())
+    throw Error(Errc::invalid_argument, fmt::format("{} has records that are not finished", shard().shard_id));
+  if (!tenure_.lease().finished()) co_await tenure_.finish(*children_);
+}
+
+void Progress::start_over(Duration pause) {
+  starting_over_ = pause;
+  tenure_.changed().notify();
+}
+
+Task<> Progress::until_lease_lost() {
+  co_await tenure_.changed().until([this] { return tenure_.state() == coordination::Tenure::State::lost; });
+}
+
 }  // namespace tailrace::consumer

@@ -53,6 +53,7 @@ class Progress {
 
   /// Returns the id of a new batch.
   uint64_t begin(std::span<const Record> records);
+  uint64_t newest_batch() const { return next_id_ - 1; }
   /// Forgets the newest batch, which is going to be delivered again.
   void withdraw(uint64_t batch) { outstanding_.erase(batch); }
   void acknowledge(uint64_t batch);
@@ -68,6 +69,17 @@ class Progress {
   /// As Checkpointer's calls, for handlers on the control thread. Without a position, as far as `batch` can reach.
   Task<> checkpoint(std::optional<Position> position = {}, uint64_t batch = every_batch);
   Task<> prepare(PreparedCheckpoint prepared, uint64_t batch = every_batch);
+
+  /// Makes `finish` possible: the shard has no more records.
+  void reach_end(std::vector<kinesis::Shard> children) { children_ = std::move(children); }
+  /// Stores SHARD_END, which lets the children begin. Every batch must have been acknowledged.
+  Task<> finish();
+
+  /// For a handler that has lost what it was given since the last checkpoint. It gets no further call, and after the
+  /// pause a new one begins at that checkpoint.
+  void start_over(Duration pause);
+  const std::optional<Duration>& starting_over() const { return starting_over_; }
+  Task<> until_lease_lost();
 
   /// Runs a request from another thread, for no longer than the tenure.
   void spawn(Task<> request) { requests_.spawn(std::move(request)); }
@@ -89,6 +101,8 @@ class Progress {
   std::map<uint64_t, Outstanding> outstanding_;
   std::optional<uint64_t> rejected_;
   uint64_t next_id_ = 0;
+  std::optional<std::vector<kinesis::Shard>> children_;
+  std::optional<Duration> starting_over_;
   TaskGroup requests_;
 };
 

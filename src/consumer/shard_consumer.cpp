@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "consumer/shard_poller.hpp"
+#include "consumer/shard_subscriber.hpp"
+
 namespace tailrace::consumer {
 namespace {
 
@@ -21,7 +24,11 @@ ShardConsumer::ShardConsumer(Shared& shared, coordination::Tenure& tenure)
       progress_(shared.runtime, tenure, shared.settings.checkpoint_mode, shared.stream.name()),
       handler_(shared.make_handler(progress_)) {}
 
-Task<> ShardConsumer::run() {
+bool ShardConsumer::active() const {
+  return !shared_.stopping && tenure_.state() == held && !progress_.starting_over();
+}
+
+Task<bool> ShardConsumer::run() {
   const bool initialized = co_await insist("initialize", [this] { return handler_->initialize(); });
   Backoff backoff = handler_backoff(shared_.settings);
   while (active() && !tenure_.lease().finished()) {
@@ -36,9 +43,15 @@ Task<> ShardConsumer::run() {
     co_await pause(backoff);
     progress_.rewind();
   }
-  if (tenure_.lease().finished()) co_return;
-  co_await tenure_.changed().until([this] { return tenure_.state() != held; });
-  if (initialized) co_await wind_down();
+  if (tenure_.lease().finished()) co_return false;
+  const auto not_held = [this] { return tenure_.state() != held; };
+  if (const std::optional<Duration> delay = progress_.starting_over()) {
+    co_await tenure_.changed().until(not_held, shared_.runtime.now() + *delay);
+    if (!shared_.stopping && !not_held()) co_return true;
+  }
+  co_await tenure_.changed().until(not_held);
+  if (initialized && !progress_.starting_over()) co_await wind_down();
+  co_return false;
 }
 
 Task<> ShardConsumer::wind_down() {
@@ -50,23 +63,32 @@ Task<> ShardConsumer::wind_down() {
   if (tenure_.state() == lost) co_await call("lease_lost", [this] { return handler_->lease_lost(); });
 }
 
-Task<> ShardConsumer::prefetch(ShardPoller& poller) {
+std::unique_ptr<ShardReader> ShardConsumer::make_reader() {
+  if (shared_.registration) {
+    return std::make_unique<ShardSubscriber>(*shared_.registration, shared_.settings, shared_.log, memory_,
+                                             tenure_.lease(), progress_.finished());
+  }
+  return std::make_unique<ShardPoller>(shared_.stream, shared_.settings, shared_.log, memory_, tenure_.lease(),
+                                       progress_.finished());
+}
+
+Task<> ShardConsumer::prefetch(ShardReader& reader) {
   for (bool ended = false; !ended;) {
     co_await tenure_.changed().until([this] { return !prefetched_; });
-    prefetched_ = co_await poller.next();
+    prefetched_ = co_await reader.next();
     ended = prefetched_->reply.ends_shard();
     tenure_.changed().notify();
   }
 }
 
 Task<> ShardConsumer::read_from_finished() {
-  ShardPoller poller(shared_.stream, shared_.settings, shared_.log, memory_, tenure_.lease(), progress_.finished());
+  const std::unique_ptr<ShardReader> reader = make_reader();
   const Pending on_exit([this] { prefetched_.reset(); });
   TaskGroup reading(shared_.runtime, [this](std::exception_ptr failure) {
     read_failure_ = std::move(failure);
     tenure_.changed().notify();
   });
-  reading.spawn(prefetch(poller));
+  reading.spawn(prefetch(*reader));
 
   const auto interrupted = [this] { return !active() || progress_.any_rejected(); };
   for (;;) {
@@ -168,11 +190,12 @@ Task<bool> ShardConsumer::give_up_on(const std::shared_ptr<Fetched>& fetched, st
 }
 
 Task<> ShardConsumer::end_shard(std::vector<kinesis::Shard> children) {
+  progress_.reach_end(std::move(children));
   if (!co_await insist("shard_ended", [this] { return handler_->shard_ended(); })) co_return;
   co_await tenure_.changed().until(
       [this] { return progress_.all_acknowledged() || progress_.any_rejected() || tenure_.state() == lost; });
   if (!progress_.all_acknowledged() || tenure_.state() == lost) co_return;
-  const Result<> result = co_await attempt(tenure_.finish(std::move(children)));
+  const Result<> result = co_await attempt(progress_.finish());
   if (result) shared_.log.info("finished {}", tenure_.lease().key);
   if (!result && result.error().code() != Errc::lease_lost) throw result.error();
 }
@@ -191,7 +214,7 @@ Task<bool> ShardConsumer::call(std::string_view what, std::function<Task<>()> ha
     last_failure_ = "an exception that is not a std::exception";
   }
   ++shared_.counters.handler_failures;
-  shared_.log.warning("{} failed for {}: {}", what, tenure_.lease().key, last_failure_);
+  if (!progress_.starting_over()) shared_.log.warning("{} failed for {}: {}", what, tenure_.lease().key, last_failure_);
   co_return false;
 }
 

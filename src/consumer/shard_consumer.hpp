@@ -3,8 +3,9 @@
 #include <atomic>
 #include <set>
 
+#include "consumer/registration.hpp"
 #include "consumer/shard_handler.hpp"
-#include "consumer/shard_poller.hpp"
+#include "consumer/shard_reader.hpp"
 #include "metrics/metrics.hpp"
 #include "runtime/backoff.hpp"
 
@@ -28,6 +29,8 @@ struct Shared {
   std::shared_ptr<MemoryBudget> memory;
   Counters& counters;
   HandlerFactory make_handler;
+  /// Only for enhanced fan-out.
+  std::optional<Registration> registration{};
 
   /// No further batch is delivered.
   bool stopping = false;
@@ -40,22 +43,24 @@ struct Shared {
   Signal changed{runtime};
 };
 
-/// Takes one shard through one tenure: reads it, delivers its batches, and ends in the right way.
+/// Takes one handler through its shard: reads it, delivers its batches, and ends in the right way.
 class ShardConsumer {
  public:
   ShardConsumer(Shared& shared, coordination::Tenure& tenure);
   ~ShardConsumer() { shared_.caught_up.erase(progress_.shard().shard_id); }
 
-  Task<> run();
+  /// Returns true if the handler started over, and a new ShardConsumer is to take its place.
+  Task<bool> run();
 
  private:
   enum class Outcome { done, failed, interrupted };
 
-  bool active() const { return !shared_.stopping && tenure_.state() == coordination::Tenure::State::held; }
+  bool active() const;
   Task<> pause(Backoff& backoff);
 
   Task<> read_from_finished();
-  Task<> prefetch(ShardPoller& poller);
+  std::unique_ptr<ShardReader> make_reader();
+  Task<> prefetch(ShardReader& reader);
   Task<bool> deliver_within_quota(std::shared_ptr<Fetched> fetched);
   Task<bool> deliver(std::shared_ptr<Fetched> fetched, std::span<const Record> records);
   Task<Outcome> try_batch(const std::shared_ptr<Fetched>& fetched, std::span<const Record> records);

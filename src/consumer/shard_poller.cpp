@@ -11,9 +11,6 @@ namespace {
 // A shard serves 5 reads and 2 MiB a second.
 constexpr Duration least_read_interval = 200ms;
 constexpr double read_bytes_per_second = 2 << 20;
-/// While a reply is decoded, both its text and its records are in memory.
-constexpr size_t decoding_factor = 2;
-constexpr Duration memory_poll_interval = 50ms;
 constexpr int throttles_before_warning = 5;
 
 }  // namespace
@@ -82,33 +79,14 @@ Task<std::shared_ptr<Fetched>> ShardPoller::fetch() {
   }
 
   const size_t cost = response.body.size() * decoding_factor;
-  kinesis::DecodeOptions options = decoding_;
-  options.max_records = std::max(response.body.size(), memory_->room() / 2) / sizeof(Record);
-  auto decode = [body = std::move(response.body), memory = std::move(reservation), options]() mutable {
-    auto decoded =
-        std::make_shared<Fetched>(std::move(memory), kinesis::decode_records_reply(std::move(body), options));
-    decoded->memory.resize(decoded->reply.footprint());
-    return decoded;
-  };
-  std::shared_ptr<Fetched> fetched = co_await runtime_.offload(Pool::compute, std::move(decode));
+  std::shared_ptr<Fetched> fetched =
+      co_await decode(runtime_, std::move(response.body), std::move(reservation), memory_->room(), decoding_);
   kinesis::RecordsReply& reply = fetched->reply;
   if (reply.ends_shard() && reply.children.empty()) co_await find_children(reply);
   fetched->caught_up =
       reply.millis_behind_latest == 0 && !reply.next_iterator.empty() && std::cmp_less(reply.stored_records, limit);
   take_note(*fetched, cost, started);
   co_return fetched;
-}
-
-/// Null if the shard is there after all. Throws if the whole stream has gone.
-Task<std::shared_ptr<Fetched>> ShardPoller::end_if_expired() {
-  const std::vector<kinesis::Shard> listing = co_await stream_.list_shards();
-  if (std::ranges::contains(listing, shard_id_, &kinesis::Shard::id)) co_return nullptr;
-  log_.error("{} has aged out of stream '{}': any record after {} is lost unread", shard_id_, stream_.name(),
-             cursor_.sequence_number.empty() ? "its start" : cursor_.sequence_number);
-  auto end = std::make_shared<Fetched>(Reservation(memory_));
-  std::ranges::copy_if(listing, std::back_inserter(end->reply.children),
-                       [&](const kinesis::Shard& shard) { return std::ranges::contains(shard.parents, shard_id_); });
-  co_return end;
 }
 
 Task<std::shared_ptr<Fetched>> ShardPoller::next() {
@@ -119,7 +97,7 @@ Task<std::shared_ptr<Fetched>> ShardPoller::next() {
     if (!result && result.error().code() == Errc::not_found) {
       iterator_.clear();
       next_read_at_ = runtime_.now() + backoff.next(runtime_);
-      result = co_await attempt(end_if_expired());
+      result = co_await attempt(end_if_expired(stream_, log_, memory_, shard_id_, cursor_));
     }
     if (result && *result) co_return std::move(*result);
     if (result) continue;

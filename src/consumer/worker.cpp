@@ -15,7 +15,10 @@ Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handle
       metrics_(runtime, config_.cloudwatch, config_.application, config_.settings, log_),
       shared_{runtime,  log_,           config_.settings,  stream_,
               metrics_, config_.memory, *config_.counters, std::move(make_handler)},
-      source_(make_source()) {}
+      source_(make_source()) {
+  if (config_.settings.retrieval_mode == RetrievalMode::fan_out)
+    shared_.registration.emplace(stream_, config_.settings, log_, config_.application);
+}
 
 std::unique_ptr<coordination::ShardSource> Worker::make_source() {
   const auto read = [this](coordination::Tenure& tenure) { return read_shard(tenure); };
@@ -30,9 +33,11 @@ std::unique_ptr<coordination::ShardSource> Worker::make_source() {
 }
 
 Task<> Worker::read_shard(coordination::Tenure& tenure) {
-  log_.debug("reading {} from {}", tenure.lease().key, tenure.lease().checkpoint.sequence_number());
-  ShardConsumer consumer(shared_, tenure);
-  co_await consumer.run();
+  for (bool again = true; again;) {
+    log_.debug("reading {} from {}", tenure.lease().key, tenure.lease().checkpoint.sequence_number());
+    ShardConsumer consumer(shared_, tenure);
+    again = co_await consumer.run();
+  }
 }
 
 void Worker::request_stop() {
@@ -78,6 +83,7 @@ Task<> Worker::run() {
   duties.cancel();
   co_await source_->leave(config_.settings.shutdown_grace);
   co_await race(runtime_, metrics_.flush(), runtime_.sleep(1s));
+  if (shared_.registration) co_await shared_.registration->remove_if_temporary();
   if (failure_) std::rethrow_exception(failure_);
 }
 

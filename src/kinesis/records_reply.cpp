@@ -17,7 +17,7 @@ namespace {
 namespace ondemand = simdjson::ondemand;
 
 [[noreturn]] void malformed(std::string_view why) {
-  throw Error(Errc::corrupt_data, "Kinesis sent a malformed GetRecords reply: " + std::string(why));
+  throw Error(Errc::corrupt_data, "Kinesis sent malformed records: " + std::string(why));
 }
 
 /// Reads a string in place unless it has escapes, which saves copying every payload once more.
@@ -63,7 +63,7 @@ std::vector<Record::Fields> read_envelope(const std::string& body, RecordsReply&
     if (value.is_null()) continue;
     if (name == "Records") {
       stored = locate_records(value.get_array());
-    } else if (name == "NextShardIterator") {
+    } else if (name == "NextShardIterator" || name == "ContinuationSequenceNumber") {
       reply.next_iterator = text_of(value);
     } else if (name == "MillisBehindLatest") {
       reply.millis_behind_latest = value.get_int64();

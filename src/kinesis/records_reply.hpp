@@ -18,7 +18,7 @@ struct DecodeOptions {
   size_t max_records = std::numeric_limits<size_t>::max();
 };
 
-/// A GetRecords reply. Its records are views into its one buffer.
+/// A GetRecords reply or a SubscribeToShard event. Its records are views into its one buffer.
 struct RecordsReply {
   std::unique_ptr<char[]> buffer;  // NOLINT(modernize-avoid-c-arrays): a vector would fill it with zeros first.
   size_t buffer_size = 0;
@@ -31,7 +31,7 @@ struct RecordsReply {
   /// `max_records` cut it short. Reading goes on after `last_sequence_number`, with a new iterator.
   bool truncated = false;
 
-  /// Empty at the end of the shard.
+  /// In an event, the continuation sequence number. Empty at the end of the shard.
   std::string next_iterator;
   int64_t millis_behind_latest = 0;
   std::vector<Shard> children;

@@ -14,6 +14,19 @@ std::string epoch_seconds(WallTime time) {
   return fmt::format("{:.3f}", static_cast<double>(epoch_millis(time)) / 1000);
 }
 
+/// The account's own host for the `control` or the `data` plane.
+std::string host_prefix_for(std::string_view arn, std::string_view plane) {
+  const std::vector<std::string_view> parts = split(arn, ':');
+  return parts.size() > 5 && all_digits(parts[4]) ? fmt::format("{}.{}-", parts[4], plane) : "";
+}
+
+StreamConsumer read_consumer(Json json) {
+  return {.name = std::string(json["ConsumerName"].text()),
+          .arn = std::string(json["ConsumerARN"].text()),
+          .status = std::string(json["ConsumerStatus"].text()),
+          .created = from_epoch_millis(std::llround(json["ConsumerCreationTimestamp"].number() * 1000))};
+}
+
 }  // namespace
 
 Cursor cursor_after(const Position& position, std::optional<WallTime> start_at) {
@@ -138,6 +151,64 @@ Task<std::vector<PutResult>> Stream::put_records(std::span<const Entry> entries)
   if (results.size() != entries.size())
     throw Error(Errc::corrupt_data, "Kinesis did not say what became of every record");
   co_return results;
+}
+
+Task<aws::Call> Stream::make_consumer_call(std::string_view operation, std::string_view member, std::string value) {
+  if (arn_.empty() && described_arn_.empty()) described_arn_ = (co_await describe()).arn;
+  const std::string& arn = arn_.empty() ? described_arn_ : arn_;
+  JsonWriter request;
+  request.begin_object().member("StreamARN", arn);
+  if (!value.empty()) request.member(member, value);
+  aws::Call call = make_call(operation, "", std::move(request));
+  call.host_prefix = host_prefix_for(arn, "control");
+  co_return call;
+}
+
+Task<std::vector<StreamConsumer>> Stream::list_consumers() {
+  std::vector<StreamConsumer> consumers;
+  std::string token;
+  do {
+    aws::Call call = co_await make_consumer_call("ListStreamConsumers", "NextToken", token);
+    const aws::Reply reply = co_await client_.send(std::move(call));
+    const JsonDocument body(reply.http.body);
+    std::ranges::transform(body["Consumers"].elements(), std::back_inserter(consumers), read_consumer);
+    token = body["NextToken"].text_or("");
+  } while (!token.empty());
+  co_return consumers;
+}
+
+Task<std::optional<StreamConsumer>> Stream::find_consumer(std::string name) {
+  aws::Call call = co_await make_consumer_call("DescribeStreamConsumer", "ConsumerName", std::move(name));
+  call.accept = {"ResourceNotFoundException"};
+  const aws::Reply reply = co_await client_.send(std::move(call));
+  if (!reply.error.empty()) co_return std::nullopt;
+  co_return read_consumer(JsonDocument(reply.http.body)["ConsumerDescription"]);
+}
+
+Task<bool> Stream::register_consumer(std::string name) {
+  aws::Call call = co_await make_consumer_call("RegisterStreamConsumer", "ConsumerName", std::move(name));
+  call.accept = {"ResourceInUseException"};
+  co_return (co_await client_.send(std::move(call))).error.empty();
+}
+
+Task<> Stream::deregister_consumer(std::string name) {
+  aws::Call call = co_await make_consumer_call("DeregisterStreamConsumer", "ConsumerName", std::move(name));
+  call.accept = {"ResourceNotFoundException"};
+  co_await client_.send(std::move(call));
+}
+
+Task<> Stream::subscribe(std::string consumer_arn, std::string shard_id, Cursor cursor, BodySink& sink) {
+  JsonWriter request;
+  request.begin_object().member("ConsumerARN", consumer_arn).member("ShardId", shard_id);
+  request.key("StartingPosition").begin_object().member("Type", cursor.type);
+  if (!cursor.sequence_number.empty()) request.member("SequenceNumber", cursor.sequence_number);
+  if (cursor.time) request.key("Timestamp").raw(epoch_seconds(*cursor.time));
+  request.end_object();
+  aws::Call call = make_call("SubscribeToShard", "", std::move(request));
+  call.host_prefix = host_prefix_for(consumer_arn, "data");
+  call.http.sink = &sink;
+  call.retry = {.attempts = 1, .attempt_timeout = 6min, .deadline = 6min};  // Kinesis ends it after five.
+  co_await client_.send(std::move(call));
 }
 
 }  // namespace tailrace::kinesis

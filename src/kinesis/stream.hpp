@@ -37,6 +37,15 @@ struct PutResult {
   std::string failure;
 };
 
+/// A consumer that is registered for enhanced fan-out.
+struct StreamConsumer {
+  std::string name;
+  std::string arn;
+  /// CREATING, ACTIVE or DELETING.
+  std::string status;
+  WallTime created;
+};
+
 /// The calls on one stream.
 class Stream {
  public:
@@ -57,7 +66,18 @@ class Stream {
   Task<HttpResponse> get_records(std::string iterator, int limit, std::function<bool(size_t)> admit = {});
   Task<std::vector<PutResult>> put_records(std::span<const Entry> entries);
 
+  Task<std::vector<StreamConsumer>> list_consumers();
+  Task<std::optional<StreamConsumer>> find_consumer(std::string name);
+  /// Returns false if there already is one of that name.
+  Task<bool> register_consumer(std::string name);
+  /// One that is already gone counts as removed.
+  Task<> deregister_consumer(std::string name);
+  /// One attempt, which lasts until Kinesis ends the subscription. Its event stream goes to `sink`.
+  Task<> subscribe(std::string consumer_arn, std::string shard_id, Cursor cursor, BodySink& sink);
+
  private:
+  /// The consumer calls take only an ARN, so this looks it up for a stream given by name.
+  Task<aws::Call> make_consumer_call(std::string_view operation, std::string_view member, std::string value);
   JsonWriter begin_request() const;
   aws::Call make_call(std::string_view operation, std::string_view plane, JsonWriter request) const;
 
@@ -66,6 +86,7 @@ class Stream {
   /// Both are empty for a stream given by name.
   std::string arn_;
   std::string account_;
+  std::string described_arn_;
 };
 
 /// The name in a stream's ARN, or the text itself if it is no ARN.

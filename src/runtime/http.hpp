@@ -23,6 +23,16 @@ struct Signing {
   WallTime time;
 };
 
+/// Takes a successful reply's body as it arrives.
+class BodySink {
+ public:
+  virtual ~BodySink() = default;
+
+  /// While it has none, the connection is not read, and the question is repeated every few milliseconds.
+  virtual bool has_room() const = 0;
+  virtual void take(std::string_view bytes) = 0;
+};
+
 struct HttpRequest {
   std::string method = "POST";
   std::string url;
@@ -33,6 +43,8 @@ struct HttpRequest {
   Duration timeout = 10s;
   /// If set, asked before a successful reply's body grows to this many bytes. Saying no abandons the reply.
   std::function<bool(size_t bytes)> admit;
+  /// If set, the request goes over HTTP/2, and a successful reply's body goes here. It must outlive the request.
+  BodySink* sink = nullptr;
 };
 
 struct HttpResponse {

@@ -1,8 +1,10 @@
 #include "runtime/http_client.hpp"
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <unordered_map>
+#include <unordered_set>
 
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
@@ -14,6 +16,8 @@
 
 namespace tailrace {
 namespace {
+
+constexpr Duration resume_interval = 10ms;
 
 // libcurl's built-in path points into the environment that it was built for, which an installed copy does not have.
 std::string system_ca_bundle() {
@@ -47,7 +51,8 @@ struct Exchange {
 
 class HttpClient::Multi {
  public:
-  Multi(asio::io_context& io, std::string ca_bundle) : io_(io), ca_bundle_(std::move(ca_bundle)), timer_(io) {
+  Multi(asio::io_context& io, std::string ca_bundle)
+      : io_(io), ca_bundle_(std::move(ca_bundle)), timer_(io), resume_timer_(io) {
     const curl_socket_callback on_socket = [](CURL*, curl_socket_t socket, int what, void* self, void*) {
       static_cast<Multi*>(self)->watch(socket, what);
       return 0;
@@ -62,21 +67,37 @@ class HttpClient::Multi {
     curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
     // The default shrinks the pool with the transfers in flight, which would close connections between polls.
     curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 256L);
+    curl_multi_setopt(multi_, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
   }
   Multi(const Multi&) = delete;
   Multi& operator=(const Multi&) = delete;
   ~Multi() { curl_multi_cleanup(multi_); }
 
   Pending start(HttpRequest request, HttpCallback callback) {
+    const bool streams = request.sink != nullptr;
     auto exchange = std::make_shared<Exchange>(std::move(request), ca_bundle_, std::move(callback));
+    if (streams) streams_.insert(&exchange->transfer);
     exchanges_[exchange->transfer.handle()] = exchange;
     curl_multi_add_handle(multi_, exchange->transfer.handle());
-    return Pending([this, exchange] { remove(exchange->transfer.handle()); });
+    return Pending([this, exchange] { remove(exchange->transfer); });
   }
 
  private:
-  void remove(CURL* handle) {
-    if (exchanges_.erase(handle) > 0) curl_multi_remove_handle(multi_, handle);
+  void remove(HttpTransfer& transfer) {
+    streams_.erase(&transfer);
+    if (exchanges_.erase(transfer.handle()) > 0) curl_multi_remove_handle(multi_, transfer.handle());
+  }
+
+  void look_after_paused_streams() {
+    if (resume_due_ || std::ranges::none_of(streams_, &HttpTransfer::paused)) return;
+    resume_due_ = true;
+    resume_timer_.expires_after(resume_interval);
+    resume_timer_.async_wait([this](std::error_code cancelled) {
+      if (cancelled) return;
+      resume_due_ = false;
+      for (HttpTransfer* stream : streams_) stream->resume_if_room();
+      look_after_paused_streams();
+    });
   }
 
   void set_timer(long millis) {
@@ -127,14 +148,18 @@ class HttpClient::Multi {
     while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
       const std::shared_ptr<Exchange> exchange = exchanges_.at(message->easy_handle).lock();
       HttpResponse response = exchange->transfer.finish(message->data.result);
-      remove(exchange->transfer.handle());
+      remove(exchange->transfer);
       exchange->callback(std::move(response));
     }
+    look_after_paused_streams();
   }
 
   asio::io_context& io_;
   std::string ca_bundle_;
   asio::steady_timer timer_;
+  asio::steady_timer resume_timer_;
+  bool resume_due_ = false;
+  std::unordered_set<HttpTransfer*> streams_;
   std::unordered_map<curl_socket_t, std::shared_ptr<WatchedSocket>> sockets_;
   std::unordered_map<CURL*, std::weak_ptr<Exchange>> exchanges_;
   CURLM* multi_ = curl_multi_init();

@@ -36,6 +36,7 @@ HttpTransfer::HttpTransfer(HttpRequest request, const std::string& ca_bundle) : 
   curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, std::max<long>(1, to_millis(request_.timeout)));
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(to_millis(connect_timeout)));
   curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L * 1024);
+  if (request_.sink != nullptr) prepare_to_stream();
   if (!ca_bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, ca_bundle.c_str());
 
   if (request_.method == "HEAD") {
@@ -52,7 +53,9 @@ HttpTransfer::HttpTransfer(HttpRequest request, const std::string& ca_bundle) : 
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers_.get());
 
   const curl_write_callback write = [](char* bytes, size_t, size_t count, void* self) -> size_t {
-    return static_cast<HttpTransfer*>(self)->receive({bytes, count}) ? count : CURL_WRITEFUNC_ERROR;
+    auto& transfer = *static_cast<HttpTransfer*>(self);
+    if (transfer.streaming()) return transfer.pass_on({bytes, count}) ? count : CURL_WRITEFUNC_PAUSE;
+    return transfer.receive({bytes, count}) ? count : CURL_WRITEFUNC_ERROR;
   };
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, write);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
@@ -64,6 +67,31 @@ HttpTransfer::HttpTransfer(HttpRequest request, const std::string& ca_bundle) : 
   };
   curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, send_once);
   curl_easy_setopt(curl, CURLOPT_PREREQDATA, &sent_);
+}
+
+// On a shared connection libcurl must go on reading, and buffers up to 10 MiB for each paused stream. On a connection
+// of its own it stops, and TCP holds the server back.
+void HttpTransfer::prepare_to_stream() {
+  curl_easy_setopt(handle(), CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE);
+  curl_easy_setopt(handle(), CURLOPT_FRESH_CONNECT, 1L);
+  curl_easy_setopt(handle(), CURLOPT_FORBID_REUSE, 1L);
+  curl_easy_setopt(handle(), CURLOPT_BUFFERSIZE, 16L * 1024);
+}
+
+bool HttpTransfer::streaming() const {
+  return request_.sink != nullptr && info<long>(handle(), CURLINFO_RESPONSE_CODE) == 200;
+}
+
+bool HttpTransfer::pass_on(std::string_view bytes) {
+  paused_ = !request_.sink->has_room();
+  if (!paused_) request_.sink->take(bytes);
+  return !paused_;
+}
+
+void HttpTransfer::resume_if_room() {
+  if (!paused_ || !request_.sink->has_room()) return;
+  paused_ = false;
+  curl_easy_pause(handle(), CURLPAUSE_CONT);
 }
 
 void HttpTransfer::add_header(const std::string& name, const std::string& value) {

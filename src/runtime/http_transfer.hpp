@@ -20,7 +20,13 @@ class HttpTransfer {
   CURL* handle() const { return handle_.get(); }
   HttpResponse finish(CURLcode result);
 
+  bool paused() const { return paused_; }
+  void resume_if_room();
+
  private:
+  void prepare_to_stream();
+  bool streaming() const;
+  bool pass_on(std::string_view bytes);
   void add_header(const std::string& name, const std::string& value);
   void sign(const Signing& signing);
   bool receive(std::string_view bytes);
@@ -30,6 +36,7 @@ class HttpTransfer {
   HttpResponse response_;
   size_t room_ = 0;
   bool sent_ = false;
+  bool paused_ = false;
   std::array<char, CURL_ERROR_SIZE> error_{};
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr, curl_slist_free_all};
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle_{curl_easy_init(), curl_easy_cleanup};

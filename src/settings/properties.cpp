@@ -36,7 +36,7 @@ std::string take_unicode_escapes(std::string_view& text, size_t line) {
   }
   std::string utf8(units.size() * 3, '\0');
   utf8.resize(simdutf::convert_utf16_to_utf8(units.data(), units.size(), utf8.data()));
-  if (utf8.empty()) {
+  if (utf8.empty() || utf8.contains('\0')) {
     throw Error(Errc::invalid_argument, fmt::format("line {} has a malformed \\u escape", line),
                 "write a backslash as \\\\");
   }

@@ -66,6 +66,14 @@ Type text(std::string Settings::* member) {
 const std::vector<Setting>& table() {
   using S = Settings;
   static const std::vector<Setting> settings = {
+      {"retrievalMode", one_of(&S::retrieval_mode, {"POLLING", "FANOUT"}), "POLLING",
+       "Poll each shard, or have its records pushed by enhanced fan-out, which AWS bills separately."},
+      {"fanoutConfig.consumerName", text(&S::consumer_name), "",
+       "The fan-out consumer to find or register, if it is not named after the application."},
+      {"fanoutConfig.consumerArn", text(&S::consumer_arn), "",
+       "A fan-out consumer to use as it is, with no look-up or registration."},
+      {"fanoutConfig.idleTimeoutMillis", whole(&S::subscription_idle_limit, 100, 300'000), "30000",
+       "A subscription that is silent for this long is made again."},
       {"maxRecords", whole(&S::max_records, 1, 10'000), "10000",
        "The most stored records in one read. Fewer are asked for when memory is short."},
       {"idleTimeBetweenReadsInMillis", whole(&S::idle_time, 0, 240'000), "1000",
@@ -178,6 +186,12 @@ void Settings::set(std::string_view name, std::string_view value) {
     throw Error(Errc::invalid_argument, fmt::format("{} cannot be '{}'", setting->name, value),
                 "it takes " + setting->type.accepts);
   }
+}
+
+std::map<std::string_view, std::string_view> setting_defaults() {
+  std::map<std::string_view, std::string_view> defaults;
+  for (const Setting& setting : table()) defaults.emplace(setting.name, setting.default_value);
+  return defaults;
 }
 
 std::string settings_reference() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,7 @@ enum class AssignmentStrategy { utilization, lease_count };
 enum class CheckpointMode { automatic, on_request };
 enum class MetricsLevel { none, summary, detailed };
 enum class VersionConfig { detect, v3, compatible_with_2x, phase_1 };
+enum class RetrievalMode { polling, fan_out };
 enum class FailureAction { stop, skip, dead_letter };
 
 /// Everything that can be tuned. The table in settings.cpp gives each member its name, range, default and meaning.
@@ -23,6 +25,10 @@ struct Settings {
   /// Names match in any letter case. Throws `Errc::invalid_argument`, with a suggestion for an unknown name.
   void set(std::string_view name, std::string_view value);
 
+  RetrievalMode retrieval_mode{};
+  std::string consumer_name;
+  std::string consumer_arn;
+  Duration subscription_idle_limit{};
   int64_t max_records{};
   Duration idle_time{};
   int64_t memory_budget_mib{};
@@ -70,6 +76,9 @@ struct Settings {
   Duration metrics_interval{};
   int64_t metrics_max_series{};
 };
+
+/// Every setting's default, by its name.
+std::map<std::string_view, std::string_view> setting_defaults();
 
 /// The page docs/settings.md.
 std::string settings_reference();

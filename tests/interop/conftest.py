@@ -1,9 +1,9 @@
 import pytest
 
 from harness.application import Application
-from harness.java import PATIENCE, is_installed, peer_command, wait_for_each_to_read
+from harness.java import JAVA, JVM_FLAGS, PATIENCE, is_installed, peer_command, wait_for_each_to_read
 from harness.ledger import Ledger
-from harness.processes import Process
+from harness.processes import BUILD, Process
 from harness.traffic import Traffic
 
 SHARDS = 6
@@ -55,3 +55,19 @@ class Fleet(Application):
 @pytest.fixture
 def fleet(tailrace, java, name, table):
     return Fleet(tailrace, java, name, table.name)
+
+
+@pytest.fixture
+def java_daemon(aws, tailrace):
+    """Starts KCL's MultiLangDaemon on a properties file, which must turn worker metrics off."""
+    classpath = BUILD / "java-daemon.classpath"
+    if not (JAVA.exists() and classpath.exists()):
+        pytest.skip("Java's daemon is not installed: run `make peers`")
+
+    def start(file):
+        assert "disableWorkerMetrics = true" in file.read_text()
+        main_class = "software.amazon.kinesis.multilang.MultiLangDaemon"
+        command = [JAVA, *JVM_FLAGS, "-cp", classpath.read_text(), main_class, "--properties-file", file]
+        return tailrace.adopt(Process("java-daemon", command, aws.environment()))
+
+    return start

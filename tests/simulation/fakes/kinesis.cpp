@@ -59,21 +59,12 @@ void write_children(JsonWriter& out, const Stream& stream, const Shard& shard) {
 
 }  // namespace
 
-/// What a shard iterator or a listing's token stands for.
-struct FakeKinesis::Cursor {
-  Stream* stream;
-  size_t shard = 0;
-  uint64_t ordinal = 0;
-  /// Records that arrived before `from` are passed over. A listing has the shards open at some time in the range.
-  WallTime from{};
-  WallTime to = WallTime::max();
-};
-
 std::string FakeKinesis::call(std::string_view operation, Json request, std::string_view /*caller*/) {
   if (operation == "GetRecords") return get_records(request);
   if (operation == "GetShardIterator") return get_iterator(request);
   if (operation == "ListShards") return list_shards(request);
   if (operation == "DescribeStreamSummary") return describe(request);
+  if (operation.ends_with("StreamConsumer")) return consumer_call(operation, request);
   if (operation == "PutRecords") return put_records(request);
   if (operation == "CreateStream") return create(request);
   if (operation == "SplitShard" || operation == "MergeShards") return reshard(operation, request);
@@ -226,34 +217,34 @@ std::string FakeKinesis::list_shards(Json request) {
   return out.end_array().end_object().take();
 }
 
-std::string FakeKinesis::get_iterator(Json request) {
-  Cursor cursor{&stream_named_by(request)};
-  Shard& shard = shard_of(*cursor.stream, request["ShardId"].text());
-  require_quota(shard.iterators.take(world_.now()), over_throughput);
-  cursor.shard = shard.number;
-  const std::string_view type = request["ShardIteratorType"].text();
+FakeKinesis::Cursor FakeKinesis::start_of(Stream& stream, const Shard& shard, std::string_view type,
+                                          Json sequence_number, Json time) const {
+  Cursor cursor{&stream, shard.number};
   if (type == "LATEST") {
     cursor.ordinal = shard.records.empty() ? 0 : shard.records.back().ordinal + 1;
   } else if (type == "AT_TIMESTAMP") {
-    cursor.from = read_timestamp(request["Timestamp"]);
+    cursor.from = read_timestamp(time);
     if (cursor.from > world_.wall_time()) refuse_argument("The timestamp cannot be greater than the current time");
   } else if (type == "AT_SEQUENCE_NUMBER" || type == "AFTER_SEQUENCE_NUMBER") {
-    const auto start = Sequence::parse(request["StartingSequenceNumber"].text_or(""));
+    const auto start = Sequence::parse(sequence_number.text_or(""));
     if (!start || start->shard != shard.number) refuse_argument("StartingSequenceNumber is not of this shard");
     cursor.ordinal = start->ordinal + (type == "AT_SEQUENCE_NUMBER" ? 0 : 1);
   } else if (type != "TRIM_HORIZON") {
     refuse_as_invalid("ShardIteratorType is not valid");
   }
+  return cursor;
+}
+
+std::string FakeKinesis::get_iterator(Json request) {
+  Stream& named = stream_named_by(request);
+  Shard& shard = shard_of(named, request["ShardId"].text());
+  require_quota(shard.iterators.take(world_.now()), over_throughput);
+  const Cursor cursor = start_of(named, shard, request["ShardIteratorType"].text(), request["StartingSequenceNumber"],
+                                 request["Timestamp"]);
   return JsonWriter().begin_object().member("ShardIterator", token(cursor)).end_object().take();
 }
 
-std::string FakeKinesis::get_records(Json request) {
-  size_t limit = read_count(request["Limit"], max_reply_records);
-  Cursor cursor = read_token(request["ShardIterator"].text(), "ExpiredIteratorException");
-  Shard& shard = shard_of(*cursor.stream, shard_id(cursor.shard));
-  const Duration now = world_.now();
-  require_quota(shard.read_debt_until <= now && shard.reads.take(now), over_throughput);
-
+FakeKinesis::Read FakeKinesis::write_records(JsonWriter& out, Cursor& cursor, const Shard& shard, size_t limit) {
   const WallTime oldest = std::max(cursor.from, horizon(*cursor.stream));
   auto next = std::ranges::partition_point(shard.records, [&](const StoredRecord& record) {
     return record.ordinal < cursor.ordinal || record.arrival < oldest;
@@ -261,8 +252,7 @@ std::string FakeKinesis::get_records(Json request) {
   const bool cut_short = random_.chance(short_reply_chance);
   if (cut_short) limit = random_.below(std::min(limit, static_cast<size_t>(shard.records.end() - next)) + 1);
 
-  JsonWriter out;
-  out.begin_object().key("Records").begin_array();
+  out.key("Records").begin_array();
   size_t bytes = 0;
   for (; next != shard.records.end() && limit > 0 && bytes + next->data.size() <= max_reply_bytes; ++next, --limit) {
     out.begin_object()
@@ -275,19 +265,29 @@ std::string FakeKinesis::get_records(Json request) {
     cursor.ordinal = next->ordinal + 1;
   }
   bytes_read += bytes;
-  // Up to a second's worth may be read in a burst, and a full reply blocks the shard for five.
-  const std::chrono::duration<double> cost(static_cast<double>(bytes) / read_bytes_per_second);
-  shard.read_debt_until =
-      std::max(shard.read_debt_until, now - (cost < 1s ? 1s : 0s)) + std::chrono::ceil<Duration>(cost);
 
   const bool at_tip = next == shard.records.end();
   out.end_array().member("MillisBehindLatest",
                          at_tip ? 0 : std::max<int64_t>(1, to_millis(world_.wall_time() - next->arrival)));
-  if (at_tip && shard.closed && !cut_short) {
-    write_children(out, *cursor.stream, shard);
-  } else {
-    out.member("NextShardIterator", token(cursor));
-  }
+  const Read read{bytes, at_tip ? std::nullopt : std::optional(next->ordinal), at_tip && shard.closed && !cut_short};
+  if (read.ends_shard) write_children(out, *cursor.stream, shard);
+  return read;
+}
+
+std::string FakeKinesis::get_records(Json request) {
+  const size_t limit = read_count(request["Limit"], max_reply_records);
+  Cursor cursor = read_token(request["ShardIterator"].text(), "ExpiredIteratorException");
+  Shard& shard = shard_of(*cursor.stream, shard_id(cursor.shard));
+  const Duration now = world_.now();
+  require_quota(shard.read_debt_until <= now && shard.reads.take(now), over_throughput);
+
+  JsonWriter out;
+  const Read read = write_records(out.begin_object(), cursor, shard, limit);
+  // Up to a second's worth may be read in a burst, and a full reply blocks the shard for five.
+  const std::chrono::duration<double> cost(static_cast<double>(read.bytes) / read_bytes_per_second);
+  shard.read_debt_until =
+      std::max(shard.read_debt_until, now - (cost < 1s ? 1s : 0s)) + std::chrono::ceil<Duration>(cost);
+  if (!read.ends_shard) out.member("NextShardIterator", token(cursor));
   return out.end_object().take();
 }
 

@@ -9,24 +9,30 @@
 
 namespace tailrace::simulation {
 
-/// Kinesis in memory, for polling consumers and producers.
+/// Kinesis in memory, for consumers and producers.
 class FakeKinesis final : public Service {
  public:
   explicit FakeKinesis(World& world) : world_(world), random_(world.random().fork()) {}
 
   std::string call(std::string_view operation, Json request, std::string_view caller) override;
+  BodySource open(std::string_view operation, Json request) override;
 
   /// These act at once, and no quota applies to them.
   Stream& create_stream(const std::string& name, size_t shards);
   void delete_stream(const std::string& name) { streams_.erase(name); }
   Stream& stream(std::string_view name);
   Sequence put(std::string_view stream_name, std::string partition_key, std::string data);
+  void deregister_consumers() { consumers_.clear(); }
 
   /// How long a stream stays CREATING or UPDATING after a request changes it.
   Duration change_time{};
   size_t shards_per_page = 1000;
   /// The chance that GetRecords returns fewer records than it could, perhaps none.
   double short_reply_chance = 0;
+  /// The chance that a subscription ends with InternalFailureException in place of an event.
+  double event_failure_chance = 0;
+  Duration subscription_life = 5min;
+  size_t records_per_event = 1000;
   bool enforce_quotas = true;
 
   /// Calls and written records that a quota refused.
@@ -34,7 +40,24 @@ class FakeKinesis final : public Service {
   size_t bytes_read = 0;
 
  private:
-  struct Cursor;
+  /// What a shard iterator, a subscription's place or a listing's token stands for.
+  struct Cursor {
+    Stream* stream;
+    size_t shard = 0;
+    uint64_t ordinal = 0;
+    /// Records that arrived before `from` are passed over. A listing has the shards open at some time in the range.
+    WallTime from{};
+    WallTime to = WallTime::max();
+  };
+
+  struct Consumer {
+    std::string arn;
+    WallTime created;
+    /// When the present subscription to each shard was made.
+    std::map<size_t, Duration> subscribed_at{};
+  };
+
+  struct Subscription;
 
   Stream& stream_named_by(Json request);
   Shard& shard_of(Stream& stream, std::string_view id) const;
@@ -43,6 +66,20 @@ class FakeKinesis final : public Service {
   void require_quota(bool available, const char* error_type);
   std::string token(const Cursor& cursor) const;
   Cursor read_token(std::string_view text, const char* expired_type);
+
+  Cursor start_of(Stream& stream, const Shard& shard, std::string_view type, Json sequence_number, Json time) const;
+  struct Read {
+    size_t bytes = 0;
+    /// The ordinal of the first record that was left unread, if any was.
+    std::optional<uint64_t> unread{};
+    bool ends_shard = false;
+  };
+  /// Writes the members that GetRecords' reply and a subscription's event have in common.
+  Read write_records(JsonWriter& out, Cursor& cursor, const Shard& shard, size_t limit);
+
+  std::string consumer_call(std::string_view operation, Json request);
+  Consumer& active_consumer(std::string_view arn);
+  std::string next_event(Subscription& subscription);
 
   std::string create(Json request);
   std::string reshard(std::string_view operation, Json request);
@@ -56,6 +93,8 @@ class FakeKinesis final : public Service {
   World& world_;
   Random random_;
   std::map<std::string, Stream, std::less<>> streams_;
+  /// By the ARN without its time.
+  std::map<std::string, Consumer, std::less<>> consumers_;
   Quota descriptions_{20};
   Quota listings_{1000};
 };

@@ -79,6 +79,9 @@ class Stream {
   /// In the order of their hash ranges.
   std::vector<size_t> open_shards() const;
 
+  /// Every later record's is above it.
+  uint64_t newest_ordinal() const { return next_ordinal_ - 1; }
+
   Sequence put(Shard& shard, std::string partition_key, std::string data, WallTime now);
   /// Without `at`, in the middle.
   void split(size_t shard, WallTime now, std::optional<HashKey> at = {});

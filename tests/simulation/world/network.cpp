@@ -11,6 +11,8 @@ using enum HttpResponse::Outcome;
 
 constexpr Duration signature_life = 5min;
 constexpr Duration time_per_byte = 4ns;
+constexpr Duration stream_interval = 200ms;
+constexpr size_t largest_piece = size_t{16} << 10;
 
 HttpResponse error_reply(int status, std::string_view service, const Refusal& refusal) {
   JsonWriter body;
@@ -49,6 +51,9 @@ struct Network::Exchange {
   Duration deadline;
   std::string target;
   Fault fault = Fault::none;
+  bool streamed = request.sink != nullptr;
+  BodySource source{};
+  std::string unsent{};
 };
 
 size_t Network::sent(std::string_view operation) const {
@@ -103,6 +108,7 @@ void Network::arrive(const Shared& exchange) {
     if (random_.chance(0.5)) return time_out(exchange);
     return deliver(exchange, journey, {.outcome = interrupted, .failure = "Connection reset by peer"});
   }
+  if (response.status == 200 && exchange->streamed) return stream(exchange, response);
   if (response.status != 200 || !exchange->request.admit || world_.now() + journey >= exchange->deadline) {
     return deliver(exchange, journey, std::move(response));
   }
@@ -114,6 +120,34 @@ void Network::arrive(const Shared& exchange) {
     deliver(exchange, {}, {.outcome = not_admitted, .failure = "The reply was not admitted", .refused_bytes = bytes});
   };
   world_.after(journey, std::move(announce), exchange->gate);
+}
+
+void Network::stream(const Shared& exchange, const HttpResponse& head) {
+  auto flow = [this, exchange, head] {
+    if (!exchange->callback) return;
+    if (world_.now() >= exchange->deadline) return time_out(exchange);
+    std::string& unsent = exchange->unsent;
+    if (unsent.empty()) {
+      std::optional<std::string> more = exchange->source();
+      if (!more) return deliver(exchange, {}, head);
+      unsent = std::move(*more);
+    }
+    if (!unsent.empty() && exchange->request.sink->has_room()) {
+      // Frames are not aligned with what the transport delivers.
+      const size_t bytes =
+          std::min(unsent.size(), random_.between(size_t{1}, random_.chance(0.2) ? 20 : largest_piece));
+      if (random_.chance(stream_fault_chance)) {
+        if (random_.chance(0.3)) return time_out(exchange);
+        if (random_.chance(0.5)) return deliver(exchange, {}, {.outcome = interrupted, .failure = "Stream reset"});
+        unsent[random_.below(bytes)] ^= 1;
+      }
+      exchange->request.sink->take(std::string_view(unsent).substr(0, bytes));
+      unsent.erase(0, bytes);
+    }
+    stream(exchange, head);
+  };
+  const bool flowing = !exchange->unsent.empty() && exchange->request.sink->has_room();
+  world_.after(flowing ? least_latency : stream_interval, std::move(flow), exchange->gate);
 }
 
 void Network::check_access(const Exchange& exchange) const {
@@ -129,7 +163,7 @@ void Network::check_access(const Exchange& exchange) const {
   if (exchange.fault == Fault::throttled) throw Refusal(throttling_type(exchange.call()), "Rate exceeded");
 }
 
-HttpResponse Network::answer(const Exchange& exchange) {
+HttpResponse Network::answer(Exchange& exchange) {
   const Call call = exchange.call();
   if (exchange.fault == Fault::server_error) return internal_error(call.service);
   const auto service = services_.find(call.service);
@@ -138,7 +172,12 @@ HttpResponse Network::answer(const Exchange& exchange) {
   HttpResponse response{.status = 200};
   try {
     check_access(exchange);
-    response.body = service->second->call(call.operation, JsonDocument(exchange.request.body).root(), call.caller);
+    const JsonDocument request(exchange.request.body);
+    if (exchange.streamed) {
+      exchange.source = service->second->open(call.operation, request.root());
+    } else {
+      response.body = service->second->call(call.operation, request.root(), call.caller);
+    }
   } catch (const Refusal& refusal) {
     response = error_reply(400, call.service, refusal);
   } catch (const Error& malformed) {
@@ -158,7 +197,8 @@ void Network::deliver(const Shared& exchange, Duration delay, HttpResponse respo
 }
 
 void Network::time_out(const Shared& exchange) {
-  deliver(exchange, exchange->deadline - world_.now(), {.outcome = interrupted, .failure = "Operation timed out"});
+  deliver(exchange, std::max(exchange->deadline - world_.now(), Duration{}),
+          {.outcome = interrupted, .failure = "Operation timed out"});
 }
 
 }  // namespace tailrace::simulation

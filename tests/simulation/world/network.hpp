@@ -58,6 +58,9 @@ class Network {
   /// Requests signed with these access keys are refused.
   std::set<std::string> expired_keys;
 
+  /// For each piece of a streamed reply, the chance of a reset, a flipped bit, or silence from then on.
+  double stream_fault_chance = 0;
+
   /// One way.
   Duration least_latency = 1ms;
   Duration most_latency = 5ms;
@@ -69,7 +72,8 @@ class Network {
 
   Duration latency(const Exchange& exchange);
   void arrive(const Shared& exchange);
-  HttpResponse answer(const Exchange& exchange);
+  HttpResponse answer(Exchange& exchange);
+  void stream(const Shared& exchange, const HttpResponse& head);
   void check_access(const Exchange& exchange) const;
   void deliver(const Shared& exchange, Duration delay, HttpResponse response);
   void time_out(const Shared& exchange);

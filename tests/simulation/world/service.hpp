@@ -1,6 +1,8 @@
 #pragma once
 
 #include <exception>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -30,12 +32,19 @@ struct Refusal : std::exception {
   throw Refusal("InvalidArgumentException", std::move(message));
 }
 
+/// The body of a streamed reply. Each call gives what has become due, which may be nothing, and at the end no value.
+using BodySource = std::function<std::optional<std::string>()>;
+
 /// A service that speaks AWS's JSON protocol.
 class Service {
  public:
   virtual ~Service() = default;
   /// Returns the reply's body, or throws a Refusal. `caller` names the process that asks.
   virtual std::string call(std::string_view operation, Json request, std::string_view caller) = 0;
+  /// The same for a request whose reply is streamed.
+  virtual BodySource open(std::string_view operation, Json /*request*/) {
+    throw Refusal("UnknownOperationException", "The fake does not stream " + std::string(operation));
+  }
 };
 
 }  // namespace tailrace::simulation

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "kinesis/stream.hpp"
+#include "settings/settings.hpp"
+#include "support/logger.hpp"
+
+namespace tailrace::consumer {
+
+/// The fan-out consumer that a worker's shards subscribe as.
+class Registration {
+ public:
+  /// With no application and no consumer in the settings, it is a temporary one of this worker's own.
+  /// Throws `Errc::invalid_argument` for an impossible name or ARN.
+  Registration(kinesis::Stream& stream, const Settings& settings, const Logger& log, const std::string& application);
+
+  kinesis::Stream& stream() const { return stream_; }
+
+  /// Finds or registers the consumer, and waits until it is active. Only the first call costs anything.
+  Task<std::string> arn();
+  /// For when the consumer turns out to be deregistered. Throws if it was given by its ARN, and so cannot be replaced.
+  void report_missing(const std::string& missing_arn);
+  Task<> remove_if_temporary();
+
+ private:
+  Task<std::string> find_or_register();
+
+  kinesis::Stream& stream_;
+  const Logger& log_;
+  /// Empty if the consumer was given by its ARN.
+  std::string name_;
+  std::string arn_;
+  bool temporary_ = false;
+  bool announced_ = false;
+  bool looking_ = false;
+  Signal looked_;
+};
+
+}  // namespace tailrace::consumer

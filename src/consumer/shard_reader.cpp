@@ -1,0 +1,32 @@
+#include "consumer/shard_reader.hpp"
+
+#include <algorithm>
+
+namespace tailrace::consumer {
+
+Task<std::shared_ptr<Fetched>> decode(Runtime& runtime, std::string body, Reservation memory, size_t room,
+                                      kinesis::DecodeOptions options) {
+  options.max_records = std::max(body.size(), room / 2) / sizeof(Record);
+  auto work = [text = std::move(body), reservation = std::move(memory), options]() mutable {
+    auto decoded =
+        std::make_shared<Fetched>(std::move(reservation), kinesis::decode_records_reply(std::move(text), options));
+    decoded->memory.resize(decoded->reply.footprint());
+    return decoded;
+  };
+  return runtime.offload(Pool::compute, std::move(work));
+}
+
+Task<std::shared_ptr<Fetched>> end_if_expired(kinesis::Stream& stream, const Logger& log,
+                                              std::shared_ptr<MemoryAccount> memory, const std::string& shard_id,
+                                              const kinesis::Cursor& cursor) {
+  const std::vector<kinesis::Shard> listing = co_await stream.list_shards();
+  if (std::ranges::contains(listing, shard_id, &kinesis::Shard::id)) co_return nullptr;
+  log.error("{} has aged out of stream '{}': any record after {} is lost unread", shard_id, stream.name(),
+            cursor.sequence_number.empty() ? "its start" : cursor.sequence_number);
+  auto end = std::make_shared<Fetched>(Reservation(std::move(memory)));
+  std::ranges::copy_if(listing, std::back_inserter(end->reply.children),
+                       [&](const kinesis::Shard& shard) { return std::ranges::contains(shard.parents, shard_id); });
+  co_return end;
+}
+
+}  // namespace tailrace::consumer

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "consumer/memory_budget.hpp"
+#include "kinesis/records_reply.hpp"
+#include "kinesis/stream.hpp"
+#include "support/logger.hpp"
+
+namespace tailrace::consumer {
+
+/// While a reply is decoded, both its text and its records are in memory.
+inline constexpr size_t decoding_factor = 2;
+inline constexpr Duration memory_poll_interval = 50ms;
+
+/// The records of one read, and the memory that they count for.
+struct Fetched {
+  Reservation memory;
+  kinesis::RecordsReply reply;
+  bool caught_up = false;
+};
+
+/// Reads one shard onwards from a position, by polling or by fan-out.
+class ShardReader {
+ public:
+  virtual ~ShardReader() = default;
+
+  /// Keeps trying until it has a reply, which may hold no records. Throws only what needs a person.
+  virtual Task<std::shared_ptr<Fetched>> next() = 0;
+};
+
+/// Decodes on the pool. Aggregates may expand into half of `room`, and beyond that the reply is truncated.
+Task<std::shared_ptr<Fetched>> decode(Runtime& runtime, std::string body, Reservation memory, size_t room,
+                                      kinesis::DecodeOptions options);
+
+/// For when Kinesis says "not found". Returns the shard's end if it has aged out, and null if it is there after all.
+/// Throws if the whole stream has gone.
+Task<std::shared_ptr<Fetched>> end_if_expired(kinesis::Stream& stream, const Logger& log,
+                                              std::shared_ptr<MemoryAccount> memory, const std::string& shard_id,
+                                              const kinesis::Cursor& cursor);
+
+}  // namespace tailrace::consumer

@@ -1,0 +1,98 @@
+#include "consumer/shard_subscriber.hpp"
+
+#include <algorithm>
+
+#include "coordination/context.hpp"
+#include "runtime/backoff.hpp"
+#include "support/text.hpp"
+
+namespace tailrace::consumer {
+namespace {
+
+/// Kinesis allows one call a second for each consumer and shard.
+constexpr Duration least_call_interval = 1050ms;
+/// A subscription cannot be taken over for 5 s after it was made, so some refusals are normal when a lease moves.
+constexpr int refusals_before_warning = 10;
+constexpr int blanks_before_warning = 20;
+
+}  // namespace
+
+ShardSubscriber::ShardSubscriber(Registration& registration, const Settings& settings, const Logger& log,
+                                 std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position)
+    : registration_(registration),
+      runtime_(registration.stream().client().runtime()),
+      settings_(settings),
+      log_(log),
+      memory_(std::move(memory)),
+      shard_id_(lease.key),
+      decoding_{.shard_range = lease.range.value_or(kinesis::HashRange{}), .after = std::move(position)},
+      cursor_(kinesis::cursor_after(decoding_.after, lease.start_at)) {}
+
+Task<> ShardSubscriber::subscribe() {
+  co_await runtime_.sleep(subscribe_at_ - runtime_.now());
+  consumer_arn_.clear();
+  consumer_arn_ = co_await registration_.arn();
+  subscribe_at_ = runtime_.now() + least_call_interval;
+  subscription_.emplace(registration_.stream(), consumer_arn_, shard_id_, cursor_, settings_.subscription_idle_limit);
+}
+
+void ShardSubscriber::take_note(Fetched& fetched) {
+  const kinesis::RecordsReply& reply = fetched.reply;
+  const std::string& continuation = reply.truncated ? reply.last_sequence_number : reply.next_iterator;
+  if (continuation.empty() ? reply.children.empty() : !all_digits(continuation))
+    throw Error(Errc::corrupt_data, "Kinesis sent an event that neither continues the shard nor ends it");
+  if (!continuation.empty()) cursor_ = {"AFTER_SEQUENCE_NUMBER", continuation};
+  if (!reply.records.empty()) decoding_.after = reply.records.back().position();
+  if (reply.next_iterator.empty()) subscription_.reset();
+  fetched.caught_up = reply.millis_behind_latest == 0 && !reply.next_iterator.empty();
+}
+
+/// Null if what came next was not an event with a list of records.
+Task<std::shared_ptr<Fetched>> ShardSubscriber::receive() {
+  if (!subscription_) co_await subscribe();
+  const std::optional<size_t> size = co_await subscription_->next_size();
+  if (!size) {
+    subscription_.reset();
+    co_return nullptr;
+  }
+  Reservation reservation(memory_);
+  while (!reservation.try_grow_to(*size * decoding_factor, true)) co_await runtime_.sleep(memory_poll_interval);
+  std::optional<std::string> payload = co_await subscription_->read();
+  if (!payload) co_return nullptr;
+  std::shared_ptr<Fetched> fetched =
+      co_await decode(runtime_, std::move(*payload), std::move(reservation), memory_->room(), decoding_);
+  take_note(*fetched);
+  co_return fetched;
+}
+
+Task<std::shared_ptr<Fetched>> ShardSubscriber::next() {
+  Backoff backoff(400ms, 5s);
+  for (int refusals = 0, blanks = 0;;) {
+    const bool was_flowing = subscription_.has_value();
+    Result<std::shared_ptr<Fetched>> result = co_await attempt(receive());
+    if (!result) subscription_.reset();
+    // The consumer, the shard and the stream are all "not found" alike, and only the shard's absence ends it.
+    if (!result && result.error().code() == Errc::not_found && !consumer_arn_.empty()) {
+      result = co_await attempt(end_if_expired(registration_.stream(), log_, memory_, shard_id_, cursor_));
+      if (result && !*result) registration_.report_missing(consumer_arn_);
+    }
+    if (result && *result) co_return std::move(*result);
+    if (result && ++blanks % blanks_before_warning == 0)
+      log_.warning("cannot read {}: its subscriptions keep ending without an event", shard_id_);
+    if (result) continue;
+
+    const Error& error = result.error();
+    if (coordination::is_fatal(error)) throw Error(error);
+    if (error.service_code() != "ResourceInUseException") {
+      log_.warning("cannot read {}: {}", shard_id_, error.what());
+      subscribe_at_ = std::max(subscribe_at_, runtime_.now() + backoff.next(runtime_));
+    } else if (was_flowing || ++refusals % refusals_before_warning == 0) {
+      log_.warning(
+          "another reader has subscribed to {} as {}; unless the lease has just moved, give each application "
+          "a consumer of its own",
+          shard_id_, consumer_arn_);
+    }
+  }
+}
+
+}  // namespace tailrace::consumer

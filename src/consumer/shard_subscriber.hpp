@@ -1,0 +1,40 @@
+#pragma once
+
+#include "consumer/registration.hpp"
+#include "consumer/shard_reader.hpp"
+#include "kinesis/subscription.hpp"
+#include "metadata/items.hpp"
+
+namespace tailrace::consumer {
+
+/// Reads a shard by enhanced fan-out, through one subscription after another, within its share of memory.
+class ShardSubscriber final : public ShardReader {
+ public:
+  /// Reading begins after `position`.
+  ShardSubscriber(Registration& registration, const Settings& settings, const Logger& log,
+                  std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position);
+
+  Task<std::shared_ptr<Fetched>> next() override;
+
+ private:
+  Task<> subscribe();
+  Task<std::shared_ptr<Fetched>> receive();
+  void take_note(Fetched& fetched);
+
+  Registration& registration_;
+  Runtime& runtime_;
+  const Settings& settings_;
+  const Logger& log_;
+  std::shared_ptr<MemoryAccount> memory_;
+  std::string shard_id_;
+  kinesis::DecodeOptions decoding_;
+
+  /// Where a new subscription must begin.
+  kinesis::Cursor cursor_;
+  /// Empty until a subscription has been asked for.
+  std::string consumer_arn_;
+  Instant subscribe_at_{};
+  std::optional<kinesis::Subscription> subscription_;
+};
+
+}  // namespace tailrace::consumer

@@ -1,0 +1,112 @@
+#include "multilang/child.hpp"
+
+#include <csignal>
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "multilang/output_sorter.hpp"
+
+namespace tailrace::multilang {
+namespace {
+
+constexpr size_t max_unread_messages = 1000;
+/// A dying process closes its pipes a moment before its status can be had.
+constexpr Duration status_delay = 1s;
+constexpr Duration termination_grace = 2s;
+
+}  // namespace
+
+Child::Child(Reaper& reaper, Relay& relay, const ChildOptions& options)
+    : runtime_(reaper.loop()),
+      relay_(relay),
+      options_(options),
+      changed_(runtime_),
+      process_(reaper, options.command, changed_),
+      pumps_(runtime_) {
+  pumps_.spawn(pump(*process_.output, STDOUT_FILENO, output_drained_));
+  pumps_.spawn(pump(*process_.errors, STDERR_FILENO, errors_drained_));
+}
+
+Task<> Child::pump(Pipe& pipe, int our_descriptor, bool& drained) {
+  OutputSorter sorter(our_descriptor == STDOUT_FILENO);
+  for (bool open = true; open;) {
+    if (!process_.ending()) {
+      const Pending ready = pipe.notify_when_ready(Pipe::Use::reading, changed_);
+      co_await changed_.wait();
+    }
+    // A descendant that has left the group can keep the pipe open, so the child's own end counts as the pipe's.
+    const std::optional<std::string> bytes = pipe.read();
+    open = bytes && !(bytes->empty() && process_.ending());
+    OutputSorter::Sorted sorted = open ? sorter.feed(*bytes) : sorter.finish();
+    if (!sorted.other.empty()) co_await relay_.write(our_descriptor, std::move(sorted.other));
+    if (sorted.messages.empty()) continue;
+    std::ranges::move(sorted.messages, std::back_inserter(inbox_));
+    changed_.notify();
+    co_await changed_.until([this] { return inbox_.size() < max_unread_messages; });
+  }
+  drained = true;
+  changed_.notify();
+}
+
+Instant Child::deadline() const { return options_.timeout ? runtime_.now() + *options_.timeout : Instant::max(); }
+
+Error Child::timed_out() const {
+  return {Errc::handler_failed, fmt::format("exceeded timeoutInSeconds ({:g})", to_seconds(*options_.timeout))};
+}
+
+Task<std::string> Child::ending_or(std::string symptom) {
+  co_await changed_.until([this] { return process_.ending() && errors_drained_; }, runtime_.now() + status_delay);
+  co_return process_.ending().value_or(symptom);
+}
+
+Task<> Child::send(std::string bytes) {
+  const Instant limit = deadline();
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const std::optional<size_t> written = process_.ending() ? std::nullopt : process_.input->write(rest);
+    if (!written) throw Error(Errc::handler_failed, co_await ending_or("closed its stdin"));
+    rest.remove_prefix(*written);
+    if (*written > 0) continue;
+    if (runtime_.now() >= limit) throw timed_out();
+    const Pending ready = process_.input->notify_when_ready(Pipe::Use::writing, changed_);
+    co_await changed_.wait(limit);
+  }
+}
+
+Task<> Child::await_status(std::string_view action, CheckpointHandler checkpoint) {
+  for (;;) {
+    if (!co_await changed_.until([this] { return !inbox_.empty() || output_drained_; }, deadline())) throw timed_out();
+    if (inbox_.empty()) throw Error(Errc::handler_failed, co_await until_gone());
+    const Message message = std::move(inbox_.front());
+    inbox_.pop_front();
+    if (inbox_.size() + 1 == max_unread_messages) changed_.notify();
+
+    if (const auto* status = std::get_if<Status>(&message)) {
+      if (status->response_for == action) co_return;
+      throw Error(Errc::handler_failed, fmt::format("sent the status for '{:.100}'", status->response_for));
+    }
+    const auto& request = std::get<CheckpointRequest>(message);
+    const std::string_view error = co_await checkpoint(request);
+    co_await send(checkpoint_reply(request, error));
+  }
+}
+
+Task<std::string> Child::until_gone() {
+  co_await changed_.until([this] { return output_drained_ || process_.ending(); });
+  co_return co_await ending_or("closed its stdout");
+}
+
+void Child::kill() const { process_.signal_group(SIGKILL); }
+
+Task<bool> Child::end(Duration patience) {
+  const auto ended = [this] { return process_.ending().has_value(); };
+  process_.input.reset();
+  const bool by_itself = co_await changed_.until(ended, runtime_.now() + patience);
+  process_.signal_group(SIGTERM);
+  co_await changed_.until(ended, runtime_.now() + termination_grace);
+  kill();
+  co_await changed_.until([&] { return ended() && output_drained_ && errors_drained_; }, runtime_.now() + status_delay);
+  co_return by_itself;
+}
+
+}  // namespace tailrace::multilang

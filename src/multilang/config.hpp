@@ -1,0 +1,45 @@
+#pragma once
+
+#include "consumer/worker.hpp"
+#include "multilang/child.hpp"
+#include "multilang/providers.hpp"
+#include "settings/properties.hpp"
+
+namespace tailrace::multilang {
+
+/// How to reach one service. What is empty comes from the keys for all services, and then from the environment.
+struct ServiceConfig {
+  std::string region;
+  std::string endpoint;
+  bool fips = false;
+  bool dual_stack = false;
+  std::vector<Provider> providers = std::vector<Provider>(1);
+};
+
+/// What a MultiLangDaemon properties file says.
+struct Config {
+  struct Note {
+    LogLevel level;
+    std::string text;
+  };
+
+  ChildOptions child;
+  std::string application;
+  std::string stream;
+  std::string worker_id;
+  std::string region;
+  Start start;
+  ServiceConfig kinesis;
+  ServiceConfig dynamodb;
+  ServiceConfig cloudwatch;
+  Settings settings;
+  /// The value of every setting that has an effect, as text.
+  std::map<std::string, std::string> setting_values;
+  /// One for each key that does not simply take effect.
+  std::vector<Note> notes;
+};
+
+/// A property at line 0 is from `--set`. Throws `Errc::invalid_argument`, naming the file and the line.
+Config read_config(const std::vector<Property>& properties, const std::string& file);
+
+}  // namespace tailrace::multilang

@@ -1,0 +1,102 @@
+#include "multilang/java_keys.hpp"
+
+#include <array>
+#include <map>
+
+#include "support/text.hpp"
+
+namespace tailrace::multilang {
+namespace {
+
+using enum InertKey::Type;
+
+constexpr std::string_view no_pool = "there is no such thread pool";
+constexpr std::string_view own_retries = "failed calls are retried with back-off";
+constexpr std::string_view own_balancing = "the leader balances by its own rules";
+constexpr std::string_view own_sampling = "CPU use is sampled by fixed rules";
+constexpr std::string_view on_demand = "a new lease table is billed on demand";
+constexpr std::string_view plain_side_tables = "a side table is only ever created plain, and billed on demand";
+constexpr std::string_view always_graceful = "handoffs are always graceful";
+constexpr std::string_view for_library = "it is for the C++ library's handlers";
+
+constexpr auto keys = std::to_array<InertKey>({
+    {"processingLanguage", text, "every language is treated alike"},
+    {"maxActiveThreads", number, no_pool},
+    {"maxGetRecordsThreadPool", number, no_pool},
+    {"maxLeaseRenewalThreads", number, no_pool},
+    {"validateSequenceNumberBeforeCheckpointing", boolean, "a checkpoint is always checked against what was delivered"},
+    {"parentShardPollIntervalMillis", number, "parents are checked every leaseDiscoveryIntervalMillis"},
+    {"schedulerInitializationBackoffTimeMillis", number, "a start that fails ends the daemon with its cause"},
+    {"shardPrioritization", text, "a shard is read as soon as its parents are finished"},
+    {"millisBehindLatestThresholdForReducedTps", number, "only a shard that is caught up is read less often"},
+    {"retryGetRecordsInSeconds", number, own_retries},
+    {"fanoutConfig.maxDescribeStreamSummaryRetries", number, own_retries},
+    {"fanoutConfig.maxDescribeStreamConsumerRetries", number, own_retries},
+    {"fanoutConfig.registerStreamConsumerRetries", number, own_retries},
+    {"fanoutConfig.retryBackoffMillis", number, own_retries},
+    {"listShardsBackoffTimeInMillis", number, own_retries},
+    {"maxListShardsRetryAttempts", number, own_retries},
+    {"skipShardSyncAtWorkerInitializationIfLeasesExist", boolean, "only the leader lists the shards"},
+    {"ignoreUnexpectedChildShards", boolean, "a child shard always waits for its parents"},
+    {"initialLeaseTableReadCapacity", number, on_demand},
+    {"initialLeaseTableWriteCapacity", number, on_demand},
+    {"leaseTablePitrEnabled", boolean, "turn point-in-time recovery on in DynamoDB itself"},
+    {"leaseTableScanTotalSegments", number, "the table is scanned in one segment"},
+    {"isGracefulLeaseHandoffEnabled", boolean, always_graceful},
+    {"enablePriorityLeaseAssignment", boolean, own_balancing},
+    {"dampeningPercentage", number, own_balancing},
+    {"allowThroughputOvershoot", boolean, own_balancing},
+    {"varianceBalancingFrequency", number, own_balancing},
+    {"inMemoryWorkerMetricsCaptureFrequencyMillis", number, own_sampling},
+    {"noOfPersistedMetricsPerWorkerMetrics", number, own_sampling},
+    {"workerMetricsEMAAlpha", number, own_sampling},
+    {"staleWorkerMetricsEntryCleanupDuration", text, "a silent worker's entry is deleted after a fixed time"},
+    {"coordinatorStateBillingMode", text, plain_side_tables},
+    {"coordinatorStateReadCapacity", number, plain_side_tables},
+    {"coordinatorStateWriteCapacity", number, plain_side_tables},
+    {"coordinatorStatePointInTimeRecoveryEnabled", boolean, plain_side_tables},
+    {"coordinatorStateDeletionProtectionEnabled", boolean, plain_side_tables},
+    {"coordinatorStateTags", text, plain_side_tables},
+    {"workerMetricsBillingMode", text, plain_side_tables},
+    {"workerMetricsReadCapacity", number, plain_side_tables},
+    {"workerMetricsWriteCapacity", number, plain_side_tables},
+    {"workerMetricsPointInTimeRecoveryEnabled", boolean, plain_side_tables},
+    {"workerMetricsDeletionProtectionEnabled", boolean, plain_side_tables},
+    {"workerMetricsTags", text, plain_side_tables},
+    // These are settings of ours.
+    {"checkpointMode", text, "only the processor checkpoints"},
+    {"handlerThreads", number, for_library},
+    {"onHandlerFailure", text, for_library},
+});
+
+}  // namespace
+
+std::span<const InertKey> inert_keys() { return keys; }
+
+std::string canonical_key(std::string_view key) {
+  for (const std::string_view prefix :
+       {"pollingConfig.", "gracefulLeaseHandoffConfigBean.", "workerUtilizationAwareAssignmentConfigBean.",
+        "workerMetricStatsTableConfigBean.", "coordinatorStateTableConfigBean."}) {
+    if (key.starts_with(prefix)) return std::string(key.substr(prefix.size()));
+  }
+  constexpr std::string_view provider = "AwsCredentialsProvider";
+  if (to_lower(key).starts_with(to_lower(provider))) return std::string(provider).append(key.substr(provider.size()));
+
+  static const std::map<std::string_view, std::string_view> aliases = {
+      {"workerId", "workerIdentifier"},
+      {"kinesisClient.endpointOverride", "kinesisEndpoint"},
+      {"dynamoDbClient.endpointOverride", "dynamoDBEndpoint"},
+  };
+  const auto alias = aliases.find(key);
+  return std::string(alias == aliases.end() ? key : alias->second);
+}
+
+std::optional<std::string_view> intended_key(std::string_view key) {
+  if (key == "cloudWatchEndpoint") return "cloudWatchClient.endpointOverride";
+  if (key == "consumerArn") return "fanoutConfig.consumerArn";
+  if (key == "consumerName") return "fanoutConfig.consumerName";
+  if (key == "region") return "regionName";
+  return std::nullopt;
+}
+
+}  // namespace tailrace::multilang

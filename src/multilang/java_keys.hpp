@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tailrace::multilang {
+
+/// A key of the Java daemon that has no effect here.
+struct InertKey {
+  enum class Type { text, number, boolean };
+
+  std::string_view name;
+  Type type;
+  std::string_view reason;
+};
+
+std::span<const InertKey> inert_keys();
+
+/// The one spelling of a key that Java takes under several.
+std::string canonical_key(std::string_view key);
+
+/// The key that people mean by one that looks right but that Java ignores too.
+std::optional<std::string_view> intended_key(std::string_view key);
+
+}  // namespace tailrace::multilang

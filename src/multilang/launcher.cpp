@@ -1,0 +1,36 @@
+#include "multilang/launcher.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "support/text.hpp"
+
+namespace tailrace::multilang {
+
+std::vector<std::string> translate_java_command(std::vector<std::string> arguments) {
+  const auto is_main_class = [](const std::string& word) { return word.ends_with(".multilang.MultiLangDaemon"); };
+  if (arguments.empty() || !(arguments[0].starts_with('-') || is_main_class(arguments[0]))) return arguments;
+  const auto main_class = std::ranges::find_if(arguments, is_main_class);
+  if (main_class == arguments.end()) return arguments;
+
+  std::vector<std::string> translated = {"multilang"};
+  for (auto word = arguments.begin(); word != main_class; ++word) {
+    if ((*word == "-cp" || *word == "-classpath" || *word == "--class-path") && word + 1 != main_class) {
+      translated.insert(translated.end(), {"--class-path", *++word});
+    } else {
+      translated.push_back(word->starts_with("--class-path=") ? *word : "--jvm-option=" + *word);
+    }
+  }
+  translated.insert(translated.end(), main_class + 1, arguments.end());
+  return translated;
+}
+
+std::string find_properties_file(const std::string& name, const std::string& class_path) {
+  for (const std::string_view folder : split(class_path, ':')) {
+    const std::filesystem::path path = std::filesystem::path(folder) / name;
+    if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) return path;
+  }
+  return name;
+}
+
+}  // namespace tailrace::multilang
