@@ -25,6 +25,8 @@ struct ShardInfo {
   Position checkpoint{};
   /// What an earlier holder prepared and did not commit.
   std::optional<PreparedCheckpoint> prepared{};
+  /// `ACCOUNT:NAME:EPOCH`, only in a consumer of several streams.
+  std::string stream_id{};
 };
 
 /// Acknowledges a batch after its handler has returned, from any thread and in any order. A checkpoint moves only over

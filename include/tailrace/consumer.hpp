@@ -5,11 +5,13 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "tailrace/aws_options.hpp"
 #include "tailrace/error.hpp"
 #include "tailrace/log.hpp"
 #include "tailrace/processor.hpp"
+#include "tailrace/stream_options.hpp"
 
 namespace tailrace {
 
@@ -20,6 +22,8 @@ using DeadLetterCallback =
 struct ConsumerOptions {
   /// A name or an ARN.
   std::string stream{};
+  /// In place of `stream` and `start`, for an application in KCL's multi-stream format.
+  std::vector<StreamOptions> streams{};
   /// Workers of one application share the shards, and keep their checkpoints in a DynamoDB table of this name.
   /// Without one, the consumer reads every shard and stores nothing.
   std::string application{};
@@ -63,6 +67,10 @@ class Consumer {
 
   /// Asks the current or the next `run` to return, and does not wait. For any thread, but not for a signal handler.
   void stop();
+
+  /// Replaces the list of a consumer that was made with `streams`, now or for the next `run`. For any thread.
+  /// Throws `Errc::invalid_argument` for an impossible name.
+  void set_streams(std::vector<StreamOptions> streams);
 
   /// For any thread.
   ConsumerStats stats() const;

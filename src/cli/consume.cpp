@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cli/commands.hpp"
 #include "cli/heap.hpp"
 #include "cli/item_flags.hpp"
@@ -16,6 +18,9 @@ constexpr Duration stop_margin = 8s;
 
 struct ConsumeArguments {
   ConsumerOptions options;
+  std::vector<std::string> streams;
+  std::vector<std::string> retired;
+  bool multi_stream = false;
   std::string from = "latest";
   std::string format = "raw";
   std::optional<int64_t> count;
@@ -36,6 +41,18 @@ Start parse_start(const std::string& text) {
   }
 }
 
+void choose_streams(ConsumeArguments& arguments) {
+  ConsumerOptions& options = arguments.options;
+  options.start = parse_start(arguments.from);
+  if (arguments.streams.size() == 1 && arguments.retired.empty() && !arguments.multi_stream &&
+      std::ranges::count(arguments.streams.front(), ':') != 2) {
+    options.stream = arguments.streams.front();
+    return;
+  }
+  for (const std::string& stream : arguments.streams) options.streams.push_back({stream, options.start});
+  for (const std::string& stream : arguments.retired) options.streams.push_back({.stream = stream, .retired = true});
+}
+
 consumer::WorkerConfig configure(ConsumeArguments& arguments) {
   Settings settings = arguments.settings.read();
   if (arguments.count) settings.stop_after_records = *arguments.count;
@@ -46,7 +63,7 @@ consumer::WorkerConfig configure(ConsumeArguments& arguments) {
                 "leave it automatic");
   }
   settings.handler_threads = 1;
-  arguments.options.start = parse_start(arguments.from);
+  choose_streams(arguments);
   return consumer::configure(arguments.options, settings);
 }
 
@@ -84,8 +101,12 @@ void declare_consume(Command& program) {
   const auto arguments = std::make_shared<ConsumeArguments>();
   Command command = program.subcommand("consume", "Print a stream's records, alone or as one worker of a fleet",
                                        "tailrace consume orders --app billing --from oldest");
-  command.option("STREAM", "", arguments->options.stream, "The stream's name or ARN")
+  command.option("STREAM", "", arguments->streams, "Each stream's name, ARN or identifier ACCOUNT:NAME:EPOCH")
       .required()
+      .flag("--multi-stream", arguments->multi_stream,
+            "Use KCL's multi-stream format, as several streams or an identifier do")
+      .option("--retire", "STREAM", arguments->retired,
+              "A former stream whose leases PROVIDED_STREAMS_DEFERRED_DELETION may delete")
       .option("--app", "NAME", arguments->options.application,
               "Join this application's fleet, and keep checkpoints in its table")
       .option("--worker-id", "ID", arguments->options.worker_id, "This worker's name in the fleet; random by default")

@@ -15,6 +15,13 @@ std::string random_worker_id() {
 }
 
 void check_consistency(const ConsumerOptions& options, const Settings& settings) {
+  if (options.stream.empty() == options.streams.empty())
+    throw Error(Errc::invalid_argument, "a consumer needs either one stream or a list of streams");
+  coordination::check_stream_list(options.streams);
+  if (options.stream.empty() && !settings.consumer_arn.empty()) {
+    throw Error(Errc::invalid_argument, "fanoutConfig.consumerArn can belong to only one stream",
+                "use fanoutConfig.consumerName, or StreamOptions::consumer_arn");
+  }
   if (settings.on_handler_failure == FailureAction::dead_letter && !options.dead_letter) {
     throw Error(Errc::invalid_argument, "onHandlerFailure is deadLetter, but there is nowhere to send dead letters",
                 "set ConsumerOptions::dead_letter");
@@ -32,6 +39,7 @@ WorkerConfig configure(const ConsumerOptions& options, Settings settings) {
   check_consistency(options, settings);
   const aws::Access access = aws::resolve_access(options.aws);
   return {.stream = options.stream,
+          .streams = options.streams,
           .application = options.application,
           .worker_id = options.worker_id.empty() ? random_worker_id() : options.worker_id,
           .start = options.start,

@@ -8,6 +8,7 @@ namespace tailrace {
 namespace {
 
 using consumer::Progress;
+using WorkerRequest = std::function<void(consumer::Worker&)>;
 
 /// Runs an application's Processor on the handler threads.
 class PooledHandler final : public consumer::ShardHandler {
@@ -72,7 +73,7 @@ struct Consumer::State {
   std::mutex mutex;
   bool stop_requested = false;
   /// Set while `run` is running.
-  std::function<void()> stop_worker;
+  std::function<void(WorkerRequest)> tell_worker;
 };
 
 Consumer::Consumer(const ConsumerOptions& options)
@@ -88,29 +89,38 @@ void Consumer::run(BatchHandler handler) {
 void Consumer::run(ProcessorFactory factory) {
   EventLoop loop(consumer::loop_options_for(state_->config));
   const auto application = std::make_shared<const PooledHandler::Application>(std::move(factory), state_->dead_letter);
+  std::unique_lock lock(state_->mutex);
   consumer::Worker worker(loop, state_->config, [&](Progress& progress) {
     return std::make_unique<PooledHandler>(loop, progress, application);
   });
-  {
-    const std::scoped_lock lock(state_->mutex);
-    if (state_->stop_worker) throw Error(Errc::invalid_argument, "this consumer is already running");
-    if (std::exchange(state_->stop_requested, false)) return;
-    state_->stop_worker = [&] { loop.mailbox()->post([&worker] { worker.request_stop(); }); };
-  }
-  const Pending on_exit([this] {
-    const std::scoped_lock lock(state_->mutex);
-    state_->stop_worker = nullptr;
+  if (state_->tell_worker) throw Error(Errc::invalid_argument, "this consumer is already running");
+  if (std::exchange(state_->stop_requested, false)) return;
+  state_->tell_worker = [&](WorkerRequest request) { loop.mailbox()->post([&worker, request] { request(worker); }); };
+  lock.unlock();
+  const Pending on_exit([&] {
+    lock.lock();
+    state_->tell_worker = nullptr;
+    lock.unlock();
   });
   loop.run(worker.run());
 }
 
 void Consumer::stop() {
   const std::scoped_lock lock(state_->mutex);
-  if (state_->stop_worker) {
-    state_->stop_worker();
+  if (state_->tell_worker) {
+    state_->tell_worker(&consumer::Worker::request_stop);
   } else {
     state_->stop_requested = true;
   }
+}
+
+void Consumer::set_streams(std::vector<StreamOptions> streams) {
+  if (!state_->config.stream.empty())
+    throw Error(Errc::invalid_argument, "this consumer has a single stream", "make it with ConsumerOptions::streams");
+  coordination::check_stream_list(streams);
+  const std::scoped_lock lock(state_->mutex);
+  if (state_->tell_worker) state_->tell_worker([streams](consumer::Worker& worker) { worker.set_streams(streams); });
+  state_->config.streams = std::move(streams);
 }
 
 ConsumerStats Consumer::stats() const {

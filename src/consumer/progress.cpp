@@ -15,7 +15,9 @@ Progress::Progress(Runtime& runtime, coordination::Tenure& tenure, CheckpointMod
       mode_(mode),
       link_(std::make_shared<detail::ProgressLink>(
           runtime.mailbox(),
-          ShardInfo{std::move(stream), tenure.lease().key, tenure.lease().checkpoint, tenure.lease().prepared}, this)),
+          ShardInfo{std::move(stream), tenure.lease().shard_id(), tenure.lease().checkpoint, tenure.lease().prepared,
+                    tenure.lease().stream_id()},
+          this)),
       finished_(tenure.lease().checkpoint),
       requests_(runtime) {}
 

@@ -14,9 +14,9 @@ constexpr Duration removal_limit = 2s;
 
 }  // namespace
 
-Registration::Registration(kinesis::Stream& stream, const Settings& settings, const Logger& log,
-                           const std::string& application)
-    : stream_(stream), log_(log), arn_(settings.consumer_arn), looked_(stream.client().runtime()) {
+Registration::Registration(kinesis::Stream& stream, std::string consumer_arn, const Settings& settings,
+                           const Logger& log, const std::string& application)
+    : stream_(stream), log_(log), arn_(std::move(consumer_arn)), looked_(stream.client().runtime()) {
   if (!arn_.empty()) {
     // Another stream's consumer would be accepted by Kinesis, and deliver that stream's shards under our leases.
     if (arn_.starts_with("arn:") && arn_.contains(fmt::format(":stream/{}/consumer/", stream.name()))) return;

@@ -9,9 +9,10 @@ namespace tailrace::consumer {
 /// The fan-out consumer that a worker's shards subscribe as.
 class Registration {
  public:
-  /// With no application and no consumer in the settings, it is a temporary one of this worker's own.
+  /// With no application and no consumer given, it is a temporary one of this worker's own.
   /// Throws `Errc::invalid_argument` for an impossible name or ARN.
-  Registration(kinesis::Stream& stream, const Settings& settings, const Logger& log, const std::string& application);
+  Registration(kinesis::Stream& stream, std::string consumer_arn, const Settings& settings, const Logger& log,
+               const std::string& application);
 
   kinesis::Stream& stream() const { return stream_; }
 

@@ -4,6 +4,7 @@
 
 #include "consumer/shard_poller.hpp"
 #include "consumer/shard_subscriber.hpp"
+#include "coordination/context.hpp"
 
 namespace tailrace::consumer {
 namespace {
@@ -11,17 +12,21 @@ namespace {
 using enum coordination::Tenure::State;
 using Stage = detail::Delivery::Stage;
 
+constexpr Duration unreadable_stream_pause = 30s;
+
 Backoff handler_backoff(const Settings& settings) {
   return {settings.handler_backoff, std::max<Duration>(settings.handler_backoff, 30s)};
 }
 
 }  // namespace
 
-ShardConsumer::ShardConsumer(Shared& shared, coordination::Tenure& tenure)
+ShardConsumer::ShardConsumer(Shared& shared, coordination::Tenure& tenure, Registration* registration)
     : shared_(shared),
       tenure_(tenure),
+      stream_(shared.streams.at(tenure.lease().stream_id())),
+      registration_(registration),
       memory_(std::make_shared<MemoryAccount>(shared.memory)),
-      progress_(shared.runtime, tenure, shared.settings.checkpoint_mode, shared.stream.name()),
+      progress_(shared.runtime, tenure, shared.settings.checkpoint_mode, stream_.name()),
       handler_(shared.make_handler(progress_)) {}
 
 bool ShardConsumer::active() const {
@@ -64,11 +69,11 @@ Task<> ShardConsumer::wind_down() {
 }
 
 std::unique_ptr<ShardReader> ShardConsumer::make_reader() {
-  if (shared_.registration) {
-    return std::make_unique<ShardSubscriber>(*shared_.registration, shared_.settings, shared_.log, memory_,
-                                             tenure_.lease(), progress_.finished());
+  if (registration_ != nullptr) {
+    return std::make_unique<ShardSubscriber>(*registration_, shared_.settings, shared_.log, memory_, tenure_.lease(),
+                                             progress_.finished());
   }
-  return std::make_unique<ShardPoller>(shared_.stream, shared_.settings, shared_.log, memory_, tenure_.lease(),
+  return std::make_unique<ShardPoller>(stream_, shared_.settings, shared_.log, memory_, tenure_.lease(),
                                        progress_.finished());
 }
 
@@ -94,7 +99,7 @@ Task<> ShardConsumer::read_from_finished() {
   for (;;) {
     co_await tenure_.changed().until([&] { return prefetched_ || read_failure_ || interrupted(); });
     if (interrupted()) co_return;
-    if (!prefetched_) std::rethrow_exception(read_failure_);
+    if (!prefetched_) co_return co_await outlast_read_failure();
     std::shared_ptr<Fetched> fetched = std::exchange(prefetched_, nullptr);
     tenure_.changed().notify();
 
@@ -102,6 +107,20 @@ Task<> ShardConsumer::read_from_finished() {
     if (fetched->caught_up && shared_.caught_up.insert(tenure_.lease().key).second) shared_.changed.notify();
     if (fetched->reply.ends_shard()) co_return co_await end_shard(std::exchange(fetched, nullptr)->reply.children);
   }
+}
+
+/// One stream of many that is deleted or denied must not stop the others.
+Task<> ShardConsumer::outlast_read_failure() {
+  try {
+    std::rethrow_exception(std::exchange(read_failure_, nullptr));
+  } catch (const Error& error) {
+    if (!coordination::spares_other_streams(shared_.streams, error)) throw;
+    shared_.log.error("{} is not being read: {}", tenure_.lease().key, error.what());
+  }
+  co_await tenure_.changed().until([this] { return !active(); }, shared_.runtime.now() + unreadable_stream_pause);
+  // The next reader begins at what is finished, so nothing may be left with the handler.
+  co_await tenure_.changed().until(
+      [this] { return progress_.all_acknowledged() || progress_.any_rejected() || !active(); });
 }
 
 /// Returns whether the whole read was delivered.

@@ -6,6 +6,7 @@
 #include "consumer/registration.hpp"
 #include "consumer/shard_handler.hpp"
 #include "consumer/shard_reader.hpp"
+#include "coordination/streams.hpp"
 #include "metrics/metrics.hpp"
 #include "runtime/backoff.hpp"
 
@@ -24,13 +25,11 @@ struct Shared {
   Runtime& runtime;
   const Logger& log;
   const Settings& settings;
-  kinesis::Stream& stream;
+  coordination::Streams& streams;
   metrics::Metrics& metrics;
   std::shared_ptr<MemoryBudget> memory;
   Counters& counters;
   HandlerFactory make_handler;
-  /// Only for enhanced fan-out.
-  std::optional<Registration> registration{};
 
   /// No further batch is delivered.
   bool stopping = false;
@@ -46,8 +45,9 @@ struct Shared {
 /// Takes one handler through its shard: reads it, delivers its batches, and ends in the right way.
 class ShardConsumer {
  public:
-  ShardConsumer(Shared& shared, coordination::Tenure& tenure);
-  ~ShardConsumer() { shared_.caught_up.erase(progress_.shard().shard_id); }
+  /// Without a `registration`, it polls.
+  ShardConsumer(Shared& shared, coordination::Tenure& tenure, Registration* registration);
+  ~ShardConsumer() { shared_.caught_up.erase(tenure_.lease().key); }
 
   /// Returns true if the handler started over, and a new ShardConsumer is to take its place.
   Task<bool> run();
@@ -59,6 +59,7 @@ class ShardConsumer {
   Task<> pause(Backoff& backoff);
 
   Task<> read_from_finished();
+  Task<> outlast_read_failure();
   std::unique_ptr<ShardReader> make_reader();
   Task<> prefetch(ShardReader& reader);
   Task<bool> deliver_within_quota(std::shared_ptr<Fetched> fetched);
@@ -77,6 +78,8 @@ class ShardConsumer {
 
   Shared& shared_;
   coordination::Tenure& tenure_;
+  kinesis::Stream& stream_;
+  Registration* registration_;
   std::shared_ptr<MemoryAccount> memory_;
   Progress progress_;
   std::unique_ptr<ShardHandler> handler_;

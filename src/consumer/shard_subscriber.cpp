@@ -24,7 +24,7 @@ ShardSubscriber::ShardSubscriber(Registration& registration, const Settings& set
       settings_(settings),
       log_(log),
       memory_(std::move(memory)),
-      shard_id_(lease.key),
+      shard_id_(lease.shard_id()),
       decoding_{.shard_range = lease.range.value_or(kinesis::HashRange{}), .after = std::move(position)},
       cursor_(kinesis::cursor_after(decoding_.after, lease.start_at)) {}
 

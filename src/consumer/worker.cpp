@@ -11,31 +11,38 @@ Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handle
       log_(config_.log, config_.settings.log_level),
       kinesis_client_(runtime, config_.kinesis, aws::kinesis),
       dynamodb_client_(runtime, config_.dynamodb, aws::dynamodb),
-      stream_(kinesis_client_, config_.stream),
+      streams_(kinesis_client_, log_, {config_.stream, config_.start, config_.settings.consumer_arn}, config_.streams),
       metrics_(runtime, config_.cloudwatch, config_.application, config_.settings, log_),
-      shared_{runtime,  log_,           config_.settings,  stream_,
+      shared_{runtime,  log_,           config_.settings,  streams_,
               metrics_, config_.memory, *config_.counters, std::move(make_handler)},
       source_(make_source()) {
-  if (config_.settings.retrieval_mode == RetrievalMode::fan_out)
-    shared_.registration.emplace(stream_, config_.settings, log_, config_.application);
+  if (!streams_.many()) registration_for("");  // Refuses a wrong name at once.
+}
+
+Registration* Worker::registration_for(const std::string& stream_id) {
+  if (config_.settings.retrieval_mode != RetrievalMode::fan_out) return nullptr;
+  const coordination::Streams::Listed* listed = streams_.find(stream_id);
+  const std::string consumer_arn = listed != nullptr ? listed->options.consumer_arn : "";
+  return &registrations_
+              .try_emplace(stream_id, streams_.at(stream_id), consumer_arn, config_.settings, log_, config_.application)
+              .first->second;
 }
 
 std::unique_ptr<coordination::ShardSource> Worker::make_source() {
   const auto read = [this](coordination::Tenure& tenure) { return read_shard(tenure); };
   const auto on_failure = [this](std::exception_ptr failure) { fail(std::move(failure)); };
-  if (config_.application.empty())
-    return std::make_unique<coordination::SoleReader>(stream_, log_, config_.start, read, on_failure);
+  if (config_.application.empty()) return std::make_unique<coordination::SoleReader>(streams_, log_, read, on_failure);
 
   tables_.emplace(dynamodb_client_, config_.application, config_.settings);
-  const coordination::Context context{runtime_,      log_,    config_.settings, config_.worker_id,
-                                      config_.start, stream_, *tables_,         metrics_};
+  const coordination::Context context{runtime_, log_,     config_.settings, config_.worker_id,
+                                      streams_, *tables_, metrics_};
   return std::make_unique<coordination::FleetMember>(context, read, on_failure);
 }
 
 Task<> Worker::read_shard(coordination::Tenure& tenure) {
   for (bool again = true; again;) {
     log_.debug("reading {} from {}", tenure.lease().key, tenure.lease().checkpoint.sequence_number());
-    ShardConsumer consumer(shared_, tenure);
+    ShardConsumer consumer(shared_, tenure, registration_for(tenure.lease().stream_id()));
     again = co_await consumer.run();
   }
 }
@@ -78,12 +85,13 @@ Task<> Worker::run() {
   TaskGroup duties(runtime_, [this](std::exception_ptr failure) { fail(std::move(failure)); });
   duties.spawn(source_->run());
   duties.spawn(metrics_.run());
+  if (streams_.many()) duties.spawn(streams_.follow());
   if (config_.settings.stop_when_caught_up) duties.spawn(stop_when_caught_up());
   co_await until_stopped();
   duties.cancel();
   co_await source_->leave(config_.settings.shutdown_grace);
   co_await race(runtime_, metrics_.flush(), runtime_.sleep(1s));
-  if (shared_.registration) co_await shared_.registration->remove_if_temporary();
+  for (auto& [stream_id, registration] : registrations_) co_await registration.remove_if_temporary();
   if (failure_) std::rethrow_exception(failure_);
 }
 

@@ -7,6 +7,8 @@ namespace tailrace::consumer {
 
 struct WorkerConfig {
   std::string stream;
+  /// If there is no single `stream`.
+  std::vector<StreamOptions> streams{};
   /// Empty for a plain reader.
   std::string application{};
   std::string worker_id{};
@@ -28,12 +30,15 @@ class Worker {
   /// Returns after a stop, or throws after stopping as cleanly as it can.
   Task<> run();
   void request_stop();
+  void set_streams(std::vector<StreamOptions> streams) { streams_.replace(std::move(streams)); }
   /// Stops, and has `run` throw the first failure given.
   void fail(std::exception_ptr failure);
 
  private:
   std::unique_ptr<coordination::ShardSource> make_source();
   Task<> read_shard(coordination::Tenure& tenure);
+  /// Null when polling.
+  Registration* registration_for(const std::string& stream_id);
   Task<> until_stopped();
   Task<> stop_when_caught_up();
 
@@ -42,10 +47,11 @@ class Worker {
   Logger log_;
   aws::Client kinesis_client_;
   aws::Client dynamodb_client_;
-  kinesis::Stream stream_;
+  coordination::Streams streams_;
   metrics::Metrics metrics_;
   std::optional<metadata::Tables> tables_;
   Shared shared_;
+  std::map<std::string, Registration> registrations_;
   std::exception_ptr failure_;
   std::unique_ptr<coordination::ShardSource> source_;
 };

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "coordination/stream_sync.hpp"
 #include "metadata/schema.hpp"
 #include "migration/entry_rules.hpp"
 #include "support/text.hpp"
@@ -30,20 +31,42 @@ std::string arn_in(const std::string& stamp) { return stamp.substr(0, stamp.rfin
 }
 
 void check_format(const Context& context, const TableContents& table) {
-  if (std::ranges::any_of(table.leases, [](const Lease& lease) { return !lease.stream_id.empty(); })) {
-    refuse(context, "is in KCL's multi-stream format", use_another_table);
+  const std::vector<std::string> ids = table.stream_ids();
+  const bool stamped_many = table.stamp.stream == metadata::Stamp::many_streams;
+  if (!context.streams.many()) {
+    if (stamped_many || (!ids.empty() && !ids.back().empty()))
+      refuse(context, "is in KCL's multi-stream format", "give a list of streams, or use --multi-stream");
+    return;
+  }
+  if ((!table.stamp.stream.empty() && !stamped_many) || (!ids.empty() && ids.front().empty()))
+    refuse(context, "is in the format for a single stream", use_another_table);
+  for (const Streams::Listed& stream : context.streams.wanted()) {
+    if (std::optional<Error> ambiguity = find_other_epoch(stream, ids)) throw std::move(*ambiguity);
   }
 }
 
-void check_stamp(const Context& context, const std::string& stored, const kinesis::StreamSummary& stream) {
-  if (stored == stamp_of(stream)) return;
-  if (arn_in(stored) != stream.arn) refuse(context, "belongs to another stream, " + arn_in(stored), use_another_table);
-  refuse(context, fmt::format("belongs to an earlier stream named '{}'", context.stream.name()), start_afresh);
+metadata::Stamp wanted_stamp(const Context& context, const TableContents& table) {
+  if (context.streams.many()) return {.stream = std::string(metadata::Stamp::many_streams)};
+  const Streams::Listed& stream = *context.streams.find("");
+  return {.stream = stamp_of(*stream.summary),
+          .start_at = table.leases.empty() ? context.streams.start_time(stream) : std::nullopt};
+}
+
+void check_table(const Context& context, const TableContents& table) {
+  check_format(context, table);
+  const std::string& stored = table.stamp.stream;
+  if (stored.empty() || context.streams.many()) return;
+  const Streams::Listed& stream = *context.streams.find("");
+  if (stored == stamp_of(*stream.summary)) return;
+  if (arn_in(stored) != stream.summary->arn)
+    refuse(context, "belongs to another stream, " + arn_in(stored), use_another_table);
+  refuse(context, fmt::format("belongs to an earlier stream named '{}'", stream.name.name), start_afresh);
 }
 
 /// Java stores nothing that names the stream for certain, so this goes by what its items give away.
 Task<> check_by_evidence(const Context& context, const TableContents& table) {
-  const std::string& name = context.stream.name();
+  kinesis::Stream& stream = context.streams.at("");
+  const std::string& name = stream.name();
   if (!table.streams.empty() && !std::ranges::contains(table.streams, name)) {
     refuse(context, fmt::format("belongs to another stream, '{}'", table.streams.front()), use_another_table);
   }
@@ -52,7 +75,7 @@ Task<> check_by_evidence(const Context& context, const TableContents& table) {
   const std::string foreign =
       fmt::format("belongs to another stream than '{}', or to an earlier one of that name", name);
   const Lease* probe = nullptr;
-  const std::vector<kinesis::Shard> listing = co_await context.stream.list_shards();
+  const std::vector<kinesis::Shard> listing = co_await stream.list_shards();
   for (const kinesis::Shard& shard : listing) {
     const Lease* lease = table.find_lease(shard.id);
     if (lease == nullptr) continue;
@@ -61,7 +84,7 @@ Task<> check_by_evidence(const Context& context, const TableContents& table) {
   }
   if (probe == nullptr) co_return;
   const kinesis::Cursor cursor{"AT_SEQUENCE_NUMBER", probe->checkpoint.sequence_number()};
-  const Result<std::string> iterator = co_await attempt(context.stream.shard_iterator(probe->key, cursor));
+  const Result<std::string> iterator = co_await attempt(stream.shard_iterator(probe->key, cursor));
   if (iterator) co_return;
   if (iterator.error().service_code() == "InvalidArgumentException") refuse(context, foreign, start_afresh);
   throw iterator.error();
@@ -86,7 +109,8 @@ Task<> store_version(const Context& context, const TableContents& table, ClientV
 
 void check_worker_id(const std::string& id, const std::string& stream_name) {
   const bool reserved = id == metadata::lock_key || id == metadata::VersionMigration::key() ||
-                        id == metadata::TableMigration::key() || id == stream_name || id.starts_with("shardId-");
+                        id == metadata::TableMigration::key() || id == stream_name ||
+                        metadata::shard_id_in(id).starts_with("shardId-");
   if (reserved || id.size() > 255 || !is_utf8(id) || printable(id) != id) {
     throw Error(
         Errc::invalid_argument, fmt::format("'{}' cannot be a worker id", id),
@@ -94,7 +118,7 @@ void check_worker_id(const std::string& id, const std::string& stream_name) {
   }
 }
 
-Task<ClientVersion> enter_table(const Context& context, kinesis::StreamSummary stream, WallTime launched_at) {
+Task<ClientVersion> enter_table(const Context& context) {
   const metrics::Scope scope(context.metrics, "TableMigrationInitialize");
   const Instant started = context.runtime.now();
   Result<TableContents> opened = co_await attempt(migration::open_tables(context.tables, context.settings));
@@ -103,25 +127,22 @@ Task<ClientVersion> enter_table(const Context& context, kinesis::StreamSummary s
   if (!opened) throw opened.error();
 
   TableContents& table = *opened;
-  check_format(context, table);
-  if (!table.stamp.stream.empty()) check_stamp(context, table.stamp.stream, stream);
+  check_table(context, table);
   ClientVersion version = co_await migration::choose_version(context.tables, table, context.settings);
-  if (table.stamp.stream.empty()) co_await check_by_evidence(context, table);
+  if (table.stamp.stream.empty() && !context.streams.many()) co_await check_by_evidence(context, table);
 
   if (version != ClientVersion::init && (table.stamp.stream.empty() || table.version->state != version)) {
-    metadata::Stamp stamp{.stream = stamp_of(stream)};
-    if (table.leases.empty() && context.start.kind != Start::Kind::oldest) {
-      stamp.start_at = context.start.kind == Start::Kind::latest ? launched_at : context.start.time;
-    }
-    co_await store_version(context, table, version, std::move(stamp));
+    co_await store_version(context, table, version, wanted_stamp(context, table));
     table = co_await context.tables.scan();
-    if (!table.stamp.stream.empty()) check_stamp(context, table.stamp.stream, stream);
+    check_table(context, table);
     if (table.version) version = table.version->state;
   }
   if (has_reports(version)) co_await metadata::ensure_owner_index(context.tables.in_lease_table().table());
   co_return version;
 }
 
-std::string stream_arn_in(const TableContents& table) { return arn_in(table.stamp.stream); }
+std::string stream_arn_in(const TableContents& table) {
+  return table.stamp.stream == metadata::Stamp::many_streams ? "" : arn_in(table.stamp.stream);
+}
 
 }  // namespace tailrace::coordination

@@ -7,9 +7,10 @@ namespace tailrace::coordination {
 /// Throws `Errc::invalid_argument` for an id that would overwrite another item of the table.
 void check_worker_id(const std::string& id, const std::string& stream_name);
 
-/// Creates the table if need be, and makes sure that this worker can share it without harm.
+/// Creates the table if need be, and makes sure that this worker can share it without harm. The streams must have
+/// been identified.
 /// Throws `Errc::conflict` if it belongs to another stream, or is in a format that we would damage.
-Task<metadata::ClientVersion> enter_table(const Context& context, kinesis::StreamSummary stream, WallTime launched_at);
+Task<metadata::ClientVersion> enter_table(const Context& context);
 
 /// The ARN that `enter_table` stored, or an empty string.
 std::string stream_arn_in(const metadata::TableContents& table);

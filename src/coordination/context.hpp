@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "kinesis/stream.hpp"
+#include "coordination/streams.hpp"
 #include "metadata/tables.hpp"
 #include "metrics/metrics.hpp"
 #include "settings/settings.hpp"
@@ -16,18 +16,22 @@ struct Context {
   const Logger& log;
   const Settings& settings;
   const std::string& worker_id;
-  const Start& start;
-  kinesis::Stream& stream;
+  Streams& streams;
   metadata::Tables& tables;
   metrics::Metrics& metrics;
 
-  WallTime service_time() const { return stream.client().service_time(); }
+  WallTime service_time() const { return streams.client().service_time(); }
 };
 
 /// Whether only a person can put it right. These end the worker, and every other error is logged and tried again.
 inline bool is_fatal(const Error& error) {
   return error.code() == Errc::access_denied || error.code() == Errc::not_found || error.code() == Errc::conflict ||
          error.code() == Errc::invalid_argument;
+}
+
+/// Whether a fatal error from Kinesis should hold up only its own stream, so that the others go on.
+inline bool spares_other_streams(const Streams& streams, const Error& error) {
+  return streams.many() && is_fatal(error);
 }
 
 /// Runs one step of a loop that will come round again, and returns whether it succeeded.

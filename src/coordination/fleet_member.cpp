@@ -5,7 +5,6 @@
 #include "coordination/lease_taker.hpp"
 #include "coordination/lineage.hpp"
 #include "metadata/schema.hpp"
-#include "runtime/backoff.hpp"
 
 namespace tailrace::coordination {
 namespace {
@@ -13,24 +12,11 @@ namespace {
 using metadata::ClientVersion;
 
 constexpr Duration clean_up_limit = 3s;
-constexpr Duration longest_wait_for_turn = 5min;
 
 /// On the way out nothing is worth stopping for: whatever is left behind expires.
 Task<> best_effort(const Logger& log, std::string_view what, Task<> step) {
   if (const Result<> result = co_await attempt(std::move(step)); !result)
     log.debug("could not {}: {}", what, result.error().what());
-}
-
-/// An account may describe 20 streams a second, so the workers of a large fleet that start together must take turns.
-Task<kinesis::StreamSummary> describe_stream(const Context& context) {
-  const Instant deadline = context.runtime.now() + longest_wait_for_turn;
-  for (Backoff backoff(2s, 20s);;) {
-    const Result<kinesis::StreamSummary> stream = co_await attempt(context.stream.describe());
-    if (stream) co_return *stream;
-    if (stream.error().code() != Errc::throttled || context.runtime.now() >= deadline) throw stream.error();
-    context.log.info("waiting to start: {}", stream.error().cause());
-    co_await context.runtime.sleep(backoff.next(context.runtime));
-  }
 }
 
 }  // namespace
@@ -45,14 +31,12 @@ FleetMember::FleetMember(const Context& context, ReadShard read_shard, TaskGroup
                            reporter_.hurry();
                          },
                          std::move(on_failure)}) {
-  check_worker_id(context.worker_id, context.stream.name());
+  check_worker_id(context.worker_id, context.streams.many() ? "" : context.streams.at("").name());
 }
 
 Task<> FleetMember::join() {
-  const Instant launch = context_.runtime.now();
-  const kinesis::StreamSummary stream = co_await describe_stream(context_);
-  const auto since_launch = std::chrono::ceil<std::chrono::milliseconds>(context_.runtime.now() - launch);
-  version_ = co_await enter_table(context_, stream, context_.service_time() - since_launch);
+  co_await context_.streams.identify_all();
+  version_ = co_await enter_table(context_);
   if (has_reports(version_)) co_await reporter_.report();
 }
 
@@ -153,7 +137,7 @@ Task<> FleetMember::leave(Duration grace) {
 
 Task<bool> FleetMember::has_nothing_but(std::set<std::string> shards) {
   const metadata::TableContents table = co_await context_.tables.scan();
-  bool settled = !table.leases.empty();
+  bool settled = true;
   for (const metadata::Lease& lease : table.leases) {
     auto& [holder, counter] = first_seen_[lease.key];
     if (std::exchange(holder, lease.holder()) != lease.holder()) counter = lease.counter;
@@ -162,8 +146,12 @@ Task<bool> FleetMember::has_nothing_but(std::set<std::string> shards) {
     settled &= lease.finished() || shards.contains(lease.key) || with_live_peer;
   }
   if (!settled) co_return false;
-  const std::vector<kinesis::Shard> listing = co_await context_.stream.list_shards();
-  co_return shards_needing_leases(listing, table).empty();
+  const std::vector<Streams::Listed> streams = context_.streams.wanted();
+  for (const Streams::Listed& stream : streams) {
+    const std::vector<kinesis::Shard> listing = co_await context_.streams.list_shards(stream.id);
+    if (!shards_needing_leases(listing, table).empty()) co_return false;
+  }
+  co_return true;
 }
 
 }  // namespace tailrace::coordination

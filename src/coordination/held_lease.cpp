@@ -24,12 +24,13 @@ HeldLease::HeldLease(const Context& context, Lease lease, const std::string& pro
   // Java stores no time, so pin one now: LATEST must mean the same to every later reader.
   if (!lease_.start_at && lease_.checkpoint == Position::latest()) wanted_.start_at = context.service_time();
   if (!lease_.start_at && lease_.checkpoint == Position::at_timestamp()) {
-    if (context.start.kind != Start::Kind::time) {
+    const Streams::Listed* stream = context.streams.find(lease_.stream_id());
+    if (stream == nullptr || stream->options.start.kind != Start::Kind::time) {
       throw Error(Errc::invalid_argument,
                   fmt::format("the lease of {} starts at a time that Java KCL did not store", lease_.key),
                   "give this worker the same start time as the rest of the fleet");
     }
-    wanted_.start_at = context.start.time;
+    wanted_.start_at = stream->options.start.time;
   }
 }
 
@@ -88,6 +89,7 @@ Task<> HeldLease::create_children(std::vector<kinesis::Shard> children) {
 }
 
 Task<> HeldLease::finish(std::vector<kinesis::Shard> children) {
+  children = metadata::keyed(lease_.stream_id(), std::move(children));
   // Children first: should we die in between, a Java holder of the finished lease would not create them.
   for (Backoff backoff(200ms, 5s); state() != State::lost;) {
     if (co_await try_step(context_.log, "create the leases of child shards", create_children(children))) break;

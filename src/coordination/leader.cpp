@@ -20,7 +20,7 @@ Leader::Leader(const Context& context, const Election& election, std::string fai
       election_(election),
       offer_(std::move(offer)),
       observer_(context.settings, std::move(failed_leader)),
-      shard_sync_(context),
+      stream_sync_(context, true),
       migrator_(context.tables, context.settings, context.worker_id, context.metrics, context.log),
       scope_(context.metrics, "LeaseAssignmentManager"),
       changed_(context.runtime) {}
@@ -53,7 +53,7 @@ Task<> Leader::cycle() {
   }
 
   FleetView fleet = observer_.observe(*table_, context_.runtime.now(), context_.service_time());
-  const std::set<std::string> unvetted = shard_sync_.unvetted(*table_);
+  const std::set<std::string> unvetted = stream_sync_.unvetted(*table_);
   std::erase_if(fleet.leases, [&](const LeaseView& lease) { return unvetted.contains(lease.key); });
   const std::vector<Move> moves = plan_moves(fleet, context_.settings);
   publish(fleet, moves);
@@ -108,7 +108,7 @@ Task<> Leader::delete_stale_reports() {
 
 Task<> Leader::sync_step(std::shared_ptr<const metadata::TableContents> table) {
   const metrics::Scope scope(context_.metrics, "ShardSyncTask");
-  if (!co_await scope.measure("", shard_sync_.step(*table))) co_return;
+  if (!co_await scope.measure("", stream_sync_.step(*table))) co_return;
   scan_now_ = true;
   changed_.notify();
 }

@@ -4,7 +4,7 @@
 
 #include "coordination/election.hpp"
 #include "coordination/fleet_observer.hpp"
-#include "coordination/shard_sync.hpp"
+#include "coordination/stream_sync.hpp"
 #include "migration/table_migrator.hpp"
 
 namespace tailrace::coordination {
@@ -33,7 +33,7 @@ class Leader {
   const Election& election_;
   Offer offer_;
   FleetObserver observer_;
-  ShardSync shard_sync_;
+  StreamSync stream_sync_;
   migration::TableMigrator migrator_;
   metrics::Scope scope_;
   /// The latest scan.

@@ -122,8 +122,10 @@ Task<> LeaseHolder::wait_for_parents(HeldLease& tenure) {
 Task<> LeaseHolder::delete_if_passed(HeldLease& tenure, bool& deleted) {
   Lease lease = tenure.lease();
   if (lease.children.empty()) {
-    const std::vector<kinesis::Shard> listing = co_await context_.stream.list_shards();
-    for (const kinesis::Shard& shard : listing) {
+    const auto listing = co_await attempt(context_.streams.list_shards(lease.stream_id()));
+    if (!listing && spares_other_streams(context_.streams, listing.error())) co_return;
+    if (!listing) throw listing.error();
+    for (const kinesis::Shard& shard : *listing) {
       if (std::ranges::contains(shard.parents, lease.key)) lease.children.push_back(shard.id);
     }
   }

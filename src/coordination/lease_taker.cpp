@@ -91,10 +91,11 @@ Task<> LeaseTaker::lead(const TableContents& table) {
   if (!leading) co_return leadership_.reset();
 
   if (!leadership_) {
-    leadership_.emplace(ShardSync(context_), migration::Upgrader(context_.tables, context_.settings, context_.worker_id,
-                                                                 context_.metrics, context_.log));
+    leadership_.emplace(
+        StreamSync(context_, false),
+        migration::Upgrader(context_.tables, context_.settings, context_.worker_id, context_.metrics, context_.log));
   }
-  created_leases_ = co_await leadership_->shard_sync.step(table);
+  created_leases_ = co_await leadership_->stream_sync.step(table);
   co_await leadership_->upgrader.step(table, context_.service_time());
 }
 

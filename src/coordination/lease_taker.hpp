@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "coordination/shard_sync.hpp"
+#include "coordination/stream_sync.hpp"
 #include "coordination/taking.hpp"
 #include "migration/upgrader.hpp"
 
@@ -23,7 +23,7 @@ class LeaseTaker {
     Instant since{};
   };
   struct Leadership {
-    ShardSync shard_sync;
+    StreamSync stream_sync;
     migration::Upgrader upgrader;
   };
 

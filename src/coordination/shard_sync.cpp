@@ -36,24 +36,25 @@ bool ShardSync::listing_is_stale(const TableContents& table) const {
 }
 
 Task<> ShardSync::refresh_listing() {
-  listing_ = co_await context_.stream.list_shards();
+  listing_ = co_await context_.streams.list_shards(stream_id_);
   listed_at_ = context_.runtime.now();
 }
 
 Task<std::vector<Lease>> ShardSync::first_leases(const TableContents& table) {
+  const Streams::Listed* stream = context_.streams.find(stream_id_);
+  if (stream == nullptr) co_return {};
+  const bool latest = stream->options.start.kind == Start::Kind::latest;
   // The stored time is the first launch, whichever worker that was and however long ago.
-  std::optional<WallTime> start;
-  if (context_.start.kind == Start::Kind::latest)
-    start = table.version ? table.stamp.start_at : context_.service_time();
-  if (context_.start.kind == Start::Kind::time) start = context_.start.time;
+  const std::optional<WallTime> start =
+      latest && table.version ? table.stamp.start_at : context_.streams.start_time(*stream);
+  began_at_ = start;
 
-  const std::vector<Shard> listing = co_await context_.stream.list_shards(start);
+  const std::vector<Shard> listing = co_await context_.streams.list_shards(stream_id_, start);
   std::vector<Lease> leases;
   for (const Shard& shard : shards_needing_leases(listing, table)) {
     Lease& lease = leases.emplace_back(new_lease(shard));
     lease.start_at = start;
-    if (start)
-      lease.checkpoint = context_.start.kind == Start::Kind::latest ? Position::latest() : Position::at_timestamp();
+    if (start) lease.checkpoint = latest ? Position::latest() : Position::at_timestamp();
   }
   co_return leases;
 }
@@ -74,7 +75,7 @@ Task<std::vector<Lease>> ShardSync::missing_leases(const TableContents& table) {
       leases.push_back(seen->second.lease);
     } else {
       leases.push_back(new_lease(shard));
-      leases.back().start_at = table.stamp.start_at;
+      leases.back().start_at = table.stamp.start_at ? table.stamp.start_at : began_at_;
     }
   }
   co_return leases;

@@ -8,13 +8,15 @@
 
 namespace tailrace::coordination {
 
-/// The leader's job of creating the leases that are missing.
+/// The leader's job of creating the leases that one stream is missing.
 class ShardSync {
  public:
-  explicit ShardSync(const Context& context) : context_(context) {}
+  ShardSync(const Context& context, std::string stream_id) : context_(context), stream_id_(std::move(stream_id)) {}
 
   /// Takes each scan in turn. Returns whether a lease has become ready to assign.
   Task<bool> step(const metadata::TableContents& table);
+  /// The part of `step` that creates nothing.
+  Task<bool> vet_new_leases(const metadata::TableContents& table);
   /// The new leases that must wait until `step` has made sure that their shards are not already finished.
   std::set<std::string> unvetted(const metadata::TableContents& table);
 
@@ -24,7 +26,7 @@ class ShardSync {
   Task<> refresh_listing();
   Task<std::vector<metadata::Lease>> first_leases(const metadata::TableContents& table);
   Task<std::vector<metadata::Lease>> missing_leases(const metadata::TableContents& table);
-  Task<bool> vet_new_leases(const metadata::TableContents& table);
+
   Task<> create(metadata::Lease lease, bool announce);
 
   struct LastSeen {
@@ -33,6 +35,9 @@ class ShardSync {
   };
 
   const Context& context_;
+  std::string stream_id_;
+  /// Where the first leases began, if it was this leader that made them.
+  std::optional<WallTime> began_at_;
   std::vector<kinesis::Shard> listing_;
   std::optional<Instant> listed_at_;
   /// Lets a lease that was deleted by hand come back with its checkpoint.

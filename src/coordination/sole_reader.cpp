@@ -24,17 +24,17 @@ class SoleReader::LocalTenure final : public Tenure {
     changed().notify();
   }
 
+  bool read_to_end = false;
+
  private:
   metadata::Lease lease_;
   State state_ = State::held;
 };
 
-SoleReader::SoleReader(kinesis::Stream& stream, const Logger& log, Start start, ReadShard read_shard,
-                       TaskGroup::FailureHandler on_failure)
-    : stream_(stream),
-      runtime_(stream.client().runtime()),
+SoleReader::SoleReader(Streams& streams, const Logger& log, ReadShard read_shard, TaskGroup::FailureHandler on_failure)
+    : streams_(streams),
+      runtime_(streams.client().runtime()),
       log_(log),
-      start_(start),
       read_shard_(std::move(read_shard)),
       changed_(runtime_),
       tasks_(runtime_, std::move(on_failure)) {}
@@ -42,38 +42,69 @@ SoleReader::SoleReader(kinesis::Stream& stream, const Logger& log, Start start, 
 SoleReader::~SoleReader() = default;
 
 Task<> SoleReader::join() {
-  const Instant launch = runtime_.now();
-  if (start_.kind == Start::Kind::time) start_at_ = start_.time;
-  if (start_.kind == Start::Kind::latest) {
-    co_await stream_.list_shards();  // Its reply sets the service's clock.
-    start_at_ = stream_.client().service_time() - std::chrono::ceil<std::chrono::milliseconds>(runtime_.now() - launch);
-  }
-  co_await begin_ready_shards();
+  co_await streams_.identify_all();
+  co_await follow_streams();
 }
 
-Task<> SoleReader::begin_ready_shards() {
-  const size_t finished = finished_;
-  const std::vector<kinesis::Shard> listing = co_await stream_.list_shards(start_at_);
+Task<> SoleReader::follow_streams() {
+  const uint64_t revision = streams_.revision();
+  const std::vector<Streams::Listed> wanted = streams_.wanted();
+  std::set<std::string> ids;
+  for (const Streams::Listed& stream : wanted) ids.insert(stream.id);
+  std::erase_if(began_at_, [&](const auto& entry) { return !ids.contains(entry.first); });
+  std::erase_if(to_follow_, [&](const std::string& id) { return !ids.contains(id); });
+  std::erase_if(tenures_, [&](const auto& entry) {
+    const bool removed = !ids.contains(entry.second->lease().stream_id());
+    if (removed) entry.second->ask_to_leave();
+    return removed;
+  });
+
+  std::optional<Error> failure;
+  following_ = true;
+  for (const Streams::Listed& stream : wanted) {
+    const bool is_new = began_at_.try_emplace(stream.id, streams_.start_time(stream)).second;
+    if (to_follow_.erase(stream.id) == 0 && !is_new) continue;
+    if (const Result<> result = co_await attempt(begin_ready_shards(stream)); !result) {
+      to_follow_.insert(stream.id);
+      failure = result.error();
+    }
+  }
+  following_ = false;
+  followed_revision_ = revision;
+  if (failure) throw std::move(*failure);
+}
+
+Task<> SoleReader::begin_ready_shards(Streams::Listed stream) {
+  const std::optional<WallTime> start_at = began_at_.at(stream.id);
+  const std::vector<kinesis::Shard> listing = co_await streams_.list_shards(stream.id, start_at);
   metadata::TableContents table;
-  for (const auto& [key, tenure] : tenures_) table.leases.push_back(tenure->lease());
+  for (auto entry = tenures_.lower_bound(metadata::lease_key(stream.id, ""));
+       entry != tenures_.end() && entry->second->lease().stream_id() == stream.id; ++entry) {
+    table.leases.push_back(entry->second->lease());
+  }
   for (const kinesis::Shard& shard : shards_needing_leases(listing, table)) {
     metadata::Lease lease = new_lease(shard);
-    lease.start_at = start_at_;
-    tasks_.spawn(read(*(tenures_[shard.id] = std::make_unique<LocalTenure>(runtime_, std::move(lease)))));
+    lease.start_at = start_at;
+    tasks_.spawn(read(tenures_[shard.id] = std::make_shared<LocalTenure>(runtime_, std::move(lease))));
   }
-  followed_ = finished;
 }
 
-Task<> SoleReader::read(LocalTenure& tenure) {
-  co_await read_shard_(tenure);
-  ++finished_;
+Task<> SoleReader::read(std::shared_ptr<LocalTenure> tenure) {
+  co_await read_shard_(*tenure);
+  tenure->read_to_end = true;
+  to_follow_.insert(tenure->lease().stream_id());
   changed_.notify();
 }
 
 Task<> SoleReader::run() {
   for (;;) {
-    co_await changed_.until([this] { return followed_ != finished_; });
-    if (!co_await try_step(log_, "list the shards", begin_ready_shards())) co_await runtime_.sleep(1s);
+    co_await changed_.until([this] { return !to_follow_.empty(); }, runtime_.now() + 1s);
+    if (to_follow_.empty() && followed_revision_ == streams_.revision()) continue;
+    const Result<> result = co_await attempt(follow_streams());
+    if (result) continue;
+    if (is_fatal(result.error()) && !streams_.many()) throw result.error();
+    log_.warning("could not list the shards: {}", result.error().what());
+    co_await runtime_.sleep(1s);
   }
 }
 
@@ -84,10 +115,8 @@ Task<> SoleReader::leave(Duration grace) {
 }
 
 Task<bool> SoleReader::has_nothing_but(std::set<std::string> shards) {
-  const auto finished =
-      std::ranges::count_if(tenures_, [](const auto& entry) { return entry.second->lease().finished(); });
-  co_return std::cmp_equal(finished, followed_) && std::ranges::all_of(tenures_, [&](const auto& entry) {
-    return entry.second->lease().finished() || shards.contains(entry.first);
+  co_return to_follow_.empty() && !following_ && std::ranges::all_of(tenures_, [&](const auto& entry) {
+    return entry.second->read_to_end || shards.contains(entry.first);
   });
 }
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <memory>
 
+#include "coordination/streams.hpp"
 #include "coordination/tenure.hpp"
-#include "kinesis/stream.hpp"
 #include "runtime/task_group.hpp"
 #include "support/logger.hpp"
 
@@ -13,8 +13,7 @@ namespace tailrace::coordination {
 /// Reads every shard, parents before children, with its leases in memory and no table.
 class SoleReader final : public ShardSource {
  public:
-  SoleReader(kinesis::Stream& stream, const Logger& log, Start start, ReadShard read_shard,
-             TaskGroup::FailureHandler on_failure);
+  SoleReader(Streams& streams, const Logger& log, ReadShard read_shard, TaskGroup::FailureHandler on_failure);
   ~SoleReader() override;
 
   Task<> join() override;
@@ -25,19 +24,22 @@ class SoleReader final : public ShardSource {
  private:
   class LocalTenure;
 
-  Task<> begin_ready_shards();
-  Task<> read(LocalTenure& tenure);
+  Task<> follow_streams();
+  Task<> begin_ready_shards(Streams::Listed stream);
+  Task<> read(std::shared_ptr<LocalTenure> tenure);
 
-  kinesis::Stream& stream_;
+  Streams& streams_;
   Runtime& runtime_;
   const Logger& log_;
-  Start start_;
+
   ReadShard read_shard_;
-  std::optional<WallTime> start_at_;
-  std::map<std::string, std::unique_ptr<LocalTenure>> tenures_;
-  /// How many shards have finished, and for how many of those the children have been begun.
-  size_t finished_ = 0;
-  size_t followed_ = 0;
+  /// Where each stream that is being read began.
+  std::map<std::string, std::optional<WallTime>> began_at_;
+  std::map<std::string, std::shared_ptr<LocalTenure>> tenures_;
+  /// The streams with a finished shard whose children have not been begun.
+  std::set<std::string> to_follow_;
+  bool following_ = false;
+  uint64_t followed_revision_ = 0;
   Signal changed_;
   TaskGroup tasks_;
 };

@@ -81,7 +81,8 @@ Task<StreamSummary> Stream::describe() {
   co_return StreamSummary{
       .arn = std::string(summary["StreamARN"].text()),
       .created = from_epoch_millis(std::llround(summary["StreamCreationTimestamp"].number() * 1000)),
-      .ready = status == "ACTIVE" || status == "UPDATING"};
+      .ready = status == "ACTIVE" || status == "UPDATING",
+      .service_id = std::string(summary["StreamId"].text_or(""))};
 }
 
 Task<> Stream::create(int64_t shards) {

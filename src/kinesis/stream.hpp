@@ -19,6 +19,8 @@ struct StreamSummary {
   WallTime created;
   /// Takes reads and writes.
   bool ready = false;
+  /// The service's own identifier, if it gives one.
+  std::string service_id{};
 };
 
 /// Where an iterator begins.

@@ -1,6 +1,7 @@
 #include "metadata/items.hpp"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -104,6 +105,24 @@ void keep_newest_reports(TableContents& contents) {
 
 }  // namespace
 
+std::string lease_key(std::string_view stream_id, std::string_view shard_id) {
+  return stream_id.empty() ? std::string(shard_id) : fmt::format("{}:{}", stream_id, shard_id);
+}
+
+std::string stream_id_in(std::string_view key) {
+  return std::string(key.substr(0, key.contains(':') ? key.rfind(':') : 0));
+}
+
+std::string shard_id_in(std::string_view key) { return std::string(key.substr(key.rfind(':') + 1)); }
+
+std::vector<kinesis::Shard> keyed(std::string_view stream_id, std::vector<kinesis::Shard> shards) {
+  for (kinesis::Shard& shard : shards) {
+    shard.id = lease_key(stream_id, shard.id);
+    for (std::string& parent : shard.parents) parent = lease_key(stream_id, parent);
+  }
+  return shards;
+}
+
 Lease read_lease(const Item& item) {
   const std::optional<int64_t> counter = find_number<int64_t>(item, "leaseCounter");
   if (!counter) malformed(item, "leaseCounter");
@@ -116,9 +135,12 @@ Lease read_lease(const Item& item) {
               .children = find_or_empty<Value::StringSet>(item, "childShardIds"),
               .range = kinesis::parse_hash_range(find_text(item, "startingHashKey"), find_text(item, "endingHashKey")),
               .throughput_kibps = find_number<double>(item, "throughputKBps"),
-              .stream_id = find_text(item, "streamName"),
+
               .start_at = read_start(item),
               .tenure = find_text(item, "tailraceTenure")};
+  for (auto* relatives : {&lease.parents, &lease.children}) {
+    for (std::string& id : *relatives) id = lease_key(lease.stream_id(), id);
+  }
   if (!find_text(item, "pendingCheckpoint").empty()) {
     lease.prepared = {read_position(item, "pendingCheckpoint"),
                       find_or_empty<Value::Binary>(item, "pendingCheckpointState").bytes};
@@ -170,6 +192,24 @@ bool TableContents::waits_for_parent(const Lease& lease) const {
     const Lease* parent = find_lease(id);
     return parent != nullptr && !parent->finished();
   });
+}
+
+std::vector<std::string> TableContents::stream_ids() const {
+  std::set<std::string> ids;
+  for (const Lease& lease : leases) ids.insert(lease.stream_id());
+  return {ids.begin(), ids.end()};
+}
+
+TableContents TableContents::of_stream(std::string_view stream_id) const {
+  const std::string prefix = lease_key(stream_id, "");
+  TableContents part;
+  for (auto lease = std::ranges::lower_bound(leases, prefix, {}, &Lease::key);
+       lease != leases.end() && lease->key.starts_with(prefix); ++lease) {
+    part.leases.push_back(*lease);
+  }
+  for (auto item = malformed.lower_bound(prefix); item != malformed.end() && item->first.starts_with(prefix); ++item)
+    part.malformed.insert(*item);
+  return part;
 }
 
 const Lease* TableContents::find_lease(std::string_view key) const {

@@ -16,6 +16,13 @@ namespace tailrace::metadata {
 
 inline constexpr const char* lock_key = "Leader";
 
+/// In the multi-stream format, a lease's key is `ACCOUNT:NAME:EPOCH:SHARD`. Otherwise the stream's id is empty.
+std::string lease_key(std::string_view stream_id, std::string_view shard_id);
+std::string stream_id_in(std::string_view key);
+std::string shard_id_in(std::string_view key);
+/// Has the shards name themselves and their parents by lease key.
+std::vector<kinesis::Shard> keyed(std::string_view stream_id, std::vector<kinesis::Shard> shards);
+
 struct Lease {
   std::string key;
   int64_t counter = 0;
@@ -24,17 +31,19 @@ struct Lease {
   std::string checkpoint_owner{};
   Position checkpoint{};
   std::optional<PreparedCheckpoint> prepared{};
+  /// As lease keys, though plain shard ids are stored.
   std::vector<std::string> parents{};
   std::vector<std::string> children{};
   std::optional<kinesis::HashRange> range{};
   std::optional<double> throughput_kibps{};
-  /// Only in the multi-stream format.
-  std::string stream_id{};
+
   /// Ours: where reading begins, until there is a checkpoint.
   std::optional<WallTime> start_at{};
   /// Ours: differs for each time that one of our workers takes the lease up.
   std::string tenure{};
 
+  std::string stream_id() const { return stream_id_in(key); }
+  std::string shard_id() const { return shard_id_in(key); }
   /// Whether its holder is one of our workers. A tenure ends with its worker's id, because Java leaves it behind.
   bool held_natively() const { return tenure.ends_with("@" + holder()); }
   bool in_handoff() const { return !checkpoint_owner.empty(); }
@@ -79,6 +88,8 @@ struct LeaderLock {
 
 /// What we add to `Migration3.0`.
 struct Stamp {
+  static constexpr std::string_view many_streams = "*";
+
   /// The stream that the table belongs to.
   std::string stream{};
   /// When the application began, if not at the oldest record.
@@ -109,6 +120,10 @@ struct TableContents {
   const WorkerReport* find_worker(std::string_view id) const;
   /// Whether a parent's lease is unfinished.
   bool waits_for_parent(const Lease& lease) const;
+  /// Those that have leases, in order.
+  std::vector<std::string> stream_ids() const;
+  /// One stream's leases, malformed or not, and nothing else.
+  TableContents of_stream(std::string_view stream_id) const;
 };
 
 const Item* find_item(const std::vector<Item>& items, std::string_view key);

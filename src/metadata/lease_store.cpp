@@ -52,6 +52,11 @@ struct Changes {
   }
 };
 
+std::vector<std::string> shard_ids_in(std::vector<std::string> keys) {
+  for (std::string& key : keys) key = shard_id_in(key);
+  return keys;
+}
+
 std::string owners_as_seen(const Lease& seen) {
   return fmt::format(
       "attribute_exists(#leaseKey) AND {} AND {}",
@@ -69,7 +74,7 @@ Changes changes_for(const Lease& seen, const Renewal& renewal) {
     changes.set["tailraceStartAt"] = epoch_millis(*renewal.start_at);
   }
   if (renewal.prepared) changes.set_prepared(*renewal.prepared);
-  if (!renewal.children.empty()) changes.set["childShardIds"] = renewal.children;
+  if (!renewal.children.empty()) changes.set["childShardIds"] = shard_ids_in(renewal.children);
   if (renewal.throughput_kibps)
     changes.set["throughputKBps"] = Value::Number{fmt::format("{:.6f}", *renewal.throughput_kibps)};
   if (renewal.release) {
@@ -109,8 +114,9 @@ Task<bool> LeaseStore::create(Lease lease) {
   attributes.set_position("checkpoint", lease.checkpoint);
   attributes.set_prepared(lease.prepared);
   Item& item = attributes.set;
-  if (!lease.parents.empty()) item["parentShardId"] = lease.parents;
-  if (!lease.children.empty()) item["childShardIds"] = lease.children;
+  if (!lease.parents.empty()) item["parentShardId"] = shard_ids_in(lease.parents);
+  if (!lease.children.empty()) item["childShardIds"] = shard_ids_in(lease.children);
+  if (!lease.stream_id().empty()) item.insert({{"streamName", lease.stream_id()}, {"shardId", lease.shard_id()}});
   if (lease.start_at) item["tailraceStartAt"] = epoch_millis(*lease.start_at);
   // Java cannot parse a range of a single key, but does without any.
   if (lease.range && lease.range->first < lease.range->last) {
@@ -173,6 +179,8 @@ Task<bool> LeaseStore::delete_finished(std::string key) {
   const Expressions finished{.condition = "#checkpoint = :end", .values = {{":end", "SHARD_END"}}};
   co_return (co_await table_.remove(key_of(key), finished)).applied;
 }
+
+Task<> LeaseStore::delete_by_force(std::string key) { co_await table_.remove(key_of(key)); }
 
 Task<bool> LeaseStore::delete_untouched(std::string key) {
   const Expressions untouched{.condition = "#leaseCounter = :zero AND attribute_not_exists(#leaseOwner)",

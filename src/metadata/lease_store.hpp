@@ -49,6 +49,7 @@ class LeaseStore {
   Task<bool> begin_handoff(Lease seen, std::string receiver);
   Task<bool> cancel_handoff(Lease seen);
   Task<bool> delete_finished(std::string key);
+  Task<> delete_by_force(std::string key);
   /// Only if it has never had an owner.
   Task<bool> delete_untouched(std::string key);
 

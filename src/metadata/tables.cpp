@@ -55,7 +55,7 @@ TableStatus Tables::local_status() const {
 
 CoordinatorStore& Tables::version_home(const TableContents& contents) {
   if (find_item(contents.in_coordinator_table, VersionMigration::key()) != nullptr) return in_coordinator_table_;
-  return contents.version || local_status() >= TableStatus::pending ? in_lease_table_ : in_coordinator_table_;
+  return contents.version ? in_lease_table_ : new_item_home();
 }
 
 Task<TableContents> Tables::scan(aws::RetryPolicy retry) {
@@ -73,6 +73,11 @@ Task<TableContents> Tables::scan(aws::RetryPolicy retry) {
   if (!is_single()) reports = co_await in_metrics_table_.scan(retry);
   const std::vector<Item> items = co_await lease_table_.read_all({}, retry);
   co_return is_single() ? sort_items(items) : sort_items(items, coordinator_items, reports);
+}
+
+Task<> Tables::delete_stream_info(std::string key) {
+  if (!is_single()) co_await coordinator_table_.remove(in_coordinator_table_.key_of(key));
+  co_await lease_table_.remove(key_of(key));
 }
 
 Task<std::optional<VersionMigration>> Tables::read_version() {

@@ -35,12 +35,17 @@ class Tables {
   CoordinatorStore& report_home() {
     return local_status() >= TableStatus::pending ? in_lease_table_ : in_metrics_table_;
   }
+  CoordinatorStore& new_item_home() {
+    return local_status() >= TableStatus::pending ? in_lease_table_ : in_coordinator_table_;
+  }
   /// Where `Migration3.0` is, or else where it is to be created.
   CoordinatorStore& version_home(const TableContents& contents);
 
   /// Strongly consistent, item by item. It refreshes the layout too.
   Task<TableContents> scan(aws::RetryPolicy retry = {});
   Task<std::optional<VersionMigration>> read_version();
+  /// From whichever table holds it.
+  Task<> delete_stream_info(std::string key);
 
  private:
   void note_status(const Item* item);

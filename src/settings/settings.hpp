@@ -16,6 +16,7 @@ enum class MetricsLevel { none, summary, detailed };
 enum class VersionConfig { detect, v3, compatible_with_2x, phase_1 };
 enum class RetrievalMode { polling, fan_out };
 enum class FailureAction { stop, skip, dead_letter };
+enum class FormerStreams { keep, delete_all, delete_retired };
 
 /// Everything that can be tuned. The table in settings.cpp gives each member its name, range, default and meaning.
 struct Settings {
@@ -61,6 +62,10 @@ struct Settings {
   int64_t rebalance_threshold_percent{};
   int64_t max_leases_per_worker{};
   int64_t max_kibps_per_worker{};
+
+  FormerStreams former_streams{};
+  Duration former_streams_wait{};
+  bool track_stream_info{};
 
   std::string coordinator_table_name;
   std::string metrics_table_name;

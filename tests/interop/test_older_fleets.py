@@ -12,7 +12,6 @@ from harness.processes import set_flags
 from harness.waiting import wait_for
 
 
-
 def check_that_nothing_moves(fleet):
     """For over twice the failover time: long enough to mistake a slow peer for a dead one."""
     before = fleet.leader(), fleet.table.owners()

@@ -13,7 +13,10 @@ each_side_leads = pytest.mark.parametrize("leader", ["ours", "java"])
 def deploy(fleet, leader, old, **settings):
     """Replaces the old workers, whose leader comes first, by one of each kind. The new leader starts beside the old
     one alone, and so is sure to get the lock."""
-    start = {"ours": lambda name: fleet.ours(name, **settings), "java": lambda name: fleet.java("3.5", name, **settings)}
+    start = {
+        "ours": lambda name: fleet.ours(name, **settings),
+        "java": lambda name: fleet.java("3.5", name, **settings),
+    }
     (follower,) = start.keys() - {leader}
     number = len(fleet.tailrace.processes)
     for worker in old[1:]:

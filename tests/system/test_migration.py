@@ -6,7 +6,18 @@ import time
 import pytest
 
 from harness import servers
-from harness.application import DAY, HOUR, LEASES_ONLY, PHASE_2, STATUS, THREE_TABLES, UPGRADED, UPGRADING, VERSION, Application
+from harness.application import (
+    DAY,
+    HOUR,
+    LEASES_ONLY,
+    PHASE_2,
+    STATUS,
+    THREE_TABLES,
+    UPGRADED,
+    UPGRADING,
+    VERSION,
+    Application,
+)
 from harness.aws import shard_id
 from harness.ledger import Ledger
 from harness.processes import EVEN, set_flags
@@ -48,7 +59,11 @@ class Fleet(Application):
         self.reports.dynamodb.delete_item(TableName=self.reports.name, Key={"wid": {"S": worker}})
 
     def put_status(self, status):
-        state = {"tm": {"S": f"TABLE_MIGRATION_STATUS_{status}"}, "mb": {"S": "a"}, "mts": {"N": f"{time.time():.0f}000"}}
+        state = {
+            "tm": {"S": f"TABLE_MIGRATION_STATUS_{status}"},
+            "mb": {"S": "a"},
+            "mts": {"N": f"{time.time():.0f}000"},
+        }
         self.coordinator.put({"key": {"S": STATUS}, "entityType": {"S": "TABLE_MIGRATION"}} | state)
 
     def reach_pending(self, **settings):
@@ -344,7 +359,9 @@ class TestRefusedStart:
         lease = {key: value for key, value in fleet.table.leases()[shard_id(0)].items() if "tailrace" not in key}
 
         def renew(call, forward):
-            fleet.table.put(lease | {"leaseOwner": {"S": "old"}, "leaseCounter": {"N": str(len(network.dynamodb.calls))}})
+            fleet.table.put(
+                lease | {"leaseOwner": {"S": "old"}, "leaseCounter": {"N": str(len(network.dynamodb.calls))}}
+            )
             return forward(call)
 
         network.dynamodb.inject(renew, "Scan")

@@ -1,0 +1,174 @@
+#include "coordination/streams.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include <fmt/format.h>
+
+#include "metadata/items.hpp"
+#include "runtime/backoff.hpp"
+#include "runtime/task_group.hpp"
+#include "support/text.hpp"
+
+namespace tailrace::coordination {
+namespace {
+
+constexpr Duration longest_wait_for_turn = 5min;
+constexpr Duration identify_again_after = 30s;
+constexpr size_t concurrent_descriptions = 4;
+
+std::string_view partition_of(std::string_view region) {
+  return region.starts_with("cn-") ? "aws-cn" : region.starts_with("us-gov-") ? "aws-us-gov" : "aws";
+}
+
+/// An account may describe 20 streams a second, so the workers of a large fleet that start together must take turns.
+Task<kinesis::StreamSummary> describe_in_turn(kinesis::Stream stream, const Logger& log) {
+  Runtime& runtime = stream.client().runtime();
+  const Instant deadline = runtime.now() + longest_wait_for_turn;
+  for (Backoff backoff(2s, 20s);;) {
+    const Result<kinesis::StreamSummary> summary = co_await attempt(stream.describe());
+    if (summary) co_return *summary;
+    if (summary.error().code() != Errc::throttled || runtime.now() >= deadline) throw summary.error();
+    log.info("waiting to start: {}", summary.error().cause());
+    co_await runtime.sleep(backoff.next(runtime));
+  }
+}
+
+}  // namespace
+
+StreamName::StreamName(std::string_view text) : name(kinesis::stream_name_of(text)) {
+  const std::vector<std::string_view> parts = split(text, ':');
+  if (parts.size() == 6 && parts[0] == "arn") account = parts[4];
+  if (parts.size() == 3 && parse_number<int64_t>(parts[2]).value_or(0) > 0) {
+    account = parts[0];
+    name = parts[1];
+    epoch = parts[2];
+  }
+  if (!is_resource_name(name) || (parts.size() > 1 && (account.size() != 12 || !all_digits(account)))) {
+    throw Error(Errc::invalid_argument, fmt::format("'{}' is not a stream's name, ARN or identifier", text),
+                "a name has letters, digits, '_', '.' and '-', and an identifier is like 123456789012:orders:1");
+  }
+}
+
+bool StreamName::matches(const StreamName& other) const {
+  const auto agree = [](const std::string& a, const std::string& b) { return a.empty() || b.empty() || a == b; };
+  return name == other.name && agree(account, other.account) && agree(epoch, other.epoch);
+}
+
+void check_stream_list(std::span<const StreamOptions> list) {
+  std::multimap<std::string, StreamName> seen;
+  for (const StreamOptions& options : list) {
+    const StreamName stream(options.stream);
+    const auto [first, last] = seen.equal_range(stream.name);
+    if (std::any_of(first, last, [&](const auto& other) { return stream.matches(other.second); })) {
+      throw Error(Errc::invalid_argument, fmt::format("stream '{}' is in the list twice", stream.name),
+                  "tell streams of one name apart by their ARNs or identifiers");
+    }
+    seen.emplace(stream.name, stream);
+  }
+}
+
+Streams::Streams(aws::Client& client, const Logger& log, const StreamOptions& single, std::vector<StreamOptions> list)
+    : client_(client), log_(log), many_(single.stream.empty()), replaced_(client.runtime()) {
+  if (!many_) by_id_.try_emplace("", client, single.stream);
+  replace(many_ ? std::move(list) : std::vector{single});
+}
+
+std::string Streams::address_of(const StreamName& name) const {
+  return fmt::format("arn:{}:kinesis:{}:{}:stream/{}", partition_of(client_.region()), client_.region(), name.account,
+                     name.name);
+}
+
+kinesis::Stream& Streams::at(const std::string& id) {
+  if (const auto known = by_id_.find(id); known != by_id_.end()) return known->second;
+  return by_id_.try_emplace(id, client_, address_of(StreamName(id))).first->second;
+}
+
+Task<std::vector<kinesis::Shard>> Streams::list_shards(std::string id, std::optional<WallTime> since) {
+  co_return metadata::keyed(id, co_await at(id).list_shards(since));
+}
+
+std::vector<Streams::Listed> Streams::wanted() const {
+  std::vector<Listed> streams;
+  for (const auto& [name, stream] : by_name_) {
+    if (stream->summary && !stream->options.retired) streams.push_back(*stream);
+  }
+  return streams;
+}
+
+const Streams::Listed* Streams::find(const std::string& id) const {
+  if (!many_) return by_name_.begin()->second.get();
+  const StreamName name(id);
+  const auto [first, last] = by_name_.equal_range(name.name);
+  const auto found = std::find_if(first, last, [&](const auto& entry) { return entry.second->name.matches(name); });
+  return found == last ? nullptr : found->second.get();
+}
+
+std::optional<WallTime> Streams::start_time(const Listed& stream) const {
+  const Start& start = stream.options.start;
+  if (start.kind == Start::Kind::oldest) return std::nullopt;
+  if (start.kind == Start::Kind::time) return start.time;
+  return client_.service_time() - std::chrono::ceil<std::chrono::milliseconds>(client_.runtime().now() - stream.since);
+}
+
+void Streams::replace(std::vector<StreamOptions> list) {
+  check_stream_list(list);
+  decltype(by_name_) streams;
+  for (StreamOptions& options : list) {
+    const StreamName name(options.stream);
+    const auto [first, last] = by_name_.equal_range(name.name);
+    const auto before = std::find_if(first, last, [&](const auto& entry) {
+      return entry.second->options.stream == options.stream && !entry.second->options.retired;
+    });
+    const auto stream =
+        before != last ? before->second : std::make_shared<Listed>(options, name, client_.runtime().now());
+    stream->options = std::move(options);
+    streams.emplace(name.name, stream);
+  }
+  by_name_ = std::move(streams);
+  ++revision_;
+  replaced_.notify();
+}
+
+std::vector<std::shared_ptr<Streams::Listed>> Streams::unidentified() const {
+  std::vector<std::shared_ptr<Listed>> streams;
+  for (const auto& [name, stream] : by_name_) {
+    if (!stream->summary && !stream->options.retired) streams.push_back(stream);
+  }
+  return streams;
+}
+
+Task<> Streams::identify(std::shared_ptr<Listed> stream) {
+  const StreamName& name = stream->name;
+  const kinesis::Stream source(client_, name.epoch.empty() ? stream->options.stream : address_of(name));
+  kinesis::StreamSummary summary = co_await describe_in_turn(source, log_);
+  if (many_) {
+    stream->name.account = StreamName(summary.arn).account;
+    stream->id = fmt::format("{}:{}:{}", name.account, name.name,
+                             name.epoch.empty() ? std::to_string(epoch_millis(summary.created) / 1000) : name.epoch);
+    by_id_.try_emplace(stream->id, source);
+  }
+  stream->summary = std::move(summary);
+  ++revision_;
+}
+
+Task<> Streams::identify_all() {
+  const std::vector<std::shared_ptr<Listed>> streams = unidentified();
+  co_await for_each_concurrently(client_.runtime(), streams, concurrent_descriptions,
+                                 [this](const std::shared_ptr<Listed>& stream) { return identify(stream); });
+}
+
+Task<> Streams::follow() {
+  for (;;) {
+    const std::vector<std::shared_ptr<Listed>> streams = unidentified();
+    for (const std::shared_ptr<Listed>& stream : streams) {
+      if (const Result<> result = co_await attempt(identify(stream)); !result)
+        log_.error("stream '{}' is not being read: {}", stream->name.name, result.error().what());
+    }
+    const auto is_new = [&](const std::shared_ptr<Listed>& stream) { return !std::ranges::contains(streams, stream); };
+    co_await replaced_.until([&] { return std::ranges::any_of(unidentified(), is_new); },
+                             client_.runtime().now() + identify_again_after);
+  }
+}
+
+}  // namespace tailrace::coordination

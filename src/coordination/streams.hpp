@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "kinesis/stream.hpp"
+#include "runtime/signal.hpp"
+#include "support/logger.hpp"
+#include "tailrace/stream_options.hpp"
+
+namespace tailrace::coordination {
+
+/// As much of KCL's identifier `ACCOUNT:NAME:EPOCH` as a name, an ARN or such an identifier tells.
+struct StreamName {
+  /// Throws `Errc::invalid_argument` for what is none of the three.
+  explicit StreamName(std::string_view text);
+
+  /// Whether they agree in every part that both know.
+  bool matches(const StreamName& other) const;
+
+  std::string account;
+  std::string name;
+  std::string epoch;
+};
+
+/// Throws `Errc::invalid_argument` for an impossible name, or a stream that is there twice.
+void check_stream_list(std::span<const StreamOptions> list);
+
+/// The stream that a worker was given, or its list of streams. Each goes by the id in its leases' keys, which for a
+/// single stream is empty.
+class Streams {
+ public:
+  struct Listed {
+    StreamOptions options;
+    StreamName name;
+    Instant since;
+    /// Nothing until Kinesis has described it, and until then `id` is not known either.
+    std::optional<kinesis::StreamSummary> summary{};
+    std::string id{};
+  };
+
+  /// `list` counts only if there is no `single` stream.
+  Streams(aws::Client& client, const Logger& log, const StreamOptions& single, std::vector<StreamOptions> list);
+
+  aws::Client& client() const { return client_; }
+  bool many() const { return many_; }
+  /// Also for a stream that is known only from its leases.
+  kinesis::Stream& at(const std::string& id);
+  /// With lease keys for ids.
+  Task<std::vector<kinesis::Shard>> list_shards(std::string id, std::optional<WallTime> since = {});
+
+  /// Those that are identified and not retired.
+  std::vector<Listed> wanted() const;
+  /// The entry that stands for the id, or may do so once it is identified. It lasts until the list is replaced.
+  const Listed* find(const std::string& id) const;
+  /// Where a listed stream's first leases begin, unless that is its oldest record.
+  std::optional<WallTime> start_time(const Listed& stream) const;
+  /// Counts the changes to `wanted`.
+  uint64_t revision() const { return revision_; }
+
+  void replace(std::vector<StreamOptions> list);
+  /// Throws for a stream that cannot be described.
+  Task<> identify_all();
+  /// Identifies the streams that are added later, and keeps trying for those that fail.
+  Task<> follow();
+
+ private:
+  Task<> identify(std::shared_ptr<Listed> stream);
+  std::vector<std::shared_ptr<Listed>> unidentified() const;
+  std::string address_of(const StreamName& name) const;
+
+  aws::Client& client_;
+  const Logger& log_;
+  bool many_;
+  std::multimap<std::string, std::shared_ptr<Listed>> by_name_;
+  /// Never shrinks, since readers hold references.
+  std::map<std::string, kinesis::Stream> by_id_;
+  uint64_t revision_ = 0;
+  Signal replaced_;
+};
+
+}  // namespace tailrace::coordination
