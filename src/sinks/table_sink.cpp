@@ -29,8 +29,12 @@ bool is_permanent(const Error& error) {
          error.service_code() == "ValidationException";
 }
 
-/// The bucket and the prefix of an `s3://` URL.
-std::pair<std::string, std::string> split_s3_url(std::string_view url) {
+struct S3Location {
+  std::string bucket;
+  std::string prefix;
+};
+
+S3Location split_s3_url(std::string_view url) {
   url.remove_prefix(s3_scheme.size());
   const size_t slash = std::min(url.find('/'), url.size());
   std::string prefix(url.substr(std::min(slash + 1, url.size())));
@@ -72,7 +76,7 @@ TableSink::TableSink(Runtime& runtime, const aws::Access& access, DynamoDbSinkOp
       dynamodb_(runtime, access, aws::dynamodb),
       s3_(runtime, access, aws::s3),
       store_(dynamodb_, s3_, keeping_origin_inline(options_.store)) {
-  if (options_.dead_letters.starts_with(s3_scheme)) s3::check_bucket_name(split_s3_url(options_.dead_letters).first);
+  if (options_.dead_letters.starts_with(s3_scheme)) s3::check_bucket_name(split_s3_url(options_.dead_letters).bucket);
 }
 
 consumer::HandlerFactory TableSink::handlers() {
@@ -172,9 +176,10 @@ Task<> TableSink::give_up_on(const ShardInfo& shard, const Record& record, Error
   letter.emplace("failure", failure.what());
   std::string line = items::to_json(letter, items::JsonStyle::plain);
   if (options_.dead_letters.starts_with(s3_scheme)) {
-    const auto [name, prefix] = split_s3_url(options_.dead_letters);
-    s3::Bucket bucket(s3_, name);
-    co_await bucket.put(prefix + position_text(shard, record) + ".json", std::move(line));
+    const S3Location location = split_s3_url(options_.dead_letters);
+    const std::string key = fmt::format("{}{}.json", location.prefix, position_text(shard, record));
+    s3::Bucket bucket(s3_, location.bucket);
+    co_await bucket.put(key, std::move(line));
   } else {
     auto append = [path = options_.dead_letters, text = std::move(line)] { append_line_durably(path, text); };
     co_await runtime_.offload(Pool::blocking_io, std::move(append));

@@ -45,7 +45,13 @@ struct Application {
 
   WorkerConfig config(const std::string& id) {
     const aws::Access access{.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }};
-    WorkerConfig config{"orders", "billing", id, Start::oldest(), {}, access, access, access};
+    WorkerConfig config{.stream = "orders",
+                        .application = "billing",
+                        .worker_id = id,
+                        .start = Start::oldest(),
+                        .kinesis = access,
+                        .dynamodb = access,
+                        .cloudwatch = access};
     config.settings.retrieval_mode = RetrievalMode::fan_out;
     config.settings.strategy = AssignmentStrategy::lease_count;
     config.settings.log_level = LogLevel::warning;
