@@ -1,3 +1,5 @@
+# The AWS SDK caches this later. Left set, it would add -pthread at the second configuration, and rebuild everything.
+unset(THREADS_HAVE_PTHREAD_ARG CACHE)
 find_package(Threads REQUIRED)
 find_package(AWSSDK REQUIRED COMPONENTS core)
 find_package(aws-c-event-stream REQUIRED)
