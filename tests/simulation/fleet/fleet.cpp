@@ -55,7 +55,8 @@ std::vector<std::string> Fleet::running() const {
 }
 
 std::string Fleet::leader() const {
-  return std::string(text_of(cloud.dynamodb.find(table_name, "Leader"), "ownerName"));
+  const Attribute* lock = cloud.dynamodb.find(table_name, "Leader");
+  return std::string(text_of(lock != nullptr ? lock : cloud.dynamodb.find(coordinator_table_name, "Leader"), "ownerName"));
 }
 
 void Fleet::create_bare_table() {

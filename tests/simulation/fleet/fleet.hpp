@@ -26,6 +26,7 @@ class Fleet {
  public:
   static constexpr const char* stream_name = "orders";
   static constexpr const char* table_name = "billing";
+  static constexpr const char* coordinator_table_name = "billing-CoordinatorState";
 
   Fleet(uint64_t seed, size_t shards);
 

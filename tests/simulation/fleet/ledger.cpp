@@ -101,7 +101,7 @@ Ledger::Span Ledger::delivered(Reading& reading, std::span<const Record> records
     violated(fmt::format("{} was given shard {} from record {}, {}", reading.worker, shard, begin, what));
   };
 
-  if (reading.number != shard_book.readings && reading.number > shard_book.last_orphaned)
+  if (!leases_are_stolen && reading.number != shard_book.readings && reading.number > shard_book.last_orphaned)
     fail("after a later holder had begun");
   if (reading.next) {
     const bool rewound = reading.may_rewind && begin <= shard_book.first_unfinished;

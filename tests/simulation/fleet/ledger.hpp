@@ -53,6 +53,8 @@ class Ledger {
   void produce(size_t shard, size_t count, size_t bytes_each);
   /// Records produced until this is turned off need not be delivered, being from before the starting position.
   bool optional_records = false;
+  /// As in KCL 2.x, where a holder learns only at its next write that another worker has begun.
+  bool leases_are_stolen = false;
 
   Reading begin_reading(const std::string& worker, size_t shard);
   Span delivered(Reading& reading, std::span<const Record> records);

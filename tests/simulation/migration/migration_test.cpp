@@ -1,0 +1,216 @@
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "simulation/migration/deployment.hpp"
+
+namespace tailrace::simulation {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::StartsWith;
+
+/// One more than a transaction moves.
+constexpr size_t extra_items = 26;
+constexpr Duration slow_pace = 10min;
+constexpr Duration quick_pace = 15s;
+
+std::vector<std::string> keys_in_lease_table(Deployment& app) {
+  std::vector<std::string> keys;
+  for (const Attribute* item : app.fleet.cloud.dynamodb.items(Fleet::table_name))
+    keys.emplace_back(item->text_of("leaseKey"));
+  return keys;
+}
+
+void roll_back(Deployment& app, bool to_2x = false) {
+  app.operate([&](metadata::Tables& tables) { return migration::plan_rollback(tables, app.fleet.settings, to_2x); });
+}
+
+void deploy_phase(Deployment& app, int phase) {
+  app.fleet.settings.migrate_to_single_table = phase == 2;
+  app.deploy();
+}
+
+void deploy_as(Deployment& app, VersionConfig config) {
+  app.fleet.settings.version_config = config;
+  app.deploy();
+}
+
+void reach_second_bake(Deployment& app, size_t items) {
+  app.fleet.settings.create_three_tables = true;
+  deploy_phase(app, 1);
+  app.run_until_version("3X");
+  app.audit.track("Migration3.0");
+  for (size_t number = 0; number < items; ++number) {
+    const std::string key = fmt::format("stream-{}", number);
+    app.fleet.cloud.dynamodb.call("PutItem", fmt::format(R"({{"TableName":"{}","Item":{{"key":{{"S":"{}"}},
+        "entityType":{{"S":"STREAM"}},"streamId":{{"S":"id-{}"}}}}}})", Fleet::coordinator_table_name, key, number));
+    app.audit.track(key);
+  }
+  app.run_until_status("DEPLOYED");
+  deploy_phase(app, 2);
+  app.run_until_status("PENDING");
+}
+
+void to_one_table(Deployment& app) {
+  reach_second_bake(app, extra_items);
+  app.run_until_status("COMPLETE");
+  app.operate([&](metadata::Tables& tables) { return migration::plan_cleanup(tables, app.fleet.settings); });
+  deploy_phase(app, 1);
+  app.come_to_rest();
+  EXPECT_THAT(app.audit.statuses, ElementsAre("UNKNOWN", "INIT", "DEPLOYED", "PENDING", "COMPLETE"));
+  EXPECT_THAT(app.fleet.cloud.dynamodb.items(Fleet::coordinator_table_name), IsEmpty());
+  EXPECT_THAT(app.fleet.cloud.dynamodb.items(MigrationAudit::metrics_table_name), IsEmpty());
+  EXPECT_NE(app.fleet.cloud.dynamodb.find(Fleet::table_name, "Leader"), nullptr);
+}
+
+void back_to_three_tables_and_on(Deployment& app) {
+  app.fleet.settings.migration_bake_seconds = 4 * 3600;
+  reach_second_bake(app, 1);
+  deploy_phase(app, 1);
+  roll_back(app);
+  EXPECT_THAT(keys_in_lease_table(app), Each(StartsWith("shardId-"))) << "KCL 3.4 could not run";
+  app.run_until_status("DEPLOYED");
+  deploy_phase(app, 2);
+  app.run_until_status("COMPLETE");
+  app.come_to_rest();
+  EXPECT_THAT(app.audit.statuses, ElementsAre("UNKNOWN", "INIT", "DEPLOYED", "PENDING", "DEPLOYED", "UNKNOWN", "INIT", "DEPLOYED", "PENDING", "COMPLETE"));
+}
+
+void reach_3x_with_rollback(Deployment& app) {
+  app.fleet.cloud.dynamodb.index_build_time = 20min;
+  app.fleet.ledger.leases_are_stolen = true;
+  app.audit.leases_only = true;
+  deploy_as(app, VersionConfig::phase_1);
+  app.run_for(1min);
+  app.fleet.settings.version_config = VersionConfig::compatible_with_2x;
+  app.deploy();
+  app.run_for(app.fleet.settings.upgrade_bake / 2);
+  app.audit.leases_only = false;
+  app.run_until_version("3X_WITH_ROLLBACK");
+  app.come_to_rest();
+}
+
+void roll_back_to_2x(Deployment& app) {
+  roll_back(app);
+  app.run_for(3min);
+  roll_back(app);
+}
+
+void from_2x_with_a_rollback(Deployment& app) {
+  reach_3x_with_rollback(app);
+  roll_back_to_2x(app);
+  app.operate(migration::plan_roll_forward);
+  app.run_until_version("3X_WITH_ROLLBACK");
+  deploy_as(app, VersionConfig::v3);
+  app.run_until_version("3X");
+  app.come_to_rest();
+  EXPECT_THAT(app.audit.versions, ElementsAre("INIT", "UPGRADE_FROM_2X", "3X_WITH_ROLLBACK", "2X", "UPGRADE_FROM_2X", "3X_WITH_ROLLBACK", "3X"));
+  EXPECT_THAT(app.fleet.cloud.dynamodb.items(Fleet::coordinator_table_name), IsEmpty());
+}
+
+void all_the_way_back_to_2x(Deployment& app) {
+  reach_3x_with_rollback(app);
+  roll_back_to_2x(app);
+  deploy_as(app, VersionConfig::phase_1);
+  roll_back(app, true);
+  app.audit.leases_only = true;
+  app.run_for(2 * app.fleet.settings.upgrade_bake);
+  app.fleet.run_for(2min);
+  EXPECT_EQ(app.fleet.ledger.backlog(), 0);
+  EXPECT_THAT(keys_in_lease_table(app), Each(StartsWith("shardId-")));
+  EXPECT_THAT(app.audit.versions, ElementsAre("INIT", "UPGRADE_FROM_2X", "3X_WITH_ROLLBACK", "2X", "INIT"));
+}
+
+struct Story {
+  const char* name;
+  void (*tell)(Deployment&);
+  Duration pace;
+  /// The writes that it takes when nothing goes wrong.
+  size_t least_steps;
+};
+
+struct Kind {
+  const char* name;
+  Fault fault;
+  bool crash;
+};
+
+using AtEveryStep = testing::TestWithParam<std::tuple<Story, Kind>>;
+
+TEST_P(AtEveryStep, KeepsEveryRule) {
+  const auto& [story, kind] = GetParam();
+  Deployment calm(story.pace, std::nullopt);
+  story.tell(calm);
+  ASSERT_GE(calm.steps.size(), story.least_steps);
+  for (size_t step = 0; step < calm.steps.size(); ++step) {
+    SCOPED_TRACE(fmt::format("at step {}, {}", step, calm.steps[step]));
+    Deployment app(story.pace, Mishap{step, kind.fault, kind.crash});
+    EXPECT_NO_THROW(story.tell(app));
+    EXPECT_GT(app.steps.size(), step);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Migration, AtEveryStep,
+    testing::Combine(testing::Values(Story{"ToOneTable", to_one_table, slow_pace, 9},
+                                     Story{"BackToThreeTablesAndOn", back_to_three_tables_and_on, slow_pace, 14},
+                                     Story{"From2xWithARollback", from_2x_with_a_rollback, quick_pace, 9},
+                                     Story{"AllTheWayBackTo2x", all_the_way_back_to_2x, quick_pace, 6}),
+                     testing::Values(Kind{"CrashBefore", Fault::request_lost, true}, Kind{"CrashAfter", Fault::none, true},
+                                     Kind{"ReplyLost", Fault::reply_lost, false}, Kind{"LandsLate", Fault::lands_late, false})),
+    [](const auto& test) { return fmt::format("{}_{}", std::get<0>(test.param).name, std::get<1>(test.param).name); });
+
+TEST(Migration, RepeatsNoRecordOnTheWayToOneTable) {
+  Deployment app(slow_pace, std::nullopt);
+  to_one_table(app);
+  EXPECT_EQ(app.fleet.ledger.duplicates(), 0);
+}
+
+TEST(Migration, KeepsItsBakeThroughChangesOfLeader) {
+  Deployment app(slow_pace, std::nullopt);
+  reach_second_bake(app, 1);
+  const Duration began = app.fleet.cloud.world.now();
+  for (int change = 0; change < 6; ++change) {
+    const std::string leader = app.fleet.leader();
+    if (change % 2 == 0) {
+      app.fleet.find(leader)->process.pause(2h);
+    } else {
+      app.redeploy(leader);
+    }
+    app.run_for(3h);
+    ASSERT_NE(app.fleet.leader(), leader);
+  }
+  app.run_until_status("COMPLETE");
+  EXPECT_LT(app.fleet.cloud.world.now() - began, 24h + 3 * slow_pace);
+  EXPECT_THAT(app.audit.statuses, ElementsAre("UNKNOWN", "INIT", "DEPLOYED", "PENDING", "COMPLETE"));
+}
+
+TEST(Migration, BakesAgainAfterOneWorkerGoesBackToPhaseOne) {
+  Deployment app(slow_pace, std::nullopt);
+  reach_second_bake(app, 1);
+  app.run_for(20h);
+  const std::string follower = app.fleet.leader() == "a" ? "b" : "a";
+  app.fleet.settings.migrate_to_single_table = false;
+  app.redeploy(follower);
+  app.run_for(30h);
+  EXPECT_EQ(app.audit.statuses.back(), "DEPLOYED");
+  deploy_phase(app, 2);
+  app.run_until_status("COMPLETE");
+  app.come_to_rest();
+}
+
+TEST(Migration, WaitsOutFailedReadsWithoutLosingItsBake) {
+  Deployment app(slow_pace, std::nullopt);
+  reach_second_bake(app, 1);
+  app.run_for(22h);
+  app.fleet.troubles.push_back({.fault = Fault::server_error, .matching = MigrationAudit::metrics_table_name, .until = app.fleet.cloud.world.now() + 4h});
+  app.run_for(4h - slow_pace);
+  EXPECT_EQ(app.audit.statuses.back(), "PENDING");
+  app.run_until_status("COMPLETE");
+  EXPECT_THAT(app.audit.statuses, ElementsAre("UNKNOWN", "INIT", "DEPLOYED", "PENDING", "COMPLETE"));
+}
+
+}  // namespace
+}  // namespace tailrace::simulation
