@@ -11,9 +11,9 @@ class Traffic:
 
     MOST_ROUNDS = 10_000
 
-    def __init__(self, aws, stream, keys=32, interval=0.2):
+    def __init__(self, aws, *streams, keys=32, interval=0.2):
         self.kinesis = aws.client("kinesis")
-        self.stream = stream
+        self.streams = streams
         self.keys = [f"key-{number}" for number in range(keys)]
         self.interval = interval
         self.rounds = 0  # Each key has had the numbers below this.
@@ -28,8 +28,9 @@ class Traffic:
         # PutRecords promises no order within a call, so a call holds one record for each key.
         for _ in range(rounds):
             records = [{"PartitionKey": key, "Data": payload(key, self.rounds)} for key in self.keys]
-            reply = self.kinesis.put_records(StreamName=self.stream, Records=records)
-            assert not reply.get("FailedRecordCount"), reply
+            for first, stream in enumerate(self.streams):
+                reply = self.kinesis.put_records(StreamName=stream, Records=records[first :: len(self.streams)])
+                assert not reply.get("FailedRecordCount"), reply
             self.rounds += 1
 
     def _flow(self):

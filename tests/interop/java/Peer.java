@@ -16,6 +16,8 @@ import software.amazon.awssdk.utils.BinaryUtils;
 import software.amazon.kinesis.common.ConfigsBuilder;
 import software.amazon.kinesis.common.InitialPositionInStream;
 import software.amazon.kinesis.common.InitialPositionInStreamExtended;
+import software.amazon.kinesis.common.StreamConfig;
+import software.amazon.kinesis.common.StreamIdentifier;
 import software.amazon.kinesis.coordinator.Scheduler;
 import software.amazon.kinesis.lifecycle.events.InitializationInput;
 import software.amazon.kinesis.lifecycle.events.LeaseLostInput;
@@ -24,8 +26,12 @@ import software.amazon.kinesis.lifecycle.events.ShardEndedInput;
 import software.amazon.kinesis.lifecycle.events.ShutdownRequestedInput;
 import software.amazon.kinesis.metrics.MetricsLevel;
 import software.amazon.kinesis.metrics.NullMetricsFactory;
+import software.amazon.kinesis.processor.FormerStreamsLeasesDeletionStrategy;
+import software.amazon.kinesis.processor.MultiStreamTracker;
 import software.amazon.kinesis.processor.ShardRecordProcessor;
+import software.amazon.kinesis.processor.ShardRecordProcessorFactory;
 import software.amazon.kinesis.processor.SingleStreamTracker;
+import software.amazon.kinesis.processor.StreamTracker;
 import software.amazon.kinesis.retrieval.KinesisClientRecord;
 import software.amazon.kinesis.retrieval.RetrievalConfig;
 import software.amazon.kinesis.retrieval.polling.PollingConfig;
@@ -34,7 +40,8 @@ import software.amazon.kinesis.retrieval.polling.PollingConfig;
  * A real KCL worker that prints what `tailrace consume --format json` prints.
  *
  * <p>Arguments: stream, application, worker id, and settings as NAME=VALUE. With -Dcount=N it checkpoints at the Nth
- * record and halts. It compiles against KCL 2.7 to 3.5, so whatever only some of them have is reached by name.
+ * record and halts. A stream of the form ID,ID names those of a multi-stream application, by KCL's identifiers. It
+ * compiles against KCL 2.7 to 3.5, so whatever only some of them have is reached by name.
  */
 public final class Peer implements ShardRecordProcessor {
   private static final ObjectMapper JSON = new ObjectMapper();
@@ -55,15 +62,28 @@ public final class Peer implements ShardRecordProcessor {
             .httpClientBuilder(NettyNioAsyncHttpClient.builder().protocol(Protocol.HTTP1_1))
             .build();
     var oldest = InitialPositionInStreamExtended.newInitialPosition(InitialPositionInStream.TRIM_HORIZON);
+    StreamTracker tracker =
+        stream.contains(",") ? new Several(stream.split(","), oldest) : new SingleStreamTracker(stream, oldest);
+    var polling = tracker.isMultiStream() ? new PollingConfig(kinesis) : new PollingConfig(stream, kinesis);
     var configs =
         new ConfigsBuilder(
-            new SingleStreamTracker(stream, oldest),
+            tracker,
             args[1],
             kinesis,
             local(DynamoDbAsyncClient.builder(), "DYNAMODB").build(),
             local(CloudWatchAsyncClient.builder(), "CLOUDWATCH").build(),
             args[2],
-            () -> new Peer(stream));
+            new ShardRecordProcessorFactory() {
+              @Override
+              public ShardRecordProcessor shardRecordProcessor() {
+                return new Peer(stream);
+              }
+
+              @Override
+              public ShardRecordProcessor shardRecordProcessor(StreamIdentifier identifier) {
+                return new Peer(identifier.streamName());
+              }
+            });
 
     var leases = configs.leaseManagementConfig();
     var coordinator = configs.coordinatorConfig();
@@ -86,9 +106,29 @@ public final class Peer implements ShardRecordProcessor {
             configs.lifecycleConfig(),
             configs.metricsConfig().metricsLevel(MetricsLevel.NONE).metricsFactory(new NullMetricsFactory()),
             configs.processorConfig(),
-            configs.retrievalConfig().retrievalSpecificConfig(new PollingConfig(stream, kinesis)));
+            configs.retrievalConfig().retrievalSpecificConfig(polling));
     Runtime.getRuntime().addShutdownHook(new Thread(() -> haltAfter(() -> scheduler.startGracefulShutdown().get())));
     scheduler.run();
+  }
+
+  private static final class Several implements MultiStreamTracker {
+    private final List<StreamConfig> streams = new ArrayList<>();
+
+    Several(String[] identifiers, InitialPositionInStreamExtended start) {
+      for (String identifier : identifiers) {
+        streams.add(new StreamConfig(StreamIdentifier.multiStreamInstance(identifier), start));
+      }
+    }
+
+    @Override
+    public List<StreamConfig> streamConfigList() {
+      return streams;
+    }
+
+    @Override
+    public FormerStreamsLeasesDeletionStrategy formerStreamsLeasesDeletionStrategy() {
+      return new FormerStreamsLeasesDeletionStrategy.NoLeaseDeletionStrategy();
+    }
   }
 
   private static void set(List<Object> sections, String name, String value) throws ReflectiveOperationException {

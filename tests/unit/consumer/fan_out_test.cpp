@@ -2,8 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "consumer/worker.hpp"
-#include "simulation/cloud.hpp"
+#include "unit/consumer/collecting_worker.hpp"
 
 namespace tailrace::consumer {
 namespace {
@@ -11,58 +10,19 @@ namespace {
 using testing::Contains;
 using testing::HasSubstr;
 using testing::IsEmpty;
-/// Each partition key's payloads, in order.
-using Records = std::map<std::string, std::vector<std::string>>;
-
-class Collector final : public ShardHandler {
- public:
-  explicit Collector(Records& delivered) : delivered_(delivered) {}
-  Task<> process(Batch batch) override {
-    for (const Record& record : batch) delivered_[std::string(record.partition_key())].emplace_back(record.data());
-    co_return;
-  }
-
- private:
-  Records& delivered_;
-};
 
 /// Workers that read the stream `orders` by fan-out.
 struct Application {
-  struct Member {
-    Member(Application& application, const std::string& id)
-        : process(application.cloud.world, application.cloud.network, id),
-          worker(process, application.config(id),
-                 [&application](Progress&) { return std::make_unique<Collector>(application.delivered); }) {
-      process.spawn(worker.run());
-    }
-    ~Member() { process.crash(); }
-
-    simulation::Process process;
-    Worker worker;
-  };
-
   Application(uint64_t seed, size_t shards) : cloud(seed), stream(cloud.kinesis.create_stream("orders", shards)) {}
 
-  WorkerConfig config(const std::string& id) {
-    const aws::Access access{.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }};
-    WorkerConfig config{.stream = "orders",
-                        .application = "billing",
-                        .worker_id = id,
-                        .start = Start::oldest(),
-                        .kinesis = access,
-                        .dynamodb = access,
-                        .cloudwatch = access};
+  Worker& start(const std::string& id) {
+    WorkerConfig config = simulated_config(id, warnings);
+    config.stream = "orders";
     config.settings.retrieval_mode = RetrievalMode::fan_out;
-    config.settings.strategy = AssignmentStrategy::lease_count;
-    config.settings.log_level = LogLevel::warning;
-    config.log = [this](LogLevel, std::string_view line) { warnings.emplace_back(line); };
-    config.memory = std::make_shared<MemoryBudget>(size_t{1} << 20);
-    return config;
+    return members.emplace_back(cloud, config, delivered).worker;
   }
 
-  Worker& start(const std::string& id) { return members.emplace_back(*this, id).worker; }
-
-  void run_with_traffic(Duration duration) {
+void run_with_traffic(Duration duration) {
     for (const Duration end = cloud.world.now() + duration; cloud.world.now() < end; cloud.world.run_for(2s)) {
       for (const char* key : {"a", "b", "c", "d", "e"}) {
         cloud.kinesis.put("orders", key, sent[key].emplace_back(std::to_string(cloud.world.now().count())));
@@ -75,7 +35,7 @@ struct Application {
   Records sent;
   Records delivered;
   std::vector<std::string> warnings;
-  std::list<Member> members;
+  std::list<CollectingWorker> members;
 };
 
 TEST(FanOut, RenewsEveryFiveMinutesWithoutAGapOrAWord) {
