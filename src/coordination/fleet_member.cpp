@@ -97,8 +97,9 @@ Task<> FleetMember::until_duties_change() {
     publish_state();
     if (!context_.tables.is_single()) {
       const Instant started = context_.runtime.now();
-      table_migration.count("ReadFault", !co_await try_step(context_.log, "read the migration's status",
-                                                            context_.tables.refresh_layout()));
+      const Result<> read = co_await attempt(context_.tables.refresh_layout());
+      if (!read) context_.log.warning("could not read the migration's status: {}", read.error().what());
+      table_migration.count("ReadFault", !read);
       table_migration.time("Time", context_.runtime.now() - started);
     }
     reporter_.follow_layout();

@@ -62,8 +62,7 @@ Task<> Leader::cycle() {
   };
   co_await for_each_concurrently(context_.runtime, moves, concurrent_writes, apply_one);
   co_await try_step(context_.log, "delete a stale worker's report", delete_stale_reports());
-  if (election_.leading())
-    co_await try_step(context_.log, "advance the table migration", migrator_.step(*table_, context_.service_time()));
+  if (election_.leading()) co_await migrator_.step(*table_, context_.service_time());
 }
 
 void Leader::publish(const FleetView& fleet, const std::vector<Move>& moves) const {

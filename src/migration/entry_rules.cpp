@@ -56,15 +56,19 @@ Task<> check_single_table(Tables& tables, const TableContents& table, const Sett
     co_return;
   const std::string& configured = tables.in_coordinator_table().table().name();
   dynamodb::Table usual(client_of(tables), metadata::default_coordinator_table(tables.application()));
-  if (!table.version && usual.name() != configured && co_await usual.describe()) {
+  if (usual.name() != configured && co_await usual.describe()) {
     throw Error(Errc::conflict,
                 fmt::format("table '{}' does not exist but '{}' does, so the fleet could have two leaders", configured,
                             usual.name()),
                 "correct coordinatorStateTableName");
   }
-  if (table.version || !co_await tables.in_metrics_table().table().describe()) co_return;
-  const TableContents old = metadata::sort_items({}, {}, co_await tables.in_metrics_table().scan());
-  for (const metadata::WorkerReport& report : old.workers) {
+  const bool has_no_lock_yet = table.version && table.version->state != ClientVersion::final;
+  if (has_no_lock_yet || !co_await tables.in_metrics_table().table().describe()) co_return;
+  // In the second bake, the reports and `Migration3.0` are here already, and only the lock is elsewhere.
+  const std::vector<Item> old_reports = co_await tables.in_metrics_table().scan();
+  std::vector<metadata::WorkerReport> reports = metadata::sort_items({}, {}, old_reports).workers;
+  reports.append_range(table.workers);
+  for (const metadata::WorkerReport& report : reports) {
     if (!report.active(client_of(tables).service_time(), settings.report_interval)) continue;
     throw Error(Errc::conflict,
                 fmt::format("{} works with three tables, but there is no table '{}'", report.id, configured),

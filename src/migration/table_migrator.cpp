@@ -52,8 +52,11 @@ Task<> TableMigrator::step(const TableContents& table, WallTime now) {
   publish(fleet);
   if (tables_.is_single()) co_return;
   const Step next = next_step(table, fleet, settings_.migrate_to_single_table, now, settings_);
-  if (co_await carry_out(next.action, table, fleet, now))
-    log_.info("the migration to one table {}: {}", describe(next.action), next.reason);
+  const Result<bool> done = co_await attempt(carry_out(next.action, table, fleet, now));
+  if (done.value_or(false)) log_.info("the migration to one table {}: {}", describe(next.action), next.reason);
+  const std::string failure = done ? "" : done.error().what();
+  if (std::exchange(last_failure_, failure) != failure && !done)
+    log_.error("the migration to one table is held up: {}", failure);
 }
 
 Task<bool> TableMigrator::counting_faults(std::string_view metric, Task<bool> write) {

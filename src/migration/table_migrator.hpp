@@ -7,7 +7,7 @@
 
 namespace tailrace::migration {
 
-/// The leader's part in the migration from three tables to one. It remembers nothing, so a new leader carries on.
+/// The leader's part in the migration from three tables to one. It goes by what is stored, so a new leader carries on.
 class TableMigrator {
  public:
   TableMigrator(metadata::Tables& tables, const Settings& settings, const std::string& worker_id,
@@ -19,7 +19,8 @@ class TableMigrator {
         scope_(metrics, "TableMigration"),
         log_(log) {}
 
-  /// Takes at most one step, on a scan made under this leader's lock.
+  /// Takes at most one step, on a scan made under this leader's lock. A step that fails, even for want of a
+  /// permission, is only logged, since the records must go on.
   Task<> step(const metadata::TableContents& table, WallTime now);
 
  private:
@@ -36,6 +37,7 @@ class TableMigrator {
   metrics::Metrics& metrics_;
   metrics::Scope scope_;
   const Logger& log_;
+  std::string last_failure_;
 };
 
 }  // namespace tailrace::migration
