@@ -33,6 +33,10 @@ class Member::Handler final : public consumer::ShardHandler {
     } else {
       ledger_.finished(span);
       if (!batch.empty()) note(fmt::format("processes records {} to {}", span.begin, span.end - 1));
+      // Perhaps inside an aggregate, where the next holder must then resume.
+      if (!batch.empty() && chance(habits_.checkpoint_chance))
+        co_await attempt(
+            progress_.checkpoint(member_.random_.pick(batch.records()).position(), progress_.newest_batch()));
     }
     if (chance(habits_.checkpoint_chance)) co_await checkpoint();
   }
