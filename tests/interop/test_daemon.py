@@ -1,6 +1,7 @@
 """Our daemon and Java's, with one properties file and one processor."""
 
 import base64
+import json
 import signal
 
 import pytest
@@ -9,6 +10,7 @@ from aws_kinesis_agg.aggregator import AggRecord
 from harness.aws import NOWHERE, REGION, shard_id
 from harness.fan_out import FanOut
 from harness.multilang import Scripted
+from harness.proxy import Reply
 from harness.waiting import wait_for
 
 JAVA_PATIENCE = 300
@@ -28,9 +30,18 @@ PROBING = """
 """
 
 
+def filter_as_aws_does(call, forward):
+    """kinesis-local lists the children too for AT_TRIM_HORIZON, and Java refuses hash ranges that overlap."""
+    reply = forward(call)
+    if call.json.get("ShardFilter", {}).get("Type") != "AT_TRIM_HORIZON":
+        return reply
+    return Reply.of({"Shards": [shard for shard in json.loads(reply.body)["Shards"] if "ParentShardId" not in shard]})
+
+
 @pytest.fixture
 def kinesis(aws):
     with FanOut(aws.kinesis) as server:
+        server.inject(filter_as_aws_does, "ListShards")
         yield server
 
 

@@ -88,7 +88,11 @@ def test_the_migration_completes_and_both_kinds_restart_after_cleanup(fleet, lea
         fleet.wait_until(fleet.status, "COMPLETE")
         assert text(fleet.table.items()[STATUS], "mb") == workers[0].name
         fleet.wait_until(lambda: (fleet.coordinator.leader(), bool(fleet.table.leader())), (None, True))
-        assert content(fleet.table.items()[STATUS]) == content(fleet.coordinator.items()[STATUS])
+        copies = [content(home.items()[STATUS]) for home in (fleet.table, fleet.coordinator)]
+        if leader == "java":  # It reads the clock again for its second copy.
+            first, second = (int(copy.pop("mts")["N"]) for copy in copies)
+            assert abs(first - second) < 1000
+        assert copies[0] == copies[1]
         fleet.wait_for_each_to_read(*workers)
 
         fleet.migrate_once_allowed("cleanup")
