@@ -52,13 +52,15 @@ class [[nodiscard]] Ack {
 /// Stores checkpoints on request. It can be copied, kept, and used from any thread but not from a log callback.
 ///
 /// Each call blocks until the table has the write, retrying for as long as the lease lasts, and throws
-/// `Errc::lease_lost` if it does not. Its reach is the end of the batch that it came from, but never past an earlier
-/// batch that is still to be acknowledged. A position beyond that throws `Errc::invalid_argument`.
+/// `Errc::lease_lost` if it does not. It never passes a batch that is still to be acknowledged, other than its
+/// own, and a position beyond that throws `Errc::invalid_argument`.
 class Checkpointer {
  public:
-  Checkpointer(std::shared_ptr<detail::ProgressLink> link, uint64_t batch) : link_(std::move(link)), batch_(batch) {}
+  Checkpointer(std::shared_ptr<detail::ProgressLink> link, uint64_t batch, Position end = Position::shard_end())
+      : link_(std::move(link)), batch_(batch), end_(std::move(end)) {}
 
-  /// As far as it can reach.
+  /// To the end of the batch that it came from, however many have followed. After every batch, if it came with an
+  /// ending.
   void checkpoint() const;
   /// A position that is already covered changes nothing. Any checkpoint removes a prepared one.
   void checkpoint(const Position& position) const;
@@ -68,6 +70,7 @@ class Checkpointer {
  private:
   std::shared_ptr<detail::ProgressLink> link_;
   uint64_t batch_;
+  Position end_;
 };
 
 /// Consecutive records of one shard. Copies are cheap, keep the records valid, and count against the memory budget.

@@ -22,7 +22,8 @@ class Processor {
   virtual void process(const Batch& batch) = 0;
 
   /// Every record has been delivered. Once this returns and all are acknowledged, the shard is marked finished and its
-  /// children begin. If it throws, it is called again after a pause.
+  /// children begin. If it throws, it is called again after a pause. So it is with explicit checkpoints, for as long as
+  /// none covers the last record.
   virtual void shard_ended(const Checkpointer& /*checkpointer*/) {}
   /// The worker is stopping or handing the shard over. Checkpoints and acknowledgements still count.
   virtual void shutdown_requested(const Checkpointer& /*checkpointer*/) {}

@@ -90,8 +90,8 @@ ExitCode consume(ConsumeArguments& arguments) {
     if (failure == std::errc::broken_pipe) return worker->request_stop();
     worker->fail(std::make_exception_ptr(Error(Errc::io, "cannot write to stdout: " + failure.message())));
   };
-  const consumer::HandlerFactory print = [&](consumer::Progress&) {
-    return std::make_unique<PrintHandler>(loop, format, on_write_failure);
+  const consumer::HandlerFactory print = [&](consumer::Progress& progress) {
+    return std::make_unique<PrintHandler>(progress, format, on_write_failure);
   };
   worker.emplace(loop, config, sink ? sink->handlers() : print);
   signals.emplace([&worker, mailbox = loop.mailbox()] { mailbox->post([&worker] { worker->request_stop(); }); },

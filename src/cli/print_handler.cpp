@@ -57,7 +57,7 @@ std::error_code print(const Batch& batch, OutputFormat format) {
 
 Task<> PrintHandler::process(Batch batch) {
   const auto write = [batch, format = format_] { return print(batch, format); };
-  const std::error_code failure = co_await runtime_.offload(Pool::handlers, write);
+  const std::error_code failure = co_await progress_.offload_while_held(write);
   if (!failure) co_return;
   on_failure_(failure);
   // Deferred and dropped, the batch stays unacknowledged without being reported as a fault.

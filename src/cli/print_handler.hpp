@@ -11,13 +11,13 @@ enum class OutputFormat { raw, json };
 class PrintHandler final : public consumer::ShardHandler {
  public:
   /// `on_failure` is given the error of a failed write, and must stop the worker.
-  PrintHandler(Runtime& runtime, OutputFormat format, std::function<void(std::error_code)> on_failure)
-      : runtime_(runtime), format_(format), on_failure_(std::move(on_failure)) {}
+  PrintHandler(consumer::Progress& progress, OutputFormat format, std::function<void(std::error_code)> on_failure)
+      : progress_(progress), format_(format), on_failure_(std::move(on_failure)) {}
 
   Task<> process(Batch batch) override;
 
  private:
-  Runtime& runtime_;
+  consumer::Progress& progress_;
   OutputFormat format_;
   std::function<void(std::error_code)> on_failure_;
 };

@@ -50,7 +50,9 @@ void Ack::acknowledge() {
 }
 
 void Checkpointer::checkpoint() const {
-  ask(link_, [batch = batch_](Progress& progress) { return progress.checkpoint({}, batch); });
+  ask(link_, [batch = batch_, end = end_](Progress& progress) {
+    return progress.checkpoint(std::min(end, progress.reach(batch)), batch);
+  });
 }
 
 void Checkpointer::checkpoint(const Position& position) const {
@@ -76,6 +78,6 @@ Ack Batch::defer() const {
   return {delivery_->link, delivery_->id};
 }
 
-Checkpointer Batch::checkpointer() const { return {delivery_->link, delivery_->id}; }
+Checkpointer Batch::checkpointer() const { return {delivery_->link, delivery_->id, delivery_->end}; }
 
 }  // namespace tailrace

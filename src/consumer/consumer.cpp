@@ -3,66 +3,14 @@
 #include <mutex>
 
 #include "consumer/configure.hpp"
+#include "consumer/pooled_handler.hpp"
 
 namespace tailrace {
 namespace {
 
+using consumer::PooledHandler;
 using consumer::Progress;
 using WorkerRequest = std::function<void(consumer::Worker&)>;
-
-/// Runs an application's Processor on the handler threads.
-class PooledHandler final : public consumer::ShardHandler {
- public:
-  struct Application {
-    ProcessorFactory make_processor;
-    DeadLetterCallback dead_letter;
-  };
-
-  PooledHandler(Runtime& runtime, const Progress& progress, std::shared_ptr<const Application> application)
-      : runtime_(runtime),
-        shard_(progress.shard()),
-        checkpointer_(progress.link(), Progress::every_batch),
-        application_(std::move(application)) {}
-
-  Task<> initialize() override {
-    if (!processor_) {
-      auto make = [application = application_] { return application->make_processor(); };
-      processor_ = co_await runtime_.offload(Pool::handlers, std::move(make));
-    }
-    if (!processor_) throw Error(Errc::invalid_argument, "the processor factory returned null");
-    co_await call(&Processor::initialize, shard_);
-  }
-  Task<> process(Batch batch) override { return call(&Processor::process, std::move(batch)); }
-  Task<> shard_ended() override { return call(&Processor::shard_ended, checkpointer_); }
-  Task<> shutdown_requested() override { return call(&Processor::shutdown_requested, checkpointer_); }
-  Task<> lease_lost() override { return call(&Processor::lease_lost); }
-  Task<> dead_letter(Batch batch, std::string failure) override {
-    return runtime_.offload(Pool::handlers, [=, application = application_] {
-      application->dead_letter(batch.shard(), batch.front(), failure);
-    });
-  }
-
- private:
-  Task<> call(auto method, auto... arguments) {
-    return runtime_.offload(Pool::handlers,
-                            [=, processor = processor_] { std::invoke(method, *processor, arguments...); });
-  }
-
-  Runtime& runtime_;
-  ShardInfo shard_;
-  Checkpointer checkpointer_;
-  std::shared_ptr<const Application> application_;
-  std::shared_ptr<Processor> processor_;
-};
-
-class HandlerProcessor final : public Processor {
- public:
-  explicit HandlerProcessor(const BatchHandler& handler) : handler_(handler) {}
-  void process(const Batch& batch) override { handler_(batch); }
-
- private:
-  const BatchHandler& handler_;
-};
 
 std::pair<std::string, std::string> shard_named(std::string_view stream, std::string_view shard_id) {
   return {std::string(kinesis::stream_name_of(stream)), std::string(shard_id)};
@@ -93,7 +41,7 @@ Consumer& Consumer::operator=(Consumer&&) noexcept = default;
 Consumer::~Consumer() = default;
 
 void Consumer::run(BatchHandler handler) {
-  run([&handler] { return std::make_unique<HandlerProcessor>(handler); });
+  run([&handler] { return std::make_unique<consumer::FunctionProcessor>(std::ref(handler)); });
 }
 
 void Consumer::run(ProcessorFactory factory) {

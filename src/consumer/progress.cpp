@@ -11,7 +11,8 @@ constexpr size_t max_prepared_state_bytes = size_t{256} << 10;
 }  // namespace
 
 Progress::Progress(Runtime& runtime, coordination::Tenure& tenure, CheckpointMode mode, std::string stream)
-    : tenure_(tenure),
+    : runtime_(runtime),
+      tenure_(tenure),
       mode_(mode),
       link_(std::make_shared<detail::ProgressLink>(
           runtime.mailbox(),
@@ -21,10 +22,12 @@ Progress::Progress(Runtime& runtime, coordination::Tenure& tenure, CheckpointMod
       finished_(tenure.lease().checkpoint),
       requests_(runtime) {}
 
-uint64_t Progress::begin(std::span<const Record> records) {
+std::shared_ptr<detail::Delivery> Progress::begin(std::span<const Record> records, std::shared_ptr<const void> storage,
+                                                  std::chrono::milliseconds behind_latest) {
   const Position& delivered = outstanding_.empty() ? finished_ : outstanding_.rbegin()->second.end;
-  outstanding_[next_id_] = {records.empty() ? delivered : records.back().position()};
-  return next_id_++;
+  const Position end = records.empty() ? delivered : records.back().position();
+  outstanding_[next_id_] = {end};
+  return std::make_shared<detail::Delivery>(link_, next_id_++, std::move(storage), records, behind_latest, end);
 }
 
 void Progress::acknowledge(uint64_t batch) {
@@ -67,6 +70,13 @@ Task<> Progress::prepare(PreparedCheckpoint prepared, uint64_t batch) {
   if (prepared.state.size() > max_prepared_state_bytes)
     throw Error(Errc::limit_exceeded, "a prepared checkpoint's state is over 256 KiB");
   co_await tenure_.prepare(std::move(prepared));
+}
+
+void Progress::check_end_is_asked_for() const {
+  const bool covered = all_acknowledged() && (finished_.is_sentinel() || finished_ <= tenure_.lease().checkpoint);
+  if (mode_ == CheckpointMode::automatic || covered || any_rejected()) return;
+  throw Error(Errc::invalid_argument, "checkpoints are explicit, and none covers the shard's last record",
+              "finish what is buffered and checkpoint, in Processor::shard_ended");
 }
 
 Task<> Progress::finish() {

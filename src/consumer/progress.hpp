@@ -32,12 +32,15 @@ struct Delivery {
   std::shared_ptr<const void> storage;
   std::span<const Record> records;
   std::chrono::milliseconds behind_latest{};
+  Position end;
   std::atomic<Stage> stage = Stage::in_handler;
 };
 
 }  // namespace tailrace::detail
 
 namespace tailrace::consumer {
+
+struct TooLate : std::exception {};
 
 /// Tracks which of a shard's batches are finished, and lets no checkpoint pass one that is not.
 class Progress {
@@ -51,8 +54,9 @@ class Progress {
   const ShardInfo& shard() const { return link_->shard; }
   const std::shared_ptr<detail::ProgressLink>& link() const { return link_; }
 
-  /// Returns the id of a new batch.
-  uint64_t begin(std::span<const Record> records);
+  /// Begins a new batch. `storage` keeps its records valid.
+  std::shared_ptr<detail::Delivery> begin(std::span<const Record> records, std::shared_ptr<const void> storage,
+                                          std::chrono::milliseconds behind_latest);
   uint64_t newest_batch() const { return next_id_ - 1; }
   /// Forgets the newest batch, which is going to be delivered again.
   void withdraw(uint64_t batch) { outstanding_.erase(batch); }
@@ -66,12 +70,16 @@ class Progress {
   /// Forgets every batch after `finished()`.
   void rewind() { outstanding_.clear(); }
 
+  /// The furthest that a checkpoint can go on behalf of this batch.
+  Position reach(uint64_t batch) const;
   /// As Checkpointer's calls, for handlers on the control thread. Without a position, as far as `batch` can reach.
   Task<> checkpoint(std::optional<Position> position = {}, uint64_t batch = every_batch);
   Task<> prepare(PreparedCheckpoint prepared, uint64_t batch = every_batch);
 
   /// Makes `finish` possible: the shard has no more records.
   void reach_end(std::vector<kinesis::Shard> children) { children_ = std::move(children); }
+  /// Throws if checkpoints are explicit and none covers the last record, which the handler may then still be holding.
+  void check_end_is_asked_for() const;
   /// Stores SHARD_END, which lets the children begin. Every batch must have been acknowledged.
   Task<> finish();
 
@@ -80,6 +88,15 @@ class Progress {
   void start_over(Duration pause);
   const std::optional<Duration>& starting_over() const { return starting_over_; }
   Task<> until_lease_lost();
+
+  /// Runs `work` on a handler thread, unless the tenure is over by the time that one is free: then it throws TooLate.
+  template <class Work>
+  auto offload_while_held(Work work) {
+    return runtime_.offload(Pool::handlers, [&runtime = runtime_, until = tenure_.held_until(), job = std::move(work)] {
+      if (runtime.now() >= until->load()) throw TooLate();
+      return job();
+    });
+  }
 
   /// Runs a request from another thread, for no longer than the tenure.
   void spawn(Task<> request) { requests_.spawn(std::move(request)); }
@@ -90,9 +107,9 @@ class Progress {
     bool acknowledged = false;
   };
 
-  Position reach(uint64_t batch) const;
   void check_reach(const Position& position, uint64_t batch) const;
 
+  Runtime& runtime_;
   coordination::Tenure& tenure_;
   CheckpointMode mode_;
   std::shared_ptr<detail::ProgressLink> link_;

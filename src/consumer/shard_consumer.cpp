@@ -188,8 +188,7 @@ Task<bool> ShardConsumer::deliver(std::shared_ptr<Fetched> fetched, std::span<co
 
 std::shared_ptr<detail::Delivery> ShardConsumer::make_delivery(const std::shared_ptr<Fetched>& fetched,
                                                                std::span<const Record> records) {
-  return std::make_shared<detail::Delivery>(progress_.link(), progress_.begin(records), fetched, records,
-                                            std::chrono::milliseconds(fetched->reply.millis_behind_latest));
+  return progress_.begin(records, fetched, std::chrono::milliseconds(fetched->reply.millis_behind_latest));
 }
 
 Task<ShardConsumer::Outcome> ShardConsumer::try_batch(const std::shared_ptr<Fetched>& fetched,
@@ -261,6 +260,9 @@ Task<bool> ShardConsumer::call(std::string_view what, std::function<Task<>()> ha
     co_await handler();
     watch_.end_call(true);
     co_return true;
+  } catch (const TooLate&) {
+    watch_.end_call(true);
+    co_return false;
   } catch (const std::exception& error) {
     last_failure_ = error.what();
   } catch (...) {

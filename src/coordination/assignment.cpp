@@ -42,7 +42,7 @@ class Planner {
       Worker& worker = workers_[found->second];
       add(worker, lease, 1);
       worker.shunned |= lease.overdue;
-      if (!lease.finished && !lease.in_handoff) worker.movable.emplace(weight(lease), &lease);
+      if (!lease.finished && !lease.in_handoff && !lease.unclaimed) worker.movable.emplace(weight(lease), &lease);
     }
     set_hot_cpu();
     for (Worker& worker : workers_) worker.shunned |= is_hot(worker);

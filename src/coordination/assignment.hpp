@@ -26,6 +26,8 @@ struct LeaseView {
   bool in_handoff = false;
   bool finished = false;
   bool waits_for_parent = false;
+  /// Its holder has not renewed it yet, and so would not notice a handoff.
+  bool unclaimed = false;
 };
 
 /// A worker counts as short of CPU only after this many reports in a row.

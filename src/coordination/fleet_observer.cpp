@@ -52,7 +52,8 @@ LeaseView FleetObserver::judge(const metadata::Lease& lease, const LeaseHistory&
                  .worker = lease.owner,
                  .kibps = history.kibps,
                  .in_handoff = lease.in_handoff(),
-                 .finished = lease.finished()};
+                 .finished = lease.finished(),
+                 .unclaimed = !history.renewed && !lease.held_natively()};
   const auto holder = workers_.find(lease.holder());
   const bool known = holder != workers_.end();
   // A Java worker can take 13 s to notice a lease that it was given.

@@ -47,6 +47,7 @@ void HeldLease::ask_to_leave(Instant deadline) {
 }
 
 void HeldLease::release() {
+  *held_until() = Instant::min();
   if (!std::exchange(wanted_.release, true)) ++requested_;
   ask_to_leave(Instant::max());
 }
@@ -196,11 +197,13 @@ Task<> HeldLease::write() {
   ended_ = released_ = renewal.release;
   // A reply that comes too late must not revive a tenure whose reader has seen it lost.
   if (context_.runtime.now() < valid_until_) valid_until_ = sent_at + context_.settings.failover_time;
+  if (!wanted_.release) *held_until() = valid_until_;
   renew_at_ = sent_at + renewal_period();
 }
 
 Task<> HeldLease::keep() {
   const Pending on_exit([this] {
+    *held_until() = Instant::min();
     ended_ = true;
     changed().notify();
   });

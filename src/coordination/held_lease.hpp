@@ -33,9 +33,10 @@ class HeldLease final : public Tenure {
   Task<> prepare(PreparedCheckpoint prepared) override;
   Task<> finish(std::vector<kinesis::Shard> children) override;
 
- private:
   /// Creates the lease of each child whose other parent, if it has one, is finished too.
   Task<> create_children(std::vector<kinesis::Shard> children);
+
+ private:
   Duration renewal_period() const;
   metadata::Renewal next_renewal();
   Task<metadata::RenewalResult> renew(const metadata::Renewal& renewal, aws::RetryPolicy retry);

@@ -65,7 +65,26 @@ size_t LeaseHolder::count_held() const {
 }
 
 void LeaseHolder::offer(const std::string& key) {
-  if (!leaving_ && holdings_.try_emplace(key).second) tasks_.spawn(hold(key));
+  if (leaving_) return;
+  const auto [holding, is_new] = holdings_.try_emplace(key);
+  if (is_new) {
+    tasks_.spawn(hold(key));
+  } else if (holding->second != nullptr && holding->second->state() == lost && explained_.insert(key).second) {
+    tasks_.spawn(explain_if_given_back(key));
+  }
+}
+
+Task<> LeaseHolder::explain_if_given_back(std::string key) {
+  // Time for the last handler to wind down, and for the index to catch up.
+  co_await context_.runtime.sleep(context_.settings.failover_time / 2);
+  std::vector<Lease> found;
+  if (explained_.contains(key)) co_await try_step(context_.log, "read a lease", read_leases({key}, found));
+  if (!explained_.contains(key) || found.empty() || found[0].owner != context_.worker_id) {
+    explained_.erase(key);
+    co_return;
+  }
+  context_.log.error(
+      "{} is not being read: its lease is back with this worker, whose last handler for it has not returned", key);
 }
 
 Task<> LeaseHolder::read_leases(std::vector<std::string> keys, std::vector<Lease>& found) {
@@ -76,7 +95,10 @@ Task<> LeaseHolder::read_leases(std::vector<std::string> keys, std::vector<Lease
 }
 
 Task<> LeaseHolder::hold(std::string key) {
-  const Pending on_exit([&] { holdings_.erase(key); });
+  const Pending on_exit([&] {
+    holdings_.erase(key);
+    explained_.erase(key);
+  });
   std::vector<Lease> found;
   const bool read = co_await try_step(context_.log, "read a lease", read_leases({key}, found));
   const bool is_mine = !found.empty() && found[0].owner == context_.worker_id;
@@ -130,15 +152,31 @@ Task<> LeaseHolder::wait_for_parents(HeldLease& tenure) {
   }
 }
 
+Task<std::vector<kinesis::Shard>> LeaseHolder::list_children(Lease lease) {
+  auto listing = co_await attempt(context_.streams.list_shards(lease.stream_id()));
+  if (!listing && spares_other_streams(context_.streams, listing.error())) co_return std::vector<kinesis::Shard>();
+  if (!listing) throw listing.error();
+  std::erase_if(*listing,
+                [&](const kinesis::Shard& shard) { return !std::ranges::contains(shard.parents, lease.key); });
+  co_return std::move(*listing);
+}
+
+// A Java leader never creates the descendant of a shard that has a lease, so that cannot be left to the leader.
+Task<> LeaseHolder::restore_children(HeldLease& tenure) {
+  std::vector<Lease> present;
+  co_await read_leases(tenure.lease().children, present);
+  if (present.size() == tenure.lease().children.size()) co_return;
+  std::vector<kinesis::Shard> absent = co_await list_children(tenure.lease());
+  std::erase_if(absent,
+                [&](const kinesis::Shard& child) { return std::ranges::contains(present, child.id, &Lease::key); });
+  co_await tenure.create_children(std::move(absent));
+}
+
 Task<> LeaseHolder::delete_if_passed(HeldLease& tenure, bool& deleted) {
   Lease lease = tenure.lease();
   if (lease.children.empty()) {
-    const auto listing = co_await attempt(context_.streams.list_shards(lease.stream_id()));
-    if (!listing && spares_other_streams(context_.streams, listing.error())) co_return;
-    if (!listing) throw listing.error();
-    for (const kinesis::Shard& shard : *listing) {
-      if (std::ranges::contains(shard.parents, lease.key)) lease.children.push_back(shard.id);
-    }
+    const std::vector<kinesis::Shard> children = co_await list_children(lease);
+    std::ranges::transform(children, std::back_inserter(lease.children), &kinesis::Shard::id);
   }
   std::vector<Lease> relatives;
   co_await read_leases(lease.parents, relatives);
@@ -151,10 +189,17 @@ Task<> LeaseHolder::delete_if_passed(HeldLease& tenure, bool& deleted) {
 
 // As in KCL, the holder cleans up and not the leader, so it works whichever kind of worker leads.
 Task<> LeaseHolder::tend_finished(HeldLease& tenure) {
-  for (bool deleted = false; !deleted;) {
-    if (!co_await hold_for(context_.runtime, tenure, context_.settings.cleanup_interval)) co_return;
-    if (context_.settings.clean_up_leases)
+  const auto restore = [&] { return try_step(context_.log, "look for child leases", restore_children(tenure)); };
+  const Settings& settings = context_.settings;
+  do {
+    if (!co_await hold_for(context_.runtime, tenure, std::min(settings.failover_time, settings.cleanup_interval)))
+      co_return;
+  } while (!co_await restore());
+  for (bool deleted = false; co_await hold_for(context_.runtime, tenure, settings.cleanup_interval);) {
+    if (settings.clean_up_leases)
       co_await try_step(context_.log, "clean up a lease", delete_if_passed(tenure, deleted));
+    if (deleted) co_return;
+    co_await restore();
   }
 }
 

@@ -31,9 +31,12 @@ class LeaseHolder {
  private:
   Task<> look_for_leases();
   Task<> hold(std::string key);
+  Task<> explain_if_given_back(std::string key);
   Task<> serve(metadata::Lease lease);
   Task<> wait_for_parents(HeldLease& tenure);
   Task<> tend_finished(HeldLease& tenure);
+  Task<std::vector<kinesis::Shard>> list_children(metadata::Lease lease);
+  Task<> restore_children(HeldLease& tenure);
   Task<> delete_if_passed(HeldLease& tenure, bool& deleted);
   Task<> read_leases(std::vector<std::string> keys, std::vector<metadata::Lease>& found);
 
@@ -45,6 +48,7 @@ class LeaseHolder {
   bool leaving_ = false;
   /// A key stays until its reader has ended, so that a shard never has two. Null until the lease has been read.
   std::map<std::string, HeldLease*> holdings_;
+  std::set<std::string> explained_;
   TaskGroup tasks_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <set>
 #include <vector>
@@ -29,6 +30,8 @@ class Tenure {
   virtual State state() const = 0;
   /// Notified when the state changes. The reader of the shard may use it for its own waits too.
   Signal& changed() { return changed_; }
+  /// For other threads: no work may begin after this time.
+  const std::shared_ptr<std::atomic<Instant>>& held_until() const { return held_until_; }
 
   virtual void count_delivered(size_t bytes) = 0;
   /// For the next renewal: the lease's `read_to`, and whether to keep the throughput from before a pause.
@@ -45,6 +48,7 @@ class Tenure {
 
  private:
   Signal changed_;
+  std::shared_ptr<std::atomic<Instant>> held_until_ = std::make_shared<std::atomic<Instant>>(Instant::max());
 };
 
 /// Reads a shard until it is finished or the tenure is no longer `held`.

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "dynamodb/attributes.hpp"
+#include "metadata/start_attribute.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::metadata {
@@ -32,8 +33,8 @@ Position read_position(const Item& item, const std::string& attribute) {
   }
 }
 
-std::optional<WallTime> read_start(const Item& item) {
-  return find_number<int64_t>(item, "tailraceStartAt").transform(from_epoch_millis);
+std::optional<WallTime> read_time(const Item& item, std::string_view attribute) {
+  return find_number<int64_t>(item, attribute).transform(from_epoch_millis);
 }
 
 std::vector<double> read_samples(const Item& metrics, std::string_view name) {
@@ -76,7 +77,8 @@ void add_coordinator_item(TableContents& contents, const Item& item) {
   if (kind == "STREAM") contents.streams.push_back(find_text(item, "leaseKey"));
   if (kind == "CLIENT_VERSION_MIGRATION") {
     contents.version = VersionMigration::read(item);
-    if (item.contains("tailraceStream")) contents.stamp = {find_text(item, "tailraceStream"), read_start(item)};
+    if (item.contains("tailraceStream"))
+      contents.stamp = {find_text(item, "tailraceStream"), read_time(item, "tailraceStartAt")};
   }
 }
 
@@ -136,9 +138,9 @@ Lease read_lease(const Item& item) {
               .range = kinesis::parse_hash_range(find_text(item, "startingHashKey"), find_text(item, "endingHashKey")),
               .throughput_kibps = find_number<double>(item, "throughputKBps"),
 
-              .start_at = read_start(item),
               .tenure = find_text(item, "tailraceTenure"),
-              .read_to = find_number<int64_t>(item, "tailraceReadTo").transform(from_epoch_millis)};
+              .read_to = read_time(item, "tailraceReadTo")};
+  lease.start_at = read_time(item, start_attribute(lease.checkpoint));
   for (auto* relatives : {&lease.parents, &lease.children}) {
     for (std::string& id : *relatives) id = lease_key(lease.stream_id(), id);
   }

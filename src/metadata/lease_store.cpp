@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "dynamodb/attributes.hpp"
+#include "metadata/start_attribute.hpp"
 
 namespace tailrace::metadata {
 namespace {
@@ -69,7 +70,7 @@ Changes changes_for(const Lease& seen, const Renewal& renewal) {
   if (renewal.checkpoint) {
     changes.set_position("checkpoint", *renewal.checkpoint);
     changes.set["ownerSwitchesSinceCheckpoint"] = 0;
-    changes.remove.emplace_back("tailraceStartAt");
+    changes.remove.insert(changes.remove.end(), {"tailraceStartAt", "tailraceSkipTo"});
   } else if (renewal.start_at) {
     changes.set["tailraceStartAt"] = epoch_millis(*renewal.start_at);
   }
@@ -118,7 +119,7 @@ Task<bool> LeaseStore::create(Lease lease) {
   if (!lease.parents.empty()) item["parentShardId"] = shard_ids_in(lease.parents);
   if (!lease.children.empty()) item["childShardIds"] = shard_ids_in(lease.children);
   if (!lease.stream_id().empty()) item.insert({{"streamName", lease.stream_id()}, {"shardId", lease.shard_id()}});
-  if (lease.start_at) item["tailraceStartAt"] = epoch_millis(*lease.start_at);
+  if (lease.start_at) item[start_attribute(lease.checkpoint)] = epoch_millis(*lease.start_at);
   // Java cannot parse a range of a single key, but does without any.
   if (lease.range && lease.range->first < lease.range->last) {
     item["startingHashKey"] = fmt::to_string(lease.range->first);

@@ -109,6 +109,8 @@ Ledger::Span Ledger::delivered(Reading& reading, std::span<const Record> records
   } else {
     if (reading.was_finished) fail("though the shard was finished");
     if (begin < reading.covered) fail("which its checkpoint covered");
+    if (reading.covered > 0 && begin > reading.covered)
+      fail(fmt::format("but its checkpoint ends before {}", reading.covered));
     if (begin > shard_book.first_unfinished) fail(fmt::format("skipping {}", shard_book.first_unfinished));
     check_ancestors(shard, shard);
   }

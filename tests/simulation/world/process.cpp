@@ -79,13 +79,14 @@ Pending Process::start_request(HttpRequest request, HttpCallback callback) {
   return network_.send(name_, gate_, std::move(request), std::move(callback));
 }
 
-Pending Process::start_work(Pool /*pool*/, Callback work, Callback done) {
+Pending Process::start_work(Pool pool, Callback work, Callback done) {
   const auto next_step = std::make_shared<Pending>();
   auto begin = [this, step = std::weak_ptr(next_step), job = std::move(work), report = std::move(done)]() mutable {
     std::exchange(job, nullptr)();
     if (const auto wanted = step.lock()) *wanted = call_at(now() + random_.between({}, work_delay), std::move(report));
   };
-  *next_step = call_at(now() + random_.between({}, work_delay), std::move(begin));
+  const Duration queued = pool == Pool::handlers ? handler_queue_time : Duration{};
+  *next_step = call_at(now() + queued + random_.between({}, work_delay), std::move(begin));
   return Pending([next_step] { *next_step = {}; });
 }
 

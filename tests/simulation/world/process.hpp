@@ -36,6 +36,8 @@ class Process final : public Runtime {
   Duration clock_skew{};
   /// Offloaded work takes up to this long to begin, and as long again to be reported done.
   Duration work_delay = 1ms;
+  /// Work for the handler pool waits this much longer, as if every thread were busy.
+  Duration handler_queue_time{};
   std::map<std::string, std::string> files;
   std::map<std::string, std::string> variables;
 
