@@ -13,7 +13,7 @@ JOBS ?= $(shell nproc)
 BUILD := build$(if $(filter-out release,$(PRESET)),/$(PRESET))
 export TAILRACE_BUILD := $(CURDIR)/$(BUILD)
 
-.PHONY: program build configure environment servers test demo bench peers interop soak replay scale fuzz lint format clean
+.PHONY: program build configure environment servers test demo bench java peers cassandra interop soak replay scale fuzz lint format clean
 
 program: configure
 	cmake --build $(BUILD) -j $(JOBS) --target tailrace_program
@@ -41,6 +41,7 @@ demo: program servers
 bench: program servers
 	@PYTHONPATH=tests python bench/recovery.py
 	@PYTHONPATH=tests python bench/large_items.py
+	@python bench/keys.py --program $(BUILD)/bin/tailrace
 
 # conda-forge's Java has its own list of certificate authorities, which lacks any that were added to this machine.
 SYSTEM_TRUST := $(firstword $(wildcard /etc/ssl/certs/java/cacerts /etc/pki/java/cacerts))
@@ -48,8 +49,10 @@ MAVEN = JAVA_HOME=$(TAILRACE_JAVA)/lib/jvm MAVEN_OPTS="$(SYSTEM_TRUST:%=-Djavax.
   $(TAILRACE_JAVA)/bin/mvn --batch-mode --quiet
 # The versions of Java KCL to build the peer with. A test that needs another is skipped.
 KCL ?= 3.5.1 3.4.2 2.7.2
-peers:
+java:
 	@tools/setup $(TAILRACE_JAVA) tests/interop/environment.yml
+
+peers: java
 	for version in $(KCL); do \
 	  $(MAVEN) --file tests/interop/java/pom.xml -Dkcl.version=$$version \
 	  -Dpeer.directory=$(TAILRACE_BUILD)/java-peer/$${version%.*} dependency:build-classpath compile || exit; \
@@ -57,9 +60,16 @@ peers:
 	$(MAVEN) --file tests/interop/daemon/pom.xml -Dmdep.outputFile=$(TAILRACE_BUILD)/java-daemon.classpath \
 	  dependency:build-classpath
 
-# Every test, or only those whose names match the pytest expression TESTS.
-interop: program servers peers
-	pytest -n $(JOBS) --dist worksteal tests/interop -k "$(TESTS)"
+cassandra: java
+	@$(MAKE) --no-print-directory build TARGETS="tailrace_program feed_sink example_land_in_keyspaces"
+	$(MAVEN) --file tests/interop/cassandra/pom.xml -Dmdep.outputFile=$(TAILRACE_BUILD)/cassandra.classpath \
+	  dependency:build-classpath
+
+# Every test, or only those whose names match the pytest expression TESTS. TESTS=cassandra needs no Java KCL, and runs
+# on one server.
+ONLY_CASSANDRA := $(if $(filter-out cassandra,$(TESTS)),,$(TESTS))
+interop: program servers cassandra $(if $(ONLY_CASSANDRA),,peers)
+	pytest $(if $(ONLY_CASSANDRA),,-n $(JOBS) --dist worksteal) tests/interop -k "$(TESTS)"
 
 SEEDS ?= 1000
 SEED ?= 1

@@ -1,5 +1,5 @@
 tailrace_layer(support USES fmt::fmt OpenSSL::Crypto simdjson::simdjson simdutf::simdutf)
-tailrace_layer(runtime ABOVE support USES asio::asio CURL::libcurl)
+tailrace_layer(runtime ABOVE support USES asio::asio CURL::libcurl OpenSSL::SSL)
 tailrace_layer(aws ABOVE runtime USES aws-cpp-sdk-core AWS::aws-c-event-stream)
 tailrace_layer(dynamodb ABOVE aws)
 tailrace_layer(kinesis ABOVE aws)
@@ -11,12 +11,12 @@ tailrace_layer(coordination ABOVE migration)
 tailrace_layer(consumer ABOVE coordination)
 tailrace_layer(multilang ABOVE consumer)
 tailrace_layer(inspection ABOVE coordination)
-tailrace_layer(cql ABOVE support)
+tailrace_layer(cql ABOVE aws)
 tailrace_layer(partitions ABOVE cql dynamodb kinesis)
 tailrace_layer(s3 ABOVE aws)
 tailrace_layer(items ABOVE dynamodb s3
                USES libdeflate::libdeflate_shared nlohmann_json::nlohmann_json zstd::libzstd_shared)
-tailrace_layer(sinks ABOVE consumer items)
+tailrace_layer(sinks ABOVE consumer items partitions)
 
 tailrace_layer(cli ABOVE consumer inspection multilang partitions sinks USES CLI11::CLI11)
 

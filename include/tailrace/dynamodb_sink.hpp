@@ -2,11 +2,10 @@
 
 #include <functional>
 #include <map>
-#include <memory>
 #include <string>
 
-#include "tailrace/batch.hpp"
 #include "tailrace/item_store.hpp"
+#include "tailrace/sink.hpp"
 
 namespace tailrace {
 
@@ -18,29 +17,21 @@ struct DynamoDbSinkOptions {
   std::map<std::string, std::string, std::less<>> keys{};
   /// A file or `s3://BUCKET/PREFIX` for records that can never be stored. Without one, such a record stops its shard.
   std::string dead_letters{};
+  /// It takes the place of the store's own `partition_write_units_per_second`.
+  Pacing pacing{};
 };
 
-/// A batch handler that lands records in a DynamoDB table, whatever their size. A JSON object becomes an item, and any
-/// other record the Binary attribute `data`. A replayed record never replaces a newer one.
+/// Lands records in a DynamoDB table, whatever their size. A JSON object becomes an item, and any other record the
+/// Binary attribute `data`. A replayed record never replaces a newer one.
 ///
 ///     tailrace::DynamoDbSink sink({.store = {.table = "orders"}});
 ///     consumer.run(sink);
-///
-/// Copies share their connections and totals, and any number of threads may call at once.
-class DynamoDbSink {
+class DynamoDbSink : public Sink {
  public:
   /// Contacts nothing.
-  explicit DynamoDbSink(DynamoDbSinkOptions options);
+  explicit DynamoDbSink(const DynamoDbSinkOptions& options);
 
-  /// Returns once every record is in the table, superseded there, or dead-lettered.
-  void operator()(const Batch& batch) const;
-
-  /// Of the calls that have ended.
   ItemStoreUsage usage() const;
-
- private:
-  struct State;
-  std::shared_ptr<State> state_;
 };
 
 }  // namespace tailrace

@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include <CLI/CLI.hpp>
-#include <fmt/base.h>
+#include <fmt/format.h>
 
 #include "support/text.hpp"
 #include "tailrace/error.hpp"
@@ -76,6 +76,14 @@ Command& Command::aws_options(AwsOptions& target) {
 
 void Command::action(Action run) {
   app_.callback([&chosen = chosen_, action = std::move(run)] { chosen = action; });
+}
+
+std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern) {
+  const size_t sign = text.find('=');
+  if (sign == 0 || sign == std::string::npos || sign + 1 == text.size()) {
+    throw Error(Errc::invalid_argument, fmt::format("'{}' is not of the form {}", text, pattern));
+  }
+  return {text.substr(0, sign), text.substr(sign + 1)};
 }
 
 ExitCode run_program(const std::vector<std::string>& words, const std::string& version,

@@ -54,6 +54,9 @@ class Command {
   Action& chosen_;
 };
 
+/// Splits at the first `=`. `pattern`, such as `NAME=PATH`, is for the message.
+std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern);
+
 /// Parses the arguments against the commands that `declare` adds, and runs the one chosen.
 ExitCode run_program(const std::vector<std::string>& words, const std::string& version,
                      const std::function<void(Command&)>& declare);

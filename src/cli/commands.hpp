@@ -15,6 +15,7 @@ void declare_status(Command& program);
 void declare_migrate(Command& program);
 void declare_item(Command& program);
 void declare_keys(Command& program);
+void declare_keys_read(Command& keys);
 void declare_settings(Command& program);
 
 }  // namespace tailrace::cli

@@ -2,12 +2,11 @@
 
 #include "cli/commands.hpp"
 #include "cli/heap.hpp"
-#include "cli/item_flags.hpp"
 #include "cli/print_handler.hpp"
 #include "cli/setting_flags.hpp"
+#include "cli/sink_flags.hpp"
 #include "cli/stop_signals.hpp"
 #include "consumer/configure.hpp"
-#include "sinks/table_sink.hpp"
 #include "support/text.hpp"
 
 namespace tailrace::cli {
@@ -75,10 +74,8 @@ ExitCode consume(ConsumeArguments& arguments) {
 
   std::optional<StopSignals> signals;  // Outlives the loop, whose end waits for a write that may be blocked.
   EventLoop loop(consumer::loop_options_for(config));
-  std::optional<sinks::TableSink> sink;
-  if (const std::optional<DynamoDbSinkOptions> options = arguments.sink.read()) {
-    loop.run(sink.emplace(loop, aws::resolve_access(arguments.options.aws), *options).check());
-  }
+  const std::unique_ptr<sinks::Pipeline> sink = arguments.sink.open(loop, arguments.options.aws);
+  if (sink) loop.run(sink->check());
   std::optional<consumer::Worker> worker;
   const auto on_write_failure = [&worker](std::error_code failure) {
     if (failure == std::errc::broken_pipe) return worker->request_stop();
@@ -87,11 +84,14 @@ ExitCode consume(ConsumeArguments& arguments) {
   const consumer::HandlerFactory print = [&](consumer::Progress&) {
     return std::make_unique<PrintHandler>(loop, format, on_write_failure);
   };
-  worker.emplace(loop, config, sink ? sink->handlers() : print);
+  // A run with a set end must not reach it while batches are still waiting to be written.
+  const bool read_ahead = !config.settings.stop_when_caught_up && config.settings.stop_after_records == 0;
+  const consumer::HandlerFactory land = [&](consumer::Progress&) { return sink->handler(read_ahead); };
+  worker.emplace(loop, config, sink ? land : print);
   signals.emplace([&worker, mailbox = loop.mailbox()] { mailbox->post([&worker] { worker->request_stop(); }); },
                   config.settings.shutdown_grace + stop_margin);
   loop.run(worker->run());
-  if (sink) Logger().info("the sink used {} write units", sink->usage().write_units);
+  if (sink) Logger().info("the sink used {} write units", sink->stats().write_units);
   return ExitCode::done;
 }
 

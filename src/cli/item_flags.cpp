@@ -19,14 +19,6 @@ ItemForm parse_form(const std::string& word) {
 
 }  // namespace
 
-std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern) {
-  const size_t sign = text.find('=');
-  if (sign == 0 || sign == std::string::npos || sign + 1 == text.size()) {
-    throw Error(Errc::invalid_argument, fmt::format("'{}' is not of the form {}", text, pattern));
-  }
-  return {text.substr(0, sign), text.substr(sign + 1)};
-}
-
 void StoreFlags::declare_bucket(Command& command) {
   command.option("--bucket", "NAME", options.bucket, "The S3 bucket for values too large for the table")
       .option("--prefix", "PATH", options.object_prefix, "Begins each object's key; by default tailrace/");
@@ -56,33 +48,6 @@ ItemStoreOptions StoreFlags::read() const {
   if (target_bytes) result.target_bytes = static_cast<size_t>(*target_bytes);
   if (warning_percent) result.warning_share = *warning_percent / 100;
   if (write_rate) result.partition_write_units_per_second = *write_rate;
-  return result;
-}
-
-void SinkFlags::declare(Command& command) {
-  command.option("--to", "URL", url, "Land the records in dynamodb://TABLE instead of printing them")
-      .option("--key", "NAME=SOURCE", keys,
-              "Fill a key from a field, @position, @partitionKey, @shardId or @arrivalTime")
-      .option("--dead-letters", "PLACE", dead_letters, "A file or s3://BUCKET/PREFIX for what the table cannot take");
-  store.declare_bucket(command);
-  store.declare_sizing(command);
-  store.declare_target(command);
-  store.declare_write_rate(command);
-}
-
-std::optional<DynamoDbSinkOptions> SinkFlags::read() const {
-  constexpr std::string_view scheme = "dynamodb://";
-  if (url.empty()) {
-    if (keys.empty() && dead_letters.empty() && store.options.bucket.empty()) return std::nullopt;
-    throw Error(Errc::invalid_argument, "--key, --bucket and --dead-letters need --to");
-  }
-  if (!to_lower(url).starts_with(scheme)) {
-    throw Error(Errc::invalid_argument, fmt::format("records cannot go to '{}'", url), "use dynamodb://TABLE");
-  }
-  DynamoDbSinkOptions result{.store = store.read(), .dead_letters = dead_letters};
-  result.store.table = url.substr(scheme.size());
-  if (result.store.table.ends_with('/')) result.store.table.pop_back();
-  for (const std::string& rule : keys) result.keys.insert(split_assignment(rule, "NAME=SOURCE"));
   return result;
 }
 

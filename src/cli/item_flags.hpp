@@ -1,12 +1,9 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "tailrace/dynamodb_sink.hpp"
+#include "tailrace/item_store.hpp"
 
 namespace tailrace::cli {
-
-/// Splits at the first `=`. `pattern`, such as `NAME=PATH`, is for the message.
-std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern);
 
 /// The flags that configure an item store, in groups that a command declares as it needs them.
 struct StoreFlags {
@@ -22,18 +19,6 @@ struct StoreFlags {
   std::optional<int64_t> target_bytes;
   std::optional<double> warning_percent;
   std::optional<double> write_rate;
-};
-
-/// `--to`, and what goes with it.
-struct SinkFlags {
-  void declare(Command& command);
-  /// Nothing without `--to`.
-  std::optional<DynamoDbSinkOptions> read() const;
-
-  std::string url;
-  StoreFlags store;
-  std::vector<std::string> keys;
-  std::string dead_letters;
 };
 
 }  // namespace tailrace::cli

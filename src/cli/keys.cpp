@@ -47,14 +47,6 @@ std::ifstream open_input(const std::string& path) {
   return file;
 }
 
-std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view form) {
-  const size_t equals = text.find('=');
-  if (equals == std::string::npos) {
-    throw Error(Errc::invalid_argument, fmt::format("'{}' has no '='", printable(text)), fmt::format("write {}", form));
-  }
-  return {text.substr(0, equals), text.substr(equals + 1)};
-}
-
 keys::DynamoDbKey dynamodb_key(std::string name, std::string_view attributes) {
   const std::vector<std::string_view> parts = split(attributes, ',');
   if (parts.size() > 2) {
@@ -89,7 +81,7 @@ keys::Target choose_target(const Arguments& arguments, const std::optional<Strea
   if (arguments.shards) return keys::Target::stream(narrow(*arguments.shards), arguments.key_field);
   std::vector<keys::DynamoDbKey> indexes;
   for (const std::string& index : arguments.indexes) {
-    const auto [name, attributes] = split_assignment(index, "--index NAME=PARTITION[,SORT]");
+    const auto [name, attributes] = split_assignment(index, "NAME=PARTITION[,SORT]");
     indexes.push_back(dynamodb_key(name, attributes));
   }
   return keys::Target::dynamodb(dynamodb_key(arguments.table.empty() ? "items" : arguments.table, arguments.key),
@@ -98,8 +90,7 @@ keys::Target choose_target(const Arguments& arguments, const std::optional<Strea
 
 keys::Options choose_options(const Arguments& arguments) {
   keys::Options options = arguments.options;
-  for (const std::string& field : arguments.fields)
-    options.fields.insert(split_assignment(field, "--field COLUMN=FIELD"));
+  for (const std::string& field : arguments.fields) options.fields.insert(split_assignment(field, "COLUMN=FIELD"));
   if (arguments.operation_field != not_given) options.operation_field = arguments.operation_field;
   const std::map<std::string, Duration> units = {{"s", 1s}, {"ms", 1ms}, {"us", 1us}, {"ns", 1ns}};
   if (!arguments.time_unit.empty()) options.time_unit = units.at(arguments.time_unit);
@@ -174,8 +165,9 @@ void declare_keys(Command& program) {
   const auto given = std::make_shared<Arguments>();
   keys::Options& options = given->options;
   const std::string example = "tailrace keys analyze traffic.csv --schema readings.cql --html report.html";
-  program.subcommand("keys", "Find hot partitions before the table exists", example)
-      .subcommand("analyze", "Replay traffic against a partition key, and rank better keys", example)
+  Command group =
+      program.subcommand("keys", "Find hot partitions before the table exists, and read sharded keys", example);
+  group.subcommand("analyze", "Replay traffic against a partition key, and rank better keys", example)
       .option("TRAFFIC", "FILE", given->traffic, "CSV or JSON lines, one request a row (default: standard input)")
       .option("--schema", "FILE", given->schema, "A CQL CREATE TABLE, or DynamoDB's CreateTable or DescribeTable JSON")
       .option("--table", "NAME", given->table, "Which table, if the schema creates several")
@@ -207,6 +199,7 @@ void declare_keys(Command& program) {
       .flag("--check", given->check, "Exit with 3 if a partition is over its ceiling or a row over a quota")
       .aws_options(given->aws)
       .action([given] { return run(*given); });
+  declare_keys_read(group);
 }
 
 }  // namespace tailrace::cli

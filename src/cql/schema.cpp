@@ -263,10 +263,12 @@ std::string quote_name(std::string_view name) {
   return fmt::format("\"{}\"", fmt::join(split(name, '"'), "\"\""));
 }
 
+std::string qualified_name(const Table& table) {
+  return (table.keyspace.empty() ? "" : quote_name(table.keyspace) + ".") + quote_name(table.name);
+}
+
 std::string to_cql(const Table& table) {
-  std::string text = "CREATE TABLE ";
-  if (!table.keyspace.empty()) text += quote_name(table.keyspace) + ".";
-  text += quote_name(table.name) + " (\n";
+  std::string text = "CREATE TABLE " + qualified_name(table) + " (\n";
   for (const Column& column : table.columns) {
     text +=
         fmt::format("  {} {}{},\n", quote_name(column.name), to_cql(column.type), column.is_static ? " STATIC" : "");

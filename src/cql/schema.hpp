@@ -40,5 +40,7 @@ std::string to_cql(const Table& table);
 
 /// A name, in quotes if it needs them.
 std::string quote_name(std::string_view name);
+/// With its keyspace, if it has one.
+std::string qualified_name(const Table& table);
 
 }  // namespace tailrace::cql

@@ -26,12 +26,13 @@ std::span<const std::string_view> kind_names() { return names; }
 
 std::string to_cql(const Type& type) {
   std::string text = type.kind == Kind::user_defined ? type.detail : std::string(names[static_cast<size_t>(type.kind)]);
-  for (const Type& argument : type.arguments) {
-    text += &argument == type.arguments.data() ? "<" : ", ";
-    text += to_cql(argument);
+  if (type.kind != Kind::user_defined && !type.arguments.empty()) {
+    for (const Type& argument : type.arguments) {
+      text += &argument == type.arguments.data() ? "<" : ", ";
+      text += to_cql(argument);
+    }
+    text += type.kind == Kind::vector ? ", " + type.detail + ">" : ">";
   }
-  if (type.kind == Kind::vector) text += ", " + type.detail;
-  if (!type.arguments.empty()) text += '>';
   return type.frozen ? "frozen<" + text + ">" : text;
 }
 

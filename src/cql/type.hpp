@@ -44,6 +44,8 @@ struct Type {
   bool frozen = false;
   /// A user-defined type's name as CQL writes it, or a vector's dimension.
   std::string detail;
+  /// Of a user-defined type that a server described. `arguments` has their types.
+  std::vector<std::string> field_names;
 
   bool operator==(const Type&) const = default;
 };

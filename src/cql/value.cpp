@@ -8,7 +8,9 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
+#include "cql/wire.hpp"
 #include "support/bytes.hpp"
+#include "support/decimal.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -17,7 +19,11 @@ namespace {
 
 namespace chrono = std::chrono;
 
-constexpr int max_decimal_length = 1000;
+// Converting between bases takes quadratic time.
+constexpr int64_t max_digits = 1000;
+constexpr size_t max_number_bytes = 1024;
+constexpr int64_t nanos_a_day = 86'400'000'000'000;
+constexpr int64_t millis_a_day = 86'400'000;
 constexpr int64_t epoch_date = int64_t{1} << 31;  // Dates are unsigned, with 1970 in the middle.
 
 bool append_integer(std::optional<int64_t> value, size_t size, std::string& out) {
@@ -38,7 +44,7 @@ int64_t read_integer(std::string_view bytes) {
 std::optional<int64_t> parse_integer(std::string_view text, size_t size) {
   std::optional<int64_t> value = parse_number<int64_t>(text);
   if (!value) {
-    if (const auto decimal = Decimal::parse(text)) value = parse_number<int64_t>(decimal->to_string());
+    if (const auto decimal = Decimal::parse(text)) value = parse_number<int64_t>(decimal->plain_text());
   }
   const int64_t beyond = value ? *value >> ((8 * size) - 1) : 0;
   return beyond == 0 || beyond == -1 ? value : std::nullopt;
@@ -68,7 +74,8 @@ void append_varint(bool negative, std::string_view digits, std::string& out) {
   out.append(bytes, first);
 }
 
-Decimal read_varint(std::string bytes, int exponent) {
+std::string spell_number(std::string bytes, int64_t exponent) {
+  if (bytes.empty() || bytes.size() > max_number_bytes) malformed("a number of no bytes, or of over 1,024");
   Decimal number{.negative = (bytes.front() & 0x80) != 0, .exponent = exponent};
   if (number.negative) negate(bytes);
   while (bytes.find_first_not_of('\0') != std::string::npos) {
@@ -81,14 +88,16 @@ Decimal read_varint(std::string bytes, int exponent) {
     number.digits += static_cast<char>('0' + remainder);
   }
   std::ranges::reverse(number.digits);
-  return number;
+  return number.plain_text();
 }
 
 bool append_big_number(Kind kind, std::string_view text, std::string& out) {
   std::optional<Decimal> number = Decimal::parse(text);
   if (!number || (kind == Kind::varint && number->exponent < 0)) return false;
-  if (kind == Kind::decimal) append_integer(std::max(0, -number->exponent), 4, out);
-  number->digits.append(static_cast<size_t>(std::max(0, number->exponent)), '0');
+  const int64_t zeros = std::max<int64_t>(0, number->exponent);
+  if (std::ssize(number->digits) + zeros > max_digits || number->exponent < -max_digits) return false;
+  if (kind == Kind::decimal) append_integer(zeros - number->exponent, 4, out);
+  number->digits.append(static_cast<size_t>(zeros), '0');
   append_varint(number->negative, number->digits, out);
   return true;
 }
@@ -115,12 +124,6 @@ bool append_hex(std::string_view hex, std::string& out) {
   return true;
 }
 
-std::string to_hex(std::string_view bytes) {
-  std::string hex;
-  for (const char byte : bytes) hex += fmt::format("{:02x}", static_cast<uint8_t>(byte));
-  return hex;
-}
-
 bool append_uuid(std::string_view text, std::string& out) {
   if (text.size() == 32) return append_hex(text, out);
   if (text.size() != 36) return false;
@@ -132,7 +135,10 @@ bool append_uuid(std::string_view text, std::string& out) {
 }
 
 bool append_blob(std::string_view text, std::string& out) {
-  if (text.starts_with("0x") || text.starts_with("0X")) return append_hex(text.substr(2), out);
+  // Base64 can begin with 0x too.
+  const bool is_hex = (text.starts_with("0x") || text.starts_with("0X")) &&
+                      text.find_first_not_of("0123456789abcdefABCDEF", 2) == std::string_view::npos;
+  if (is_hex) return append_hex(text.substr(2), out);
   const std::optional<std::string> bytes = from_base64(text);
   if (bytes) out += *bytes;
   return bytes.has_value();
@@ -160,59 +166,42 @@ std::optional<int64_t> count_since_epoch(std::string_view text) {
   return chrono::floor<Unit>(*time).time_since_epoch().count();
 }
 
+/// Nanoseconds since midnight.
+std::optional<int64_t> parse_time_of_day(std::string_view text) {
+  if (!text.contains(':')) return parse_integer(text, 8);
+  const auto micros = count_since_epoch<chrono::microseconds>(fmt::format("1970-01-01 {}", text));
+  if (!micros) return std::nullopt;
+  std::string fraction(text.substr(std::min(text.find_first_of(".,"), text.size() - 1) + 1));
+  fraction.erase(std::min(fraction.find_first_not_of("0123456789"), fraction.size())).resize(9, '0');
+  return (*micros * 1000) + *parse_number<int64_t>(fraction.substr(6));
+}
+
 bool append_moment(Kind kind, std::string_view text, std::string& out) {
   if (kind == Kind::date) {
     const auto days = count_since_epoch<chrono::days>(text);
     return days && append_integer(*days + epoch_date, 4, out);
   }
   if (kind == Kind::time) {
-    const auto micros = count_since_epoch<chrono::microseconds>(fmt::format("1970-01-01 {}", text));
-    return append_integer(micros ? *micros * 1000 : parse_integer(text, 8), 8, out);
+    const std::optional<int64_t> nanos = parse_time_of_day(text);
+    return nanos >= 0 && nanos < nanos_a_day && append_integer(nanos, 8, out);
   }
   const auto millis = count_since_epoch<chrono::milliseconds>(text);
   return append_integer(millis ? millis : parse_integer(text, 8), 8, out);
 }
 
+/// Outside the years 1 to 9999 it stays a number.
 std::string decode_timestamp(int64_t millis) {
+  constexpr int64_t year_1 = -62'135'596'800'000;
   constexpr int64_t year_10000 = 253'402'300'800'000;
-  return millis >= 0 && millis < year_10000 ? format_time(from_epoch_millis(millis)) : std::to_string(millis);
+  return millis >= year_1 && millis < year_10000 ? format_time(from_epoch_millis(millis)) : std::to_string(millis);
+}
+
+std::string decode_date(uint32_t days) {
+  const std::string time = decode_timestamp((days - epoch_date) * millis_a_day);
+  return time.contains('T') ? time.substr(0, time.find('T')) : std::to_string(days);
 }
 
 }  // namespace
-
-std::optional<Decimal> Decimal::parse(std::string_view text) {
-  if (text.size() > max_decimal_length) return std::nullopt;
-  Decimal number{.negative = text.starts_with('-')};
-  if (number.negative || text.starts_with('+')) text.remove_prefix(1);
-  bool in_fraction = false;
-  bool any_digit = false;
-  for (; !text.empty() && text.front() != 'e' && text.front() != 'E'; text.remove_prefix(1)) {
-    const char c = text.front();
-    if (c == '.' && !std::exchange(in_fraction, true)) continue;
-    if (c < '0' || c > '9') return std::nullopt;
-    any_digit = true;
-    if (c != '0' || !number.digits.empty()) number.digits += c;
-    if (in_fraction) --number.exponent;
-  }
-  const auto power = text.empty() ? 0 : parse_number<int>(text.substr(text.substr(1).starts_with('+') ? 2 : 1));
-  if (!any_digit || !power || *power > max_decimal_length || *power < -max_decimal_length) return std::nullopt;
-  if (number.digits.empty()) return Decimal{};
-  for (number.exponent += *power; number.digits.back() == '0'; ++number.exponent) number.digits.pop_back();
-  return number;
-}
-
-std::string Decimal::to_string() const {
-  if (digits.empty()) return "0";
-  std::string text = digits;
-  if (exponent >= 0) {
-    text.append(static_cast<size_t>(exponent), '0');
-  } else {
-    const auto places = static_cast<size_t>(-exponent);
-    if (text.size() <= places) text.insert(0, places + 1 - text.size(), '0');
-    text.insert(text.size() - places, 1, '.');
-  }
-  return negative ? "-" + text : text;
-}
 
 bool encode(Kind kind, std::string_view text, std::string& out) {
   switch (kind) {
@@ -242,6 +231,8 @@ bool encode(Kind kind, std::string_view text, std::string& out) {
       return append_blob(text, out);
     case Kind::inet:
       return append_address(text, out);
+    case Kind::duration:
+      return encode_duration(text, out);
     default:
       out += text;
       return true;
@@ -249,6 +240,9 @@ bool encode(Kind kind, std::string_view text, std::string& out) {
 }
 
 std::string decode(Kind kind, std::string_view bytes) {
+  const size_t address_size = bytes.size() == 4 ? 4 : 16;
+  if (bytes.size() != fixed_size(kind).value_or(kind == Kind::inet ? address_size : bytes.size()))
+    malformed("a value of the wrong size");
   const int64_t integer = fixed_size(kind) ? read_integer(bytes) : 0;
   switch (kind) {
     case Kind::tinyint:
@@ -258,9 +252,13 @@ std::string decode(Kind kind, std::string_view bytes) {
     case Kind::counter:
       return std::to_string(integer);
     case Kind::varint:
-      return read_varint(std::string(bytes), 0).to_string();
-    case Kind::decimal:
-      return read_varint(std::string(bytes.substr(4)), -static_cast<int>(read_integer(bytes.substr(0, 4)))).to_string();
+      return spell_number(std::string(bytes), 0);
+    case Kind::decimal: {
+      const int64_t scale = WireReader(bytes).integer<int32_t>();
+      return spell_number(std::string(bytes.substr(4)), -scale);
+    }
+    case Kind::duration:
+      return decode_duration(bytes);
     case Kind::float32:
       return fmt::to_string(std::bit_cast<float>(static_cast<int32_t>(integer)));
     case Kind::float64:
@@ -268,7 +266,7 @@ std::string decode(Kind kind, std::string_view bytes) {
     case Kind::boolean:
       return integer != 0 ? "true" : "false";
     case Kind::date:
-      return format_time(WallTime(chrono::days(static_cast<uint32_t>(integer) - epoch_date))).substr(0, 10);
+      return decode_date(static_cast<uint32_t>(integer));
     case Kind::time:
       return fmt::format("{:02}:{:02}:{:02}.{:09}", integer / 3'600'000'000'000, integer / 60'000'000'000 % 60,
                          integer / 1'000'000'000 % 60, integer % 1'000'000'000);

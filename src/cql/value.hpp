@@ -10,18 +10,6 @@
 
 namespace tailrace::cql {
 
-/// A number of any size: `digits` times ten to the `exponent`. `digits` has no zero at either end, so zero has none.
-struct Decimal {
-  bool negative = false;
-  std::string digits;
-  int exponent = 0;
-
-  /// Refuses more than 1,000 characters, or an exponent beyond 1,000.
-  static std::optional<Decimal> parse(std::string_view text);
-  /// Without an exponent.
-  std::string to_string() const;
-};
-
 using Timestamp = std::chrono::sys_time<std::chrono::microseconds>;
 
 /// Reads a date with an optional time and offset: year first, or `31.12.2026`. Without an offset it is in UTC.
@@ -29,12 +17,16 @@ using Timestamp = std::chrono::sys_time<std::chrono::microseconds>;
 std::optional<Timestamp> parse_calendar_time(std::string_view text);
 
 /// Appends the protocol's encoding of the scalar that `text` spells, or returns false if it spells none. As in CQL,
-/// a timestamp that is a number counts milliseconds. A decimal loses its trailing zeros. Durations and values that
-/// hold other values are not encoded: their text is appended.
+/// a timestamp that is a number counts milliseconds. A decimal loses its trailing zeros, and has at most 1,000 digits.
+/// Values that hold other values are not encoded: their text is appended.
 bool encode(Kind kind, std::string_view text, std::string& out);
 
-/// Spells what `encode` wrote.
+/// Spells a scalar as `encode` reads it. Throws `Errc::corrupt_data` if the bytes cannot be one.
 std::string decode(Kind kind, std::string_view bytes);
+
+/// As `1h30m` or `PT1H30M`.
+bool encode_duration(std::string_view text, std::string& out);
+std::string decode_duration(std::string_view bytes);
 
 /// The size of every value of the type, if that is fixed.
 constexpr std::optional<size_t> fixed_size(Kind kind) {

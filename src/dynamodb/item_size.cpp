@@ -18,15 +18,6 @@ constexpr size_t max_number_bytes = 21;
 constexpr size_t max_name_bytes = 65'535;
 constexpr size_t container_overhead = 3;
 
-/// Removes a leading sign, and returns whether it was a minus.
-bool take_sign(std::string_view& text) {
-  const bool negative = text.starts_with('-');
-  if (negative || text.starts_with('+')) text.remove_prefix(1);
-  return negative;
-}
-
-int64_t highest_power(const Decimal& number) { return number.exponent + std::ssize(number.digits) - 1; }
-
 struct Sizer {
   std::string_view attribute;
   size_t depth = 1;
@@ -55,7 +46,7 @@ struct Sizer {
   size_t operator()(const Value::Number& number) const {
     const Decimal parsed = decimal(number);
     if (parsed.digits.empty()) return 1;
-    const auto pairs = static_cast<size_t>((highest_power(parsed) >> 1) - (parsed.exponent >> 1) + 1);
+    const auto pairs = static_cast<size_t>((parsed.highest_power() >> 1) - (parsed.exponent >> 1) + 1);
     return std::min(max_number_bytes, pairs + (parsed.negative ? 2 : 1));
   }
 
@@ -93,32 +84,10 @@ struct Sizer {
 
 }  // namespace
 
-std::string Decimal::text() const {
-  return digits.empty() ? "0" : fmt::format("{}{}E{}", negative ? "-" : "", digits, exponent);
-}
-
 std::optional<Decimal> parse_decimal(std::string_view text) {
-  Decimal number{.negative = take_sign(text)};
-  if (const size_t mark = text.find_first_of("eE"); mark != std::string_view::npos) {
-    std::string_view power = text.substr(mark + 1);
-    const bool below_one = take_sign(power);
-    const std::optional<uint32_t> magnitude = parse_number<uint32_t>(power);
-    if (!magnitude) return std::nullopt;
-    number.exponent = below_one ? -int64_t{*magnitude} : int64_t{*magnitude};
-    text = text.substr(0, mark);
-  }
-  number.digits = text;
-  if (const size_t point = text.find('.'); point != std::string_view::npos) {
-    number.digits.erase(point, 1);
-    number.exponent -= static_cast<int64_t>(number.digits.size() - point);
-  }
-  if (number.digits.empty() || !all_digits(number.digits)) return std::nullopt;
-
-  number.digits.erase(0, number.digits.find_first_not_of('0'));
-  if (number.digits.empty()) return Decimal{};
-  for (; number.digits.back() == '0'; ++number.exponent) number.digits.pop_back();
-  const int64_t power = highest_power(number);
-  if (number.digits.size() > max_digits || power > 125 || power < -130) return std::nullopt;
+  std::optional<Decimal> number = Decimal::parse(text);
+  if (!number || number->digits.size() > max_digits || number->highest_power() > 125 || number->highest_power() < -130)
+    return std::nullopt;
   return number;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "support/decimal.hpp"
 #include "tailrace/item.hpp"
 
 namespace tailrace::dynamodb {
@@ -13,19 +14,6 @@ namespace tailrace::dynamodb {
 inline constexpr size_t max_item_bytes = 409'600;
 /// Counting the innermost scalar as a level.
 inline constexpr size_t max_nesting = 32;
-
-/// A number as DynamoDB keeps it: `0042.1200` and `4212e-2` are the same.
-struct Decimal {
-  bool negative = false;
-  /// Without zeros at either end, so empty for zero.
-  std::string digits;
-  /// The power of ten of the last digit.
-  int64_t exponent = 0;
-
-  bool operator==(const Decimal&) const = default;
-  /// One spelling for each number.
-  std::string text() const;
-};
 
 /// Nothing unless DynamoDB takes it: at most 38 digits, and a magnitude from 1E-130 to just under 1E+126.
 std::optional<Decimal> parse_decimal(std::string_view text);

@@ -1,13 +1,11 @@
 #include "items/codec.hpp"
 
-#include <array>
-
-#include <fmt/ranges.h>
 #include <libdeflate.h>
 #include <openssl/evp.h>
 #include <zstd.h>
 
 #include "dynamodb/item_json.hpp"
+#include "support/bytes.hpp"
 
 namespace tailrace::items {
 namespace {
@@ -29,15 +27,9 @@ Sha256::Sha256() : context_(owned(EVP_MD_CTX_new(), EVP_MD_CTX_free)) {
 void Sha256::add(std::string_view bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
 
 std::string Sha256::finish() {
-  std::array<unsigned char, 32> digest{};
-  EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr);
-  return fmt::format("{:02x}", fmt::join(digest, ""));
-}
-
-std::string sha256(std::string_view bytes) {
-  Sha256 hash;
-  hash.add(bytes);
-  return hash.finish();
+  std::string digest(32, '\0');
+  EVP_DigestFinal_ex(context_.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr);
+  return to_hex(digest);
 }
 
 std::string compress(Compression codec, std::string_view bytes) {

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "dynamodb/item_size.hpp"
+#include "support/bytes.hpp"
 
 namespace tailrace::items {
 namespace {

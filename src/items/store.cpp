@@ -126,9 +126,9 @@ Store::Store(aws::Client& dynamodb, aws::Client& s3, ItemStoreOptions options)
       table_(dynamodb, options_.table),
       parts_(table_, s3, options_) {}
 
-bool Store::stays_inline(const Item& item, size_t bytes, const Room& room) const {
-  return bytes <= std::min(room.limit, options_.target_bytes) &&
-         std::ranges::none_of(options_.forms, [&item](const auto& rule) {
+bool stays_inline(const Item& item, size_t bytes, const Room& room, const ItemStoreOptions& options) {
+  return bytes <= std::min(room.limit, options.target_bytes) &&
+         std::ranges::none_of(options.forms, [&item](const auto& rule) {
            return rule.second != ItemForm::inlined && item.contains(rule.first);
          });
 }
@@ -145,7 +145,7 @@ void Store::note_size(const Item& head, size_t bytes) {
 
 Task<WriteReport> Store::put(Item item, ItemCondition condition) {
   const size_t bytes = checked_size(item);
-  if (stays_inline(item, bytes, {})) {
+  if (stays_inline(item, bytes, {}, options_)) {
     Write write{Write::Kind::put, item, expressions_of(condition)};
     Result<WriteOutcome> outcome = co_await attempt(table_.write(std::move(write), !options_.keep_replaced_parts));
     if (outcome) {

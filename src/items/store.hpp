@@ -5,6 +5,9 @@
 
 namespace tailrace::items {
 
+/// Whether `put` would write the item as it is, on a table with this room.
+bool stays_inline(const Item& item, size_t bytes, const Room& room, const ItemStoreOptions& options);
+
 /// The procedures behind ItemStore, whose comments are their contract. Any number may run at once.
 ///
 /// A write with parts has three steps: it makes a claim, writes the parts under the claim's generation, and then in one
@@ -25,8 +28,6 @@ class Store {
   Task<GarbageReport> collect_garbage(GarbageOptions options);
   Task<AuditReport> audit(AuditOptions options);
 
-  /// Whether `put` would write the item as it is, on a table with this room.
-  bool stays_inline(const Item& item, size_t bytes, const Room& room) const;
   /// Counts and warns about an item near the limit.
   void note_size(const Item& head, size_t bytes);
   MeteredTable& table() { return table_; }

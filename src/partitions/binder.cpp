@@ -83,14 +83,17 @@ Binder::Binding Binder::search(const Row& row) {
     for (const std::string& name : slot.names) {
       if (exact.contains(name)) {
         match = exact[name];
-      } else if (slot.fit == Fit::loose) {
-        match = loose[loosen(name)];
+      } else if (const Match near = loose[loosen(name)];
+                 slot.fit == Fit::loose || (slot.fit == Fit::whole_path && near.distance == 0)) {
+        match = near;
       }
-      if (match.rival != nowhere && slot.fit == Fit::loose) {
+      if (match.rival != nowhere && slot.fit != Fit::exact) {
         throw Error(Errc::invalid_argument,
                     printable(fmt::format("both '{}' and '{}' could be '{}'", all[match.position].first,
                                           all[match.rival].first, name)),
-                    "give the whole path with --field COLUMN=FIELD or --time-field, or rename one");
+                    slot.fit == Fit::loose
+                        ? "give the whole path with --field COLUMN=FIELD or --time-field, or rename one"
+                        : "name one with --column NAME=FIELD");
       }
       if (match.position != nowhere) break;
     }

@@ -14,7 +14,8 @@ namespace tailrace::keys {
 /// is made once for each shape.
 class Binder {
  public:
-  enum class Fit { loose, exact };
+  /// `whole_path` forgives case and punctuation. `loose` also takes the last part of a path.
+  enum class Fit { loose, whole_path, exact };
 
   /// Adds a slot, which takes the first of `names` that a row has. Returns its position.
   size_t want(std::vector<std::string> names, Fit fit = Fit::loose);

@@ -16,6 +16,15 @@ struct KeyspacesRowSize {
   uint64_t partition_key = 0;
   uint64_t clustering = 0;
   uint64_t regular_columns = 0;
+
+  /// Calls `check` with each quota's name, its limit, and what the row has.
+  void for_each_quota(bool has_ttl, auto check) const {
+    check("row bytes, with metadata", 1 << 20, row + row_metadata_bytes);
+    check("static data bytes", 1 << 20, static_data);
+    check("partition key bytes", 2048, partition_key);
+    check("clustering key bytes", 850, clustering);
+    check("regular columns in one write", has_ttl ? 166U : 225U, regular_columns);
+  }
 };
 
 /// Estimates the sizes of a table's rows, by the rules of the Amazon Keyspaces Developer Guide.

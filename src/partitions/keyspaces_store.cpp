@@ -21,11 +21,9 @@ class KeyspacesStore final : public Store {
   void weigh(const Write& write, std::span<Weight> weights, Quotas& quotas) const override {
     KeyspacesRowSize size = sizer_.size(write.values);
     size.row = write.stated_bytes.value_or(size.row);
-    quotas.check("row bytes, with metadata", 1 << 20, size.row + row_metadata_bytes);
-    quotas.check("static data bytes", 1 << 20, size.static_data);
-    quotas.check("partition key bytes", 2048, size.partition_key);
-    quotas.check("clustering key bytes", 850, size.clustering);
-    quotas.check("regular columns in one write", table_.has_ttl ? 166 : 225, size.regular_columns);
+    size.for_each_quota(table_.has_ttl, [&](std::string_view quota, uint64_t limit, uint64_t actual) {
+      quotas.check(quota, limit, actual);
+    });
     const bool both = size.row > 0 && size.static_data > 0;
     weights[0] = both ? Weight{size.row, write_units(size.static_data)} : Weight{size.row + size.static_data};
   }

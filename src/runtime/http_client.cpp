@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -12,22 +11,12 @@
 #include <asio/steady_timer.hpp>
 
 #include "runtime/http_transfer.hpp"
-#include "support/environment.hpp"
+#include "runtime/trust.hpp"
 
 namespace tailrace {
 namespace {
 
 constexpr Duration resume_interval = 10ms;
-
-// libcurl's built-in path points into the environment that it was built for, which an installed copy does not have.
-std::string system_ca_bundle() {
-  if (const auto named = environment_variable("SSL_CERT_FILE")) return *named;
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (std::error_code ignored; std::filesystem::exists(path, ignored)) return path;
-  }
-  return {};
-}
 
 /// One of libcurl's sockets, which we watch but do not own.
 struct WatchedSocket {

@@ -1,7 +1,6 @@
 #include "sinks/record_item.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/format.h>
 
@@ -13,7 +12,6 @@ namespace tailrace::sinks {
 namespace {
 
 constexpr std::string_view by_position = "@position";
-constexpr std::array<std::string_view, 4> built_in_sources{by_position, "@partitionKey", "@shardId", "@arrivalTime"};
 
 // Sequence numbers order the records of one shard, and those of one partition key across a resharding. Between any
 // other two, only the arrival time says anything.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "items/metered_table.hpp"
 #include "tailrace/dynamodb_sink.hpp"
 
@@ -7,6 +9,9 @@ namespace tailrace::sinks {
 
 /// Says where an item's record came from.
 inline constexpr const char* origin_attribute = "_kinesis";
+
+inline constexpr std::array<std::string_view, 4> built_in_sources{"@position", "@partitionKey", "@shardId",
+                                                                  "@arrivalTime"};
 
 using KeySources = decltype(DynamoDbSinkOptions::keys);
 

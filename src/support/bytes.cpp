@@ -18,6 +18,25 @@ Md5 md5(std::string_view bytes) {
   return digest;
 }
 
+std::string sha256(std::string_view bytes) {
+  std::string digest(32, '\0');
+  auto* out = reinterpret_cast<unsigned char*>(digest.data());
+  if (EVP_Digest(bytes.data(), bytes.size(), out, nullptr, EVP_sha256(), nullptr) != 1)
+    throw Error(Errc::io, "OpenSSL offers no SHA-256");
+  return to_hex(digest);
+}
+
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string hex;
+  hex.reserve(2 * bytes.size());
+  for (const char byte : bytes) {
+    hex += digits[static_cast<unsigned char>(byte) >> 4];
+    hex += digits[static_cast<unsigned char>(byte) & 0xf];
+  }
+  return hex;
+}
+
 void append_base64(std::string& out, std::string_view bytes) {
   const size_t start = out.size();
   out.resize_and_overwrite(start + simdutf::base64_length_from_binary(bytes.size()), [&](char* text, size_t) {

@@ -73,3 +73,26 @@ class Backlog:
         records = (record % (FIRST_SEQUENCE_NUMBER + index, CREATED, self.encoded) for index in range(start, end))
         reply = b'{"Records":[%b],"NextShardIterator":"%d","MillisBehindLatest":%d}'
         return Reply(reply % (b",".join(records), end, 3_600_000 if end < self.records else 0))
+
+
+class Playlist(Backlog):
+    """One shard that gives these payloads, a few at a time. The local Kinesis is too slow for large ones."""
+
+    def __init__(self, payloads, per_read=3):
+        super().__init__(shards=1, records=len(payloads), record_bytes=10 * MIB)
+        self.payloads = payloads
+        self.per_read = per_read
+
+    def get_records(self, request):
+        start = int(request["ShardIterator"])
+        end = min(self.records, start + min(self.per_read, request.get("Limit", 10_000)))
+        records = [
+            {
+                "SequenceNumber": str(FIRST_SEQUENCE_NUMBER + index),
+                "ApproximateArrivalTimestamp": CREATED,
+                "PartitionKey": "k",
+                "Data": base64.b64encode(self.payloads[index]).decode(),
+            }
+            for index in range(start, end)
+        ]
+        return Reply.of({"Records": records, "NextShardIterator": str(end), "MillisBehindLatest": self.records - end})

@@ -22,7 +22,7 @@ def free_port():
 
 
 @contextlib.contextmanager
-def serve(port, command, **variables):
+def serve(port, command, patience=60, **variables):
     with tempfile.TemporaryDirectory(prefix="tailrace-server-") as folder, tempfile.TemporaryFile() as log:
         environment = Aws().environment(HOME=folder, **variables)
         arguments = [str(argument) for argument in command]
@@ -38,7 +38,7 @@ def serve(port, command, **variables):
                 return probe.connect_ex(("127.0.0.1", port)) == 0
 
         try:
-            wait_for(f"{' '.join(arguments)} to listen", listening)
+            wait_for(f"{' '.join(arguments)} to listen", listening, patience)
             yield f"http://127.0.0.1:{port}"
         finally:
             process.kill()  # None holds anything worth saving, and kinesis-local ignores SIGTERM.

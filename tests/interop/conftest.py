@@ -1,9 +1,15 @@
+import json
+from decimal import Decimal
+
 import pytest
 
 from harness.application import Application
+from harness.backlog import Playlist
+from harness.cassandra import CLASSPATH, SECRET, SIGN_IN, as_payloads, start_cassandra
 from harness.java import JAVA, JVM_FLAGS, PATIENCE, is_installed, peer_command, wait_for_each_to_read
 from harness.ledger import Ledger
 from harness.processes import BUILD, Process
+from harness.proxy import Proxy
 from harness.traffic import Traffic
 
 SHARDS = 6
@@ -16,6 +22,35 @@ def pytest_runtest_setup(item):
         for version in mark.args:
             if not is_installed(version):
                 pytest.skip(f"Java KCL {version} is not installed: run `make peers`")
+
+
+@pytest.fixture(scope="session")
+def cassandra(tmp_path_factory):
+    if not (JAVA.exists() and CLASSPATH.exists()):
+        pytest.skip("Cassandra is not installed: run `make cassandra`")
+    with start_cassandra(tmp_path_factory.mktemp("cassandra")) as server:
+        yield server
+
+
+@pytest.fixture
+def land(cassandra, tailrace):
+    """Lands these records, which are bytes or else made JSON, and returns the log."""
+
+    def run(url, records, *flags, per_read=1000, code=0):
+        with Proxy(Playlist(as_payloads(records), per_read)) as kinesis:
+            command = ["consume", "s", "--from=oldest", "--until-caught-up", f"--to={url}", *SIGN_IN, *flags]
+            return tailrace.run(*command, aws=tailrace.aws.but(kinesis=kinesis.url), env=SECRET, code=code).stderr
+
+    return run
+
+
+@pytest.fixture
+def read(tailrace):
+    def run(url, *flags):
+        output = tailrace.run("keys", "read", url, *SIGN_IN, *flags, env=SECRET).stdout
+        return [json.loads(line, parse_float=Decimal) for line in output.splitlines()]
+
+    return run
 
 
 @pytest.fixture

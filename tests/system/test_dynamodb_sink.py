@@ -6,33 +6,11 @@ import time
 
 import pytest
 
-from harness.backlog import CREATED, FIRST_SEQUENCE_NUMBER, Backlog
+from harness.backlog import Playlist
 from harness.items import MIB, Store, noise, read_item
 from harness.processes import PROGRAM, Process
-from harness.proxy import Proxy, Reply, lose_reply, throttle
+from harness.proxy import Proxy, lose_reply, throttle
 from harness.waiting import wait_for
-
-
-class Playlist(Backlog):
-    """One shard that gives these payloads, a few at a time. The local Kinesis is too slow for large ones."""
-
-    def __init__(self, payloads):
-        super().__init__(shards=1, records=len(payloads), record_bytes=10 * MIB)
-        self.payloads = payloads
-
-    def get_records(self, request):
-        start = int(request["ShardIterator"])
-        end = min(self.records, start + min(3, request.get("Limit", 3)))
-        records = [
-            {
-                "SequenceNumber": str(FIRST_SEQUENCE_NUMBER + index),
-                "ApproximateArrivalTimestamp": CREATED,
-                "PartitionKey": "k",
-                "Data": base64.b64encode(self.payloads[index]).decode(),
-            }
-            for index in range(start, end)
-        ]
-        return Reply.of({"Records": records, "NextShardIterator": str(end), "MillisBehindLatest": self.records - end})
 
 
 @pytest.fixture

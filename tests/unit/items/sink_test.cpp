@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "dynamodb/attributes.hpp"
-#include "sinks/table_sink.hpp"
+#include "sinks/dynamodb_destination.hpp"
 #include "unit/items/fake_cloud.hpp"
 
 namespace tailrace::items {
@@ -29,8 +29,8 @@ struct Sink : testing::Test {
                                           .arrival_time = Timestamp(std::chrono::seconds(each.arrival_seconds))});
     }
     options.store = Client::completed(options.store);
-    if (!sink) sink.emplace(client.process, fake_access(), options);
-    client.process.run(sink->write({"orders", shard}, records));
+    if (!sink) sink = sinks::dynamodb_pipeline(client.process, fake_access(), options);
+    client.process.run(sink->write(std::make_shared<sinks::Parcel>(ShardInfo{"orders", shard}, records)));
   }
 
   static std::string entity(int version) { return fmt::format(R"({{"pk": "a", "sk": "1", "v": {}}})", version); }
@@ -41,7 +41,7 @@ struct Sink : testing::Test {
   ItemCloud cloud;
   Client client{cloud, "client"};
   DynamoDbSinkOptions options;
-  std::optional<sinks::TableSink> sink;
+  std::unique_ptr<sinks::Pipeline> sink;
 };
 
 TEST_F(Sink, UnprocessedItemsAreDrainedBeforeTheBatchIsDone) {
@@ -96,6 +96,20 @@ TEST_F(Sink, ARecordWithoutItsKeyStopsTheShardAfterThoseBeforeIt) {
   }
   EXPECT_EQ(stored_version(), 1);
   EXPECT_EQ(cloud.network.sent("PutItem"), 1);
+}
+
+TEST_F(Sink, OneKeyIsPacedAndNamedAndTheConsumedCapacityIsReported) {
+  options.keys = {{"pk", "@partitionKey"}};
+  options.pacing.partition_units_per_second = 100;
+  std::vector<Sent> sent(250);
+  for (size_t index = 0; index < sent.size(); ++index) sent[index] = {std::to_string(index), "bytes", 0, "hot"};
+  write(sent);
+  EXPECT_EQ(row_count(), 250);
+  EXPECT_THAT(cloud.world.now(), testing::AllOf(testing::Gt(2s), testing::Lt(3s)));
+  std::map<std::string, Metric> metrics;
+  for (const Metric& metric : sink->metrics()) metrics[metric.name] = metric;
+  EXPECT_EQ(metrics["tailrace_sink_consumed_write_units_total"].value, 250);
+  EXPECT_EQ(metrics["tailrace_sink_hot_key_records_waiting"].labels["key"], "hot");
 }
 
 TEST_F(Sink, AnOutageSendsNothingToTheDeadLetters) {

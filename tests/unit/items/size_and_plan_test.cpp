@@ -6,6 +6,7 @@
 #include "dynamodb/item_size.hpp"
 #include "items/plain_json.hpp"
 #include "items/plan.hpp"
+#include "support/bytes.hpp"
 
 namespace tailrace::items {
 namespace {

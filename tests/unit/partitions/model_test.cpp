@@ -8,6 +8,7 @@
 
 #include "cql/value.hpp"
 #include "partitions/csv.hpp"
+#include "partitions/keyspaces_size.hpp"
 #include "partitions/replay.hpp"
 #include "tailrace/error.hpp"
 #include "tailrace/keys.hpp"
@@ -71,6 +72,16 @@ TEST(KeyspacesSize, MatchesTheGuidesExamples) {
   const RowSize both = size_of(target, R"({"p1":1,"p2":2,"c1":3,"c2":4,"r":5,"s":6})");
   EXPECT_EQ(both.bytes, 31);
   EXPECT_EQ(both.write_units, 2);
+}
+
+// The guide's total is 256, because its page on static columns has this row at 134 where that on row sizes has 131.
+TEST(KeyspacesSize, AddsUpTheGuidesRowWithAStaticColumn) {
+  const KeyspacesSizer sizer(cql::parse_table(
+      "CREATE TABLE t (p1 int, p2 int, c1 int, c2 int, r int, s int STATIC, PRIMARY KEY ((p1, p2), c1, c2))"));
+  const Field number{.text = "6", .form = Field::Form::number};
+  const KeyspacesRowSize size = sizer.size(std::vector(6, &number));
+  EXPECT_EQ(size.static_data, 256 - 134);
+  EXPECT_EQ(size.row + row_metadata_bytes, 131);
 }
 
 TEST(KeyspacesSize, CrossesIntoASecondUnitAtTheRightByte) {

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <future>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tailrace/metric.hpp"
+#include "tailrace/processor.hpp"
+
+namespace tailrace {
+
+namespace detail {
+class SinkThread;
+}
+
+/// The most write units that one sink sends in any second. Other workers' writes come on top.
+struct Pacing {
+  /// Keyspaces and DynamoDB allow 1,000.
+  double partition_units_per_second = 900;
+  /// Their default quota.
+  double table_units_per_second = 40'000;
+};
+
+struct SinkStats {
+  struct HotKey {
+    /// The partition key's values, with `, ` between them.
+    std::string key;
+    uint64_t records_waiting = 0;
+  };
+
+  /// With those that a newer record of the same row made needless.
+  uint64_t records_written = 0;
+  uint64_t records_dead_lettered = 0;
+  uint64_t records_waiting = 0;
+  /// Requests that the sink had to repeat. DynamoDB's count only once the client's own retries have run out.
+  uint64_t requests_throttled = 0;
+  uint64_t requests_failed = 0;
+  /// As DynamoDB reported them, or as estimated for Keyspaces.
+  double write_units = 0;
+  double read_units = 0;
+  /// Up to ten keys that were held back or throttled in the last minute, the longest queue first.
+  std::vector<HotKey> hot_keys{};
+};
+
+/// What DynamoDbSink and KeyspacesSink share. A sink writes on a thread of its own, and paces each partition key, so
+/// that a hot key waits while the others flow. The records of one row are written in order.
+///
+/// Copies share everything. Any thread may call, but not a log callback. Destroying the last copy, once no consumer
+/// runs it, abandons what is still unwritten.
+class Sink {
+ public:
+  /// Makes a sink a ProcessorFactory, for `consumer.run(sink)`. Each batch is deferred, and acknowledged once it is
+  /// stored, so reading runs ahead of a hot key as far as the memory budget allows.
+  std::unique_ptr<Processor> operator()() const;
+
+  /// For a handler of your own. Returns once every record is in the table, superseded there, or dead-lettered.
+  void write(const Batch& batch) const;
+
+  /// For records from elsewhere. Copies them, and returns once they are queued behind those of earlier calls.
+  /// The future ends as `write` would. Only the caller bounds how many records wait for a hot key.
+  std::future<void> submit(const ShardInfo& shard, std::span<const Record> records) const;
+
+  SinkStats stats() const;
+  /// The same figures, for a consumer's Prometheus endpoint.
+  std::vector<Metric> metrics() const;
+
+ protected:
+  explicit Sink(std::shared_ptr<detail::SinkThread> thread) : thread_(std::move(thread)) {}
+  detail::SinkThread& thread() const { return *thread_; }
+
+ private:
+  std::shared_ptr<detail::SinkThread> thread_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,105 @@
+#include "cli/sink_flags.hpp"
+
+#include <algorithm>
+
+#include "runtime/event_loop.hpp"
+#include "sinks/dynamodb_destination.hpp"
+#include "sinks/keyspaces_destination.hpp"
+#include "support/environment.hpp"
+#include "support/text.hpp"
+
+namespace tailrace::cli {
+namespace {
+
+uint32_t narrow(int64_t number) { return static_cast<uint32_t>(std::min<int64_t>(number, UINT32_MAX)); }
+
+void refuse_if(bool given, const char* cause) {
+  if (given) throw Error(Errc::invalid_argument, cause);
+}
+
+}  // namespace
+
+void KeyspacesFlags::declare(Command& command) {
+  command.option("--shards", "N", shards_, "Keyspaces: over how many partitions each key is spread")
+      .option("--shard-by", "COLUMN|@random", shard_by_, "Keyspaces: what chooses a row's shard")
+      .option("--shard-column", "NAME", shard_column_, "Keyspaces: the column that holds it; by default shard")
+      .option("--username", "NAME", username_, "Keyspaces: sign in with this and TAILRACE_CQL_PASSWORD, not SigV4")
+      .choice("--tls", {"on", "off"}, tls_, "Keyspaces: by default on, except for a loopback host")
+      .option("--ca-bundle", "FILE", ca_bundle_, "Keyspaces: the certificate authorities to trust, as PEM")
+      .option("--connections", "N", connections_, "Keyspaces: the most to open; by default 16")
+      .option("--connection-rate", "N", connection_rate_, "Keyspaces: requests a second on each; by default 2500");
+}
+
+bool KeyspacesFlags::any_given() const {
+  return connections_ || connection_rate_ || shards_ ||
+         !(tls_.empty() && ca_bundle_.empty() && username_.empty() && shard_by_.empty() && shard_column_.empty());
+}
+
+KeyspacesTable KeyspacesFlags::table(const std::string& url, const AwsOptions& aws) const {
+  KeyspacesTable table = KeyspacesTable::from_url(url);
+  if (!tls_.empty()) table.tls = tls_ == "on";
+  table.ca_bundle = ca_bundle_;
+  table.username = username_;
+  if (!username_.empty()) table.password = environment_variable("TAILRACE_CQL_PASSWORD").value_or("");
+  table.aws = aws;
+  if (connections_) table.max_connections = narrow(*connections_);
+  if (connection_rate_) table.connection_requests_per_second = narrow(*connection_rate_);
+  return table;
+}
+
+WriteSharding KeyspacesFlags::sharding() const {
+  refuse_if(!shards_ && !shard_column_.empty(), "--shard-column needs --shards");
+  WriteSharding sharding{.shards = narrow(shards_.value_or(0)), .random = shard_by_ == "@random"};
+  if (!sharding.random) sharding.calculated_from = shard_by_;
+  if (!shard_column_.empty()) sharding.column = shard_column_;
+  return sharding;
+}
+
+void SinkFlags::declare(Command& command) {
+  command.option("--to", "URL", url_, "Land the records in dynamodb://TABLE or keyspaces://HOST:PORT/KEYSPACE/TABLE")
+      .option("--key", "NAME=SOURCE", keys_,
+              "Fill a key from a field, @position, @partitionKey, @shardId or @arrivalTime")
+      .option("--dead-letters", "PLACE", dead_letters_, "A file or s3://BUCKET/PREFIX for what the table cannot take")
+      .option("--write-rate", "UNITS", partition_rate_, "Write units a second for one partition key; by default 900")
+      .option("--table-rate", "UNITS", table_rate_, "Write units a second for the table; by default 40000");
+  store_.declare_bucket(command);
+  store_.declare_sizing(command);
+  store_.declare_target(command);
+  command.option("--column", "NAME=SOURCE", columns_, "Keyspaces: fill any column as --key does, or from @data");
+  keyspaces_.declare(command);
+}
+
+std::unique_ptr<sinks::Pipeline> SinkFlags::open(EventLoop& loop, const AwsOptions& aws) const {
+  constexpr std::string_view dynamodb_scheme = "dynamodb://";
+  const bool is_dynamodb = to_lower(url_).starts_with(dynamodb_scheme);
+  const bool is_keyspaces = to_lower(url_).starts_with("keyspaces://");
+  if (!url_.empty() && !is_dynamodb && !is_keyspaces) {
+    throw Error(Errc::invalid_argument, fmt::format("records cannot go to '{}'", url_.substr(0, url_.find("//"))),
+                "use dynamodb://TABLE or keyspaces://HOST:PORT/KEYSPACE/TABLE");
+  }
+  refuse_if(url_.empty() && (!keys_.empty() || !dead_letters_.empty() || partition_rate_ || table_rate_),
+            "--key, --dead-letters, --write-rate and --table-rate need --to");
+  refuse_if(!is_dynamodb && (!store_.options.bucket.empty() || !store_.forms.empty() || store_.target_bytes),
+            "--bucket, --form and --target-bytes need --to dynamodb://TABLE");
+  refuse_if(!is_keyspaces && (!columns_.empty() || keyspaces_.any_given()),
+            "the flags for Keyspaces need --to keyspaces://HOST:PORT/KEYSPACE/TABLE");
+  if (url_.empty()) return nullptr;
+
+  Pacing pacing;
+  if (partition_rate_) pacing.partition_units_per_second = *partition_rate_;
+  if (table_rate_) pacing.table_units_per_second = *table_rate_;
+  std::map<std::string, std::string, std::less<>> sources;
+  for (const auto* rules : {&keys_, &columns_}) {
+    for (const std::string& rule : *rules) sources.insert(split_assignment(rule, "NAME=SOURCE"));
+  }
+  if (is_keyspaces) {
+    return sinks::keyspaces_pipeline(
+        loop, {keyspaces_.table(url_, aws), sources, keyspaces_.sharding(), dead_letters_, pacing});
+  }
+  DynamoDbSinkOptions options{store_.read(), sources, dead_letters_, pacing};
+  options.store.table = url_.substr(dynamodb_scheme.size());
+  if (options.store.table.ends_with('/')) options.store.table.pop_back();
+  return sinks::dynamodb_pipeline(loop, aws::resolve_access(aws), options);
+}
+
+}  // namespace tailrace::cli

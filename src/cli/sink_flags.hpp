@@ -1,0 +1,50 @@
+#pragma once
+
+#include "cli/item_flags.hpp"
+#include "sinks/pipeline.hpp"
+#include "tailrace/keyspaces.hpp"
+
+namespace tailrace {
+class EventLoop;
+}
+
+namespace tailrace::cli {
+
+/// How to reach a Keyspaces table, and how its keys are sharded.
+class KeyspacesFlags {
+ public:
+  void declare(Command& command);
+  bool any_given() const;
+  KeyspacesTable table(const std::string& url, const AwsOptions& aws) const;
+  WriteSharding sharding() const;
+
+ private:
+  std::string tls_;
+  std::string ca_bundle_;
+  std::string username_;
+  std::optional<int64_t> connections_;
+  std::optional<int64_t> connection_rate_;
+  std::optional<int64_t> shards_;
+  std::string shard_by_;
+  std::string shard_column_;
+};
+
+/// `--to`, and what goes with it.
+class SinkFlags {
+ public:
+  void declare(Command& command);
+  /// Null without `--to`. Contacts nothing.
+  std::unique_ptr<sinks::Pipeline> open(EventLoop& loop, const AwsOptions& aws) const;
+
+ private:
+  std::string url_;
+  std::vector<std::string> keys_;
+  std::vector<std::string> columns_;
+  std::string dead_letters_;
+  std::optional<double> partition_rate_;
+  std::optional<double> table_rate_;
+  StoreFlags store_;
+  KeyspacesFlags keyspaces_;
+};
+
+}  // namespace tailrace::cli

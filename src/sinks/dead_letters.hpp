@@ -1,0 +1,28 @@
+#pragma once
+
+#include "aws/client.hpp"
+#include "support/logger.hpp"
+#include "tailrace/batch.hpp"
+
+namespace tailrace::sinks {
+
+/// Where records go that a table can never take.
+class DeadLetters {
+ public:
+  /// `place` is a file, `s3://BUCKET/PREFIX` or empty. `access` is called only for a bucket.
+  DeadLetters(Runtime& runtime, std::string place, const std::function<aws::Access()>& access, Logger log);
+
+  bool has_place() const { return !place_.empty(); }
+  /// Returns once the record is kept durably. Without a place, throws what stops its shard.
+  Task<> take(const ShardInfo& shard, const Record& record, std::string table, Error failure);
+  uint64_t taken() const { return taken_; }
+
+ private:
+  Runtime& runtime_;
+  std::string place_;
+  Logger log_;
+  std::unique_ptr<aws::Client> s3_;
+  uint64_t taken_ = 0;
+};
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,132 @@
+#include "sinks/dynamodb_destination.hpp"
+
+#include <algorithm>
+
+#include "dynamodb/item_size.hpp"
+#include "items/store.hpp"
+#include "partitions/model.hpp"
+#include "sinks/record_item.hpp"
+#include "support/bytes.hpp"
+
+namespace tailrace::sinks {
+namespace {
+
+constexpr size_t max_requests = 64;
+
+ItemStoreOptions store_options(const DynamoDbSinkOptions& options) {
+  ItemStoreOptions store = options.store;
+  store.forms[origin_attribute] = ItemForm::inlined;
+  store.partition_write_units_per_second = options.pacing.partition_units_per_second;
+  return store;
+}
+
+/// Whether the record is at fault, so that trying again cannot help.
+bool is_permanent(const Error& error) {
+  return error.code() == Errc::invalid_argument || error.code() == Errc::limit_exceeded ||
+         error.service_code() == "ValidationException";
+}
+
+/// One spelling for each key.
+std::string spell(const AttributeValue& key) {
+  if (const auto* number = key.get_if<AttributeValue::Number>())
+    return dynamodb::parse_decimal(number->text).value_or(Decimal{}).plain_text();
+  const auto* text = key.get_if<std::string>();
+  return text != nullptr ? *text : to_base64(*items::raw_bytes(key));
+}
+
+uint32_t units_for(uint64_t bytes) { return static_cast<uint32_t>(keys::write_units(bytes)); }
+
+class DynamoDbDestination final : public Destination {
+ public:
+  DynamoDbDestination(Runtime& runtime, const aws::Access& access, const DynamoDbSinkOptions& options)
+      : runtime_(runtime),
+        options_(store_options(options)),
+        sources_(options.keys),
+        dynamodb_(runtime, access, aws::dynamodb),
+        s3_(runtime, access, aws::s3),
+        store_(dynamodb_, s3_, options_) {}
+
+  Traits traits() const override { return {options_.table, max_requests, items::MeteredTable::max_batch_items}; }
+
+  Task<Router> router() override {
+    shape_ = std::make_shared<const items::TableShape>(co_await store_.table().shape());
+    check_key_sources(sources_, *shape_);
+    co_return [shape = shape_, room = shape_->room(), sources = sources_, options = options_](const Source& source) {
+      const RecordItem row = to_item(source.parcel->shard, *source.record, sources, *shape);
+      const bool is_inline = items::stays_inline(row.item, row.bytes, room, options);
+      // What a large item costs is known only afterwards, and the store paces its chunks.
+      return Route{.partition = spell(row.item.at(shape->keys().partition_key)),
+                   .sequence = spell(row.item.at(shape->last_key())),
+                   .units = std::min(units_for(row.bytes), keys::partition_write_units),
+                   .batchable = is_inline && row.is_newer.expression.empty()};
+    };
+  }
+
+  Task<Result<std::vector<uint32_t>>> write(std::vector<Source> sources) override {
+    auto convert = [sources, shape = shape_, keys = sources_] {
+      std::vector<RecordItem> converted;
+      converted.reserve(sources.size());
+      for (const Source& each : sources) converted.push_back(to_item(each.parcel->shard, *each.record, keys, *shape));
+      return converted;
+    };
+    std::vector<RecordItem> rows = co_await runtime_.offload(Pool::compute, std::move(convert));
+    Task<std::vector<uint32_t>> request = rows.size() > 1 ? put_batch(std::move(rows)) : put(std::move(rows.front()));
+    Result<std::vector<uint32_t>> written = co_await attempt(std::move(request));
+    if (!written && !is_permanent(written.error())) throw Error(written.error());
+    co_return written;
+  }
+
+  void add_usage(SinkStats& stats) override {
+    stats.write_units = usage().write_units;
+    stats.read_units = usage().read_units;
+  }
+
+  const ItemStoreUsage& usage() { return store_.table().usage(); }
+
+ private:
+  Task<std::vector<uint32_t>> put_batch(std::vector<RecordItem> rows) {
+    std::vector<Item> items;
+    std::vector<uint32_t> units;
+    for (RecordItem& row : rows) {
+      store_.note_size(row.item, row.bytes);
+      units.push_back(units_for(row.bytes));
+      items.push_back(std::move(row.item));
+    }
+    co_await store_.table().put_batch(std::move(items));
+    co_return units;
+  }
+
+  Task<std::vector<uint32_t>> put(RecordItem row) {
+    const Result<WriteReport> stored = co_await attempt(store_.put(std::move(row.item), std::move(row.is_newer)));
+    if (!stored && stored.error().code() != Errc::condition_failed) throw Error(stored.error());
+    uint64_t bytes = stored ? stored->item_bytes : std::min(row.bytes, ItemSize::limit);
+    for (const Placement& moved : stored.value_or(WriteReport{}).placements) {
+      if (moved.form == ItemForm::partitioned) bytes += moved.stored_bytes;
+    }
+    co_return std::vector(1, units_for(bytes));
+  }
+
+  Runtime& runtime_;
+  ItemStoreOptions options_;
+  KeySources sources_;
+  aws::Client dynamodb_;
+  aws::Client s3_;
+  items::Store store_;
+  std::shared_ptr<const items::TableShape> shape_;
+};
+
+}  // namespace
+
+std::unique_ptr<Pipeline> dynamodb_pipeline(Runtime& runtime, const aws::Access& access,
+                                            const DynamoDbSinkOptions& options) {
+  const Logger log(options.store.log);
+  return std::make_unique<Pipeline>(
+      runtime, std::make_unique<DynamoDbDestination>(runtime, access, options),
+      DeadLetters(runtime, options.dead_letters, [&] { return access; }, log), options.pacing, log);
+}
+
+ItemStoreUsage dynamodb_usage(Pipeline& pipeline) {
+  return dynamic_cast<DynamoDbDestination&>(pipeline.destination()).usage();
+}
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,199 @@
+#include <algorithm>
+#include <mutex>
+#include <queue>
+
+#include <fmt/ranges.h>
+
+#include "cql/catalog.hpp"
+#include "cql/composite.hpp"
+#include "runtime/event_loop.hpp"
+#include "sinks/field_cell.hpp"
+#include "sinks/keyspaces_session.hpp"
+#include "support/json.hpp"
+#include "tailrace/keys.hpp"
+
+namespace tailrace {
+namespace {
+
+constexpr size_t concurrent_reads = 32;
+constexpr Duration schema_lifetime = 1min;
+
+/// A query's conditions, with the shard left open.
+class Selection {
+ public:
+  Selection(const cql::Table& table, const sinks::ShardRule& rule, const KeyspacesQuery& query)
+      : table_(table), rule_(rule) {
+    std::map<size_t, std::string_view> given;
+    for (const auto& [name, text] : query.key) given.emplace(sinks::find_column(table, name), text);
+    const auto take = [&](size_t column) {
+      const auto found = given.extract(column);
+      if (found) add(column, "=", found.mapped());
+      return !found.empty();
+    };
+    for (const size_t column : table.partition_key) {
+      if (column != rule.column && !take(column)) refuse("the key needs a value for '{}'", column);
+    }
+    const auto next = std::ranges::find_if_not(table.clustering, take);
+    if (!given.empty()) refuse("rows cannot be chosen by '{}'", given.begin()->first);
+    if (!query.at_least && !query.below) return;
+    if (next == table.clustering.end()) throw Error(Errc::invalid_argument, "no clustering column is left to bound");
+    if (query.at_least) add(*next, ">=", *query.at_least);
+    if (query.below) add(*next, "<", *query.below);
+  }
+
+  /// The columns come in the table's order.
+  std::string statement() const {
+    std::vector<std::string> names;
+    names.reserve(table_.columns.size());
+    for (const cql::Column& column : table_.columns) names.push_back(cql::quote_name(column.name));
+    std::vector<std::string> conditions = conditions_;
+    if (rule_.column) conditions.push_back(names[*rule_.column] + " = ?");
+    return fmt::format("SELECT {} FROM {} WHERE {}", fmt::join(names, ", "), cql::qualified_name(table_),
+                       fmt::join(conditions, " AND "));
+  }
+
+  /// For each shard that can hold a row.
+  std::vector<cql::Values> values() const {
+    std::vector<cql::Values> all;
+    for (uint32_t shard = 0; shard < rule_.shards; ++shard) {
+      if (shard != only_shard_.value_or(shard)) continue;
+      all.push_back(values_);
+      if (rule_.column) all.back().add(sinks::to_cell(table_.columns[*rule_.column].type, std::to_string(shard)));
+    }
+    return all;
+  }
+
+ private:
+  void add(size_t column, std::string_view relation, std::string_view text) {
+    const std::string cell = sinks::to_cell(table_.columns[column].type, text);
+    if (relation == "=" && column == rule_.calculated_from) only_shard_ = keys::calculated_shard(cell, rule_.shards);
+    conditions_.push_back(fmt::format("{} {} ?", cql::quote_name(table_.columns[column].name), relation));
+    values_.add(cell);
+  }
+
+  [[noreturn]] void refuse(fmt::format_string<const std::string&> cause, size_t column) const {
+    throw Error(
+        Errc::invalid_argument, fmt::format(cause, table_.columns[column].name),
+        "give the partition key, with the number of shards in place of a shard, and any leading clustering columns");
+  }
+
+  const cql::Table& table_;
+  const sinks::ShardRule& rule_;
+  std::vector<std::string> conditions_;
+  cql::Values values_;
+  std::optional<uint32_t> only_shard_;
+};
+
+/// How far one shard has been read.
+struct Cursor {
+  bool has_row() const { return position < page.size(); }
+  std::span<const cql::Cell> row() const { return page[position]; }
+
+  cql::Values values;
+  cql::Rows page{};
+  size_t position = 0;
+};
+
+bool comes_after(const cql::Table& table, const Cursor* left, const Cursor* right) {
+  for (const size_t column : table.clustering) {
+    const auto order = cql::compare(table.columns[column].type, left->row()[column], right->row()[column]);
+    if (std::is_neq(order)) return std::is_gt(order) != table.columns[column].descending;
+  }
+  return left > right;
+}
+
+std::string row_json(const Cursor& cursor) {
+  JsonWriter out;
+  out.begin_object();
+  for (size_t i = 0; i < cursor.page.columns.size(); ++i)
+    cql::write_json(out.key(cursor.page.columns[i].name), cursor.page.columns[i].type, cursor.row()[i]);
+  return out.end_object().take();
+}
+
+}  // namespace
+
+struct KeyspacesReader::State {
+  State(const KeyspacesTable& target, WriteSharding rule)
+      : keyspace(target.keyspace),
+        name(target.name),
+        sharding(std::move(rule)),
+        loop({.blocking_io_threads = 1}),
+        session(loop, sinks::session_options(loop, target)) {}
+
+  Task<> read(const KeyspacesQuery& query, const RowHandler& on_row) {
+    if (loop.now() >= schema_expires) {
+      table = (co_await cql::describe_table(session, keyspace, name)).table;
+      statements.clear();
+      schema_expires = loop.now() + schema_lifetime;
+    }
+    const sinks::ShardRule rule(sharding, table);
+    const Selection selection(table, rule, query);
+    const std::string text = selection.statement();
+    if (!statements.contains(text)) {
+      cql::Statement prepared = co_await session.prepare(text);
+      statements.emplace(text, std::move(prepared));
+    }
+    std::vector<Cursor> cursors;
+    for (cql::Values& values : selection.values()) cursors.push_back({std::move(values)});
+    const cql::QueryOptions options{
+        .consistency = query.eventual ? cql::Consistency::local_one : cql::Consistency::local_quorum,
+        .page_rows = static_cast<int32_t>(std::clamp<size_t>(5000 / cursors.size(), 10, 1000))};
+    co_await merge(statements.at(text), options, cursors, on_row);
+  }
+
+  Task<> merge(cql::Statement& statement, const cql::QueryOptions& options, std::vector<Cursor>& cursors,
+               const RowHandler& on_row) {
+    const auto advance = [&](Cursor& cursor) { return turn_page(statement, options, cursor); };
+    co_await for_each_concurrently(loop, cursors, concurrent_reads, advance);
+    const auto later = [this](const Cursor* left, const Cursor* right) { return comes_after(table, left, right); };
+    std::priority_queue<Cursor*, std::vector<Cursor*>, decltype(later)> heads(later);
+    for (Cursor& cursor : cursors) {
+      if (cursor.has_row()) heads.push(&cursor);
+    }
+    while (!heads.empty() && on_row(row_json(*heads.top()))) {
+      Cursor& cursor = *heads.top();
+      heads.pop();
+      ++cursor.position;
+      if (!cursor.has_row() && cursor.page.paging_state) co_await advance(cursor);
+      if (cursor.has_row()) heads.push(&cursor);
+    }
+  }
+
+  /// A page can be empty though more follow.
+  Task<> turn_page(cql::Statement& statement, cql::QueryOptions options, Cursor& cursor) {
+    do {
+      options.paging_state = cursor.page.paging_state;
+      cursor.page = co_await session.read_page(statement, cursor.values, options);
+      cursor.position = 0;
+    } while (!cursor.has_row() && cursor.page.paging_state);
+    if (cursor.has_row() && cursor.page.columns.size() != table.columns.size()) cql::malformed("the wrong columns");
+  }
+
+  std::string keyspace;
+  std::string name;
+  WriteSharding sharding;
+  std::mutex one_call_at_a_time;
+  EventLoop loop;
+  cql::Session session;
+  cql::Table table;
+  Instant schema_expires = Instant::min();
+  std::map<std::string, cql::Statement> statements;
+};
+
+KeyspacesReader::KeyspacesReader(const KeyspacesTable& table, WriteSharding sharding)
+    : state_(std::make_unique<State>(table, std::move(sharding))) {}
+KeyspacesReader::KeyspacesReader(KeyspacesReader&&) noexcept = default;
+KeyspacesReader& KeyspacesReader::operator=(KeyspacesReader&&) noexcept = default;
+KeyspacesReader::~KeyspacesReader() = default;
+
+void KeyspacesReader::read(const KeyspacesQuery& query, const RowHandler& on_row) {
+  const std::scoped_lock lock(state_->one_call_at_a_time);
+  try {
+    state_->loop.run(state_->read(query, on_row));
+  } catch (const Error&) {
+    state_->schema_expires = Instant::min();  // It may be what was wrong.
+    throw;
+  }
+}
+
+}  // namespace tailrace

@@ -1,0 +1,126 @@
+#include "sinks/keyspaces_session.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "cql/value.hpp"
+#include "runtime/event_loop.hpp"
+#include "support/environment.hpp"
+#include "support/text.hpp"
+
+namespace tailrace {
+namespace {
+
+constexpr uint32_t max_shards = 10'000;
+
+void require(bool holds, const std::string& cause, const std::string& remedy = {}) {
+  if (!holds) throw Error(Errc::invalid_argument, cause, remedy);
+}
+
+bool is_loopback(std::string_view host) {
+  std::string address;
+  if (!cql::encode(cql::Kind::inet, host, address)) return to_lower(host) == "localhost";
+  return address.size() == 4 ? address.front() == 127 : address == std::string(15, '\0') + '\1';
+}
+
+/// As in `cassandra.eu-west-1.amazonaws.com`, or the same after the name of a VPC endpoint.
+std::string region_in(std::string_view host) {
+  const std::string lower = to_lower(host);
+  if (!lower.contains(".amazonaws.com") && !lower.ends_with(".api.aws")) return {};
+  const std::vector<std::string_view> labels = split(lower, '.');
+  const auto service =
+      std::ranges::find_if(labels, [](std::string_view each) { return each.starts_with("cassandra"); });
+  return labels.end() - service > 3 ? std::string(service[1]) : "";
+}
+
+}  // namespace
+
+KeyspacesTable KeyspacesTable::from_url(std::string_view url) {
+  constexpr std::string_view scheme = "keyspaces://";
+  const std::string form = "write keyspaces://HOST:PORT/KEYSPACE/TABLE";
+  // The message must not repeat a password.
+  require(!url.contains('@'), "a keyspaces:// URL cannot hold a user name or a password",
+          "give them in --username and TAILRACE_CQL_PASSWORD");
+  const std::string wrong = fmt::format("'{}' does not name a table", url);
+  require(to_lower(url).starts_with(scheme), wrong, form);
+  if (url.ends_with('/')) url.remove_suffix(1);
+  const std::vector<std::string_view> parts = split(url.substr(std::min(scheme.size(), url.size())), '/');
+  require(parts.size() == 3 && is_resource_name(parts[1]) && is_resource_name(parts[2]), wrong, form);
+
+  KeyspacesTable table{.keyspace = std::string(parts[1]), .name = std::string(parts[2])};
+  std::string_view host = parts[0];
+  if (const size_t colon = host.rfind(':'); colon != std::string_view::npos && !host.ends_with(']')) {
+    table.port = parse_number<uint16_t>(host.substr(colon + 1)).value_or(0);
+    host = host.substr(0, colon);
+  }
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  table.host = bracketed ? host.substr(1, host.size() - 2) : host;
+  require(table.port != 0 && !table.host.empty() && (bracketed || is_resource_name(host)), wrong, form);
+  return table;
+}
+
+namespace sinks {
+
+cql::SessionOptions session_options(EventLoop& loop, const KeyspacesTable& table) {
+  require(!table.host.empty() && !table.keyspace.empty() && !table.name.empty(),
+          "a Keyspaces table needs a host, a keyspace and a name");
+  require(table.max_connections > 0 && table.connection_requests_per_second > 0,
+          "a Keyspaces table needs at least one connection, and one request a second on it");
+  require(table.username.empty() == table.password.empty(), "a user name and a password go together",
+          "give them in --username and TAILRACE_CQL_PASSWORD");
+  const SocketAddress address{
+      .host = table.host,
+      .port = table.port,
+      .tls = table.tls.value_or(!is_loopback(table.host) || !table.ca_bundle.empty()),
+      .ca_bundle = table.ca_bundle.empty() ? environment_variable("AWS_CA_BUNDLE").value_or("") : table.ca_bundle};
+  AwsOptions aws = table.aws;
+  if (aws.region.empty()) aws.region = region_in(table.host);
+  return {.server = fmt::format("{}:{}", table.host, table.port),
+          .connect = tcp_connector(loop, address),
+          .authentication = table.username.empty()
+                                ? cql::sigv4_authentication(loop, [aws] { return aws::resolve_access(aws); })
+                                : cql::password_authentication(table.username, table.password),
+          .max_connections = table.max_connections,
+          .connection_requests_per_second = table.connection_requests_per_second};
+}
+
+size_t find_column(const cql::Table& table, std::string_view name) {
+  std::vector<std::string_view> names;
+  names.reserve(table.columns.size());
+  for (const cql::Column& column : table.columns) names.emplace_back(column.name);
+  const auto found = std::ranges::find(names, name);
+  if (found != names.end()) return static_cast<size_t>(found - names.begin());
+  const std::optional<std::string_view> near = closest_match(name, names);
+  throw Error(Errc::invalid_argument, fmt::format("table {} has no column '{}'", cql::qualified_name(table), name),
+              near ? fmt::format("did you mean '{}'?", *near) : "");
+}
+
+ShardRule::ShardRule(const WriteSharding& sharding, const cql::Table& table) {
+  const bool is_calculated = !sharding.calculated_from.empty();
+  if (sharding.shards == 0) {
+    require(!is_calculated && !sharding.random, "write sharding needs the number of shards", "give --shards");
+    return;
+  }
+  require(sharding.shards <= max_shards, "a key can have at most 10,000 shards");
+  require(!is_calculated || !sharding.random, "a shard is either calculated or random");
+  shards = sharding.shards;
+  column = find_column(table, sharding.column);
+  const cql::Kind kind = table.columns[*column].type.kind;
+  using enum cql::Kind;
+  std::string highest;
+  require(std::ranges::contains(table.partition_key, *column) &&
+              (kind == tinyint || kind == smallint || kind == int32 || kind == bigint || kind == varint) &&
+              cql::encode(kind, std::to_string(shards - 1), highest),
+          fmt::format("the column '{}' cannot hold {} shards", sharding.column, shards),
+          "make it an int in the partition key");
+  if (!is_calculated) return;
+  calculated_from = find_column(table, sharding.calculated_from);
+  require(!std::ranges::contains(table.partition_key, *calculated_from),
+          fmt::format("a shard calculated from '{}' would spread nothing, as that is in the partition key",
+                      sharding.calculated_from),
+          "choose a column that differs within a key, such as a clustering column");
+}
+
+}  // namespace sinks
+}  // namespace tailrace

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <set>
+
+#include "consumer/shard_handler.hpp"
+#include "sinks/write_queue.hpp"
+
+namespace tailrace::sinks {
+
+/// The procedures behind a Sink, for any number of shards on one runtime.
+class Pipeline {
+ public:
+  Pipeline(Runtime& runtime, std::unique_ptr<Destination> destination, DeadLetters dead_letters, Pacing pacing,
+           Logger log);
+
+  /// Throws unless the table exists and suits the options.
+  Task<> check();
+
+  /// Returns once the records are queued, and throws if one stops its shard. A shard's calls must not overlap.
+  Task<> enqueue(std::shared_ptr<Parcel> parcel);
+  /// Returns once they are stored.
+  Task<> write(std::shared_ptr<Parcel> parcel);
+  /// Sends no more of it, and tells nobody.
+  void withdraw(Parcel& parcel);
+
+  /// A handler for one shard, which must not outlive this. If it may `read_ahead`, it defers its batches.
+  std::unique_ptr<consumer::ShardHandler> handler(bool read_ahead);
+
+  Destination& destination() { return *destination_; }
+  SinkStats stats();
+  std::vector<Metric> metrics();
+
+ private:
+  Task<> await_outcome(Parcel& parcel);
+
+  Runtime& runtime_;
+  std::unique_ptr<Destination> destination_;
+  DeadLetters dead_letters_;
+  Logger log_;
+  /// The records that have stopped a shard, all of whose predecessors are stored.
+  std::set<std::string> stoppers_;
+  WriteQueue queue_;
+};
+
+std::shared_ptr<Parcel> parcel_of(const Batch& batch);
+
+}  // namespace tailrace::sinks

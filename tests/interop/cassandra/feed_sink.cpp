@@ -1,0 +1,32 @@
+// Feeds the lines of stdin straight to a KeyspacesSink at a steady rate, and prints its totals once all are stored.
+#include <iostream>
+#include <thread>
+
+#include <tailrace/keyspaces.hpp>
+
+int main(int argc, char** argv) try {
+  if (argc != 6) throw std::invalid_argument("usage: feed_sink URL LINES_A_SECOND KEY_RATE SHARDS SHARD_BY");
+  const std::chrono::duration<double> interval(1 / std::stod(argv[2]));
+  const tailrace::KeyspacesSink sink({.table = tailrace::KeyspacesTable::from_url(argv[1]),
+                                      .sharding = {static_cast<uint32_t>(std::stoul(argv[4])), argv[5]},
+                                      .pacing = {.partition_units_per_second = std::stod(argv[3])}});
+  const tailrace::ShardInfo shard{"lines", "stdin"};
+  sink.submit(shard, {}).get();  // Connects.
+
+  std::vector<std::future<void>> outcomes;
+  const auto start = std::chrono::steady_clock::now();
+  for (std::string line; std::getline(std::cin, line);) {
+    std::this_thread::sleep_until(start + (outcomes.size() * interval));
+    const std::string number = std::to_string(outcomes.size());
+    const tailrace::Record record({.data = line, .sequence_number = number});
+    outcomes.push_back(sink.submit(shard, {&record, 1}));
+  }
+  const uint64_t waiting = sink.stats().records_waiting;
+  for (std::future<void>& outcome : outcomes) outcome.get();
+  const tailrace::SinkStats stats = sink.stats();
+  std::cout << R"({"waiting":)" << waiting << R"(,"written":)" << stats.records_written << R"(,"throttled":)"
+            << stats.requests_throttled << R"(,"units":)" << stats.write_units << "}\n";
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
