@@ -16,6 +16,7 @@ dependencies:
   - aws-sdk-cpp=1.11
   - cli11=2
   - fmt=12
+  - ftxui=6
   - inja=3
   - libcurl=8
   - libdeflate=1
@@ -42,6 +43,7 @@ dependencies:
   - pytest
   - pytest-xdist
   - ruff
+  - tmux
   # Local servers
   - flask
   - flask-cors

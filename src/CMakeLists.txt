@@ -11,6 +11,7 @@ tailrace_layer(coordination ABOVE migration)
 tailrace_layer(consumer ABOVE coordination)
 tailrace_layer(multilang ABOVE consumer)
 tailrace_layer(inspection ABOVE coordination)
+tailrace_layer(checkpoints ABOVE inspection)
 tailrace_layer(cql ABOVE aws)
 tailrace_layer(partitions ABOVE cql dynamodb kinesis)
 tailrace_layer(s3 ABOVE aws)
@@ -18,7 +19,7 @@ tailrace_layer(items ABOVE dynamodb s3
                USES libdeflate::libdeflate_shared nlohmann_json::nlohmann_json zstd::libzstd_shared)
 tailrace_layer(sinks ABOVE consumer items partitions)
 
-tailrace_layer(cli ABOVE consumer inspection multilang partitions sinks USES CLI11::CLI11)
+tailrace_layer(cli ABOVE checkpoints consumer multilang partitions sinks USES CLI11::CLI11 ftxui::component)
 
 add_library(tailrace_library INTERFACE)
 target_link_libraries(tailrace_library INTERFACE tailrace_sinks tailrace_partitions)

@@ -8,6 +8,7 @@ void declare_commands(Command& program) {
   declare_multilang(program);
   declare_consumers(program);
   declare_status(program);
+  declare_checkpoints(program);
   declare_migrate(program);
   declare_item(program);
   declare_keys(program);

@@ -12,6 +12,7 @@ void declare_consume(Command& program);
 void declare_multilang(Command& program);
 void declare_consumers(Command& program);
 void declare_status(Command& program);
+void declare_checkpoints(Command& program);
 void declare_migrate(Command& program);
 void declare_item(Command& program);
 void declare_keys(Command& program);

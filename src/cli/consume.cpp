@@ -5,9 +5,9 @@
 #include "cli/print_handler.hpp"
 #include "cli/setting_flags.hpp"
 #include "cli/sink_flags.hpp"
+#include "cli/start_flag.hpp"
 #include "cli/stop_signals.hpp"
 #include "consumer/configure.hpp"
-#include "support/text.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -29,20 +29,9 @@ struct ConsumeArguments {
   SinkFlags sink;
 };
 
-Start parse_start(const std::string& text) {
-  const std::string word = to_lower(trim(text));
-  if (word == "latest") return Start::latest();
-  if (word == "oldest" || word == "trim_horizon") return Start::oldest();
-  try {
-    return Start::at(parse_time(text));
-  } catch (const Error& error) {
-    throw Error(error.code(), "--from takes oldest, latest or a time, and " + error.cause(), error.remedy());
-  }
-}
-
 void choose_streams(ConsumeArguments& arguments) {
   ConsumerOptions& options = arguments.options;
-  options.start = parse_start(arguments.from);
+  options.start = parse_start("--from", arguments.from);
   if (arguments.streams.size() == 1 && arguments.retired.empty() && !arguments.multi_stream &&
       std::ranges::count(arguments.streams.front(), ':') != 2) {
     options.stream = arguments.streams.front();

@@ -12,6 +12,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/keys_stream.hpp"
+#include "cli/progress_line.hpp"
 #include "cql/schema.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -103,20 +104,8 @@ keys::Options choose_options(const Arguments& arguments) {
   return options;
 }
 
-/// One line on a terminal, which is wiped at the end.
-class Progress {
- public:
-  ~Progress() { show(""); }
-  void show(std::string_view text) const {
-    if (on_terminal_) std::cerr << "\r\x1b[K" << text;
-  }
-
- private:
-  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
-};
-
 keys::Report analyze(const Arguments& arguments) {
-  const Progress progress;
+  const ProgressLine progress;
   keys::Options options = choose_options(arguments);
   options.on_progress = [&](uint64_t rows) { progress.show(fmt::format("{} rows read", rows)); };
   const bool sampled = !arguments.stream.empty() && arguments.traffic.empty();

@@ -20,10 +20,6 @@ constexpr std::string_view use_another_table = "choose another application name,
 constexpr std::string_view start_afresh =
     "its checkpoints do not fit this stream, so delete the table or choose another application name";
 
-std::string stamp_of(const kinesis::StreamSummary& stream) {
-  return fmt::format("{}@{}", stream.arn, epoch_millis(stream.created) / 1000);
-}
-
 std::string arn_in(const std::string& stamp) { return stamp.substr(0, stamp.rfind('@')); }
 
 [[noreturn]] void refuse(const Context& context, std::string_view why, std::string_view remedy) {
@@ -139,6 +135,10 @@ Task<ClientVersion> enter_table(const Context& context) {
   }
   if (has_reports(version)) co_await metadata::ensure_owner_index(context.tables.in_lease_table().table());
   co_return version;
+}
+
+std::string stamp_of(const kinesis::StreamSummary& stream) {
+  return fmt::format("{}@{}", stream.arn, epoch_millis(stream.created) / 1000);
 }
 
 std::string stream_arn_in(const TableContents& table) {

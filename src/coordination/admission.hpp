@@ -12,6 +12,8 @@ void check_worker_id(const std::string& id, const std::string& stream_name);
 /// Throws `Errc::conflict` if it belongs to another stream, or is in a format that we would damage.
 Task<metadata::ClientVersion> enter_table(const Context& context);
 
+/// What `enter_table` stores to name a single stream.
+std::string stamp_of(const kinesis::StreamSummary& stream);
 /// The ARN that `enter_table` stored, or an empty string.
 std::string stream_arn_in(const metadata::TableContents& table);
 

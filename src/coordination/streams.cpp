@@ -55,6 +55,10 @@ bool StreamName::matches(const StreamName& other) const {
   return name == other.name && agree(account, other.account) && agree(epoch, other.epoch);
 }
 
+std::string StreamName::arn_in(std::string_view region) const {
+  return fmt::format("arn:{}:kinesis:{}:{}:stream/{}", partition_of(region), region, account, name);
+}
+
 void check_stream_list(std::span<const StreamOptions> list) {
   std::multimap<std::string, StreamName> seen;
   for (const StreamOptions& options : list) {
@@ -74,14 +78,9 @@ Streams::Streams(aws::Client& client, const Logger& log, const StreamOptions& si
   replace(many_ ? std::move(list) : std::vector{single});
 }
 
-std::string Streams::address_of(const StreamName& name) const {
-  return fmt::format("arn:{}:kinesis:{}:{}:stream/{}", partition_of(client_.region()), client_.region(), name.account,
-                     name.name);
-}
-
 kinesis::Stream& Streams::at(const std::string& id) {
   if (const auto known = by_id_.find(id); known != by_id_.end()) return known->second;
-  return by_id_.try_emplace(id, client_, address_of(StreamName(id))).first->second;
+  return by_id_.try_emplace(id, client_, StreamName(id).arn_in(client_.region())).first->second;
 }
 
 Task<std::vector<kinesis::Shard>> Streams::list_shards(std::string id, std::optional<WallTime> since) {
@@ -140,7 +139,7 @@ std::vector<std::shared_ptr<Streams::Listed>> Streams::unidentified() const {
 
 Task<> Streams::identify(std::shared_ptr<Listed> stream) {
   const StreamName& name = stream->name;
-  const kinesis::Stream source(client_, name.epoch.empty() ? stream->options.stream : address_of(name));
+  const kinesis::Stream source(client_, name.epoch.empty() ? stream->options.stream : name.arn_in(client_.region()));
   kinesis::StreamSummary summary = co_await describe_in_turn(source, log_);
   if (many_) {
     stream->name.account = StreamName(summary.arn).account;

@@ -17,6 +17,8 @@ struct StreamName {
 
   /// Whether they agree in every part that both know.
   bool matches(const StreamName& other) const;
+  /// The account must be known.
+  std::string arn_in(std::string_view region) const;
 
   std::string account;
   std::string name;
@@ -67,7 +69,6 @@ class Streams {
  private:
   Task<> identify(std::shared_ptr<Listed> stream);
   std::vector<std::shared_ptr<Listed>> unidentified() const;
-  std::string address_of(const StreamName& name) const;
 
   aws::Client& client_;
   const Logger& log_;

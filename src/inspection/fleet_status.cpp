@@ -1,86 +1,77 @@
 #include "inspection/fleet_status.hpp"
 
 #include <algorithm>
+#include <array>
+#include <ranges>
 
 #include <fmt/format.h>
-
-#include "coordination/admission.hpp"
-#include "kinesis/records_reply.hpp"
-#include "runtime/task_group.hpp"
+#include <fmt/ranges.h>
 
 namespace tailrace::inspection {
-namespace {
 
 using metadata::Lease;
 
-constexpr size_t concurrent_reads = 8;
-
-Task<std::optional<Duration>> measure_lag(kinesis::Stream& stream, const Lease& lease) {
-  if (lease.finished()) co_return Duration{};
-  // Java stores no time for these two.
-  if (!lease.started() && !lease.start_at && lease.checkpoint != Position::trim_horizon()) co_return std::nullopt;
-
-  // The checkpoint's own record comes first, and may have more of its aggregate unread.
-  const std::string iterator =
-      co_await stream.shard_iterator(lease.key, kinesis::cursor_after(lease.checkpoint, lease.start_at));
-  HttpResponse response = co_await stream.get_records(iterator, 2);
-  const kinesis::RecordsReply reply =
-      kinesis::decode_records_reply(std::move(response.body), {.after = lease.checkpoint});
-  if (reply.records.empty()) co_return std::chrono::milliseconds(reply.millis_behind_latest);
-  co_return std::max<Duration>(stream.client().service_time() - reply.records.front().arrival_time(), {});
+const kinesis::Shard* StreamStatus::find_shard(std::string_view shard_id) const {
+  const auto found = std::ranges::lower_bound(shards, shard_id, std::less{}, &kinesis::Shard::id);
+  return found != shards.end() && found->id == shard_id ? &*found : nullptr;
 }
 
-Task<> add_lag(kinesis::Stream& stream, const Lease& lease, FleetStatus& status) {
-  const auto lag = co_await attempt(measure_lag(stream, lease));
-  if (lag && *lag) status.lag[lease.key] = **lag;
-  if (!lag && lag.error().code() != Errc::throttled)
-    status.problems.push_back(fmt::format("{} cannot be read: {}", lease.key, lag.error().what()));
+std::string_view name_of(ProblemKind kind) {
+  constexpr std::array names{"aged_out",       "expiring",      "no_leader",     "hole",
+                             "malformed_item", "unowned_lease", "silent_lease",  "stuck_handoff",
+                             "stalled",        "unreadable",    "waiting_child", "hot_shard"};
+  static_assert(names.size() == static_cast<size_t>(ProblemKind::hot_shard) + 1);
+  return names.at(static_cast<size_t>(kind));
 }
 
-std::vector<std::string> find_problems(const FleetStatus& status, Duration report_interval) {
-  const metadata::TableContents& table = status.table;
-  std::vector<std::string> problems;
-  if (!status.leader() && table.version && has_assigning_leader(table.version->state))
-    problems.emplace_back("there is no leader, so no lease can be assigned; start a worker");
-  for (const auto& [key, problem] : table.malformed) problems.push_back(problem);
-  for (const Lease& lease : table.leases) {
-    if (lease.finished() || table.waits_for_parent(lease)) continue;
-    const metadata::WorkerReport* report = table.find_worker(lease.holder());
-    const bool should_report = table.version && has_reports(table.version->state);
-    if (lease.holder().empty()) {
-      problems.push_back(
-          fmt::format("{} has no owner; if that lasts, start a worker or raise maxLeasesForWorker", lease.key));
-    } else if (should_report && report != nullptr && !report->active(status.time, report_interval)) {
-      problems.push_back(
-          fmt::format("{} is held by {}, which has stopped reporting; check that worker", lease.key, report->id));
-    }
-  }
-  return problems;
+std::string Problem::text() const {
+  if (subjects.empty()) return complaint;
+  const size_t named = subjects.size() <= 4 ? subjects.size() : 3;
+  return fmt::format("{}{}: {}", fmt::join(std::span(subjects).first(named), ", "),
+                     named < subjects.size() ? fmt::format(" and {} more", subjects.size() - named) : "", complaint);
 }
-
-}  // namespace
 
 std::optional<std::string> FleetStatus::leader() const {
   if (!table.lock || table.lock->released) return std::nullopt;
   return table.lock->owner;
 }
 
-Task<FleetStatus> inspect(metadata::Tables& tables, aws::Client& kinesis, std::string stream,
-                          Duration report_interval) {
-  co_await tables.detect_layout();
-  FleetStatus status{.table = co_await tables.scan()};
-  status.single_table = tables.is_single();
-  status.time = kinesis.runtime().wall_time();
-  status.problems = find_problems(status, report_interval);
+std::vector<WorkerLoad> FleetStatus::workers() const {
+  std::map<std::string_view, WorkerLoad> loads;
+  for (const metadata::WorkerReport& report : table.workers) loads[report.id].report = &report;
+  for (const Lease& lease : table.leases) {
+    if (lease.finished() || lease.holder().empty()) continue;
+    WorkerLoad& load = loads[lease.holder()];
+    ++load.leases;
+    load.kibps += lease.throughput_kibps.value_or(0);
+  }
+  std::vector<WorkerLoad> all;
+  for (auto& [id, load] : loads) all.emplace_back(std::move(load)).id = id;
+  return all;
+}
 
-  if (stream.empty()) stream = coordination::stream_arn_in(status.table);
-  if (stream.empty() && status.table.streams.size() == 1) stream = status.table.streams.front();
-  if (stream.empty()) co_return status;
-  kinesis::Stream source(kinesis, stream);
-  status.stream = source.name();
-  co_await for_each_concurrently(kinesis.runtime(), status.table.leases, concurrent_reads,
-                                 [&](const Lease& lease) { return add_lag(source, lease, status); });
-  co_return status;
+std::vector<ShardStatus> FleetStatus::shards() const {
+  std::map<std::string_view, std::vector<ProblemKind>> kinds;
+  for (const Problem& problem : problems) {
+    for (const std::string& subject : problem.subjects) kinds[subject].push_back(problem.kind);
+  }
+  std::vector<ShardStatus> all;
+  for (const StreamStatus& stream : streams) {
+    for (const Lease& lease : stream.leases_in(table)) {
+      const auto measured = lag.find(lease.key);
+      all.push_back({&lease, measured == lag.end() ? nullptr : &measured->second, std::move(kinds[lease.key])});
+    }
+  }
+  return all;
+}
+
+void sort_worst_first(std::vector<ShardStatus>& shards) {
+  std::ranges::stable_sort(shards, {}, [](const ShardStatus& shard) {
+    // In whole seconds, or the shards of a fleet that keeps up would change places at every look.
+    const Duration behind = shard.lag != nullptr && shard.lag->exact ? shard.lag->behind : Duration{};
+    return std::tuple(shard.problems.empty(), shard.problems.empty() ? ProblemKind{} : shard.problems.front(),
+                      shard.lease->finished(), -std::chrono::floor<std::chrono::seconds>(behind));
+  });
 }
 
 }  // namespace tailrace::inspection

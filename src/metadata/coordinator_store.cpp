@@ -152,4 +152,9 @@ Task<bool> CoordinatorStore::stamp(Stamp stamp) {
   co_return (co_await table_.update(key_of(VersionMigration::key()), update)).applied;
 }
 
+Task<> CoordinatorStore::forget_start() {
+  const Expressions update{.update = "REMOVE #tailraceStartAt", .condition = "attribute_exists(#cv)"};
+  co_await table_.update(key_of(VersionMigration::key()), update);
+}
+
 }  // namespace tailrace::metadata

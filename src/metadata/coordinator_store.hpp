@@ -49,6 +49,8 @@ class CoordinatorStore {
   Task<bool> delete_status(TableMigration seen);
   /// Adds our stamp to a `Migration3.0` that has none.
   Task<bool> stamp(Stamp stamp);
+  /// Removes the stamp's start time, so that no new lease is given it.
+  Task<> forget_start();
 
  private:
   Task<bool> change_state(Item seen, Item next, std::string attribute);

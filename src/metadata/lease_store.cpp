@@ -64,6 +64,8 @@ std::string owners_as_seen(const Lease& seen) {
       seen.in_handoff() ? "#checkpointOwner = :checkpoint_owner" : "attribute_not_exists(#checkpointOwner)");
 }
 
+std::string silent_since(const Lease& seen) { return "#leaseCounter = :counter AND " + owners_as_seen(seen); }
+
 Changes changes_for(const Lease& seen, const Renewal& renewal) {
   Changes changes{.set = {{"leaseCounter", seen.counter + 1}}};
   if (renewal.checkpoint) {
@@ -129,7 +131,7 @@ Task<bool> LeaseStore::create(Lease lease) {
 }
 
 Task<RenewalResult> LeaseStore::renew(Lease seen, Renewal renewal, aws::RetryPolicy retry) {
-  std::string condition = "#leaseCounter = :counter AND " + owners_as_seen(seen);
+  std::string condition = silent_since(seen);
   // The counter starts again on a recreated lease, so it alone does not prove that the tenure is unbroken.
   if (seen.tenure == renewal.tenure) condition += " AND #tailraceTenure = :tenure";
   const dynamodb::WriteResult result =
@@ -186,6 +188,28 @@ Task<bool> LeaseStore::delete_untouched(std::string key) {
   const Expressions untouched{.condition = "#leaseCounter = :zero AND attribute_not_exists(#leaseOwner)",
                               .values = {{":zero", 0}}};
   co_return (co_await table_.remove(key_of(key), untouched, {.attempts = 2, .attempt_timeout = 2s})).applied;
+}
+
+Task<bool> LeaseStore::reposition(Lease seen, Lease wanted) {
+  Changes changes{.set = {{"leaseCounter", seen.counter + 1}, {"ownerSwitchesSinceCheckpoint", 0}},
+                  .remove = {"leaseOwner", "checkpointOwner", "tailraceTenure"}};
+  changes.set_position("checkpoint", wanted.checkpoint);
+  changes.set_prepared(wanted.prepared);
+  if (wanted.start_at) {
+    changes.set["tailraceStartAt"] = epoch_millis(*wanted.start_at);
+  } else {
+    changes.remove.emplace_back("tailraceStartAt");
+  }
+  if (wanted.children.empty()) {
+    changes.remove.emplace_back("childShardIds");
+  } else {
+    changes.set["childShardIds"] = shard_ids_in(wanted.children);
+  }
+  co_return (co_await table_.update(key_of(seen.key), changes.on(seen, silent_since(seen)))).applied;
+}
+
+Task<bool> LeaseStore::delete_if_silent(Lease seen) {
+  co_return (co_await table_.remove(key_of(seen.key), Changes{}.on(seen, silent_since(seen)))).applied;
 }
 
 }  // namespace tailrace::metadata

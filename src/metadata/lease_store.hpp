@@ -53,6 +53,11 @@ class LeaseStore {
   /// Only if it has never had an owner.
   Task<bool> delete_untouched(std::string key);
 
+  // For an operator. Both apply only if the counter and the owners are still as `seen`.
+  /// Takes the lease from its owner, and gives it the checkpoints, start time and children of `wanted`.
+  Task<bool> reposition(Lease seen, Lease wanted);
+  Task<bool> delete_if_silent(Lease seen);
+
  private:
   Task<bool> assign(Lease seen, std::string worker, std::string_view extra_condition);
   Task<bool> update(std::string key, dynamodb::Expressions expressions);

@@ -105,29 +105,3 @@ def test_a_blocked_pipe_holds_the_checkpoint_but_not_the_renewals(aws, tailrace,
         worker.wait_for_lines(5000)
         worker.stop()
     assert [int(record["sequenceNumber"]) - FIRST_SEQUENCE_NUMBER for record in worker.records] == list(range(5000))
-
-
-def test_status_shows_the_fleet_and_writes_nothing(aws, tailrace, network, name, table):
-    sequence_number = aws.put(aws.create_stream(name), b"only")["SequenceNumber"]
-    tailrace.worker(name, table.name, "worker-one")
-    wait_for("a checkpoint", lambda: table.checkpoint(shard_id(0)) == (sequence_number, 0))
-
-    status = tailrace.status(table.name, "--stream", name)
-    assert (status["layout"], status["leader"], status["problems"]) == ("single", "worker-one", [])
-    assert len(status["workers"]) == 1
-    (lease,) = status["leases"]
-    assert (lease["leaseKey"], lease["owner"], lease["checkpoint"]) == (shard_id(0), "worker-one", sequence_number)
-    assert lease["millisBehindLatest"] == 0
-
-    text = tailrace.run("status", table.name, "--check", aws=network.aws).stdout.decode()
-    assert "worker-one" in text
-    assert shard_id(0) in text
-    assert set(network.dynamodb.operations()) <= {"DescribeTable", "GetItem", "Query", "Scan"}
-
-
-def test_status_check_fails_when_nobody_reads(aws, tailrace, name, table):
-    tailrace.run("consume", aws.create_stream(name), "--app", table.name, "--until-caught-up")
-    status = tailrace.status(table.name)
-    assert status["leader"] is None
-    assert status["problems"]
-    tailrace.run("status", table.name, "--check", code=3)

@@ -61,9 +61,14 @@ public final class Peer implements ShardRecordProcessor {
         local(KinesisAsyncClient.builder(), "KINESIS")
             .httpClientBuilder(NettyNioAsyncHttpClient.builder().protocol(Protocol.HTTP1_1))
             .build();
-    var oldest = InitialPositionInStreamExtended.newInitialPosition(InitialPositionInStream.TRIM_HORIZON);
+    var settings = new ArrayList<>(List.of(args).subList(3, args.length));
+    var start =
+        InitialPositionInStreamExtended.newInitialPosition(
+            settings.remove("initialPosition=LATEST")
+                ? InitialPositionInStream.LATEST
+                : InitialPositionInStream.TRIM_HORIZON);
     StreamTracker tracker =
-        stream.contains(",") ? new Several(stream.split(","), oldest) : new SingleStreamTracker(stream, oldest);
+        stream.contains(",") ? new Several(stream.split(","), start) : new SingleStreamTracker(stream, start);
     var polling = tracker.isMultiStream() ? new PollingConfig(kinesis) : new PollingConfig(stream, kinesis);
     var configs =
         new ConfigsBuilder(
@@ -93,7 +98,7 @@ public final class Peer implements ShardRecordProcessor {
       // Otherwise KCL 3 probes the EC2 metadata address, whatever the environment says.
       set(sections, "disableWorkerMetrics", "true");
     }
-    for (String setting : List.of(args).subList(3, args.length)) {
+    for (String setting : settings) {
       String[] parts = setting.split("=", 2);
       set(sections, parts[0], parts[1]);
     }

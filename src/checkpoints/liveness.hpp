@@ -1,0 +1,14 @@
+#pragma once
+
+#include "metadata/tables.hpp"
+
+namespace tailrace::checkpoints {
+
+/// How long the table must stay as it is, to show that no worker is running. Zero if it names none that could be.
+Duration silence_needed(const metadata::TableContents& table, WallTime now, const Settings& settings);
+
+/// Scans until `until`, and at least once. Throws `Errc::conflict` as soon as a worker has written since `first`.
+Task<> expect_no_workers(metadata::Tables& tables, const metadata::TableContents& first, Instant until,
+                         const Settings& settings);
+
+}  // namespace tailrace::checkpoints

@@ -1,0 +1,229 @@
+#include "cli/status_screen.hpp"
+
+#include <algorithm>
+
+#include <fmt/chrono.h>
+#include <ftxui/component/component.hpp>
+#include <ftxui/component/loop.hpp>
+#include <ftxui/component/screen_interactive.hpp>
+#include <ftxui/screen/string.hpp>
+
+#include "cli/status_report.hpp"
+#include "runtime/task_group.hpp"
+#include "support/text.hpp"
+
+namespace tailrace::cli {
+namespace {
+
+using ftxui::Color;
+using ftxui::Element;
+using ftxui::Elements;
+using ftxui::Event;
+using ftxui::text;
+using inspection::FleetStatus;
+
+constexpr Duration input_interval = 30ms;
+constexpr int width_for_checkpoints = 110;
+constexpr int width_for_whole_checkpoints = 180;
+constexpr std::array page_names{"Shards", "Workers", "Problems"};
+/// As tmux, screen and the Linux console send these keys.
+constexpr std::string_view other_home = "\033[1~";
+constexpr std::string_view other_end = "\033[4~";
+
+enum class Page { shards, workers, problems };
+
+struct Line {
+  std::string text;
+  bool is_bad = false;
+};
+
+struct Listing {
+  std::string heading{};
+  std::vector<Line> lines{};
+};
+
+/// Later lines are indented.
+void add_wrapped(std::vector<Line>& lines, const std::string& paragraph, int width) {
+  std::string line;
+  for (const std::string_view word : split(paragraph, ' ')) {
+    if (!line.empty() && ftxui::string_width(line + std::string(word)) > width)
+      lines.push_back({std::exchange(line, "  "), true});
+    line.append(word).push_back(' ');
+  }
+  lines.push_back({line, true});
+}
+
+Element draw(const Line& line) { return line.is_bad ? text(line.text) | color(Color::Red) : text(line.text); }
+
+class View final : public ftxui::ComponentBase {
+ public:
+  View(std::string application, FleetStatus status, ftxui::Closure leave)
+      : application_(std::move(application)), status_(std::move(status)), leave_(std::move(leave)) {}
+
+  /// After a failure, the last status stays.
+  void update(Result<FleetStatus> status) {
+    failure_ = status ? "" : status.error().what();
+    if (status) status_ = std::move(*status);
+  }
+
+  Element OnRender() override {
+    const ftxui::Dimensions size = ftxui::Terminal::Size();
+    Elements rows = summary(size);
+    const Listing listing = page_ == Page::shards    ? list_shards(size.dimx)
+                            : page_ == Page::workers ? list_workers(size.dimx)
+                                                     : list_problems(size.dimx, filter_);
+    const int total = static_cast<int>(listing.lines.size());
+    page_height_ = std::max(1, size.dimy - static_cast<int>(rows.size()) - 2);
+    top_ = std::clamp(top_, 0, std::max(0, total - page_height_));
+    const int end = std::min(total, top_ + page_height_);
+
+    rows.push_back(text(listing.heading) | ftxui::inverted);
+    std::transform(listing.lines.begin() + top_, listing.lines.begin() + end, std::back_inserter(rows), draw);
+    rows.push_back(ftxui::filler());
+    rows.push_back(footer(fmt::format("{}-{} of {}", std::min(top_ + 1, total), end, total)));
+    return ftxui::vbox(std::move(rows));
+  }
+
+  bool OnEvent(Event event) override {
+    if (typing_) return type(event);
+    if (event == Event::q) leave_();
+    if (event == Event::ArrowDown || event == Event::j) ++top_;
+    if (event == Event::ArrowUp || event == Event::k) --top_;
+    if (event == Event::PageDown || event == Event::Character(' ')) top_ += page_height_;
+    if (event == Event::PageUp) top_ -= page_height_;
+    if (event == Event::Home || event.input() == other_home || event == Event::g || event == Event::Tab) top_ = 0;
+    if (event == Event::End || event.input() == other_end || event == Event::G)
+      top_ = std::numeric_limits<int>::max() / 2;
+    if (event == Event::Tab) page_ = static_cast<Page>((static_cast<size_t>(page_) + 1) % page_names.size());
+    if (event == Event::Escape) filter_.clear();
+    if (event == Event::Character('/')) typing_ = true;
+    return true;
+  }
+
+ private:
+  bool type(const Event& event) {
+    if (event.is_character()) filter_ += event.character();
+    if (event == Event::Backspace && !filter_.empty()) {
+      do filter_.pop_back();
+      while (!is_utf8(filter_));
+    }
+    if (event == Event::Escape) filter_.clear();
+    typing_ = event != Event::Escape && event != Event::Return;
+    top_ = 0;
+    return true;
+  }
+
+  Elements summary(ftxui::Dimensions size) const {
+    const std::vector<inspection::WorkerLoad> workers = status_.workers();
+    const auto busy = std::ranges::count_if(workers, [](const auto& worker) { return worker.leases > 0; });
+    Elements rows{
+        ftxui::hbox(
+            {text(printable(application_)) | ftxui::bold,
+             text(fmt::format(" ({})  Stream: {}", describe_layout(status_), describe_streams(status_))) | ftxui::flex,
+             text(fmt::format("  {:%T} UTC", std::chrono::floor<std::chrono::seconds>(status_.time)))}),
+        text(fmt::format("Leases: {}  Holders: {}  Leader: {}", status_.shards().size(), busy,
+                         printable(status_.leader().value_or("none"))))};
+
+    std::vector<Line> alerts;
+    if (!failure_.empty()) add_wrapped(alerts, "Not up to date: " + failure_, size.dimx);
+    if (page_ != Page::problems) std::ranges::move(list_problems(size.dimx, "").lines, std::back_inserter(alerts));
+    const auto room = static_cast<size_t>(std::max(2, size.dimy / 3));
+    if (alerts.size() > room) {
+      alerts.resize(room);
+      alerts.back() = {fmt::format("… The Problems page has all {}.", status_.problems.size()), true};
+    }
+    std::ranges::transform(alerts, std::back_inserter(rows), draw);
+    if (status_.problems.empty() && failure_.empty())
+      rows.push_back(status_.undecided > 0 ? text("Checking…") : text("No problems") | color(Color::Green));
+    return rows;
+  }
+
+  Element footer(const std::string& place) const {
+    Elements parts;
+    for (size_t page = 0; page < page_names.size(); ++page) {
+      const Element name = text(fmt::format(" {} ", page_names.at(page)));
+      parts.push_back(name | (static_cast<Page>(page) == page_ ? ftxui::inverted : ftxui::dim));
+    }
+    const std::string filter = fmt::format("  /{}{}", printable(filter_), typing_ ? "_" : "  Esc clears");
+    parts.push_back(text(typing_ || !filter_.empty() ? filter : "  Tab page  ↑↓ scroll  / find  q quit") | ftxui::flex);
+    parts.push_back(text(place));
+    return ftxui::hbox(std::move(parts));
+  }
+
+  Listing list_shards(int width) const {
+    std::vector<inspection::ShardStatus> shards = status_.shards();
+    std::erase_if(shards, [&](const inspection::ShardStatus& shard) {
+      return !shard.lease->key.contains(filter_) && !shard.lease->holder().contains(filter_) &&
+             std::ranges::none_of(shard.problems, [&](auto kind) { return name_of(kind).contains(filter_); });
+    });
+    sort_worst_first(shards);
+    Listing listing = list(shard_table(status_, shards,
+                                       width >= width_for_whole_checkpoints ? CheckpointColumn::whole
+                                       : width >= width_for_checkpoints     ? CheckpointColumn::abbreviated
+                                                                            : CheckpointColumn::none),
+                           width);
+    for (size_t row = 0; row < shards.size(); ++row) listing.lines[row].is_bad = !shards[row].problems.empty();
+    return listing;
+  }
+
+  Listing list_workers(int width) const {
+    std::vector<inspection::WorkerLoad> workers = status_.workers();
+    std::erase_if(workers, [&](const inspection::WorkerLoad& worker) { return !worker.id.contains(filter_); });
+    std::ranges::stable_sort(workers, std::greater{}, &inspection::WorkerLoad::leases);
+    return list(worker_table(status_, workers), width);
+  }
+
+  Listing list_problems(int width, const std::string& filter) const {
+    Listing listing{"PROBLEM"};
+    for (const inspection::Problem& problem : status_.problems) {
+      const auto matches = [&](const std::string& part) { return part.contains(filter); };
+      if (matches(problem.complaint) || std::ranges::any_of(problem.subjects, matches))
+        add_wrapped(listing.lines, printable(problem.text()), width);
+    }
+    return listing;
+  }
+
+  static Listing list(TextTable table, int width) {
+    table.fit(static_cast<size_t>(width));
+    Listing listing{table.line(0)};
+    for (size_t row = 1; row < table.size(); ++row) listing.lines.push_back({table.line(row)});
+    return listing;
+  }
+
+  std::string application_;
+  FleetStatus status_;
+  ftxui::Closure leave_;
+  std::string failure_;
+  Page page_ = Page::shards;
+  int top_ = 0;
+  int page_height_ = 1;
+  std::string filter_;
+  bool typing_ = false;
+};
+
+Task<> interact(Runtime& runtime, ftxui::Loop& loop) {
+  while (!loop.HasQuitted()) {
+    loop.RunOnce();
+    co_await runtime.sleep(input_interval);
+  }
+}
+
+Task<> refresh(View& view, ftxui::ScreenInteractive& screen, std::function<Task<FleetStatus>()> next) {
+  for (;;) {
+    view.update(co_await attempt(next()));
+    screen.PostEvent(Event::Custom);
+  }
+}
+
+}  // namespace
+
+Task<> show_on_screen(Runtime& runtime, std::string application, FleetStatus first,
+                      std::function<Task<FleetStatus>()> next) {
+  ftxui::ScreenInteractive screen = ftxui::ScreenInteractive::Fullscreen();
+  screen.TrackMouse(false);  // Leaves the mouse for selecting text.
+  const auto view = std::make_shared<View>(std::move(application), std::move(first), screen.ExitLoopClosure());
+  ftxui::Loop loop(&screen, view);
+  co_await race(runtime, interact(runtime, loop), refresh(*view, screen, std::move(next)));
+}
+
+}  // namespace tailrace::cli

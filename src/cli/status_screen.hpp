@@ -1,0 +1,14 @@
+#pragma once
+
+#include <functional>
+
+#include "inspection/fleet_status.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tailrace::cli {
+
+/// Fills the terminal with a live view until the user leaves it. `next` gives each later status in its turn.
+Task<> show_on_screen(Runtime& runtime, std::string application, inspection::FleetStatus first,
+                      std::function<Task<inspection::FleetStatus>()> next);
+
+}  // namespace tailrace::cli
