@@ -17,6 +17,7 @@ dependencies:
   - cli11=2
   - cpp-httplib=0.43
   - fmt=12
+  - ftxui=6
   - inja=3
   - libcurl=8
   - libdeflate=1
@@ -44,6 +45,7 @@ dependencies:
   - pytest
   - pytest-xdist
   - ruff
+  - tmux
   # Local servers
   - flask
   - flask-cors

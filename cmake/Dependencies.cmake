@@ -1,11 +1,12 @@
-# The AWS SDK caches this later. Left set, it would add -pthread at the second configuration, and rebuild everything.
-unset(THREADS_HAVE_PTHREAD_ARG CACHE)
+# As the AWS SDK asks later. Flags that change at the second configuration would rebuild everything.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(AWSSDK REQUIRED COMPONENTS core)
 find_package(aws-c-event-stream REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
+find_package(ftxui REQUIRED)
 find_package(libdeflate REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)

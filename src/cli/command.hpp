@@ -59,6 +59,9 @@ class Command {
 void print_failure(std::string_view text);
 void log_failure_as(LogFormat format);
 
+/// Splits at the first `=`. `pattern`, such as `NAME=PATH`, is for the message.
+std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern);
+
 /// Parses the arguments against the commands that `declare` adds, and runs the one chosen.
 ExitCode run_program(const std::vector<std::string>& words, const std::string& version,
                      const std::function<void(Command&)>& declare);

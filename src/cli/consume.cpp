@@ -2,14 +2,13 @@
 
 #include "cli/commands.hpp"
 #include "cli/heap.hpp"
-#include "cli/item_flags.hpp"
 #include "cli/listener.hpp"
 #include "cli/print_handler.hpp"
 #include "cli/setting_flags.hpp"
+#include "cli/sink_flags.hpp"
+#include "cli/start_flag.hpp"
 #include "cli/stop_signals.hpp"
 #include "consumer/configure.hpp"
-#include "sinks/table_sink.hpp"
-#include "support/text.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -32,20 +31,9 @@ struct ConsumeArguments {
   SinkFlags sink;
 };
 
-Start parse_start(const std::string& text) {
-  const std::string word = to_lower(trim(text));
-  if (word == "latest") return Start::latest();
-  if (word == "oldest" || word == "trim_horizon") return Start::oldest();
-  try {
-    return Start::at(parse_time(text));
-  } catch (const Error& error) {
-    throw Error(error.code(), "--from takes oldest, latest or a time, and " + error.cause(), error.remedy());
-  }
-}
-
 void choose_streams(ConsumeArguments& arguments) {
   ConsumerOptions& options = arguments.options;
-  options.start = parse_start(arguments.from);
+  options.start = parse_start("--from", arguments.from);
   if (arguments.streams.size() == 1 && arguments.retired.empty() && !arguments.multi_stream &&
       std::ranges::count(arguments.streams.front(), ':') != 2) {
     options.stream = arguments.streams.front();
@@ -80,11 +68,8 @@ ExitCode consume(ConsumeArguments& arguments) {
 
   std::optional<StopSignals> signals;  // Outlives the loop, whose end waits for a write that may be blocked.
   EventLoop loop(consumer::loop_options_for(config));
-  std::optional<sinks::TableSink> sink;
-  if (std::optional<DynamoDbSinkOptions> options = arguments.sink.read()) {
-    options->store.log = config.log;
-    loop.run(sink.emplace(loop, aws::resolve_access(arguments.options.aws), *options).check());
-  }
+  const std::unique_ptr<sinks::Pipeline> sink = arguments.sink.open(loop, arguments.options.aws, config.log);
+  if (sink) loop.run(sink->check());
   std::optional<consumer::Worker> worker;
   const auto on_write_failure = [&worker](std::error_code failure) {
     if (failure == std::errc::broken_pipe) return worker->request_stop();
@@ -93,11 +78,14 @@ ExitCode consume(ConsumeArguments& arguments) {
   const consumer::HandlerFactory print = [&](consumer::Progress& progress) {
     return std::make_unique<PrintHandler>(progress, format, on_write_failure);
   };
-  worker.emplace(loop, config, sink ? sink->handlers() : print);
+  // A run with a set end must not reach it while batches are still waiting to be written.
+  const bool read_ahead = !config.settings.stop_when_caught_up && config.settings.stop_after_records == 0;
+  const consumer::HandlerFactory land = [&](consumer::Progress&) { return sink->handler(read_ahead); };
+  worker.emplace(loop, config, sink ? land : print);
   signals.emplace([&worker, mailbox = loop.mailbox()] { mailbox->post([&worker] { worker->request_stop(); }); },
                   config.settings.shutdown_grace + stop_margin);
   loop.run(worker->run());
-  if (sink) log.info("the sink used {} write units", sink->usage().write_units);
+  if (sink) log.info("the sink used {} write units", sink->stats().write_units);
   return ExitCode::done;
 }
 
