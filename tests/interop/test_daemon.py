@@ -35,7 +35,7 @@ def filter_as_aws_does(call, forward):
     reply = forward(call)
     if call.json.get("ShardFilter", {}).get("Type") != "AT_TRIM_HORIZON":
         return reply
-    return Reply.of({"Shards": [shard for shard in json.loads(reply.body)["Shards"] if "ParentShardId" not in shard]})
+    return Reply.of({"Shards": [shard for shard in json.loads(reply.body)["Shards"] if not shard.get("ParentShardId")]})
 
 
 @pytest.fixture
@@ -87,7 +87,9 @@ def test_the_processor_sees_the_same_messages(aws, java_daemon, mode, name, prop
 
     ours = story("ours", lambda file: tailrace.start("multilang", file))
     assert [len(messages) for messages in ours] == [12, 7, 7]
-    assert story("java", java_daemon) == ours
+    # While it stops, Java sometimes starts one more process for a shard, and ends it at once.
+    last = {"action": "end of input"}
+    assert [messages[: messages.index(last) + 1] for messages in story("java", java_daemon)] == ours
 
 
 def test_an_application_goes_from_java_to_ours_and_back(aws, java_daemon, name, properties, table, tailrace, tmp_path):
