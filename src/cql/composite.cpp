@@ -18,10 +18,14 @@ bool is_collection(Kind kind) { return kind == Kind::list || kind == Kind::set |
 /// How many parts make one element of a collection.
 size_t stride(Kind kind) { return kind == Kind::map ? 2 : 1; }
 
+bool is_fixed_integer(Kind kind) {
+  using enum Kind;
+  return kind == tinyint || kind == smallint || kind == int32 || kind == bigint || kind == counter;
+}
+
 bool is_number(Kind kind) {
   using enum Kind;
-  return kind == tinyint || kind == smallint || kind == int32 || kind == bigint || kind == counter || kind == varint ||
-         kind == decimal || kind == float32 || kind == float64;
+  return is_fixed_integer(kind) || kind == varint || kind == decimal || kind == float32 || kind == float64;
 }
 
 /// Cassandra lets a value of any type be empty, and most readers take that for null.
@@ -41,14 +45,9 @@ auto uuid_order(Kind kind, std::string_view bytes) {
 
 std::strong_ordering compare_scalars(Kind kind, std::string_view left, std::string_view right) {
   const auto by = [&](auto key) { return std::strong_order(key(left), key(right)); };
+  if (is_fixed_integer(kind) || kind == Kind::timestamp)
+    return by([](std::string_view bytes) { return std::pair(static_cast<int8_t>(bytes.front()), bytes); });
   switch (kind) {
-    case Kind::tinyint:
-    case Kind::smallint:
-    case Kind::int32:
-    case Kind::bigint:
-    case Kind::counter:
-    case Kind::timestamp:
-      return by([](std::string_view bytes) { return std::pair(static_cast<int8_t>(bytes.front()), bytes); });
     case Kind::varint:
     case Kind::decimal:
       return by([kind](std::string_view bytes) { return Decimal::parse(decode(kind, bytes)); });

@@ -75,7 +75,8 @@ class KeyspacesDestination final : public Destination {
       }
       const bool invalid = written.error().service_code() == "Invalid";
       if (invalid && was_refused) co_return std::unexpected(written.error());
-      if (std::exchange(was_refused, true) || (!invalid && written.error().code() != Errc::conflict)) throw Error(written.error());
+      if (std::exchange(was_refused, true) || (!invalid && written.error().code() != Errc::conflict))
+        throw Error(written.error());
       // A dropped table or column draws the same code as a bad value, and must not send good records away.
       co_await load_schema(began);
     }

@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 from harness.aws import REGION, Aws
 from harness.cassandra import PASSWORD, USER
+from harness.proxy import InBackground
 
 ERROR, RESULT, EXECUTE, AUTH_CHALLENGE, AUTH_RESPONSE = 0x00, 0x08, 0x0A, 0x0E, 0x0F
 PREPARED, LOCAL_QUORUM = 4, 6
@@ -168,7 +169,7 @@ class Link(socketserver.BaseRequestHandler):
         return body
 
 
-class Keyspaces(socketserver.ThreadingTCPServer):
+class Keyspaces(InBackground, socketserver.ThreadingTCPServer):
     """A write costs a unit for each started KB of its values.
 
     With `doubt_every`, that often a write is applied and then reported as timed out, or with `hang_up` not at all.
@@ -197,11 +198,3 @@ class Keyspaces(socketserver.ThreadingTCPServer):
         no_result_columns = prepared.getvalue().endswith(struct.pack(">ii", 4, 0))
         prepared.read(8)
         self.statements[statement] = ([prepared.number("H") for _ in range(prepared.number("i"))], no_result_columns)
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()

@@ -106,7 +106,19 @@ class Handler(BaseHTTPRequestHandler):
     do_DELETE = do_GET = do_HEAD = do_POST = do_PUT = relay
 
 
-class Proxy(ThreadingHTTPServer):
+class InBackground:
+    """Makes a socket server serve for as long as its context lasts."""
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class Proxy(InBackground, ThreadingHTTPServer):
     """Serves while its context is open. `upstream` is a local server's URL, or a function from call to reply."""
 
     request_queue_size = 256
@@ -121,14 +133,6 @@ class Proxy(ThreadingHTTPServer):
         self.rules = []
         self.random = random.Random(seed)
         self.lock = threading.Lock()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def inject(self, fault, *operations, chance=1.0, times=float("inf")):
         """Applies the fault to the operations named, or to all. The first rule that fires wins."""

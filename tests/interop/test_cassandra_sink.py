@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import time
 
 import pytest
 
@@ -61,6 +62,21 @@ def test_cold_keys_pass_a_hot_one_and_a_killed_worker_loses_nothing(cassandra, w
     wait_for("the last checkpoint", lambda: checkpointed(table) == len(rows))
     second.stop()
     assert sorted(cassandra.rows(name), key=lambda row: row["n"]) == rows
+
+
+def test_what_waits_is_dropped_with_the_lease(cassandra, worker, table):
+    name = cassandra.create_table("k int, n int, PRIMARY KEY (k, n)")
+    playlist = Playlist(as_payloads({"k": 0, "n": n} for n in range(5000)), per_read=1000)
+    with Keyspaces(cassandra) as proxy:
+        running = worker(cassandra.url(name, proxy.port), playlist, "--write-rate=20")
+        wait_for("the first writes", lambda: proxy.writes)
+        playlist.records = 0  # In case the worker gets the lease back.
+        table.put(table.items()[shard_id(0)] | {"leaseOwner": {"S": "another"}, "leaseCounter": {"N": "1000"}})
+        wait_for("the loss", lambda: "lost the lease" in running.log)
+        time.sleep(1.5)
+        written = len(proxy.writes)
+        time.sleep(2)
+        assert len(proxy.writes) == written
 
 
 @pytest.mark.parametrize("hang_up", [False, True])
