@@ -15,6 +15,7 @@ dependencies:
   - asio=1.36
   - aws-sdk-cpp=1.11
   - cli11=2
+  - cpp-httplib=0.43
   - fmt=12
   - inja=3
   - libcurl=8
@@ -39,6 +40,7 @@ dependencies:
   - boto3
   - h2
   - mypy
+  - prometheus_client
   - pytest
   - pytest-xdist
   - ruff

@@ -13,6 +13,11 @@ find_package(simdjson REQUIRED)
 find_package(simdutf REQUIRED)
 find_package(zstd REQUIRED)
 
+# cpp-httplib's own target would compile TLS and compression in, and the program serves neither.
+find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
+add_library(httplib::httplib INTERFACE IMPORTED)
+target_include_directories(httplib::httplib INTERFACE ${HTTPLIB_INCLUDE_DIR})
+
 # Asio ships no CMake package.
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 add_library(asio::asio INTERFACE IMPORTED)

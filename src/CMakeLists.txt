@@ -18,7 +18,7 @@ tailrace_layer(items ABOVE dynamodb s3
                USES libdeflate::libdeflate_shared nlohmann_json::nlohmann_json zstd::libzstd_shared)
 tailrace_layer(sinks ABOVE consumer items partitions)
 
-tailrace_layer(cli ABOVE consumer inspection multilang partitions sinks USES CLI11::CLI11)
+tailrace_layer(cli ABOVE consumer inspection multilang partitions sinks USES CLI11::CLI11 httplib::httplib)
 
 add_library(tailrace_library INTERFACE)
 target_link_libraries(tailrace_library INTERFACE tailrace_sinks tailrace_partitions)

@@ -1,16 +1,17 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tailrace/aws_options.hpp"
 #include "tailrace/error.hpp"
 #include "tailrace/log.hpp"
 #include "tailrace/processor.hpp"
+#include "tailrace/snapshot.hpp"
 #include "tailrace/stream_options.hpp"
 
 namespace tailrace {
@@ -33,18 +34,12 @@ struct ConsumerOptions {
   AwsOptions aws{};
   /// By the names in docs/settings.md.
   std::map<std::string, std::string> settings{};
-  /// By default, lines go to stderr.
+  /// By default, lines go to stderr, as `logFormat` says.
   LogCallback log{};
   /// Needed when `onHandlerFailure` is `deadLetter`.
   DeadLetterCallback dead_letter{};
-};
-
-/// Totals since the consumer was made.
-struct ConsumerStats {
-  uint64_t records_delivered = 0;
-  uint64_t handler_failures = 0;
-  uint64_t records_skipped = 0;
-  uint64_t records_dead_lettered = 0;
+  /// Adds a sink's or the application's own series to each snapshot.
+  MetricSource metrics{};
 };
 
 /// One worker. Delivery is at least once, in order within a shard, and from a parent shard before its children.
@@ -72,7 +67,21 @@ class Consumer {
   /// Throws `Errc::invalid_argument` for an impossible name.
   void set_streams(std::vector<StreamOptions> streams);
 
-  /// For any thread.
+  /// Stops reading and delivering, for any length of time, while the leases are kept and checkpoints still work. A
+  /// batch that is on its way to a handler is still delivered, but none after the one whose handler calls this. A
+  /// paused worker is given no further leases.
+  ///
+  /// All four are for any thread, never wait, and hold for later runs too.
+  void pause();
+  /// Leaves paused the shards that were paused by name.
+  void resume();
+  /// The same for one shard, whenever this worker holds it. If its lease moves, the next holder reads on.
+  /// `stream` is either `ShardInfo::stream` or `ShardInfo::stream_id`, and must be the same in both calls.
+  void pause(std::string_view stream, std::string_view shard_id);
+  void resume(std::string_view stream, std::string_view shard_id);
+
+  /// For any thread, and they never wait for the worker.
+  Snapshot snapshot() const;
   ConsumerStats stats() const;
   const std::string& worker_id() const;
 

@@ -22,6 +22,7 @@ enum class Errc {
   corrupt_data,      ///< A reply or a stored item is malformed.
   io,                ///< A local file or pipe failed.
   handler_failed,    ///< The application's own code threw.
+  records_lost,      ///< Records left the stream before they were read, and `onAgedOutRecords` is `stop`.
 };
 
 /// The one exception type of the library. `what()` is a single line: the cause, then the remedy if there is one.

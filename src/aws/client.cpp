@@ -95,6 +95,12 @@ Error Client::explain(const Call& call, const HttpResponse& response) const {
           remedy, refusal.type};
 }
 
+void Client::note_failure(Usage::Requests& requests, const Error& error) {
+  if (error.code() == Errc::throttled) ++requests.throttled;
+  if (error.code() == Errc::unavailable) ++requests.failed;
+  if (!usage_.failing_since) usage_.failing_since = runtime_.now();
+}
+
 Task<Reply> Client::send(Call call) {
   call.http.url = endpoint(call.host_prefix) + (call.http.url.empty() ? "/" : call.http.url);
   if (!service_.target.empty()) {
@@ -104,24 +110,29 @@ Task<Reply> Client::send(Call call) {
   const Instant deadline = runtime_.now() + call.retry.deadline;
   Backoff backoff(100ms, 5s);
   Reply reply;
+  Usage::Requests& requests = usage_.requests[std::string(call.operation)];
   bool may_renew_signature = true;
   for (int attempts_left = call.retry.attempts;;) {
     if (access_.credentials) call.http.signing = co_await signing();
     call.http.timeout = std::clamp<Duration>(deadline - runtime_.now(), 1ms, call.retry.attempt_timeout);
+    ++requests.sent;
     reply.http = co_await runtime_.fetch(call.http);
     // The Date of a reply that was streamed can be minutes old by now.
     if (reply.http.server_time && (call.http.sink == nullptr || reply.http.status != 200)) {
       clock_offset_ = reply.http.server_time->time_since_epoch() - runtime_.now().time_since_epoch();
     }
     if (reply.http.outcome == not_admitted || (reply.http.outcome == answered && reply.http.status / 100 == 2)) {
+      usage_.failing_since.reset();
       co_return reply;
     }
 
     const Error error = explain(call, reply.http);
     if (std::ranges::contains(call.accept, error.service_code())) {
+      usage_.failing_since.reset();
       reply.error = error.service_code();
       co_return reply;
     }
+    note_failure(requests, error);
     // Once more, with fresh credentials and the clock that this reply has just set.
     if (error.code() == Errc::no_credentials && std::exchange(may_renew_signature, false)) {
       refresh_at_ = {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,26 @@ struct Reply {
   bool maybe_applied = false;
 };
 
+/// What one client has asked of its service.
+struct Usage {
+  struct Requests {
+    uint64_t sent = 0;
+    uint64_t throttled = 0;
+    uint64_t failed = 0;
+  };
+  struct Units {
+    double read = 0;
+    double written = 0;
+  };
+
+  /// By operation.
+  std::map<std::string, Requests> requests;
+  /// DynamoDB's, by what they were used for.
+  std::map<std::string, Units> capacity;
+  /// Set while no request has been answered as its caller wanted.
+  std::optional<Instant> failing_since;
+};
+
 /// Signs, sends and retries the calls to one service.
 class Client {
  public:
@@ -52,6 +73,8 @@ class Client {
   /// The time by the service's clock, as far as its replies have shown it.
   WallTime service_time() const;
 
+  Usage& usage() { return usage_; }
+  const Usage& usage() const { return usage_; }
   Runtime& runtime() const { return runtime_; }
   const std::string& region() const { return access_.region; }
   bool has_custom_endpoint() const { return access_.endpoints.contains(service_.id); }
@@ -60,11 +83,13 @@ class Client {
   std::string endpoint(const std::string& host_prefix) const;
   Task<Signing> signing();
   Task<> refresh_credentials();
+  void note_failure(Usage::Requests& requests, const Error& error);
   Error explain(const Call& call, const HttpResponse& response) const;
 
   Runtime& runtime_;
   Access access_;
   Service service_;
+  Usage usage_;
 
   std::optional<Credentials> credentials_;
   Instant refresh_at_{};

@@ -9,6 +9,18 @@
 #include "tailrace/error.hpp"
 
 namespace tailrace::cli {
+namespace {
+
+LogFormat failure_format = LogFormat::text;
+
+}  // namespace
+
+void log_failure_as(LogFormat format) { failure_format = format; }
+
+void print_failure(std::string_view text) {
+  if (failure_format == LogFormat::json) return log_to_stderr(failure_format)(LogLevel::error, printable(text));
+  std::fputs(("tailrace: " + printable(text) + '\n').c_str(), stderr);
+}
 
 Command Command::subcommand(const std::string& name, const std::string& summary, const std::string& example) {
   app_.require_subcommand(1);
@@ -104,11 +116,11 @@ ExitCode run_program(const std::vector<std::string>& words, const std::string& v
     fmt::println(stderr, "tailrace: {}; see --help", printable(error.what()));
     return ExitCode::wrong_usage;
   } catch (const Error& error) {
-    fmt::println(stderr, "tailrace: {}", error.what());
+    print_failure(error.what());
     const bool bad_input = error.code() == Errc::invalid_argument || error.code() == Errc::limit_exceeded;
     return bad_input ? ExitCode::wrong_usage : ExitCode::failed;
   } catch (const std::exception& error) {
-    fmt::println(stderr, "tailrace: {}", printable(error.what()));
+    print_failure(error.what());
     return ExitCode::failed;
   }
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "support/logger.hpp"
 #include "tailrace/aws_options.hpp"
 
 namespace CLI {
@@ -56,6 +57,10 @@ class Command {
 
 /// Splits at the first `=`. `pattern`, such as `NAME=PATH`, is for the message.
 std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern);
+
+/// Prints why the program is ending. After `log_failure_as`, that is a line of the JSON log if there is one.
+void print_failure(std::string_view text);
+void log_failure_as(LogFormat format);
 
 /// Parses the arguments against the commands that `declare` adds, and runs the one chosen.
 ExitCode run_program(const std::vector<std::string>& words, const std::string& version,

@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/heap.hpp"
+#include "cli/listener.hpp"
 #include "cli/print_handler.hpp"
 #include "cli/setting_flags.hpp"
 #include "cli/sink_flags.hpp"
@@ -25,6 +26,7 @@ struct ConsumeArguments {
   std::optional<int64_t> count;
   bool until_caught_up = false;
   bool fan_out = false;
+  std::string listen;
   SettingFlags settings;
   SinkFlags sink;
 };
@@ -54,6 +56,7 @@ void choose_streams(ConsumeArguments& arguments) {
 
 consumer::WorkerConfig configure(ConsumeArguments& arguments) {
   Settings settings = arguments.settings.read();
+  log_failure_as(settings.log_format);
   if (arguments.count) settings.stop_after_records = *arguments.count;
   if (arguments.until_caught_up) settings.stop_when_caught_up = true;
   if (arguments.fan_out) settings.retrieval_mode = RetrievalMode::fan_out;
@@ -69,13 +72,18 @@ consumer::WorkerConfig configure(ConsumeArguments& arguments) {
 ExitCode consume(ConsumeArguments& arguments) {
   keep_heap_small();
   StopSignals::block();
-  const consumer::WorkerConfig config = configure(arguments);
+  consumer::WorkerConfig config = configure(arguments);
+  const Logger log(config.log, config.settings.log_level);
+  const Listener listener(arguments.listen, config.board, log);
   const OutputFormat format = arguments.format == "json" ? OutputFormat::json : OutputFormat::raw;
 
   std::optional<StopSignals> signals;  // Outlives the loop, whose end waits for a write that may be blocked.
   EventLoop loop(consumer::loop_options_for(config));
-  const std::unique_ptr<sinks::Pipeline> sink = arguments.sink.open(loop, arguments.options.aws);
-  if (sink) loop.run(sink->check());
+  const std::unique_ptr<sinks::Pipeline> sink = arguments.sink.open(loop, arguments.options.aws, config.log);
+  if (sink) {
+    loop.run(sink->check());
+    config.metrics = [&sink] { return sink->metrics(); };
+  }
   std::optional<consumer::Worker> worker;
   const auto on_write_failure = [&worker](std::error_code failure) {
     if (failure == std::errc::broken_pipe) return worker->request_stop();
@@ -91,7 +99,7 @@ ExitCode consume(ConsumeArguments& arguments) {
   signals.emplace([&worker, mailbox = loop.mailbox()] { mailbox->post([&worker] { worker->request_stop(); }); },
                   config.settings.shutdown_grace + stop_margin);
   loop.run(worker->run());
-  if (sink) Logger().info("the sink used {} write units", sink->stats().write_units);
+  if (sink) log.info("the sink used {} write units", sink->stats().write_units);
   return ExitCode::done;
 }
 
@@ -117,6 +125,7 @@ void declare_consume(Command& program) {
       .option("--count", "N", arguments->count, "Stop after this many records")
       .flag("--until-caught-up", arguments->until_caught_up, "Stop at the tip of the stream")
       .flag("--fan-out", arguments->fan_out, "Have records pushed by enhanced fan-out, which AWS bills separately");
+  command.option("--listen", "HOST:PORT", arguments->listen, Listener::help);
   arguments->sink.declare(command);
   arguments->settings.declare(command);
   command.aws_options(arguments->options.aws).action([arguments] { return consume(*arguments); });

@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/heap.hpp"
+#include "cli/listener.hpp"
 #include "cli/stop_signals.hpp"
 #include "consumer/configure.hpp"
 #include "multilang/daemon.hpp"
@@ -23,6 +24,7 @@ struct MultilangArguments {
   std::vector<std::string> jvm_options;
   std::vector<std::string> assignments;
   bool print_settings = false;
+  std::string listen;
   AwsOptions aws;
 };
 
@@ -69,7 +71,8 @@ ExitCode run_daemon(const MultilangArguments& arguments) {
   StopSignals::block();
   multilang::Reaper::prepare_process();
   const multilang::Config config = read_config(arguments);
-  const Logger log({}, config.settings.log_level);
+  log_failure_as(config.settings.log_format);
+  const Logger log(log_to_stderr(config.settings.log_format), config.settings.log_level);
   report(arguments, config, log);
   const consumer::WorkerConfig worker =
       multilang::worker_config(config, arguments.aws, read_jvm_options(arguments.jvm_options, log));
@@ -78,6 +81,7 @@ ExitCode run_daemon(const MultilangArguments& arguments) {
     return ExitCode::done;
   }
   multilang::find_program(config.child.command.front());  // Before any lease is taken from a worker that can serve it.
+  const Listener listener(arguments.listen, worker.board, log);
 
   std::optional<StopSignals> signals;  // Outlives the loop, whose end waits for a credential source.
   EventLoop loop(consumer::loop_options_for(worker));
@@ -92,18 +96,18 @@ ExitCode run_daemon(const MultilangArguments& arguments) {
 
 void declare_multilang(Command& program) {
   const auto arguments = std::make_shared<MultilangArguments>();
-  program
-      .subcommand("multilang", "Run a Python, Node, Ruby or .NET record processor, in place of KCL's MultiLangDaemon",
-                  "tailrace multilang app.properties")
-      .option("FILE", "", arguments->file, "The daemon's properties file")
+  program.subcommand(
+      "multilang", "Run a Python, Node, Ruby or .NET record processor, in place of KCL's MultiLangDaemon",
+      "tailrace multilang app.properties")
+.option("FILE", "", arguments->file, "The daemon's properties file")
       .option("-p,--properties-file,--config", "FILE", arguments->named_file, "The same")
       .option("--set", "KEY=VALUE", arguments->assignments, "Override a key of that file")
       .flag("--print-settings", arguments->print_settings, "Print the effective settings, secrets hidden, and stop")
       .option("-l,--log-configuration", "FILE", arguments->log_configuration, "Accepted as by Java, and not used")
       .option("--class-path", "PATH", arguments->class_path, "Folders to look for the file in first")
       .option("--jvm-option", "OPTION", arguments->jvm_options, "Only -Daws.* keys, region and profile are used")
-      .aws_options(arguments->aws)
-      .action([arguments] { return run_daemon(*arguments); });
+.option("--listen", "HOST:PORT", arguments->listen, Listener::help)
+.aws_options(arguments->aws).action([arguments] { return run_daemon(*arguments); });
 }
 
 }  // namespace tailrace::cli

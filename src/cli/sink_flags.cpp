@@ -69,7 +69,7 @@ void SinkFlags::declare(Command& command) {
   keyspaces_.declare(command);
 }
 
-std::unique_ptr<sinks::Pipeline> SinkFlags::open(EventLoop& loop, const AwsOptions& aws) const {
+std::unique_ptr<sinks::Pipeline> SinkFlags::open(EventLoop& loop, const AwsOptions& aws, const LogCallback& log) const {
   constexpr std::string_view dynamodb_scheme = "dynamodb://";
   const bool is_dynamodb = to_lower(url_).starts_with(dynamodb_scheme);
   const bool is_keyspaces = to_lower(url_).starts_with("keyspaces://");
@@ -93,10 +93,12 @@ std::unique_ptr<sinks::Pipeline> SinkFlags::open(EventLoop& loop, const AwsOptio
     for (const std::string& rule : *rules) sources.insert(split_assignment(rule, "NAME=SOURCE"));
   }
   if (is_keyspaces) {
-    return sinks::keyspaces_pipeline(
-        loop, {keyspaces_.table(url_, aws), sources, keyspaces_.sharding(), dead_letters_, pacing});
+    KeyspacesTable table = keyspaces_.table(url_, aws);
+    table.log = log;
+    return sinks::keyspaces_pipeline(loop, {table, sources, keyspaces_.sharding(), dead_letters_, pacing});
   }
   DynamoDbSinkOptions options{store_.read(), sources, dead_letters_, pacing};
+  options.store.log = log;
   options.store.table = url_.substr(dynamodb_scheme.size());
   if (options.store.table.ends_with('/')) options.store.table.pop_back();
   return sinks::dynamodb_pipeline(loop, aws::resolve_access(aws), options);

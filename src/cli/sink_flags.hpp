@@ -34,7 +34,7 @@ class SinkFlags {
  public:
   void declare(Command& command);
   /// Null without `--to`. Contacts nothing.
-  std::unique_ptr<sinks::Pipeline> open(EventLoop& loop, const AwsOptions& aws) const;
+  std::unique_ptr<sinks::Pipeline> open(EventLoop& loop, const AwsOptions& aws, const LogCallback& log) const;
 
  private:
   std::string url_;

@@ -1,7 +1,6 @@
 #include "cli/stop_signals.hpp"
 
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
 
 #include "cli/command.hpp"
@@ -50,7 +49,7 @@ StopSignals::StopSignals(std::function<void()> request_stop, Duration limit)
         const timespec patience{.tv_sec = std::chrono::ceil<std::chrono::seconds>(limit).count()};
         wait_for_signal(&patience);
         if (dismissed.stop_requested()) return;
-        std::fputs("tailrace: stopped before the work in hand was finished; it will be delivered again\n", stderr);
+        print_failure("stopped before the work in hand was finished; it will be delivered again");
         std::_Exit(static_cast<int>(ExitCode::failed));
       }) {}
 

@@ -22,6 +22,11 @@ void check_consistency(const ConsumerOptions& options, const Settings& settings)
     throw Error(Errc::invalid_argument, "fanoutConfig.consumerArn can belong to only one stream",
                 "use fanoutConfig.consumerName, or StreamOptions::consumer_arn");
   }
+  if (settings.release_stuck_lease && options.application.empty()) {
+    throw Error(Errc::invalid_argument,
+                "onStuckHandler is releaseLease, but without an application there are no leases",
+                "name an application");
+  }
   if (settings.on_handler_failure == FailureAction::dead_letter && !options.dead_letter) {
     throw Error(Errc::invalid_argument, "onHandlerFailure is deadLetter, but there is nowhere to send dead letters",
                 "set ConsumerOptions::dead_letter");
@@ -47,8 +52,9 @@ WorkerConfig configure(const ConsumerOptions& options, Settings settings) {
           .kinesis = access,
           .dynamodb = access,
           .cloudwatch = access,
-          .log = options.log,
-          .memory = MemoryBudget::of_process(static_cast<size_t>(settings.memory_budget_mib) << 20)};
+          .log = options.log ? options.log : log_to_stderr(settings.log_format),
+          .memory = MemoryBudget::of_process(static_cast<size_t>(settings.memory_budget_mib) << 20),
+          .metrics = options.metrics};
 }
 
 EventLoopOptions loop_options_for(const WorkerConfig& config) {

@@ -64,9 +64,19 @@ class HandlerProcessor final : public Processor {
   const BatchHandler& handler_;
 };
 
+std::pair<std::string, std::string> shard_named(std::string_view stream, std::string_view shard_id) {
+  return {std::string(kinesis::stream_name_of(stream)), std::string(shard_id)};
+}
+
 }  // namespace
 
 struct Consumer::State {
+  void change_pauses(const std::function<void(consumer::Pauses&)>& change) {
+    const std::scoped_lock lock(mutex);
+    change(config.pauses);
+    if (tell_worker) tell_worker([pauses = config.pauses](consumer::Worker& worker) { worker.set_pauses(pauses); });
+  }
+
   consumer::WorkerConfig config;
   DeadLetterCallback dead_letter;
 
@@ -123,11 +133,31 @@ void Consumer::set_streams(std::vector<StreamOptions> streams) {
   state_->config.streams = std::move(streams);
 }
 
-ConsumerStats Consumer::stats() const {
-  const consumer::Counters& counters = *state_->config.counters;
-  return {counters.records_delivered, counters.handler_failures, counters.records_skipped,
-          counters.records_dead_lettered};
+void Consumer::pause() {
+  state_->change_pauses([](consumer::Pauses& pauses) { pauses.everything = true; });
 }
+
+void Consumer::resume() {
+  state_->change_pauses([](consumer::Pauses& pauses) { pauses.everything = false; });
+}
+
+void Consumer::pause(std::string_view stream, std::string_view shard_id) {
+  state_->change_pauses([&](consumer::Pauses& pauses) { pauses.shards.insert(shard_named(stream, shard_id)); });
+}
+
+void Consumer::resume(std::string_view stream, std::string_view shard_id) {
+  state_->change_pauses([&](consumer::Pauses& pauses) { pauses.shards.erase(shard_named(stream, shard_id)); });
+}
+
+Snapshot Consumer::snapshot() const {
+  Snapshot snapshot = state_->config.board->read(std::chrono::steady_clock::now());
+  // Before the first run, no worker has filled these in.
+  snapshot.application = state_->config.application;
+  snapshot.worker_id = state_->config.worker_id;
+  return snapshot;
+}
+
+ConsumerStats Consumer::stats() const { return state_->config.board->counters.read(); }
 
 const std::string& Consumer::worker_id() const { return state_->config.worker_id; }
 

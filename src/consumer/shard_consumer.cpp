@@ -20,9 +20,11 @@ Backoff handler_backoff(const Settings& settings) {
 
 }  // namespace
 
-ShardConsumer::ShardConsumer(Shared& shared, coordination::Tenure& tenure, Registration* registration)
+ShardConsumer::ShardConsumer(Shared& shared, coordination::Tenure& tenure, ShardWatch& watch,
+                             Registration* registration)
     : shared_(shared),
       tenure_(tenure),
+      watch_(watch),
       stream_(shared.streams.at(tenure.lease().stream_id())),
       registration_(registration),
       memory_(std::make_shared<MemoryAccount>(shared.memory)),
@@ -70,17 +72,29 @@ Task<> ShardConsumer::wind_down() {
 
 std::unique_ptr<ShardReader> ShardConsumer::make_reader() {
   if (registration_ != nullptr) {
-    return std::make_unique<ShardSubscriber>(*registration_, shared_.settings, shared_.log, memory_, tenure_.lease(),
-                                             progress_.finished());
+    return std::make_unique<ShardSubscriber>(*registration_, shared_.settings, shared_.log, watch_, memory_,
+                                             tenure_.lease(), progress_.finished());
   }
-  return std::make_unique<ShardPoller>(stream_, shared_.settings, shared_.log, memory_, tenure_.lease(),
+  return std::make_unique<ShardPoller>(stream_, shared_.settings, shared_.log, watch_, memory_, tenure_.lease(),
                                        progress_.finished());
 }
 
-Task<> ShardConsumer::prefetch(ShardReader& reader) {
-  for (bool ended = false; !ended;) {
+Task<> ShardConsumer::keep_reading(ShardReader& reader) {
+  for (bool ended = false; !ended; reader.disconnect()) {
+    if (watch_.paused()) watch_.stop_awaiting_read();
+    co_await tenure_.changed().until([this] { return !watch_.paused(); });
+    co_await race(shared_.runtime, prefetch(reader, ended), watch_.until_reader_must_stop());
+  }
+}
+
+// It can be cancelled wherever it waits, so it must not wait while it holds a read that the reader has moved past.
+Task<> ShardConsumer::prefetch(ShardReader& reader, bool& ended) {
+  while (!ended) {
     co_await tenure_.changed().until([this] { return !prefetched_; });
+    watch_.await_read();
     prefetched_ = co_await reader.next();
+    prefetched_->read_at = stream_.client().service_time();
+    watch_.note_read(*prefetched_);
     ended = prefetched_->reply.ends_shard();
     tenure_.changed().notify();
   }
@@ -88,21 +102,28 @@ Task<> ShardConsumer::prefetch(ShardReader& reader) {
 
 Task<> ShardConsumer::read_from_finished() {
   const std::unique_ptr<ShardReader> reader = make_reader();
-  const Pending on_exit([this] { prefetched_.reset(); });
+  GapFinder gaps = watch_.make_gap_finder(progress_.finished());
+  bool unreadable = false;
+  const Pending on_exit([&] {
+    prefetched_.reset();
+    if (!unreadable) watch_.stop_awaiting_read();
+  });
   TaskGroup reading(shared_.runtime, [this](std::exception_ptr failure) {
     read_failure_ = std::move(failure);
     tenure_.changed().notify();
   });
-  reading.spawn(prefetch(*reader));
+  reading.spawn(keep_reading(*reader));
 
   const auto interrupted = [this] { return !active() || progress_.any_rejected(); };
   for (;;) {
     co_await tenure_.changed().until([&] { return prefetched_ || read_failure_ || interrupted(); });
     if (interrupted()) co_return;
-    if (!prefetched_) co_return co_await outlast_read_failure();
+    unreadable = !prefetched_;
+    if (unreadable) co_return co_await outlast_read_failure();
     std::shared_ptr<Fetched> fetched = std::exchange(prefetched_, nullptr);
     tenure_.changed().notify();
 
+    co_await watch_.admit(*fetched, gaps);
     if (!co_await deliver_within_quota(fetched)) co_return;
     if (fetched->caught_up && shared_.caught_up.insert(tenure_.lease().key).second) shared_.changed.notify();
     if (fetched->reply.ends_shard()) co_return co_await end_shard(std::exchange(fetched, nullptr)->reply.children);
@@ -128,6 +149,7 @@ Task<bool> ShardConsumer::deliver_within_quota(std::shared_ptr<Fetched> fetched)
   std::span<const Record> rest = fetched->reply.records;
   if (rest.empty() && shared_.settings.deliver_empty_batches && !fetched->reply.ends_shard())
     co_return co_await deliver(fetched, rest);
+  if (rest.empty()) watch_.metrics().note_task(true, shared_.runtime.now());
 
   const auto quota = static_cast<uint64_t>(shared_.settings.stop_after_records);
   while (!rest.empty() && active()) {
@@ -173,7 +195,10 @@ std::shared_ptr<detail::Delivery> ShardConsumer::make_delivery(const std::shared
 Task<ShardConsumer::Outcome> ShardConsumer::try_batch(const std::shared_ptr<Fetched>& fetched,
                                                       std::span<const Record> records) {
   Backoff backoff = handler_backoff(shared_.settings);
-  for (int64_t attempts = 1; active(); ++attempts) {
+  for (int64_t attempts = 1;; ++attempts) {
+    if (watch_.paused()) co_await until_resumed();
+    if (!active()) co_return Outcome::interrupted;
+    const Instant started = shared_.runtime.now();
     const std::shared_ptr<detail::Delivery> delivery = make_delivery(fetched, records);
     const bool succeeded = co_await call("process", [&] { return handler_->process(Batch(delivery)); });
     const bool deferred = delivery->stage.exchange(Stage::returned) == Stage::deferred;
@@ -181,20 +206,21 @@ Task<ShardConsumer::Outcome> ShardConsumer::try_batch(const std::shared_ptr<Fetc
       if (!deferred) progress_.acknowledge(delivery->id);
       size_t bytes = 0;
       for (const Record& record : records) bytes += record.data().size();
-      tenure_.count_delivered(bytes);
-      shared_.counters.records_delivered += records.size();
+      watch_.count_delivered(records.size(), bytes);
+      watch_.metrics().note_task(true, started, records.size(), bytes);
       co_return Outcome::done;
     }
+    watch_.metrics().note_task(false, started);
     progress_.withdraw(delivery->id);
     // A failure that the end of the tenure caused, such as a refused checkpoint, is not the record's fault.
     if (attempts == shared_.settings.max_handler_attempts && active()) co_return Outcome::failed;
     co_await pause(backoff);
   }
-  co_return Outcome::interrupted;
 }
 
 Task<bool> ShardConsumer::give_up_on(const std::shared_ptr<Fetched>& fetched, std::span<const Record> record) {
   const std::string failure = last_failure_;
+  watch_.forget_failures();
   const std::shared_ptr<detail::Delivery> delivery = make_delivery(fetched, record);
   const bool skip = shared_.settings.on_handler_failure == FailureAction::skip;
   if (!skip && !co_await insist("dead_letter", [&] { return handler_->dead_letter(Batch(delivery), failure); })) {
@@ -209,6 +235,7 @@ Task<bool> ShardConsumer::give_up_on(const std::shared_ptr<Fetched>& fetched, st
 }
 
 Task<> ShardConsumer::end_shard(std::vector<kinesis::Shard> children) {
+  if (watch_.paused()) co_await until_resumed();
   progress_.reach_end(std::move(children));
   if (!co_await insist("shard_ended", [this] { return handler_->shard_ended(); })) co_return;
   co_await tenure_.changed().until(
@@ -223,15 +250,23 @@ Task<> ShardConsumer::pause(Backoff& backoff) {
   co_await tenure_.changed().until([this] { return !active(); }, shared_.runtime.now() + backoff.next(shared_.runtime));
 }
 
+Task<> ShardConsumer::until_resumed() {
+  watch_.forget_failures();
+  co_await tenure_.changed().until([this] { return !watch_.paused() || !active(); });
+}
+
 Task<bool> ShardConsumer::call(std::string_view what, std::function<Task<>()> handler) {
+  watch_.begin_call(what);
   try {
     co_await handler();
+    watch_.end_call(true);
     co_return true;
   } catch (const std::exception& error) {
     last_failure_ = error.what();
   } catch (...) {
     last_failure_ = "an exception that is not a std::exception";
   }
+  watch_.end_call(false);
   ++shared_.counters.handler_failures;
   if (!progress_.starting_over()) shared_.log.warning("{} failed for {}: {}", what, tenure_.lease().key, last_failure_);
   co_return false;

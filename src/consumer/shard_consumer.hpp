@@ -1,52 +1,16 @@
 #pragma once
 
-#include <atomic>
-#include <set>
-
 #include "consumer/registration.hpp"
-#include "consumer/shard_handler.hpp"
-#include "consumer/shard_reader.hpp"
-#include "coordination/streams.hpp"
-#include "metrics/metrics.hpp"
+#include "consumer/shard_watch.hpp"
 #include "runtime/backoff.hpp"
 
 namespace tailrace::consumer {
-
-/// Written on the control thread, and readable from any.
-struct Counters {
-  std::atomic<uint64_t> records_delivered = 0;
-  std::atomic<uint64_t> handler_failures = 0;
-  std::atomic<uint64_t> records_skipped = 0;
-  std::atomic<uint64_t> records_dead_lettered = 0;
-};
-
-/// What the shards of one worker have in common.
-struct Shared {
-  Runtime& runtime;
-  const Logger& log;
-  const Settings& settings;
-  coordination::Streams& streams;
-  metrics::Metrics& metrics;
-  std::shared_ptr<MemoryBudget> memory;
-  Counters& counters;
-  HandlerFactory make_handler;
-
-  /// No further batch is delivered.
-  bool stopping = false;
-  /// Towards `stopAfterRecords`: those that have been delivered, and those too that are with a handler now.
-  uint64_t records_done = 0;
-  uint64_t records_claimed = 0;
-  /// The shards in hand that have been read to their tip at least once.
-  std::set<std::string> caught_up{};
-  /// Notified when any of the above changes.
-  Signal changed{runtime};
-};
 
 /// Takes one handler through its shard: reads it, delivers its batches, and ends in the right way.
 class ShardConsumer {
  public:
   /// Without a `registration`, it polls.
-  ShardConsumer(Shared& shared, coordination::Tenure& tenure, Registration* registration);
+  ShardConsumer(Shared& shared, coordination::Tenure& tenure, ShardWatch& watch, Registration* registration);
   ~ShardConsumer() { shared_.caught_up.erase(tenure_.lease().key); }
 
   /// Returns true if the handler started over, and a new ShardConsumer is to take its place.
@@ -57,11 +21,14 @@ class ShardConsumer {
 
   bool active() const;
   Task<> pause(Backoff& backoff);
+  /// Or until the shard is no longer active.
+  Task<> until_resumed();
 
   Task<> read_from_finished();
   Task<> outlast_read_failure();
   std::unique_ptr<ShardReader> make_reader();
-  Task<> prefetch(ShardReader& reader);
+  Task<> keep_reading(ShardReader& reader);
+  Task<> prefetch(ShardReader& reader, bool& ended);
   Task<bool> deliver_within_quota(std::shared_ptr<Fetched> fetched);
   Task<bool> deliver(std::shared_ptr<Fetched> fetched, std::span<const Record> records);
   Task<Outcome> try_batch(const std::shared_ptr<Fetched>& fetched, std::span<const Record> records);
@@ -78,6 +45,7 @@ class ShardConsumer {
 
   Shared& shared_;
   coordination::Tenure& tenure_;
+  ShardWatch& watch_;
   kinesis::Stream& stream_;
   Registration* registration_;
   std::shared_ptr<MemoryAccount> memory_;

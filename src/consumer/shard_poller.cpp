@@ -15,12 +15,13 @@ constexpr int throttles_before_warning = 5;
 
 }  // namespace
 
-ShardPoller::ShardPoller(kinesis::Stream& stream, const Settings& settings, const Logger& log,
+ShardPoller::ShardPoller(kinesis::Stream& stream, const Settings& settings, const Logger& log, ShardWatch& watch,
                          std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position)
     : stream_(stream),
       runtime_(stream.client().runtime()),
       settings_(settings),
       log_(log),
+      watch_(watch),
       memory_(std::move(memory)),
       shard_id_(lease.shard_id()),
       decoding_{.shard_range = lease.range.value_or(kinesis::HashRange{}), .after = std::move(position)},
@@ -28,10 +29,10 @@ ShardPoller::ShardPoller(kinesis::Stream& stream, const Settings& settings, cons
 
 Task<int> ShardPoller::wait_for_memory(Reservation& reservation) {
   if (oversized_ > 0) {
-    while (!reservation.try_grow_to(oversized_, true)) co_await runtime_.sleep(memory_poll_interval);
+    while (!reservation.try_grow_to(oversized_, true)) co_await watch_.wait_for_memory();
     co_return 1;
   }
-  while (memory_->room() < record_cost_ && memory_->held() > 0) co_await runtime_.sleep(memory_poll_interval);
+  while (memory_->room() < record_cost_ && memory_->held() > 0) co_await watch_.wait_for_memory();
   // With a margin, since a reply that does not fit is wasted.
   const size_t fitting = memory_->room() / record_cost_ * 3 / 4;
   co_return static_cast<int>(std::clamp<size_t>(fitting, 1, static_cast<size_t>(settings_.max_records)));
@@ -63,13 +64,18 @@ Task<> ShardPoller::find_children(kinesis::RecordsReply& reply) {
 Task<std::shared_ptr<Fetched>> ShardPoller::fetch() {
   Reservation reservation(memory_);
   const int limit = co_await wait_for_memory(reservation);
-  if (iterator_.empty()) iterator_ = co_await stream_.shard_iterator(shard_id_, cursor_);
+  const metrics::Scope& scope = watch_.metrics().fetches();
+  if (iterator_.empty())
+    iterator_ =
+        co_await scope.measure("KinesisDataFetcher.getShardIterator.", stream_.shard_iterator(shard_id_, cursor_));
 
   const Instant started = runtime_.now();
   next_read_at_ = started + least_read_interval;
   const auto admit = [&](size_t bytes) { return reservation.try_grow_to(bytes * decoding_factor, limit == 1); };
-  HttpResponse response = co_await stream_.get_records(iterator_, limit, admit);
+  HttpResponse response =
+      co_await scope.measure("KinesisDataFetcher.getRecords.", stream_.get_records(iterator_, limit, admit));
   if (response.outcome == HttpResponse::Outcome::not_admitted) {
+    watch_.note_lack_of_memory();
     const size_t needed = response.refused_bytes * decoding_factor;
     if (limit == 1) oversized_ = needed;
     // At least halves the next limit, and aims straight at one record if the reply was many times too large.
@@ -97,7 +103,7 @@ Task<std::shared_ptr<Fetched>> ShardPoller::next() {
     if (!result && result.error().code() == Errc::not_found) {
       iterator_.clear();
       next_read_at_ = runtime_.now() + backoff.next(runtime_);
-      result = co_await attempt(end_if_expired(stream_, log_, memory_, shard_id_, cursor_));
+      result = co_await attempt(end_if_expired(stream_, memory_, shard_id_));
     }
     if (result && *result) co_return std::move(*result);
     if (result) continue;
@@ -105,7 +111,10 @@ Task<std::shared_ptr<Fetched>> ShardPoller::next() {
     const Error& error = result.error();
     if (coordination::is_fatal(error)) throw Error(error);
     if (!aws::is_transient(error)) iterator_.clear();
-    if (error.service_code() == "ExpiredIteratorException" && ++failures == 1) continue;
+    if (error.service_code() == "ExpiredIteratorException") {
+      watch_.metrics().note_expired_iterator();
+      if (++failures == 1) continue;
+    }
     if (error.code() != Errc::throttled || ++failures >= throttles_before_warning)
       log_.warning("cannot read {}: {}", shard_id_, error.what());
     next_read_at_ = runtime_.now() + backoff.next(runtime_);

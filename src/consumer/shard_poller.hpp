@@ -1,6 +1,6 @@
 #pragma once
 
-#include "consumer/shard_reader.hpp"
+#include "consumer/shard_watch.hpp"
 #include "metadata/items.hpp"
 #include "settings/settings.hpp"
 #include "support/logger.hpp"
@@ -11,10 +11,11 @@ namespace tailrace::consumer {
 class ShardPoller final : public ShardReader {
  public:
   /// Reading begins after `position`.
-  ShardPoller(kinesis::Stream& stream, const Settings& settings, const Logger& log,
+  ShardPoller(kinesis::Stream& stream, const Settings& settings, const Logger& log, ShardWatch& watch,
               std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position);
 
   Task<std::shared_ptr<Fetched>> next() override;
+  void disconnect() override { iterator_.clear(); }
 
  private:
   Task<std::shared_ptr<Fetched>> fetch();
@@ -26,6 +27,7 @@ class ShardPoller final : public ShardReader {
   Runtime& runtime_;
   const Settings& settings_;
   const Logger& log_;
+  ShardWatch& watch_;
   std::shared_ptr<MemoryAccount> memory_;
   std::string shard_id_;
   kinesis::DecodeOptions decoding_;

@@ -16,14 +16,12 @@ Task<std::shared_ptr<Fetched>> decode(Runtime& runtime, std::string body, Reserv
   return runtime.offload(Pool::compute, std::move(work));
 }
 
-Task<std::shared_ptr<Fetched>> end_if_expired(kinesis::Stream& stream, const Logger& log,
-                                              std::shared_ptr<MemoryAccount> memory, const std::string& shard_id,
-                                              const kinesis::Cursor& cursor) {
+Task<std::shared_ptr<Fetched>> end_if_expired(kinesis::Stream& stream, std::shared_ptr<MemoryAccount> memory,
+                                              const std::string& shard_id) {
   const std::vector<kinesis::Shard> listing = co_await stream.list_shards();
   if (std::ranges::contains(listing, shard_id, &kinesis::Shard::id)) co_return nullptr;
-  log.error("{} has aged out of stream '{}': any record after {} is lost unread", shard_id, stream.name(),
-            cursor.sequence_number.empty() ? "its start" : cursor.sequence_number);
   auto end = std::make_shared<Fetched>(Reservation(std::move(memory)));
+  end->shard_expired = true;
   std::ranges::copy_if(listing, std::back_inserter(end->reply.children),
                        [&](const kinesis::Shard& shard) { return std::ranges::contains(shard.parents, shard_id); });
   co_return end;

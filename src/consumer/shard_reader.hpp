@@ -16,6 +16,10 @@ struct Fetched {
   Reservation memory;
   kinesis::RecordsReply reply;
   bool caught_up = false;
+  /// The shard has left the stream, and this stands in for its end.
+  bool shard_expired = false;
+  /// By the service's clock.
+  WallTime read_at{};
 };
 
 /// Reads one shard onwards from a position, by polling or by fan-out.
@@ -25,6 +29,8 @@ class ShardReader {
 
   /// Keeps trying until it has a reply, which may hold no records. Throws only what needs a person.
   virtual Task<std::shared_ptr<Fetched>> next() = 0;
+  /// For when `next` has been cancelled. Drops the iterator or the subscription, and keeps the place.
+  virtual void disconnect() = 0;
 };
 
 /// Decodes on the pool. Aggregates may expand into half of `room`, and beyond that the reply is truncated.
@@ -33,8 +39,7 @@ Task<std::shared_ptr<Fetched>> decode(Runtime& runtime, std::string body, Reserv
 
 /// For when Kinesis says "not found". Returns the shard's end if it has aged out, and null if it is there after all.
 /// Throws if the whole stream has gone.
-Task<std::shared_ptr<Fetched>> end_if_expired(kinesis::Stream& stream, const Logger& log,
-                                              std::shared_ptr<MemoryAccount> memory, const std::string& shard_id,
-                                              const kinesis::Cursor& cursor);
+Task<std::shared_ptr<Fetched>> end_if_expired(kinesis::Stream& stream, std::shared_ptr<MemoryAccount> memory,
+                                              const std::string& shard_id);
 
 }  // namespace tailrace::consumer

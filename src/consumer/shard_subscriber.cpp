@@ -18,11 +18,13 @@ constexpr int blanks_before_warning = 20;
 }  // namespace
 
 ShardSubscriber::ShardSubscriber(Registration& registration, const Settings& settings, const Logger& log,
-                                 std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position)
+                                 ShardWatch& watch, std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease,
+                                 Position position)
     : registration_(registration),
       runtime_(registration.stream().client().runtime()),
       settings_(settings),
       log_(log),
+      watch_(watch),
       memory_(std::move(memory)),
       shard_id_(lease.shard_id()),
       decoding_{.shard_range = lease.range.value_or(kinesis::HashRange{}), .after = std::move(position)},
@@ -56,7 +58,7 @@ Task<std::shared_ptr<Fetched>> ShardSubscriber::receive() {
     co_return nullptr;
   }
   Reservation reservation(memory_);
-  while (!reservation.try_grow_to(*size * decoding_factor, true)) co_await runtime_.sleep(memory_poll_interval);
+  while (!reservation.try_grow_to(*size * decoding_factor, true)) co_await watch_.wait_for_memory();
   std::optional<std::string> payload = co_await subscription_->read();
   if (!payload) co_return nullptr;
   std::shared_ptr<Fetched> fetched =
@@ -73,7 +75,7 @@ Task<std::shared_ptr<Fetched>> ShardSubscriber::next() {
     if (!result) subscription_.reset();
     // The consumer, the shard and the stream are all "not found" alike, and only the shard's absence ends it.
     if (!result && result.error().code() == Errc::not_found && !consumer_arn_.empty()) {
-      result = co_await attempt(end_if_expired(registration_.stream(), log_, memory_, shard_id_, cursor_));
+      result = co_await attempt(end_if_expired(registration_.stream(), memory_, shard_id_));
       if (result && !*result) registration_.report_missing(consumer_arn_);
     }
     if (result && *result) co_return std::move(*result);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "consumer/registration.hpp"
-#include "consumer/shard_reader.hpp"
+#include "consumer/shard_watch.hpp"
 #include "kinesis/subscription.hpp"
 #include "metadata/items.hpp"
 
@@ -11,10 +11,11 @@ namespace tailrace::consumer {
 class ShardSubscriber final : public ShardReader {
  public:
   /// Reading begins after `position`.
-  ShardSubscriber(Registration& registration, const Settings& settings, const Logger& log,
+  ShardSubscriber(Registration& registration, const Settings& settings, const Logger& log, ShardWatch& watch,
                   std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position);
 
   Task<std::shared_ptr<Fetched>> next() override;
+  void disconnect() override { subscription_.reset(); }
 
  private:
   Task<> subscribe();
@@ -25,6 +26,7 @@ class ShardSubscriber final : public ShardReader {
   Runtime& runtime_;
   const Settings& settings_;
   const Logger& log_;
+  ShardWatch& watch_;
   std::shared_ptr<MemoryAccount> memory_;
   std::string shard_id_;
   kinesis::DecodeOptions decoding_;

@@ -13,9 +13,13 @@ Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handle
       dynamodb_client_(runtime, config_.dynamodb, aws::dynamodb),
       streams_(kinesis_client_, log_, {config_.stream, config_.start, config_.settings.consumer_arn}, config_.streams),
       metrics_(runtime, config_.cloudwatch, config_.application, config_.settings, log_),
-      shared_{runtime,  log_,           config_.settings,  streams_,
-              metrics_, config_.memory, *config_.counters, std::move(make_handler)},
-      source_(make_source()) {
+      shared_{runtime,  log_,           config_.settings,        streams_,
+              metrics_, config_.memory, config_.board->counters, std::move(make_handler)},
+      source_(make_source()),
+      watchdog_({config_.application, config_.worker_id, shared_, *source_, kinesis_client_, dynamodb_client_,
+                 config_.metrics},
+                *config_.board) {
+  set_pauses(config_.pauses);
   if (!streams_.many()) registration_for("");  // Refuses a wrong name at once.
 }
 
@@ -40,9 +44,10 @@ std::unique_ptr<coordination::ShardSource> Worker::make_source() {
 }
 
 Task<> Worker::read_shard(coordination::Tenure& tenure) {
+  ShardWatch watch(shared_, tenure);
   for (bool again = true; again;) {
     log_.debug("reading {} from {}", tenure.lease().key, tenure.lease().checkpoint.sequence_number());
-    ShardConsumer consumer(shared_, tenure, registration_for(tenure.lease().stream_id()));
+    ShardConsumer consumer(shared_, tenure, watch, registration_for(tenure.lease().stream_id()));
     again = co_await consumer.run();
   }
 }
@@ -71,6 +76,12 @@ Task<> Worker::stop_when_caught_up() {
 }
 
 Task<> Worker::run() {
+  using enum Snapshot::Phase;
+  watchdog_.enter(starting);
+  const Pending on_exit([this] { watchdog_.enter(stopped); });
+  TaskGroup watching(runtime_, [this](std::exception_ptr failure) { fail(std::move(failure)); });
+  watching.spawn(watchdog_.run());
+
   bool joined = false;
   const auto join = [&]() -> Task<> {
     const metrics::Scope scope(metrics_, "Scheduler:Initialize");
@@ -87,7 +98,9 @@ Task<> Worker::run() {
   duties.spawn(metrics_.run());
   if (streams_.many()) duties.spawn(streams_.follow());
   if (config_.settings.stop_when_caught_up) duties.spawn(stop_when_caught_up());
+  watchdog_.enter(running);
   co_await until_stopped();
+  watchdog_.enter(stopping);
   duties.cancel();
   co_await source_->leave(config_.settings.shutdown_grace);
   co_await race(runtime_, metrics_.flush(), runtime_.sleep(1s));

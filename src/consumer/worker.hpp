@@ -1,6 +1,7 @@
 #pragma once
 
 #include "consumer/shard_consumer.hpp"
+#include "consumer/watchdog.hpp"
 #include "metadata/tables.hpp"
 
 namespace tailrace::consumer {
@@ -19,7 +20,10 @@ struct WorkerConfig {
   aws::Access cloudwatch{};
   LogCallback log{};
   std::shared_ptr<MemoryBudget> memory{};
-  std::shared_ptr<Counters> counters = std::make_shared<Counters>();
+  /// A sink's or the application's own.
+  MetricSource metrics{};
+  Pauses pauses{};
+  std::shared_ptr<Board> board = std::make_shared<Board>();
 };
 
 /// Everything that one worker does, on whichever runtime it is given. It runs once.
@@ -31,6 +35,7 @@ class Worker {
   Task<> run();
   void request_stop();
   void set_streams(std::vector<StreamOptions> streams) { streams_.replace(std::move(streams)); }
+  void set_pauses(Pauses pauses) { watchdog_.set_pauses(std::move(pauses)); }
   /// Stops, and has `run` throw the first failure given.
   void fail(std::exception_ptr failure);
 
@@ -54,6 +59,7 @@ class Worker {
   std::map<std::string, Registration> registrations_;
   std::exception_ptr failure_;
   std::unique_ptr<coordination::ShardSource> source_;
+  Watchdog watchdog_;
 };
 
 }  // namespace tailrace::consumer

@@ -23,6 +23,26 @@ struct Context {
   WallTime service_time() const { return streams.client().service_time(); }
 };
 
+/// As in KCL, `StreamId` is there only in the multi-stream format.
+inline metrics::Dimensions stream_dimensions(const metadata::Lease& lease) {
+  return lease.stream_id().empty() ? metrics::Dimensions() : metrics::Dimensions{{"StreamId", lease.stream_id()}};
+}
+
+inline metrics::Dimensions shard_dimensions(const metadata::Lease& lease) {
+  metrics::Dimensions dimensions = stream_dimensions(lease);
+  dimensions["ShardId"] = lease.shard_id();
+  return dimensions;
+}
+
+/// Creates the lease unless it exists, and records that in `scope`.
+inline Task<bool> create_lease(const Context& context, const metrics::Scope& scope, metadata::Lease lease) {
+  const metrics::Scope detail = scope.detailed();
+  const bool created = co_await detail.measure("CreateLease.", context.tables.leases().create(lease));
+  const Position& start = lease.checkpoint;
+  detail.count("CreateLease_" + (start.is_sentinel() ? start.sequence_number() : "SEQUENCE_NUMBER") + ".Success", 1);
+  co_return created;
+}
+
 /// Whether only a person can put it right. These end the worker, and every other error is logged and tried again.
 inline bool is_fatal(const Error& error) {
   return error.code() == Errc::access_denied || error.code() == Errc::not_found || error.code() == Errc::conflict ||

@@ -54,7 +54,7 @@ Task<> FleetMember::lead_when_elected() {
 }
 
 Task<> FleetMember::do_duties() {
-  LeaseTaker taker(context_, [this](const std::string& key) { holder_.offer(key); });
+  LeaseTaker taker(context_, reporter_, [this](const std::string& key) { holder_.offer(key); });
   TaskGroup duties(context_.runtime);
   if (has_reports(version_)) duties.spawn(reporter_.run());
   if (has_assigning_leader(version_)) {
@@ -77,10 +77,18 @@ Task<> FleetMember::refresh_version() {
   version_ = version;
 }
 
+std::optional<FleetSnapshot> FleetMember::standing() const {
+  return FleetSnapshot{.leader = election_.leading(),
+                       .leases = holder_.count_held(),
+                       .leases_lost = leases_lost_,
+                       .table_migration = std::string(name_of(context_.tables.stored_status())),
+                       .client_version = std::string(name_of(version_))};
+}
+
 void FleetMember::publish_state() {
   const metrics::Scope renewals(context_.metrics, "RenewAllLeases", {{"WorkerIdentifier", context_.worker_id}});
   renewals.count("CurrentLeases", holder_.count_held());
-  renewals.count("LostLeases", std::exchange(leases_lost_, 0));
+  renewals.count("LostLeases", leases_lost_ - std::exchange(losses_published_, leases_lost_));
   metrics::Scope(context_.metrics, "Migration")
       .count(has_assigning_leader(version_) ? "CurrentState:3xWorker" : "CurrentState:2xCompatibleWorker", 1);
   if (!has_assigning_leader(version_)) return;

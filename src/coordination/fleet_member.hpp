@@ -15,6 +15,8 @@ class FleetMember final : public ShardSource {
   Task<> run() override;
   Task<> leave(Duration grace) override;
   Task<bool> has_nothing_but(std::set<std::string> shards) override;
+  void accept_leases(bool accept) override { reporter_.accept_leases(accept); }
+  std::optional<FleetSnapshot> standing() const override;
 
  private:
   Task<> do_duties();
@@ -27,6 +29,7 @@ class FleetMember final : public ShardSource {
   Context context_;
   metadata::ClientVersion version_ = metadata::ClientVersion::init;
   size_t leases_lost_ = 0;
+  size_t losses_published_ = 0;
   Reporter reporter_;
   Election election_;
   /// Each lease's holder and counter when `has_nothing_but` first saw it with that holder.

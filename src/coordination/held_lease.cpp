@@ -51,6 +51,17 @@ void HeldLease::release() {
   ask_to_leave(Instant::max());
 }
 
+void HeldLease::note_reader(std::optional<WallTime> read_to, bool paused) {
+  if (read_to) wanted_.read_to = read_to;
+  paused_ = paused;
+}
+
+void HeldLease::give_up(std::string_view why) {
+  if (state() == State::lost || wanted_.release) return;
+  context_.log.warning("giving up the lease of {}: {}", lease_.key, why);
+  release();
+}
+
 void HeldLease::advance(const Position& position) {
   if (position > wanted_.checkpoint.value_or(lease_.checkpoint)) wanted_.checkpoint = position;
 }
@@ -76,15 +87,17 @@ Task<> HeldLease::prepare(PreparedCheckpoint prepared) {
 }
 
 Task<> HeldLease::create_children(std::vector<kinesis::Shard> children) {
+  const metrics::Scope scope(context_.metrics, "ShutdownTask");
   for (const kinesis::Shard& child : children) {
     bool ready = true;
     for (const std::string& id : child.parents) {
       if (id == lease_.key) continue;
       // A parent without a lease may be long gone or not yet begun. Only the leader's shard sync can tell.
       const std::optional<Lease> other = co_await context_.tables.leases().get(id);
+      if (!other) scope.count("MissingMergeParentLease", 1);
       ready = ready && other && other->finished();
     }
-    if (ready && state() != State::lost) co_await context_.tables.leases().create(new_lease(child));
+    if (ready && state() != State::lost) co_await create_lease(context_, scope, new_lease(child));
   }
 }
 
@@ -105,7 +118,10 @@ Task<> HeldLease::finish(std::vector<kinesis::Shard> children) {
 
 metadata::Renewal HeldLease::next_renewal() {
   const Instant now = context_.runtime.now();
-  if (now - measured_at_ >= renewal_period() * 9 / 10) {
+  if (paused_) {
+    delivered_bytes_ = 0;
+    measured_at_ = now;
+  } else if (now - measured_at_ >= renewal_period() * 9 / 10) {
     const double kibps = static_cast<double>(std::exchange(delivered_bytes_, 0)) / 1024 /
                          to_seconds(now - std::exchange(measured_at_, now));
     wanted_.throughput_kibps = (kibps + wanted_.throughput_kibps.value_or(kibps)) / 2;
@@ -144,16 +160,32 @@ void HeldLease::reconcile(std::optional<Lease> stored) {
   }
 }
 
+Task<metadata::RenewalResult> HeldLease::renew(const metadata::Renewal& renewal, aws::RetryPolicy retry) {
+  const Instant started = context_.runtime.now();
+  Result<metadata::RenewalResult> result = co_await attempt(context_.tables.leases().renew(lease_, renewal, retry));
+  if (context_.metrics.wants(MetricsLevel::summary)) {
+    const bool applied = result && result->applied;
+    const metrics::Scope scope(context_.metrics, "RenewAllLeases", {{"WorkerIdentifier", context_.worker_id}});
+    scope.outcome("", result.has_value(), started);
+    scope.detailed().outcome("RenewLease.", applied, started);
+    if (renewal.checkpoint) {
+      const char* task = renewal.checkpoint == Position::shard_end() ? "ShutdownTask" : "ProcessTask";
+      metrics::Scope(context_.metrics, task, shard_dimensions(lease_))
+          .detailed()
+          .outcome("UpdateLease.", applied, started);
+    }
+  }
+  if (!result) throw result.error();
+  co_return std::move(*result);
+}
+
 Task<> HeldLease::write() {
   const Instant sent_at = context_.runtime.now();
   const uint64_t number = requested_;
   const metadata::Renewal renewal = next_renewal();
   const aws::RetryPolicy once{
       .attempts = 1, .attempt_timeout = context_.settings.failover_time / 5, .deadline = valid_until_ - sent_at};
-  const metrics::Scope detail =
-      metrics::Scope(context_.metrics, "RenewAllLeases", {{"WorkerIdentifier", context_.worker_id}}).detailed();
-  metadata::RenewalResult result =
-      co_await detail.measure("RenewLease.", context_.tables.leases().renew(lease_, renewal, once));
+  metadata::RenewalResult result = co_await renew(renewal, once);
   if (!result.applied || !result.lease) {
     reconcile(std::move(result.lease));
     co_return;

@@ -26,6 +26,8 @@ class HeldLease final : public Tenure {
   const metadata::Lease& lease() const override { return lease_; }
   State state() const override;
   void count_delivered(size_t bytes) override { delivered_bytes_ += bytes; }
+  void note_reader(std::optional<WallTime> read_to, bool paused) override;
+  void give_up(std::string_view why) override;
   void advance(const Position& position) override;
   Task<> checkpoint(Position position) override;
   Task<> prepare(PreparedCheckpoint prepared) override;
@@ -36,6 +38,7 @@ class HeldLease final : public Tenure {
   Task<> create_children(std::vector<kinesis::Shard> children);
   Duration renewal_period() const;
   metadata::Renewal next_renewal();
+  Task<metadata::RenewalResult> renew(const metadata::Renewal& renewal, aws::RetryPolicy retry);
   Task<> write();
   void reconcile(std::optional<metadata::Lease> stored);
   void lose(std::string_view why);
@@ -60,6 +63,7 @@ class HeldLease final : public Tenure {
 
   size_t delivered_bytes_ = 0;
   Instant measured_at_;
+  bool paused_ = false;
 };
 
 }  // namespace tailrace::coordination

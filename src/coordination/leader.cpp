@@ -45,8 +45,10 @@ Task<> Leader::assign_leases() {
 }
 
 Task<> Leader::cycle() {
+  const Instant started = context_.runtime.now();
   table_ =
       std::make_shared<metadata::TableContents>(co_await context_.tables.scan({.attempts = 3, .attempt_timeout = 3s}));
+  scope_.detailed().time("LeaseAndWorkerMetricsLoad.Time", context_.runtime.now() - started);
   changed_.notify();
   for (const auto& [key, problem] : table_->malformed) {
     if (told_malformed_.insert(key).second) context_.log.error("nobody can use this item: {}", problem);
@@ -72,6 +74,8 @@ void Leader::publish(const FleetView& fleet, const std::vector<Move>& moves) con
   const auto handoffs = std::ranges::count_if(moves, [](const Move& move) { return is_graceful(move.why); });
   scope_.count("TotalLeases", fleet.leases.size());
   scope_.count("NumWorkers", fleet.candidates.size());
+  scope_.count("NumWorkersWithFailingWorkerMetric",
+               std::ranges::count(table_->workers, false, &metadata::WorkerReport::takes_leases));
   scope_.count("ExpiredLeases", free);
   scope_.count("LeaseSpillover", std::max<int64_t>(0, free - (std::ssize(moves) - handoffs)));
   scope_.count("NumOfLeasesReassignment", handoffs);

@@ -78,9 +78,14 @@ Task<> LeaseHolder::read_leases(std::vector<std::string> keys, std::vector<Lease
 Task<> LeaseHolder::hold(std::string key) {
   const Pending on_exit([&] { holdings_.erase(key); });
   std::vector<Lease> found;
-  co_await try_step(context_.log, "read a lease", read_leases({key}, found));
-  if (!leaving_ && !found.empty() && found[0].owner == context_.worker_id && !found[0].in_handoff())
-    co_await serve(std::move(found[0]));
+  const bool read = co_await try_step(context_.log, "read a lease", read_leases({key}, found));
+  const bool is_mine = !found.empty() && found[0].owner == context_.worker_id;
+  const bool is_new = is_mine && !found[0].in_handoff();
+  const metrics::Scope scope(context_.metrics, "LeaseDiscovery", {{"WorkerIdentifier", context_.worker_id}});
+  scope.count("GetLease:Error", !read);
+  scope.detailed().count("OwnerMismatch", !found.empty() && !is_mine);
+  scope.detailed().count("NewLeasesDiscovered", is_new);
+  if (!leaving_ && is_new) co_await serve(std::move(found[0]));
 }
 
 Task<> LeaseHolder::serve(Lease lease) {
@@ -90,6 +95,7 @@ Task<> LeaseHolder::serve(Lease lease) {
   renewals.spawn(tenure.keep());
   co_await tenure.changed().until([&] { return tenure.adopted() || tenure.state() == lost; });
   if (!tenure.adopted()) co_return;
+  context_.log.info("took up the lease of {}, at {}", tenure.lease().key, tenure.lease().checkpoint.sequence_number());
 
   try {
     co_await wait_for_parents(tenure);
@@ -103,7 +109,12 @@ Task<> LeaseHolder::serve(Lease lease) {
   const std::string receiver = tenure.lease().in_handoff() ? tenure.lease().owner : "";
   tenure.release();
   co_await renewals.join();
-  if (tenure.released() && !receiver.empty()) context_.log.info("handed {} over to {}", tenure.lease().key, receiver);
+  if (!tenure.released()) co_return;
+  if (!receiver.empty()) {
+    context_.log.info("handed {} over to {}, as the leader asked", tenure.lease().key, receiver);
+  } else if (leaving_) {
+    context_.log.info("let go of {}: this worker is stopping", tenure.lease().key);
+  }
 }
 
 Task<> LeaseHolder::wait_for_parents(HeldLease& tenure) {

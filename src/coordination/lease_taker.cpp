@@ -3,13 +3,25 @@
 #include <algorithm>
 #include <set>
 
+#include "coordination/assignment.hpp"
+
 namespace tailrace::coordination {
 
 using metadata::Lease;
 using metadata::TableContents;
 
-LeaseTaker::LeaseTaker(const Context& context, std::function<void(const std::string&)> offer)
+namespace {
+
+Why reason_to_take(const TakeView& view, Duration failover_time) {
+  if (view.owner.empty()) return Why::unowned;
+  return view.silence > failover_time ? Why::expired : Why::balance;
+}
+
+}  // namespace
+
+LeaseTaker::LeaseTaker(const Context& context, const Reporter& reporter, std::function<void(const std::string&)> offer)
     : context_(context),
+      reporter_(reporter),
       offer_(std::move(offer)),
       scope_(context.metrics, "TakeLeases", {{"WorkerIdentifier", context.worker_id}}) {}
 
@@ -60,14 +72,16 @@ Task<> LeaseTaker::take_leases(const TableContents& table) {
     }
   }
 
-  const std::vector<std::string> keys = plan_takes(views, context_.worker_id, may_steal, settings);
+  std::vector<std::string> keys;
+  if (reporter_.accepts_leases()) keys = plan_takes(views, context_.worker_id, may_steal, settings);
   const metrics::Scope detail = scope_.detailed();
   size_t taken = 0;
   for (const std::string& key : keys) {
     const Lease& lease = *table.find_lease(key);
     if (!co_await detail.measure("TakeLease.", context_.tables.leases().assign_if_silent(lease, context_.worker_id)))
       continue;
-    context_.log.info("took {}{}", key, lease.holder().empty() ? "" : " from " + lease.holder());
+    context_.log.info("took {}{}: {}", key, lease.holder().empty() ? "" : " from " + lease.holder(),
+                      describe(reason_to_take(*std::ranges::find(views, key, &TakeView::key), settings.failover_time)));
     steal_at_ = context_.runtime.now() + 2 * settings.failover_time;
     offer_(key);
     ++taken;
@@ -75,6 +89,9 @@ Task<> LeaseTaker::take_leases(const TableContents& table) {
   scope_.count("TakenLeases", taken);
   scope_.count("UntakenLeases", keys.size() - taken);
   scope_.count("ExpiredLeases", expired);
+  scope_.count("VeryOldLeases", std::ranges::count_if(views, [&](const TakeView& view) {
+                 return view.silence > 3 * settings.failover_time;
+               }));
   scope_.count("NumWorkers", workers.size());
   detail.count("LeasesToTake", keys.size());
   detail.count("TotalLeases", views.size());

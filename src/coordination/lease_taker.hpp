@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 
+#include "coordination/reporter.hpp"
 #include "coordination/stream_sync.hpp"
 #include "coordination/taking.hpp"
 #include "migration/upgrader.hpp"
@@ -13,7 +14,7 @@ namespace tailrace::coordination {
 class LeaseTaker {
  public:
   /// `offer` is told of each lease that names this worker.
-  LeaseTaker(const Context& context, std::function<void(const std::string& key)> offer);
+  LeaseTaker(const Context& context, const Reporter& reporter, std::function<void(const std::string& key)> offer);
 
   Task<> run();
 
@@ -33,6 +34,7 @@ class LeaseTaker {
   Task<> lead(const metadata::TableContents& table);
 
   const Context& context_;
+  const Reporter& reporter_;
   std::function<void(const std::string&)> offer_;
   metrics::Scope scope_;
   std::map<std::string, Sighting> sightings_;

@@ -44,7 +44,12 @@ Task<> Reporter::run() {
   }
 }
 
+void Reporter::accept_leases(bool accept) {
+  if (!stopping_ && std::exchange(report_.takes_leases, accept) != accept) hurry();
+}
+
 Task<> Reporter::announce_stop() {
+  stopping_ = true;
   report_.takes_leases = false;
   return report(briefly);
 }

@@ -22,6 +22,9 @@ class Reporter {
   /// Has `run` report at once if reports now belong in another table.
   void follow_layout() { changed_.notify(); }
 
+  /// Tells leaders whether to give this worker more.
+  void accept_leases(bool accept);
+  bool accepts_leases() const { return report_.takes_leases; }
   /// Tells leaders of either kind to give this worker nothing more.
   Task<> announce_stop();
   Task<> withdraw();
@@ -36,6 +39,7 @@ class Reporter {
   metadata::CoordinatorStore* home_ = nullptr;
   metrics::Scope scope_;
   bool hurried_ = false;
+  bool stopping_ = false;
   Signal changed_;
 };
 

@@ -110,7 +110,9 @@ Task<bool> ShardSync::vet_new_leases(const TableContents& table) {
 }
 
 Task<> ShardSync::create(Lease lease, bool announce) {
-  if (co_await context_.tables.leases().create(lease) && announce) {
+  const metrics::Scope scope(context_.metrics, "ShardSyncTask");
+  const bool created = co_await create_lease(context_, scope, lease);
+  if (created && announce) {
     context_.log.info("created the missing lease of {}, at {}", lease.key, lease.checkpoint.sequence_number());
   }
 }

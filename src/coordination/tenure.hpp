@@ -6,6 +6,7 @@
 
 #include "metadata/items.hpp"
 #include "runtime/signal.hpp"
+#include "tailrace/snapshot.hpp"
 
 namespace tailrace::coordination {
 
@@ -30,6 +31,10 @@ class Tenure {
   Signal& changed() { return changed_; }
 
   virtual void count_delivered(size_t bytes) = 0;
+  /// For the next renewal: the lease's `read_to`, and whether to keep the throughput from before a pause.
+  virtual void note_reader(std::optional<WallTime> /*read_to*/, bool /*paused*/) {}
+  /// Ends the tenure without waiting for its reader, if another worker could take over.
+  virtual void give_up(std::string_view /*why*/) {}
   /// Has the position stored with the next renewal.
   virtual void advance(const Position& position) = 0;
   /// Stores the position now, and removes a prepared checkpoint.
@@ -58,6 +63,10 @@ class ShardSource {
   virtual Task<> leave(Duration grace) = 0;
   /// Whether there are no shards left for this worker to read beyond those named.
   virtual Task<bool> has_nothing_but(std::set<std::string> shards) = 0;
+  /// While it accepts none, it keeps those that it has.
+  virtual void accept_leases(bool /*accept*/) {}
+  /// Nothing outside a fleet.
+  virtual std::optional<FleetSnapshot> standing() const { return std::nullopt; }
 };
 
 }  // namespace tailrace::coordination

@@ -28,6 +28,24 @@ JsonWriter Table::begin_request() const {
   return request;
 }
 
+Table Table::metered_as(std::string_view purpose) const {
+  Table metered = *this;
+  metered.purpose_ = purpose;
+  return metered;
+}
+
+JsonWriter Table::begin_item_request() const {
+  JsonWriter request = begin_request();
+  if (!purpose_.empty()) request.member("ReturnConsumedCapacity", "TOTAL");
+  return request;
+}
+
+void Table::count_units(double aws::Usage::Units::* kind, Json consumed, double otherwise) const {
+  if (purpose_.empty()) return;
+  const Json units = consumed["CapacityUnits"];
+  client_.usage().capacity[purpose_].*kind += units ? units.number() : otherwise;
+}
+
 Task<aws::Reply> Table::send(std::string_view operation, JsonWriter request, aws::RetryPolicy retry,
                              std::vector<std::string_view> accept) {
   return client_.send({.operation = operation,
@@ -38,10 +56,12 @@ Task<aws::Reply> Table::send(std::string_view operation, JsonWriter request, aws
 }
 
 Task<std::optional<Item>> Table::get(Item key, aws::RetryPolicy retry) {
-  JsonWriter request = begin_request();
+  JsonWriter request = begin_item_request();
   write_item(request.member("ConsistentRead", true).key("Key"), key);
   const aws::Reply reply = co_await send("GetItem", std::move(request), retry);
-  co_return read_if_present(JsonDocument(reply.http.body)["Item"]);
+  const JsonDocument body(reply.http.body);
+  count_units(&aws::Usage::Units::read, body["ConsumedCapacity"]);
+  co_return read_if_present(body["Item"]);
 }
 
 Task<WriteResult> Table::write(std::string_view operation, JsonWriter request, Expressions expressions,
@@ -50,31 +70,34 @@ Task<WriteResult> Table::write(std::string_view operation, JsonWriter request, E
   if (!expressions.condition.empty()) request.member("ReturnValuesOnConditionCheckFailure", "ALL_OLD");
   const aws::Reply reply = co_await send(operation, std::move(request), retry, {"ConditionalCheckFailedException"});
   const bool applied = reply.error.empty();
+  const JsonDocument body(reply.http.body);
+  // A write that fails its condition is billed too, but DynamoDB does not say for how much.
+  count_units(&aws::Usage::Units::written, body["ConsumedCapacity"], applied ? 0 : 1);
   co_return WriteResult{.applied = applied,
-                        .item = read_if_present(JsonDocument(reply.http.body)[applied ? "Attributes" : "Item"]),
+                        .item = read_if_present(body[applied ? "Attributes" : "Item"]),
                         .maybe_applied = reply.maybe_applied};
 }
 
 Task<WriteResult> Table::put(Item item, Expressions expressions, aws::RetryPolicy retry) {
-  JsonWriter request = begin_request();
+  JsonWriter request = begin_item_request();
   write_item(request.key("Item"), item);
   return write("PutItem", std::move(request), std::move(expressions), retry);
 }
 
 Task<WriteResult> Table::update(Item key, Expressions expressions, aws::RetryPolicy retry) {
-  JsonWriter request = begin_request();
+  JsonWriter request = begin_item_request();
   write_item(request.member("ReturnValues", "ALL_NEW").key("Key"), key);
   return write("UpdateItem", std::move(request), std::move(expressions), retry);
 }
 
 Task<WriteResult> Table::remove(Item key, Expressions expressions, aws::RetryPolicy retry) {
-  JsonWriter request = begin_request();
+  JsonWriter request = begin_item_request();
   write_item(request.key("Key"), key);
   return write("DeleteItem", std::move(request), std::move(expressions), retry);
 }
 
 Task<Page> Table::read_page(const Search& search, Item after_key, aws::RetryPolicy retry) {
-  JsonWriter request = begin_request();
+  JsonWriter request = begin_item_request();
   search.expressions.write(request);
   if (search.index.empty()) {
     request.member("ConsistentRead", true);
@@ -87,6 +110,7 @@ Task<Page> Table::read_page(const Search& search, Item after_key, aws::RetryPoli
   const aws::Reply reply = co_await send(operation, std::move(request), retry);
 
   const JsonDocument body(reply.http.body);
+  count_units(&aws::Usage::Units::read, body["ConsumedCapacity"]);
   Page page{.last_key = read_item(body["LastEvaluatedKey"])};
   for (const Json& item : body["Items"].elements()) page.items.push_back(read_item(item));
   co_return page;

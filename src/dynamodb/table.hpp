@@ -63,6 +63,9 @@ class Table {
  public:
   Table(aws::Client& client, std::string name) : client_(client), name_(std::move(name)) {}
 
+  /// The same table, with the capacity that its reads and writes use added to the client's usage under this name.
+  Table metered_as(std::string_view purpose) const;
+
   const std::string& name() const { return name_; }
   aws::Client& client() const { return client_; }
 
@@ -88,8 +91,12 @@ class Table {
   Task<WriteResult> write(std::string_view operation, JsonWriter request, Expressions expressions,
                           aws::RetryPolicy retry);
 
+  JsonWriter begin_item_request() const;
+  void count_units(double aws::Usage::Units::* kind, Json consumed, double otherwise = 0) const;
+
   aws::Client& client_;
   std::string name_;
+  std::string purpose_;
 };
 
 }  // namespace tailrace::dynamodb

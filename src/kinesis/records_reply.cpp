@@ -119,7 +119,12 @@ RecordsReply decode_records_reply(std::string body, const DecodeOptions& options
     deaggregator.unpack(record, reply.records);
     ++reply.stored_records;
   }
-  if (reply.stored_records > 0) reply.last_sequence_number = stored[reply.stored_records - 1].sequence_number;
+  if (reply.stored_records > 0) {
+    reply.first_sequence_number = stored.front().sequence_number;
+    reply.first_arrival = stored.front().arrival_time;
+    reply.last_sequence_number = stored[reply.stored_records - 1].sequence_number;
+    reply.last_arrival = stored[reply.stored_records - 1].arrival_time;
+  }
   if (reply.truncated) reply.next_iterator.clear();
 
   const auto is_new = [&](const Record& record) { return record.position() > options.after; };

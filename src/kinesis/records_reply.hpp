@@ -27,7 +27,10 @@ struct RecordsReply {
   /// As Kinesis counts them: before de-aggregation and filtering.
   size_t stored_records = 0;
   size_t stored_bytes = 0;
+  std::string first_sequence_number;
   std::string last_sequence_number;
+  Timestamp first_arrival{};
+  Timestamp last_arrival{};
   /// `max_records` cut it short. Reading goes on after `last_sequence_number`, with a new iterator.
   bool truncated = false;
 

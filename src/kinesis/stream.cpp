@@ -82,7 +82,8 @@ Task<StreamSummary> Stream::describe() {
       .arn = std::string(summary["StreamARN"].text()),
       .created = from_epoch_millis(std::llround(summary["StreamCreationTimestamp"].number() * 1000)),
       .ready = status == "ACTIVE" || status == "UPDATING",
-      .service_id = std::string(summary["StreamId"].text_or(""))};
+      .service_id = std::string(summary["StreamId"].text_or("")),
+      .retention = std::chrono::hours(summary["RetentionPeriodHours"] ? summary["RetentionPeriodHours"].integer() : 0)};
 }
 
 Task<> Stream::create(int64_t shards) {

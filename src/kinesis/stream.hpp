@@ -21,6 +21,7 @@ struct StreamSummary {
   bool ready = false;
   /// The service's own identifier, if it gives one.
   std::string service_id{};
+  Duration retention{};
 };
 
 /// Where an iterator begins.

@@ -43,12 +43,13 @@ Item CoordinatorStore::from_stored(Item item) const {
 }
 
 Task<std::optional<Item>> CoordinatorStore::get(std::string key, aws::RetryPolicy retry) {
-  std::optional<Item> item = co_await table_.get(key_of(key), retry);
+  dynamodb::Table& table = key == lock_key ? lock_ : table_;
+  std::optional<Item> item = co_await table.get(key_of(key), retry);
   co_return item ? std::optional(from_stored(std::move(*item))) : std::nullopt;
 }
 
 Task<std::vector<Item>> CoordinatorStore::scan(aws::RetryPolicy retry) {
-  Result<std::vector<Item>> items = co_await attempt(table_.read_all({}, retry));
+  Result<std::vector<Item>> items = co_await attempt(scans_.read_all({}, retry));
   if (!items && items.error().code() == Errc::not_found) co_return std::vector<Item>();
   if (!items) throw items.error();
   for (Item& item : *items) item = from_stored(std::move(item));
@@ -73,20 +74,20 @@ Task<LockResult> CoordinatorStore::take_lock(std::optional<LeaderLock> seen, Lea
                   {"ownerName", mine.owner},
                   {"leaseDuration", unchanged.values.at(":duration")},
                   {"recordVersionNumber", mine.version}};
-  co_return co_await outcome(co_await table_.put(to_stored(item), unchanged, retry), retry);
+  co_return co_await outcome(co_await lock_.put(to_stored(item), unchanged, retry), retry);
 }
 
 Task<LockResult> CoordinatorStore::extend_lock(std::string seen_version, LeaderLock mine, aws::RetryPolicy retry) {
   const Expressions heartbeat{.update = "SET #leaseDuration = :duration, #recordVersionNumber = :version",
                               .condition = "#recordVersionNumber = :seen AND #ownerName = :me",
                               .values = lock_values(mine, seen_version)};
-  co_return co_await outcome(co_await table_.update(key_of(lock_key), heartbeat, retry), retry);
+  co_return co_await outcome(co_await lock_.update(key_of(lock_key), heartbeat, retry), retry);
 }
 
 Task<> CoordinatorStore::delete_lock(std::string version, std::string other_version, aws::RetryPolicy retry) {
   const Expressions mine{.condition = "#recordVersionNumber = :one OR #recordVersionNumber = :other",
                          .values = {{":one", version}, {":other", other_version}}};
-  co_await table_.remove(key_of(lock_key), mine, retry);
+  co_await lock_.remove(key_of(lock_key), mine, retry);
 }
 
 Task<> CoordinatorStore::put_report(WorkerReport report, aws::RetryPolicy retry) {
@@ -108,12 +109,12 @@ Task<> CoordinatorStore::put_report(WorkerReport report, aws::RetryPolicy retry)
                  {":support", support_code},
                  {":metrics", metrics},
                  {":limits", limits}}};
-  co_await table_.update(key_of(report.id), update, retry);
+  co_await reports_.update(key_of(report.id), update, retry);
 }
 
 Task<> CoordinatorStore::delete_report(WorkerReport seen, aws::RetryPolicy retry) {
   const Expressions unchanged{.condition = "#lut = :seen", .values = {{":seen", seen.time}}};
-  co_await table_.remove(key_of(seen.id), unchanged, retry);
+  co_await reports_.remove(key_of(seen.id), unchanged, retry);
 }
 
 Task<bool> CoordinatorStore::create(Item item) {

@@ -16,7 +16,11 @@ struct LockResult {
 class CoordinatorStore {
  public:
   CoordinatorStore(dynamodb::Table& table, std::string key_attribute)
-      : table_(table), key_attribute_(std::move(key_attribute)) {}
+      : table_(table),
+        lock_(table.metered_as("leader_lock")),
+        reports_(table.metered_as("report")),
+        scans_(table.metered_as("scan")),
+        key_attribute_(std::move(key_attribute)) {}
 
   dynamodb::Table& table() const { return table_; }
   const std::string& key_attribute() const { return key_attribute_; }
@@ -55,6 +59,9 @@ class CoordinatorStore {
   Task<LockResult> outcome(dynamodb::WriteResult result, aws::RetryPolicy retry);
 
   dynamodb::Table& table_;
+  dynamodb::Table lock_;
+  dynamodb::Table reports_;
+  dynamodb::Table scans_;
   std::string key_attribute_;
 };
 

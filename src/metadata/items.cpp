@@ -137,7 +137,8 @@ Lease read_lease(const Item& item) {
               .throughput_kibps = find_number<double>(item, "throughputKBps"),
 
               .start_at = read_start(item),
-              .tenure = find_text(item, "tailraceTenure")};
+              .tenure = find_text(item, "tailraceTenure"),
+              .read_to = find_number<int64_t>(item, "tailraceReadTo").transform(from_epoch_millis)};
   for (auto* relatives : {&lease.parents, &lease.children}) {
     for (std::string& id : *relatives) id = lease_key(lease.stream_id(), id);
   }

@@ -41,6 +41,8 @@ struct Lease {
   std::optional<WallTime> start_at{};
   /// Ours: differs for each time that one of our workers takes the lease up.
   std::string tenure{};
+  /// Ours: all that arrived before this is behind the checkpoint. Java leaves it as it is.
+  std::optional<WallTime> read_to{};
 
   std::string stream_id() const { return stream_id_in(key); }
   std::string shard_id() const { return shard_id_in(key); }

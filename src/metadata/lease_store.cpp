@@ -73,6 +73,7 @@ Changes changes_for(const Lease& seen, const Renewal& renewal) {
   } else if (renewal.start_at) {
     changes.set["tailraceStartAt"] = epoch_millis(*renewal.start_at);
   }
+  if (renewal.read_to) changes.set["tailraceReadTo"] = epoch_millis(*renewal.read_to);
   if (renewal.prepared) changes.set_prepared(*renewal.prepared);
   if (!renewal.children.empty()) changes.set["childShardIds"] = shard_ids_in(renewal.children);
   if (renewal.throughput_kibps)
@@ -96,7 +97,7 @@ Task<std::vector<std::string>> LeaseStore::keys_in_owner_index(std::string worke
   const dynamodb::Search search{.expressions = {.key_condition = "#leaseOwner = :me", .values = {{":me", worker}}},
                                 .index = owner_index};
   std::vector<std::string> keys;
-  const std::vector<Item> items = co_await table_.read_all(search, {.attempt_timeout = 2s});
+  const std::vector<Item> items = co_await discovery_.read_all(search, {.attempt_timeout = 2s});
   for (const Item& item : items) keys.push_back(dynamodb::find_text(item, "leaseKey"));
   co_return keys;
 }
@@ -104,7 +105,7 @@ Task<std::vector<std::string>> LeaseStore::keys_in_owner_index(std::string worke
 Task<std::vector<Lease>> LeaseStore::leases_naming(std::string worker) {
   const dynamodb::Search search{
       .expressions = {.filter = "#leaseOwner = :me OR #checkpointOwner = :me", .values = {{":me", worker}}}};
-  co_return sort_items(co_await table_.read_all(search)).leases;
+  co_return sort_items(co_await discovery_.read_all(search)).leases;
 }
 
 Task<bool> LeaseStore::create(Lease lease) {
@@ -133,13 +134,13 @@ Task<RenewalResult> LeaseStore::renew(Lease seen, Renewal renewal, aws::RetryPol
   // The counter starts again on a recreated lease, so it alone does not prove that the tenure is unbroken.
   if (seen.tenure == renewal.tenure) condition += " AND #tailraceTenure = :tenure";
   const dynamodb::WriteResult result =
-      co_await table_.update(key_of(seen.key), changes_for(seen, renewal).on(seen, condition), retry);
+      co_await renewals_.update(key_of(seen.key), changes_for(seen, renewal).on(seen, condition), retry);
   if (result.item) co_return RenewalResult{result.applied, read_lease(*result.item)};
   co_return RenewalResult{result.applied, co_await get(seen.key, retry)};
 }
 
 Task<bool> LeaseStore::update(std::string key, Expressions expressions) {
-  co_return (co_await table_.update(key_of(key), std::move(expressions), {.attempts = 2, .attempt_timeout = 2s}))
+  co_return (co_await assignment_.update(key_of(key), std::move(expressions), {.attempts = 2, .attempt_timeout = 2s}))
       .applied;
 }
 

@@ -16,6 +16,7 @@ struct Renewal {
   std::vector<std::string> children{};
   std::optional<double> throughput_kibps{};
   std::optional<WallTime> start_at{};
+  std::optional<WallTime> read_to{};
   /// Lets the lease go, to the receiver if there is a handoff.
   bool release = false;
 };
@@ -29,7 +30,11 @@ struct RenewalResult {
 /// The reads and conditional writes of leases. Where a write returns false, its condition failed.
 class LeaseStore {
  public:
-  explicit LeaseStore(dynamodb::Table& table) : table_(table) {}
+  explicit LeaseStore(dynamodb::Table& table)
+      : table_(table),
+        renewals_(table.metered_as("renewal")),
+        discovery_(table.metered_as("discovery")),
+        assignment_(table.metered_as("assignment")) {}
 
   Task<std::optional<Lease>> get(std::string key, aws::RetryPolicy retry = {});
   /// Eventually consistent, and includes leases that are still being handed to `worker`.
@@ -58,6 +63,9 @@ class LeaseStore {
   Task<bool> update(std::string key, dynamodb::Expressions expressions);
 
   dynamodb::Table& table_;
+  dynamodb::Table renewals_;
+  dynamodb::Table discovery_;
+  dynamodb::Table assignment_;
 };
 
 }  // namespace tailrace::metadata

@@ -7,13 +7,13 @@
 namespace tailrace::metadata {
 namespace {
 
-std::string table_name(const std::string& configured, std::string by_default) {
+dynamodb::Table open_table(aws::Client& client, const std::string& configured, std::string by_default) {
   std::string name = configured.empty() ? std::move(by_default) : configured;
   if (!is_resource_name(name) || name.size() < 3 || name.size() > 255) {
     throw Error(Errc::invalid_argument, fmt::format("DynamoDB cannot have a table named '{}'", name),
                 "use 3 to 255 letters, digits, '_', '.' and '-'");
   }
-  return name;
+  return dynamodb::Table(client, std::move(name)).metered_as("other");
 }
 
 }  // namespace
@@ -21,9 +21,9 @@ std::string table_name(const std::string& configured, std::string by_default) {
 Tables::Tables(aws::Client& client, const std::string& application, const Settings& settings)
     : application_(application),
       migrating_(settings.migrate_to_single_table),
-      lease_table_(client, table_name(settings.table_name, application)),
-      coordinator_table_(client, table_name(settings.coordinator_table_name, default_coordinator_table(application))),
-      metrics_table_(client, table_name(settings.metrics_table_name, application + "-WorkerMetricStats")) {}
+      lease_table_(open_table(client, settings.table_name, application)),
+      coordinator_table_(open_table(client, settings.coordinator_table_name, default_coordinator_table(application))),
+      metrics_table_(open_table(client, settings.metrics_table_name, application + "-WorkerMetricStats")) {}
 
 // A read that was overtaken must not bring the old tables back into use.
 void Tables::note_status(const Item* item) {
@@ -71,7 +71,8 @@ Task<TableContents> Tables::scan(aws::RetryPolicy retry) {
     }
   }
   if (!is_single()) reports = co_await in_metrics_table_.scan(retry);
-  const std::vector<Item> items = co_await lease_table_.read_all({}, retry);
+  dynamodb::Table scanned = lease_table_.metered_as("scan");
+  const std::vector<Item> items = co_await scanned.read_all({}, retry);
   co_return is_single() ? sort_items(items) : sort_items(items, coordinator_items, reports);
 }
 

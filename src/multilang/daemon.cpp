@@ -32,7 +32,8 @@ consumer::WorkerConfig worker_config(const Config& config, const AwsOptions& fla
   };
   const auto access_to = [&](const aws::Service& service, const ServiceConfig& wanted) {
     aws::Access access = aws::resolve_access(options_for(wanted));
-    access.credentials = make_credentials(wanted.providers, access, system, Logger({}, config.settings.log_level));
+    access.credentials = make_credentials(wanted.providers, access, system,
+                                          Logger(log_to_stderr(config.settings.log_format), config.settings.log_level));
     if (flags.endpoint_url.empty() && !wanted.endpoint.empty())
       access.endpoints[std::string(service.id)] = wanted.endpoint;
     access.fips = wanted.fips;

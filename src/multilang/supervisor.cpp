@@ -20,7 +20,7 @@ Supervisor::Supervisor(EventLoop& loop, ChildOptions options, const Settings& se
                        std::function<void(Error)> give_up)
     : options_(std::move(options)),
       settings_(settings),
-      log_({}, settings.log_level),
+      log_(log_to_stderr(settings.log_format), settings.log_level),
       give_up_(std::move(give_up)),
       reaper_(loop),
       relay_(loop),

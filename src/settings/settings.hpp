@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "support/logger.hpp"
 #include "support/time.hpp"
-#include "tailrace/log.hpp"
 
 namespace tailrace {
 
@@ -43,7 +43,13 @@ struct Settings {
   int64_t max_handler_attempts{};
   FailureAction on_handler_failure{};
   Duration shutdown_grace{};
+
+  Duration reader_stall{};
+  Duration handler_stall{};
+  bool release_stuck_lease{};
+  bool stop_on_aged_out_records{};
   LogLevel log_level{};
+  LogFormat log_format{};
 
   std::string table_name;
   bool deletion_protection{};

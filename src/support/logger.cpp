@@ -5,23 +5,36 @@
 
 #include <fmt/format.h>
 
+#include "support/json.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
 namespace tailrace {
 
+LogCallback log_to_stderr(LogFormat format) {
+  return [format](LogLevel level, std::string_view message) {
+    constexpr std::array names{"debug", "info", "warning", "error"};
+    const std::string_view name = names.at(static_cast<size_t>(level));
+    const std::string time =
+        format_time(std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now()));
+    std::string line;
+    if (format == LogFormat::json) {
+      JsonWriter json;
+      json.begin_object().member("time", time).member("level", name).member("message", to_valid_utf8(message));
+      line = json.end_object().take();
+    } else {
+      line = fmt::format("{} {}: {}", time, name, message);
+    }
+    // Unlike fmt::print, this does not throw when stderr is closed.
+    std::fputs((line + '\n').c_str(), stderr);
+  };
+}
+
 void Logger::write(LogLevel level, fmt::string_view format, fmt::format_args args) const {
   if (level < threshold_) return;
   const std::string message = printable(fmt::vformat(format, args));
-  if (callback_) {
-    callback_(level, message);
-    return;
-  }
-  constexpr std::array names{"debug", "info", "warning", "error"};
-  const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
-  // Unlike fmt::print, this does not throw when stderr is closed.
-  std::fputs(fmt::format("{} {}: {}\n", format_time(now), names.at(static_cast<size_t>(level)), message).c_str(),
-             stderr);
+  if (callback_) return callback_(level, message);
+  log_to_stderr(LogFormat::text)(level, message);
 }
 
 }  // namespace tailrace

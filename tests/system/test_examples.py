@@ -3,6 +3,7 @@
 import pytest
 
 from harness.aws import shard_id
+from harness.monitoring import Page
 from harness.processes import BUILD, Process
 
 SHARD = shard_id(0)
@@ -70,6 +71,15 @@ def test_only_the_bad_record_is_dead_lettered(aws, stream, table, example):
     numbers = put(aws, stream, "1", "oops", "41")
     assert example("dead_letters") == ["dead letter: oops", "total 42, with 1 set aside"]
     assert table.checkpoint(SHARD) == (numbers[-1], 0)
+
+
+def test_no_batch_follows_the_one_whose_handler_pauses(aws, stream, example):
+    put(aws, stream, *"abcde")
+    lines = example("pausing")
+    assert lines[:2] == [f"{SHARD} is paused after 2 records", f"{SHARD} is paused after 4 records"]
+    page = Page("\n".join(lines[2:]))
+    assert page.total("tailrace_records_delivered_total") == 5
+    assert page.total("tailrace_phase", phase="stopped") == page.total("queued_batches") == 1
 
 
 def test_two_consumers_share_a_process(aws, stream, example):

@@ -1,6 +1,5 @@
 """The move from three tables to one with our workers alone, as its operator sees it: by command and in CloudWatch."""
 
-import datetime
 import time
 
 import pytest
@@ -19,6 +18,7 @@ from harness.application import (
     Application,
 )
 from harness.aws import shard_id
+from harness.dashboard import read_points
 from harness.ledger import Ledger
 from harness.processes import EVEN, set_flags
 from harness.proxy import DYNAMODB_WRITES, access_denied
@@ -95,26 +95,12 @@ def renamed(tailrace, fleet):
 
 
 class Dashboard:
-    """Reads metrics back from CloudWatch, which finds one only by its exact namespace, dimensions and unit."""
-
     def __init__(self, aws, application):
         self.cloudwatch = aws.client("cloudwatch")
         self.application = application
 
     def points(self, path):
-        operation, metric = path.split("/")
-        now = datetime.datetime.now(datetime.UTC)
-        points = self.cloudwatch.get_metric_statistics(
-            Namespace=self.application,
-            MetricName=metric,
-            Dimensions=[{"Name": "Operation", "Value": operation}],
-            Unit={"Time": "Milliseconds", "StatusOrdinal": "None", "FleetMinSupportCode": "None"}.get(metric, "Count"),
-            StartTime=(now - datetime.timedelta(minutes=10)).replace(microsecond=0),
-            EndTime=now + datetime.timedelta(minutes=1),
-            Period=1,
-            Statistics=["SampleCount", "Sum", "Minimum", "Maximum"],
-        )["Datapoints"]
-        return sorted(points, key=lambda point: point["Timestamp"])
+        return read_points(self.cloudwatch, self.application, path)
 
     def latest(self, path):
         """The value of the last second's samples, if they agree."""

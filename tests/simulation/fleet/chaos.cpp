@@ -94,6 +94,10 @@ class Chaos {
     if (random_.chance(0.3)) habits.longest_work = 500ms;
     if (!gentle_ && random_.chance(0.3)) habits.hang_chance = 0.02;
     if (!gentle_ && random_.chance(0.3)) habits.drop_chance = 0.05;
+    if (random_.chance(0.5)) settings.reader_stall = random_.between(1s, 10s);
+    if (random_.chance(0.5)) settings.handler_stall = random_.between(5s, 30s);
+    settings.release_stuck_lease = !gentle_ && random_.chance(0.5);
+    settings.stop_on_aged_out_records = true;
   }
 
   void configure_services() {
@@ -114,7 +118,7 @@ class Chaos {
       std::ranges::copy_if(kinds, std::back_inserter(actions_), [&](Action) { return random_.chance(0.6); });
     };
     actions_ = {&Chaos::add_worker};
-    sometimes({&Chaos::stop, &Chaos::reshard, &Chaos::reshard, &Chaos::jump_clock});
+    sometimes({&Chaos::stop, &Chaos::reshard, &Chaos::reshard, &Chaos::jump_clock, &Chaos::pause_reading});
     if (gentle_) return;
     sometimes(
         {&Chaos::crash, &Chaos::pause, &Chaos::disturb_network, &Chaos::disturb_network, &Chaos::expire_credentials});
@@ -220,6 +224,15 @@ class Chaos {
     fleet_.find(worker)->process.pause(length);
   }
 
+  void pause_reading(const std::string& worker) {
+    const Duration length = spell();
+    std::optional<size_t> shard;
+    if (random_.chance(0.5)) shard = random_.pick(fleet_.stream.open_shards());
+    note(
+        fmt::format("{} pauses {} for {:.3f} s", worker, shard ? shard_id(*shard) : "every shard", to_seconds(length)));
+    fleet_.find(worker)->pause_reading(shard, length);
+  }
+
   void jump_clock(const std::string& worker) {
     note("jump the clock of " + worker);
     fleet_.find(worker)->process.clock_skew = random_.between(-48h, 48h);
@@ -274,6 +287,20 @@ class Chaos {
     for (; staying * cap < fleet_.stream.open_shards().size(); ++staying) start_worker();
   }
 
+  void expect_health() {
+    for (const std::string& id : fleet_.running()) {
+      const Snapshot snapshot = fleet_.find(id)->snapshot();
+      if (!snapshot.live() || !snapshot.ready())
+        throw Violation(
+            fmt::format("{} is at rest, but says: {}{}", id, snapshot.why_not_live, snapshot.why_not_ready));
+      for (const ShardSnapshot& shard : snapshot.shards) {
+        const bool automatic = fleet_.settings.checkpoint_mode == CheckpointMode::automatic;
+        if (const Duration lag = automatic ? shard.checkpoint_lag : shard.fetch_lag; lag > 30s)
+          throw Violation(fmt::format("{} is at rest, but {} s behind", shard.shard_id, to_seconds(lag)));
+      }
+    }
+  }
+
   void settle() {
     note("the faults stop");
     Habits& habits = fleet_.habits;
@@ -294,6 +321,7 @@ class Chaos {
     }
     fleet_.expect_rest_within(time_to_settle);
     fleet_.expect_steady_for(40s);
+    expect_health();
     if (gentle_ && fleet_.ledger.duplicates() > 0) {
       throw Violation(fmt::format("{} records were repeated, with no crash or lost lease", fleet_.ledger.duplicates()));
     }
@@ -301,7 +329,8 @@ class Chaos {
 
   Random random_;
   Fleet fleet_;
-  /// Only what must cause no duplicate: clean stops, reshards, clock jumps, stale reads and failing handlers.
+  /// Only what must cause no duplicate: clean stops, pauses of reading, reshards, clock jumps, stale reads and failing
+  /// handlers.
   bool gentle_ = false;
   std::vector<Action> actions_;
   double ambush_chance_ = 0;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "simulation/fleet/fleet.hpp"
+
 namespace tailrace::simulation {
 
 class Member::Handler final : public consumer::ShardHandler {
@@ -21,13 +23,16 @@ class Member::Handler final : public consumer::ShardHandler {
   Task<> initialize() override { return work(); }
 
   Task<> process(Batch batch) override {
+    if (member_.is_paused(reading_->shard))
+      ledger_.violated(
+          fmt::format("{} was given a batch of shard {}, which it has paused", reading_->worker, reading_->shard));
     const Ledger::Span span = ledger_.delivered(*reading_, batch.records());
     std::unique_ptr<Pending> held = hold(batch);
     if (const Result<> result = co_await attempt(work()); !result) {
       if (!batch.empty()) reading_->next = span.begin;
       throw result.error();
     }
-    while (habits_.blocked) co_await member_.process.sleep(1s);
+    while (habits_.blocked || member_.blocked) co_await member_.process.sleep(1s);
     if (chance(habits_.defer_chance)) {
       member_.deferred_.spawn(finish_later(member_, reading_, span, batch, batch.defer(), std::move(held)));
     } else {
@@ -109,6 +114,7 @@ Member::Member(const Surroundings& surroundings, consumer::WorkerConfig config)
       around_(surroundings),
       random_(process.random()),
       memory_(std::make_shared<consumer::MemoryBudget>(surroundings.memory_budget)),
+      board_(config.board),
       next_key_(random_.next()),
       deferred_(process) {
   config.kinesis = config.dynamodb = {.region = "us-east-1", .credentials = [this] { return credentials(); }};
@@ -136,6 +142,26 @@ Task<> Member::run() {
 void Member::request_stop() {
   stopping = true;
   worker_->request_stop();
+}
+
+void Member::pause_reading(std::optional<size_t> shard, Duration length) {
+  paused_.insert(shard);
+  tell_pauses();
+  deferred_.spawn(resume_later(shard, length));
+}
+
+Task<> Member::resume_later(std::optional<size_t> shard, Duration length) {
+  co_await process.sleep(length);
+  paused_.erase(paused_.find(shard));
+  tell_pauses();
+}
+
+void Member::tell_pauses() {
+  consumer::Pauses pauses{.everything = paused_.contains(std::nullopt)};
+  for (const std::optional<size_t> shard : paused_) {
+    if (shard) pauses.shards.emplace(Fleet::stream_name, shard_id(*shard));
+  }
+  worker_->set_pauses(std::move(pauses));
 }
 
 aws::Credentials Member::credentials() const {

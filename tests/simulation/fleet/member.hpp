@@ -46,10 +46,16 @@ class Member {
   /// Has AWS refuse the present credentials, and their source offer no others for a while.
   void expire_credentials(Duration until_renewed);
   void check_memory();
+  /// Pauses one shard, or the whole worker, as an application would.
+  void pause_reading(std::optional<size_t> shard, Duration length);
+  bool is_paused(size_t shard) const { return paused_.contains(std::nullopt) || paused_.contains(shard); }
+  Snapshot snapshot() const { return board_->read(process.now()); }
 
   Process process;
   /// The shards that it has handlers for.
   std::multiset<size_t> reading;
+  /// None of its handlers finishes a batch for as long as this is set.
+  bool blocked = false;
   bool stopping = false;
   /// It has got through start-up, after which no fault may end it.
   bool joined = false;
@@ -60,10 +66,14 @@ class Member {
 
   aws::Credentials credentials() const;
   Task<> run();
+  Task<> resume_later(std::optional<size_t> shard, Duration length);
+  void tell_pauses();
 
   Surroundings around_;
   Random random_;
   std::shared_ptr<consumer::MemoryBudget> memory_;
+  std::shared_ptr<consumer::Board> board_;
+  std::multiset<std::optional<size_t>> paused_;
   size_t bytes_with_handlers_ = 0;
   uint64_t key_ = 0;
   uint64_t next_key_ = 0;

@@ -76,12 +76,20 @@ const std::map<std::string, Command>& commands() {
          Member& paused = member(fleet, words);
          paused.process.pause(words.seconds());
        }},
-      {"block", [](Fleet& fleet, Words&) { fleet.habits.blocked = true; }},
+      {"pause-reading",
+       [](Fleet& fleet, Words& words) {
+         Member& paused = member(fleet, words);
+         const Duration length = words.seconds();
+         paused.pause_reading(words.done() ? std::nullopt : std::optional(words.number()), length);
+       }},
+      {"block",
+       [](Fleet& fleet, Words& words) { (words.done() ? fleet.habits.blocked : member(fleet, words).blocked) = true; }},
       {"fault", add_trouble},
       {"heal",
        [](Fleet& fleet, Words&) {
          fleet.troubles.clear();
          fleet.habits = {};
+         for (const std::string& id : fleet.running()) fleet.find(id)->blocked = false;
        }},
       {"produce",
        [](Fleet& fleet, Words& words) {
