@@ -61,7 +61,7 @@ consumer::WorkerConfig configure(ConsumeArguments& arguments) {
 ExitCode consume(ConsumeArguments& arguments) {
   keep_heap_small();
   StopSignals::block();
-  const consumer::WorkerConfig config = configure(arguments);
+  consumer::WorkerConfig config = configure(arguments);
   const Logger log(config.log, config.settings.log_level);
   const Listener listener(arguments.listen, config.board, log);
   const OutputFormat format = arguments.format == "json" ? OutputFormat::json : OutputFormat::raw;
@@ -69,7 +69,10 @@ ExitCode consume(ConsumeArguments& arguments) {
   std::optional<StopSignals> signals;  // Outlives the loop, whose end waits for a write that may be blocked.
   EventLoop loop(consumer::loop_options_for(config));
   const std::unique_ptr<sinks::Pipeline> sink = arguments.sink.open(loop, arguments.options.aws, config.log);
-  if (sink) loop.run(sink->check());
+  if (sink) {
+    loop.run(sink->check());
+    config.metrics = [&sink] { return sink->metrics(); };
+  }
   std::optional<consumer::Worker> worker;
   const auto on_write_failure = [&worker](std::error_code failure) {
     if (failure == std::errc::broken_pipe) return worker->request_stop();
@@ -111,7 +114,7 @@ void declare_consume(Command& program) {
       .option("--count", "N", arguments->count, "Stop after this many records")
       .flag("--until-caught-up", arguments->until_caught_up, "Stop at the tip of the stream")
       .flag("--fan-out", arguments->fan_out, "Have records pushed by enhanced fan-out, which AWS bills separately");
-  Listener::declare(command, arguments->listen);
+  command.option("--listen", "HOST:PORT", arguments->listen, Listener::help);
   arguments->sink.declare(command);
   arguments->settings.declare(command);
   command.aws_options(arguments->options.aws).action([arguments] { return consume(*arguments); });

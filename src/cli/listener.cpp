@@ -112,10 +112,6 @@ class Listener::Server final : public httplib::Server {
   std::jthread thread_;
 };
 
-void Listener::declare(Command& command, std::string& address) {
-  command.option("--listen", "HOST:PORT", address, "Serve /metrics for Prometheus, /livez and /readyz");
-}
-
 Listener::Listener(const std::string& address, std::shared_ptr<const consumer::Board> board, const Logger& log) {
   if (address.empty()) return;
   const Address wanted = parse_address(trim(address));

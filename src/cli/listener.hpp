@@ -3,7 +3,6 @@
 #include <memory>
 #include <string>
 
-#include "cli/command.hpp"
 #include "consumer/board.hpp"
 #include "support/logger.hpp"
 
@@ -12,7 +11,7 @@ namespace tailrace::cli {
 /// Serves a worker's metrics, liveness and readiness over HTTP, on threads of its own.
 class Listener {
  public:
-  static void declare(Command& command, std::string& address);
+  static constexpr const char* help = "Serve /metrics for Prometheus, /livez and /readyz";
 
   /// Does nothing if the address is empty. Throws if it is not `HOST:PORT`, or cannot be bound.
   Listener(const std::string& address, std::shared_ptr<const consumer::Board> board, const Logger& log);

@@ -96,18 +96,19 @@ ExitCode run_daemon(const MultilangArguments& arguments) {
 
 void declare_multilang(Command& program) {
   const auto arguments = std::make_shared<MultilangArguments>();
-  Command command = program.subcommand(
-      "multilang", "Run a Python, Node, Ruby or .NET record processor, in place of KCL's MultiLangDaemon",
-      "tailrace multilang app.properties");
-  command.option("FILE", "", arguments->file, "The daemon's properties file")
+  program
+      .subcommand("multilang", "Run a Python, Node, Ruby or .NET record processor, in place of KCL's MultiLangDaemon",
+                  "tailrace multilang app.properties")
+      .option("FILE", "", arguments->file, "The daemon's properties file")
       .option("-p,--properties-file,--config", "FILE", arguments->named_file, "The same")
       .option("--set", "KEY=VALUE", arguments->assignments, "Override a key of that file")
       .flag("--print-settings", arguments->print_settings, "Print the effective settings, secrets hidden, and stop")
       .option("-l,--log-configuration", "FILE", arguments->log_configuration, "Accepted as by Java, and not used")
       .option("--class-path", "PATH", arguments->class_path, "Folders to look for the file in first")
-      .option("--jvm-option", "OPTION", arguments->jvm_options, "Only -Daws.* keys, region and profile are used");
-  Listener::declare(command, arguments->listen);
-  command.aws_options(arguments->aws).action([arguments] { return run_daemon(*arguments); });
+      .option("--jvm-option", "OPTION", arguments->jvm_options, "Only -Daws.* keys, region and profile are used")
+      .option("--listen", "HOST:PORT", arguments->listen, Listener::help)
+      .aws_options(arguments->aws)
+      .action([arguments] { return run_daemon(*arguments); });
 }
 
 }  // namespace tailrace::cli
