@@ -93,9 +93,8 @@ std::unique_ptr<sinks::Pipeline> SinkFlags::open(EventLoop& loop, const AwsOptio
     for (const std::string& rule : *rules) sources.insert(split_assignment(rule, "NAME=SOURCE"));
   }
   if (is_keyspaces) {
-    KeyspacesTable table = keyspaces_.table(url_, aws);
-    table.log = log;
-    return sinks::keyspaces_pipeline(loop, {table, sources, keyspaces_.sharding(), dead_letters_, pacing});
+    return sinks::keyspaces_pipeline(
+        loop, {keyspaces_.table(url_, aws), sources, keyspaces_.sharding(), dead_letters_, pacing, log});
   }
   DynamoDbSinkOptions options{store_.read(), sources, dead_letters_, pacing};
   options.store.log = log;
