@@ -85,3 +85,7 @@ def test_no_batch_follows_the_one_whose_handler_pauses(aws, stream, example):
 def test_two_consumers_share_a_process(aws, stream, example):
     put(aws, stream, "a", "b")
     assert example("several_consumers") == ["counted 2, audited 2"]
+
+
+def test_a_handler_is_tested_with_no_server(example):
+    assert example("testing_a_handler") == []

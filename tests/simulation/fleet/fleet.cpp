@@ -31,8 +31,12 @@ Fleet::Fleet(uint64_t seed, size_t shards)
 }
 
 Member& Fleet::start(const std::string& id) {
-  consumer::WorkerConfig config{
-      .stream = stream_name, .application = table_name, .worker_id = id, .start = start_position, .settings = settings};
+  consumer::WorkerConfig config;
+  config.stream = stream_name;
+  config.application = table_name;
+  config.worker_id = id;
+  config.start = start_position;
+  config.settings = settings;
   config.log = [this, id](LogLevel, std::string_view line) {
     if (log) log(id, std::string(line));
   };
@@ -56,7 +60,8 @@ std::vector<std::string> Fleet::running() const {
 
 std::string Fleet::leader() const {
   const Attribute* lock = cloud.dynamodb.find(table_name, "Leader");
-  return std::string(text_of(lock != nullptr ? lock : cloud.dynamodb.find(coordinator_table_name, "Leader"), "ownerName"));
+  return std::string(
+      text_of(lock != nullptr ? lock : cloud.dynamodb.find(coordinator_table_name, "Leader"), "ownerName"));
 }
 
 void Fleet::create_bare_table() {

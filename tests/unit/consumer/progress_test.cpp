@@ -33,7 +33,7 @@ class Acknowledging : public testing::Test {
  protected:
   uint64_t deliver(const char* sequence_number) {
     const Record record({.sequence_number = sequence_number});
-    return progress.begin({&record, 1});
+    return progress.begin({&record, 1}, nullptr, {})->id;
   }
 
   simulation::Cloud cloud;
