@@ -38,11 +38,11 @@ TEST(Holder, CreatesAMergedChildThatAForeignLeaderDoesNot) {
       "entityType":{"S":"LEADER"},"ownerName":{"S":"java"},"leaseDuration":{"S":"3600000"},
       "recordVersionNumber":{"S":"1"}}})");
   fleet.run_for(10s);
-  fleet.troubles.push_back({.fault = Fault::throttled, .matching = "PutItem", .until = fleet.cloud.world.now() + 40s});
   fleet.stream.merge(0, 1, fleet.cloud.world.wall_time());
-  fleet.run_for(35s);
-  ASSERT_THAT(fleet.lines, Contains(HasSubstr("could not create the lease of a merged shard")));
-  fleet.run_for(25s);
+  fleet.run_for(3s);
+  ASSERT_NE(fleet.cloud.dynamodb.find(Fleet::table_name, shard_id(2)), nullptr);
+  fleet.delete_lease(2);
+  fleet.run_for(15s);
   EXPECT_EQ(fleet.leader(), "java");
   EXPECT_NE(fleet.cloud.dynamodb.find(Fleet::table_name, shard_id(2)), nullptr);
 }
