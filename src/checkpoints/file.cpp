@@ -73,13 +73,20 @@ std::string text_of(Json object, std::string_view name) {
   return std::string(object[name].text_or(""));
 }
 
+/// Other tools write 1 as 1.0, or in quotes.
+std::optional<int64_t> whole_number(Json json) {
+  std::string text = json.type() == Json::Type::string ? std::string(json.text()) : json.dump();
+  if (text.ends_with(".0")) text.resize(text.size() - 2);
+  return parse_number<int64_t>(text);
+}
+
 Position read_position(Json lease, const std::string& name) {
   const std::string number = text_of(lease, name);
   if (number.empty()) refuse(fmt::format("'{}' is missing", name));
   if (number.size() > most_digits) refuse(fmt::format("'{}' is over {} digits long", name, most_digits));
   const Json sub = lease[name + "SubSequenceNumber"];
-  const std::optional<int64_t> sub_number = sub ? parse_number<int64_t>(sub.dump()) : 0;
-  if (sub_number < -1) refuse(fmt::format("'{}SubSequenceNumber' must be a whole number from -1 up, unquoted", name));
+  const std::optional<int64_t> sub_number = sub ? whole_number(sub) : 0;
+  if (sub_number < -1) refuse(fmt::format("'{}SubSequenceNumber' must be a whole number from -1 up", name));
   return Position(number, *sub_number);
 }
 
@@ -124,10 +131,19 @@ Lease read_lease(Json json) {
   return lease;
 }
 
+JsonDocument parse(std::string_view text) {
+  try {
+    return JsonDocument(text);
+  } catch (const Error&) {
+    refuse(text.empty() ? "it is empty" : "it is not valid JSON in UTF-8",
+           text.empty() ? "" : "see that it is whole, with no comment, NaN, comma before a bracket, or text around it");
+  }
+}
+
 CheckpointFile read_file(Json root) {
   constexpr const char* make_one = "`tailrace checkpoints export` makes one";
   if (root["format"].dump() != fmt::format("\"{}\"", format_name)) refuse("it is not a file of checkpoints", make_one);
-  if (root["version"].dump() != std::to_string(format_version)) {
+  if (whole_number(root["version"]) != format_version) {
     refuse(fmt::format("its version is {}, and this program reads version {}", root["version"].dump(), format_version),
            "use the release of Tailrace that wrote it");
   }
@@ -168,7 +184,7 @@ std::string export_checkpoints(const metadata::TableContents& table, std::span<c
 
 CheckpointFile read_checkpoints(std::string_view text, std::string_view name) {
   try {
-    return read_file(JsonDocument(text).root());
+    return read_file(parse(text).root());
   } catch (const Error& error) {
     refuse(fmt::format("cannot import {}: {}", name, error.cause()), error.remedy());
   }

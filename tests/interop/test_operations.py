@@ -47,13 +47,16 @@ def test_after_a_reset_both_kinds_deliver_exactly_the_records_from_that_time(
         for record in records:
             sent.setdefault(record["key"], []).append(record["label"])
 
+    def is_caught_up():
+        return {lease["millisBehindLatest"] for lease in tailrace.status(fleet.name, *flags)["leases"]} == {0}
+
     def expect_what_was_sent(worker):
         count = sum(map(len, sent.values()))
         wait_for(lambda: f"{count} records, not {labels_by_key(worker)}", lambda: len(worker.lines) >= count, PATIENCE)
         fleet.table.wait_until_shared([worker.name], 6, PATIENCE)
+        wait_for("its checkpoints", is_caught_up, PATIENCE)
         status = tailrace.status(fleet.name, *flags)
         assert (status["layout"], status["leader"], status["problems"]) == (layout, worker.name, [])
-        assert {lease["millisBehindLatest"] for lease in status["leases"]} == {0}
         assert "is alive" in tailrace.run(*reset, code=1).stderr
         worker.stop()
         assert labels_by_key(worker) == sent
@@ -64,12 +67,15 @@ def test_after_a_reset_both_kinds_deliver_exactly_the_records_from_that_time(
     moment = time.time()
     time.sleep(1.1)
     send("wanted", 0, 1, 4)
+    first = fleet.java(version, "first")
+    # The local Kinesis lists a resharded stream in a way that Java cannot begin with.
+    fleet.table.wait_until_shared(["first"], 6, PATIENCE)
     aws.split(fleet.stream, shard_id(0))
     aws.merge(fleet.stream, shard_id(1), shard_id(2))
     send("resharded", 0, 1, 2, 4)
     flags = ["--stream", fleet.stream, *set_flags(fleet.settings)]
     reset = ["checkpoints", "reset", fleet.name, "--to", moment, "--backup", tmp_path / "backup", "--yes", *flags]
-    expect_what_was_sent(fleet.java(version, "first"))
+    expect_what_was_sent(first)
     assert "tailrace" not in str(fleet.contents())
     assert "silent" in str(tailrace.status(fleet.name, *flags)["problems"])
 

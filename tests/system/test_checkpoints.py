@@ -205,7 +205,8 @@ def test_an_export_starts_a_new_application(aws, operator):
 def test_a_file_from_an_editor_means_the_same(operator):
     operator.put("a")
     operator.read("--from", "oldest")
-    text = json.dumps(json.loads(operator.export()), indent="\t", sort_keys=True).replace("\n", "\r\n")
+    document = json.loads(operator.export(), parse_int=float)
+    text = json.dumps(document, indent="\t", sort_keys=True).replace("\n", "\r\n")
     assert "Nothing to do" in operator.change("import", stdin=text.encode("utf-8-sig")).stderr
     assert "UTF-16" in operator.change("import", stdin=text.encode("utf-16"), code=2).stderr
 
@@ -218,7 +219,7 @@ def test_bad_input_is_named_and_changes_nothing(aws, operator, table):
     other = aws.create_stream(operator.stream + "-other", 2)
     foreign = next(put for key in "abcdef" if (put := aws.put(other, b"x", key))["ShardId"] == shard_id(1))
     for old, new, complaint in [
-        (good, "", "not valid JSON"),
+        (good, "", "it is empty"),
         (good, good[:-20], "not valid JSON"),
         (good, "[]", "not a file of checkpoints"),
         ('"version":1', '"version":2', "its version is 2"),
