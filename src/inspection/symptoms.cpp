@@ -187,8 +187,8 @@ class Examiner {
     found_.push_back(
         {stalled, lease.key,
          fmt::format("the checkpoint has stopped moving with records waiting, {}",
-                     is_flowing(lease) ? fmt::format("though {} is delivering; see whether its handler fails, or does "
-                                                     "not checkpoint",
+                     is_flowing(lease) ? fmt::format("though {} reports throughput; unless it is paused, see whether "
+                                                     "its handler fails, or does not checkpoint",
                                                      lease.holder())
                                        : fmt::format("while {} renews the lease; unless it is paused, look in its log "
                                                      "for a stuck handler, or restart it",
