@@ -49,6 +49,8 @@ GapFinder::GapFinder(Retention& retention, const Position& position, std::option
 
 Task<std::optional<GapFinder::Gap>> GapFinder::inspect(const Fetched& fetched) {
   const kinesis::RecordsReply& reply = fetched.reply;
+  // Whoever moved the checkpoint back has left the time behind.
+  if (reply.stored_records > 0 && reached_ > reply.first_arrival + arrival_disorder) reached_.reset();
   std::optional<Gap> gap;
   if (fetched.shard_expired) {
     gap = Gap{true, "the whole shard has left the stream"};
@@ -57,8 +59,6 @@ Task<std::optional<GapFinder::Gap>> GapFinder::inspect(const Fetched& fetched) {
   } else if (reply.stored_records > 0 && Position(reply.first_sequence_number) <= *anchor_) {
     reached_.reset();
   } else if (reply.stored_records > 0 || fetched.caught_up || reply.ends_shard()) {
-    // Whoever moved the checkpoint back has left the time behind.
-    if (reply.stored_records > 0 && reached_ > reply.first_arrival + arrival_disorder) reached_.reset();
     Task<std::optional<Gap>> search =
         reached_ ? gap_before(fetched) : gap_of_unknown_age(fetched, anchor_->sequence_number());
     gap = co_await search;

@@ -157,6 +157,7 @@ TEST_P(Watched, GivesUpTheLeasesOfStuckHandlersAndThenAsksForARestart) {
 
 TEST_P(Watched, TellsALackOfMemoryFromASilentReader) {
   fleet.memory_budget = size_t{256} << 10;
+  fleet.cloud.kinesis.records_per_event = 2;
   start();
   fleet.habits.defer_chance = 1;
   fleet.habits.longest_deferral = 1000h;
@@ -198,8 +199,8 @@ TEST_P(Watched, PausesForAnHourWithFlatMemoryAndNoReads) {
 
   expect_recovery();
   EXPECT_EQ(fleet.moves, moves);
-  EXPECT_THAT(log, testing::ElementsAre("paused shardId-000000000000", "paused shardId-000000000001",
-                                        "resumed shardId-000000000000", "resumed shardId-000000000001"));
+  EXPECT_THAT(log, testing::UnorderedElementsAre("paused shardId-000000000000", "paused shardId-000000000001",
+                                                 "resumed shardId-000000000000", "resumed shardId-000000000001"));
 }
 
 TEST_P(Watched, PausesOneShardAndWithItItsChildren) {

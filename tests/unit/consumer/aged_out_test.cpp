@@ -155,6 +155,21 @@ TEST_P(Ageing, IsNotInferredFromATimeThatJavaLeftBehind) {
   EXPECT_THAT(warnings, IsEmpty());
 }
 
+TEST_P(Ageing, AfterARewindByHandGoesByTheRecordsThatAreRead) {
+  for (const char* data : {"first", "second", "third"}) put(data);
+  wait(20h);
+  consume();
+  cloud.dynamodb.call("UpdateItem", R"({"TableName":"billing","Key":{"leaseKey":{"S":"shardId-000000000000"}},
+      "UpdateExpression":"SET checkpoint = :new","ExpressionAttributeValues":{":new":{"S":"TRIM_HORIZON"}}})");
+  cloud.kinesis.records_per_event = 1;
+  config.settings.max_records = 1;
+  config.settings.stop_after_records = 1;
+  consume();
+  wait(5h);
+  consume();
+  EXPECT_EQ(gaps(), 1);
+}
+
 TEST_P(Ageing, OfAWholeShardIsReportedAndItsChildrenAreRead) {
   put("read");
   consume();
