@@ -10,7 +10,9 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def test_the_settings_page_is_the_programs(tailrace):
-    assert (ROOT / "docs/settings.md").read_bytes() == tailrace.run("settings").stdout, "replace it with the output of `tailrace settings`"
+    assert (ROOT / "docs/settings.md").read_bytes() == tailrace.run("settings").stdout, (
+        "replace it with the output of `tailrace settings`"
+    )
 
 
 def anchors_of(page):

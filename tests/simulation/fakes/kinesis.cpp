@@ -172,7 +172,7 @@ std::string FakeKinesis::describe(Json request) {
   out.begin_object().key("StreamDescriptionSummary").begin_object();
   out.member("StreamName", described.name)
       .member("StreamARN", "arn:aws:kinesis:us-east-1:123456789012:stream/" + described.name)
-.member("StreamId", "id-" + described.name)
+      .member("StreamId", "id-" + described.name)
       .member("StreamStatus", world_.now() < described.active_at ? busy : "ACTIVE")
       .member("StreamCreationTimestamp", std::floor(epoch_seconds(described.created)))
       .member("RetentionPeriodHours", std::chrono::ceil<std::chrono::hours>(described.retention).count())

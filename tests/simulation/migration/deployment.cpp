@@ -25,7 +25,8 @@ Task<> keep_outcome(Task<> task, std::optional<Result<>>& outcome) { outcome = c
 
 }  // namespace
 
-Deployment::Deployment(Duration pace, std::optional<Mishap> mishap) : pace_(pace), patience_(1000 * pace), mishap_(mishap) {
+Deployment::Deployment(Duration pace, std::optional<Mishap> mishap)
+    : pace_(pace), patience_(1000 * pace), mishap_(mishap) {
   Settings& settings = fleet.settings;
   settings.discovery_interval = settings.assignment_interval = pace;
   settings.failover_time = settings.lock_duration = settings.handoff_timeout = 4 * pace;
@@ -88,7 +89,9 @@ void Deployment::operate(const Planner& plan) {
   run_until("the command to succeed", [&] {
     Process process = fleet.cloud.process(operator_name);
     operator_ = &process;
-    aws::Client client(process, {.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }}, aws::dynamodb);
+    aws::Client client(process,
+                       {.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }},
+                       aws::dynamodb);
     metadata::Tables tables(client, Fleet::table_name, fleet.settings);
     std::optional<Result<>> outcome;
     const Pending end_first([&process] { process.crash(); });

@@ -45,7 +45,8 @@ void reach_second_bake(Deployment& app, size_t items) {
   for (size_t number = 0; number < items; ++number) {
     const std::string key = fmt::format("stream-{}", number);
     app.fleet.cloud.dynamodb.call("PutItem", fmt::format(R"({{"TableName":"{}","Item":{{"key":{{"S":"{}"}},
-        "entityType":{{"S":"STREAM"}},"streamId":{{"S":"id-{}"}}}}}})", Fleet::coordinator_table_name, key, number));
+        "entityType":{{"S":"STREAM"}},"streamId":{{"S":"id-{}"}}}}}})",
+                                                         Fleet::coordinator_table_name, key, number));
     app.audit.track(key);
   }
   app.run_until_status("DEPLOYED");
@@ -75,7 +76,8 @@ void back_to_three_tables_and_on(Deployment& app) {
   deploy_phase(app, 2);
   app.run_until_status("COMPLETE");
   app.come_to_rest();
-  EXPECT_THAT(app.audit.statuses, ElementsAre("UNKNOWN", "INIT", "DEPLOYED", "PENDING", "DEPLOYED", "UNKNOWN", "INIT", "DEPLOYED", "PENDING", "COMPLETE"));
+  EXPECT_THAT(app.audit.statuses, ElementsAre("UNKNOWN", "INIT", "DEPLOYED", "PENDING", "DEPLOYED", "UNKNOWN", "INIT",
+                                              "DEPLOYED", "PENDING", "COMPLETE"));
 }
 
 void reach_3x_with_rollback(Deployment& app) {
@@ -106,7 +108,8 @@ void from_2x_with_a_rollback(Deployment& app) {
   deploy_as(app, VersionConfig::v3);
   app.run_until_version("3X");
   app.come_to_rest();
-  EXPECT_THAT(app.audit.versions, ElementsAre("INIT", "UPGRADE_FROM_2X", "3X_WITH_ROLLBACK", "2X", "UPGRADE_FROM_2X", "3X_WITH_ROLLBACK", "3X"));
+  EXPECT_THAT(app.audit.versions, ElementsAre("INIT", "UPGRADE_FROM_2X", "3X_WITH_ROLLBACK", "2X", "UPGRADE_FROM_2X",
+                                              "3X_WITH_ROLLBACK", "3X"));
   EXPECT_THAT(app.fleet.cloud.dynamodb.items(Fleet::coordinator_table_name), IsEmpty());
 }
 
@@ -158,8 +161,9 @@ INSTANTIATE_TEST_SUITE_P(
                                      Story{"BackToThreeTablesAndOn", back_to_three_tables_and_on, slow_pace, 14},
                                      Story{"From2xWithARollback", from_2x_with_a_rollback, quick_pace, 9},
                                      Story{"AllTheWayBackTo2x", all_the_way_back_to_2x, quick_pace, 6}),
-                     testing::Values(Kind{"CrashBefore", Fault::request_lost, true}, Kind{"CrashAfter", Fault::none, true},
-                                     Kind{"ReplyLost", Fault::reply_lost, false}, Kind{"LandsLate", Fault::lands_late, false})),
+                     testing::Values(Kind{"CrashBefore", Fault::request_lost, true},
+                                     Kind{"CrashAfter", Fault::none, true}, Kind{"ReplyLost", Fault::reply_lost, false},
+                                     Kind{"LandsLate", Fault::lands_late, false})),
     [](const auto& test) { return fmt::format("{}_{}", std::get<0>(test.param).name, std::get<1>(test.param).name); });
 
 TEST(Migration, RepeatsNoRecordOnTheWayToOneTable) {
@@ -205,7 +209,9 @@ TEST(Migration, WaitsOutFailedReadsWithoutLosingItsBake) {
   Deployment app(slow_pace, std::nullopt);
   reach_second_bake(app, 1);
   app.run_for(22h);
-  app.fleet.troubles.push_back({.fault = Fault::server_error, .matching = MigrationAudit::metrics_table_name, .until = app.fleet.cloud.world.now() + 4h});
+  app.fleet.troubles.push_back({.fault = Fault::server_error,
+                                .matching = MigrationAudit::metrics_table_name,
+                                .until = app.fleet.cloud.world.now() + 4h});
   app.run_for(4h - slow_pace);
   EXPECT_EQ(app.audit.statuses.back(), "PENDING");
   app.run_until_status("COMPLETE");

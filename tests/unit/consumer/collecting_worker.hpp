@@ -15,7 +15,13 @@ using Records = std::map<std::string, std::vector<std::string>>;
 /// For a worker of the application `billing` that has yet to be given its streams.
 inline WorkerConfig simulated_config(const std::string& id, std::vector<std::string>& warnings) {
   const aws::Access access{.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }};
-  WorkerConfig config{.stream = "", .application = "billing", .worker_id = id, .start = Start::oldest(), .kinesis = access, .dynamodb = access, .cloudwatch = access};
+  WorkerConfig config{.stream = "",
+                      .application = "billing",
+                      .worker_id = id,
+                      .start = Start::oldest(),
+                      .kinesis = access,
+                      .dynamodb = access,
+                      .cloudwatch = access};
   config.settings.strategy = AssignmentStrategy::lease_count;
   config.settings.log_level = LogLevel::warning;
   config.log = [&warnings](LogLevel, std::string_view line) { warnings.emplace_back(line); };

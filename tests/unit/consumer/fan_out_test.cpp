@@ -22,7 +22,7 @@ struct Application {
     return members.emplace_back(cloud, config, delivered).worker;
   }
 
-void run_with_traffic(Duration duration) {
+  void run_with_traffic(Duration duration) {
     for (const Duration end = cloud.world.now() + duration; cloud.world.now() < end; cloud.world.run_for(2s)) {
       for (const char* key : {"a", "b", "c", "d", "e"}) {
         cloud.kinesis.put("orders", key, sent[key].emplace_back(std::to_string(cloud.world.now().count())));

@@ -48,7 +48,8 @@ struct Streams {
 
   size_t items_of(std::string_view stream, std::string_view kind = "LEASE") const {
     return static_cast<size_t>(std::ranges::count_if(cloud.dynamodb.items("billing"), [&](const auto* item) {
-      return item->text_of("entityType") == kind && item->text_of("leaseKey").starts_with(fmt::format("123456789012:{}:", stream));
+      return item->text_of("entityType") == kind &&
+             item->text_of("leaseKey").starts_with(fmt::format("123456789012:{}:", stream));
     }));
   }
 
@@ -113,8 +114,9 @@ TEST(ManyStreams, LoseTheirLeasesAsThePolicySays) {
     FormerStreams policy;
     bool retired;
     bool deleted;
-  } cases[] = {{keep, false, false},       {keep, true, false},           {delete_all, false, true},
-               {delete_all, true, true}, {delete_retired, false, false}, {delete_retired, true, true}};
+  } cases[] = {{keep, false, false},           {keep, true, false},
+               {delete_all, false, true},      {delete_all, true, true},
+               {delete_retired, false, false}, {delete_retired, true, true}};
   for (const auto& [policy, retired, deleted] : cases) {
     SCOPED_TRACE(fmt::format("policy {}, retired {}", std::to_underlying(policy), retired));
     Streams app;
@@ -184,7 +186,8 @@ TEST_P(ManyStreamsSeed, LoseNothingThroughFaultsAndCrashes) {
   app.run_with_traffic(10s);
   for (int round = 2; round < 6; ++round) {
     cloud.network.choose_fault = [&](const simulation::Call&) {
-      return random.chance(0.1) ? random.pick(std::array{unreachable, request_lost, reply_lost, lands_late, throttled}) : none;
+      return random.chance(0.1) ? random.pick(std::array{unreachable, request_lost, reply_lost, lands_late, throttled})
+                                : none;
     };
     simulation::Stream& stream = cloud.kinesis.stream(random.pick(app.flowing));
     stream.split(random.pick(stream.open_shards()), cloud.world.wall_time());
