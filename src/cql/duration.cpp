@@ -33,7 +33,7 @@ constexpr std::array<uint64_t, 3> largest = {INT32_MAX, INT32_MAX, INT64_MAX};
 
 /// The first byte has as many leading ones as there are bytes after it.
 void append_variable(std::string& out, uint64_t value) {
-  const int extra = std::clamp((static_cast<int>(std::bit_width(value)) - 1) / 7, 0, 8);
+  const int extra = std::clamp((std::bit_width(value) - 1) / 7, 0, 8);
   out += static_cast<char>((0xff00U >> extra) | (extra == 8 ? 0 : value >> (8 * extra)));
   for (int byte = extra; byte-- > 0;) out += static_cast<char>(value >> (8 * byte));
 }

@@ -170,6 +170,7 @@ std::vector<WriteQueue::Sent> WriteQueue::next_request() {
 Task<> WriteQueue::send(std::vector<Sent> request) {
   const Instant sent_at = runtime_.now();
   std::vector<uint32_t> used;
+  used.reserve(request.size());
   for (const Sent& sent : request) used.push_back(sent.write.units);
   try {
     co_await send_or_refuse(request, used);
@@ -253,7 +254,8 @@ void WriteQueue::note_failure(const std::vector<Sent>& request, const Error& err
     // A throttled table refuses the only write of a cold key too.
     if (throttled && partition.waiting.size() + partition.running.size() > 2) note_hot(partition, "is being throttled");
   }
-  if (is_new_round && (table_.width /= 2) == 0) {
+  if (is_new_round) table_.width /= 2;
+  if (table_.width == 0) {
     table_.width = 1;
     table_.rests_until = now + table_rest;
     release_at(table_.rests_until, nullptr, 0);

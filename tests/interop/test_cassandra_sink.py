@@ -11,6 +11,7 @@ from harness.aws import shard_id
 from harness.backlog import FIRST_SEQUENCE_NUMBER, Playlist
 from harness.cassandra import KEYSPACE, READINGS, SECRET, SIGN_IN, as_payloads
 from harness.keyspaces import Keyspaces
+from harness.monitoring import LISTEN, Endpoint
 from harness.processes import BUILD, Process
 from harness.proxy import Proxy
 from harness.waiting import wait_for
@@ -49,7 +50,8 @@ def test_cold_keys_pass_a_hot_one_and_a_killed_worker_loses_nothing(cassandra, w
     playlist = Playlist(as_payloads(rows), per_read=200)
     with Keyspaces(cassandra, partition=100) as proxy:
         url = cassandra.url(name, proxy.port)
-        first = worker(url, playlist, "--write-rate=90")
+        first = worker(url, playlist, "--write-rate=90", *LISTEN)
+        Endpoint(first).wait_for("tailrace_sink_hot_key_records_waiting", lambda count: count > 0, key="hot")
         wait_for("a checkpoint and the last row", lambda: checkpointed(table) and len(proxy.partitions) == 101)
         first.kill()
         stored = {row["n"] for row in cassandra.rows(name)}

@@ -8,6 +8,7 @@ import pytest
 
 from harness.backlog import Playlist
 from harness.items import MIB, Store, noise, read_item
+from harness.monitoring import LISTEN, Endpoint
 from harness.processes import PROGRAM, Process
 from harness.proxy import Proxy, lose_reply, throttle
 from harness.waiting import wait_for
@@ -72,6 +73,25 @@ def test_a_replay_keeps_newer_items_and_bad_records_go_to_the_dead_letters(tailr
     wait_for("the reason", lambda: "it is not a JSON object, so it has no 'order.id'" in stuck.log)
     time.sleep(0.5)
     assert stuck.running
+
+
+def test_the_consumed_capacity_and_a_hot_key_are_served_as_metrics(tailrace, store):
+    store.create({"pk": {"S": ""}, "sk": {"S": ""}})
+    billed = []
+
+    def note_units(call, forward):
+        reply = forward(call)
+        consumed = json.loads(reply.body)["ConsumedCapacity"]
+        billed.extend(each["CapacityUnits"] for each in (consumed if isinstance(consumed, list) else [consumed]))
+        return reply
+
+    with Proxy(Playlist([b"{}"] * 30, per_read=30)) as kinesis, Proxy(store.aws.dynamodb) as dynamodb:
+        dynamodb.inject(note_units, "BatchWriteItem", "PutItem")
+        flags = ["--from=oldest", f"--to=dynamodb://{store.name}", "--key=pk=@partitionKey", "--write-rate=10", *LISTEN]
+        worker = tailrace.start("consume", "s", *flags, aws=store.aws.but(kinesis=kinesis.url, dynamodb=dynamodb.url))
+        page = Endpoint(worker).wait_for("tailrace_sink_records_written_total", 30, table=store.name)
+    assert page.total("tailrace_sink_consumed_write_units_total") == sum(billed) > 0
+    assert [sample.labels["key"] for sample in page.select("tailrace_sink_hot_key_records_waiting")] == ["k"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
 // Feeds the lines of stdin straight to a KeyspacesSink at a steady rate, and prints its totals once all are stored.
+#include <algorithm>
+#include <deque>
 #include <iostream>
 #include <thread>
 
@@ -13,13 +15,22 @@ int main(int argc, char** argv) try {
   const tailrace::ShardInfo shard{"lines", "stdin"};
   sink.submit(shard, {}).get();  // Connects.
 
+  std::deque<std::string> text;
+  std::vector<tailrace::Record> records;
+  for (std::string line; std::getline(std::cin, line);) {
+    const std::string& number = text.emplace_back(std::to_string(records.size()));
+    records.emplace_back(tailrace::Record::Fields{.data = text.emplace_back(line), .sequence_number = number});
+  }
+
   std::vector<std::future<void>> outcomes;
   const auto start = std::chrono::steady_clock::now();
-  for (std::string line; std::getline(std::cin, line);) {
-    std::this_thread::sleep_until(start + (outcomes.size() * interval));
-    const std::string number = std::to_string(outcomes.size());
-    const tailrace::Record record({.data = line, .sequence_number = number});
-    outcomes.push_back(sink.submit(shard, {&record, 1}));
+  for (size_t sent = 0; sent < records.size();) {
+    std::this_thread::sleep_until(start + (sent * interval));
+    // All that are due go together, so that a busy machine does not lower the rate.
+    const auto due = static_cast<size_t>((std::chrono::steady_clock::now() - start) / interval) + 1;
+    const size_t end = std::clamp(due, sent + 1, records.size());
+    outcomes.push_back(sink.submit(shard, std::span(records).subspan(sent, end - sent)));
+    sent = end;
   }
   const uint64_t waiting = sink.stats().records_waiting;
   for (std::future<void>& outcome : outcomes) outcome.get();
