@@ -48,6 +48,7 @@ class Status : public testing::Test {
 
   static std::vector<std::string> lines_of(const FleetStatus& status) {
     std::vector<std::string> lines;
+    lines.reserve(status.problems.size());
     for (const Problem& problem : status.problems)
       lines.push_back(fmt::format("{} {}", name_of(problem.kind), problem.text()));
     return lines;
