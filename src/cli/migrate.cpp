@@ -5,6 +5,7 @@
 #include "cli/application.hpp"
 #include "cli/commands.hpp"
 #include "migration/briefing.hpp"
+#include "migration/layout.hpp"
 #include "migration/operations.hpp"
 #include "support/text.hpp"
 
@@ -53,13 +54,13 @@ void print_text(const Briefing& briefing, const TableContents& table, WallTime n
   fmt::println("Layout:          {}", is_single(briefing) ? "one table" : "three tables");
   fmt::println("Client version:  {}", version_of(table));
   fmt::println("Table migration: {}{}", name_of(briefing.status),
-               table.migration
+               table.migration && table.migration->state == briefing.status
                    ? printable(fmt::format(", set by {} at {}", table.migration->by, format_time(table.migration->at)))
                    : "");
   if (const auto left = bake_seconds_left(briefing, now))
     fmt::println("Bake left:       {} h {} min", (*left + 59) / 3600, (*left + 59) / 60 % 60);
   for (const auto& restart : briefing.restarts)
-    fmt::println("Bake restarted:  by {} at {}", printable(restart.by), format_time(restart.at));
+    fmt::println("Bake restarted:  after {} stopped it at {}", printable(restart.by), format_time(restart.at));
   const metadata::WorkerReport* leader = table.lock ? table.find_worker(table.lock->owner) : nullptr;
   if (briefing.bake_end && leader != nullptr && !leader->native)
     fmt::println("Note:            a Java worker restarts the bake when it becomes the leader");
@@ -70,17 +71,20 @@ void print_text(const Briefing& briefing, const TableContents& table, WallTime n
       fmt::println("Worker:          {} ({})", printable(id), phases.at(static_cast<size_t>(phase)));
   }
   for (const std::string& blocker : briefing.blockers) fmt::println("Blocker:         {}", printable(blocker));
-  fmt::println("Next step:       {}", briefing.next_step);
+  fmt::println("Next step:       {}", printable(briefing.next_step));
 }
 
 ExitCode show_status(const MigrateArguments& arguments) {
   Application application(arguments.application);
-  application.loop.run(application.tables.detect_layout());
-  const TableContents table = application.loop.run(application.tables.scan());
-  const bool has_old_tables = application.loop.run(migration::old_tables_exist(application.tables));
+  const TableContents table = application.loop.run(migration::read_tables(application.tables));
+  // Taken with the scan, or the reports would seem to age during the checks.
   const WallTime now = application.dynamodb.service_time();
-  const Briefing briefing =
-      migration::brief(table, application.tables.stored_status(), has_old_tables, now, application.settings);
+  const std::optional<Error> contradiction =
+      application.loop.run(migration::find_contradiction(application.tables, table, application.settings));
+  const bool has_old_tables = application.loop.run(migration::old_tables_exist(application.tables));
+  const Briefing briefing = contradiction ? migration::brief_on(*contradiction)
+                                          : migration::brief(table, application.tables.stored_status(), has_old_tables,
+                                                             now, application.settings);
   (arguments.json ? print_json : print_text)(briefing, table, now);
   return ExitCode::done;
 }
@@ -130,8 +134,9 @@ void declare_migrate(Command& program) {
               return migration::plan_rollback(app.tables, app.settings, given.to_2x);
             })
       .flag("--to-2x", arguments->to_2x, "Also delete the last item that KCL 2.x cannot read");
-  operation("roll-forward", "Resume an upgrade from KCL 2.x that was rolled back",
-            [](Application& app, const MigrateArguments&) { return migration::plan_roll_forward(app.tables); });
+  operation(
+      "roll-forward", "Resume an upgrade from KCL 2.x that was rolled back",
+      [](Application& app, const MigrateArguments&) { return migration::plan_roll_forward(app.tables, app.settings); });
 }
 
 }  // namespace tailrace::cli

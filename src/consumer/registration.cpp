@@ -12,13 +12,21 @@ namespace {
 constexpr Duration activation_limit = 1min;
 constexpr Duration removal_limit = 2s;
 
+/// Kinesis would accept another stream's consumer, and deliver that stream's shards under our leases.
+Task<> check_consumer_of(kinesis::Stream& stream, std::string consumer_arn) {
+  const kinesis::StreamSummary summary = co_await stream.describe();
+  if (consumer_arn.starts_with(summary.arn + "/consumer/")) co_return;
+  throw Error(Errc::invalid_argument, fmt::format("'{}' is not the ARN of a consumer of {}", consumer_arn, summary.arn),
+              "to read another account's stream, give the stream by its ARN too");
+}
+
 }  // namespace
 
 Registration::Registration(kinesis::Stream& stream, std::string consumer_arn, const Settings& settings,
                            const Logger& log, const std::string& application)
     : stream_(stream), log_(log), arn_(std::move(consumer_arn)), looked_(stream.client().runtime()) {
   if (!arn_.empty()) {
-    // Another stream's consumer would be accepted by Kinesis, and deliver that stream's shards under our leases.
+    // The account and region are checked once the stream can be described.
     if (arn_.starts_with("arn:") && arn_.contains(fmt::format(":stream/{}/consumer/", stream.name()))) return;
     throw Error(Errc::invalid_argument,
                 fmt::format("'{}' is not the ARN of a consumer of stream '{}'", arn_, stream.name()),
@@ -49,19 +57,20 @@ Task<std::string> Registration::find_or_register() {
 }
 
 Task<std::string> Registration::arn() {
-  if (!std::exchange(announced_, true)) {
-    log_.info("reading stream '{}' by enhanced fan-out as '{}', which AWS bills by the shard-hour and the GB{}",
-              stream_.name(), name_.empty() ? arn_ : name_,
-              temporary_ ? "; a clean stop removes this consumer" : "; see `tailrace consumers --help`");
-  }
   co_await looked_.until([this] { return !looking_; });
-  if (!arn_.empty()) co_return arn_;
+  if (announced_ && !arn_.empty()) co_return arn_;
   looking_ = true;
   const Pending on_exit([this] {
     looking_ = false;
     looked_.notify();
   });
-  arn_ = co_await find_or_register();
+  if (name_.empty()) co_await check_consumer_of(stream_, arn_);
+  if (!std::exchange(announced_, true)) {
+    log_.info("reading stream '{}' by enhanced fan-out as '{}', which AWS bills by the shard-hour and the GB{}",
+              stream_.name(), name_.empty() ? arn_ : name_,
+              temporary_ ? "; a clean stop removes this consumer" : "; see `tailrace consumers --help`");
+  }
+  if (arn_.empty()) arn_ = co_await find_or_register();
   co_return arn_;
 }
 

@@ -5,8 +5,10 @@
 #include <fmt/format.h>
 
 #include "coordination/stream_sync.hpp"
+#include "dynamodb/attributes.hpp"
 #include "metadata/schema.hpp"
 #include "migration/entry_rules.hpp"
+#include "migration/layout.hpp"
 #include "support/text.hpp"
 
 namespace tailrace::coordination {
@@ -86,6 +88,23 @@ Task<> check_by_evidence(const Context& context, const TableContents& table) {
   throw iterator.error();
 }
 
+const std::string& coordinator_name(const Context& context) {
+  return context.tables.in_coordinator_table().table().name();
+}
+
+bool lacks_coordinator_name(const Context& context, const TableContents& table) {
+  return !context.tables.is_single() &&
+         (!table.version ||
+          dynamodb::find_text(table.version->item, migration::coordinator_attribute) != coordinator_name(context));
+}
+
+Task<> store_coordinator_name(const Context& context, metadata::CoordinatorStore& home) {
+  const dynamodb::Expressions update{.update = fmt::format("SET #{} = :name", migration::coordinator_attribute),
+                                     .condition = "attribute_exists(#cv)",
+                                     .values = {{":name", coordinator_name(context)}}};
+  co_await home.table().update(home.key_of(metadata::VersionMigration::key()), update);
+}
+
 /// Losing a race here is harmless, since the caller goes by what it reads afterwards.
 Task<> store_version(const Context& context, const TableContents& table, ClientVersion version, metadata::Stamp stamp) {
   metadata::CoordinatorStore& home = context.tables.version_home(table);
@@ -93,11 +112,14 @@ Task<> store_version(const Context& context, const TableContents& table, ClientV
   if (!table.version) {
     Item item = metadata::VersionMigration::first(transition).item;
     item["tailraceStream"] = stamp.stream;
+    if (!context.tables.is_single()) item[migration::coordinator_attribute] = coordinator_name(context);
     if (stamp.start_at) item["tailraceStartAt"] = epoch_millis(*stamp.start_at);
     if (co_await home.create(std::move(item))) co_return;
   } else if (table.version->state != version) {
     co_await home.change_state(*table.version, transition);
   }
+  // First, because a stamp without that name means one table.
+  if (lacks_coordinator_name(context, table)) co_await store_coordinator_name(context, home);
   co_await home.stamp(std::move(stamp));
 }
 
@@ -127,7 +149,8 @@ Task<ClientVersion> enter_table(const Context& context) {
   ClientVersion version = co_await migration::choose_version(context.tables, table, context.settings);
   if (table.stamp.stream.empty() && !context.streams.many()) co_await check_by_evidence(context, table);
 
-  if (version != ClientVersion::init && (table.stamp.stream.empty() || table.version->state != version)) {
+  const bool unstamped = table.stamp.stream.empty() || lacks_coordinator_name(context, table);
+  if (version != ClientVersion::init && (unstamped || table.version->state != version)) {
     co_await store_version(context, table, version, wanted_stamp(context, table));
     table = co_await context.tables.scan();
     check_table(context, table);

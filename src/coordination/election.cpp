@@ -1,5 +1,7 @@
 #include "coordination/election.hpp"
 
+#include "migration/layout.hpp"
+
 namespace tailrace::coordination {
 
 aws::RetryPolicy Election::once() const {
@@ -24,7 +26,7 @@ bool Election::accept(const metadata::LockResult& result) {
 
 Task<> Election::contend(Sighting& seen) {
   if (store_ != &context_.tables.lock_home()) {
-    co_await attempt(resign());  // The old table may be gone already.
+    co_await attempt(resign());  // The old lock counts for nothing now.
     store_ = &context_.tables.lock_home();
     seen = {};
   }
@@ -42,7 +44,8 @@ Task<std::string> Election::win() {
   Runtime& runtime = context_.runtime;
   for (Sighting seen;;) {
     Instant next_look = runtime.now() + context_.settings.discovery_interval;
-    co_await try_step(context_.log, "contend for the leader lock", contend(seen));
+    co_await try_step(context_.log, "contend for the leader lock",
+                      migration::outliving_cleanup(context_.tables, contend(seen)));
     if (leading())
       co_return seen.lock && !seen.lock->released && seen.lock->owner != context_.worker_id ? seen.lock->owner : "";
     if (seen.expiry() > runtime.now()) next_look = std::min(next_look, seen.expiry());
@@ -57,7 +60,9 @@ Task<> Election::hold() {
   const Duration period = context_.settings.lock_duration / 3;
   for (bool beating = true; leading();) {
     co_await runtime.sleep(beating ? valid_until_ - 2 * period - runtime.now() : period / 8);
-    if (leading()) beating = co_await try_step(context_.log, "renew the leader lock", heartbeat());
+    if (!leading()) break;
+    beating = co_await try_step(context_.log, "renew the leader lock",
+                                migration::outliving_cleanup(context_.tables, heartbeat()));
   }
 }
 

@@ -1,5 +1,7 @@
 #include "coordination/reporter.hpp"
 
+#include "migration/layout.hpp"
+
 namespace tailrace::coordination {
 namespace {
 
@@ -14,7 +16,7 @@ Task<> Reporter::report(aws::RetryPolicy retry) {
   const int64_t now = epoch_millis(context_.service_time()) / 1000;
   report_.time = report_.time >= now && report_.time < now + 10 ? report_.time + 1 : now;
   home_ = &context_.tables.report_home();
-  return scope_.measure("", home_->put_report(report_, retry));
+  return scope_.measure("", migration::outliving_cleanup(context_.tables, home_->put_report(report_, retry)));
 }
 
 Task<> Reporter::take_sample() {

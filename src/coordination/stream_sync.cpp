@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "migration/layout.hpp"
 #include "runtime/task_group.hpp"
 
 namespace tailrace::coordination {
@@ -110,7 +111,8 @@ Task<> StreamSync::step_safely(std::string id, const TableContents& table, bool&
 
 Task<bool> StreamSync::step(const TableContents& table) {
   const std::vector<Streams::Listed> wanted = context_.streams.wanted();
-  for (const Streams::Listed& stream : wanted) co_await store_info(stream, table);
+  for (const Streams::Listed& stream : wanted)
+    co_await migration::outliving_cleanup(context_.tables, store_info(stream, table));
   if (!context_.streams.many()) co_return co_await track("").shards.step(table);
 
   const std::vector<std::string> in_table = table.stream_ids();

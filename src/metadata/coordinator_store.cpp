@@ -20,6 +20,13 @@ Item lock_values(const LeaderLock& lock, const std::string& seen_version) {
           {":seen", seen_version}};
 }
 
+/// What was in a table that has been cleaned up counts as removed.
+Task<> remove_if_there(dynamodb::Table& table, Item key, Expressions expressions, aws::RetryPolicy retry) {
+  const Result<dynamodb::WriteResult> result =
+      co_await attempt(table.remove(std::move(key), std::move(expressions), retry));
+  if (!result && result.error().code() != Errc::not_found) throw result.error();
+}
+
 }  // namespace
 
 Item CoordinatorStore::to_stored(Item item) const {
@@ -87,7 +94,7 @@ Task<LockResult> CoordinatorStore::extend_lock(std::string seen_version, LeaderL
 Task<> CoordinatorStore::delete_lock(std::string version, std::string other_version, aws::RetryPolicy retry) {
   const Expressions mine{.condition = "#recordVersionNumber = :one OR #recordVersionNumber = :other",
                          .values = {{":one", version}, {":other", other_version}}};
-  co_await lock_.remove(key_of(lock_key), mine, retry);
+  co_await remove_if_there(lock_, key_of(lock_key), mine, retry);
 }
 
 Task<> CoordinatorStore::put_report(WorkerReport report, aws::RetryPolicy retry) {
@@ -114,7 +121,7 @@ Task<> CoordinatorStore::put_report(WorkerReport report, aws::RetryPolicy retry)
 
 Task<> CoordinatorStore::delete_report(WorkerReport seen, aws::RetryPolicy retry) {
   const Expressions unchanged{.condition = "#lut = :seen", .values = {{":seen", seen.time}}};
-  co_await reports_.remove(key_of(seen.id), unchanged, retry);
+  co_await remove_if_there(reports_, key_of(seen.id), unchanged, retry);
 }
 
 Task<bool> CoordinatorStore::create(Item item) {

@@ -23,7 +23,16 @@ Tables::Tables(aws::Client& client, const std::string& application, const Settin
       migrating_(settings.migrate_to_single_table),
       lease_table_(open_table(client, settings.table_name, application)),
       coordinator_table_(open_table(client, settings.coordinator_table_name, default_coordinator_table(application))),
-      metrics_table_(open_table(client, settings.metrics_table_name, application + "-WorkerMetricStats")) {}
+      metrics_table_(open_table(client, settings.metrics_table_name, application + "-WorkerMetricStats")) {
+  const std::string& coordinator = coordinator_table_.name();
+  const std::string& metrics = metrics_table_.name();
+  if (coordinator == name() || metrics == name() || metrics == coordinator) {
+    throw Error(
+        Errc::invalid_argument,
+        fmt::format("two of the application's tables are named '{}'", metrics == name() ? metrics : coordinator),
+        "give tableName, coordinatorStateTableName and workerMetricsTableName different values");
+  }
+}
 
 // A read that was overtaken must not bring the old tables back into use.
 void Tables::note_status(const Item* item) {
@@ -77,13 +86,21 @@ Task<TableContents> Tables::scan(aws::RetryPolicy retry) {
 }
 
 Task<> Tables::delete_stream_info(std::string key) {
-  if (!is_single()) co_await coordinator_table_.remove(in_coordinator_table_.key_of(key));
+  if (!is_single()) {
+    const Result<dynamodb::WriteResult> old =
+        co_await attempt(coordinator_table_.remove(in_coordinator_table_.key_of(key)));
+    if (!old && old.error().code() != Errc::not_found) throw old.error();
+  }
   co_await lease_table_.remove(key_of(key));
 }
 
 Task<std::optional<VersionMigration>> Tables::read_version() {
   std::optional<Item> item;
-  if (!is_single()) item = co_await in_coordinator_table_.get(VersionMigration::key());
+  if (!is_single()) {
+    const Result<std::optional<Item>> old = co_await attempt(in_coordinator_table_.get(VersionMigration::key()));
+    if (!old && old.error().code() != Errc::not_found) throw old.error();
+    item = old.value_or(std::nullopt);
+  }
   if (!item) item = co_await in_lease_table_.get(VersionMigration::key());
   co_return item.transform(VersionMigration::read);
 }

@@ -18,10 +18,13 @@ std::vector<std::string> obstacles(const Condition& condition) {
 
 std::vector<metadata::Transition<TableStatus>> restarts_in(const metadata::TableMigration& stored) {
   std::vector<metadata::Transition<TableStatus>> restarts;
-  const metadata::Transition<TableStatus>* later = &stored;
-  for (const auto& earlier : stored.history) {
-    if (earlier.state == TableStatus::pending && later->state == TableStatus::deployed) restarts.push_back(*later);
-    later = &earlier;
+  std::vector<metadata::Transition<TableStatus>> states{stored};
+  states.append_range(stored.history);
+  for (size_t index = 1; index + 1 < states.size(); ++index) {
+    if (states[index - 1].state == TableStatus::pending && states[index].state == TableStatus::deployed &&
+        states[index + 1].state == TableStatus::pending) {
+      restarts.push_back(states[index]);
+    }
   }
   return restarts;
 }
@@ -93,6 +96,11 @@ Briefing brief(const metadata::TableContents& table, TableStatus status, bool ol
     briefing.next_step = next_in_migration(briefing, fleet);
   }
   return briefing;
+}
+
+Briefing brief_on(const Error& contradiction) {
+  return {.blockers = {contradiction.cause()},
+          .next_step = contradiction.remedy().empty() ? "put that right" : contradiction.remedy()};
 }
 
 }  // namespace tailrace::migration

@@ -10,7 +10,7 @@ namespace tailrace::migration {
 Task<metadata::TableContents> open_tables(metadata::Tables& tables, const Settings& settings);
 
 /// The client version to start in. If it differs from what is stored, the caller stores it, unless it is `init`.
-/// Throws `Errc::conflict` if 2.x workers may be using the table and the settings do not allow for them.
+/// Throws `Errc::conflict` if a fleet with no version here may be running, and the settings do not allow for it.
 Task<metadata::ClientVersion> choose_version(metadata::Tables& tables, const metadata::TableContents& table,
                                              const Settings& settings);
 

@@ -7,6 +7,7 @@
 #include "dynamodb/attributes.hpp"
 #include "metadata/schema.hpp"
 #include "migration/item_move.hpp"
+#include "migration/layout.hpp"
 
 namespace tailrace::migration {
 namespace {
@@ -26,9 +27,23 @@ constexpr auto workers_notice_rollback = 120s;
 
 WallTime now_for(Tables& tables) { return tables.in_lease_table().table().client().service_time(); }
 
-Task<TableContents> read(Tables& tables) {
-  co_await tables.detect_layout();
-  co_return co_await tables.scan();
+Task<TableContents> read(Tables& tables, const Settings& settings) {
+  TableContents table = co_await read_tables(tables);
+  const std::optional<Error> contradiction = co_await find_contradiction(tables, table, settings);
+  if (contradiction) throw Error(*contradiction);
+  co_return table;
+}
+
+/// Throws if the table of that name has another key, and so is somebody else's.
+Task<bool> exists_as_ours(metadata::CoordinatorStore& store, const char* setting) {
+  const std::optional<dynamodb::TableDescription> found = co_await store.table().describe();
+  if (found && (found->keys.partition_key != store.key_attribute() || !found->keys.sort_key.empty())) {
+    throw Error(Errc::conflict,
+                fmt::format("table '{}' is not one of the old tables: its key is not just {}", store.table().name(),
+                            store.key_attribute()),
+                fmt::format("correct {}", setting));
+  }
+  co_return found.has_value();
 }
 
 Task<> must_apply(Task<bool> write) {
@@ -146,8 +161,13 @@ Task<bool> old_tables_exist(Tables& tables) {
 }
 
 Task<Plan> plan_cleanup(Tables& tables, const Settings& settings) {
-  const TableContents table = co_await read(tables);
-  if (!co_await old_tables_exist(tables)) co_return Plan{.advice = "The application has one table."};
+  std::vector<dynamodb::Table*> old_tables;
+  if (co_await exists_as_ours(tables.in_metrics_table(), "workerMetricsTableName"))
+    old_tables.push_back(&tables.in_metrics_table().table());
+  if (co_await exists_as_ours(tables.in_coordinator_table(), "coordinatorStateTableName"))
+    old_tables.push_back(&tables.in_coordinator_table().table());
+  const TableContents table = co_await read(tables, settings);
+  if (old_tables.empty()) co_return Plan{.advice = "The application has one table."};
   if (!tables.is_single() || !table.migration) {
     throw Error(Errc::conflict, "the migration is not COMPLETE, so the old tables are still needed",
                 "see `tailrace migrate status`");
@@ -168,16 +188,15 @@ Task<Plan> plan_cleanup(Tables& tables, const Settings& settings) {
   }
 
   Plan plan{.advice = "The application has one table. Its workers still need dynamodb:DescribeTable on the old names."};
-  for (dynamodb::Table* old_table : {&tables.in_metrics_table().table(), &tables.in_coordinator_table().table()}) {
-    if (co_await old_table->describe())
-      plan.changes.emplace_back(fmt::format("delete table '{}'", old_table->name()),
-                                [old_table] { return metadata::delete_table(*old_table); });
+  for (dynamodb::Table* old_table : old_tables) {
+    plan.changes.emplace_back(fmt::format("delete table '{}'", old_table->name()),
+                              [old_table] { return metadata::delete_table(*old_table); });
   }
   co_return plan;
 }
 
 Task<Plan> plan_rollback(Tables& tables, const Settings& settings, bool to_2x) {
-  const TableContents table = co_await read(tables);
+  const TableContents table = co_await read(tables, settings);
   if (!table.version) co_return Plan{.advice = "The application has not begun to leave KCL 2.x."};
   if (table.version->state == ClientVersion::final) {
     if (to_2x) throw Error(Errc::conflict, "the upgrade from KCL 2.x is final, and cannot be rolled back");
@@ -190,8 +209,8 @@ Task<Plan> plan_rollback(Tables& tables, const Settings& settings, bool to_2x) {
   co_return plan;
 }
 
-Task<Plan> plan_roll_forward(Tables& tables) {
-  const TableContents table = co_await read(tables);
+Task<Plan> plan_roll_forward(Tables& tables, const Settings& settings) {
+  const TableContents table = co_await read(tables, settings);
   if (!table.version || table.version->state != ClientVersion::rolled_back)
     co_return Plan{.advice = "No upgrade from KCL 2.x has been rolled back."};
   Plan plan{.advice = "The workers resume the upgrade within two minutes."};

@@ -25,6 +25,6 @@ Task<bool> old_tables_exist(metadata::Tables& tables);
 Task<Plan> plan_cleanup(metadata::Tables& tables, const Settings& settings);
 /// Of whichever migration is under way. `to_2x` also removes the last item that KCL 2.x cannot read.
 Task<Plan> plan_rollback(metadata::Tables& tables, const Settings& settings, bool to_2x);
-Task<Plan> plan_roll_forward(metadata::Tables& tables);
+Task<Plan> plan_roll_forward(metadata::Tables& tables, const Settings& settings);
 
 }  // namespace tailrace::migration

@@ -29,19 +29,22 @@ Child::Child(Reaper& reaper, Relay& relay, const ChildOptions& options)
 }
 
 Task<> Child::pump(Pipe& pipe, int our_descriptor, bool& drained) {
-  OutputSorter sorter(our_descriptor == STDOUT_FILENO);
+  const bool is_output = our_descriptor == STDOUT_FILENO;
+  OutputSorter sorter(is_output);
   for (bool open = true; open;) {
     if (!process_.ending()) {
       const Pending ready = pipe.notify_when_ready(Pipe::Use::reading, changed_);
       co_await changed_.wait();
     }
+    const bool is_early = is_output && output_read_ < output_before_action_;
+    const std::optional<std::string> bytes = pipe.read(is_early ? output_before_action_ - output_read_ : SIZE_MAX);
+    if (is_output && bytes) output_read_ += bytes->size();
     // A descendant that has left the group can keep the pipe open, so the child's own end counts as the pipe's.
-    const std::optional<std::string> bytes = pipe.read();
     open = bytes && !(bytes->empty() && process_.ending());
     OutputSorter::Sorted sorted = open ? sorter.feed(*bytes) : sorter.finish();
     if (!sorted.other.empty()) co_await relay_.write(our_descriptor, std::move(sorted.other));
     if (sorted.messages.empty()) continue;
-    std::ranges::move(sorted.messages, std::back_inserter(inbox_));
+    for (Message& message : sorted.messages) inbox_.push_back({std::move(message), output_read_});
     changed_.notify();
     co_await changed_.until([this] { return inbox_.size() < max_unread_messages; });
   }
@@ -60,9 +63,10 @@ Task<std::string> Child::ending_or(std::string symptom) {
   co_return process_.ending().value_or(symptom);
 }
 
-Task<> Child::send(std::string bytes) {
+Task<> Child::write(std::string bytes, bool is_action) {
   const Instant limit = deadline();
   for (std::string_view rest = bytes; !rest.empty();) {
+    if (is_action) output_before_action_ = output_read_ + process_.output->waiting();
     const std::optional<size_t> written = process_.ending() ? std::nullopt : process_.input->write(rest);
     if (!written) throw Error(Errc::handler_failed, co_await ending_or("closed its stdin"));
     rest.remove_prefix(*written);
@@ -77,7 +81,8 @@ Task<> Child::await_status(std::string_view action, CheckpointHandler checkpoint
   for (;;) {
     if (!co_await changed_.until([this] { return !inbox_.empty() || output_drained_; }, deadline())) throw timed_out();
     if (inbox_.empty()) throw Error(Errc::handler_failed, co_await until_gone());
-    const Message message = std::move(inbox_.front());
+    const Message message = std::move(inbox_.front().message);
+    const bool early = inbox_.front().offset <= output_before_action_;
     inbox_.pop_front();
     if (inbox_.size() + 1 == max_unread_messages) changed_.notify();
 
@@ -86,8 +91,8 @@ Task<> Child::await_status(std::string_view action, CheckpointHandler checkpoint
       throw Error(Errc::handler_failed, fmt::format("sent the status for '{:.100}'", status->response_for));
     }
     const auto& request = std::get<CheckpointRequest>(message);
-    const std::string_view error = co_await checkpoint(request);
-    co_await send(checkpoint_reply(request, error));
+    const std::string_view error = co_await checkpoint(request, early);
+    co_await write(checkpoint_reply(request, error), false);
   }
 }
 

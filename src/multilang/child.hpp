@@ -20,17 +20,16 @@ struct ChildOptions {
 /// "exited with code 1".
 class Child {
  public:
-  /// Returns the name of the error, or nothing.
-  using CheckpointHandler = std::function<Task<std::string_view>(CheckpointRequest)>;
+  /// Returns the name of the error, or nothing. An early request was made before the action's line was complete.
+  using CheckpointHandler = std::function<Task<std::string_view>(CheckpointRequest, bool early)>;
 
   /// Throws if it cannot be started.
   Child(Reaper& reaper, Relay& relay, const ChildOptions& options);
 
   int process_id() const { return process_.id(); }
-  /// How many messages it has sent that are still to be read.
-  size_t unread() const { return inbox_.size(); }
 
-  Task<> send(std::string bytes);
+  /// An action's line, or a piece of it.
+  Task<> send(std::string bytes) { return write(std::move(bytes), true); }
   /// Answers checkpoint requests until it reports `action` done.
   Task<> await_status(std::string_view action, CheckpointHandler checkpoint);
   /// Waits until it can say no more, and returns why.
@@ -41,6 +40,13 @@ class Child {
   Task<bool> end(Duration patience);
 
  private:
+  struct Heard {
+    Message message;
+    /// How much of its stdout had been read with this.
+    size_t offset;
+  };
+
+  Task<> write(std::string bytes, bool is_action);
   Task<> pump(Pipe& pipe, int our_descriptor, bool& drained);
   Instant deadline() const;
   Task<std::string> ending_or(std::string symptom);
@@ -51,7 +57,10 @@ class Child {
   const ChildOptions& options_;
   Signal changed_;
   Process process_;
-  std::deque<Message> inbox_;
+  std::deque<Heard> inbox_;
+  size_t output_read_ = 0;
+  /// How much it had written to its stdout just before we wrote the end of the last action. No read crosses this.
+  size_t output_before_action_ = 0;
   bool output_drained_ = false;
   bool errors_drained_ = false;
   TaskGroup pumps_;

@@ -78,14 +78,12 @@ Task<> ChildHandler::perform(std::string_view action, Task<> send, Position deli
     });
   }
 
-  // A request that was made between two actions is answered in the second, but must not cover that one's records.
+  // A request that was made before this action's line was complete is answered now, but must not cover its records.
   const Position before = std::exchange(delivered_, std::move(delivered));
-  size_t early = child_->unread();
-  const Child::CheckpointHandler on_request = [&](CheckpointRequest request) {
+  const Child::CheckpointHandler on_request = [&](CheckpointRequest request, bool early) {
     if (action == action::initialize) return refuse_checkpoint();
-    if (early == 0) return checkpoint(std::move(request), delivered_, action == action::shard_ended);
-    --early;
-    return checkpoint(std::move(request), before, false);
+    if (early) return checkpoint(std::move(request), before, false);
+    return checkpoint(std::move(request), delivered_, action == action::shard_ended);
   };
   Result<> result = co_await attempt(std::move(send));
   if (result) result = co_await attempt(child_->await_status(action, on_request));

@@ -44,6 +44,32 @@ double parse_decimal(std::string_view text) {
   return *number;
 }
 
+/// ISO 8601's days, hours, minutes and seconds, in any letter case.
+void check_duration(std::string_view text) {
+  std::string shape;  // With a # for each run of digits.
+  for (const char letter : to_lower(text)) {
+    const bool is_digit = letter >= '0' && letter <= '9';
+    if (!is_digit || !shape.ends_with('#')) shape += is_digit ? '#' : letter;
+  }
+  std::string_view rest = shape;
+  const auto skip = [&rest](std::string_view part) {
+    const bool found = rest.starts_with(part);
+    if (found) rest.remove_prefix(part.size());
+    return found;
+  };
+  if (skip("p")) skip("#d");
+  if (skip("t")) {
+    for (const std::string_view part : {"#h", "#m", "#s", "#.#s", "#,#s"}) skip(part);
+  }
+  if (!rest.empty() || !shape.starts_with('p') || shape.ends_with('p') || shape.ends_with('t') || text.contains('#'))
+    refuse(text, "a duration such as PT30M or P1D");
+}
+
+void check_billing_mode(std::string_view text) {
+  const std::string word = to_lower(text);
+  if (word != "pay_per_request" && word != "provisioned") refuse(text, "PAY_PER_REQUEST or PROVISIONED");
+}
+
 /// Nothing for 0.
 std::optional<Duration> parse_limit(std::string_view text, Duration unit) {
   const std::optional<int32_t> count = parse_number<int32_t>(text);
@@ -54,8 +80,6 @@ std::optional<Duration> parse_limit(std::string_view text, Duration unit) {
 /// For the values that Java takes in more forms than our settings do.
 std::string in_our_form(std::string_view key, std::string value) {
   if (key == "maxThroughputPerHostKBps") return fmt::format("{:.0f}", std::ceil(std::min(parse_decimal(value), 1e15)));
-  if (const auto seconds = parse_number<int64_t>(value); key == "tableMigrationCompleteBakeTimeSeconds" && seconds > 0)
-    return std::to_string(std::clamp<int64_t>(*seconds, 3600, 604'800));
   if (key != "metricsEnabledDimensions") return value;
   std::ranges::replace(value, ' ', ',');
   std::vector<std::string_view> names = split(value, ',');
@@ -237,6 +261,8 @@ class ConfigReader {
     take(key.name, [&](const std::string& value) {
       if (key.type == InertKey::Type::number) parse_decimal(value);
       if (key.type == InertKey::Type::boolean) parse_boolean(value);
+      if (key.type == InertKey::Type::duration) check_duration(value);
+      if (key.type == InertKey::Type::billing_mode) check_billing_mode(value);
       note(LogLevel::info, fmt::format("has no meaning here: {}", key.reason));
     });
   }
@@ -246,9 +272,18 @@ class ConfigReader {
     config_.setting_values[key] = value;
   }
 
+  std::string clamped_bake(const std::string& value) {
+    const int64_t seconds = parse_number<int64_t>(value).value_or(0);
+    const int64_t allowed = std::clamp<int64_t>(seconds, 3600, 604'800);
+    if (seconds <= 0 || seconds == allowed) return value;
+    note(LogLevel::warning, fmt::format("is out of range, so {} is used, as in Java", allowed));
+    return std::to_string(allowed);
+  }
+
   void set_from_java(const std::string& key, std::string value) {
     const std::string& standard = config_.setting_values[key];
     if (standard == "true" || standard == "false") value = parse_boolean(value) ? "true" : "false";
+    if (key == "tableMigrationCompleteBakeTimeSeconds") value = clamped_bake(value);
     value = in_our_form(key, std::move(value));
     try {
       set(key, value);

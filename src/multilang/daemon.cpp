@@ -28,11 +28,12 @@ consumer::WorkerConfig worker_config(const Config& config, const AwsOptions& fla
     AwsOptions options = flags;
     if (options.region.empty()) options.region = service.region.empty() ? config.region : service.region;
     if (options.region.empty() && system.contains("aws.region")) options.region = system.at("aws.region");
+    if (options.profile.empty() && system.contains("aws.profile")) options.profile = system.at("aws.profile");
     return options;
   };
   const auto access_to = [&](const aws::Service& service, const ServiceConfig& wanted) {
     aws::Access access = aws::resolve_access(options_for(wanted));
-    access.credentials = make_credentials(wanted.providers, access, system,
+    access.credentials = make_credentials(wanted.providers, access, system, flags.profile,
                                           Logger(log_to_stderr(config.settings.log_format), config.settings.log_level));
     if (flags.endpoint_url.empty() && !wanted.endpoint.empty())
       access.endpoints[std::string(service.id)] = wanted.endpoint;

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -107,9 +108,9 @@ Pipe::Pipe(EventLoop& loop, int descriptor) : descriptor_(std::make_shared<Descr
   descriptor_->native_non_blocking(true);
 }
 
-std::optional<std::string> Pipe::read() {
+std::optional<std::string> Pipe::read(size_t at_most) {
   std::array<char, size_t{64} << 10> buffer;
-  const ssize_t count = ::read(descriptor_->native_handle(), buffer.data(), buffer.size());
+  const ssize_t count = ::read(descriptor_->native_handle(), buffer.data(), std::min(buffer.size(), at_most));
   if (count == 0 || (count < 0 && errno != EAGAIN)) return std::nullopt;
   return std::string(buffer.data(), static_cast<size_t>(std::max<ssize_t>(count, 0)));
 }
@@ -118,6 +119,12 @@ std::optional<size_t> Pipe::write(std::string_view bytes) {
   const ssize_t count = ::write(descriptor_->native_handle(), bytes.data(), bytes.size());
   if (count < 0 && errno != EAGAIN) return std::nullopt;
   return std::max<ssize_t>(count, 0);
+}
+
+size_t Pipe::waiting() const {
+  int count = 0;
+  checked(ioctl(descriptor_->native_handle(), FIONREAD, &count), "look into a processor's pipe");
+  return static_cast<size_t>(count);
 }
 
 Pending Pipe::notify_when_ready(Use use, Signal& signal) {

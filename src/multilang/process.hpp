@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
@@ -17,8 +18,10 @@ class Pipe {
   Pipe(EventLoop& loop, int descriptor);
 
   /// Each does what can be done at once, which may be nothing, and returns no value if the other end has been closed.
-  std::optional<std::string> read();
+  std::optional<std::string> read(size_t at_most = SIZE_MAX);
   std::optional<size_t> write(std::string_view bytes);
+  /// How many bytes are waiting to be read.
+  size_t waiting() const;
 
   enum class Use { reading, writing };
   /// Notifies the signal once, when that use will not be in vain.

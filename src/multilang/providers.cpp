@@ -104,10 +104,14 @@ aws::CredentialSource system_credentials(const SystemProperties& system) {
   };
 }
 
-aws::CredentialSource source_for(const Provider& provider, aws::Access access, const SystemProperties& system) {
-  const std::string system_profile = value_in(system, "aws.profile");
-  if (!system_profile.empty()) access.credentials = aws::default_credentials(access, system_profile);
-  if (system.contains("aws.accessKeyId")) access.credentials = system_credentials(system);
+aws::CredentialSource source_for(const Provider& provider, aws::Access access, const SystemProperties& system,
+                                 const std::string& flag_profile) {
+  const std::string usual_profile = flag_profile.empty() ? value_in(system, "aws.profile") : flag_profile;
+  if (flag_profile.empty()) {
+    if (!usual_profile.empty()) access.credentials = aws::default_credentials(access, usual_profile);
+    if (system.contains("aws.accessKeyId") || system.contains("aws.secretAccessKey"))
+      access.credentials = system_credentials(system);
+  }
   switch (provider.kind) {
     case default_chain:
       return access.credentials;
@@ -116,7 +120,7 @@ aws::CredentialSource source_for(const Provider& provider, aws::Access access, c
     case system_properties:
       return system_credentials(system);
     case profile:
-      return aws::profile_credentials(access, provider.profile.empty() ? system_profile : provider.profile);
+      return aws::profile_credentials(access, provider.profile.empty() ? usual_profile : provider.profile);
     case web_identity:
       return aws::web_identity_credentials(access);
     case container:
@@ -161,11 +165,12 @@ std::string describe(const std::vector<Provider>& providers) {
 }
 
 aws::CredentialSource make_credentials(const std::vector<Provider>& providers, const aws::Access& access,
-                                       const SystemProperties& system, const Logger& log) {
+                                       const SystemProperties& system, const std::string& flag_profile,
+                                       const Logger& log) {
   std::vector<aws::NamedSource> sources;
   sources.reserve(providers.size());
   for (const Provider& provider : providers) {
-    sources.push_back({std::string(name_of(provider)), source_for(provider, access, system)});
+    sources.push_back({std::string(name_of(provider)), source_for(provider, access, system, flag_profile)});
   }
   return aws::first_working(std::move(sources), log);
 }

@@ -30,9 +30,11 @@ std::vector<Provider> parse_providers(std::string_view text);
 /// In the same form, with secrets hidden.
 std::string describe(const std::vector<Provider>& providers);
 
-/// `access` has the default credentials, which also sign for a role.
+/// `access` has the default credentials, which also sign for a role. `flag_profile` is that of `--profile`, and
+/// outranks `system`.
 aws::CredentialSource make_credentials(const std::vector<Provider>& providers, const aws::Access& access,
-                                       const SystemProperties& system, const Logger& log);
+                                       const SystemProperties& system, const std::string& flag_profile,
+                                       const Logger& log);
 
 /// Each returns its argument, or throws `Errc::invalid_argument`.
 std::string checked_region(std::string_view text);

@@ -12,7 +12,9 @@ constexpr Duration exit_patience = 5s;
 constexpr Duration finish_limit = 8s;
 constexpr Duration longest_pause = 30s;
 
-Task<std::string_view> refuse_checkpoint(CheckpointRequest /*request*/) { co_return checkpoint_error::wrong_moment; }
+Task<std::string_view> refuse_checkpoint(CheckpointRequest /*request*/, bool /*early*/) {
+  co_return checkpoint_error::wrong_moment;
+}
 
 }  // namespace
 

@@ -141,6 +141,14 @@ def test_a_removed_consumer_is_not_a_shards_end(aws, kinesis, name, table, tailr
     assert "has no consumer 'gone'" in tailrace.run("consumers", "remove", name, "gone", code=1).stderr
 
 
+def test_a_consumer_of_another_accounts_stream_of_that_name_is_refused(aws, kinesis, name, tailrace):
+    foreign = f"arn:aws:kinesis:us-east-1:999999999999:stream/{aws.create_stream(name)}/consumer/c:1"
+    flags = set_flags({"fanoutConfig.consumerArn": foreign})
+    result = tailrace.run("consume", name, "--fan-out", *flags, aws=kinesis.aws, code=2)
+    assert "is not the ARN of a consumer of arn:" in result.stderr
+    assert "SubscribeToShard" not in kinesis.operations()
+
+
 def test_a_blocked_reader_holds_the_memory_budget(aws, tailrace):
     shards, records, budget = 16, 100, 32
     backlog = Backlog(shards, records, 100_000)

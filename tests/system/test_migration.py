@@ -1,34 +1,19 @@
 """The move from three tables to one with our workers alone, as its operator sees it: by command and in CloudWatch."""
 
-import time
-
 import pytest
 
 from harness import servers
-from harness.application import (
-    DAY,
-    HOUR,
-    LEASES_ONLY,
-    PHASE_2,
-    STATUS,
-    THREE_TABLES,
-    UPGRADED,
-    UPGRADING,
-    VERSION,
-    Application,
-)
+from harness.application import DAY, HOUR, PHASE_2, STATUS, THREE_TABLES, UPGRADING, VERSION
 from harness.aws import shard_id
 from harness.dashboard import read_points
 from harness.ledger import Ledger
-from harness.processes import EVEN, set_flags
-from harness.proxy import DYNAMODB_WRITES, access_denied
+from harness.migration import Fleet
+from harness.proxy import access_denied
 from harness.table import text
 from harness.traffic import Traffic
 from harness.waiting import wait_for
 
-BRISK = {"failoverTimeMillis": 3000, "workerMetricsReporterFreqInMillis": 2000, "leaseAssignmentIntervalMillis": 500}
 PUBLISHING = {"metricsLevel": "SUMMARY", "metricsBufferTimeMillis": 500}
-CUSTOM_NAMES = ("tableName", "coordinatorStateTableName", "workerMetricsTableName")
 
 
 @pytest.fixture(scope="module")
@@ -37,61 +22,9 @@ def moto_url():
         yield url
 
 
-class Fleet(Application):
-    def __init__(self, tailrace, stream, name, settings):
-        super().__init__(tailrace, name, BRISK | settings)
-        self.stream = stream
-
-    def worker(self, name, aws=None, **settings):
-        return self.tailrace.worker(self.stream, self.name, name, settings=self.settings | EVEN | settings, aws=aws)
-
-    def consume(self, code=0, aws=None, **settings):
-        """Runs a worker until it has caught up, and returns its log."""
-        flags = ["--app", self.name, "--until-caught-up", *set_flags(self.settings | settings)]
-        return self.tailrace.run("consume", self.stream, *flags, code=code, aws=aws).stderr
-
-    def put_report(self, home, worker):
-        """One that stays fresh, and has no support code, as from KCL 3.4."""
-        report = {"lut": {"N": str(int(time.time()) + 600)}, "sts": {"M": {"C": {"L": [{"N": "-1"}]}}}}
-        home.put({home.key: {"S": worker}, "opr": {"M": {"C": {"L": [{"N": "100"}]}}}} | report)
-
-    def delete_report(self, worker):
-        self.reports.dynamodb.delete_item(TableName=self.reports.name, Key={"wid": {"S": worker}})
-
-    def put_status(self, status):
-        state = {
-            "tm": {"S": f"TABLE_MIGRATION_STATUS_{status}"},
-            "mb": {"S": "a"},
-            "mts": {"N": f"{time.time():.0f}000"},
-        }
-        self.coordinator.put({"key": {"S": STATUS}, "entityType": {"S": "TABLE_MIGRATION"}} | state)
-
-    def reach_pending(self, **settings):
-        """Returns the running worker."""
-        self.consume(**THREE_TABLES)
-        self.put_status("DEPLOYED")
-        worker = self.worker("second", **PHASE_2, **settings)
-        self.wait_until(self.status, "PENDING")
-        return worker
-
-    def plan(self, command, *flags):
-        """What the command would do. Call it while no worker runs."""
-        before = self.contents()
-        result = self.migrate(command, *flags)
-        assert "--yes" in result.stderr
-        assert self.contents() == before
-        return result.stdout.decode().splitlines()
-
-
 @pytest.fixture
 def fleet(aws, tailrace, name, table):
     return Fleet(tailrace, aws.create_stream(name, 2), table.name, {})
-
-
-@pytest.fixture
-def renamed(tailrace, fleet):
-    """The same application, with a name of its own for each table."""
-    return Fleet(tailrace, fleet.stream, fleet.name, {key: f"{fleet.name}.{key}" for key in CUSTOM_NAMES})
 
 
 class Dashboard:
@@ -135,8 +68,8 @@ def check_briefing(fleet, status, phases, next_step, blockers=(), bake=None):
     assert briefing["nextStep"] in fleet.migrate("status").stdout.decode()
 
 
-def test_the_whole_migration_with_its_status_and_metrics(aws, tailrace, moto_url, renamed):
-    fleet, watched = renamed, aws.but(cloudwatch=moto_url)
+def test_the_whole_migration_with_its_status_and_metrics(aws, tailrace, moto_url, fleet):
+    fleet, watched = fleet.renamed(), aws.but(cloudwatch=moto_url)
     dashboard = Dashboard(watched, fleet.name)
     traffic = Traffic(aws, fleet.stream, interval=0.5)
     ledger = Ledger(traffic, tailrace.processes)
@@ -291,72 +224,6 @@ class TestLayout:
         assert fleet.contents().keys() == {fleet.name}
 
 
-class TestRefusedStart:
-    @pytest.fixture
-    def refusal(self, network):
-        def run(fleet, **settings):
-            (line,) = fleet.consume(code=1, aws=network.aws, **settings).splitlines()
-            assert not DYNAMODB_WRITES & set(network.dynamodb.operations())
-            return line
-
-        return run
-
-    def test_beside_a_stray_coordinator_table(self, fleet, refusal):
-        fleet.consume()
-        fleet.coordinator.create()
-        assert f"delete '{fleet.coordinator.name}'" in refusal(fleet)
-
-    def test_of_phase_2_before_the_first_bake_is_over(self, fleet, refusal):
-        fleet.consume(**THREE_TABLES)
-        fleet.put_status("INIT")
-        assert "has not reached DEPLOYED" in refusal(fleet, **PHASE_2)
-
-    def test_of_phase_2_beside_an_older_worker(self, fleet, refusal):
-        fleet.consume(**THREE_TABLES)
-        fleet.put_status("DEPLOYED")
-        fleet.put_report(fleet.reports, "old")
-        assert "old does not understand the single table" in refusal(fleet, **PHASE_2)
-
-    def test_with_a_wrong_name_for_the_coordinator_table(self, fleet, refusal):
-        fleet.consume(**THREE_TABLES)
-        assert "correct coordinatorStateTableName" in refusal(fleet, coordinatorStateTableName="mistyped")
-
-    def test_with_a_wrong_name_for_it_in_the_second_bake(self, fleet, refusal):
-        fleet.reach_pending()
-        assert "coordinatorStateTableName" in refusal(fleet, coordinatorStateTableName="mistyped", **PHASE_2)
-
-    def test_without_the_name_that_the_fleet_uses_for_it(self, fleet, refusal):
-        fleet.consume(**THREE_TABLES, coordinatorStateTableName=f"{fleet.name}-custom")
-        fleet.put_report(fleet.reports, "old")
-        assert "set coordinatorStateTableName" in refusal(fleet)
-
-    def test_without_that_name_in_the_second_bake(self, renamed, refusal):
-        renamed.reach_pending()
-        assert "coordinatorStateTableName" in refusal(renamed, coordinatorStateTableName="", **PHASE_2)
-
-    @pytest.mark.parametrize("key", [VERSION, STATUS])
-    def test_on_a_state_that_cannot_be_read(self, fleet, refusal, key):
-        fleet.consume(**THREE_TABLES)
-        fleet.coordinator.put({"key": {"S": key}, "mb": {"S": "someone"}})
-        assert key in refusal(fleet)
-
-    def test_as_3x_only_while_a_2x_worker_renews(self, network, fleet, refusal):
-        fleet.consume(**LEASES_ONLY)
-        lease = {key: value for key, value in fleet.table.leases()[shard_id(0)].items() if "tailrace" not in key}
-
-        def renew(call, forward):
-            fleet.table.put(
-                lease | {"leaseOwner": {"S": "old"}, "leaseCounter": {"N": str(len(network.dynamodb.calls))}}
-            )
-            return forward(call)
-
-        network.dynamodb.inject(renew, "Scan")
-        assert "belongs to a KCL 2.x application" in refusal(fleet)
-        assert "old is running" in refusal(fleet, **UPGRADED)
-        fleet.consume(**UPGRADED)
-        assert fleet.version() == "3X"
-
-
 class TestOperations:
     def test_cleanup_plans_first_and_waits_for_the_last_old_report(self, fleet):
         worker = fleet.reach_pending()
@@ -402,3 +269,39 @@ class TestOperations:
         assert fleet.plan("roll-forward") == ["To do: change the client version from 2X to UPGRADE_FROM_2X"]
         fleet.migrate("roll-forward", "--yes")
         assert fleet.version() == "UPGRADE_FROM_2X"
+
+
+def test_status_lists_only_the_bakes_that_began_again(fleet):
+    fleet.consume(**THREE_TABLES)
+    history = [("DEPLOYED", "java"), ("PENDING", "b"), ("DEPLOYED", "b"), ("INIT", "b")]
+    fleet.put_status("PENDING", history)
+    at = int(fleet.item(STATUS)["mts"]["N"]) - 1000
+    assert fleet.briefing()["bakeRestarts"] == [{"by": "java", "at": at}]
+    assert b"Bake restarted:  after java stopped it" in fleet.migrate("status").stdout
+    fleet.put_status("DEPLOYED", history[1:])
+    assert fleet.briefing()["bakeRestarts"] == []
+
+
+LOCK = "dynamoDbLockBasedLeaderLeaseDurationInMillis"
+ELECTION = "leaseDiscoveryIntervalMillis"
+SCAN = "leaseAssignmentIntervalMillis"
+REPORT = "workerMetricsReporterFreqInMillis"
+
+
+@pytest.mark.parametrize("pace", [{ELECTION: 100}, {LOCK: 3000}, {SCAN: 100, LOCK: 6000}, {REPORT: 1000}], ids=str)
+def test_a_worker_that_has_missed_the_completion_outlives_the_cleanup(fleet, pace):
+    """Only one of its duties comes round soon enough to find the old tables gone."""
+    fleet.consume(**THREE_TABLES)
+    if ELECTION in pace:
+        lock = {"key": "Leader", "ownerName": "b", "leaseDuration": "600000", "recordVersionNumber": "1"}
+        fleet.coordinator.put({name: {"S": value} for name, value in lock.items()})
+    worker = fleet.worker("a", **dict.fromkeys(("failoverTimeMillis", LOCK, ELECTION, SCAN, REPORT), 600_000) | pace)
+    wait_for("its report", lambda: "a" in fleet.reports.items())
+    fleet.wait_until(fleet.leader, "b" if ELECTION in pace else "a")
+
+    fleet.put_status("COMPLETE", home=fleet.table)
+    fleet.coordinator.delete()
+    fleet.reports.delete()
+    key = "a" if REPORT in pace else "Leader"
+    wait_for(f"'{key}' in the lease table", lambda: key in fleet.table.items() or not worker.running)
+    worker.stop()

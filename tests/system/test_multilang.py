@@ -131,6 +131,25 @@ def test_a_request_between_actions_does_not_cover_the_next_batch(aws, app, table
     assert table.checkpoint(FIRST) == (first, 0)
 
 
+def test_a_request_while_a_batch_is_being_written_does_not_cover_it(aws, app, table, tailrace):
+    put(aws, app, b"x" * 500_000)
+    script = """
+        import select
+        if first_time("asking"):
+            hear()
+            say({"action": "status", "responseFor": "initialize"})
+            select.select([0], [], [])
+            say({"action": "checkpoint"})
+            sys.stdin.buffer.readline()
+            hear()
+            os._exit(1)
+    """
+    tailrace.start("multilang", app.properties(script))
+    app.wait_for("initialize", 2)
+    assert app.messages("initialize")[1]["sequenceNumber"] == "TRIM_HORIZON"
+    app.wait_for("processRecords")
+
+
 def test_other_output_passes_through_unchanged(aws, app, tailrace):
     noise = b'plain\n\n\xff\x00\x1b[31m\r\n{"action":"checkpoint","level":"info"}\n' + b"x" * 3_000_000 + b"\n"
     (app.folder / "noise").write_bytes(noise)

@@ -141,6 +141,42 @@ def test_profiles_with_a_role_and_with_a_process(network, run, sts, tmp_path):
     assert (signers(sts), signers(network.kinesis), signers(network.dynamodb)) == ({"base"}, {"work-1"}, {"process"})
 
 
+@pytest.fixture
+def profiles(tmp_path):
+    keys = "[{0}]\naws_access_key_id = {0}\naws_secret_access_key = s\n"
+    (tmp_path / "credentials").write_text("".join(map(keys.format, ("default", "prod", "other"))))
+    return {"AWS_ACCESS_KEY_ID": None, "AWS_SHARED_CREDENTIALS_FILE": tmp_path / "credentials"}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--profile=prod"],
+        ["--jvm-option=-Daws.profile=prod"],
+        ["--profile=prod", "--jvm-option=-Daws.profile=other", "--jvm-option=-Daws.accessKeyId=flag"],
+    ],
+    ids=["flag", "property", "both"],
+)
+def test_the_profile_that_is_asked_for_signs(app, network, profiles, tailrace, flags):
+    properties = app.properties(stopAfterRecords=1, AwsCredentialsProviderDynamoDB="ProfileCredentialsProvider")
+    tailrace.run("multilang", properties, *flags, aws=network.aws, env=profiles)
+    assert signers(network.kinesis) == signers(network.dynamodb) == {"prod"}
+
+
+@pytest.mark.parametrize(
+    ("option", "complaint"),
+    [
+        ("-Daws.profile=typo", "'typo' does not exist"),
+        (f"-Daws.roleArn={ROLE}reader", "set AWS_ROLE_ARN"),
+        ("-Daws.secretAccessKey=s", "lacks -Daws.accessKeyId"),
+    ],
+)
+def test_an_identity_that_cannot_be_had_is_not_replaced(network, run, option, complaint):
+    result = run(option, code=None)
+    assert result.returncode != 0 and complaint in result.stderr
+    assert network.kinesis.calls == network.dynamodb.calls == []
+
+
 def test_keys_on_the_java_command_line_outrank_the_environment(network, run):
     result = run("-Xmx1g", "-Daws.accessKeyId=flag", "-Daws.secretAccessKey=hush", "-Dpassword=hush")
     assert signers(network.kinesis) == {"flag"}

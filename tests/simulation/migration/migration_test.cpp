@@ -103,7 +103,7 @@ void roll_back_to_2x(Deployment& app) {
 void from_2x_with_a_rollback(Deployment& app) {
   reach_3x_with_rollback(app);
   roll_back_to_2x(app);
-  app.operate(migration::plan_roll_forward);
+  app.operate([&](metadata::Tables& tables) { return migration::plan_roll_forward(tables, app.fleet.settings); });
   app.run_until_version("3X_WITH_ROLLBACK");
   deploy_as(app, VersionConfig::v3);
   app.run_until_version("3X");

@@ -84,7 +84,10 @@ TEST(Config, TakesJavasSpellingsAndAliases) {
 
 TEST(Config, ReportsEachKeyWithoutEffectOnce) {
   for (const InertKey& key : inert_keys()) {
-    const std::string line = std::string(key.name) + "=1\n";
+    const char* value = key.type == InertKey::Type::duration       ? "=P1D\n"
+                        : key.type == InertKey::Type::billing_mode ? "=provisioned\n"
+                                                                   : "=1\n";
+    const std::string line = std::string(key.name) + value;
     EXPECT_THAT(notes_of("retrievalMode=POLLING\n" + line + line), ElementsAre(HasSubstr("has no meaning"))) << line;
   }
   EXPECT_THAT(notes_of("retrievalMode=fanout\nmaxRecords=5"),
@@ -109,13 +112,29 @@ TEST(Config, NamesTheLineOfAMalformedValue) {
         "initialPositionInStreamExtended=1636609142000", "kinesisEndpoint=localhost:4567", "regionName=us east",
         "streamName=\"orders\"", "AwsCredentialsProvider=com.example.DefaultCredentialsProvider",
         "AwsCredentialsProvider=StsAssumeRoleCredentialsProvider|arn:role|s|externalID=hush",
-        "kinesisCredentialsProvider.[0]=hush"}) {
+        "kinesisCredentialsProvider.[0]=hush", "workerMetricsBillingMode=free"}) {
     EXPECT_THAT([&] { config_of(line); }, testing::ThrowsMessage<Error>(testing::AllOf(
                                               testing::StartsWith("f: line 4: "), testing::Not(HasSubstr("hush")))))
         << line;
   }
   EXPECT_THAT([] { read_config(parse_properties("executablename=x"), "f"); },
               testing::ThrowsMessage<Error>(HasSubstr("line 1 spells it 'executablename'")));
+}
+
+TEST(Config, TakesOnlyIsoDurations) {
+  const std::string key = "staleWorkerMetricsEntryCleanupDuration=";
+  for (const char* good : {"P1D", "pt30m", "P2DT3H4M", "PT0.5S"}) EXPECT_NO_THROW(config_of(key + good)) << good;
+  for (const char* bad : {"junk", "", "60", "P", "PT", "P1DT", "T1H", "P1H", "PT1M1H", "-P1D", "P#D"}) {
+    EXPECT_THAT([&] { config_of(key + bad); }, testing::ThrowsMessage<Error>(HasSubstr("line 4"))) << bad;
+  }
+}
+
+TEST(Config, SaysWhenItClampsTheBakeTime) {
+  const std::string key = "tableMigrationCompleteBakeTimeSeconds=";
+  EXPECT_EQ(config_of(key + "60").settings.migration_bake_seconds, 3600);
+  EXPECT_THAT(notes_of(key + "60"), ElementsAre(HasSubstr("3600 is used")));
+  EXPECT_THAT(notes_of(key + "604801"), ElementsAre(HasSubstr("604800 is used")));
+  EXPECT_THAT(notes_of(key + "3600"), IsEmpty());
 }
 
 TEST(Launcher, TranslatesOnlyAJavaCommand) {
