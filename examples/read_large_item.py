@@ -8,10 +8,12 @@ import hashlib
 import json
 import time
 import zlib
+from collections import Counter
 from typing import Any
 
 Item = dict[str, Any]
 FIVE_YEARS = 5 * 365.2425 * 86400
+MAX_MISSES = 7
 
 
 def read_item(dynamodb: Any, s3: Any, table: str, key: Item) -> Item | None:
@@ -36,20 +38,27 @@ def read_item(dynamodb: Any, s3: Any, table: str, key: Item) -> Item | None:
             pieces.append(chunk["_tailrace_data"]["B"])
         return b"".join(pieces)
 
-    incomplete = None
+    def has_expired(head: Item, ttl_name: str | None) -> bool:
+        if not ttl_name or not 0 < time.time() - float(head.get(ttl_name, {}).get("N", 0)) < FIVE_YEARS:
+            return False
+        ttl = dynamodb.describe_time_to_live(TableName=table)["TimeToLiveDescription"]
+        return ttl["TimeToLiveStatus"] in ("ENABLING", "ENABLED") and ttl["AttributeName"] == ttl_name
+
+    misses: Counter[str] = Counter()
     while (head := get(key)) and "_tailrace" in head:
         manifest = head.pop("_tailrace")["M"]
         if manifest["format"]["N"] != "1":
             raise ValueError("the item has a newer format")
-        expiry = float(head.get(manifest.get("ttl", {}).get("S"), {}).get("N", 0))
-        if 0 < time.time() - expiry < FIVE_YEARS:
+        if has_expired(head, manifest.get("ttl", {}).get("S")):
             return None
-        if manifest["id"] == incomplete:
-            raise ValueError("a part of the item is lost")
+        if missed := misses[manifest["id"]["S"]]:
+            if missed == MAX_MISSES:
+                raise ValueError("a part of the item is lost")
+            time.sleep(0.05 * 2**missed)
         for name, entry in manifest["attributes"]["M"].items():
             stored = stored_bytes(head, manifest, name, entry["M"])
             if stored is None:
-                incomplete = manifest["id"]
+                misses[manifest["id"]["S"]] += 1
                 break
             head[name] = decode(stored, entry["M"])
         else:

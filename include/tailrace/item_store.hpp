@@ -74,7 +74,8 @@ struct ItemStoreOptions {
   LogCallback log{};
 };
 
-/// A DynamoDB condition expression, such as `#v = :seen`. It can test only attributes that are stored inline.
+/// A DynamoDB condition expression, such as `#v = :seen`. A write keeps the attributes that it names inline, and is
+/// refused with `Errc::invalid_argument` if the stored item has one of them in another form.
 struct ItemCondition {
   std::string expression{};
   /// By placeholder. Without an entry, `#name` stands for the attribute `name`.
@@ -111,6 +112,7 @@ struct GarbageOptions {
   /// If false, only counts.
   bool remove = false;
   /// Spares writes that began less than this long ago. An older one that is still running fails, and loses nothing.
+  /// An unused part is marked by one run, and removed by a run at least this much later. Zero removes it at once.
   std::chrono::seconds grace = std::chrono::hours(1);
   double read_units_per_second = 1000;
 };
@@ -180,7 +182,7 @@ class ItemStore {
   /// Sets one attribute, and leaves the parts of the others alone. Throws `Errc::not_found` if there is no such item.
   WriteReport update(const Item& key, const std::string& attribute, AttributeValue value,
                      const ItemCondition& condition = {});
-  /// Returns whether there was such an item.
+  /// Returns whether there was such an item. Throws `Errc::unavailable` if a lost reply leaves that unknown.
   bool remove(const Item& key, const ItemCondition& condition = {});
 
   /// Strongly consistent. If `attributes` names any, fetches and returns only those.

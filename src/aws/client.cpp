@@ -1,6 +1,7 @@
 #include "aws/client.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
 
@@ -19,6 +20,15 @@ std::string_view domain_of(std::string_view region, bool dual_stack) {
   if (region.starts_with("cn-")) return dual_stack ? "api.amazonwebservices.com.cn" : "amazonaws.com.cn";
   if (region.starts_with("eusc-")) return dual_stack ? "api.amazonwebservices.eu" : "amazonaws.eu";
   return dual_stack ? "api.aws" : "amazonaws.com";
+}
+
+/// A write whose last attempt was refused may have been applied by an earlier one.
+Error final_error(const Call& call, const Reply& reply, const Error& last) {
+  constexpr std::array<std::string_view, 5> writes{"PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem",
+                                                   "TransactWriteItems"};
+  if (!reply.maybe_applied || !std::ranges::contains(writes, call.operation)) return last;
+  return {Errc::unavailable, last.cause() + ", and an attempt without a clear answer may have been applied",
+          last.remedy(), last.service_code()};
 }
 
 }  // namespace
@@ -141,7 +151,9 @@ Task<Reply> Client::send(Call call) {
     }
     reply.maybe_applied |= error.code() == Errc::unavailable && reply.http.outcome != not_sent;
     const Duration pause = backoff.next(runtime_);
-    if (!is_transient(error) || --attempts_left == 0 || runtime_.now() + pause >= deadline) throw Error(error);
+    if (!is_transient(error) || --attempts_left == 0 || runtime_.now() + pause >= deadline) {
+      throw final_error(call, reply, error);
+    }
     co_await runtime_.sleep(pause);
   }
 }

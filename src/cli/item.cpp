@@ -233,7 +233,7 @@ ExitCode run_gc(const Arguments& arguments) {
     out.member("uploads", report.uploads).member("unfinishedWrites", report.unfinished_writes);
     print_line(out.end_object().take());
   } else {
-    print_line(fmt::format("{} {} chunks, {} objects, {} uploads and {} unfinished writes that began over {} s ago.{}",
+    print_line(fmt::format("{} {} chunks, {} objects, {} uploads and {} unfinished writes, with a grace of {} s.{}",
                            arguments.yes ? "Removed" : "Would remove", report.chunks, report.objects, report.uploads,
                            report.unfinished_writes, options.grace.count(),
                            arguments.yes ? "" : " Add --yes to do so."));
@@ -374,7 +374,9 @@ void declare_item(Command& program) {
                               "tailrace item gc orders --bucket big-orders --yes")};
   gc.table().json().runs(run_gc);
   gc.arguments->store.declare_write_rate(gc.command);
-  gc.command.option("--grace", "SECONDS", gc.arguments->grace, "Spare writes younger than this; by default 3600")
+  gc.command
+      .option("--grace", "SECONDS", gc.arguments->grace,
+              "How long writes may take and unused parts stay; by default 3600")
       .option("--read-rate", "UNITS", gc.arguments->read_rate, "Read units a second; by default 1000")
       .flag("--yes", gc.arguments->yes, "Remove them, instead of counting them");
 }

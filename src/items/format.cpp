@@ -17,6 +17,7 @@ constexpr int format_version = 1;
 constexpr size_t time_digits = 13;
 constexpr size_t generation_digits = 33;
 constexpr size_t key_digest_digits = 32;
+constexpr std::string_view mark_word = "unused-";
 
 // In the order of their enums.
 constexpr std::array<std::string_view, 4> form_names{"inline", "compressed", "partitioned", "offloaded"};
@@ -79,6 +80,15 @@ Item write_entry(const Entry& entry) {
 }
 
 std::string chunk_prefix(std::string_view part) { return fmt::format("~tailrace#{}#", part); }
+
+std::string mark_ending(WallTime since) { return fmt::format("{}{:013}", mark_word, epoch_millis(since)); }
+
+std::optional<WallTime> time_in_mark(std::string_view ending) {
+  if (!ending.starts_with(mark_word)) return std::nullopt;
+  ending.remove_prefix(mark_word.size());
+  if (ending.size() != time_digits || !all_digits(ending)) return std::nullopt;
+  return from_epoch_millis(*parse_number<int64_t>(ending));
+}
 
 Item renamed(Item key, const std::string& name, std::string text) {
   AttributeValue& value = key[name];
@@ -164,6 +174,25 @@ std::optional<std::string> part_of_object(std::string_view name) {
     return std::nullopt;
   }
   return std::string(halves[0]);
+}
+
+Item chunk_mark_key(Item key, const std::string& name, std::string_view part, WallTime since) {
+  return renamed(std::move(key), name, chunk_prefix(part) + mark_ending(since));
+}
+
+std::string object_mark_name(std::string_view object, WallTime since) {
+  return fmt::format("{}.{}", object, mark_ending(since));
+}
+
+std::optional<WallTime> time_of_chunk_mark(const AttributeValue& sort_key, std::string_view part) {
+  const std::string* name = raw_bytes(sort_key);
+  const std::string prefix = chunk_prefix(part);
+  if (name == nullptr || !name->starts_with(prefix)) return std::nullopt;
+  return time_in_mark(std::string_view(*name).substr(prefix.size()));
+}
+
+std::optional<WallTime> time_of_object_mark(std::string_view name) {
+  return time_in_mark(name.substr(name.rfind('.') + 1));
 }
 
 std::optional<double> expiry_of(const Item& item, std::string_view ttl_name, WallTime now) {

@@ -44,8 +44,9 @@ struct Entry {
 struct Manifest {
   /// Changes with every write.
   std::string id{};
-  /// The names of these two attributes, so that a reader need not describe the table.
+  /// Its name, so that a reader need not describe the table.
   std::string sort_key{};
+  /// The name under which the chunks carry a TTL. It stays, whatever becomes of the table's setting.
   std::string ttl{};
   std::map<std::string, Entry, std::less<>> entries{};
 
@@ -73,6 +74,14 @@ std::string key_digest(const Item& key);
 /// The last segment of an object's key, and the part that such a segment names, if it is one of ours.
 std::string object_name(std::string_view part, const Item& key);
 std::optional<std::string> part_of_object(std::string_view name);
+
+/// A mark says since when no head has referred to a part. Its name is that of the part's object, or of its chunks
+/// without their number, with the time after it.
+Item chunk_mark_key(Item key, const std::string& name, std::string_view part, WallTime since);
+std::string object_mark_name(std::string_view object, WallTime since);
+/// The time in a mark's name. Nothing for other names.
+std::optional<WallTime> time_of_chunk_mark(const AttributeValue& sort_key, std::string_view part);
+std::optional<WallTime> time_of_object_mark(std::string_view name);
 
 /// When DynamoDB will expire an item that has this TTL, if it ever will.
 std::optional<double> expiry_of(const Item& item, std::string_view ttl_name, WallTime now);

@@ -7,6 +7,7 @@
 
 #include "dynamodb/item_json.hpp"
 #include "runtime/backoff.hpp"
+#include "support/text.hpp"
 
 namespace tailrace::items {
 namespace {
@@ -47,7 +48,26 @@ bool is_passing(std::string_view reason) {
   return std::ranges::contains(passing, reason);
 }
 
+bool is_refusal_about(const Error& error, std::string_view subject) {
+  return error.code() == Errc::rejected && error.service_code() == "ValidationException" &&
+         to_lower(error.cause()).contains(subject);
+}
+
 }  // namespace
+
+bool is_too_large(const Error& error) { return is_refusal_about(error, " size"); }
+
+bool is_fault_of_item(const Error& error) {
+  constexpr std::array<std::string_view, 3> subjects{"index key", "nesting levels", "empty attribute name"};
+  return error.code() == Errc::invalid_argument || error.code() == Errc::limit_exceeded || is_too_large(error) ||
+         std::ranges::any_of(subjects, [&error](std::string_view each) { return is_refusal_about(error, each); });
+}
+
+Error unknown_outcome(std::string_view table) {
+  return {Errc::unavailable,
+          fmt::format("a reply from table '{}' was lost, and the write may have been applied", table),
+          "read the item to find out"};
+}
 
 Item TableShape::key_of(const Item& item) const {
   Item key;
@@ -144,7 +164,10 @@ Task<WriteOutcome> MeteredTable::commit(Write write, Item claim_key) {
       request.end_object().end_object();
     }
     request.end_array();
-    const aws::Reply reply = co_await send("TransactWriteItems", std::move(request), {"TransactionCanceledException"});
+    Task<aws::Reply> sending = send("TransactWriteItems", std::move(request), {"TransactionCanceledException"});
+    const Result<aws::Reply> sent = co_await attempt(std::move(sending));
+    if (!sent) throw outcome.maybe_applied ? unknown_outcome(name()) : Error(sent.error());
+    const aws::Reply& reply = *sent;
     const JsonDocument body(reply.http.body);
     usage_.write_units += consumed_units(body);
     outcome.maybe_applied |= reply.maybe_applied;
@@ -160,6 +183,7 @@ Task<WriteOutcome> MeteredTable::commit(Write write, Item claim_key) {
 
     const bool passing = is_passing(head) && is_passing(claim);
     if (!passing || --attempts_left == 0) {
+      if (outcome.maybe_applied) throw unknown_outcome(name());
       throw Error(passing ? Errc::throttled : Errc::rejected,
                   fmt::format("DynamoDB cancelled a write to table '{}': {}", name(),
                               reasons[0]["Message"].text_or(head == "None" ? claim : head)),

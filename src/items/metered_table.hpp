@@ -8,6 +8,7 @@ namespace tailrace::items {
 /// What the store needs to know about a table.
 struct TableShape {
   dynamodb::TableDescription description;
+  /// The name of the TTL attribute. Empty while the TTL is disabled.
   std::string ttl;
 
   const dynamodb::KeySchema& keys() const { return description.keys; }
@@ -35,6 +36,13 @@ struct WriteOutcome {
   /// What a put or a removal replaced, if that was asked for.
   std::optional<Item> old{};
 };
+
+/// Whether DynamoDB refused a write for its size.
+bool is_too_large(const Error& error);
+/// Whether a write failed for what is in the item. A fault of the table, such as a disabled KMS key, can be a
+/// ValidationException too, so only the messages that are known to be about the item count.
+bool is_fault_of_item(const Error& error);
+Error unknown_outcome(std::string_view table);
 
 /// The store's calls on a table, each with its consumed capacity added up.
 class MeteredTable {

@@ -33,9 +33,16 @@ std::string read_up_to(const ByteSource& source, size_t limit) {
   return bytes;
 }
 
-std::string Parts::object_prefix(const TableShape& shape) const {
-  return fmt::format("{}{}/{}/", options_.object_prefix, table_name_in(table_.name()),
-                     sha256(shape.description.arn).substr(0, 16));
+std::string Parts::table_folder(const TableShape& shape) const {
+  return fmt::format("{}/{}/", table_name_in(table_.name()), sha256(shape.description.arn).substr(0, 16));
+}
+
+std::string Parts::object_prefix(const TableShape& shape) const { return options_.object_prefix + table_folder(shape); }
+
+std::optional<std::string> Parts::prefix_of(const Entry& entry, const TableShape& shape, const Item& key) const {
+  const std::string ending = table_folder(shape) + object_name(entry.part, key);
+  if (!entry.object.ends_with(ending)) return std::nullopt;
+  return entry.object.substr(0, entry.object.size() - ending.size());
 }
 
 void Parts::locate(Entry& entry, std::string part, const TableShape& shape, const Item& key) const {
@@ -127,9 +134,10 @@ Task<> Parts::upload_parts(s3::Upload upload, Entry& entry, const ByteSource& so
   if (!co_await target.get(upload.key, 0, 1)) throw Error(Errc::conflict, "the upload was aborted before it was done");
 }
 
-Task<bool> Parts::read(const Entry& entry, const std::string& sort_key, const Item& key, const ByteSink& sink) {
+Task<bool> Parts::read(const Entry& entry, const std::string& sort_key, const Item& key, uint64_t offset,
+                       const ByteSink& sink) {
   if (entry.form == ItemForm::partitioned) {
-    for (uint64_t index = 0; index < entry.chunks; ++index) {
+    for (uint64_t index = offset / chunk_bytes; index < entry.chunks; ++index) {
       const std::optional<Item> chunk = co_await table_.get(chunk_key(key, sort_key, entry.part, index));
       const auto* data = chunk ? dynamodb::find<AttributeValue::Binary>(*chunk, data_attribute) : nullptr;
       if (data == nullptr) co_return false;
@@ -138,7 +146,7 @@ Task<bool> Parts::read(const Entry& entry, const std::string& sort_key, const It
     co_return true;
   }
   s3::Bucket source(s3_, entry.bucket);
-  for (uint64_t offset = 0; offset < entry.stored_bytes; offset += transfer_bytes) {
+  for (; offset < entry.stored_bytes; offset += transfer_bytes) {
     const uint64_t length = std::min<uint64_t>(transfer_bytes, entry.stored_bytes - offset);
     const std::optional<std::string> piece = co_await source.get(entry.object, offset, length);
     if (!piece || piece->size() != length) co_return false;
@@ -156,14 +164,16 @@ Task<> Parts::change_chunks(const Entry& entry, const TableShape& shape, const I
   }
 }
 
-Task<> Parts::remove(const Entry& entry, const TableShape& shape, const Item& key) {
+Task<bool> Parts::remove(const Entry& entry, const TableShape& shape, const Item& key) {
   if (entry.form == ItemForm::partitioned) {
     const Write removal{.kind = Write::Kind::remove, .expressions = {.condition = "#owner = :owner"}};
     co_await change_chunks(entry, shape, key, removal);
-  } else if (entry.object == object_prefix(shape) + object_name(entry.part, key)) {
-    s3::Bucket holder(s3_, entry.bucket);
-    co_await holder.remove(entry.object);
+    co_return true;
   }
+  if (!prefix_of(entry, shape, key)) co_return false;
+  s3::Bucket holder(s3_, entry.bucket);
+  co_await holder.remove(entry.object);
+  co_return true;
 }
 
 // Never shortening it is what keeps this safe when the head's own write then fails, or loses to another.

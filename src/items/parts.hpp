@@ -19,6 +19,8 @@ class Parts {
 
   /// Where this table's objects are. Tables of one name in different regions or accounts may share a bucket.
   std::string object_prefix(const TableShape& shape) const;
+  /// The `object_prefix` option that an entry's object was written with. Nothing if it is another table's or key's.
+  std::optional<std::string> prefix_of(const Entry& entry, const TableShape& shape, const Item& key) const;
   s3::Bucket bucket() const { return {s3_, options_.bucket}; }
 
   /// Fills in where the entry's part will be.
@@ -27,10 +29,12 @@ class Parts {
   Task<> write(const Entry& entry, std::string_view stored, const TableShape& shape, const Item& key, Item extras);
   /// Uploads the source to its end, and fills in the entry's length and digest.
   Task<> upload(Entry& entry, const ByteSource& source, const Item& key);
-  /// Gives the stored bytes to the sink. Returns false if a piece is missing.
-  Task<bool> read(const Entry& entry, const std::string& sort_key, const Item& key, const ByteSink& sink);
-  /// Leaves alone a part that was written for another key or table, as it is when an item has been copied.
-  Task<> remove(const Entry& entry, const TableShape& shape, const Item& key);
+  /// Gives the stored bytes to the sink. Returns false at a missing piece, from whose offset another call can go on.
+  Task<bool> read(const Entry& entry, const std::string& sort_key, const Item& key, uint64_t offset,
+                  const ByteSink& sink);
+  /// Leaves alone a part that was written for another key or table, as it is when an item has been copied. Returns
+  /// false for such an object.
+  Task<bool> remove(const Entry& entry, const TableShape& shape, const Item& key);
   /// Makes the chunks live until the TTL in `item` at least.
   Task<> extend_life(const Entry& entry, const TableShape& shape, const Item& key, const Item& item);
   /// Writes to a chunk of this size once its partition has the capacity to spare.
@@ -39,6 +43,7 @@ class Parts {
  private:
   Task<> upload_parts(s3::Upload upload, Entry& entry, const ByteSource& source);
   Task<> change_chunks(const Entry& entry, const TableShape& shape, const Item& key, Write change);
+  std::string table_folder(const TableShape& shape) const;
   HttpHeaders metadata(const Item& key) const;
 
   MeteredTable& table_;

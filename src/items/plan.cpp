@@ -39,6 +39,21 @@ struct Candidate {
   size_t head_bytes() const { return head_bytes(form); }
 };
 
+std::optional<std::string> why_never(ItemForm form, const std::string& name, const Room& room,
+                                     const ItemStoreOptions& options) {
+  if (form == inlined) return std::nullopt;
+  if (room.untouchable.contains(name)) return "it is a key or the TTL, and must stay inline";
+  if (room.tested.contains(name)) return "the condition tests it, so it must stay inline";
+  if (form == offloaded && options.bucket.empty()) return "no bucket is given";
+  if (form == partitioned && !room.why_no_chunks.empty()) return room.why_no_chunks;
+  return std::nullopt;
+}
+
+Error impossible_form(ItemForm form, std::string_view name, std::string_view why) {
+  return {Errc::invalid_argument, fmt::format("'{}' cannot be {}: {}", name, form_name(form), why),
+          "set another form for it"};
+}
+
 class Planner {
  public:
   Planner(const Item& item, const Room& room, const ItemStoreOptions& options)
@@ -49,11 +64,8 @@ class Planner {
       const auto rule = options.forms.find(name);
       const bool fixed = rule != options.forms.end();
       if (fixed && rule->second == inlined) continue;
-      if (fixed && room.untouchable.contains(name)) {
-        throw Error(Errc::invalid_argument, fmt::format("'{}' is a key or the TTL, and must stay inline", name),
-                    "remove the form that is set for it");
-      }
-      if (room.untouchable.contains(name)) continue;
+      if (room.tested.contains(name)) tested_bytes_ += bytes;
+      if (!fixed && (room.untouchable.contains(name) || room.tested.contains(name))) continue;
       Candidate candidate{.name = name, .value = &value, .inline_bytes = bytes, .fixed = fixed};
       if (fixed) fix(candidate, rule->second);
       candidates_.push_back(std::move(candidate));
@@ -80,10 +92,12 @@ class Planner {
 
   Error explain_failure() const {
     if (obstacle_) return *obstacle_;
+    const char* remedy = head_bytes() - tested_bytes_ <= room_.limit
+                             ? "what a condition tests stays inline, so test a smaller attribute"
+                         : room_.may_bundle ? "fix the form of fewer attributes as inline or compressed"
+                                            : "put the whole item, so that its other attributes can move";
     return {Errc::limit_exceeded,
-            fmt::format("the item would still take {} bytes, and the limit is {}", head_bytes(), room_.limit),
-            room_.may_bundle ? "fix the form of fewer attributes as inline or compressed"
-                             : "put the whole item, so that its other attributes can move"};
+            fmt::format("the item would still take {} bytes, and the limit is {}", head_bytes(), room_.limit), remedy};
   }
 
   Plan apply(Item& item) {
@@ -138,19 +152,14 @@ class Planner {
   }
 
   std::optional<std::string> why_not(ItemForm form, const Candidate& each) const {
-    if (form == offloaded && options_.bucket.empty()) return "no bucket is given";
-    if (form != partitioned) return std::nullopt;
-    if (!room_.why_no_chunks.empty()) return room_.why_no_chunks;
-    if (each.stored_bytes() > max_partitioned_bytes) return "chunks hold at most 32 MiB";
+    if (auto why = why_never(form, each.name, room_, options_)) return why;
+    if (form == partitioned && each.stored_bytes() > max_partitioned_bytes) return "chunks hold at most 32 MiB";
     return std::nullopt;
   }
 
   void fix(Candidate& each, ItemForm form) {
     pack(each);
-    if (const auto why = why_not(form, each)) {
-      throw Error(Errc::invalid_argument, fmt::format("'{}' cannot be {}: {}", each.name, form_name(form), *why),
-                  "set another form for it");
-    }
+    if (const auto why = why_not(form, each)) throw impossible_form(form, each.name, *why);
     each.form = form;
     each.reason = "its form is fixed";
   }
@@ -190,12 +199,19 @@ class Planner {
   const ItemStoreOptions& options_;
   size_t goal_;
   size_t plain_bytes_;
+  size_t tested_bytes_ = 0;
   size_t encoded_bytes_ = 0;
   std::vector<Candidate> candidates_;
   std::optional<Error> obstacle_;
 };
 
 }  // namespace
+
+void check_forms(const Room& room, const ItemStoreOptions& options) {
+  for (const auto& [name, form] : options.forms) {
+    if (const auto why = why_never(form, name, room, options)) throw impossible_form(form, name, *why);
+  }
+}
 
 Plan plan_item(Item item, const Room& room, const ItemStoreOptions& options) {
   Planner planner(item, room, options);
@@ -206,7 +222,8 @@ Plan plan_item(Item item, const Room& room, const ItemStoreOptions& options) {
   Item bundle;
   for (auto next = item.begin(); next != item.end();) {
     const auto each = next++;
-    if (!room.untouchable.contains(each->first) && !options.forms.contains(each->first)) {
+    const std::string& name = each->first;
+    if (!room.untouchable.contains(name) && !room.tested.contains(name) && !options.forms.contains(name)) {
       bundle.insert(item.extract(each));
     }
   }

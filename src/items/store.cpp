@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include "dynamodb/item_size.hpp"
+#include "items/condition.hpp"
 #include "runtime/backoff.hpp"
-#include "support/text.hpp"
 
 namespace tailrace::items {
 namespace {
@@ -52,25 +52,20 @@ Expressions expressions_of(ItemCondition condition) {
           .names = std::move(condition.names)};
 }
 
-/// DynamoDB refuses doubled parentheses.
-std::string parenthesized(std::string_view expression) {
-  expression = trim(expression);
-  int depth = 0;
-  const auto closes_first = [&depth](char c) { return (depth += c == '(' ? 1 : c == ')' ? -1 : 0) == 0; };
-  const bool already =
-      expression.starts_with('(') && std::ranges::find_if(expression, closes_first) + 1 == expression.end();
-  return already ? std::string(expression) : fmt::format("({})", expression);
-}
-
-Error unknown_outcome(std::string_view table) {
-  return {Errc::unavailable,
-          fmt::format("a reply from table '{}' was lost, and the write may have been applied", table),
-          "read the item to find out"};
+Error contended(std::string_view table) {
+  return {Errc::conflict, fmt::format("other writers keep changing an item in table '{}'", table)};
 }
 
 Error condition_failed(std::string_view table) {
   return {Errc::condition_failed, fmt::format("the condition on a write to table '{}' does not hold", table)};
 }
+
+std::optional<AttributeValue> value_of(const Item& item, std::string_view name) {
+  const auto found = item.find(name);
+  return found == item.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string id_of(const std::optional<Manifest>& manifest) { return manifest ? manifest->id : ""; }
 
 Expressions only_manifest() { return {.projection = "#manifest", .names = {{"#manifest", manifest_attribute}}}; }
 
@@ -97,6 +92,24 @@ struct Store::Change {
 
   void inherit_ttl(const Item& head, WallTime now) {
     if (expiry_of(head, shape.ttl, now)) chunk_extras.insert(*head.find(shape.ttl));
+  }
+
+  /// Carrying entries over is safe only if the head still has them, or their parts may be gone. New chunks copy the
+  /// head's TTL, which can change without a manifest to show it.
+  void require_unchanged(const Head& head) {
+    std::string guard = head.manifest ? "#tailrace.#tailrace_id = :tailrace_seen"
+                                      : "attribute_exists(#tailrace_key) AND attribute_not_exists(#tailrace)";
+    if (has_parts() && !shape.ttl.empty()) {
+      const std::optional<AttributeValue> ttl = value_of(head.item, shape.ttl);
+      guard += ttl ? " AND #tailrace_ttl = :tailrace_ttl" : " AND attribute_not_exists(#tailrace_ttl)";
+      if (ttl) expressions.values.emplace(":tailrace_ttl", *ttl);
+    }
+    expressions.names.insert({{"#tailrace", manifest_attribute},
+                              {"#tailrace_id", "id"},
+                              {"#tailrace_key", shape.last_key()},
+                              {"#tailrace_ttl", shape.ttl}});
+    expressions.values.emplace(":tailrace_seen", id_of(head.manifest));
+    also_require(expressions, guard);
   }
 
   Write head_write() {
@@ -147,7 +160,7 @@ Task<WriteReport> Store::put(Item item, ItemCondition condition) {
   const size_t bytes = checked_size(item);
   if (stays_inline(item, bytes, {}, options_)) {
     Write write{Write::Kind::put, item, expressions_of(condition)};
-    Result<WriteOutcome> outcome = co_await attempt(table_.write(std::move(write), !options_.keep_replaced_parts));
+    Result<WriteOutcome> outcome = co_await attempt(write_head(std::move(write), !options_.keep_replaced_parts));
     if (outcome) {
       if (!outcome->applied)
         throw outcome->maybe_applied ? unknown_outcome(table_.name()) : condition_failed(table_.name());
@@ -159,7 +172,7 @@ Task<WriteReport> Store::put(Item item, ItemCondition condition) {
     if (outcome.error().service_code() != "ValidationException") throw Error(outcome.error());
     const TableShape shape = co_await table_.shape();
     shape.key_of(item);
-    if (bytes <= shape.room().limit) throw Error(outcome.error());
+    if (!is_too_large(outcome.error()) || bytes <= shape.room().limit) throw Error(outcome.error());
   }
   co_return co_await put_large(std::move(item), std::move(condition), {}, {});
 }
@@ -203,8 +216,10 @@ Task<WriteReport> Store::put_large(Item item, ItemCondition condition, std::stri
   change.expressions = expressions_of(std::move(condition));
   change.inherit_ttl(item, table_.service_time());
   Room room = change.shape.room();
-  if (room.untouchable.contains(streamed)) {
-    throw Error(Errc::invalid_argument, fmt::format("'{}' is a key or the TTL, and cannot be streamed", streamed));
+  room.tested = tested_attributes(change.expressions);
+  if (source && (room.untouchable.contains(streamed) || room.tested.contains(streamed))) {
+    throw Error(Errc::invalid_argument,
+                fmt::format("'{}' is a key, the TTL or in the condition, and cannot be streamed", streamed));
   }
   if (source) room.used = manifest_overhead + entry_overhead + object_overhead + streamed.size();
   change.plan = co_await plan(std::move(item), std::move(room));
@@ -231,67 +246,112 @@ Task<WriteReport> Store::update(Item key, std::string attribute, AttributeValue 
   const TableShape shape = co_await table_.shape();
 
   Backoff backoff(20ms, 2s);
+  bool cautious = false;
   std::optional<Head> head = co_await read_head(key);
-  for (int attempts = 1;; ++attempts) {
+  for (int attempts = 1; attempts <= max_attempts; ++attempts) {
     if (!head) throw Error(Errc::not_found, fmt::format("table '{}' has no item with that key", table_.name()));
     Change change{.shape = shape, .key = key, .expressions = expressions_of(condition), .updated = attribute};
-    const std::string seen = head->manifest ? head->manifest->id : "";
-    if (head->manifest) change.manifest = *head->manifest;
-    change.manifest.entries.erase(attribute);
-    change.inherit_ttl(head->item, table_.service_time());
-
-    // Carrying entries over is safe only if the head still has them: otherwise their parts may be gone.
-    Expressions& guard = change.expressions;
-    guard.condition = seen.empty() ? "attribute_exists(#tailrace_key) AND attribute_not_exists(#tailrace)"
-                                   : "#tailrace.#tailrace_id = :tailrace_seen";
-    if (!condition.expression.empty()) guard.condition += " AND " + parenthesized(condition.expression);
-    guard.names.insert(
-        {{"#tailrace", manifest_attribute}, {"#tailrace_id", "id"}, {"#tailrace_key", shape.last_key()}});
-    guard.values.emplace(":tailrace_seen", seen);
-
-    Item after = head->item;
-    after.erase(attribute);
-    Room room = shape.room();
-    room.used = dynamodb::item_size(after) + update_headroom;
-    room.may_bundle = false;
-    change.plan = co_await plan(changed, std::move(room));
-    if (attribute == shape.ttl) {
-      for (const auto& [name, entry] : change.manifest.entries) co_await parts_.extend_life(entry, shape, key, changed);
+    Task<std::optional<WriteReport>> updating = update_head(*head, std::move(change), changed, cautious);
+    const Result<std::optional<WriteReport>> report = co_await attempt(std::move(updating));
+    if (!report) {
+      if (!is_too_large(report.error()) || std::exchange(cautious, true)) throw Error(report.error());
+      continue;
     }
+    if (*report) co_return **report;
 
-    if (co_await apply(change)) {
-      co_await release(std::move(head->item), attribute);
-      after.merge(change.plan.head);
-      after.erase(manifest_attribute);
-      if (!change.manifest.entries.empty()) after.emplace(manifest_attribute, change.manifest.to_value());
-      WriteReport report{dynamodb::item_size(after), std::move(change.plan.placements)};
-      note_size(after, report.item_bytes);
-      co_return report;
-    }
     co_await table_.runtime().sleep(backoff.next(table_.runtime()));
-    head = co_await read_head(key);
-    const bool unchanged = head && (head->manifest ? head->manifest->id : "") == seen;
+    std::optional<Head> current = co_await read_head(key);
+    const bool unchanged = current && id_of(current->manifest) == id_of(head->manifest) &&
+                           value_of(current->item, shape.ttl) == value_of(head->item, shape.ttl);
     if (unchanged && !condition.expression.empty()) throw condition_failed(table_.name());
-    if (attempts == max_attempts) {
-      throw Error(Errc::conflict, fmt::format("other writers keep changing an item in table '{}'", table_.name()));
+    head = std::move(current);
+  }
+  throw contended(table_.name());
+}
+
+Task<std::optional<WriteReport>> Store::update_head(const Head& head, Change change, Item changed, bool cautious) {
+  Item after = head.item;
+  after.erase(change.updated);
+  Room room = change.shape.room();
+  if (!cautious) room.limit = ItemSize::limit;
+  room.used = dynamodb::item_size(after) + (cautious ? update_headroom : 0);
+  room.tested = tested_attributes(change.expressions);
+  room.may_bundle = false;
+  co_await check_testable(head, change.key, room.tested);
+
+  if (head.manifest) change.manifest = *head.manifest;
+  change.manifest.entries.erase(change.updated);
+  // The chunks keep their TTL while the table's is disabled, and it counts again once that is enabled.
+  if (!change.manifest.ttl.empty()) {
+    change.shape.ttl = change.manifest.ttl;
+    room.untouchable.insert(change.shape.ttl);
+  }
+  change.inherit_ttl(head.item, table_.service_time());
+  change.plan = co_await plan(changed, std::move(room));
+  change.require_unchanged(head);
+  if (change.updated == change.shape.ttl) {
+    for (const auto& each : change.manifest.entries) {
+      co_await parts_.extend_life(each.second, change.shape, change.key, changed);
     }
   }
+
+  if (!co_await apply(change)) co_return std::nullopt;
+  co_await release(head.item, change.updated);
+  after.merge(change.plan.head);
+  after.erase(manifest_attribute);
+  if (!change.manifest.entries.empty()) after.emplace(manifest_attribute, change.manifest.to_value());
+  WriteReport report{dynamodb::item_size(after), std::move(change.plan.placements)};
+  note_size(after, report.item_bytes);
+  co_return report;
 }
 
 Task<bool> Store::remove(Item key, ItemCondition condition) {
   Write removal{Write::Kind::remove, std::move(key), expressions_of(std::move(condition))};
-  WriteOutcome outcome = co_await table_.write(std::move(removal), true);
+  WriteOutcome outcome = co_await write_head(std::move(removal), true);
   if (!outcome.applied) throw outcome.maybe_applied ? unknown_outcome(table_.name()) : condition_failed(table_.name());
   const bool existed = outcome.old.has_value();
+  if (!existed && outcome.maybe_applied) {
+    throw Error(Errc::unavailable,
+                fmt::format("a reply from table '{}' was lost: the item is gone, and this call may have deleted it",
+                            table_.name()),
+                "'item gc' removes any parts that it had");
+  }
   co_await release(std::move(outcome.old));
   co_return existed;
+}
+
+Task<WriteOutcome> Store::write_head(Write write, bool return_old, std::optional<Item> claim) {
+  const auto send = [&](Write each) {
+    return claim ? table_.commit(std::move(each), *claim) : table_.write(std::move(each), return_old);
+  };
+  // An update has checked the head that it requires.
+  const Names tested = write.kind == Write::Kind::update ? Names() : tested_attributes(write.expressions);
+  if (tested.empty()) co_return co_await send(std::move(write));
+
+  std::string cleared;
+  for (int attempts = 0; attempts < max_attempts; ++attempts) {
+    Write guarded = write;
+    require_inline(guarded.expressions, tested, cleared);
+    WriteOutcome outcome = co_await send(std::move(guarded));
+    if (outcome.applied || outcome.maybe_applied || outcome.claim_was_gone) co_return outcome;
+
+    const TableShape shape = co_await table_.shape();
+    const Item key = shape.key_of(write.item);
+    const std::optional<Item> item = co_await table_.get(key);
+    if (!item) co_return outcome;
+    const Head head{*item, read_manifest(*item)};
+    const bool took_bundle = co_await check_testable(head, key, tested);
+    if (!took_bundle || cleared == head.manifest->id) co_return outcome;
+    cleared = head.manifest->id;
+  }
+  throw contended(table_.name());
 }
 
 Task<bool> Store::apply(Change& change) {
   const bool is_put = change.updated.empty();
   if (!change.has_parts()) {
     change.manifest.id = new_generation(table_.runtime(), table_.service_time());
-    WriteOutcome outcome = co_await table_.write(change.head_write(), is_put && !options_.keep_replaced_parts);
+    WriteOutcome outcome = co_await write_head(change.head_write(), is_put && !options_.keep_replaced_parts);
     if (!outcome.applied && outcome.maybe_applied) {
       if (co_await head_refers_to(change)) co_return true;
       throw unknown_outcome(table_.name());
@@ -336,12 +396,13 @@ Task<WriteOutcome> Store::write_claimed(Change& change) {
       co_await parts_.write(entry, change.plan.payloads.at(name), change.shape, change.key, change.chunk_extras);
     }
   }
-  co_return co_await table_.commit(change.head_write(), change.claim());
+  co_return co_await write_head(change.head_write(), false, change.claim());
 }
 
 Task<bool> Store::head_refers_to(const Change& change) {
-  const std::optional<Item> head = co_await table_.get(change.key, only_manifest());
-  const std::optional<Manifest> manifest = head ? read_manifest(*head) : std::nullopt;
+  const Result<std::optional<Item>> head = co_await attempt(table_.get(change.key, only_manifest()));
+  if (!head) throw unknown_outcome(table_.name());
+  const std::optional<Manifest> manifest = *head ? read_manifest(**head) : std::nullopt;
   const auto is_ours = [&change](const auto& each) { return generation_of(each.second.part) == change.manifest.id; };
   co_return manifest && (manifest->id == change.manifest.id || std::ranges::any_of(manifest->entries, is_ours));
 }
@@ -379,7 +440,10 @@ Task<> Store::remove_parts(const Item& head, const std::optional<std::string>& o
   for (const auto& [name, entry] : manifest.entries) {
     if (entry.part.empty() || name != only_attribute.value_or(name)) continue;
     const TableShape shape = co_await table_.shape();
-    co_await parts_.remove(entry, shape, shape.key_of(head));
+    const Item key = shape.key_of(head);
+    if (co_await parts_.remove(entry, shape, key)) continue;
+    log_.warning("s3://{}/{} is left in place, because it was written for another table or key", entry.bucket,
+                 entry.object);
   }
 }
 

@@ -41,6 +41,11 @@ class Store {
 
   Task<WriteReport> put_large(Item item, ItemCondition condition, std::string streamed, ByteSource source);
   Task<Plan> plan(Item item, Room room);
+  /// Returns nothing if the condition failed, or the head has changed. With `cautious` it leaves room for all that
+  /// DynamoDB may count beside the item.
+  Task<std::optional<WriteReport>> update_head(const Head& head, Change change, Item changed, bool cautious);
+  /// Writes or removes a head, in a transaction if there is a claim. Refuses a condition that tests what is not inline.
+  Task<WriteOutcome> write_head(Write write, bool return_old, std::optional<Item> claim = {});
   /// Returns false if the condition failed.
   Task<bool> apply(Change& change);
   Task<std::string> claim_generation(const Change& change);
@@ -51,12 +56,15 @@ class Store {
   Task<> release(std::optional<Item> old_head, std::optional<std::string> only_attribute = {});
   Task<> remove_parts(const Item& head, const std::optional<std::string>& only_attribute);
 
-  /// Nothing if it is absent, or has a manifest and has expired.
+  /// Nothing if it is absent, or has a manifest and DynamoDB is about to delete it.
   Task<std::optional<Head>> read_head(const Item& key);
-  Task<std::optional<Head>> read_newer_head(const Item& key, const Head& stale, int attempts);
-  /// Each gives up if a piece is missing, and throws if the bytes are wrong.
+  Task<std::optional<Head>> read_newer_head(const Item& key, int attempts);
+  /// Each gives up if a piece is missing and the head has changed, and throws if a piece is lost or wrong.
+  Task<bool> read_part(const Head& head, const Entry& entry, const Item& key, const ByteSink& sink);
   Task<bool> read_attribute(const Head& head, const std::string& name, const Item& key, const ByteSink& sink);
   Task<std::optional<Item>> assemble(const Head& head, const Item& key, const std::vector<std::string>& wanted);
+  /// Throws if the item has any of the attributes out of line. Returns whether it took its bundle to tell.
+  Task<bool> check_testable(const Head& head, const Item& key, const Names& tested);
   void check_fits_memory(uint64_t bytes) const;
 
   ItemStoreOptions options_;

@@ -4,6 +4,7 @@
 
 #include "dynamodb/attributes.hpp"
 #include "items/store.hpp"
+#include "runtime/backoff.hpp"
 
 namespace tailrace::items {
 namespace {
@@ -18,6 +19,13 @@ Error damaged(std::string_view table, std::string_view attribute, std::string_vi
 Error replaced_meanwhile(std::string_view table) {
   return {Errc::conflict, fmt::format("an item in table '{}' was replaced while it was being read", table),
           "read it again, or have writers keep replaced parts"};
+}
+
+Error untestable(std::string_view table, std::string_view attribute) {
+  return {
+      Errc::invalid_argument,
+      fmt::format("a condition cannot test '{}', which an item in table '{}' does not hold inline", attribute, table),
+      "put the item with that attribute's form fixed as inline"};
 }
 
 /// The entries that hold the wanted attributes. The bundle may hold any that the head does not account for.
@@ -50,20 +58,40 @@ Task<std::optional<Store::Head>> Store::read_head(const Item& key) {
     // DynamoDB may have deleted its chunks already.
     const WallTime now = table_.service_time();
     const std::optional<double> expiry = expiry_of(*item, manifest->ttl, now);
-    if (expiry && *expiry < to_seconds(now.time_since_epoch())) co_return std::nullopt;
+    if (expiry && *expiry < to_seconds(now.time_since_epoch())) {
+      const TableShape shape = co_await table_.shape();
+      if (shape.ttl == manifest->ttl) co_return std::nullopt;
+    }
   }
   co_return Head{std::move(*item), std::move(manifest)};
 }
 
-// A part goes missing when its head is replaced. If the head is still there, the part has been lost.
-Task<std::optional<Store::Head>> Store::read_newer_head(const Item& key, const Head& stale, int attempts) {
-  std::optional<Head> head = co_await read_head(key);
-  if (head && head->manifest && head->manifest->id == stale.manifest->id) {
-    throw Error(Errc::corrupt_data, fmt::format("a part of an item in table '{}' is missing", table_.name()),
-                "restore the chunk or object, and check for lifecycle rules on the bucket");
-  }
+Task<std::optional<Store::Head>> Store::read_newer_head(const Item& key, int attempts) {
   if (attempts == max_attempts) throw replaced_meanwhile(table_.name());
-  co_return head;
+  return read_head(key);
+}
+
+// A piece goes missing when its head is replaced. If the head is still there, the piece is lost, or else has yet to
+// reach this replica of a global table.
+Task<bool> Store::read_part(const Head& head, const Entry& entry, const Item& key, const ByteSink& sink) {
+  uint64_t offset = 0;
+  int misses = 0;
+  Backoff backoff(100ms, 2s);
+  const ByteSink advance = [&](std::string_view piece) {
+    offset += piece.size();
+    if (piece.size() >= chunk_bytes) misses = 0;
+    sink(piece);
+  };
+  while (true) {
+    if (co_await parts_.read(entry, head.manifest->sort_key, key, offset, advance)) co_return true;
+    const std::optional<Head> current = co_await read_head(key);
+    if (!current || !current->manifest || current->manifest->id != head.manifest->id) co_return false;
+    if (++misses == max_attempts) {
+      throw Error(Errc::corrupt_data, fmt::format("a part of an item in table '{}' is missing", table_.name()),
+                  "restore the chunk or object, and check for lifecycle rules on the bucket");
+    }
+    co_await table_.runtime().sleep(backoff.next(table_.runtime()));
+  }
 }
 
 Task<bool> Store::read_attribute(const Head& head, const std::string& name, const Item& key, const ByteSink& sink) {
@@ -87,7 +115,7 @@ Task<bool> Store::read_attribute(const Head& head, const std::string& name, cons
     receive(dynamodb::find_or_empty<AttributeValue::Binary>(head.item, name).bytes);
   } else if (head.item.contains(name)) {
     throw damaged(table_.name(), name, "is stored both in the item and outside it");
-  } else if (!co_await parts_.read(entry, head.manifest->sort_key, key, receive)) {
+  } else if (!co_await read_part(head, entry, key, receive)) {
     co_return false;
   }
 
@@ -126,11 +154,25 @@ Task<std::optional<Item>> Store::assemble(const Head& head, const Item& key, con
   co_return item;
 }
 
+Task<bool> Store::check_testable(const Head& head, const Item& key, const Names& tested) {
+  if (!head.manifest) co_return false;
+  std::vector<std::string> absent;
+  for (const std::string& name : tested) {
+    if (head.manifest->entries.contains(name)) throw untestable(table_.name(), name);
+    if (!head.item.contains(name)) absent.push_back(name);
+  }
+  if (absent.empty() || !head.manifest->entries.contains(bundle_attribute)) co_return false;
+  const std::optional<Item> bundled = co_await assemble(head, key, absent);
+  if (!bundled) throw replaced_meanwhile(table_.name());
+  if (!bundled->empty()) throw untestable(table_.name(), bundled->begin()->first);
+  co_return true;
+}
+
 Task<std::optional<Item>> Store::get(Item key, std::vector<std::string> attributes) {
   std::optional<Head> head = co_await read_head(key);
   for (int attempts = 1; head; ++attempts) {
     if (std::optional<Item> item = co_await assemble(*head, key, attributes)) co_return item;
-    head = co_await read_newer_head(key, *head, attempts);
+    head = co_await read_newer_head(key, attempts);
   }
   co_return std::nullopt;
 }
@@ -159,8 +201,8 @@ Task<bool> Store::get_stream(Item key, std::string attribute, ByteSink sink) {
       sink(*bytes);
       co_return true;
     }
-    head = co_await read_newer_head(key, *head, attempts);
     if (begun) throw replaced_meanwhile(table_.name());
+    head = co_await read_newer_head(key, attempts);
   }
   co_return false;
 }

@@ -20,12 +20,6 @@ ItemStoreOptions store_options(const DynamoDbSinkOptions& options) {
   return store;
 }
 
-/// Whether the record is at fault, so that trying again cannot help.
-bool is_permanent(const Error& error) {
-  return error.code() == Errc::invalid_argument || error.code() == Errc::limit_exceeded ||
-         error.service_code() == "ValidationException";
-}
-
 /// One spelling for each key.
 std::string spell(const AttributeValue& key) {
   if (const auto* number = key.get_if<AttributeValue::Number>())
@@ -51,6 +45,7 @@ class DynamoDbDestination final : public Destination {
   Task<Router> router() override {
     shape_ = std::make_shared<const items::TableShape>(co_await store_.table().shape());
     check_key_sources(sources_, *shape_);
+    items::check_forms(shape_->room(), options_);
     co_return [shape = shape_, room = shape_->room(), sources = sources_, options = options_](const Source& source) {
       const RecordItem row = to_item(source.parcel->shard, *source.record, sources, *shape);
       const bool is_inline = items::stays_inline(row.item, row.bytes, room, options);
@@ -72,7 +67,7 @@ class DynamoDbDestination final : public Destination {
     std::vector<RecordItem> rows = co_await runtime_.offload(Pool::compute, std::move(convert));
     Task<std::vector<uint32_t>> request = rows.size() > 1 ? put_batch(std::move(rows)) : put(std::move(rows.front()));
     Result<std::vector<uint32_t>> written = co_await attempt(std::move(request));
-    if (!written && !is_permanent(written.error())) throw Error(written.error());
+    if (!written && !items::is_fault_of_item(written.error())) throw Error(written.error());
     co_return written;
   }
 

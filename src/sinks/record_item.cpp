@@ -13,15 +13,24 @@ namespace {
 
 constexpr std::string_view by_position = "@position";
 
-// Sequence numbers order the records of one shard, and those of one partition key across a resharding. Between any
-// other two, only the arrival time says anything.
-constexpr std::string_view same_sequence = "#k.#stream = :stream AND (#k.#shardId = :shard OR #k.#partitionKey = :key)";
+// Sequence numbers order the records of one shard, and between shards the arrival time does. But that is approximate,
+// and could put a child shard's first records before its parent's last. So the records of one partition key that arrive
+// close together go by sequence number too, which is greater in a child.
+constexpr int64_t arrival_doubt_millis = 1000;
+constexpr std::string_view same_sequence =
+    "#k.#stream = :stream AND (#k.#shardId = :shard OR "
+    "(#k.#partitionKey = :key AND #k.#time >= :earliest AND #k.#time <= :latest))";
 constexpr std::string_view is_newer =
     "attribute_not_exists(#k.#position) OR ({0} AND #k.#position < :position) OR "
     "(NOT ({0}) AND (#k.#time < :time OR (#k.#time = :time AND #k.#position < :position)))";
 
 int64_t arrival_millis(const Record& record) {
   return std::chrono::floor<std::chrono::milliseconds>(record.arrival_time()).time_since_epoch().count();
+}
+
+/// Streams in two accounts can have the same name, and so can one that was deleted and its successor.
+const std::string& stream_identity(const ShardInfo& shard) {
+  return shard.stream_id.empty() ? shard.stream : shard.stream_id;
 }
 
 std::optional<Item> parse_object(std::string_view data) {
@@ -96,7 +105,7 @@ void check_key_sources(const KeySources& sources, const items::TableShape& shape
 std::string position_text(const ShardInfo& shard, const Record& record) {
   // The length comes first, because sequence numbers are too long for a Number and text does not sort as they do.
   return fmt::format("{:03}-{}-{:07}-{}-{}", record.sequence_number().size(), record.sequence_number(),
-                     record.sub_sequence_number(), shard.shard_id, shard.stream);
+                     record.sub_sequence_number(), shard.shard_id, stream_identity(shard));
 }
 
 Item origin_of(const ShardInfo& shard, const Record& record) {
@@ -130,6 +139,7 @@ RecordItem to_item(const ShardInfo& shard, const Record& record, const KeySource
     result.item.emplace(name, AttributeValue::Binary{std::string(record.data())});
   }
   Item origin = origin_of(shard, record);
+  if (!shard.stream_id.empty()) origin.emplace("streamId", shard.stream_id);
   Item displaced;
   for (auto& [name, value] : key) {
     auto field = result.item.extract(name);
@@ -141,12 +151,16 @@ RecordItem to_item(const ShardInfo& shard, const Record& record, const KeySource
   if (!unique) {
     origin.emplace("position", position_text(shard, record));
     result.is_newer = {.expression = fmt::format(is_newer, same_sequence),
-                       .names = {{"#k", origin_attribute}, {"#time", "approximateArrivalTimestamp"}},
-                       .values = {{":stream", shard.stream},
+                       .names = {{"#k", origin_attribute},
+                                 {"#stream", shard.stream_id.empty() ? "stream" : "streamId"},
+                                 {"#time", "approximateArrivalTimestamp"}},
+                       .values = {{":stream", stream_identity(shard)},
                                   {":shard", shard.shard_id},
                                   {":key", origin.at("partitionKey")},
                                   {":position", origin.at("position")},
-                                  {":time", arrival_millis(record)}}};
+                                  {":time", arrival_millis(record)},
+                                  {":earliest", arrival_millis(record) - arrival_doubt_millis},
+                                  {":latest", arrival_millis(record) + arrival_doubt_millis}}};
   }
   result.item.emplace(origin_attribute, std::move(origin));
   result.bytes = dynamodb::item_size(result.item);

@@ -99,6 +99,8 @@ def test_the_consumed_capacity_and_a_hot_key_are_served_as_metrics(tailrace, sto
     [
         ("--key=nope=a", "'nope' is not a key of the table"),
         ("--key=pk=@nope", "cannot come from '@nope'"),
+        ("--form=v=offloaded", "no bucket is given"),
+        ("--form=sk=compressed", "must stay inline"),
         ("--dead-letters=s3://No_Bucket", "not the name of a bucket"),
     ],
 )

@@ -5,11 +5,13 @@ import gzip
 import hashlib
 import json
 import random
+import time
 
 import pytest
 
 from harness.aws import Aws
-from harness.items import KEY, MIB, Store, create_table, noise, typed
+from harness.items import KEY, MIB, Store, create_table, noise, read_item, typed
+from harness.waiting import wait_for
 
 EVERY_TYPE = {
     "text": {"S": 'naïve "\\\n\x00😀'},
@@ -169,6 +171,42 @@ def test_a_condition_guards_a_large_put(store):
     store.put(large, *flags)
     assert "does not hold" in store.run("put", *flags, item=KEY | large, code=1).stderr
     assert len(store.rows()) == 3
+
+
+def test_a_condition_cannot_test_what_is_not_inline(store):
+    item = {f"a{n}": {"S": f"{n:0100}"} for n in range(5000)} | {"v": {"S": "v"}}
+    store.create().put(item, store.bucket, "--form=v=offloaded")
+    for name in ("v", "a1"):
+        refusal = store.run("delete", "--yes", f"--condition=attribute_not_exists({name})", code=2)
+        assert f"cannot test '{name}'" in refusal.stderr
+    store.put({}, "--condition=attribute_not_exists(#other)")
+
+
+def test_a_large_item_expires_only_while_the_ttl_is_enabled(store):
+    def enable_ttl(enabled):
+        setting = {"Enabled": enabled, "AttributeName": "expires"}
+        store.dynamodb.update_time_to_live(TableName=store.name, TimeToLiveSpecification=setting)
+
+    store.create()
+    enable_ttl(True)
+    item = KEY | {"p": {"S": "p"}, "expires": {"N": str(int(time.time()) - 60)}}
+    store.run("put", "--form=p=partitioned", item=item)
+    assert "has no item" in store.run("get", code=1).stderr
+    assert read_item(store.dynamodb, store.s3, store.name, KEY) is None
+    enable_ttl(False)
+    store.expect(item)
+
+
+def test_gc_marks_a_replaced_part_and_removes_it_a_grace_later(store):
+    store.create().put({"p": {"S": "p"}, "o": {"S": "o"}}, store.bucket, "--form=p=partitioned", "--form=o=offloaded")
+    store.put({}, "--keep-replaced")
+
+    def stored_after_gc():
+        store.run("gc", store.bucket, "--grace=1", "--yes")
+        return len(store.rows()), len(store.objects())
+
+    wait_for("the marks", lambda: stored_after_gc() == (3, 2))
+    wait_for("the removal", lambda: stored_after_gc() == (1, 0))
 
 
 def test_gc_removes_only_orphans_and_only_when_told(store):

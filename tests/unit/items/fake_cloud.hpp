@@ -19,7 +19,7 @@ class FakeS3 {
   HttpResponse answer(const HttpRequest& request) {
     const std::string url = request.url.substr(request.url.find("/big") + 4);
     const std::string key = url.starts_with('/') ? url.substr(1, url.find('?') - 1) : "";
-    if (key.empty()) return list(url.contains("uploads="));
+    if (key.empty()) return list(url);
     if (url.contains("uploads=")) {
       const std::string id = std::to_string(++last_upload_);
       uploads[id] = {key};
@@ -49,13 +49,15 @@ class FakeS3 {
     return {.status = 404, .body = tag("Error", tag("Code", code))};
   }
 
-  HttpResponse list(bool of_uploads) const {
+  HttpResponse list(const std::string& url) const {
     std::string xml;
-    if (of_uploads) {
+    if (url.contains("uploads=")) {
       for (const auto& [id, upload] : uploads) xml += tag("Upload", tag("Key", upload.key) + tag("UploadId", id));
       return ok("ListMultipartUploadsResult", xml);
     }
-    for (const auto& [key, body] : objects) xml += tag("Contents", tag("Key", key));
+    std::string prefix = url.substr(url.rfind('=') + 1);
+    while (prefix.contains("%2F")) prefix.replace(prefix.find("%2F"), 3, "/");
+    for (const auto& [key, body] : objects) xml += key.starts_with(prefix) ? tag("Contents", tag("Key", key)) : "";
     return ok("ListBucketResult", xml);
   }
 
@@ -80,20 +82,30 @@ class FakeS3 {
 /// A table `things` with the keys `pk` and `sk` and the TTL `expires`, and a bucket `big`.
 struct ItemCloud : simulation::Cloud, private simulation::Service {
   explicit ItemCloud(uint64_t seed = 1) : Cloud(seed) {
-    dynamodb.call("CreateTable", R"({"TableName": "things", "BillingMode": "PAY_PER_REQUEST",
-      "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],
-      "AttributeDefinitions": [{"AttributeName": "pk", "AttributeType": "S"},
-                               {"AttributeName": "sk", "AttributeType": "S"}]})");
+    create_table("things");
     network.mount("DynamoDB", *this);
     network.other_hosts = [this](const HttpRequest& request) { return s3.answer(request); };
   }
 
+  void create_table(const std::string& name) {
+    dynamodb.call("CreateTable", R"({"TableName": ")" + name + R"(", "BillingMode": "PAY_PER_REQUEST",
+      "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],
+      "AttributeDefinitions": [{"AttributeName": "pk", "AttributeType": "S"},
+                               {"AttributeName": "sk", "AttributeType": "S"}]})");
+  }
+
   FakeS3 s3;
+  /// Empty disables the TTL.
+  std::string ttl_attribute = "expires";
+  /// Sees each request to DynamoDB first, and may answer or refuse it.
+  std::function<std::optional<std::string>(std::string_view operation, Json request)> intercept;
 
  private:
   std::string call(std::string_view operation, Json request, std::string_view caller) override {
+    if (const auto answer = intercept ? intercept(operation, request) : std::nullopt) return *answer;
     if (operation == "DescribeTimeToLive") {
-      return R"({"TimeToLiveDescription": {"TimeToLiveStatus": "ENABLED", "AttributeName": "expires"}})";
+      return fmt::format(R"({{"TimeToLiveDescription": {{"TimeToLiveStatus": "{}", "AttributeName": "{}"}}}})",
+                         ttl_attribute.empty() ? "DISABLED" : "ENABLED", ttl_attribute);
     }
     const auto& bill = dynamodb.usage[std::string(caller)];
     const double before = bill.read_units + bill.write_units;
@@ -120,7 +132,7 @@ struct Client {
   ~Client() { process.crash(); }
 
   static ItemStoreOptions completed(ItemStoreOptions options) {
-    options.table = "things";
+    if (options.table.empty()) options.table = "things";
     if (!options.log) options.log = [](LogLevel, std::string_view) {};
     return options;
   }

@@ -30,7 +30,8 @@ struct Sink : testing::Test {
     }
     options.store = Client::completed(options.store);
     if (!sink) sink = sinks::dynamodb_pipeline(client.process, fake_access(), options);
-    client.process.run(sink->write(std::make_shared<sinks::Parcel>(ShardInfo{"orders", shard}, records)));
+    const ShardInfo source{.stream = "orders", .shard_id = shard, .stream_id = stream_id};
+    client.process.run(sink->write(std::make_shared<sinks::Parcel>(source, records)));
   }
 
   static std::string entity(int version) { return fmt::format(R"({{"pk": "a", "sk": "1", "v": {}}})", version); }
@@ -41,6 +42,7 @@ struct Sink : testing::Test {
   ItemCloud cloud;
   Client client{cloud, "client"};
   DynamoDbSinkOptions options;
+  std::string stream_id;
   std::unique_ptr<sinks::Pipeline> sink;
 };
 
@@ -73,6 +75,51 @@ TEST_F(Sink, AcrossShardsAPartitionKeyGoesBySequenceAndOthersByArrival) {
   EXPECT_EQ(stored_version(), 2);
   write({{"1", entity(4), 11, "other"}}, "another");
   EXPECT_EQ(stored_version(), 4);
+}
+
+TEST_F(Sink, APartitionKeyOnTwoOpenShardsGoesByArrival) {
+  write({{"90", entity(1), 10}}, "shard-1");
+  write({{"20", entity(2), 12}}, "shard-0");
+  EXPECT_EQ(stored_version(), 2);
+  write({{"90", entity(1), 10}}, "shard-1");
+  EXPECT_EQ(stored_version(), 2);
+}
+
+TEST_F(Sink, StreamsOfOneNameAreToldApart) {
+  stream_id = "111111111111:orders:1";
+  write({{"8", "bytes"}, {"9", entity(1), 10}});
+  stream_id = "222222222222:orders:1";
+  write({{"1", entity(2), 20}, {"8", "bytes"}});
+  EXPECT_EQ(stored_version(), 2);
+  EXPECT_EQ(row_count(), 3);
+  write({{"9", entity(3), 15}});
+  EXPECT_EQ(stored_version(), 3);
+}
+
+TEST_F(Sink, OnlyARefusalOfTheItemSendsItToTheDeadLetters) {
+  options.dead_letters = "s3://big/dead";
+  std::string message;
+  cloud.intercept = [&](std::string_view operation, Json) {
+    if (operation.ends_with("Item")) simulation::refuse_as_invalid(message);
+    return std::nullopt;
+  };
+  for (const char* each : {"KMS key disabled error: DisabledException",
+                           "One or more parameter values were invalid: Missing the key id in the item"}) {
+    message = each;
+    EXPECT_THROW(write({{"1", entity(1)}}), Error);
+    EXPECT_THROW(write({{"1", "bytes"}, {"2", "bytes"}}), Error);
+  }
+  EXPECT_EQ(cloud.s3.objects.size(), 0);
+  message = "One or more parameter values were invalid: Type mismatch for Index Key v Expected: S Actual: N";
+  write({{"1", entity(1)}});
+  EXPECT_EQ(cloud.s3.objects.size(), 1);
+}
+
+TEST_F(Sink, AnImpossibleFormIsNoFaultOfTheRecord) {
+  options.dead_letters = "s3://big/dead";
+  options.store.forms = {{"v", ItemForm::offloaded}};
+  EXPECT_THAT([&] { write({{"1", entity(1)}}); }, ThrowsMessage<Error>(HasSubstr("no bucket is given")));
+  EXPECT_EQ(cloud.s3.objects.size(), 0);
 }
 
 TEST_F(Sink, JsonThatCannotBeAnItemIsKeptAsBytesUnderItsKey) {

@@ -4,9 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "dynamodb/attributes.hpp"
-#include "dynamodb/item_json.hpp"
-#include "items/plain_json.hpp"
-#include "unit/items/fake_cloud.hpp"
+#include "unit/items/store_fixture.hpp"
 
 namespace tailrace::items {
 namespace {
@@ -16,43 +14,6 @@ using simulation::Call;
 using simulation::Fault;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-
-constexpr GarbageOptions at_once{.remove = true, .grace = 0s};
-
-Item key() { return {{"pk", "a"}, {"sk", "1"}}; }
-
-/// Small values in every form, so that thousands of writes stay quick.
-ItemStoreOptions every_form() {
-  return {.bucket = "big", .forms = {{"c", compressed}, {"p", partitioned}, {"q", partitioned}, {"o", offloaded}}};
-}
-
-Item with(Item item, const Item& changes) {
-  for (const auto& [name, value] : changes) item.insert_or_assign(name, value);
-  return item;
-}
-
-Item version(int number) {
-  const std::string text = std::to_string(number);
-  return with(key(), {{"v", number}, {"c", "c" + text}, {"p", "p" + text}, {"q", "q" + text}, {"o", "o" + text}});
-}
-
-AttributeValue noise(size_t size, uint64_t seed = 1) {
-  simulation::Random random(seed);
-  std::string bytes(size, '\0');
-  for (char& byte : bytes) byte = static_cast<char>(random.next());
-  return AttributeValue::Binary{bytes};
-}
-
-std::vector<Item> rows(ItemCloud& cloud) {
-  std::vector<Item> items;
-  const JsonDocument scan = cloud.dynamodb.call("Scan", R"({"TableName": "things", "ConsistentRead": true})");
-  for (const Json& item : scan["Items"].elements()) items.push_back(dynamodb::read_item(item));
-  return items;
-}
-
-void put_row(ItemCloud& cloud, const Item& item) {
-  cloud.dynamodb.call("PutItem", R"({"TableName": "things", "Item": )" + to_json(item, JsonStyle::typed) + "}");
-}
 
 /// Collects, and expects that exactly what the item needs is left, and that it reads as before.
 std::optional<Item> collect_and_read(ItemCloud& cloud) {
@@ -76,11 +37,6 @@ struct Operation {
   std::optional<Item> result;
 };
 
-template <class T>
-Task<> discard(Task<T> task) {
-  co_await task;
-}
-
 std::vector<Operation> operations_on_version_1() {
   const ItemCondition unchanged{.expression = "(#v = :v)", .values = {{":v", 1}}};
   return {{"put", [=](Store& store) { return discard(store.put(version(2), unchanged)); }, version(2)},
@@ -94,7 +50,7 @@ std::vector<Operation> operations_on_version_1() {
 
 Task<> record(Task<> task, std::optional<Result<>>& outcome) { outcome = co_await attempt(std::move(task)); }
 
-enum class Mishap { crash, one_fault, fault_from_then_on, collector };
+enum class Mishap { crash, one_fault, fault_from_then_on, fault_then_refusals, collector };
 
 /// Runs the operation with a mishap at its nth request. Returns false if it makes fewer.
 bool survives(const Operation& operation, int step, Mishap mishap, Fault fault) {
@@ -106,8 +62,10 @@ bool survives(const Operation& operation, int step, Mishap mishap, Fault fault) 
   writer.process.run(writer.store.put(version(1)));
 
   int requests = 0;
+  const Fault refusal = fault == Fault::applied_then_error ? Fault::denied : Fault::throttled;
   cloud.network.choose_fault = [&](const Call& call) {
     if (call.caller != "writer" || ++requests < step) return Fault::none;
+    if (requests > step && mishap == Mishap::fault_then_refusals) return refusal;
     if (requests > step) return mishap == Mishap::fault_from_then_on ? fault : Fault::none;
     if (mishap == Mishap::crash) cloud.world.after({}, [&] { writer.process.crash(); });
     if (mishap == Mishap::collector) {
@@ -141,6 +99,7 @@ TEST(Store, ACrashOrFaultAtEveryStepLeavesOneWholeVersion) {
       for (const Fault fault : {reply_lost, request_lost, lands_late, applied_then_error}) {
         survives(operation, step, Mishap::one_fault, fault);
         survives(operation, step, Mishap::fault_from_then_on, fault);
+        survives(operation, step, Mishap::fault_then_refusals, fault);
       }
     }
     EXPECT_GT(step, 2) << operation.name;
@@ -269,17 +228,6 @@ TEST(Store, AnInterruptedUploadIsFinishedOrCollected) {
   }
 }
 
-struct OneStore : testing::Test {
-  template <class T>
-  T run(Task<T> task) {
-    return client.process.run(std::move(task));
-  }
-
-  ItemCloud cloud;
-  Client client{cloud, "client", every_form()};
-  Store& store = client.store;
-};
-
 TEST_F(OneStore, AnInlinePutAndItsGetTakeOneRequestEach) {
   run(store.put(with(key(), {{"text", "hello"}})));
   EXPECT_TRUE(run(store.get(key())) == rows(cloud).at(0));
@@ -329,55 +277,6 @@ TEST_F(OneStore, AnItemLargerThanTheReaderAllowsIsRefusedBeforeItIsUnpacked) {
   run(store.put(with(key(), {{"c", std::string(2'000'000, 'x')}})));
   Client small(cloud, "small", {.max_bytes = 1'000'000});
   EXPECT_THAT([&] { small.process.run(small.store.get(key())); }, ThrowsMessage<Error>(HasSubstr("at most 1000000")));
-}
-
-TEST_F(OneStore, ChunksLiveAtLeastAsLongAsTheirHead) {
-  const int64_t now = epoch_millis(cloud.world.wall_time()) / 1000;
-  const auto chunk_ttl = [&] { return dynamodb::find_number<int64_t>(rows(cloud).back(), "expires"); };
-  run(store.put(with(version(1), {{"expires", now + 100}})));
-  EXPECT_EQ(chunk_ttl(), now + 100);
-  run(store.update(key(), "expires", now + 200));
-  EXPECT_EQ(chunk_ttl(), now + 200);
-  run(store.update(key(), "expires", now + 50));
-  EXPECT_EQ(chunk_ttl(), now + 200);
-  run(store.update(key(), "expires", 0));
-  EXPECT_EQ(chunk_ttl(), std::nullopt);
-  EXPECT_TRUE(run(store.get(key())));
-  run(store.update(key(), "expires", now + 50));
-  cloud.world.run_for(1min);
-  EXPECT_FALSE(run(store.get(key())));
-}
-
-TEST_F(OneStore, DeletingACopyOfAHeadSparesTheOriginalsParts) {
-  run(store.put(version(1)));
-  put_row(cloud, with(rows(cloud).front(), {{"sk", "2"}}));
-  run(store.remove(with(key(), {{"sk", "2"}})));
-  EXPECT_TRUE(run(store.get(key())) == version(1));
-}
-
-TEST_F(OneStore, TheCollectorSparesYoungPartsAndWhatIsNotOurs) {
-  run(store.put(version(1)));
-  const Item chunk = rows(cloud).back();
-  const std::string object = cloud.s3.objects.begin()->first;
-  put_row(cloud, key());  // Another client overwrites the head.
-  put_row(cloud, with(chunk, {{"sk", "a copy"}}));
-  put_row(cloud, {{"pk", "a"}, {"sk", "a note"}, {claim_attribute, std::string(33, '0')}});
-  cloud.s3.objects[object + ".bak"] = "a copy";
-
-  EXPECT_EQ(run(store.collect_garbage({.remove = true})).chunks, 0);
-  cloud.world.run_for(61min);
-  EXPECT_EQ(run(store.collect_garbage({})).chunks, 2);
-  EXPECT_EQ(rows(cloud).size() + cloud.s3.objects.size(), 7);
-  run(store.collect_garbage({.remove = true}));
-  EXPECT_EQ(rows(cloud).size(), 3);
-  EXPECT_THAT(cloud.s3.objects, testing::ElementsAre(testing::Key(object + ".bak")));
-}
-
-TEST_F(OneStore, TheCollectorStopsAtAFormatThatItDoesNotKnow) {
-  run(store.put(version(1)));
-  put_row(cloud, with(key(), {{manifest_attribute, Item{{"format", 2}}}}));
-  EXPECT_THAT([&] { run(store.collect_garbage(at_once)); }, ThrowsMessage<Error>(HasSubstr("upgrade")));
-  EXPECT_EQ(rows(cloud).size() + cloud.s3.objects.size(), 4);
 }
 
 TEST_F(OneStore, TheAuditKeepsToItsRate) {
