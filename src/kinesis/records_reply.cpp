@@ -23,7 +23,7 @@ namespace ondemand = simdjson::ondemand;
 /// Reads a string in place unless it has escapes, which saves copying every payload once more.
 std::string_view text_of(ondemand::value value) {
   std::string_view token = value.raw_json_token();
-  if (!token.starts_with('"') || token.contains('\\')) return value.get_string();
+  if (!token.starts_with('"') || token.contains('\\')) return value.get_string().value();
   return token.substr(1, token.rfind('"') - 1);
 }
 
