@@ -69,7 +69,11 @@ struct Scene {
 
   /// Runs a worker for long enough to catch up and to clean finished leases away.
   History read(Start start = Start::oldest(), const std::function<void()>& meanwhile = [] {}) {
-    consumer::WorkerConfig config{.stream = "orders", .application = "billing", .worker_id = "w", .start = start};
+    consumer::WorkerConfig config;
+    config.stream = "orders";
+    config.application = "billing";
+    config.worker_id = "w";
+    config.start = start;
     config.kinesis = config.dynamodb = config.cloudwatch = access;
     config.settings.cleanup_interval = 5s;
     config.log = [](LogLevel, std::string_view) {};
@@ -108,7 +112,7 @@ struct Scene {
     };
     const std::vector<Edit> edits = plan(target, shards);
     const Result<> first = process.run(attempt(apply_edits(tables, scan(), edits)));
-    EXPECT_TRUE(first || first.error().code() == Errc::access_denied) << first.error().what();
+    EXPECT_TRUE(first || first.error().service_code() == "AccessDeniedException") << first.error().what();
     cloud.world.run_for(1s);
     cloud.network.choose_fault = {};
     apply(plan(target, shards));
