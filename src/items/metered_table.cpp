@@ -53,6 +53,11 @@ bool is_refusal_about(const Error& error, std::string_view subject) {
          to_lower(error.cause()).contains(subject);
 }
 
+Error cancelled(std::string_view table, std::string_view why, bool passing, std::string service_code) {
+  return {passing ? Errc::throttled : Errc::rejected,
+          fmt::format("DynamoDB cancelled a write to table '{}': {}", table, why), "", std::move(service_code)};
+}
+
 }  // namespace
 
 bool is_too_large(const Error& error) { return is_refusal_about(error, " size"); }
@@ -184,10 +189,8 @@ Task<WriteOutcome> MeteredTable::commit(Write write, Item claim_key) {
     const bool passing = is_passing(head) && is_passing(claim);
     if (!passing || --attempts_left == 0) {
       if (outcome.maybe_applied) throw unknown_outcome(name());
-      throw Error(passing ? Errc::throttled : Errc::rejected,
-                  fmt::format("DynamoDB cancelled a write to table '{}': {}", name(),
-                              reasons[0]["Message"].text_or(head == "None" ? claim : head)),
-                  "", head == "ValidationError" ? "ValidationException" : reply.error);
+      const std::string_view why = reasons[0]["Message"].text_or(head == "None" ? claim : head);
+      throw cancelled(name(), why, passing, head == "ValidationError" ? "ValidationException" : reply.error);
     }
     co_await runtime().sleep(backoff.next(runtime()));
   }

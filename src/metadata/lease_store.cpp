@@ -101,6 +101,7 @@ Task<std::vector<std::string>> LeaseStore::keys_in_owner_index(std::string worke
                                 .index = owner_index};
   std::vector<std::string> keys;
   const std::vector<Item> items = co_await discovery_.read_all(search, {.attempt_timeout = 2s});
+  keys.reserve(items.size());
   for (const Item& item : items) keys.push_back(dynamodb::find_text(item, "leaseKey"));
   co_return keys;
 }

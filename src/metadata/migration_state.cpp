@@ -70,13 +70,13 @@ const char* StateItem<State>::state_attribute() {
 }
 
 template <class State>
-StateItem<State> StateItem<State>::read(const Item& stored) {
-  const auto current = read_transition<State>(stored);
+StateItem<State> StateItem<State>::read(const Item& item) {
+  const auto current = read_transition<State>(item);
   if (!current)
     throw Error(Errc::corrupt_data, fmt::format("the item '{}' holds no state that this release knows", key()),
                 "repair it, or upgrade Tailrace");
-  StateItem state{*current, {}, stored};
-  for (const AttributeValue& entry : dynamodb::find_or_empty<AttributeValue::List>(stored, "h")) {
+  StateItem state{*current, {}, item};
+  for (const AttributeValue& entry : dynamodb::find_or_empty<AttributeValue::List>(item, "h")) {
     const Item* attributes = entry.get_if<Item>();
     if (const auto earlier = attributes != nullptr ? read_transition<State>(*attributes) : std::nullopt)
       state.history.push_back(*earlier);

@@ -7,8 +7,8 @@
 namespace tailrace::metadata {
 namespace {
 
-dynamodb::Table open_table(aws::Client& client, const std::string& configured, std::string by_default) {
-  std::string name = configured.empty() ? std::move(by_default) : configured;
+dynamodb::Table open_table(aws::Client& client, const std::string& configured, const std::string& by_default) {
+  std::string name = configured.empty() ? by_default : configured;
   if (!is_resource_name(name) || name.size() < 3 || name.size() > 255) {
     throw Error(Errc::invalid_argument, fmt::format("DynamoDB cannot have a table named '{}'", name),
                 "use 3 to 255 letters, digits, '_', '.' and '-'");

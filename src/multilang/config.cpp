@@ -17,11 +17,11 @@ namespace {
 using Apply = std::function<void(const std::string&)>;
 
 /// Where the Java daemon's default is not our library's, and how often a child may fail.
-const std::map<std::string, std::string> daemon_defaults = {
-    {"idleTimeBetweenReadsInMillis", "1500"},
-    {"maxHandlerAttempts", "5"},
-    {"metricsLevel", "DETAILED"},
-};
+std::string_view daemon_default(std::string_view key, std::string_view standard) {
+  if (key == "idleTimeBetweenReadsInMillis") return "1500";
+  if (key == "maxHandlerAttempts") return "5";
+  return key == "metricsLevel" ? "DETAILED" : standard;
+}
 
 constexpr auto polling_keys =
     std::to_array<std::string_view>({"maxRecords", "idleTimeBetweenReadsInMillis", "retryGetRecordsInSeconds",
@@ -299,7 +299,7 @@ class ConfigReader {
     for (const auto& [name, standard] : setting_defaults()) {
       const std::string key(name);
       if (key == "retrievalMode" || std::ranges::contains(inert_keys(), name, &InertKey::name)) continue;
-      set(key, daemon_defaults.contains(key) ? daemon_defaults.at(key) : std::string(standard));
+      set(key, std::string(daemon_default(key, standard)));
       take(key, [&](const std::string& value) { set_from_java(key, value); });
     }
   }

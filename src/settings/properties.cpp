@@ -85,7 +85,7 @@ std::vector<Property> parse_properties(std::string_view text) {
     if (!is_utf8(entry) || entry.contains('\0')) {
       throw Error(Errc::invalid_argument, fmt::format("line {} is not UTF-8", first_line), "save the file as UTF-8");
     }
-    properties.push_back(parse_entry(entry, first_line));
+    properties.push_back(parse_entry(trim(entry), first_line));
   }
   return properties;
 }

@@ -73,10 +73,14 @@ class TestShard::State {
     return delivered_;
   }
 
-  void end(void (Processor::*ending)(const Checkpointer&)) {
+  void request_shutdown() {
     over_ = true;
-    std::invoke(ending, *processor_, Checkpointer(link_, Progress::every_batch));
-    if (ending != &Processor::shard_ended) return;
+    processor_->shutdown_requested({link_, Progress::every_batch});
+  }
+
+  void end_shard() {
+    over_ = true;
+    processor_->shard_ended({link_, Progress::every_batch});
     on_control_thread([this] {
       if (progress_) progress_->check_end_is_asked_for();
     });
@@ -130,8 +134,8 @@ TestShard& TestShard::operator=(TestShard&&) noexcept = default;
 TestShard::~TestShard() = default;
 
 Position TestShard::deliver(std::vector<TestRecord> records) { return state_->deliver(std::move(records)); }
-void TestShard::end_shard() { state_->end(&Processor::shard_ended); }
-void TestShard::request_shutdown() { state_->end(&Processor::shutdown_requested); }
+void TestShard::end_shard() { state_->end_shard(); }
+void TestShard::request_shutdown() { state_->request_shutdown(); }
 void TestShard::lose_lease() { state_->lose_lease(); }
 Position TestShard::checkpoint() const { return state_->lease().checkpoint; }
 std::optional<PreparedCheckpoint> TestShard::prepared() const { return state_->lease().prepared; }
