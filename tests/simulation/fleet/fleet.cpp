@@ -133,7 +133,7 @@ std::optional<std::string> Fleet::unrest_of_shard(const Shard& shard, size_t rea
   const Attribute* lease = cloud.dynamodb.find(table_name, shard_id(shard.number));
   if (const size_t count = ledger.unfinished(shard.number); count > 0)
     return fmt::format("has {} unfinished records", count);
-  if (readers != (shard.closed ? 0 : 1)) return fmt::format("has {} readers", readers);
+  if (readers != (shard.closed ? 0U : 1U)) return fmt::format("has {} readers", readers);
   if (lease == nullptr) return shard.closed ? std::nullopt : std::optional("has no lease");
   if (lease->find("checkpointOwner") != nullptr) return "is in a handoff";
   if (shard.closed)

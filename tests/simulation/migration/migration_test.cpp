@@ -67,7 +67,7 @@ void to_one_table(Deployment& app) {
 }
 
 void back_to_three_tables_and_on(Deployment& app) {
-  app.fleet.settings.migration_bake_seconds = 4 * 3600;
+  app.fleet.settings.migration_bake_seconds = std::chrono::seconds(4h).count();
   reach_second_bake(app, 1);
   deploy_phase(app, 1);
   roll_back(app);

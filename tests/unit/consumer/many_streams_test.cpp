@@ -110,13 +110,14 @@ TEST(ManyStreams, OneThatDoesNotExistYetHoldsNoOtherUp) {
 
 TEST(ManyStreams, LoseTheirLeasesAsThePolicySays) {
   using enum FormerStreams;
-  const struct {
+  struct Case {
     FormerStreams policy;
     bool retired;
     bool deleted;
-  } cases[] = {{keep, false, false},           {keep, true, false},
-               {delete_all, false, true},      {delete_all, true, true},
-               {delete_retired, false, false}, {delete_retired, true, true}};
+  };
+  const std::vector<Case> cases = {{keep, false, false},           {keep, true, false},
+                                   {delete_all, false, true},      {delete_all, true, true},
+                                   {delete_retired, false, false}, {delete_retired, true, true}};
   for (const auto& [policy, retired, deleted] : cases) {
     SCOPED_TRACE(fmt::format("policy {}, retired {}", std::to_underlying(policy), retired));
     Streams app;

@@ -37,12 +37,12 @@ size_t carry_out(FleetView& fleet, const Settings& settings) {
 }
 
 TEST(Assignment, MovesOnlyWhatIsWorthMoving) {
-  const struct {
+  struct Case {
     const char* name;
     std::vector<std::vector<double>> throughputs;
     size_t moves;
-  } cases[] = {
-      // NOLINT(modernize-avoid-c-arrays)
+  };
+  const std::vector<Case> cases = {
       {"idle and as even as can be", {{0, 0}, {0}}, 0},
       {"idle with an empty worker", {{0, 0}, {0, 0}, {}}, 1},
       {"a newcomer", {{0, 0, 0, 0}, {}}, 2},

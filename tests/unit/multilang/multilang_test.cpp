@@ -88,7 +88,9 @@ TEST(Config, ReportsEachKeyWithoutEffectOnce) {
                         : key.type == InertKey::Type::billing_mode ? "=provisioned\n"
                                                                    : "=1\n";
     const std::string line = std::string(key.name) + value;
-    EXPECT_THAT(notes_of("retrievalMode=POLLING\n" + line + line), ElementsAre(HasSubstr("has no meaning"))) << line;
+    EXPECT_THAT(notes_of(std::string("retrievalMode=POLLING\n").append(line).append(line)),
+                ElementsAre(HasSubstr("has no meaning")))
+        << line;
   }
   EXPECT_THAT(notes_of("retrievalMode=fanout\nmaxRecords=5"),
               ElementsAre("f: line 5: maxRecords has no meaning with fan-out"));
