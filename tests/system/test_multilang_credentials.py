@@ -73,7 +73,8 @@ def test_each_service_has_its_own_role_which_is_renewed(app, network, sts, tailr
         AWSCredentialsProviderDynamoDB=f"com.amazonaws.auth.STSAssumeRoleSessionCredentialsProvider|{ROLE}keeper|two",
     )
     daemon = tailrace.start("multilang", properties, aws=network.aws.but(sts=sts.url))
-    wait_for("new keys", lambda: "reader-2" in signers(network.kinesis) and "keeper-2" in signers(network.dynamodb))
+    # CloudWatch's client assumes the reader's role too, so the second key for Kinesis can have any number.
+    wait_for("new keys", lambda: len(signers(network.kinesis)) > 1 and len(signers(network.dynamodb)) > 1)
     daemon.stop()
     assert {key.split("-")[0] for key in signers(network.kinesis)} == {"reader"}
     assert {key.split("-")[0] for key in signers(network.dynamodb)} == {"keeper"}
