@@ -49,7 +49,7 @@ void add_edit(std::vector<Edit>& edits, const Lease* stored, std::optional<Lease
 
 Task<> apply_edits(metadata::Tables& tables, const metadata::TableContents& table, std::span<const Edit> edits) {
   if (table.stamp.start_at) co_await tables.version_home(table).forget_start();
-  Runtime& runtime = tables.in_lease_table().table().client().runtime();
+  Runtime& runtime = tables.client().runtime();
   for (const Round round : {Round::unfinished, Round::finished, Round::deletions}) {
     std::vector<Edit> due;
     std::ranges::copy_if(edits, std::back_inserter(due), [round](const Edit& edit) { return round_of(edit) == round; });

@@ -51,7 +51,7 @@ Duration silence_needed(const TableContents& table, WallTime now, const Settings
 
 Task<> expect_no_workers(metadata::Tables& tables, const TableContents& first, Instant until,
                          const Settings& settings) {
-  Runtime& runtime = tables.in_lease_table().table().client().runtime();
+  Runtime& runtime = tables.client().runtime();
   for (;;) {
     const Instant began = runtime.now();
     const TableContents table = co_await tables.scan();

@@ -32,7 +32,7 @@ struct CheckpointArguments {
   bool yes = false;
 };
 
-std::string describe(const std::optional<Lease>& lease) {
+std::string describe_checkpoint(const std::optional<Lease>& lease) {
   if (!lease) return "no lease";
   if (lease->start_at && !lease->started()) return format_time(*lease->start_at);
   const int64_t sub = lease->checkpoint.sub_sequence_number();
@@ -53,7 +53,8 @@ std::string direction_of(const Edit& edit) {
 void print_plan(std::span<const Edit> edits) {
   TextTable plan({"LEASE", "CHANGE", "FROM", "TO", ""});
   for (const Edit& edit : edits)
-    plan.add({edit.key(), direction_of(edit), describe(edit.before), describe(edit.after), edit.note});
+    plan.add(
+        {edit.key(), direction_of(edit), describe_checkpoint(edit.before), describe_checkpoint(edit.after), edit.note});
   plan.print();
   std::fflush(stdout);
 }
@@ -139,7 +140,7 @@ ExitCode export_file(const CheckpointArguments& arguments) {
   return ExitCode::done;
 }
 
-checkpoints::CheckpointFile read_file(const std::string& path) {
+checkpoints::CheckpointFile read_checkpoint_file(const std::string& path) {
   const std::string name = path.empty() || path == "-" ? "stdin" : "'" + path + "'";
   LineReader reader(path, checkpoints::max_file_bytes);
   std::string text;
@@ -153,7 +154,7 @@ checkpoints::CheckpointFile read_file(const std::string& path) {
 }
 
 ExitCode import_file(const CheckpointArguments& arguments) {
-  const checkpoints::CheckpointFile file = read_file(arguments.file);
+  const checkpoints::CheckpointFile file = read_checkpoint_file(arguments.file);
   Session session(arguments);
   if (session.app.loop.run(session.app.tables.in_lease_table().table().describe())) session.scan();
   const std::vector<StreamRef> streams =
@@ -163,7 +164,7 @@ ExitCode import_file(const CheckpointArguments& arguments) {
   return session.carry_out(session.app.loop.run(plan_import(session.kinesis, session.table, file, streams)), streams);
 }
 
-ExitCode reset(const CheckpointArguments& arguments) {
+ExitCode reset_checkpoints(const CheckpointArguments& arguments) {
   const Start target = parse_start("--to", arguments.to);
   Session session(arguments);
   session.scan();
@@ -212,7 +213,7 @@ void declare_checkpoints(Command& program) {
   declare_changing(declare("import", "Restore exported checkpoints", "checkpoints.json --yes", import_file)
                        .option("FILE", "", arguments->file, "An export or a backup; stdin by default"));
   declare_changing(declare("reset", "Move the checkpoints to the oldest record, the newest, or a time",
-                           "--to 2026-03-01T12:00Z --yes", reset)
+                           "--to 2026-03-01T12:00Z --yes", reset_checkpoints)
                        .option("--to", "oldest|latest|TIME", arguments->to, "Where reading is to resume")
                        .required()
                        .option("--shard", "ID", arguments->shards, "Only this shard and its lineage; may be repeated"));

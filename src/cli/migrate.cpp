@@ -24,21 +24,18 @@ struct MigrateArguments {
 
 bool is_single(const Briefing& briefing) { return briefing.status == metadata::TableStatus::complete; }
 
-std::string_view version_of(const TableContents& table) {
-  return name_of(table.version ? table.version->state : metadata::ClientVersion::init);
-}
-
 std::optional<int64_t> bake_seconds_left(const Briefing& briefing, WallTime now) {
   return briefing.bake_end.transform(
       [now](WallTime end) { return std::max<int64_t>(0, std::chrono::ceil<std::chrono::seconds>(end - now).count()); });
 }
 
-void print_json(const Briefing& briefing, const TableContents& table, WallTime now) {
+void print_briefing_as_json(const Briefing& briefing, const TableContents& table, WallTime now) {
   JsonWriter out;
   out.begin_object()
       .member("layout", is_single(briefing) ? "single" : "three")
       .member("status", name_of(briefing.status));
-  out.member("clientVersion", version_of(table)).member("bakeSecondsLeft", bake_seconds_left(briefing, now));
+  out.member("clientVersion", name_of(table.client_version()))
+      .member("bakeSecondsLeft", bake_seconds_left(briefing, now));
   out.key("bakeRestarts").begin_array();
   for (const auto& restart : briefing.restarts)
     out.begin_object().member("by", restart.by).member("at", epoch_millis(restart.at)).end_object();
@@ -50,9 +47,9 @@ void print_json(const Briefing& briefing, const TableContents& table, WallTime n
   fmt::println("{}", out.end_array().member("nextStep", briefing.next_step).end_object().take());
 }
 
-void print_text(const Briefing& briefing, const TableContents& table, WallTime now) {
+void print_briefing(const Briefing& briefing, const TableContents& table, WallTime now) {
   fmt::println("Layout:          {}", is_single(briefing) ? "one table" : "three tables");
-  fmt::println("Client version:  {}", version_of(table));
+  fmt::println("Client version:  {}", name_of(table.client_version()));
   fmt::println("Table migration: {}{}", name_of(briefing.status),
                table.migration && table.migration->state == briefing.status
                    ? printable(fmt::format(", set by {} at {}", table.migration->by, format_time(table.migration->at)))
@@ -74,7 +71,7 @@ void print_text(const Briefing& briefing, const TableContents& table, WallTime n
   fmt::println("Next step:       {}", printable(briefing.next_step));
 }
 
-ExitCode show_status(const MigrateArguments& arguments) {
+ExitCode show_migration(const MigrateArguments& arguments) {
   Application application(arguments.application);
   const TableContents table = application.loop.run(migration::read_tables(application.tables));
   // Taken with the scan, or the reports would seem to age during the checks.
@@ -85,13 +82,13 @@ ExitCode show_status(const MigrateArguments& arguments) {
   const Briefing briefing = contradiction ? migration::brief_on(*contradiction)
                                           : migration::brief(table, application.tables.stored_status(), has_old_tables,
                                                              now, application.settings);
-  (arguments.json ? print_json : print_text)(briefing, table, now);
+  (arguments.json ? print_briefing_as_json : print_briefing)(briefing, table, now);
   return ExitCode::done;
 }
 
 using Planner = Task<migration::Plan> (*)(Application&, const MigrateArguments&);
 
-ExitCode operate(const MigrateArguments& arguments, Planner make_plan) {
+ExitCode run_migration_plan(const MigrateArguments& arguments, Planner make_plan) {
   Application application(arguments.application);
   const migration::Plan plan = application.loop.run(make_plan(application, arguments));
   for (const migration::Plan::Change& change : plan.changes) {
@@ -116,14 +113,14 @@ void declare_migrate(Command& program) {
   Command status = migrate.subcommand("status", "Show how far the migrations have come, and what to do next",
                                       "tailrace migrate status billing");
   arguments->application.declare(status).flag("--json", arguments->json, "Print one JSON object").action([arguments] {
-    return show_status(*arguments);
+    return show_migration(*arguments);
   });
 
   const auto operation = [&](const std::string& name, const std::string& summary, Planner make_plan) {
     Command command = migrate.subcommand(name, summary, "tailrace migrate " + name + " billing --yes");
     arguments->application.declare(command).flag("--yes", arguments->yes,
                                                  "Carry the plan out, instead of only printing it");
-    command.action([arguments, make_plan] { return operate(*arguments, make_plan); });
+    command.action([arguments, make_plan] { return run_migration_plan(*arguments, make_plan); });
     return command;
   };
   operation(

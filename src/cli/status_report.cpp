@@ -31,13 +31,15 @@ std::optional<WallTime> report_time(const WorkerLoad& worker) {
   return from_epoch_millis(worker.report->time * 1000);
 }
 
-std::string human(Duration duration) {
+std::string rounded_duration(Duration duration) {
   const double seconds = to_seconds(std::max(duration, Duration{}));
   if (seconds < 100) return fmt::format("{:.1f} s", seconds);
   return seconds < 6000 ? fmt::format("{:.0f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
 }
 
-std::string describe(const Lag* lag) { return lag == nullptr ? "-" : (lag->exact ? "" : "<") + human(lag->behind); }
+std::string describe_lag(const Lag* lag) {
+  return lag == nullptr ? "-" : (lag->exact ? "" : "<") + rounded_duration(lag->behind);
+}
 
 std::string note_on(const FleetStatus& status, const ShardStatus& shard) {
   const Lease& lease = *shard.lease;
@@ -90,7 +92,8 @@ TextTable worker_table(const FleetStatus& status, std::span<const WorkerLoad> wo
     const std::optional<double> cpu = cpu_of(worker);
     const std::optional<WallTime> reported = report_time(worker);
     table.add({worker.id, std::to_string(worker.leases), fmt::format("{:.0f}", worker.kibps),
-               cpu ? fmt::format("{:.0f}%", *cpu) : "-", reported ? human(status.time - *reported) + " ago" : "-",
+               cpu ? fmt::format("{:.0f}%", *cpu) : "-",
+               reported ? rounded_duration(status.time - *reported) + " ago" : "-",
                worker.id == status.leader() ? "leader" : ""});
   }
   return table;
@@ -113,7 +116,7 @@ TextTable shard_table(const FleetStatus& status, std::span<const ShardStatus> sh
     table.add(chosen(
         {stream != stream_names.end() ? stream->second : "", is_multi_stream(status) ? lease.shard_id() : lease.key,
          unless_empty(lease.holder()).value_or("-"),
-         checkpoints == CheckpointColumn::whole ? checkpoint : abbreviated(checkpoint), describe(shard.lag),
+         checkpoints == CheckpointColumn::whole ? checkpoint : abbreviated(checkpoint), describe_lag(shard.lag),
          lease.throughput_kibps ? fmt::format("{:.0f}", *lease.throughput_kibps) : "-", note_on(status, shard)}));
   }
   return table;

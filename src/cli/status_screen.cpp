@@ -19,7 +19,6 @@ using ftxui::Color;
 using ftxui::Element;
 using ftxui::Elements;
 using ftxui::Event;
-using ftxui::text;
 using inspection::FleetStatus;
 
 constexpr Duration input_interval = 30ms;
@@ -53,7 +52,9 @@ void add_wrapped(std::vector<Line>& lines, const std::string& paragraph, int wid
   lines.push_back({line, true});
 }
 
-Element draw(const Line& line) { return line.is_bad ? text(line.text) | color(Color::Red) : text(line.text); }
+Element draw(const Line& line) {
+  return line.is_bad ? ftxui::text(line.text) | color(Color::Red) : ftxui::text(line.text);
+}
 
 class View final : public ftxui::ComponentBase {
  public:
@@ -77,7 +78,7 @@ class View final : public ftxui::ComponentBase {
     top_ = std::clamp(top_, 0, std::max(0, total - page_height_));
     const int end = std::min(total, top_ + page_height_);
 
-    rows.push_back(text(listing.heading) | ftxui::inverted);
+    rows.push_back(ftxui::text(listing.heading) | ftxui::inverted);
     std::transform(listing.lines.begin() + top_, listing.lines.begin() + end, std::back_inserter(rows), draw);
     rows.push_back(ftxui::filler());
     rows.push_back(footer(fmt::format("{}-{} of {}", std::min(top_ + 1, total), end, total)));
@@ -118,11 +119,12 @@ class View final : public ftxui::ComponentBase {
     const auto busy = std::ranges::count_if(workers, [](const auto& worker) { return worker.leases > 0; });
     Elements rows{
         ftxui::hbox(
-            {text(printable(application_)) | ftxui::bold,
-             text(fmt::format(" ({})  Stream: {}", describe_layout(status_), describe_streams(status_))) | ftxui::flex,
-             text(fmt::format("  {:%T} UTC", std::chrono::floor<std::chrono::seconds>(status_.time)))}),
-        text(fmt::format("Leases: {}  Holders: {}  Leader: {}", status_.shards().size(), busy,
-                         printable(status_.leader().value_or("none"))))};
+            {ftxui::text(printable(application_)) | ftxui::bold,
+             ftxui::text(fmt::format(" ({})  Stream: {}", describe_layout(status_), describe_streams(status_))) |
+                 ftxui::flex,
+             ftxui::text(fmt::format("  {:%T} UTC", std::chrono::floor<std::chrono::seconds>(status_.time)))}),
+        ftxui::text(fmt::format("Leases: {}  Holders: {}  Leader: {}", status_.shards().size(), busy,
+                                printable(status_.leader().value_or("none"))))};
 
     std::vector<Line> alerts;
     if (!failure_.empty()) add_wrapped(alerts, "Not up to date: " + failure_, size.dimx);
@@ -134,19 +136,21 @@ class View final : public ftxui::ComponentBase {
     }
     std::ranges::transform(alerts, std::back_inserter(rows), draw);
     if (status_.problems.empty() && failure_.empty())
-      rows.push_back(status_.undecided > 0 ? text("Checking…") : text("No problems") | color(Color::Green));
+      rows.push_back(status_.undecided > 0 ? ftxui::text("Checking…")
+                                           : ftxui::text("No problems") | color(Color::Green));
     return rows;
   }
 
   Element footer(const std::string& place) const {
     Elements parts;
     for (size_t page = 0; page < page_names.size(); ++page) {
-      const Element name = text(fmt::format(" {} ", page_names.at(page)));
+      const Element name = ftxui::text(fmt::format(" {} ", page_names.at(page)));
       parts.push_back(name | (static_cast<Page>(page) == page_ ? ftxui::inverted : ftxui::dim));
     }
     const std::string filter = fmt::format("  /{}{}", printable(filter_), typing_ ? "_" : "  Esc clears");
-    parts.push_back(text(typing_ || !filter_.empty() ? filter : "  Tab page  ↑↓ scroll  / find  q quit") | ftxui::flex);
-    parts.push_back(text(place));
+    parts.push_back(ftxui::text(typing_ || !filter_.empty() ? filter : "  Tab page  ↑↓ scroll  / find  q quit") |
+                    ftxui::flex);
+    parts.push_back(ftxui::text(place));
     return ftxui::hbox(std::move(parts));
   }
 

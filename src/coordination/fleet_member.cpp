@@ -129,7 +129,7 @@ Task<> FleetMember::run() {
 }
 
 Task<> FleetMember::clear_traces() {
-  // While a lease names this worker, its item is what tells the leader not to wait for it.
+  // While a lease names this worker, its report is what tells the leader not to wait for it.
   if (co_await holder_.refuse_remaining()) co_await reporter_.withdraw();
 }
 

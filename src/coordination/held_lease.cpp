@@ -41,13 +41,17 @@ Tenure::State HeldLease::state() const {
   return leave_by_ ? State::leaving : State::held;
 }
 
-void HeldLease::ask_to_leave(Instant deadline) {
-  leave_by_ = std::min(deadline, leave_by_.value_or(deadline));
+void HeldLease::announce() {
+  *held_until() = ended_ || wanted_.release ? Instant::min() : valid_until_;
   changed().notify();
 }
 
+void HeldLease::ask_to_leave(Instant deadline) {
+  leave_by_ = std::min(deadline, leave_by_.value_or(deadline));
+  announce();
+}
+
 void HeldLease::release() {
-  *held_until() = Instant::min();
   if (!std::exchange(wanted_.release, true)) ++requested_;
   ask_to_leave(Instant::max());
 }
@@ -197,15 +201,13 @@ Task<> HeldLease::write() {
   ended_ = released_ = renewal.release;
   // A reply that comes too late must not revive a tenure whose reader has seen it lost.
   if (context_.runtime.now() < valid_until_) valid_until_ = sent_at + context_.settings.failover_time;
-  if (!wanted_.release) *held_until() = valid_until_;
   renew_at_ = sent_at + renewal_period();
 }
 
 Task<> HeldLease::keep() {
   const Pending on_exit([this] {
-    *held_until() = Instant::min();
     ended_ = true;
-    changed().notify();
+    announce();
   });
   Runtime& runtime = context_.runtime;
   Backoff backoff(50ms, renewal_period() / 3);
@@ -223,7 +225,7 @@ Task<> HeldLease::keep() {
       co_await changed().wait(std::min(renew_at_, leave_by));
     } else if (const Result<> result = co_await attempt(write())) {
       backoff.reset();
-      changed().notify();
+      announce();
     } else {
       if (is_fatal(result.error())) throw result.error();
       failure = result.error().what();

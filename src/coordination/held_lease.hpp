@@ -38,6 +38,8 @@ class HeldLease final : public Tenure {
 
  private:
   Duration renewal_period() const;
+  /// Shows a change of state to those who wait for one, and to other threads.
+  void announce();
   metadata::Renewal next_renewal();
   Task<metadata::RenewalResult> renew(const metadata::Renewal& renewal, aws::RetryPolicy retry);
   Task<> write();

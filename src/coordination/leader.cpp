@@ -7,7 +7,7 @@
 namespace tailrace::coordination {
 namespace {
 
-constexpr size_t concurrent_writes = 32;
+constexpr size_t concurrent_moves = 32;
 constexpr int failed_cycles_before_resigning = 5;
 /// As in KCL.
 constexpr auto report_lifetime = 24h;
@@ -62,7 +62,7 @@ Task<> Leader::cycle() {
   const auto apply_one = [this](const Move& move) -> Task<> {
     co_await try_step(context_.log, "move a lease", apply(move));
   };
-  co_await for_each_concurrently(context_.runtime, moves, concurrent_writes, apply_one);
+  co_await for_each_concurrently(context_.runtime, moves, concurrent_moves, apply_one);
   co_await try_step(context_.log, "delete a stale worker's report", delete_stale_reports());
   if (election_.leading()) co_await migrator_.step(*table_, context_.service_time());
 }

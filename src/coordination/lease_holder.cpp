@@ -11,7 +11,6 @@ namespace tailrace::coordination {
 namespace {
 
 using metadata::Lease;
-using enum Tenure::State;
 
 constexpr Duration index_check_interval = 30s;
 /// For the last write of a lease, once its time is up.
@@ -19,7 +18,8 @@ constexpr Duration release_margin = 2s;
 
 /// Returns early, with false, if the tenure is no longer held.
 Task<bool> hold_for(Runtime& runtime, Tenure& tenure, Duration time) {
-  co_return !co_await tenure.changed().until([&] { return tenure.state() != held; }, runtime.now() + time);
+  co_return !co_await tenure.changed().until([&] { return tenure.state() != Tenure::State::held; },
+                                             runtime.now() + time);
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ Task<> LeaseHolder::discover() {
 
 size_t LeaseHolder::count_held() const {
   return static_cast<size_t>(std::ranges::count_if(holdings_, [](const auto& entry) {
-    return entry.second != nullptr && entry.second->adopted() && entry.second->state() != lost;
+    return entry.second != nullptr && entry.second->adopted() && entry.second->state() != Tenure::State::lost;
   }));
 }
 
@@ -69,7 +69,8 @@ void LeaseHolder::offer(const std::string& key) {
   const auto [holding, is_new] = holdings_.try_emplace(key);
   if (is_new) {
     tasks_.spawn(hold(key));
-  } else if (holding->second != nullptr && holding->second->state() == lost && explained_.insert(key).second) {
+  } else if (holding->second != nullptr && holding->second->state() == Tenure::State::lost &&
+             explained_.insert(key).second) {
     tasks_.spawn(explain_if_given_back(key));
   }
 }
@@ -115,19 +116,19 @@ Task<> LeaseHolder::serve(Lease lease) {
   holdings_[tenure.lease().key] = &tenure;
   TaskGroup renewals(context_.runtime, hooks_.on_failure);
   renewals.spawn(tenure.keep());
-  co_await tenure.changed().until([&] { return tenure.adopted() || tenure.state() == lost; });
+  co_await tenure.changed().until([&] { return tenure.adopted() || tenure.state() == Tenure::State::lost; });
   if (!tenure.adopted()) co_return;
   context_.log.info("took up the lease of {}, at {}", tenure.lease().key, tenure.lease().checkpoint.sequence_number());
 
   try {
     co_await wait_for_parents(tenure);
-    if (tenure.state() == held && !tenure.lease().finished()) co_await hooks_.read_shard(tenure);
+    if (tenure.state() == Tenure::State::held && !tenure.lease().finished()) co_await hooks_.read_shard(tenure);
     if (tenure.lease().finished()) co_await tend_finished(tenure);
   } catch (...) {
     // The worker is going to stop, but what was acknowledged here should still be stored.
     hooks_.on_failure(std::current_exception());
   }
-  if (tenure.state() == lost && !tenure.released()) hooks_.on_loss();
+  if (tenure.state() == Tenure::State::lost && !tenure.released()) hooks_.on_loss();
   const std::string receiver = tenure.lease().in_handoff() ? tenure.lease().owner : "";
   tenure.release();
   co_await renewals.join();

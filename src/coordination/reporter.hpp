@@ -5,7 +5,7 @@
 
 namespace tailrace::coordination {
 
-/// Keeps this worker's metrics item fresh, which is how a leader knows that it wants leases.
+/// Keeps this worker's report fresh, which is how a leader knows that it wants leases.
 class Reporter {
  public:
   explicit Reporter(const Context& context)

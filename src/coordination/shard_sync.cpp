@@ -14,7 +14,7 @@ using metadata::TableContents;
 
 constexpr Duration remember_leases_for = 10min;
 constexpr Duration least_listing_interval = 5s;
-constexpr size_t concurrent_writes = 16;
+constexpr size_t concurrent_creations = 16;
 
 }  // namespace
 
@@ -122,7 +122,7 @@ Task<bool> ShardSync::step(const TableContents& table) {
   const bool vetted = co_await vet_new_leases(table);
   const bool is_new = last_seen_.empty();
   const std::vector<Lease> leases = co_await (is_new ? first_leases(table) : missing_leases(table));
-  co_await for_each_concurrently(context_.runtime, leases, concurrent_writes,
+  co_await for_each_concurrently(context_.runtime, leases, concurrent_creations,
                                  [&](const Lease& lease) { return create(lease, !is_new); });
   co_return vetted || !leases.empty();
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <set>
 
 #include "coordination/context.hpp"
@@ -26,7 +25,6 @@ class ShardSync {
   Task<> refresh_listing();
   Task<std::vector<metadata::Lease>> first_leases(const metadata::TableContents& table);
   Task<std::vector<metadata::Lease>> missing_leases(const metadata::TableContents& table);
-
   Task<> create(metadata::Lease lease, bool announce);
 
   struct LastSeen {

@@ -31,7 +31,6 @@ class SoleReader final : public ShardSource {
   Streams& streams_;
   Runtime& runtime_;
   const Logger& log_;
-
   ReadShard read_shard_;
   /// Where each stream that is being read began.
   std::map<std::string, std::optional<WallTime>> began_at_;

@@ -13,7 +13,7 @@ namespace {
 using metadata::TableContents;
 
 constexpr size_t concurrent_streams = 8;
-constexpr size_t concurrent_writes = 16;
+constexpr size_t concurrent_deletions = 16;
 constexpr Duration pause_after_failure = 30s;
 
 }  // namespace
@@ -55,7 +55,7 @@ Task<> StreamSync::store_info(Streams::Listed stream, const TableContents& table
 
 Task<> StreamSync::delete_stream(std::string id, const TableContents& table) {
   const std::vector<metadata::Lease> leases = table.of_stream(id).leases;
-  co_await for_each_concurrently(context_.runtime, leases, concurrent_writes, [this](const metadata::Lease& lease) {
+  co_await for_each_concurrently(context_.runtime, leases, concurrent_deletions, [this](const metadata::Lease& lease) {
     return context_.tables.leases().delete_by_force(lease.key);
   });
   if (std::ranges::contains(table.streams, id)) co_await context_.tables.delete_stream_info(id);

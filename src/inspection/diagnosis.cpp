@@ -6,12 +6,10 @@
 namespace tailrace::inspection {
 namespace {
 
-using enum ProblemKind;
-
 constexpr double weight_of_one_look = 0.25;
 
 /// What a silent holder's lease says of throughput is old, and its stall needs no other explanation.
-bool follows_from_silence(ProblemKind kind) { return kind == stalled || kind == hot_shard; }
+bool follows_from_silence(ProblemKind kind) { return kind == ProblemKind::stalled || kind == ProblemKind::hot_shard; }
 
 }  // namespace
 
@@ -29,7 +27,7 @@ std::vector<Problem> Diagnosis::update(const std::vector<Symptom>& symptoms, Ins
     course.mean_strength += (symptom.strength - course.mean_strength) * weight_of_one_look;
     if (began - course.since >= symptom.patience || symptom.patience == Duration{}) {
       if (course.mean_strength >= 1) lasting.push_back(&symptom);
-      if (symptom.kind == silent_lease) silent.insert(symptom.subject);
+      if (symptom.kind == ProblemKind::silent_lease) silent.insert(symptom.subject);
     } else if (symptom.worth_waiting_for && course.since == *first_look_) {
       open.push_back(&symptom);
     }

@@ -70,7 +70,7 @@ Task<FleetStatus> Inspector::look(Duration time_for_lag) {
   const Instant ended = runtime_.now();
   items_scanned_ = status.table.leases.size() + status.table.workers.size();
   status.single_table = tables_.is_single();
-  status.time = tables_.in_lease_table().table().client().service_time();
+  status.time = tables_.client().service_time();
 
   co_await add_streams(status);
   co_await lag_meter_.measure(status, runtime_.now() + time_for_lag);

@@ -9,7 +9,6 @@
 namespace tailrace::inspection {
 namespace {
 
-using enum ProblemKind;
 using metadata::Lease;
 using metadata::TableContents;
 
@@ -31,6 +30,8 @@ bool is_flowing(const Lease& lease) {
 }
 
 class Examiner {
+  using enum ProblemKind;
+
  public:
   Examiner(const FleetStatus& status, const Settings& settings, Duration stall_time)
       : status_(status), table_(status.table), settings_(settings), stall_time_(stall_time) {
@@ -62,7 +63,7 @@ class Examiner {
  private:
   void check_leader() {
     if (!status_.leader()) {
-      if (!table_.version || !has_assigning_leader(table_.version->state)) return;
+      if (!has_assigning_leader(table_.client_version())) return;
       found_.push_back(
           {no_leader, "", "there is no leader, so no lease can be assigned; start a worker", repair_time_});
       return;
@@ -198,7 +199,7 @@ class Examiner {
 
   /// A Java leader, and a worker of KCL 2.x, looks for free leases every two failover times.
   Duration assignment_patience() const {
-    if (table_.version && has_assigning_leader(table_.version->state)) {
+    if (has_assigning_leader(table_.client_version())) {
       const metadata::WorkerReport* leader = table_.find_worker(status_.leader().value_or(""));
       if (!status_.leader() || (leader != nullptr && leader->native)) return repair_time_;
     }

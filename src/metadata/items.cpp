@@ -137,7 +137,6 @@ Lease read_lease(const Item& item) {
               .children = find_or_empty<Value::StringSet>(item, "childShardIds"),
               .range = kinesis::parse_hash_range(find_text(item, "startingHashKey"), find_text(item, "endingHashKey")),
               .throughput_kibps = find_number<double>(item, "throughputKBps"),
-
               .tenure = find_text(item, "tailraceTenure"),
               .read_to = read_time(item, "tailraceReadTo")};
   lease.start_at = read_time(item, start_attribute(lease.checkpoint));

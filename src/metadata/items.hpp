@@ -118,6 +118,7 @@ struct TableContents {
   std::vector<Item> in_lease_table;
   std::vector<Item> in_coordinator_table;
 
+  ClientVersion client_version() const { return version ? version->state : ClientVersion::init; }
   const Lease* find_lease(std::string_view key) const;
   const WorkerReport* find_worker(std::string_view id) const;
   /// Whether a parent's lease is unfinished.

@@ -17,6 +17,7 @@ class Tables {
 
   const std::string& name() const { return lease_table_.name(); }
   const std::string& application() const { return application_; }
+  aws::Client& client() const { return lease_table_.client(); }
   LeaseStore& leases() { return leases_; }
   CoordinatorStore& in_lease_table() { return in_lease_table_; }
   CoordinatorStore& in_coordinator_table() { return in_coordinator_table_; }

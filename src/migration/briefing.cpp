@@ -82,7 +82,7 @@ Briefing brief(const metadata::TableContents& table, TableStatus status, bool ol
   Briefing briefing{.status = status, .workers = fleet.workers, .bake_end = bake_end(table.migration, settings)};
   if (table.migration) briefing.restarts = restarts_in(*table.migration);
 
-  const ClientVersion version = table.version ? table.version->state : ClientVersion::init;
+  const ClientVersion version = table.client_version();
   if (version != ClientVersion::final) {
     if (version <= ClientVersion::upgrade_from_2x)
       briefing.blockers = upgrade_blockers(table, now, settings.report_interval);

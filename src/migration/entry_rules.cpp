@@ -17,19 +17,12 @@ using metadata::TableContents;
 using metadata::Tables;
 using metadata::TableStatus;
 
-aws::Client& client_of(Tables& tables) { return tables.in_lease_table().table().client(); }
-
-Task<> refuse_contradiction(Tables& tables, const TableContents& table, const Settings& settings) {
-  const std::optional<Error> contradiction = co_await find_contradiction(tables, table, settings);
-  if (contradiction) throw Error(*contradiction);
-}
-
 void check_phase_two(Tables& tables, const TableContents& table, const Settings& settings) {
   if (tables.stored_status() < TableStatus::deployed) {
     throw Error(Errc::conflict, "migrateAllEntitiesToLeaseTable is set, but the migration has not reached DEPLOYED",
                 "run without it until `tailrace migrate status` says to set it");
   }
-  const Assessment fleet = assess(table, client_of(tables).service_time(), settings.report_interval);
+  const Assessment fleet = assess(table, tables.client().service_time(), settings.report_interval);
   if (fleet.supported.broken()) {
     throw Error(Errc::conflict,
                 fmt::format("phase 2 would break a running worker: {}", fleet.supported.contrary.front()),
@@ -39,7 +32,7 @@ void check_phase_two(Tables& tables, const TableContents& table, const Settings&
 
 /// Watches for a failover time, and returns a worker that renewed a lease meanwhile though no version is stored.
 Task<std::string> find_live_owner(Tables& tables, const TableContents& before, const Settings& settings) {
-  co_await client_of(tables).runtime().sleep(settings.failover_time);
+  co_await tables.client().runtime().sleep(settings.failover_time);
   const TableContents after = co_await tables.scan();
   co_return after.version ? "" : renewer_between(before, after);
 }
@@ -50,13 +43,11 @@ Task<TableContents> open_tables(Tables& tables, const Settings& settings) {
   const bool may_meet_2x = settings.version_config == VersionConfig::phase_1;
   co_await metadata::ensure_table(
       tables.in_lease_table(), {.with_owner_index = !may_meet_2x, .deletion_protection = settings.deletion_protection});
-  TableContents table = co_await read_tables(tables);
-  co_await refuse_contradiction(tables, table, settings);
+  TableContents table = co_await read_trusted_tables(tables, settings);
   if (tables.is_single()) {
     if (!settings.create_three_tables || looks_single(table, TableStatus::unknown)) co_return table;
     co_await metadata::ensure_table(tables.in_coordinator_table(), {});
-    table = co_await read_tables(tables);
-    co_await refuse_contradiction(tables, table, settings);
+    table = co_await read_trusted_tables(tables, settings);
   }
   if (settings.migrate_to_single_table) {
     check_phase_two(tables, table, settings);

@@ -20,8 +20,6 @@ using metadata::WorkerReport;
 constexpr Duration lock_poll_interval = 250ms;
 constexpr const char* name_the_table = "set coordinatorStateTableName to the fleet's coordinator table";
 
-aws::Client& client_of(Tables& tables) { return tables.in_lease_table().table().client(); }
-
 const std::string& configured_name(Tables& tables) { return tables.in_coordinator_table().table().name(); }
 
 bool has_item(const TableContents& table, std::string_view key) {
@@ -63,14 +61,14 @@ Error in_both_formats(Tables& tables, const TableContents& table) {
 }
 
 Task<bool> exists(Tables& tables, std::string name) {
-  dynamodb::Table table(client_of(tables), std::move(name));
+  dynamodb::Table table(tables.client(), std::move(name));
   co_return (co_await table.describe()).has_value();
 }
 
 /// A worker that goes on renewing while nobody takes the lock, or an empty string. A fleet that has stopped shows no
 /// renewal, and one whose leader has just left soon shows a lock.
 Task<std::string> watch_for_leaderless(Tables& tables, TableContents before, Duration failover_time) {
-  Runtime& runtime = client_of(tables).runtime();
+  Runtime& runtime = tables.client().runtime();
   std::string renewer;
   for (int half = 0; half < 2; ++half) {
     for (const Instant end = runtime.now() + failover_time / 2; runtime.now() < end;) {
@@ -89,7 +87,7 @@ Task<std::string> watch_for_leaderless(Tables& tables, TableContents before, Dur
 /// `Migration3.0` are in the lease table already, and only the lock is elsewhere.
 Task<std::string> find_three_table_worker(Tables& tables, const TableContents& table, const Settings& settings) {
   const auto is_active = [&](const WorkerReport& report) {
-    return report.active(client_of(tables).service_time(), settings.report_interval);
+    return report.active(tables.client().service_time(), settings.report_interval);
   };
   if (co_await tables.in_metrics_table().table().describe()) {
     const std::vector<Item> old_reports = co_await tables.in_metrics_table().scan();
@@ -149,6 +147,13 @@ Task<std::optional<Error>> find_contradiction(Tables& tables, const TableContent
   if (tables.is_single()) co_return co_await doubt_single_table(tables, table, settings);
   if (looks_single(table, tables.stored_status())) co_return in_both_formats(tables, table);
   co_return std::nullopt;
+}
+
+Task<TableContents> read_trusted_tables(Tables& tables, const Settings& settings) {
+  TableContents table = co_await read_tables(tables);
+  const std::optional<Error> contradiction = co_await find_contradiction(tables, table, settings);
+  if (contradiction) throw Error(*contradiction);
+  co_return table;
 }
 
 std::string renewer_between(const TableContents& before, const TableContents& after) {

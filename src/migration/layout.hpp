@@ -19,6 +19,9 @@ bool looks_single(const metadata::TableContents& table, metadata::TableStatus st
 Task<std::optional<Error>> find_contradiction(metadata::Tables& tables, const metadata::TableContents& table,
                                               const Settings& settings);
 
+/// For whoever is going to write: `read_tables`, but it throws what `find_contradiction` finds.
+Task<metadata::TableContents> read_trusted_tables(metadata::Tables& tables, const Settings& settings);
+
 /// A worker that renewed a lease between the two reads, or an empty string.
 std::string renewer_between(const metadata::TableContents& before, const metadata::TableContents& after);
 

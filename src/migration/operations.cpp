@@ -25,15 +25,6 @@ constexpr auto we_notice_completion = 10s;
 /// A Java worker reads the client version every 60 s. KCL's own script waits this long.
 constexpr auto workers_notice_rollback = 120s;
 
-WallTime now_for(Tables& tables) { return tables.in_lease_table().table().client().service_time(); }
-
-Task<TableContents> read(Tables& tables, const Settings& settings) {
-  TableContents table = co_await read_tables(tables);
-  const std::optional<Error> contradiction = co_await find_contradiction(tables, table, settings);
-  if (contradiction) throw Error(*contradiction);
-  co_return table;
-}
-
 /// Throws if the table of that name has another key, and so is somebody else's.
 Task<bool> exists_as_ours(metadata::CoordinatorStore& store, const char* setting) {
   const std::optional<dynamodb::TableDescription> found = co_await store.table().describe();
@@ -69,13 +60,13 @@ void change_version(Plan& plan, Tables& tables, const TableContents& table, Clie
   plan.changes.emplace_back(
       fmt::format("change the client version from {} to {}", name_of(table.version->state), name_of(version)),
       [=, &tables, &home = tables.version_home(table), seen = *table.version] {
-        return must_apply(home.change_state(seen, {version, by, now_for(tables)}));
+        return must_apply(home.change_state(seen, {version, by, tables.client().service_time()}));
       });
 }
 
 Task<bool> move_back(Tables& tables, Item item, std::vector<Item> present) {
   const metadata::CoordinatorStore& to = tables.in_coordinator_table();
-  dynamodb::Transaction transaction(to.table().client());
+  dynamodb::Transaction transaction(tables.client());
   transaction.check(to.table(), to.key_of(TableMigration::key()),
                     {.condition = "attribute_not_exists(#tm) OR #tm <> :complete",
                      .values = {{":complete", "TABLE_MIGRATION_STATUS_COMPLETE"}}});
@@ -97,7 +88,7 @@ Plan roll_back_phase_two(Tables& tables, const TableContents& table, const Setti
                 fmt::format("'{}' has one table and works as KCL 3.x, which is final", tables.application()),
                 "there is nothing to roll back");
   for (const WorkerReport& report : reports_in_lease_table(table)) {
-    if (!report.active(now_for(tables), settings.report_interval)) continue;
+    if (!report.active(tables.client().service_time(), settings.report_interval)) continue;
     throw Error(Errc::conflict, fmt::format("{} is in phase 2, or was until lately", report.id),
                 fmt::format("deploy every worker without migrateAllEntitiesToLeaseTable, and wait {:.0f} s",
                             to_seconds(2 * settings.report_interval)));
@@ -108,7 +99,7 @@ Plan roll_back_phase_two(Tables& tables, const TableContents& table, const Setti
   if (tables.stored_status() == TableStatus::pending) {
     plan.changes.emplace_back("change the status from PENDING to DEPLOYED", [&tables, seen = *table.migration] {
       return must_apply(tables.in_coordinator_table().change_state(
-          seen, {TableStatus::deployed, "KclMigrationTool-rollback", now_for(tables)}));
+          seen, {TableStatus::deployed, "KclMigrationTool-rollback", tables.client().service_time()}));
     });
   }
   for (const Item& item : table.in_lease_table) {
@@ -129,7 +120,7 @@ Task<> delete_item(metadata::CoordinatorStore& store, std::string key) {
 
 Task<Plan> finish_rollback_to_2x(Tables& tables, const TableContents& table, bool to_2x) {
   const WallTime settled = table.version->at + workers_notice_rollback;
-  if (now_for(tables) < settled)
+  if (tables.client().service_time() < settled)
     co_return Plan{.advice = fmt::format("The workers may not all have noticed the rollback. Run this again after {}.",
                                          format_time(settled))};
 
@@ -166,13 +157,13 @@ Task<Plan> plan_cleanup(Tables& tables, const Settings& settings) {
     old_tables.push_back(&tables.in_metrics_table().table());
   if (co_await exists_as_ours(tables.in_coordinator_table(), "coordinatorStateTableName"))
     old_tables.push_back(&tables.in_coordinator_table().table());
-  const TableContents table = co_await read(tables, settings);
+  const TableContents table = co_await read_trusted_tables(tables, settings);
   if (old_tables.empty()) co_return Plan{.advice = "The application has one table."};
   if (!tables.is_single() || !table.migration) {
     throw Error(Errc::conflict, "the migration is not COMPLETE, so the old tables are still needed",
                 "see `tailrace migrate status`");
   }
-  const WallTime now = now_for(tables);
+  const WallTime now = tables.client().service_time();
   const TableContents old = metadata::sort_items({}, {}, co_await tables.in_metrics_table().scan());
   for (const WorkerReport& report : old.workers) {
     if (report.active(now, settings.report_interval))
@@ -196,7 +187,7 @@ Task<Plan> plan_cleanup(Tables& tables, const Settings& settings) {
 }
 
 Task<Plan> plan_rollback(Tables& tables, const Settings& settings, bool to_2x) {
-  const TableContents table = co_await read(tables, settings);
+  const TableContents table = co_await read_trusted_tables(tables, settings);
   if (!table.version) co_return Plan{.advice = "The application has not begun to leave KCL 2.x."};
   if (table.version->state == ClientVersion::final) {
     if (to_2x) throw Error(Errc::conflict, "the upgrade from KCL 2.x is final, and cannot be rolled back");
@@ -210,8 +201,8 @@ Task<Plan> plan_rollback(Tables& tables, const Settings& settings, bool to_2x) {
 }
 
 Task<Plan> plan_roll_forward(Tables& tables, const Settings& settings) {
-  const TableContents table = co_await read(tables, settings);
-  if (!table.version || table.version->state != ClientVersion::rolled_back)
+  const TableContents table = co_await read_trusted_tables(tables, settings);
+  if (table.client_version() != ClientVersion::rolled_back)
     co_return Plan{.advice = "No upgrade from KCL 2.x has been rolled back."};
   Plan plan{.advice = "The workers resume the upgrade within two minutes."};
   change_version(plan, tables, table, ClientVersion::upgrade_from_2x, "KclMigrationTool-rollforward");

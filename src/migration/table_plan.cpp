@@ -55,7 +55,7 @@ Assessment assess(const TableContents& table, WallTime now, Duration report_inte
   Assessment fleet;
   assess_reports(table, now, report_interval, fleet);
   std::vector<std::string> unknown = assess_leases(table, now, report_interval, fleet);
-  if (!table.version || table.version->state != metadata::ClientVersion::final)
+  if (table.client_version() != metadata::ClientVersion::final)
     unknown.emplace_back("the upgrade from KCL 2.x is not final");
   fleet.supported.missing = fleet.switched.missing = unknown;
 

@@ -33,7 +33,7 @@ bool Upgrader::baked(bool ready, ClientVersion stage) {
 }
 
 Task<> Upgrader::step(const metadata::TableContents& table, WallTime now) {
-  const ClientVersion stage = table.version ? table.version->state : ClientVersion::init;
+  const ClientVersion stage = table.client_version();
   bool ready = upgrade_blockers(table, now, settings_.report_interval).empty();
   if (stage == ClientVersion::upgrade_from_2x) {
     const bool index_ready = co_await metadata::owner_index_is_active(tables_.in_lease_table().table());
