@@ -181,7 +181,8 @@ class View final : public ftxui::ComponentBase {
     Listing listing{"PROBLEM"};
     for (const inspection::Problem& problem : status_.problems) {
       const auto matches = [&](const std::string& part) { return part.contains(filter); };
-      if (matches(problem.complaint) || std::ranges::any_of(problem.subjects, matches))
+      if (name_of(problem.kind).contains(filter) || matches(problem.complaint) ||
+          std::ranges::any_of(problem.subjects, matches))
         add_wrapped(listing.lines, printable(problem.text()), width);
     }
     return listing;
