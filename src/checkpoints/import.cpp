@@ -38,6 +38,14 @@ Task<> confirm(Source& source, std::vector<Lease>& leases) {
   }
 }
 
+/// A lease need not have one stored.
+void fill_in_ranges(const Source& source, std::vector<Lease>& leases) {
+  for (Lease& lease : leases) {
+    const kinesis::Shard* shard = source.find(lease.key);
+    if (!lease.range && shard != nullptr) lease.range = shard->range;
+  }
+}
+
 /// The keys that none of the leases speaks for. A lease leaves its keys to its children, if they are there.
 std::vector<HashRange> keys_left_out(std::span<const Lease> leases) {
   std::set<std::string_view> parents;
@@ -49,7 +57,7 @@ std::vector<HashRange> keys_left_out(std::span<const Lease> leases) {
   return inspection::gaps_between(std::move(covered));
 }
 
-void add_edits(std::vector<Edit>& edits, const TableContents& stored, TableContents wanted) {
+void add_edits(std::vector<Edit>& edits, const TableContents& stored, TableContents wanted, bool stream_is_known) {
   for (Lease& lease : wanted.leases) {
     const Lease* before = stored.find_lease(lease.key);
     if (before != nullptr && !lease.range) lease.range = before->range;
@@ -57,8 +65,15 @@ void add_edits(std::vector<Edit>& edits, const TableContents& stored, TableConte
     add_edit(edits, before, lease, "");
   }
   const std::vector<HashRange> left_out = keys_left_out(wanted.leases);
+  const auto rangeless = std::ranges::find_if(wanted.leases, [](const Lease& lease) { return !lease.range; });
   for (const Lease& lease : stored.leases) {
     if (wanted.find_lease(lease.key) != nullptr) continue;
+    if (!stream_is_known && rangeless != wanted.leases.end()) {
+      throw Error(
+          Errc::invalid_argument,
+          fmt::format("the file has no hash range for {}, so it may or may not replace {}", rangeless->key, lease.key),
+          "pass --stream");
+    }
     const HashRange range = lease.range.value_or(HashRange{});
     const auto gap =
         std::ranges::find_if(left_out, [&](const HashRange& keys) { return inspection::overlap(keys, range); });
@@ -96,13 +111,17 @@ Task<std::vector<Edit>> plan_import(aws::Client& kinesis, const TableContents& t
   for (const StreamRef& stream : streams) {
     require_readable_leases(table, stream);
     TableContents wanted = saved.of_stream(stream.id);
+    TableContents stored = table.of_stream(stream.id);
     if (!stream.address.empty()) {
       Result<Source> source = co_await attempt(open_source(kinesis, stream, table));
       // A multi-stream table can keep the leases of a stream that has been deleted.
       if (!source && (stream.id.empty() || source.error().code() != Errc::not_found)) throw source.error();
-      if (source) co_await confirm(*source, wanted.leases);
+      if (source) {
+        co_await confirm(*source, wanted.leases);
+        fill_in_ranges(*source, stored.leases);
+      }
     }
-    add_edits(edits, table.of_stream(stream.id), std::move(wanted));
+    add_edits(edits, stored, std::move(wanted), !stream.address.empty());
   }
   std::ranges::sort(edits, {}, &Edit::key);
   co_return edits;

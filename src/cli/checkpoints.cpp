@@ -1,4 +1,5 @@
 #include <cstdio>
+#include <filesystem>
 
 #include <fmt/chrono.h>
 
@@ -13,6 +14,7 @@
 #include "cli/start_flag.hpp"
 #include "cli/text_table.hpp"
 #include "metadata/schema.hpp"
+#include "migration/layout.hpp"
 #include "support/text.hpp"
 
 namespace tailrace::cli {
@@ -60,13 +62,13 @@ void print_plan(std::span<const Edit> edits) {
 }
 
 /// One scan of the table, and the change that is planned from it.
-class Session {
+class CheckpointEditor {
  public:
-  explicit Session(const CheckpointArguments& arguments) : app(arguments.application), arguments_(arguments) {}
+  explicit CheckpointEditor(const CheckpointArguments& arguments) : app(arguments.application), arguments_(arguments) {}
 
+  /// Under a wrong layout we would overlook living workers, and leave a stored start time to skip the rewound records.
   void scan() {
-    app.loop.run(app.tables.detect_layout());
-    table = app.loop.run(app.tables.scan());
+    table = app.loop.run(migration::read_trusted_tables(app.tables, app.settings));
     silent_until_ = app.loop.now() + checkpoints::silence_needed(table, app.dynamodb.service_time(), app.settings);
   }
 
@@ -109,7 +111,10 @@ class Session {
       return;
     const std::string usual = fmt::format("{}-checkpoints-{:%Y%m%dT%H%M%S}Z.json", app.tables.name(),
                                           std::chrono::floor<std::chrono::seconds>(app.dynamodb.service_time()));
-    const std::string path = save_backup(arguments_.backup.empty() ? usual : arguments_.backup, export_text(streams));
+    std::filesystem::path wanted = arguments_.backup;
+    if (std::error_code unreadable; wanted.empty() || std::filesystem::is_directory(wanted, unreadable))
+      wanted /= usual;
+    const std::string path = save_backup(wanted.string(), export_text(streams));
     fmt::println(stderr, "Saved a backup, which `tailrace checkpoints import` restores: {}", printable(path));
   }
 
@@ -118,6 +123,7 @@ class Session {
       app.loop.run(
           metadata::ensure_table(app.tables.in_lease_table(),
                                  {.with_owner_index = true, .deletion_protection = app.settings.deletion_protection}));
+      scan();  // A coordinator table, and the start time in it, can outlive the lease table.
     }
     const Result<> result = app.loop.run(attempt(checkpoints::apply_edits(app.tables, table, edits)));
     if (result) return;
@@ -131,10 +137,10 @@ class Session {
 };
 
 ExitCode export_file(const CheckpointArguments& arguments) {
-  Session session(arguments);
-  session.scan();
-  fmt::print("{}",
-             session.export_text(inspection::streams_of(session.table, arguments.stream, session.kinesis.region())));
+  CheckpointEditor editor(arguments);
+  // The leases are the same under any layout, and must be saved even from tables that contradict each other.
+  editor.table = editor.app.loop.run(migration::read_tables(editor.app.tables));
+  fmt::print("{}", editor.export_text(inspection::streams_of(editor.table, arguments.stream, editor.kinesis.region())));
   if (std::fflush(stdout) != 0)
     throw Error(Errc::io, "cannot write to stdout: " + std::generic_category().message(errno));
   return ExitCode::done;
@@ -155,21 +161,21 @@ checkpoints::CheckpointFile read_checkpoint_file(const std::string& path) {
 
 ExitCode import_file(const CheckpointArguments& arguments) {
   const checkpoints::CheckpointFile file = read_checkpoint_file(arguments.file);
-  Session session(arguments);
-  if (session.app.loop.run(session.app.tables.in_lease_table().table().describe())) session.scan();
+  CheckpointEditor editor(arguments);
+  if (editor.app.loop.run(editor.app.tables.in_lease_table().table().describe())) editor.scan();
   const std::vector<StreamRef> streams =
-      checkpoints::streams_to_import(file, session.table, arguments.stream, session.kinesis.region());
+      checkpoints::streams_to_import(file, editor.table, arguments.stream, editor.kinesis.region());
   if (streams.front().id.empty() && streams.front().address.empty())
     fmt::println(stderr, "The stream is unknown, so the checkpoints cannot be checked. Pass --stream to check them.");
-  return session.carry_out(session.app.loop.run(plan_import(session.kinesis, session.table, file, streams)), streams);
+  return editor.carry_out(editor.app.loop.run(plan_import(editor.kinesis, editor.table, file, streams)), streams);
 }
 
 ExitCode reset_checkpoints(const CheckpointArguments& arguments) {
   const Start target = parse_start("--to", arguments.to);
-  Session session(arguments);
-  session.scan();
+  CheckpointEditor editor(arguments);
+  editor.scan();
   const std::vector<StreamRef> streams =
-      inspection::streams_of(session.table, arguments.stream, session.kinesis.region());
+      inspection::streams_of(editor.table, arguments.stream, editor.kinesis.region());
   if (streams.size() > 1) {
     throw Error(Errc::invalid_argument,
                 fmt::format("a reset is for one stream, and this could mean {} or {}", streams[0].id, streams[1].id),
@@ -180,10 +186,10 @@ ExitCode reset_checkpoints(const CheckpointArguments& arguments) {
 
   std::optional<ProgressLine> progress(std::in_place);
   const auto on_progress = [&progress](size_t shards) { progress->show(fmt::format("Searched {} shards", shards)); };
-  const std::vector<Edit> edits = session.app.loop.run(checkpoints::plan_reset(
-      session.kinesis, session.table, {streams.front(), target, arguments.shards, on_progress}));
+  const std::vector<Edit> edits = editor.app.loop.run(
+      checkpoints::plan_reset(editor.kinesis, editor.table, {streams.front(), target, arguments.shards, on_progress}));
   progress.reset();
-  return session.carry_out(edits, streams);
+  return editor.carry_out(edits, streams);
 }
 
 }  // namespace
@@ -204,8 +210,8 @@ void declare_checkpoints(Command& program) {
   };
   const auto declare_changing = [&](Command& command) {
     command
-        .option("--backup", "FILE", arguments->backup,
-                "Where to save the present checkpoints; by default in this folder")
+        .option("--backup", "PATH", arguments->backup,
+                "The file or folder in which to save the present checkpoints; by default this folder")
         .flag("--yes", arguments->yes, "Carry the plan out, instead of only printing it");
   };
 

@@ -12,6 +12,7 @@ from harness.kcl_format import check_item
 from harness.processes import set_flags
 from harness.proxy import DYNAMODB_WRITES, access_denied
 from harness.table import LeaseTable
+from harness.waiting import wait_for
 
 BRIEF = set_flags({"failoverTimeMillis": 1000})
 
@@ -156,6 +157,57 @@ def test_no_backup_means_no_change(operator, network):
     operator.backup /= "missing/backup.json"
     assert "--backup" in operator.change("reset", "--to", "oldest", "--yes", aws=network.aws, code=1).stderr
     assert not DYNAMODB_WRITES & set(network.dynamodb.operations())
+
+
+def test_a_backup_goes_into_a_folder_that_is_named(operator, table):
+    operator.put("a")
+    operator.read("--from", "oldest")
+    before = json.loads(operator.export())["leases"]
+    operator.backup = operator.backup.with_name("backups")
+    operator.backup.mkdir()
+    operator.change("reset", "--to", "oldest", "--yes")
+    (saved,) = operator.backup.glob(f"{table.name}-checkpoints-*.json")
+    assert json.loads(saved.read_text())["leases"] == before
+
+
+def test_a_wrong_name_for_the_coordinator_table_allows_only_an_export(tailrace, operator, table):
+    operator.put("a")
+    operator.read("--from", "latest", *set_flags(THREE_TABLES))
+    application = Application(tailrace, table.name, {})
+    before = application.contents()
+    mistyped = set_flags({"coordinatorStateTableName": "mistyped"})
+    saved = operator.export(*mistyped)
+    for command in (["reset", "--to", "oldest", "--stream", operator.stream], ["import"]):
+        refusal = operator.change(*command, "--yes", *mistyped, stdin=saved, code=1)
+        assert "correct coordinatorStateTableName" in refusal.stderr
+    assert application.contents() == before
+
+
+def test_an_import_into_a_deleted_lease_table_forgets_the_first_launch(tailrace, operator, table):
+    operator.read("--from", "latest", *set_flags(THREE_TABLES))
+    saved = operator.export()
+    coordinator = Application(tailrace, table.name, {}).coordinator
+    assert "tailraceStartAt" in str(coordinator.items())
+    table.delete()
+    wait_for("the table to go", lambda: not table.exists())
+    operator.change("import", "--yes", stdin=saved)
+    assert "tailraceStartAt" not in str(coordinator.items())
+
+
+def test_a_file_without_hash_ranges_deletes_no_lease_on_a_guess(aws, operator, table):
+    stream = aws.create_stream(operator.stream + "-two", 2)
+    table.create()
+    for number in (0, 1):
+        table.put({name: value for name, value in java_lease(shard_id(number)).items() if "HashKey" not in name})
+    before = table.items()
+    leases = [{"leaseKey": shard_id(0), "checkpoint": "LATEST"}]
+    file = json.dumps({"format": "tailrace-checkpoints", "version": 1, "leases": leases}).encode()
+    assert "may or may not replace" in operator.change("import", "--yes", stdin=file, code=2).stderr
+    assert table.items() == before
+
+    operator.change("import", "--yes", "--stream", stream, stdin=file)
+    assert table.checkpoint(shard_id(0)) == ("LATEST", 0)
+    assert table.items()[shard_id(1)] == before[shard_id(1)]
 
 
 def test_a_java_table_keeps_what_is_not_ours_to_change(aws, operator, table):
