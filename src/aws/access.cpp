@@ -37,27 +37,27 @@ std::string first_of(std::initializer_list<std::optional<std::string>> candidate
   return found == candidates.end() ? "" : **found;
 }
 
-std::string checked_region(std::string region) {
-  if (region.empty()) {
-    throw Error(Errc::invalid_argument, "no AWS region is configured",
-                "pass --region, or set AWS_REGION or the profile's region");
-  }
-  if (region.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos) {
-    throw Error(Errc::invalid_argument, fmt::format("'{}' is not an AWS region", region), "use a name like eu-west-1");
-  }
-  return region;
-}
-
-std::string checked_endpoint(std::string url) {
-  if (!url.starts_with("http://") && !url.starts_with("https://")) {
-    throw Error(Errc::invalid_argument, fmt::format("the endpoint '{}' is not a URL", url),
-                "begin it with https:// or http://");
-  }
-  if (url.ends_with('/')) url.pop_back();
-  return url;
-}
-
 }  // namespace
+
+std::string checked_region(std::string_view text) {
+  if (is_resource_name(text) && !text.contains('.') && !text.contains('_')) return to_lower(text);
+  throw Error(Errc::invalid_argument, fmt::format("'{}' is not an AWS region", text), "use a name like eu-west-1");
+}
+
+std::string checked_endpoint(std::string_view url) {
+  if (url.ends_with('/')) url.remove_suffix(1);
+  if ((url.starts_with("http://") || url.starts_with("https://")) && !url.contains(' ')) return std::string(url);
+  throw Error(Errc::invalid_argument, fmt::format("the endpoint '{}' is not a URL", without_password(url)),
+              "begin it with https:// or http://, and leave out spaces");
+}
+
+std::string without_password(std::string_view url) {
+  const size_t at_sign = url.rfind('@');
+  if (at_sign == std::string_view::npos) return std::string(url);
+  const size_t scheme_end = url.substr(0, at_sign).find("://");
+  const std::string_view scheme = url.substr(0, scheme_end == std::string_view::npos ? 0 : scheme_end + 3);
+  return fmt::format("{}(hidden){}", scheme, url.substr(at_sign));
+}
 
 Access resolve_access(const AwsOptions& options) {
   start_sdk();
@@ -69,9 +69,15 @@ Access resolve_access(const AwsOptions& options) {
   }
   const Aws::Config::Profile profile = Aws::Config::GetCachedConfigProfile(first_of({named, "default"}));
 
+  const std::string region = first_of({options.region, environment_variable("AWS_REGION"),
+                                       environment_variable("AWS_DEFAULT_REGION"), profile.GetRegion()});
+  if (region.empty()) {
+    throw Error(Errc::invalid_argument, "no AWS region is configured",
+                "pass --region, or set AWS_REGION or the profile's region");
+  }
+
   Access access;
-  access.region = checked_region(first_of({options.region, environment_variable("AWS_REGION"),
-                                           environment_variable("AWS_DEFAULT_REGION"), profile.GetRegion()}));
+  access.region = checked_region(region);
   access.ca_bundle = first_of({environment_variable("AWS_CA_BUNDLE"), profile.GetValue("ca_bundle")});
   const auto& by_service = profile.GetServices().GetEndpoints();
   for (const Service& service : {kinesis, dynamodb, s3, sts, cloudwatch}) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "support/time.hpp"
 #include "tailrace/aws_options.hpp"
@@ -36,5 +37,12 @@ struct Access {
 
 /// Fills in what the options leave open from the environment and the profile. Contacts nothing.
 Access resolve_access(const AwsOptions& options);
+
+/// Returns it in lower case, or throws `Errc::invalid_argument`.
+std::string checked_region(std::string_view text);
+/// Returns it without a final slash, or throws `Errc::invalid_argument`.
+std::string checked_endpoint(std::string_view url);
+/// An endpoint as it may be shown.
+std::string without_password(std::string_view url);
 
 }  // namespace tailrace::aws

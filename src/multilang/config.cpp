@@ -97,7 +97,7 @@ class ConfigReader {
   Config read() && {
     read_application();
     read_start();
-    take("regionName", [this](const auto& value) { config_.region = value.empty() ? "" : checked_region(value); });
+    take("regionName", [this](const auto& value) { config_.region = value.empty() ? "" : aws::checked_region(value); });
     read_service(config_.kinesis, "kinesisClient.", "kinesisEndpoint", "", "kinesisCredentialsProvider.");
     read_service(config_.dynamodb, "dynamoDbClient.", "dynamoDBEndpoint", "DynamoDB", "dynamoDBCredentialsProvider.");
     read_service(config_.cloudwatch, "cloudWatchClient.", "cloudWatchClient.endpointOverride", "CloudWatch",
@@ -224,8 +224,9 @@ class ConfigReader {
          [&](const auto& value) { service.providers = parse_providers(value); });
     read_provider_parts(service, provider_prefix);
     read_provider_parts(service, client + "credentialsProvider.");
-    take(endpoint_key, [&](const auto& value) { service.endpoint = value.empty() ? "" : checked_url(value); });
-    take(client + "region", [&](const auto& value) { service.region = checked_region(value); });
+    take(endpoint_key,
+         [&](const auto& value) { service.endpoint = value.empty() ? "" : aws::checked_endpoint(value); });
+    take(client + "region", [&](const auto& value) { service.region = aws::checked_region(value); });
     take(client + "fipsEnabled", [&](const auto& value) { service.fips = parse_boolean(value); });
     take(client + "dualstackEnabled", [&](const auto& value) { service.dual_stack = parse_boolean(value); });
     take(client + "credentialsProvider", [&](const auto& value) { service.providers = parse_providers(value); });

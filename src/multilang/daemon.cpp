@@ -12,7 +12,7 @@ namespace {
 
 std::string endpoint_of(const aws::Access& access, const aws::Service& service) {
   const auto custom = access.endpoints.find(service.id);
-  return custom == access.endpoints.end() ? "" : without_password(custom->second);
+  return custom == access.endpoints.end() ? "" : aws::without_password(custom->second);
 }
 
 std::string escaped(std::string_view value) {

@@ -62,10 +62,11 @@ void apply_role_option(Provider& provider, std::string_view option) {
   if (key == "externalId") {
     provider.role.external_id = value;
   } else if (key == "endpointRegion") {
-    provider.sts_region = checked_region(value);
+    provider.sts_region = aws::checked_region(value);
   } else if (const auto parts = split(value, '^'); key == "endpoint" && parts.size() == 2) {
-    provider.sts_endpoint = checked_url(fmt::format("{}{}", parts[0].contains("://") ? "" : "https://", parts[0]));
-    provider.sts_region = checked_region(parts[1]);
+    provider.sts_endpoint =
+        aws::checked_endpoint(fmt::format("{}{}", parts[0].contains("://") ? "" : "https://", parts[0]));
+    provider.sts_region = aws::checked_region(parts[1]);
   } else {
     throw Error(Errc::invalid_argument, "a role has an option that is not known",
                 "the options are externalId=ID, endpointRegion=REGION and endpoint=HOST^REGION");
@@ -155,7 +156,7 @@ std::string describe(const std::vector<Provider>& providers) {
     if (provider.kind == role) entry += fmt::format("|{}|{}", provider.role.arn, provider.role.session_name);
     if (!provider.role.external_id.empty()) entry += "|externalId=(hidden)";
     if (!provider.sts_endpoint.empty()) {
-      entry += fmt::format("|endpoint={}^{}", without_password(provider.sts_endpoint), provider.sts_region);
+      entry += fmt::format("|endpoint={}^{}", aws::without_password(provider.sts_endpoint), provider.sts_region);
     } else if (!provider.sts_region.empty()) {
       entry += "|endpointRegion=" + provider.sts_region;
     }
@@ -173,22 +174,6 @@ aws::CredentialSource make_credentials(const std::vector<Provider>& providers, c
     sources.push_back({std::string(name_of(provider)), source_for(provider, access, system, flag_profile)});
   }
   return aws::first_working(std::move(sources), log);
-}
-
-std::string checked_region(std::string_view text) {
-  if (is_resource_name(text) && !text.contains('.') && !text.contains('_')) return to_lower(text);
-  throw Error(Errc::invalid_argument, fmt::format("'{}' is not an AWS region", text), "use a name like eu-west-1");
-}
-
-std::string checked_url(std::string_view text) {
-  if (text.ends_with('/')) text.remove_suffix(1);
-  if ((text.starts_with("http://") || text.starts_with("https://")) && !text.contains(' ')) return std::string(text);
-  throw Error(Errc::invalid_argument, "an endpoint is not a URL", "begin it with https:// or http://");
-}
-
-std::string without_password(const std::string& url) {
-  if (!url.contains('@')) return url;
-  return url.substr(0, url.find("//") + 2) + "(hidden)" + url.substr(url.rfind('@'));
 }
 
 }  // namespace tailrace::multilang

@@ -24,7 +24,7 @@ struct Provider {
 };
 
 /// Reads `Name|argument|key=value, ...`, with the names of either generation of the Java SDK. Where Java drops an entry
-/// or an option that it cannot use, this throws `Errc::invalid_argument`, and never with an argument in its message.
+/// or an option that it cannot use, this throws `Errc::invalid_argument`, and never with a secret in its message.
 std::vector<Provider> parse_providers(std::string_view text);
 
 /// In the same form, with secrets hidden.
@@ -35,10 +35,5 @@ std::string describe(const std::vector<Provider>& providers);
 aws::CredentialSource make_credentials(const std::vector<Provider>& providers, const aws::Access& access,
                                        const SystemProperties& system, const std::string& flag_profile,
                                        const Logger& log);
-
-/// Each returns its argument, or throws `Errc::invalid_argument`.
-std::string checked_region(std::string_view text);
-std::string checked_url(std::string_view text);
-std::string without_password(const std::string& url);
 
 }  // namespace tailrace::multilang
