@@ -14,11 +14,12 @@ Errc classify(std::string_view type, int status) {
     return std::ranges::any_of(prefixes, [type](std::string_view prefix) { return type.starts_with(prefix); });
   };
   if (is({"ProvisionedThroughputExceeded", "Throttling", "LimitExceeded", "RequestLimitExceeded", "KMSThrottling",
-          "SlowDown", "TransactionConflict", "TransactionInProgress"}) ||
+          "SlowDown", "TransactionConflict", "TransactionInProgress", "ReplicatedWriteConflict"}) ||
       status == 429) {
     return Errc::throttled;
   }
-  if (status >= 500 || is({"InternalFailure", "InternalServerError", "RequestTimeout"})) return Errc::unavailable;
+  if (status >= 500 || is({"InternalFailure", "InternalServerError", "RequestTimeout", "IDPCommunicationError"}))
+    return Errc::unavailable;
   if (is({"ExpiredToken", "UnrecognizedClient", "InvalidClientTokenId", "InvalidAccessKeyId", "InvalidToken",
           "InvalidSignature", "SignatureDoesNotMatch", "IncompleteSignature", "MissingAuthenticationToken",
           "AuthFailure", "RequestTimeTooSkewed", "RequestExpired"})) {

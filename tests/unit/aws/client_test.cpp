@@ -65,6 +65,12 @@ TEST_F(AwsClient, GivesUpAfterItsAttempts) {
   EXPECT_EQ(sent.size(), 4);
 }
 
+TEST_F(AwsClient, RetriesTheClientErrorsThatPass) {
+  script = {refusal(409, "ReplicatedWriteConflictException"), refusal(400, "IDPCommunicationError")};
+  EXPECT_TRUE(send());
+  EXPECT_EQ(sent.size(), 3);
+}
+
 TEST_F(AwsClient, ADenialIsNotRetriedAndNamesTheAction) {
   script = {{.status = 403, .body = "<Error><Code>AccessDenied</Code><Message>no</Message></Error>"}};
   EXPECT_THAT(send().error().what(), HasSubstr("allow s3:GetObject"));
