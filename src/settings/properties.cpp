@@ -12,9 +12,15 @@ namespace tailrace {
 namespace {
 
 constexpr size_t max_file_bytes = size_t{1} << 20;
-constexpr std::string_view blanks = " \t\f";
 
-void skip_blanks(std::string_view& text) { text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size())); }
+/// Text that is pasted from a web page brings no-break spaces, which nobody can see.
+std::string_view trim_value(std::string_view value) {
+  constexpr std::string_view no_break_space = "\xC2\xA0";
+  value = trim(value);
+  while (value.starts_with(no_break_space)) value = trim(value.substr(no_break_space.size()));
+  while (value.ends_with(no_break_space)) value = trim(value.substr(0, value.size() - no_break_space.size()));
+  return value;
+}
 
 std::string_view take_line(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
@@ -63,9 +69,9 @@ std::string take_until(std::string_view& text, std::string_view stops, size_t li
 
 Property parse_entry(std::string_view entry, size_t line) {
   Property property{.key = take_until(entry, "=: \t\f", line), .line = line};
-  skip_blanks(entry);
+  entry = trim(entry);
   if (entry.starts_with('=') || entry.starts_with(':')) entry.remove_prefix(1);
-  skip_blanks(entry);
+  entry = trim_value(entry);
   property.value = take_until(entry, "", line);
   return property;
 }

@@ -32,6 +32,11 @@ TEST(Properties, ReadsJavasSyntaxAsPeopleSaveIt) {
                           Property{"f", "", 8}, Property{"g", "\"x\" # y \\", 9}, Property{"h", "=", 10}));
 }
 
+TEST(Properties, DropsNoBreakSpacesAroundAValueUnlessTheyAreEscaped) {
+  EXPECT_THAT(parse_properties("a =\u00a0 \u00a0x\u00a0y \u00a0\nb=\u00a0\nc=\\u00a0x"),
+              ElementsAre(Property{"a", "x\u00a0y", 1}, Property{"b", "", 2}, Property{"c", "\u00a0x", 3}));
+}
+
 TEST(Properties, NamesTheLineThatIsMalformed) {
   for (const char* text : {"a=1\nb=C:\\users", "a=1\nb=caf\xE9", "a=1\nb=\\ud83d", "a=1\nb=x\\u0000y"}) {
     EXPECT_THAT([&] { parse_properties(text); }, testing::ThrowsMessage<Error>(HasSubstr("line 2"))) << text;
