@@ -6,6 +6,7 @@
 #include "cli/stop_signals.hpp"
 #include "consumer/configure.hpp"
 #include "multilang/daemon.hpp"
+#include "multilang/effective_config.hpp"
 #include "multilang/launcher.hpp"
 #include "support/environment.hpp"
 #include "support/text.hpp"
@@ -41,37 +42,6 @@ multilang::Config read_config(const MultilangArguments& arguments) {
   return multilang::read_config(properties, file);
 }
 
-/// These choose an identity in Java, so that to pass over one would be to sign as somebody else.
-void refuse_unsupported_identity(const std::string& option) {
-  static const std::map<std::string_view, std::string_view> variables = {
-      {"-Daws.configFile", "AWS_CONFIG_FILE"},
-      {"-Daws.sharedCredentialsFile", "AWS_SHARED_CREDENTIALS_FILE"},
-      {"-Daws.roleArn", "AWS_ROLE_ARN"},
-      {"-Daws.webIdentityTokenFile", "AWS_WEB_IDENTITY_TOKEN_FILE"},
-      {"-Daws.containerCredentialsFullUri", "AWS_CONTAINER_CREDENTIALS_FULL_URI"},
-      {"-Daws.containerCredentialsPath", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"},
-  };
-  if (const auto found = variables.find(option); found != variables.end()) {
-    throw Error(Errc::invalid_argument, fmt::format("{} is not read here", option),
-                fmt::format("set {} in its place", found->second));
-  }
-}
-
-multilang::SystemProperties read_jvm_options(const std::vector<std::string>& options, const Logger& log) {
-  const auto used = split("aws.accessKeyId aws.secretAccessKey aws.sessionToken aws.region aws.profile", ' ');
-  multilang::SystemProperties system;
-  for (const std::string& option : options) {
-    const std::string name = option.substr(0, option.find('='));
-    refuse_unsupported_identity(name);
-    if (name.starts_with("-D") && name != option && std::ranges::contains(used, name.substr(2))) {
-      system[name.substr(2)] = option.substr(name.size() + 1);
-    } else {
-      log.info("{} has no meaning here: it is for the JVM", name);
-    }
-  }
-  return system;
-}
-
 void report(const MultilangArguments& arguments, const multilang::Config& config, const Logger& log) {
   if (!arguments.named_file.empty() && !arguments.file.empty())
     log.warning("'{}' is ignored, because --properties-file is given too", arguments.file);
@@ -92,7 +62,7 @@ ExitCode run_daemon(const MultilangArguments& arguments) {
   const Logger log(log_to_stderr(config.settings.log_format), config.settings.log_level);
   report(arguments, config, log);
   const consumer::WorkerConfig worker =
-      multilang::worker_config(config, arguments.aws, read_jvm_options(arguments.jvm_options, log));
+      multilang::worker_config(config, arguments.aws, multilang::read_jvm_options(arguments.jvm_options, log));
   if (arguments.print_settings) {
     fmt::print("{}", multilang::describe(config, worker));
     return ExitCode::done;

@@ -19,7 +19,7 @@ constexpr std::string_view plain_side_tables = "a side table is only ever create
 constexpr std::string_view always_graceful = "handoffs are always graceful";
 constexpr std::string_view for_library = "it is for the C++ library's handlers";
 
-constexpr auto keys = std::to_array<InertKey>({
+constexpr auto inert_key_table = std::to_array<InertKey>({
     {"processingLanguage", text, "every language is treated alike"},
     {"maxActiveThreads", number, no_pool},
     {"maxGetRecordsThreadPool", number, no_pool},
@@ -71,7 +71,7 @@ constexpr auto keys = std::to_array<InertKey>({
 
 }  // namespace
 
-std::span<const InertKey> inert_keys() { return keys; }
+std::span<const InertKey> inert_keys() { return inert_key_table; }
 
 std::string canonical_key(std::string_view key) {
   for (const std::string_view prefix :

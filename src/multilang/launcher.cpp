@@ -3,9 +3,31 @@
 #include <algorithm>
 #include <filesystem>
 
+#include <fmt/format.h>
+
 #include "support/text.hpp"
+#include "tailrace/error.hpp"
 
 namespace tailrace::multilang {
+namespace {
+
+/// These choose an identity in Java, so that to pass over one would be to sign as somebody else.
+void refuse_unsupported_identity(const std::string& option) {
+  static const std::map<std::string_view, std::string_view> variables = {
+      {"-Daws.configFile", "AWS_CONFIG_FILE"},
+      {"-Daws.sharedCredentialsFile", "AWS_SHARED_CREDENTIALS_FILE"},
+      {"-Daws.roleArn", "AWS_ROLE_ARN"},
+      {"-Daws.webIdentityTokenFile", "AWS_WEB_IDENTITY_TOKEN_FILE"},
+      {"-Daws.containerCredentialsFullUri", "AWS_CONTAINER_CREDENTIALS_FULL_URI"},
+      {"-Daws.containerCredentialsPath", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"},
+  };
+  if (const auto found = variables.find(option); found != variables.end()) {
+    throw Error(Errc::invalid_argument, fmt::format("{} is not read here", option),
+                fmt::format("set {} in its place", found->second));
+  }
+}
+
+}  // namespace
 
 std::vector<std::string> translate_java_command(std::vector<std::string> arguments) {
   const auto is_main_class = [](const std::string& word) { return word.ends_with(".multilang.MultiLangDaemon"); };
@@ -23,6 +45,21 @@ std::vector<std::string> translate_java_command(std::vector<std::string> argumen
   }
   translated.insert(translated.end(), main_class + 1, arguments.end());
   return translated;
+}
+
+SystemProperties read_jvm_options(const std::vector<std::string>& options, const Logger& log) {
+  const auto used = split("aws.accessKeyId aws.secretAccessKey aws.sessionToken aws.region aws.profile", ' ');
+  SystemProperties system;
+  for (const std::string& option : options) {
+    const std::string name = option.substr(0, option.find('='));
+    refuse_unsupported_identity(name);
+    if (name.starts_with("-D") && name != option && std::ranges::contains(used, name.substr(2))) {
+      system[name.substr(2)] = option.substr(name.size() + 1);
+    } else {
+      log.info("{} has no meaning here: it is for the JVM", name);
+    }
+  }
+  return system;
 }
 
 std::string find_properties_file(const std::string& name, const std::string& class_path) {

@@ -16,7 +16,7 @@ namespace {
 using enum Provider::Kind;
 
 /// Each kind's name today comes first, in the order of the kinds. Letter case does not count.
-constexpr auto names = std::to_array<std::pair<std::string_view, Provider::Kind>>({
+constexpr auto provider_names = std::to_array<std::pair<std::string_view, Provider::Kind>>({
     {"DefaultCredentialsProvider", default_chain},
     {"EnvironmentVariableCredentialsProvider", environment},
     {"SystemPropertyCredentialsProvider", system_properties},
@@ -34,7 +34,9 @@ constexpr auto names = std::to_array<std::pair<std::string_view, Provider::Kind>
     {"KclSTSAssumeRoleSessionCredentialsProvider", role},
 });
 
-std::string_view name_of(const Provider& provider) { return names.at(static_cast<size_t>(provider.kind)).first; }
+std::string_view name_of(const Provider& provider) {
+  return provider_names.at(static_cast<size_t>(provider.kind)).first;
+}
 
 Provider::Kind kind_named(std::string_view qualified) {
   const std::string_view name = qualified.substr(qualified.rfind('.') + 1);
@@ -42,7 +44,7 @@ Provider::Kind kind_named(std::string_view qualified) {
   const bool from_aws =
       name == qualified || qualified.starts_with("software.amazon.") || qualified.starts_with("com.amazonaws.");
   std::vector<std::string_view> known;
-  for (const auto& [candidate, kind] : names) {
+  for (const auto& [candidate, kind] : provider_names) {
     if (from_aws && to_lower(candidate) == to_lower(name)) return kind;
     known.push_back(candidate);
   }

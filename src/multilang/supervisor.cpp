@@ -12,7 +12,7 @@ constexpr Duration exit_patience = 5s;
 constexpr Duration finish_limit = 8s;
 constexpr Duration longest_pause = 30s;
 
-Task<std::string_view> refuse_checkpoint(CheckpointRequest /*request*/, bool /*early*/) {
+Task<std::string_view> refuse_without_lease(CheckpointRequest /*request*/, bool /*early*/) {
   co_return checkpoint_error::wrong_moment;
 }
 
@@ -56,7 +56,7 @@ void Supervisor::dismiss(std::unique_ptr<Child> child, std::string shard_id, Far
 
 Task<> Supervisor::tell_lease_lost(Child& child, const std::string& shard_id, bool& answered) {
   Result<> result = co_await attempt(child.send(bare_line(action::lease_lost)));
-  if (result) result = co_await attempt(child.await_status(action::lease_lost, refuse_checkpoint));
+  if (result) result = co_await attempt(child.await_status(action::lease_lost, refuse_without_lease));
   if (!result) log_.warning("the processor of {} {} during leaseLost", shard_id, result.error().cause());
   answered = result.has_value();
 }
