@@ -14,7 +14,7 @@ namespace tailrace::cli {
 namespace {
 
 /// What leaving the fleet can take beyond the handlers' grace.
-constexpr Duration stop_margin = 8s;
+constexpr Duration consume_stop_margin = 8s;
 
 struct ConsumeArguments {
   ConsumerOptions options;
@@ -43,7 +43,7 @@ void choose_streams(ConsumeArguments& arguments) {
   for (const std::string& stream : arguments.retired) options.streams.push_back({.stream = stream, .retired = true});
 }
 
-consumer::WorkerConfig configure(ConsumeArguments& arguments) {
+consumer::WorkerConfig configure_worker(ConsumeArguments& arguments) {
   Settings settings = arguments.settings.read();
   log_failure_as(settings.log_format);
   if (arguments.count) settings.stop_after_records = *arguments.count;
@@ -58,10 +58,10 @@ consumer::WorkerConfig configure(ConsumeArguments& arguments) {
   return consumer::configure(arguments.options, settings);
 }
 
-ExitCode consume(ConsumeArguments& arguments) {
+ExitCode run_consume(ConsumeArguments& arguments) {
   keep_heap_small();
   StopSignals::block();
-  consumer::WorkerConfig config = configure(arguments);
+  consumer::WorkerConfig config = configure_worker(arguments);
   const Logger log(config.log, config.settings.log_level);
   const Listener listener(arguments.listen, config.board, log);
   const OutputFormat format = arguments.format == "json" ? OutputFormat::json : OutputFormat::raw;
@@ -86,7 +86,7 @@ ExitCode consume(ConsumeArguments& arguments) {
   const consumer::HandlerFactory land = [&](consumer::Progress&) { return sink->handler(read_ahead); };
   worker.emplace(loop, config, sink ? land : print);
   signals.emplace([&worker, mailbox = loop.mailbox()] { mailbox->post([&worker] { worker->request_stop(); }); },
-                  config.settings.shutdown_grace + stop_margin);
+                  config.settings.shutdown_grace + consume_stop_margin);
   loop.run(worker->run());
   if (sink) log.info("the sink used {} write units", sink->stats().write_units);
   return ExitCode::done;
@@ -96,19 +96,21 @@ ExitCode consume(ConsumeArguments& arguments) {
 
 void declare_consume(Command& program) {
   const auto arguments = std::make_shared<ConsumeArguments>();
-  Command command = program.subcommand("consume", "Print a stream's records, alone or as one worker of a fleet",
-                                       "tailrace consume orders --app billing --from oldest");
+  Command command = program.subcommand(
+      "consume", "Print a stream's records or land them in a table, alone or as one worker of a fleet",
+      "tailrace consume orders --app billing --from oldest");
   command.option("STREAM", "", arguments->streams, "Each stream's name, ARN or identifier ACCOUNT:NAME:EPOCH")
       .required()
       .flag("--multi-stream", arguments->multi_stream,
             "Use KCL's multi-stream format, as several streams or an identifier do")
       .option("--retire", "STREAM", arguments->retired,
-              "A former stream whose leases PROVIDED_STREAMS_DEFERRED_DELETION may delete")
+              "A stream that is no longer read, whose leases may go; see formerStreamsLeasesDeletionStrategy")
       .option("--app", "NAME", arguments->options.application,
               "Join this application's fleet, and keep checkpoints in its table")
-      .option("--worker-id", "ID", arguments->options.worker_id, "This worker's name in the fleet; random by default")
+      .option("--worker-id", "ID", arguments->options.worker_id,
+              "This worker's id, unique in the fleet; by default random")
       .option("--from", "oldest|latest|TIME", arguments->from,
-              "Where to begin if there are no checkpoints; latest by default")
+              "Where to begin if there are no checkpoints; by default latest")
       .choice("--format", {"raw", "json"}, arguments->format,
               "The data and a newline (default), or a JSON object a line")
       .option("--count", "N", arguments->count, "Stop after this many records")
@@ -117,7 +119,7 @@ void declare_consume(Command& program) {
   command.option("--listen", "HOST:PORT", arguments->listen, Listener::help);
   arguments->sink.declare(command);
   arguments->settings.declare(command);
-  command.aws_options(arguments->options.aws).action([arguments] { return consume(*arguments); });
+  command.aws_options(arguments->options.aws).action([arguments] { return run_consume(*arguments); });
 }
 
 }  // namespace tailrace::cli

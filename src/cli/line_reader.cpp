@@ -13,7 +13,7 @@
 namespace tailrace::cli {
 namespace {
 
-constexpr size_t read_bytes = size_t{64} << 10;
+constexpr size_t bytes_per_fill = size_t{64} << 10;
 
 [[noreturn]] void cannot_read(const std::string& name) {
   throw Error(Errc::invalid_argument, fmt::format("cannot read {}: {}", name, std::generic_category().message(errno)));
@@ -43,9 +43,9 @@ bool LineReader::fill() {
   buffer_.erase(0, start_);
   searched_ -= std::exchange(start_, 0);
   const size_t kept = buffer_.size();
-  buffer_.resize(kept + read_bytes);
+  buffer_.resize(kept + bytes_per_fill);
   has_input(descriptor_, -1);
-  const ssize_t count = ::read(descriptor_, &buffer_[kept], read_bytes);
+  const ssize_t count = ::read(descriptor_, &buffer_[kept], bytes_per_fill);
   if (count < 0) cannot_read(name_);
   buffer_.resize(kept + static_cast<size_t>(count));
   if (line_ == 0 && (buffer_.starts_with("\xFF\xFE") || buffer_.starts_with("\xFE\xFF"))) {

@@ -16,12 +16,12 @@ constexpr size_t most_threads = 16;
 constexpr size_t most_waiting = 64;
 constexpr time_t seconds_for_request = 2;
 
-struct Address {
+struct ListenAddress {
   std::string host;
   uint16_t port;
 };
 
-Address parse_address(std::string_view text) {
+ListenAddress parse_listen_address(std::string_view text) {
   const size_t colon = text.rfind(':');
   std::string_view host = text.substr(0, colon);
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
@@ -34,13 +34,13 @@ Address parse_address(std::string_view text) {
   return {std::string(host), *port};
 }
 
-void say(httplib::Response& response, int status, std::string_view line) {
+void reply_with_line(httplib::Response& response, int status, std::string_view line) {
   response.status = status;
   response.set_content(printable(line) + '\n', "text/plain; charset=utf-8");
 }
 
 void tell_health(httplib::Response& response, const std::string& why_not) {
-  say(response, why_not.empty() ? 200 : 503, why_not.empty() ? "ok" : why_not);
+  reply_with_line(response, why_not.empty() ? 200 : 503, why_not.empty() ? "ok" : why_not);
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ class Listener::Server final : public httplib::Server {
   ~Server() override { stop(); }
 
   /// Returns the port.
-  int start(const Address& address) {
+  int start(const ListenAddress& address) {
     errno = 0;
     int port = address.port;
     if (port == 0) {
@@ -85,7 +85,7 @@ class Listener::Server final : public httplib::Server {
     const auto snapshot = [this] { return board_->read(std::chrono::steady_clock::now()); };
     if (request.method != "GET" && request.method != "HEAD") {
       response.set_header("Allow", "GET, HEAD");
-      say(response, 405, "only GET and HEAD are served");
+      reply_with_line(response, 405, "only GET and HEAD are served");
     } else if (request.path == "/metrics") {
       response.set_content(to_prometheus(snapshot()), "text/plain; version=0.0.4; charset=utf-8");
     } else if (request.path == "/livez") {
@@ -93,7 +93,7 @@ class Listener::Server final : public httplib::Server {
     } else if (request.path == "/readyz") {
       tell_health(response, snapshot().why_not_ready);
     } else {
-      say(response, 404, "there are only /metrics, /livez and /readyz");
+      reply_with_line(response, 404, "there are only /metrics, /livez and /readyz");
     }
   }
 
@@ -114,7 +114,7 @@ class Listener::Server final : public httplib::Server {
 
 Listener::Listener(const std::string& address, std::shared_ptr<const consumer::Board> board, const Logger& log) {
   if (address.empty()) return;
-  const Address wanted = parse_address(trim(address));
+  const ListenAddress wanted = parse_listen_address(trim(address));
   server_ = std::make_unique<Server>(std::move(board));
   const int port = server_->start(wanted);
   log.info("serving http://{}:{}/metrics", trim(address.substr(0, address.rfind(':'))), port);

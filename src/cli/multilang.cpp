@@ -3,19 +3,19 @@
 #include "cli/commands.hpp"
 #include "cli/heap.hpp"
 #include "cli/listener.hpp"
+#include "cli/setting_flags.hpp"
 #include "cli/stop_signals.hpp"
 #include "consumer/configure.hpp"
 #include "multilang/daemon.hpp"
 #include "multilang/effective_config.hpp"
 #include "multilang/launcher.hpp"
 #include "support/environment.hpp"
-#include "support/text.hpp"
 
 namespace tailrace::cli {
 namespace {
 
 /// What leaving the fleet and seeing the children out can take beyond their grace.
-constexpr Duration stop_margin = 16s;
+constexpr Duration daemon_stop_margin = 16s;
 
 struct MultilangArguments {
   std::string file;
@@ -29,20 +29,16 @@ struct MultilangArguments {
   AwsOptions aws;
 };
 
-multilang::Config read_config(const MultilangArguments& arguments) {
+multilang::Config read_daemon_config(const MultilangArguments& arguments) {
   const std::string& name = arguments.named_file.empty() ? arguments.file : arguments.named_file;
   if (name.empty()) throw Error(Errc::invalid_argument, "no properties file was named", "run: tailrace multilang FILE");
   const std::string file = multilang::find_properties_file(name, arguments.class_path);
   std::vector<Property> properties = read_properties(file);
-  for (const std::string_view assignment : arguments.assignments) {
-    const size_t equals = assignment.find('=');
-    if (equals == std::string_view::npos) throw Error(Errc::invalid_argument, "--set takes KEY=VALUE");
-    properties.push_back({std::string(trim(assignment.substr(0, equals))), std::string(assignment.substr(equals + 1))});
-  }
+  for (const std::string& assignment : arguments.assignments) properties.push_back(parse_set_flag(assignment));
   return multilang::read_config(properties, file);
 }
 
-void report(const MultilangArguments& arguments, const multilang::Config& config, const Logger& log) {
+void log_notes(const MultilangArguments& arguments, const multilang::Config& config, const Logger& log) {
   if (!arguments.named_file.empty() && !arguments.file.empty())
     log.warning("'{}' is ignored, because --properties-file is given too", arguments.file);
   if (!arguments.log_configuration.empty())
@@ -57,10 +53,10 @@ ExitCode run_daemon(const MultilangArguments& arguments) {
   keep_heap_small();
   StopSignals::block();
   multilang::Reaper::prepare_process();
-  const multilang::Config config = read_config(arguments);
+  const multilang::Config config = read_daemon_config(arguments);
   log_failure_as(config.settings.log_format);
   const Logger log(log_to_stderr(config.settings.log_format), config.settings.log_level);
-  report(arguments, config, log);
+  log_notes(arguments, config, log);
   const consumer::WorkerConfig worker =
       multilang::worker_config(config, arguments.aws, multilang::read_jvm_options(arguments.jvm_options, log));
   if (arguments.print_settings) {
@@ -74,7 +70,7 @@ ExitCode run_daemon(const MultilangArguments& arguments) {
   EventLoop loop(consumer::loop_options_for(worker));
   multilang::Daemon daemon(loop, config.child, worker);
   signals.emplace([&daemon, mailbox = loop.mailbox()] { mailbox->post([&daemon] { daemon.request_stop(); }); },
-                  config.settings.shutdown_grace + stop_margin);
+                  config.settings.shutdown_grace + daemon_stop_margin);
   loop.run(daemon.run());
   return ExitCode::done;
 }
@@ -87,12 +83,14 @@ void declare_multilang(Command& program) {
       .subcommand("multilang", "Run a Python, Node, Ruby or .NET record processor, in place of KCL's MultiLangDaemon",
                   "tailrace multilang app.properties")
       .option("FILE", "", arguments->file, "The daemon's properties file")
-      .option("-p,--properties-file,--config", "FILE", arguments->named_file, "The same")
+      .option("-p,--properties-file,--config", "FILE", arguments->named_file, "Another way to name that file")
       .option("--set", "KEY=VALUE", arguments->assignments, "Override a key of that file")
       .flag("--print-settings", arguments->print_settings, "Print the effective settings, secrets hidden, and stop")
-      .option("-l,--log-configuration", "FILE", arguments->log_configuration, "Accepted as by Java, and not used")
+      .option("-l,--log-configuration", "FILE", arguments->log_configuration,
+              "Ignored, so that Java's command line still works")
       .option("--class-path", "PATH", arguments->class_path, "Folders to look for the file in first")
-      .option("--jvm-option", "OPTION", arguments->jvm_options, "Only -Daws.* keys, region and profile are used")
+      .option("--jvm-option", "OPTION", arguments->jvm_options,
+              "An option meant for java; only -Daws.* for access keys, region and profile count")
       .option("--listen", "HOST:PORT", arguments->listen, Listener::help)
       .aws_options(arguments->aws)
       .action([arguments] { return run_daemon(*arguments); });

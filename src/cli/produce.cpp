@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "cli/commands.hpp"
 #include "cli/line_reader.hpp"
+#include "cli/progress_line.hpp"
 #include "kinesis/producer.hpp"
 #include "runtime/event_loop.hpp"
 #include "support/text.hpp"
@@ -31,7 +31,7 @@ Json find_field(Json object, std::string_view path) {
   return find_field(object[path.substr(0, dot)], path.substr(dot + 1));
 }
 
-std::string partition_key(std::string_view line, const std::string& field, const LineReader& input) {
+std::string key_of_line(std::string_view line, const std::string& field, const LineReader& input) {
   const auto refuse = [&](std::string_view problem) {
     return Error(Errc::invalid_argument, fmt::format("{} {}", input.where(), problem));
   };
@@ -66,19 +66,20 @@ class Production {
     if (bad_line)
       throw Error(result.error().code(), result.error().what(),
                   count_ == 0 ? "nothing was sent" : fmt::format("the {} records before it were sent", count_));
-    fmt::println(stderr, "{}sent {} records to {}", on_terminal_ ? "\r" : "", count_, stream_.name());
+    fmt::println(stderr, "sent {} records to {}", count_, stream_.name());
   }
 
  private:
   // Reading blocks the loop, which has nothing else to do meanwhile.
   Task<> add_lines() {
+    const ProgressLine progress;
     for (bool more = true; more;) {
       if (input_.would_block()) co_await producer_.flush();
       more = input_.fill();
       while (const std::optional<std::string_view> line = input_.next()) {
-        std::string key = arguments_.key_field.empty() ? "" : partition_key(*line, arguments_.key_field, input_);
+        std::string key = arguments_.key_field.empty() ? "" : key_of_line(*line, arguments_.key_field, input_);
         co_await producer_.add(std::move(key), std::string(*line));
-        if (++count_ % 1000 == 0 && on_terminal_) fmt::print(stderr, "\rread {} records", count_);
+        if (++count_ % 1000 == 0) progress.show(fmt::format("read {} records", count_));
       }
     }
   }
@@ -88,10 +89,9 @@ class Production {
   kinesis::Stream& stream_;
   kinesis::Producer producer_;
   size_t count_ = 0;
-  bool on_terminal_ = ::isatty(STDERR_FILENO) != 0;
 };
 
-ExitCode produce(const ProduceArguments& arguments) {
+ExitCode run_produce(const ProduceArguments& arguments) {
   LineReader input(arguments.file, kinesis::max_record_bytes);
   const aws::Access access = aws::resolve_access(arguments.aws);
   EventLoop loop({.ca_bundle = access.ca_bundle});
@@ -110,13 +110,13 @@ void declare_produce(Command& program) {
                   "tailrace produce orders orders.jsonl --key-field customer.id")
       .option("STREAM", "", arguments->stream, "The stream's name or ARN")
       .required()
-      .option("FILE", "", arguments->file, "By default stdin. Blank lines are skipped")
+      .option("FILE", "", arguments->file, "A record on each line that is not blank; by default stdin")
       .option("--key-field", "PATH", arguments->key_field,
-              "The JSON field that is the partition key; random keys by default")
+              "The JSON field that is the partition key; by default keys are random")
       .flag("--aggregate", arguments->aggregate, "Pack records bound for one shard together, in the KPL's format")
       .option("--create", "SHARDS", arguments->shards, "Create the stream with this many shards if it does not exist")
       .aws_options(arguments->aws)
-      .action([arguments] { return produce(*arguments); });
+      .action([arguments] { return run_produce(*arguments); });
 }
 
 }  // namespace tailrace::cli

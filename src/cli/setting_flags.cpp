@@ -3,10 +3,17 @@
 #include <fmt/format.h>
 
 #include "cli/commands.hpp"
-#include "settings/properties.hpp"
+#include "support/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::cli {
+
+Property parse_set_flag(std::string_view assignment) {
+  const size_t equals = assignment.find('=');
+  if (equals == std::string_view::npos)
+    throw Error(Errc::invalid_argument, fmt::format("--set {} has no value", assignment), "write KEY=VALUE");
+  return {std::string(trim(assignment.substr(0, equals))), std::string(trim(assignment.substr(equals + 1)))};
+}
 
 void SettingFlags::declare(Command& command) {
   command.option("--set", "KEY=VALUE", assignments_, "Change a setting; `tailrace settings` lists them")
@@ -22,11 +29,9 @@ Settings SettingFlags::read() const {
       throw Error(error.code(), fmt::format("{}: line {}: {}", file_, property.line, error.cause()), error.remedy());
     }
   }
-  for (const std::string_view assignment : assignments_) {
-    const size_t equals = assignment.find('=');
-    if (equals == std::string_view::npos)
-      throw Error(Errc::invalid_argument, fmt::format("--set {} has no value", assignment), "write KEY=VALUE");
-    settings.set(assignment.substr(0, equals), assignment.substr(equals + 1));
+  for (const std::string& assignment : assignments_) {
+    const Property property = parse_set_flag(assignment);
+    settings.set(property.key, property.value);
   }
   return settings;
 }

@@ -4,9 +4,13 @@
 #include <vector>
 
 #include "cli/command.hpp"
+#include "settings/properties.hpp"
 #include "settings/settings.hpp"
 
 namespace tailrace::cli {
+
+/// Reads the `KEY=VALUE` of one `--set`. The value may be empty.
+Property parse_set_flag(std::string_view assignment);
 
 /// `--config` and `--set`.
 class SettingFlags {

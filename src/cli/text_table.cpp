@@ -11,8 +11,8 @@
 namespace tailrace::cli {
 namespace {
 
-constexpr size_t gap = 2;
-constexpr size_t least_width = 5;
+constexpr size_t column_gap = 2;
+constexpr size_t least_column_width = 5;
 
 size_t width_of(const std::string& text) { return static_cast<size_t>(ftxui::string_width(text)); }
 
@@ -38,10 +38,10 @@ void TextTable::add(std::vector<std::string> cells) {
 }
 
 void TextTable::fit(size_t width) {
-  for (size_t total = std::accumulate(widths_.begin(), widths_.end(), gap * (widths_.size() - 1)); total > width;
+  for (size_t total = std::accumulate(widths_.begin(), widths_.end(), column_gap * (widths_.size() - 1)); total > width;
        --total) {
     size_t& widest = *std::ranges::max_element(widths_.rbegin(), widths_.rend());
-    if (widest <= least_width) return;
+    if (widest <= least_column_width) return;
     --widest;
   }
 }
@@ -50,7 +50,7 @@ std::string TextTable::line(size_t row) const {
   std::string text;
   for (size_t column = 0; column < rows_[row].size(); ++column) {
     const std::string cell = shortened(rows_[row][column], widths_[column]);
-    text.append(cell).append(widths_[column] + gap - width_of(cell), ' ');
+    text.append(cell).append(widths_[column] + column_gap - width_of(cell), ' ');
   }
   text.erase(text.find_last_not_of(' ') + 1);
   return text;
