@@ -29,9 +29,12 @@ def set_flags(settings):
 
 
 class Process:
-    """A process in the background. Unless `read` is false, its whole lines are collected as they come."""
+    """A process in the background. Unless `read` is false, its whole lines are collected as they come.
 
-    def __init__(self, name, command, environment, read=True):
+    Its log is its stderr. With `logs_to_stdout` that takes in stdout too, and no lines are collected.
+    """
+
+    def __init__(self, name, command, environment, read=True, logs_to_stdout=False):
         self.name = name
         self.lines = []  # Pairs of the monotonic time and the line.
         self.log_file = tempfile.NamedTemporaryFile(prefix="tailrace-log-")  # noqa: SIM115 (close() does it)
@@ -40,11 +43,11 @@ class Process:
             [str(word) for word in command],
             env=environment,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
+            stdout=self.log_file if logs_to_stdout else subprocess.PIPE,
             stderr=self.log_file,
         )
         self.reader = threading.Thread(target=self._read, daemon=True)
-        if read:
+        if read and not logs_to_stdout:
             self.reader.start()
 
     def _read(self):
@@ -104,7 +107,8 @@ class Process:
     def close(self):
         """Ends the process and returns its log."""
         self.kill()
-        self.popen.stdout.close()
+        if self.popen.stdout:
+            self.popen.stdout.close()
         with self.log_file:
             return self.log
 

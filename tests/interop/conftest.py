@@ -59,7 +59,7 @@ def java(aws, tailrace):
 
     def start(stream, app, name, version="3.5", settings=None, count=None):
         command = peer_command(version, stream, app, name, settings or {}, count)
-        return tailrace.adopt(Process(name, command, aws.environment()))
+        return tailrace.adopt(Process(name, command, aws.environment(), logs_to_stdout=True))
 
     return start
 
@@ -103,6 +103,6 @@ def java_daemon(aws, tailrace):
         assert "disableWorkerMetrics = true" in file.read_text()
         main_class = "software.amazon.kinesis.multilang.MultiLangDaemon"
         command = [JAVA, *JVM_FLAGS, "-cp", classpath.read_text(), main_class, "--properties-file", file]
-        return tailrace.adopt(Process("java-daemon", command, aws.environment()))
+        return tailrace.adopt(Process("java-daemon", command, aws.environment(), logs_to_stdout=True))
 
     return start
