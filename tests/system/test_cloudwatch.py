@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import servers
+from harness.application import LEASES_ONLY
 from harness.aws import shard_id
 from harness.dashboard import read_points
 from harness.fan_out import FanOut
@@ -151,3 +152,40 @@ def test_lag_keeps_growing_when_nothing_is_read(network, tailrace, watched):
     first = wait_for("a lag", lag, interval=0.5)
     wait_for("more lag", lambda: lag() > max(first, 11_000), interval=0.5)
     assert watched.statistic("ApplicationTracker/MillisBehindLatest", "Maximum") > 11_000
+
+
+def run_until_it_holds_the_lease(watched, *flags, **settings):
+    """One worker at the DETAILED level, stopped once it has reported the stream's one lease."""
+    arguments = watched.arguments("DETAILED", metricsBufferTimeMillis=500, failoverTimeMillis=3000, **settings)
+    worker = watched.tailrace.start(*arguments, *flags, aws=watched.aws)
+    wait_for("a lease", lambda: watched.statistic("RenewAllLeases/CurrentLeases", "Maximum", **WORKER), interval=0.5)
+    worker.stop()
+
+
+def check_maxima(watched, operation, expected, **dimensions):
+    assert {name: watched.statistic(f"{operation}/{name}", "Maximum", **dimensions) for name in expected} == expected
+
+
+def test_a_lone_worker_reports_that_it_leads_and_has_the_lease(watched):
+    run_until_it_holds_the_lease(watched, "--multi-stream")
+    assert watched.statistic("Scheduler:Initialize/Initialize.Success") == 1
+    assert watched.statistic("LeaseDiscovery/NewLeasesDiscovered", **WORKER) == 1
+    check_maxima(watched, "LeaseDiscovery", {"Success": 1, "GetLease:Error": 0}, **WORKER)
+    check_maxima(watched, "RenewAllLeases", {"CurrentLeases": 1, "LostLeases": 0}, **WORKER)
+    check_maxima(watched, "WorkerMetricStatsReporter", {"Success": 1}, **WORKER)
+    check_maxima(watched, "LeaseAssignmentManager", {"TotalLeases": 1, "NumWorkers": 1, "ExpiredLeases": 1})
+    check_maxima(watched, "LeaseAssignmentManager", {"Success": 1, "NumOfLeasesReassignment": 0})
+    check_maxima(watched, "LeaderDecider", {"LeaderDecider:IsLeader": 1, "DynamoDBLockBasedLeaderDecider": 1})
+    check_maxima(watched, "MultiStreamTracker", {"ActiveStreams.Count": 1, "StreamsPendingDeletion.Count": 0})
+    check_maxima(watched, "Migration", {"CurrentState:3xWorker": 1, "CurrentState:2xCompatibleWorker": None})
+    assert watched.published() <= manual(detailed=True)
+
+
+def test_a_worker_beside_kcl_2_reports_the_lease_that_it_took(watched):
+    run_until_it_holds_the_lease(watched, **LEASES_ONLY)
+    assert watched.statistic("TakeLeases/TakenLeases", **WORKER) == 1
+    check_maxima(watched, "TakeLeases", {"TotalLeases": 1, "NumWorkers": 1, "ExpiredLeases": 1}, **WORKER)
+    check_maxima(watched, "TakeLeases", {"LeasesToTake": 1, "TakeLease.Success": 1, "UntakenLeases": 0}, **WORKER)
+    check_maxima(watched, "LeaderDecider", {"DeterministicShuffleShardSyncLeaderDecider": 1})
+    check_maxima(watched, "Migration", {"CurrentState:3xWorker": None, "CurrentState:2xCompatibleWorker": 1})
+    assert watched.published() <= manual(detailed=True)
