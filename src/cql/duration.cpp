@@ -13,23 +13,23 @@
 namespace tailrace::cql {
 namespace {
 
-struct Unit {
+struct DurationUnit {
   std::string_view name;
   size_t part;
   uint64_t size;
 };
 
-constexpr auto units = std::to_array<Unit>({{"y", 0, 12},
-                                            {"mo", 0, 1},
-                                            {"w", 1, 7},
-                                            {"d", 1, 1},
-                                            {"h", 2, 3'600'000'000'000},
-                                            {"m", 2, 60'000'000'000},
-                                            {"s", 2, 1'000'000'000},
-                                            {"ms", 2, 1'000'000},
-                                            {"us", 2, 1000},
-                                            {"ns", 2, 1}});
-constexpr std::array<uint64_t, 3> largest = {INT32_MAX, INT32_MAX, INT64_MAX};
+constexpr auto duration_units = std::to_array<DurationUnit>({{"y", 0, 12},
+                                                             {"mo", 0, 1},
+                                                             {"w", 1, 7},
+                                                             {"d", 1, 1},
+                                                             {"h", 2, 3'600'000'000'000},
+                                                             {"m", 2, 60'000'000'000},
+                                                             {"s", 2, 1'000'000'000},
+                                                             {"ms", 2, 1'000'000},
+                                                             {"us", 2, 1000},
+                                                             {"ns", 2, 1}});
+constexpr std::array<uint64_t, 3> largest_parts = {INT32_MAX, INT32_MAX, INT64_MAX};
 
 /// The first byte has as many leading ones as there are bytes after it.
 void append_variable(std::string& out, uint64_t value) {
@@ -71,8 +71,9 @@ bool encode_duration(std::string_view text, std::string& out) {
     const size_t name = std::min(rest.find_first_not_of(digits), rest.size());
     const size_t end = std::min(rest.find_first_of(digits, name), rest.size());
     const std::optional<uint64_t> count = parse_number<uint64_t>(rest.substr(0, name));
-    const auto* unit = std::ranges::find(units, rest.substr(name, end - name), &Unit::name);
-    if (!count || unit == units.end() || *count > (largest[unit->part] - parts[unit->part]) / unit->size) return false;
+    const auto* unit = std::ranges::find(duration_units, rest.substr(name, end - name), &DurationUnit::name);
+    if (!count || unit == duration_units.end() || *count > (largest_parts[unit->part] - parts[unit->part]) / unit->size)
+      return false;
     parts[unit->part] += *count * unit->size;
     rest.remove_prefix(end);
   }
@@ -90,7 +91,7 @@ std::string decode_duration(std::string_view bytes) {
     part = (zigzag / 2) + (zigzag % 2);
   }
   std::string text = negative ? "-" : "";
-  for (const Unit& unit : units) {
+  for (const DurationUnit& unit : duration_units) {
     if (unit.name == "w" || parts[unit.part] < unit.size) continue;
     text += fmt::format("{}{}", parts[unit.part] / unit.size, unit.name);
     parts[unit.part] %= unit.size;

@@ -16,7 +16,6 @@ constexpr uint8_t reply_version = 0x84;
 constexpr uint8_t tls_alert = 0x15;
 constexpr size_t header_bytes = 9;
 constexpr size_t max_body_bytes = size_t{256} << 20;
-constexpr int max_type_depth = 32;
 /// A type takes two bytes on the wire, and a hundred in memory.
 constexpr size_t max_types = 1 << 17;
 

@@ -14,7 +14,6 @@ namespace {
 
 using Form = Lexeme::Form;
 
-constexpr int max_type_depth = 32;
 constexpr size_t max_columns = 4096;
 
 constexpr std::string_view reserved_words =

@@ -50,6 +50,8 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
+inline constexpr int max_type_depth = 32;
+
 constexpr bool is_scalar(Kind kind) { return kind < Kind::list; }
 
 /// The built-in type of that lower-case name.

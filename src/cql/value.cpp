@@ -185,7 +185,8 @@ bool append_moment(Kind kind, std::string_view text, std::string& out) {
     const std::optional<int64_t> nanos = parse_time_of_day(text);
     return nanos >= 0 && nanos < nanos_a_day && append_integer(nanos, 8, out);
   }
-  const auto millis = count_since_epoch<chrono::milliseconds>(text);
+  std::optional<int64_t> millis = parse_number<int64_t>(text);
+  if (!millis) millis = count_since_epoch<chrono::milliseconds>(text);
   return append_integer(millis ? millis : parse_integer(text, 8), 8, out);
 }
 

@@ -111,7 +111,7 @@ Distribution distribute_over_shards(const Store& store, Trace& trace, const Rule
   return shards;
 }
 
-std::vector<std::string> assumptions(const Store& store, const Report& report, uint64_t mean_row_bytes) {
+std::vector<std::string> list_assumptions(const Store& store, const Report& report, uint64_t mean_row_bytes) {
   std::vector<std::string> all = store.assumptions();
   all.emplace_back(
       "A request is throttled if it would take its partition past the ceiling within one second, and is not retried.");
@@ -193,7 +193,7 @@ class Advisor::Impl {
     for (size_t i = 1; i < store_->layouts.size(); ++i) report.indexes.push_back(distribute(i, rules, report));
     if (rules.is_stream)
       report.shards = distribute_over_shards(*store_, traffic.traces.front(), rules, report, options_.top);
-    report.assumptions = assumptions(*store_, report, rules.unstated_read_bytes);
+    report.assumptions = list_assumptions(*store_, report, rules.unstated_read_bytes);
     return report;
   }
 

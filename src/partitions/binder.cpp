@@ -106,8 +106,10 @@ Binder::Binding Binder::search(const Row& row) {
 void Binder::describe(const Field& field) {
   named_.push_back(&field);
   shape_ += field.name;
-  shape_ += '\xfe';  // UTF-8 never has this byte, nor the one below.
-  if (field.form == Field::Form::object) field.for_each_child([&](const Field& child) { describe(child); });
+  if (field.form == Field::Form::object) {
+    shape_ += '\xfe';  // UTF-8 never has this byte, nor the one below.
+    field.for_each_child([&](const Field& child) { describe(child); });
+  }
   shape_ += '\xff';
 }
 
@@ -123,8 +125,9 @@ std::span<const Field* const> Binder::bind(const Row& row) {
     if (known == bindings_.end()) known = bindings_.emplace(shape_, search(row)).first;
     latest_ = &*known;
   }
-  values_.clear();
-  for (const size_t position : latest_->second) values_.push_back(position == nowhere ? &absent : named_[position]);
+  values_.resize(slots_.size());
+  std::ranges::transform(latest_->second, values_.begin(),
+                         [this](size_t position) { return position == nowhere ? &absent : named_[position]; });
   return values_;
 }
 

@@ -1,10 +1,12 @@
 #include "partitions/candidates.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <tuple>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -14,7 +16,6 @@
 namespace tailrace::keys {
 namespace {
 
-using Kind = Candidate::Kind;
 using Run = Replay::Run;
 
 constexpr uint32_t max_queries = 10'000;
@@ -40,17 +41,22 @@ struct Division {
 
   /// Unknown for a read that does not give the column, and so must ask every part.
   uint32_t part(const Event& event) const {
-    if (change.kind == Kind::time_bucket) return static_cast<uint32_t>(event.time / bucket) % ColumnTrace::modulus;
+    if (change.kind == Candidate::Kind::time_bucket)
+      return static_cast<uint32_t>(event.time / bucket) % ColumnTrace::modulus;
     const uint32_t residue = column->residues[event.row];
-    return residue == ColumnTrace::unknown || change.kind == Kind::added_column ? residue : residue % change.shards;
+    return residue == ColumnTrace::unknown || change.kind == Candidate::Kind::added_column ? residue
+                                                                                           : residue % change.shards;
   }
 
   /// Stops counting once above `max_queries`.
   uint32_t count_parts(Run run) const {
-    if (change.kind == Kind::calculated_shard) return change.shards;
+    if (change.kind == Candidate::Kind::calculated_shard) return change.shards;
     std::unordered_set<uint32_t> parts;
+    std::array<uint32_t, 1024> recent{};  // Spares most look-ups.
+    recent.fill(ColumnTrace::unknown);
     for (const Event& event : run) {
-      if (const uint32_t each = part(event); each != ColumnTrace::unknown) parts.insert(each);
+      const uint32_t each = part(event);
+      if (each != ColumnTrace::unknown && std::exchange(recent[each % recent.size()], each) != each) parts.insert(each);
       if (parts.size() > max_queries) break;
     }
     return std::max(1U, static_cast<uint32_t>(parts.size()));
@@ -71,7 +77,7 @@ class Search {
     std::vector<Added> added;
     for (const ColumnTrace& column : traffic_.columns) {
       if (!column.in_every_write || std::ranges::contains(layout_.partition_key, column.column)) continue;
-      added.push_back({&column, evaluate(divide(Kind::added_column, &column))});
+      added.push_back({&column, evaluate(divide(Candidate::Kind::added_column, &column))});
     }
     // A shard can spread a key no better than the column that it is calculated from.
     std::ranges::stable_sort(added, {}, [&](const Added& each) {
@@ -85,7 +91,7 @@ class Search {
     std::ranges::stable_sort(added, {}, [&](const Added& each) { return rank(each.candidate); });
     std::erase_if(added, [](const Added& each) { return each.candidate.definition.empty(); });
     for (size_t i = 0; i < std::min(max_added_columns, added.size()); ++i) all.push_back(added[i].candidate);
-    all.push_back(evaluate(divide(Kind::time_bucket, nullptr)));
+    all.push_back(evaluate(divide(Candidate::Kind::time_bucket, nullptr)));
     std::ranges::stable_sort(all, {}, [&](const Candidate& each) { return rank(each); });
     for (Candidate& each : all) each.helps = standing(each) != Standing::useless;
     all.front().recommended = standing(all.front()) == Standing::cures;
@@ -124,7 +130,7 @@ class Search {
 
   Standing standing(const Candidate& candidate) const {
     // A bucket lowers a peak only by the luck of cutting through it.
-    if (candidate.kind == Kind::time_bucket || !helps(candidate)) return Standing::useless;
+    if (candidate.kind == Candidate::Kind::time_bucket || !helps(candidate)) return Standing::useless;
     if (candidate.splits_rows) return Standing::splits_rows;
     return candidate.utilisation <= 1 ? Standing::cures : Standing::relieves;
   }
@@ -136,7 +142,7 @@ class Search {
             candidate.utilisation};
   }
 
-  Division divide(Kind kind, const ColumnTrace* column, uint32_t shards = 0) const {
+  Division divide(Candidate::Kind kind, const ColumnTrace* column, uint32_t shards = 0) const {
     Division division{
         .change = {.kind = kind, .shards = shards}, .column = column, .bucket = bucket_seconds * rules_.second};
     if (column != nullptr) {
@@ -149,11 +155,12 @@ class Search {
   /// Hashing is never quite even, so the number of shards that arithmetic gives is only the first to try.
   Candidate best_sharding(const ColumnTrace& column, const Candidate& unsharded) {
     const double aim = unsharded.utilisation <= rules_.target_utilisation ? rules_.target_utilisation : 1;
-    Candidate latest = evaluate(divide(Kind::calculated_shard, &column, replayable(hottest_.suggested_shards)));
+    Candidate latest =
+        evaluate(divide(Candidate::Kind::calculated_shard, &column, replayable(hottest_.suggested_shards)));
     Candidate best = latest;
     for (int i = 1; i < max_shard_attempts && best.utilisation > aim && unsharded.utilisation <= aim; ++i) {
       const uint32_t more = std::max(latest.shards + 1, shards_needed(latest.utilisation * latest.shards, aim));
-      latest = evaluate(divide(Kind::calculated_shard, &column, replayable(more)));
+      latest = evaluate(divide(Candidate::Kind::calculated_shard, &column, replayable(more)));
       if (latest.utilisation < best.utilisation) best = latest;
     }
     return best;
@@ -236,13 +243,13 @@ class Search {
 
   void explain(Candidate& candidate, bool in_sort_key) const {
     const std::string& column = candidate.column;
-    if (candidate.kind == Kind::time_bucket) {
+    if (candidate.kind == Candidate::Kind::time_bucket) {
       candidate.summary = "Add a time bucket of one minute";
       candidate.caveat =
           "A bucket bounds a partition's size, not its rate: the requests of one second still meet in one bucket.";
       return;
     }
-    const bool sharded = candidate.kind == Kind::calculated_shard;
+    const bool sharded = candidate.kind == Candidate::Kind::calculated_shard;
     candidate.summary =
         sharded ? fmt::format("Spread each key over {} shards, calculated from {}", candidate.shards, column)
                 : fmt::format("Add {} to the partition key", column);

@@ -65,6 +65,11 @@ std::optional<long double> parse_count(std::string_view text) {
   return parse_number<double>(text);
 }
 
+/// As `calculated_shard`, but a constant modulus needs no division.
+uint32_t token_residue(std::string_view bytes) {
+  return static_cast<uint32_t>(static_cast<uint64_t>(murmur3_token(bytes)) % ColumnTrace::modulus);
+}
+
 bool could_join_a_key(const cql::Column& column, const Field& value) {
   using enum cql::Kind;
   constexpr std::array unsuited = {float32, float64, decimal, blob, counter, duration};
@@ -132,8 +137,8 @@ int64_t Collector::read_time(const Row& row, const Field& field) const {
 }
 
 bool Collector::read_operation(const Field& field) const {
-  constexpr auto reads = std::to_array<std::string_view>({"read", "r", "get", "getitem", "select", "query"});
-  constexpr auto writes = std::to_array<std::string_view>(
+  static constexpr auto reads = std::to_array<std::string_view>({"read", "r", "get", "getitem", "select", "query"});
+  static constexpr auto writes = std::to_array<std::string_view>(
       {"write", "", "w", "put", "putitem", "insert", "update", "updateitem", "upsert", "delete", "deleteitem"});
   if (!field.has_value()) return false;
   const std::string operation = to_lower(trim(field.text));
@@ -243,30 +248,33 @@ void Collector::choose_columns(const Row& row, Values values) {
   }
 }
 
-uint32_t Collector::residue(cql::Kind kind, const Field& value) {
+std::optional<std::string_view> Collector::encode(cql::Kind kind, const Field& value) {
+  if (!value.is_scalar()) return std::nullopt;
+  if (kind == cql::Kind::text) return value.text;
   encoded_.clear();
-  if (!value.is_scalar() || !cql::encode(kind, value.text, encoded_)) return ColumnTrace::unknown;
-  return calculated_shard(encoded_, ColumnTrace::modulus);
+  if (!cql::encode(kind, value.text, encoded_)) return std::nullopt;
+  return encoded_;
 }
 
-uint32_t Collector::sort_key_residue(Values values) {
-  encoded_.clear();
+uint32_t Collector::sort_key_hash(Values values) const {
+  uint64_t hash = 0;
   for (const size_t position : store_.layouts.front().sort_key) {
     if (!values[position]->is_scalar()) return ColumnTrace::unknown;
-    append_key_part(encoded_, values[position]->text);
+    hash = (hash * 31) + std::hash<std::string_view>{}(values[position]->text);
   }
-  return calculated_shard(encoded_, ColumnTrace::modulus);
+  return static_cast<uint32_t>(hash % ColumnTrace::modulus);
 }
 
 void Collector::trace_values(Values values, bool is_read) {
-  if (store_.layouts.front().overwrites) traffic_.sort_keys.push_back(sort_key_residue(values));
+  if (store_.layouts.front().overwrites) traffic_.sort_keys.push_back(sort_key_hash(values));
   for (size_t i = 0; i < sources_.size(); ++i) {
     ColumnTrace& column = traffic_.columns[i];
     if (!column.in_every_write) continue;
-    column.residues.push_back(residue(sources_[i].kind, *values[sources_[i].slot]));
+    const std::optional<std::string_view> bytes = encode(sources_[i].kind, *values[sources_[i].slot]);
+    column.residues.push_back(bytes ? token_residue(*bytes) : ColumnTrace::unknown);
     if (is_read) continue;
-    column.write_bytes += encoded_.size();
-    column.in_every_write = column.residues.back() != ColumnTrace::unknown;
+    column.write_bytes += bytes.value_or("").size();
+    column.in_every_write = bytes.has_value();
   }
 }
 

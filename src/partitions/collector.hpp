@@ -42,8 +42,9 @@ class Collector {
   std::optional<uint64_t> read_size(const Field& field) const;
   bool read_key(const Layout& layout, Values values, std::string& key);
   size_t read_keys(const Row& row, Values values, bool is_read);
-  uint32_t residue(cql::Kind kind, const Field& value);
-  uint32_t sort_key_residue(Values values);
+  /// Valid until the next value is encoded.
+  std::optional<std::string_view> encode(cql::Kind kind, const Field& value);
+  uint32_t sort_key_hash(Values values) const;
   void choose_columns(const Row& row, Values values);
   void trace_column(const std::string& name);
   void trace_values(Values values, bool is_read);

@@ -16,19 +16,19 @@ using Form = Field::Form;
 
 constexpr size_t max_indexes = 25;
 
-uint64_t value_size(const Field& value) {
+uint64_t dynamodb_value_size(const Field& value) {
   if (value.form == Form::null || value.form == Form::boolean) return 1;
   if (value.is_scalar()) {
     if (value.form == Form::string || !dynamodb::parse_decimal(value.text)) return value.text.size();
     return dynamodb::attribute_size("n", AttributeValue::Number{std::string(value.text)}) - 1;
   }
   uint64_t bytes = 3;
-  value.for_each_child([&](const Field& child) { bytes += 1 + child.name.size() + value_size(child); });
+  value.for_each_child([&](const Field& child) { bytes += 1 + child.name.size() + dynamodb_value_size(child); });
   return bytes;
 }
 
 uint64_t attribute_size(const Field& field) {
-  return field.form == Form::absent ? 0 : field.name.size() + value_size(field);
+  return field.form == Form::absent ? 0 : field.name.size() + dynamodb_value_size(field);
 }
 
 std::string json_string(std::string_view text) { return JsonWriter().value(text).take(); }
@@ -116,7 +116,7 @@ class DynamoDbStore final : public Store {
   uint64_t key_size(const std::vector<size_t>& key, const Write& write) const {
     if (key.empty() || !write.values[key.front()]->is_scalar()) return 0;
     const Field& value = *write.values[key.front()];
-    return columns[key.front()].type.kind == cql::Kind::blob ? blob_size(value.text) : value_size(value);
+    return columns[key.front()].type.kind == cql::Kind::blob ? blob_size(value.text) : dynamodb_value_size(value);
   }
 
   uint64_t entry_size(const Index& index, const Write& write) const {
@@ -136,7 +136,7 @@ class DynamoDbStore final : public Store {
   std::vector<Index> indexes_;
 };
 
-DynamoDbKey read_key(const Json& definition, std::string_view name_member) {
+DynamoDbKey read_key_schema(const Json& definition, std::string_view name_member) {
   DynamoDbKey key{.name = std::string(definition[name_member].text_or("table"))};
   for (const Json& part : definition["KeySchema"].elements()) {
     std::string& name = part["KeyType"].text() == "HASH" ? key.partition_key : key.sort_key;
@@ -160,10 +160,10 @@ Target Target::dynamodb_from_json(std::string_view json) {
   try {
     const JsonDocument document(json);
     const Json table = document["Table"] ? document["Table"] : document.root();
-    store->add(read_key(table, "TableName"));
+    store->add(read_key_schema(table, "TableName"));
     for (const bool local : {false, true}) {
       for (const Json& index : table[local ? "LocalSecondaryIndexes" : "GlobalSecondaryIndexes"].elements()) {
-        store->add(read_key(index, "IndexName"), read_projection(index["Projection"]), local);
+        store->add(read_key_schema(index, "IndexName"), read_projection(index["Projection"]), local);
       }
     }
     for (const Json& attribute : table["AttributeDefinitions"].elements()) {

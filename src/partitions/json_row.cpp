@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 
 #include <simdjson.h>
@@ -18,7 +19,8 @@ void add_value(std::string_view name, ondemand::value value, int depth, std::vec
 
 void add_members(ondemand::object object, int depth, std::vector<Field>& fields) {
   for (auto member : object) {
-    const std::string_view name = member.unescaped_key();
+    std::string_view name = member.escaped_key();
+    if (std::ranges::contains(name, '\\')) name = member.unescaped_key();
     add_value(name, member.value(), depth, fields);
   }
 }
@@ -28,25 +30,27 @@ void add_value(std::string_view name, ondemand::value value, int depth, std::vec
   const size_t position = fields.size();
   switch (value.type()) {
     case ondemand::json_type::string:
-      fields.push_back({name, value.get_string(), Form::string});
+      fields.emplace_back(name, value.get_string().value(), Form::string);
       return;
-    case ondemand::json_type::number:
-      fields.push_back({name, trim(value.raw_json_token()), Form::number});
+    case ondemand::json_type::number: {
+      const std::string_view token = value.raw_json_token();
+      fields.emplace_back(name, token.back() > ' ' ? token : trim(token), Form::number);
       return;
+    }
     case ondemand::json_type::boolean:
-      fields.push_back({name, value.get_bool() ? "true" : "false", Form::boolean});
+      fields.emplace_back(name, value.get_bool() ? "true" : "false", Form::boolean);
       return;
     case ondemand::json_type::array:
-      fields.push_back({name, {}, Form::array});
+      fields.emplace_back(name, "", Form::array);
       for (auto element : value.get_array()) add_value({}, element.value(), depth + 1, fields);
       break;
     case ondemand::json_type::object:
-      fields.push_back({name, {}, Form::object});
+      fields.emplace_back(name, "", Form::object);
       add_members(value.get_object(), depth + 1, fields);
       break;
     default:
       if (!value.is_null()) throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
-      fields.push_back({name, {}, Form::null});
+      fields.emplace_back(name, "", Form::null);
   }
   fields[position].descendants = static_cast<uint32_t>(fields.size() - position - 1);
 }

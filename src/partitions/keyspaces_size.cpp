@@ -20,13 +20,14 @@ constexpr uint64_t client_timestamp_bytes = 20;
 
 /// A byte for two significant digits, and one more.
 uint64_t number_size(std::string_view text) {
-  text =
-      text.substr(0, static_cast<size_t>(std::ranges::find(text, 'e', [](char c) { return c | 0x20; }) - text.begin()));
   uint64_t digits = 0;
   uint64_t significant = 0;
   for (const char c : text) {
-    if (c > '0' && c <= '9') significant = ++digits;
-    if (c == '0' && digits > 0) ++digits;
+    if (c == 'e' || c == 'E') break;
+    // Without branches, which would be guessed wrong at every zero.
+    const bool nonzero = c > '0' && c <= '9';
+    digits += static_cast<uint64_t>(nonzero) | static_cast<uint64_t>(c == '0' && digits > 0);
+    significant = nonzero ? digits : significant;
   }
   return divide_up(significant, 2) + 1;
 }

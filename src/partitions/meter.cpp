@@ -103,7 +103,7 @@ Cost Meter::offer(int64_t time, uint32_t partition, Cost cost) {
   }
   ++tally_.requests;
   if (!admitted) ++tally_.throttled_requests;
-  pending_.push_back({time, cost, partition, admitted});
+  pending_.emplace_back(time, cost, partition, admitted);
   return load.offered;
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
+#include <memory>
 
 #include "tailrace/error.hpp"
 #include "tailrace/keys.hpp"
@@ -25,16 +27,22 @@ uint64_t avalanche(uint64_t hash) {
 
 uint64_t whole_word(std::string_view bytes) {
   uint64_t word = 0;
-  bytes.copy(reinterpret_cast<char*>(&word), sizeof word);
+  std::memcpy(&word, std::to_address(bytes.begin()), sizeof word);
   return std::endian::native == std::endian::little ? word : std::byteswap(word);
 }
 
 /// Cassandra sign-extends the bytes after the last whole block, which MurmurHash3 itself does not.
 uint64_t tail_word(std::string_view bytes) {
   uint64_t word = 0;
-  for (size_t i = 0; i < bytes.size(); ++i)
-    word ^= static_cast<uint64_t>(int64_t{static_cast<int8_t>(bytes[i])}) << (8 * i);
-  return word;
+  if (bytes.size() == sizeof word) {
+    word = whole_word(bytes);
+  } else {
+    for (size_t i = bytes.size(); i-- > 0;) word = (word << 8) | static_cast<uint8_t>(bytes[i]);
+  }
+  // Each negative byte inverts all above it. The product counts, in each byte, the negative ones below.
+  constexpr uint64_t each_byte = 0x0101'0101'0101'0101;
+  const uint64_t negatives_below = ((word >> 7) & each_byte) * (each_byte << 8);
+  return word ^ ((negatives_below & each_byte) * 0xff);
 }
 
 }  // namespace

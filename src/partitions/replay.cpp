@@ -71,9 +71,11 @@ Replay::Replay(std::vector<Event>& events, size_t key_count, const Rules& rules)
   measure_table(events);
 
   // Size breaks ties so that the order of the file does not decide what is throttled.
-  std::ranges::sort(events, [](const Event& a, const Event& b) {
-    return std::tie(a.key, a.time, a.bytes, a.row) < std::tie(b.key, b.time, b.bytes, b.row);
-  });
+  const auto by_key = [](const Event& a, const Event& b) {
+    if (a.key != b.key) return a.key < b.key;
+    return a.time != b.time ? a.time < b.time : std::tie(a.bytes, a.row) < std::tie(b.bytes, b.row);
+  };
+  if (!std::ranges::is_sorted(events, by_key)) std::ranges::sort(events, by_key);
   for (const Event& event : events) ++starts_[event.key + 1];
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
 
@@ -101,8 +103,9 @@ void Replay::measure_table(std::span<const Event> by_time) {
   for (const Event& event : by_time) {
     const Cost cost = rules_.cost(event);
     meter.offer(event.time, 0, cost);
-    const int64_t second = (event.time - by_time.front().time) / rules_.second;
-    duration = second + 1;
+    if (const int64_t elapsed = event.time - by_time.front().time; elapsed >= duration * rules_.second)
+      duration = (elapsed / rules_.second) + 1;
+    const int64_t second = duration - 1;
     if (rules_.is_stream) continue;
     Seconds& lane = seconds[event.is_read ? 1 : 0];
     if (lane.empty() || lane.back().first != second) lane.emplace_back(second, 0);

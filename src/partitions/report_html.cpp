@@ -10,7 +10,7 @@
 namespace tailrace::keys {
 namespace {
 
-constexpr std::string_view head = R"(<!DOCTYPE html>
+constexpr std::string_view page_head = R"(<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -77,14 +77,14 @@ std::string element(std::string_view tag, std::string_view text, std::string_vie
   return fmt::format("<{0}{1}>{2}</{0}>\n", tag, attribute, escape(text));
 }
 
-std::string list(std::string_view heading, const std::vector<std::string>& items) {
+std::string html_list(std::string_view heading, const std::vector<std::string>& items) {
   if (items.empty()) return {};
   std::string html = element("h2", heading) + "<ul>\n";
   for (const std::string& item : items) html += element("li", item);
   return html + "</ul>\n";
 }
 
-std::string table(const Grid& grid) {
+std::string html_table(const Grid& grid) {
   if (grid.rows.empty()) return {};
   std::string html = "<div class=\"scroll\"><table><thead><tr>";
   for (const std::string& heading : grid.headings) html += element("th", heading);
@@ -151,9 +151,9 @@ std::string cards(const Report& report, const Distribution& distribution) {
 std::string section(const Report& report, const Distribution& distribution) {
   std::string html = element("h2", title(report, distribution)) + element("p", describe_spread(distribution), "soft");
   html += element("p", distribution.verdict, "verdict") + heat_map(report, distribution);
-  html += table(partition_grid(report, distribution)) + cards(report, distribution);
+  html += html_table(partition_grid(report, distribution)) + cards(report, distribution);
   if (const Grid capacity = capacity_grid(distribution); !capacity.rows.empty()) {
-    html += element("h3", "Capacity") + table(capacity);
+    html += element("h3", "Capacity") + html_table(capacity);
   }
   for (const std::string& sentence : describe_on_demand(distribution)) html += element("p", sentence, "soft");
   return html;
@@ -162,14 +162,15 @@ std::string section(const Report& report, const Distribution& distribution) {
 }  // namespace
 
 std::string to_html(const Report& report) {
-  std::string html(head);
+  std::string html(page_head);
   html += element("title", "Partition keys: " + report.main.name);
   html += element("h1", headline(report), report.has_problem() ? "bad" : "good");
   html += element("p", describe_traffic(report), "soft");
   for (const Violation& violation : report.violations) html += element("p", describe_violation(violation), "bad");
   for (const Distribution* distribution : distributions(report)) html += section(report, *distribution);
-  if (const Grid sizes = size_grid(report); !sizes.rows.empty()) html += element("h2", "Rows") + table(sizes);
-  return html + list("The input", report.notes) + list("Modelled rather than known", report.assumptions) + "</html>\n";
+  if (const Grid sizes = size_grid(report); !sizes.rows.empty()) html += element("h2", "Rows") + html_table(sizes);
+  return html + html_list("The input", report.notes) + html_list("Modelled rather than known", report.assumptions) +
+         "</html>\n";
 }
 
 }  // namespace tailrace::keys

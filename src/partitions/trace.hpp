@@ -81,7 +81,7 @@ struct ColumnTrace {
 struct Traffic {
   std::vector<Trace> traces;  ///< One for each layout.
   std::vector<ColumnTrace> columns;
-  std::vector<uint32_t> sort_keys;  ///< A residue of each row's whole sort key.
+  std::vector<uint32_t> sort_keys;  ///< A hash of each row's whole sort key, or `ColumnTrace::unknown`.
   uint64_t rows = 0;
   uint64_t writes = 0;
 };

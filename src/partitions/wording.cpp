@@ -10,17 +10,17 @@
 namespace tailrace::keys {
 namespace {
 
-std::string count(uint64_t number) { return figure(static_cast<double>(number)); }
+std::string whole_figure(uint64_t number) { return figure(static_cast<double>(number)); }
 
 std::string counted(uint64_t number, std::string_view noun) {
-  return fmt::format("{} {}{}", count(number), noun, number == 1 ? "" : "s");
+  return fmt::format("{} {}{}", whole_figure(number), noun, number == 1 ? "" : "s");
 }
 
-std::string share(uint64_t part, uint64_t whole) {
+std::string percent_of(uint64_t part, uint64_t whole) {
   return percent(whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole));
 }
 
-std::string queries(std::optional<uint32_t> number) { return number ? count(*number) : "over 10,000"; }
+std::string query_count(std::optional<uint32_t> number) { return number ? whole_figure(*number) : "over 10,000"; }
 
 /// A kind of load that a distribution has.
 struct Lane {
@@ -86,7 +86,7 @@ std::string headline(const Report& report) {
     const char* noun = is_shards ? "shard" : report.shards ? "key" : "partition";
     return fmt::format("{}{} would go over the ceiling, throttling {} of requests",
                        counted(each->partitions_over_ceiling, noun), report.shards ? "" : " of " + each->name,
-                       share(each->demand.throttled_requests, each->demand.requests));
+                       percent_of(each->demand.throttled_requests, each->demand.requests));
   }
   return report.violations.empty() ? "No partition would be throttled" : "Some rows are over a quota";
 }
@@ -104,8 +104,8 @@ std::string describe_traffic(const Report& report) {
 
 std::string describe_violation(const Violation& violation) {
   return fmt::format("{} over the quota of {} {}: the largest has {}, and the first is on line {}.",
-                     counted(violation.rows, "row"), count(violation.limit), violation.quota, count(violation.largest),
-                     violation.first_line);
+                     counted(violation.rows, "row"), whole_figure(violation.limit), violation.quota,
+                     whole_figure(violation.largest), violation.first_line);
 }
 
 std::string title(const Report& report, const Distribution& distribution) {
@@ -118,8 +118,8 @@ std::string title(const Report& report, const Distribution& distribution) {
 std::string describe_spread(const Distribution& distribution) {
   return fmt::format(
       "{} in use, {} over the ceiling. The busiest takes {} of requests. Gini coefficient {:.2f} (0 is even).",
-      count(distribution.partitions), count(distribution.partitions_over_ceiling), percent(distribution.busiest_share),
-      distribution.gini);
+      whole_figure(distribution.partitions), whole_figure(distribution.partitions_over_ceiling),
+      percent(distribution.busiest_share), distribution.gini);
 }
 
 std::vector<std::string> describe_on_demand(const Distribution& distribution) {
@@ -132,7 +132,7 @@ std::vector<std::string> describe_on_demand(const Distribution& distribution) {
     if (capacity.exceeds_new_on_demand_table)
       sentence += " The peak is more than a new on-demand table takes, so warm it first.";
     if (capacity.exceeds_default_quota)
-      sentence += fmt::format(" It is over the default quota of {}.", count(default_table_units));
+      sentence += fmt::format(" It is over the default quota of {}.", whole_figure(default_table_units));
     sentences.push_back(std::move(sentence));
   }
   if (distribution.partitions_over_ceiling > 0 && !sentences.empty()) {
@@ -152,8 +152,8 @@ Grid size_grid(const Report& report) {
                                    {"Median", report.median_row},
                                    {"99th percentile", report.p99_row},
                                    {"Largest", report.largest_row}}) {
-    grid.rows.push_back(
-        {name, count(size.bytes), count(size.write_units), figure(size.read_units), figure(size.eventual_read_units)});
+    grid.rows.push_back({name, whole_figure(size.bytes), whole_figure(size.write_units), figure(size.read_units),
+                         figure(size.eventual_read_units)});
     grid.rows.back().resize(grid.headings.size());
   }
   return grid;
@@ -172,8 +172,9 @@ Grid partition_grid(const Report& report, const Distribution& distribution) {
       cells.push_back(figure((demand.*lane.load).peak));
       if ((demand.*lane.load).peak / lane.ceiling > (demand.*worst->load).peak / worst->ceiling) worst = &lane;
     }
-    cells.insert(cells.end(), {percent(partition.utilisation), moment((demand.*worst->load).peak_at),
-                               share(demand.throttled_requests, demand.requests), count(partition.suggested_shards)});
+    cells.insert(cells.end(),
+                 {percent(partition.utilisation), moment((demand.*worst->load).peak_at),
+                  percent_of(demand.throttled_requests, demand.requests), whole_figure(partition.suggested_shards)});
   }
   return grid;
 }
@@ -181,8 +182,8 @@ Grid partition_grid(const Report& report, const Distribution& distribution) {
 Grid capacity_grid(const Distribution& distribution) {
   Grid grid{.headings = {"Capacity", "Mean units/s", "Provision without burst", "With burst", "On-demand units/hour"}};
   for (const auto& [name, capacity] : capacities(distribution)) {
-    grid.rows.push_back({name, figure(capacity.mean), count(capacity.without_burst), count(capacity.with_burst),
-                         figure(capacity.on_demand_units_per_hour)});
+    grid.rows.push_back({name, figure(capacity.mean), whole_figure(capacity.without_burst),
+                         whole_figure(capacity.with_burst), figure(capacity.on_demand_units_per_hour)});
   }
   return grid;
 }
@@ -202,9 +203,10 @@ Grid candidate_grid(const Report& report, const Distribution& distribution) {
     Grid::Cells& cells = grid.rows.emplace_back(Grid::Cells{fmt::format("{}. {}", grid.rows.size() + 1, change)});
     for (const Lane& lane : shown) cells.push_back(figure((candidate.demand.*lane.load).peak));
     cells.push_back(percent(candidate.utilisation));
-    cells.push_back(share(candidate.demand.throttled_requests, distribution.demand.requests));
+    cells.push_back(percent_of(candidate.demand.throttled_requests, distribution.demand.requests));
     if (has_queries)
-      cells.insert(cells.end(), {queries(candidate.queries_per_key_read), queries(candidate.queries_per_row_read)});
+      cells.insert(cells.end(),
+                   {query_count(candidate.queries_per_key_read), query_count(candidate.queries_per_row_read)});
   }
   return grid;
 }

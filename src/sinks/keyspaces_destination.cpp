@@ -8,7 +8,7 @@
 namespace tailrace::sinks {
 namespace {
 
-constexpr size_t max_requests = 256;
+constexpr size_t max_inserts_in_flight = 256;
 /// Anything larger is converted on the pool, where it cannot hold up the leases.
 constexpr size_t small_record_bytes = 32 << 10;
 constexpr size_t max_unused_fields = 20;
@@ -45,7 +45,9 @@ class KeyspacesDestination final : public Destination {
         session_(loop, session_options(loop, options.table)),
         loaded_(loop) {}
 
-  Traits traits() const override { return {options_.table.keyspace + "." + options_.table.name, max_requests, 1}; }
+  Traits traits() const override {
+    return {options_.table.keyspace + "." + options_.table.name, max_inserts_in_flight, 1};
+  }
 
   Task<Router> router() override {
     co_await load_schema(runtime_.now() - schema_lifetime);
