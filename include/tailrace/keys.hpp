@@ -28,7 +28,7 @@ class Store;
 struct DynamoDbKey {
   std::string name;
   std::string partition_key;
-  std::string sort_key;  ///< Empty if there is none.
+  std::string sort_key{};  ///< Empty if there is none.
 };
 
 /// An open shard. It takes every hash key from its own first one up to the next shard's.
@@ -61,17 +61,17 @@ class Target {
 /// last part of a path is enough if it is unambiguous.
 struct Options {
   /// When each request is made. By default a field with a usual name, or else the table's timestamp column.
-  std::string time_field;
+  std::string time_field{};
   /// What a numeric time counts. By default it is an epoch time whose size tells its unit.
-  std::optional<std::chrono::nanoseconds> time_unit;
+  std::optional<std::chrono::nanoseconds> time_unit{};
   /// Says `read` or `write`. By default `op` or `operation`, unless the table has that column. Empty: all are writes.
-  std::optional<std::string> operation_field;
+  std::optional<std::string> operation_field{};
   /// The bytes written or read, for traffic that gives sizes in place of values.
-  std::string size_field;
+  std::string size_field{};
   /// The field of each column whose name differs from it.
-  std::map<std::string, std::string> fields;
+  std::map<std::string, std::string> fields{};
   /// The columns to try in better keys, at most 8. By default the sort key, then other short scalar columns.
-  std::vector<std::string> candidate_columns;
+  std::vector<std::string> candidate_columns{};
 
   /// Replays the traffic this many times faster.
   double speedup = 1;
@@ -80,13 +80,13 @@ struct Options {
   /// The share of a partition's ceiling that a suggested key should stay within.
   double target_utilisation = 0.8;
   /// Replace the service's units per second and partition.
-  std::optional<uint32_t> write_ceiling, read_ceiling;
+  std::optional<uint32_t> write_ceiling{}, read_ceiling{};
   /// How many partitions to list.
   uint32_t top = 10;
   /// Counts unreadable rows in the report rather than throwing at the first.
   bool skip_bad_rows = false;
   /// Called now and then with the number of rows so far.
-  std::function<void(uint64_t rows)> on_progress;
+  std::function<void(uint64_t rows)> on_progress{};
 };
 
 /// Collects traffic, in any order, and then replays it. Use it from one thread at a time.

@@ -86,7 +86,7 @@ struct KeyspacesQuery {
   std::optional<std::string> at_least{};
   std::optional<std::string> below{};
   /// Reads at LOCAL_ONE, which costs half and may miss recent writes.
-  bool eventual = false;
+  bool eventual_reads = false;
 };
 
 /// Reads what is under one key, from all its shards, as if they were one partition.

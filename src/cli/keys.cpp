@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "cli/commands.hpp"
+#include "cli/input_file.hpp"
 #include "cli/keys_stream.hpp"
 #include "cli/progress_line.hpp"
 #include "cql/schema.hpp"
@@ -21,15 +22,15 @@
 namespace tailrace::cli {
 namespace {
 
-constexpr std::string_view not_given = "auto";
+constexpr std::string_view default_operation_field = "auto";
 
-struct Arguments {
+struct KeysAnalyzeArguments {
   std::string traffic;
   std::string schema, table, key, key_field = "partitionKey";
   std::vector<std::string> indexes, fields;
   std::optional<int64_t> shards, top, write_ceiling, read_ceiling;
   std::optional<double> speedup, target_utilisation;
-  std::string time_unit, consistency, operation_field{not_given};
+  std::string time_unit, consistency, operation_field{default_operation_field};
   std::string stream, from, until;
   AwsOptions aws;
   std::string html;
@@ -37,18 +38,11 @@ struct Arguments {
   keys::Options options;
 };
 
-Error file_error(Errc code, std::string_view verb, const std::string& path, int number = errno) {
-  return {code, fmt::format("cannot {} '{}': {}", verb, printable(path), std::generic_category().message(number))};
+Error unwritable_report(const std::string& path) {
+  return {Errc::io, fmt::format("cannot write '{}': {}", printable(path), std::generic_category().message(errno))};
 }
 
-std::ifstream open_input(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw file_error(Errc::invalid_argument, "read", path);
-  if (std::filesystem::is_directory(path)) throw file_error(Errc::invalid_argument, "read", path, EISDIR);
-  return file;
-}
-
-keys::DynamoDbKey dynamodb_key(std::string name, std::string_view attributes) {
+keys::DynamoDbKey parse_dynamodb_key(std::string name, std::string_view attributes) {
   const std::vector<std::string_view> parts = split(attributes, ',');
   if (parts.size() > 2) {
     throw Error(Errc::invalid_argument,
@@ -57,9 +51,9 @@ keys::DynamoDbKey dynamodb_key(std::string name, std::string_view attributes) {
   return {std::move(name), std::string(trim(parts[0])), parts.size() == 2 ? std::string(trim(parts[1])) : ""};
 }
 
-uint32_t narrow(int64_t number) { return static_cast<uint32_t>(std::min<int64_t>(number, UINT32_MAX)); }
+uint32_t clamp_to_uint32(int64_t number) { return static_cast<uint32_t>(std::min<int64_t>(number, UINT32_MAX)); }
 
-keys::Target read_schema(const Arguments& arguments) {
+keys::Target read_schema(const KeysAnalyzeArguments& arguments) {
   std::string text(cql::max_schema_bytes + 1, '\0');
   std::ifstream file = open_input(arguments.schema);
   text.resize(static_cast<size_t>(file.read(text.data(), std::ssize(text)).gcount()));
@@ -68,7 +62,7 @@ keys::Target read_schema(const Arguments& arguments) {
                                      : keys::Target::keyspaces(text, arguments.table);
 }
 
-keys::Target choose_target(const Arguments& arguments, const std::optional<StreamSampler>& stream) {
+keys::Target advisor_target(const KeysAnalyzeArguments& arguments, const std::optional<StreamSampler>& stream) {
   const std::array given = {!arguments.schema.empty(), !arguments.key.empty(), arguments.shards.has_value()};
   const auto targets = std::ranges::count(given, true);
   if (targets > 1 || (targets == 0 && !stream)) {
@@ -79,34 +73,34 @@ keys::Target choose_target(const Arguments& arguments, const std::optional<Strea
     throw Error(Errc::invalid_argument, "--index goes with --key");
   if (targets == 0) return keys::Target::stream(stream->open_shards(), arguments.key_field);
   if (!arguments.schema.empty()) return read_schema(arguments);
-  if (arguments.shards) return keys::Target::stream(narrow(*arguments.shards), arguments.key_field);
+  if (arguments.shards) return keys::Target::stream(clamp_to_uint32(*arguments.shards), arguments.key_field);
   std::vector<keys::DynamoDbKey> indexes;
   for (const std::string& index : arguments.indexes) {
     const auto [name, attributes] = split_assignment(index, "NAME=PARTITION[,SORT]");
-    indexes.push_back(dynamodb_key(name, attributes));
+    indexes.push_back(parse_dynamodb_key(name, attributes));
   }
-  return keys::Target::dynamodb(dynamodb_key(arguments.table.empty() ? "items" : arguments.table, arguments.key),
+  return keys::Target::dynamodb(parse_dynamodb_key(arguments.table.empty() ? "items" : arguments.table, arguments.key),
                                 indexes);
 }
 
-keys::Options choose_options(const Arguments& arguments) {
+keys::Options advisor_options(const KeysAnalyzeArguments& arguments) {
   keys::Options options = arguments.options;
   for (const std::string& field : arguments.fields) options.fields.insert(split_assignment(field, "COLUMN=FIELD"));
-  if (arguments.operation_field != not_given) options.operation_field = arguments.operation_field;
+  if (arguments.operation_field != default_operation_field) options.operation_field = arguments.operation_field;
   const std::map<std::string, Duration> units = {{"s", 1s}, {"ms", 1ms}, {"us", 1us}, {"ns", 1ns}};
   if (!arguments.time_unit.empty()) options.time_unit = units.at(arguments.time_unit);
   options.eventual_reads = arguments.consistency == "eventual" || arguments.consistency.ends_with("one");
   options.speedup = arguments.speedup.value_or(options.speedup);
   options.target_utilisation = arguments.target_utilisation.value_or(options.target_utilisation);
-  options.top = arguments.top.transform(narrow).value_or(options.top);
-  options.write_ceiling = arguments.write_ceiling.transform(narrow);
-  options.read_ceiling = arguments.read_ceiling.transform(narrow);
+  options.top = arguments.top.transform(clamp_to_uint32).value_or(options.top);
+  options.write_ceiling = arguments.write_ceiling.transform(clamp_to_uint32);
+  options.read_ceiling = arguments.read_ceiling.transform(clamp_to_uint32);
   return options;
 }
 
-keys::Report analyze(const Arguments& arguments) {
+keys::Report analyze_traffic(const KeysAnalyzeArguments& arguments) {
   const ProgressLine progress;
-  keys::Options options = choose_options(arguments);
+  keys::Options options = advisor_options(arguments);
   options.on_progress = [&](uint64_t rows) { progress.show(fmt::format("{} rows read", rows)); };
   const bool sampled = !arguments.stream.empty() && arguments.traffic.empty();
   if (!sampled && (!arguments.from.empty() || !arguments.until.empty())) {
@@ -114,7 +108,7 @@ keys::Report analyze(const Arguments& arguments) {
   }
   std::optional<StreamSampler> stream;
   if (!arguments.stream.empty()) stream.emplace(arguments.aws, arguments.stream);
-  keys::Advisor advisor(choose_target(arguments, stream), std::move(options));
+  keys::Advisor advisor(advisor_target(arguments, stream), std::move(options));
   if (sampled) {
     stream->sample(arguments.from, arguments.until, [&](const Record& record) {
       advisor.add_record(record.arrival_time(), record.partition_key(), record.data());
@@ -131,19 +125,19 @@ keys::Report analyze(const Arguments& arguments) {
   return advisor.finish();
 }
 
-ExitCode run(const Arguments& arguments) {
+ExitCode run_keys_analyze(const KeysAnalyzeArguments& arguments) {
   for (const std::string& input : {arguments.traffic, arguments.schema}) {
     if (std::error_code missing; std::filesystem::equivalent(arguments.html, input, missing)) {
       throw Error(Errc::invalid_argument, fmt::format("--html would overwrite '{}'", printable(input)),
                   "name another file");
     }
   }
-  const keys::Report report = analyze(arguments);
+  const keys::Report report = analyze_traffic(arguments);
   std::cout << (arguments.json ? keys::to_json(report) + "\n" : keys::to_text(report)) << std::flush;
-  if (!std::cout) throw file_error(Errc::io, "write", "standard output");
+  if (!std::cout) throw unwritable_report("standard output");
   if (!arguments.html.empty()) {
     std::ofstream page(arguments.html, std::ios::binary);
-    if (!(page << keys::to_html(report) << std::flush)) throw file_error(Errc::io, "write", arguments.html);
+    if (!(page << keys::to_html(report) << std::flush)) throw unwritable_report(arguments.html);
   }
   return arguments.check && report.has_problem() ? ExitCode::problem_found : ExitCode::done;
 }
@@ -151,7 +145,7 @@ ExitCode run(const Arguments& arguments) {
 }  // namespace
 
 void declare_keys(Command& program) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<KeysAnalyzeArguments>();
   keys::Options& options = given->options;
   const std::string example = "tailrace keys analyze traffic.csv --schema readings.cql --html report.html";
   Command group =
@@ -187,7 +181,7 @@ void declare_keys(Command& program) {
       .option("--html", "FILE", given->html, "Also write a page with a heat map")
       .flag("--check", given->check, "Exit with 3 if a partition is over its ceiling or a row over a quota")
       .aws_options(given->aws)
-      .action([given] { return run(*given); });
+      .action([given] { return run_keys_analyze(*given); });
   declare_keys_read(group);
 }
 

@@ -6,7 +6,7 @@
 namespace tailrace::cli {
 namespace {
 
-struct Arguments {
+struct KeysReadArguments {
   std::string url;
   std::vector<std::string> key;
   std::string at_least;
@@ -17,8 +17,8 @@ struct Arguments {
   AwsOptions aws;
 };
 
-ExitCode read(const Arguments& given) {
-  KeyspacesQuery query{.eventual = given.eventual};
+ExitCode run_keys_read(const KeysReadArguments& given) {
+  KeyspacesQuery query{.eventual_reads = given.eventual};
   for (const std::string& part : given.key) query.key.insert(split_assignment(part, "COLUMN=VALUE"));
   if (!given.at_least.empty()) query.at_least = given.at_least;
   if (!given.below.empty()) query.below = given.below;
@@ -32,7 +32,7 @@ ExitCode read(const Arguments& given) {
 }  // namespace
 
 void declare_keys_read(Command& keys) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<KeysReadArguments>();
   Command command =
       keys.subcommand("read", "Print a Keyspaces key's rows from all its shards, in clustering order",
                       "tailrace keys read keyspaces://localhost:9042/plant/readings --key site=north --shards 4");
@@ -44,7 +44,7 @@ void declare_keys_read(Command& keys) {
       .option("--count", "N", given->count, "Stop after this many rows")
       .flag("--eventual", given->eventual, "Read at LOCAL_ONE, which costs half and may miss recent writes");
   given->keyspaces.declare(command);
-  command.aws_options(given->aws).action([given] { return read(*given); });
+  command.aws_options(given->aws).action([given] { return run_keys_read(*given); });
 }
 
 }  // namespace tailrace::cli

@@ -12,10 +12,10 @@
 namespace tailrace::cli {
 namespace {
 
-constexpr size_t shards_at_once = 16;
-constexpr int max_attempts = 8;
+constexpr size_t shards_sampled_at_once = 16;
+constexpr int max_sample_attempts = 8;
 
-struct Window {
+struct SampleWindow {
   std::optional<WallTime> from;
   WallTime until;
 };
@@ -23,26 +23,26 @@ struct Window {
 /// The stream's real consumers share each shard's 5 reads and 2 MiB a second, so leave them at least half.
 Duration pause_after(size_t bytes) { return std::max<Duration>(500ms, bytes * 1us); }
 
-Task<HttpResponse> get_records(kinesis::Stream& stream, std::string iterator) {
+Task<HttpResponse> get_sample_records(kinesis::Stream& stream, std::string iterator) {
   Runtime& runtime = stream.client().runtime();
   Backoff backoff(500ms, 8s);
   for (int attempt = 1;; ++attempt) {
     try {
       co_return co_await stream.get_records(iterator, kinesis::max_records_per_read);
     } catch (const Error& error) {
-      if (!aws::is_transient(error) || attempt == max_attempts) throw;
+      if (!aws::is_transient(error) || attempt == max_sample_attempts) throw;
     }
     co_await runtime.sleep(backoff.next(runtime));
   }
 }
 
-Task<> sample_shard(kinesis::Stream& stream, const kinesis::Shard& shard, Window window,
+Task<> sample_shard(kinesis::Stream& stream, const kinesis::Shard& shard, SampleWindow window,
                     const std::function<void(const Record&)>& take) {
   const kinesis::Cursor cursor =
       window.from ? kinesis::Cursor{.type = "AT_TIMESTAMP", .time = window.from} : kinesis::Cursor{};
   std::string iterator = co_await stream.shard_iterator(shard.id, cursor);
   while (true) {
-    HttpResponse response = co_await get_records(stream, iterator);
+    HttpResponse response = co_await get_sample_records(stream, iterator);
     const auto reply = kinesis::decode_records_reply(std::move(response.body), {.shard_range = shard.range});
     for (const Record& record : reply.records) {
       if (record.arrival_time() <= window.until) take(record);
@@ -83,7 +83,7 @@ std::vector<keys::StreamShard> StreamSampler::open_shards() const {
 void StreamSampler::sample(const std::string& from, const std::string& until,
                            const std::function<void(const Record&)>& take) {
   // The service tells its time only to the second.
-  Window window{.until = until.empty() ? state_->client.service_time() + 1s : parse_time(until)};
+  SampleWindow window{.until = until.empty() ? state_->client.service_time() + 1s : parse_time(until)};
   if (to_lower(from) != "oldest") window.from = from.empty() ? window.until - 5min : parse_time(from);
   bool any = false;
   const std::function<void(const Record&)> note = [&](const Record& record) {
@@ -91,7 +91,7 @@ void StreamSampler::sample(const std::string& from, const std::string& until,
     take(record);
   };
   state_->loop.run(for_each_concurrently(
-      state_->loop, state_->shards, shards_at_once,
+      state_->loop, state_->shards, shards_sampled_at_once,
       [&](const kinesis::Shard& shard) { return sample_shard(state_->stream, shard, window, note); }));
   if (any) return;
   throw Error(Errc::invalid_argument,

@@ -58,7 +58,8 @@ std::optional<chrono::microseconds> read_clock(Scanner& in) {
   if (std::min({hour, minute, second}) < 0 || hour > 23 || minute > 59 || second > 60) return std::nullopt;
   int micros = 0;
   if (in.accept('.') || in.accept(',')) {
-    for (int weight = 100'000; in.at_digit(); weight /= 10) micros += weight * in.number(1, 1);
+    for (int place = 0; place < 6; ++place) micros = (micros * 10) + in.number(0, 1);
+    while (in.at_digit()) in.number(1, 1);
   }
   in.accept(' ');
   if (const bool afternoon = in.accept("PM"); afternoon || in.accept("AM")) {

@@ -12,7 +12,6 @@ constexpr size_t max_inserts_in_flight = 256;
 /// Anything larger is converted on the pool, where it cannot hold up the leases.
 constexpr size_t small_record_bytes = 32 << 10;
 constexpr size_t max_unused_fields = 20;
-constexpr Duration schema_lifetime = 1min;
 
 struct Schema {
   std::shared_ptr<const RowMapping> mapping;

@@ -16,7 +16,6 @@ namespace tailrace {
 namespace {
 
 constexpr size_t concurrent_reads = 32;
-constexpr Duration schema_lifetime = 1min;
 
 /// A query's conditions, with the shard left open.
 class Selection {
@@ -85,7 +84,7 @@ class Selection {
 };
 
 /// How far one shard has been read.
-struct Cursor {
+struct PageCursor {
   bool has_row() const { return position < page.size(); }
   std::span<const cql::Cell> row() const { return page[position]; }
 
@@ -94,7 +93,7 @@ struct Cursor {
   size_t position = 0;
 };
 
-bool comes_after(const cql::Table& table, const Cursor* left, const Cursor* right) {
+bool comes_after(const cql::Table& table, const PageCursor* left, const PageCursor* right) {
   for (const size_t column : table.clustering) {
     const auto order = cql::compare(table.columns[column].type, left->row()[column], right->row()[column]);
     if (std::is_neq(order)) return std::is_gt(order) != table.columns[column].descending;
@@ -102,7 +101,7 @@ bool comes_after(const cql::Table& table, const Cursor* left, const Cursor* righ
   return left > right;
 }
 
-std::string row_json(const Cursor& cursor) {
+std::string row_json(const PageCursor& cursor) {
   JsonWriter out;
   out.begin_object();
   for (size_t i = 0; i < cursor.page.columns.size(); ++i)
@@ -124,7 +123,7 @@ struct KeyspacesReader::State {
     if (loop.now() >= schema_expires) {
       table = (co_await cql::describe_table(session, keyspace, name)).table;
       statements.clear();
-      schema_expires = loop.now() + schema_lifetime;
+      schema_expires = loop.now() + sinks::schema_lifetime;
     }
     const sinks::ShardRule rule(sharding, table);
     const Selection selection(table, rule, query);
@@ -133,25 +132,27 @@ struct KeyspacesReader::State {
       cql::Statement prepared = co_await session.prepare(text);
       statements.emplace(text, std::move(prepared));
     }
-    std::vector<Cursor> cursors;
+    std::vector<PageCursor> cursors;
     for (cql::Values& values : selection.values()) cursors.push_back({std::move(values)});
     const cql::QueryOptions options{
-        .consistency = query.eventual ? cql::Consistency::local_one : cql::Consistency::local_quorum,
+        .consistency = query.eventual_reads ? cql::Consistency::local_one : cql::Consistency::local_quorum,
         .page_rows = static_cast<int32_t>(std::clamp<size_t>(5000 / cursors.size(), 10, 1000))};
     co_await merge(statements.at(text), options, cursors, on_row);
   }
 
-  Task<> merge(cql::Statement& statement, const cql::QueryOptions& options, std::vector<Cursor>& cursors,
+  Task<> merge(cql::Statement& statement, const cql::QueryOptions& options, std::vector<PageCursor>& cursors,
                const RowHandler& on_row) {
-    const auto advance = [&](Cursor& cursor) { return turn_page(statement, options, cursor); };
+    const auto advance = [&](PageCursor& cursor) { return turn_page(statement, options, cursor); };
     co_await for_each_concurrently(loop, cursors, concurrent_reads, advance);
-    const auto later = [this](const Cursor* left, const Cursor* right) { return comes_after(table, left, right); };
-    std::priority_queue<Cursor*, std::vector<Cursor*>, decltype(later)> heads(later);
-    for (Cursor& cursor : cursors) {
+    const auto later = [this](const PageCursor* left, const PageCursor* right) {
+      return comes_after(table, left, right);
+    };
+    std::priority_queue<PageCursor*, std::vector<PageCursor*>, decltype(later)> heads(later);
+    for (PageCursor& cursor : cursors) {
       if (cursor.has_row()) heads.push(&cursor);
     }
     while (!heads.empty() && on_row(row_json(*heads.top()))) {
-      Cursor& cursor = *heads.top();
+      PageCursor& cursor = *heads.top();
       heads.pop();
       ++cursor.position;
       if (!cursor.has_row() && cursor.page.paging_state) co_await advance(cursor);
@@ -160,7 +161,7 @@ struct KeyspacesReader::State {
   }
 
   /// A page can be empty though more follow.
-  Task<> turn_page(cql::Statement& statement, cql::QueryOptions options, Cursor& cursor) {
+  Task<> turn_page(cql::Statement& statement, cql::QueryOptions options, PageCursor& cursor) {
     do {
       options.paging_state = cursor.page.paging_state;
       cursor.page = co_await session.read_page(statement, cursor.values, options);

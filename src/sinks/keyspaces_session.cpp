@@ -12,7 +12,7 @@
 namespace tailrace {
 namespace {
 
-constexpr uint32_t max_shards = 10'000;
+constexpr uint32_t max_write_shards = 10'000;
 
 void require(bool holds, const std::string& cause, const std::string& remedy = {}) {
   if (!holds) throw Error(Errc::invalid_argument, cause, remedy);
@@ -102,7 +102,7 @@ ShardRule::ShardRule(const WriteSharding& sharding, const cql::Table& table) {
     require(!is_calculated && !sharding.random, "write sharding needs the number of shards", "give --shards");
     return;
   }
-  require(sharding.shards <= max_shards, "a key can have at most 10,000 shards");
+  require(sharding.shards <= max_write_shards, "a key can have at most 10,000 shards");
   require(!is_calculated || !sharding.random, "a shard is either calculated or random");
   shards = sharding.shards;
   column = find_column(table, sharding.column);

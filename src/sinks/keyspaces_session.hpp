@@ -5,6 +5,9 @@
 
 namespace tailrace::sinks {
 
+/// How long a table's schema is used before it is read again.
+inline constexpr Duration schema_lifetime = 1min;
+
 /// Contacts nothing. Throws `Errc::invalid_argument`.
 cql::SessionOptions session_options(EventLoop& loop, const KeyspacesTable& table);
 

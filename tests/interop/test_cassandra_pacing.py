@@ -1,5 +1,6 @@
 """300 writes a second, 80% of them on one key, against a partition ceiling of 100."""
 
+import collections
 import json
 import subprocess
 import time
@@ -37,7 +38,7 @@ def advice(advise):
 
 @pytest.fixture
 def feed(cassandra, aws):
-    """Returns the sink's totals, once the Python driver has found every row."""
+    """Returns the sink's totals and its table, once the Python driver has found every row."""
 
     def run(proxy, key_rate, shards=0):
         table = cassandra.create_table(READINGS if shards else UNSHARDED)
@@ -49,7 +50,7 @@ def feed(cassandra, aws):
         assert result.returncode == 0, result.stderr
         stored = cassandra.execute(f"SELECT site, reading_id, value FROM {table}")
         assert sorted(stored, key=lambda row: row["reading_id"]) == ROWS
-        return json.loads(result.stdout)
+        return json.loads(result.stdout) | {"table": table}
 
     return run
 
@@ -94,8 +95,16 @@ def test_the_suggested_shards_hold_the_full_rate(cassandra, feed, advice):
     with Keyspaces(cassandra, partition=CEILING) as proxy:
         totals = feed(proxy, key_rate=0.9 * CEILING, shards=better["shards"])
     assert not proxy.throttled
-    assert totals["waiting"] < 0.05 * len(ROWS)
-    assert proxy.writes[-1][0] - proxy.writes[0][0] < 1.5 * SECONDS
+    assert totals["written"] == len(proxy.writes) == len(ROWS)
+    # Where the rows really went, no second of the feed gives a partition more than its pace, so none has to wait.
+    # PacedSink's unit tests show, on a simulated clock, that such writes are not held back.
+    partitions = collections.defaultdict(list)
+    for row in cassandra.execute(f"SELECT site, shard, reading_id FROM {totals['table']}"):
+        partitions[row["site"], row["shard"]].append(row["reading_id"])
+    assert sum(site == "hot" for site, _ in partitions) == better["shards"]
+    peak = max(sum(first <= n < first + RATE for n in numbers) for numbers in partitions.values() for first in numbers)
+    assert peak <= 0.8 * CEILING
+    assert peak == pytest.approx(better["peakWriteUnits"], abs=1)
 
 
 def test_each_connection_and_the_table_are_paced(cassandra, land):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import subprocess
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta, timezone
 from html.parser import HTMLParser
@@ -10,7 +11,7 @@ from html.parser import HTMLParser
 import pytest
 
 from harness.aws import Aws
-from harness.processes import Tailrace
+from harness.processes import BUILD, Tailrace
 
 START = 1_772_366_400_000
 SCHEMA = "CREATE TABLE readings (site text, id text, kind text, note text, PRIMARY KEY (site, id));"
@@ -290,3 +291,11 @@ def test_a_live_stream_is_sampled_across_a_split(tailrace, aws, name, tmp_path):
     from_file = analyze("-", "--key-field", "site", stdin=table().encode())
     assert from_file["rows"] == len(ROWS) and from_file["shards"]["requests"] == len(ROWS)
     assert "has no record" in tailrace.run("keys", "analyze", "--stream", name, "--until", "2020-01-01", code=2).stderr
+
+
+def test_the_library_example_reports_what_is_hot_at_ten_times_the_speed(tmp_path):
+    traffic = tmp_path / "traffic.jsonl"
+    traffic.write_text("".join(json.dumps(row) + "\n" for row in steady(200, 10, site="north", id=str)))
+    command = [BUILD / "bin/example_analyze_keys", SCHEMA, traffic]
+    report = subprocess.run(command, env=Aws().environment(), capture_output=True, text=True, check=True).stdout
+    assert "1 partition of readings would go over the ceiling, throttling 50% of requests" in report

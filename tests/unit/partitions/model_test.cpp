@@ -52,6 +52,11 @@ TEST(Token, EqualsThoseOfCassandrasDrivers) {
   EXPECT_EQ(murmur3_token(""), INT64_MIN);
 }
 
+TEST(Advisor, FindsAFieldWhoseNameIsEscaped) {
+  const Target target = Target::keyspaces("CREATE TABLE t (k int PRIMARY KEY)");
+  EXPECT_EQ(size_of(target, R"({"\u006b" : 12 })").bytes, size_of(target, R"({"k":12})").bytes);
+}
+
 TEST(CalculatedShard, SpreadsSimilarKeys) {
   std::vector<int> counts(200);
   for (int i = 0; i < 100'000; ++i) ++counts[calculated_shard("order-" + std::to_string(i), 200)];
@@ -74,13 +79,13 @@ TEST(KeyspacesSize, MatchesTheGuidesExamples) {
   EXPECT_EQ(both.write_units, 2);
 }
 
-// The guide's total is 256, because its page on static columns has this row at 134 where that on row sizes has 131.
+// The guide gives 122 + 134 = 256, but its page on row sizes has the same row at 131. Rows follow that page: 253.
 TEST(KeyspacesSize, AddsUpTheGuidesRowWithAStaticColumn) {
   const KeyspacesSizer sizer(cql::parse_table(
       "CREATE TABLE t (p1 int, p2 int, c1 int, c2 int, r int, s int STATIC, PRIMARY KEY ((p1, p2), c1, c2))"));
   const Field number{.text = "6", .form = Field::Form::number};
   const KeyspacesRowSize size = sizer.size(std::vector(6, &number));
-  EXPECT_EQ(size.static_data, 256 - 134);
+  EXPECT_EQ(size.static_data, 122);
   EXPECT_EQ(size.row + row_metadata_bytes, 131);
 }
 

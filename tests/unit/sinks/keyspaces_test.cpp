@@ -44,6 +44,12 @@ TEST_F(KeyspacesRow, CostsWhatTheAdvisorSaysAndOnlyKeyspacesHasItsQuotas) {
   EXPECT_EQ(route(columns, row(1 << 20), false).units, 1025);
 }
 
+TEST_F(KeyspacesRow, EachShardIsPacedAsAPartitionOfItsOwn) {
+  options.sharding = {.shards = 200, .calculated_from = "city"};
+  constexpr std::string_view columns = "k text, shard int, city text, PRIMARY KEY ((k, shard), city)";
+  EXPECT_EQ(route(columns, R"({"k": "hot", "city": "München"})").partition, "hot, 197");
+}
+
 TEST_F(KeyspacesRow, StaticColumnsKeepAWholePartitionInOrder) {
   for (const std::string kind : {"", "STATIC"}) {
     const std::string columns = fmt::format("k int, c int, s int {}, PRIMARY KEY (k, c)", kind);

@@ -126,6 +126,17 @@ TEST_F(PacedSink, AHotKeyWaitsAndIsNamedWhileColdOnesFlow) {
   EXPECT_TRUE(pipeline.stats().hot_keys.empty());
 }
 
+TEST_F(PacedSink, ShardsWithinTheirPaceHoldARateThatOneKeyCannot) {
+  for (int row = 0; row < 2000; ++row) {
+    enqueue({fmt::format("hot,{} {} 1", row % 4, row)});
+    cloud.world.run_for(4ms);
+  }
+  cloud.world.run_for(50ms);
+  EXPECT_EQ(table.arrivals.size(), 2000);
+  EXPECT_GE(table.peak(), 240);
+  EXPECT_TRUE(pipeline.stats().hot_keys.empty());
+}
+
 TEST_F(PacedSink, TheTableIsPacedInUnits) {
   process.run(pipeline.write(parcel(numbered(500, "key-{} row 3"))));
   EXPECT_EQ(table.peak(), 300);
