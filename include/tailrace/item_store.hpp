@@ -26,6 +26,7 @@ struct AttributeSize {
 };
 
 struct ItemSize {
+  /// The largest item that DynamoDB takes.
   static constexpr size_t limit = 409'600;
 
   size_t bytes = 0;
@@ -87,8 +88,10 @@ struct ItemCondition {
 struct Placement {
   std::string attribute;
   ItemForm form = ItemForm::inlined;
+  /// Before and after compression.
   uint64_t bytes = 0;
   uint64_t stored_bytes = 0;
+  /// For people to read.
   std::string reason{};
 };
 
@@ -117,11 +120,14 @@ struct GarbageOptions {
   double read_units_per_second = 1000;
 };
 
+/// What was removed, or would be.
 struct GarbageReport {
   uint64_t unfinished_writes = 0;
   uint64_t chunks = 0;
   uint64_t objects = 0;
   uint64_t uploads = 0;
+  /// Parts that no item refers to, but that the grace still spares. A part is one value's chunks, or its object.
+  uint64_t parts_in_grace = 0;
 };
 
 struct AuditOptions {
@@ -131,6 +137,7 @@ struct AuditOptions {
 };
 
 struct AuditReport {
+  /// The items that are larger than those of the band before.
   struct Band {
     size_t up_to_bytes = 0;
     uint64_t items = 0;
@@ -153,11 +160,13 @@ struct AuditReport {
   uint64_t near_limit = 0;
   std::vector<LargeItem> largest{};
   Cost now{};
+  /// An estimate, with each attribute compressed that would gain by it.
   Cost compressed{};
 };
 
 /// Fills the start of the buffer and returns how many bytes it gave. Zero means the end.
 using ByteSource = std::function<size_t(std::span<char> buffer)>;
+/// Takes the next piece, which is valid only during the call.
 using ByteSink = std::function<void(std::string_view bytes)>;
 
 /// Keeps items of any size in a DynamoDB table. An item that fits stays an ordinary item. In one that does not, the
@@ -166,6 +175,7 @@ using ByteSink = std::function<void(std::string_view bytes)>;
 /// A reader gets one whole version or an Error. Calls block, and take turns if they come from several threads; any
 /// number of stores may share a table. After `Errc::unavailable` a write may or may not have been applied, and a
 /// condition that does not hold is `Errc::condition_failed`. Names that begin with `_tailrace` are reserved.
+/// A callback must not call the store that called it.
 class ItemStore {
  public:
   /// Contacts nothing.

@@ -89,4 +89,6 @@ Item read_item(Json json) {
   return item;
 }
 
+std::optional<Item> read_item_if_present(Json json) { return json ? std::optional(read_item(json)) : std::nullopt; }
+
 }  // namespace tailrace::dynamodb

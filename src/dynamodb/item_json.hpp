@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "support/json.hpp"
 #include "tailrace/item.hpp"
 
@@ -9,6 +11,7 @@ namespace tailrace::dynamodb {
 void write_item(JsonWriter& out, const Item& item);
 void write_value(JsonWriter& out, const AttributeValue& value);
 Item read_item(Json json);
+std::optional<Item> read_item_if_present(Json json);
 AttributeValue read_value(Json json);
 
 }  // namespace tailrace::dynamodb

@@ -7,11 +7,6 @@
 namespace tailrace::dynamodb {
 namespace {
 
-std::optional<Item> read_if_present(Json json) {
-  if (!json) return std::nullopt;
-  return read_item(json);
-}
-
 KeySchema read_keys(Json schema) {
   KeySchema keys;
   for (const Json& key : schema.elements()) {
@@ -61,7 +56,7 @@ Task<std::optional<Item>> Table::get(Item key, aws::RetryPolicy retry) {
   const aws::Reply reply = co_await send("GetItem", std::move(request), retry);
   const JsonDocument body(reply.http.body);
   count_units(&aws::Usage::Units::read, body["ConsumedCapacity"]);
-  co_return read_if_present(body["Item"]);
+  co_return read_item_if_present(body["Item"]);
 }
 
 Task<WriteResult> Table::write(std::string_view operation, JsonWriter request, Expressions expressions,
@@ -74,7 +69,7 @@ Task<WriteResult> Table::write(std::string_view operation, JsonWriter request, E
   // A write that fails its condition is billed too, but DynamoDB does not say for how much.
   count_units(&aws::Usage::Units::written, body["ConsumedCapacity"], applied ? 0 : 1);
   co_return WriteResult{.applied = applied,
-                        .item = read_if_present(body[applied ? "Attributes" : "Item"]),
+                        .item = read_item_if_present(body[applied ? "Attributes" : "Item"]),
                         .maybe_applied = reply.maybe_applied};
 }
 

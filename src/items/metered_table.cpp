@@ -13,6 +13,7 @@ namespace tailrace::items {
 namespace {
 
 using dynamodb::read_item;
+using dynamodb::read_item_if_present;
 using dynamodb::write_item;
 
 // Large writes meet throttling in the ordinary course of things, so they are patient.
@@ -33,8 +34,6 @@ double consumed_units(const JsonDocument& body) {
   }
   return units;
 }
-
-std::optional<Item> item_if_present(Json json) { return json ? std::optional(read_item(json)) : std::nullopt; }
 
 std::string_view key_type_of(const AttributeValue& value) {
   if (value.get_if<AttributeValue::Number>() != nullptr) return "N";
@@ -135,7 +134,7 @@ Task<std::optional<Item>> MeteredTable::get(Item key, dynamodb::Expressions expr
   const aws::Reply reply = co_await send("GetItem", std::move(request));
   const JsonDocument body(reply.http.body);
   usage_.read_units += consumed_units(body);
-  co_return item_if_present(body["Item"]);
+  co_return read_item_if_present(body["Item"]);
 }
 
 void MeteredTable::write_members(JsonWriter& out, const Write& write) const {
@@ -151,8 +150,9 @@ Task<WriteOutcome> MeteredTable::write(Write write, bool return_old) {
   const aws::Reply reply = co_await send(operation, std::move(request), {"ConditionalCheckFailedException"});
   const JsonDocument body(reply.http.body);
   usage_.write_units += consumed_units(body);
-  co_return WriteOutcome{
-      .applied = reply.error.empty(), .maybe_applied = reply.maybe_applied, .old = item_if_present(body["Attributes"])};
+  co_return WriteOutcome{.applied = reply.error.empty(),
+                         .maybe_applied = reply.maybe_applied,
+                         .old = read_item_if_present(body["Attributes"])};
 }
 
 Task<WriteOutcome> MeteredTable::commit(Write write, Item claim_key) {

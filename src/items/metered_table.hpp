@@ -62,7 +62,8 @@ class MeteredTable {
   /// Strongly consistent.
   Task<std::optional<Item>> get(Item key, dynamodb::Expressions expressions = {});
   Task<WriteOutcome> write(Write write, bool return_old = false);
-  /// Applies the write and deletes the claim, or does neither.
+  /// Applies the write and deletes the claim, or does neither. Unlike a `dynamodb::Transaction`, it tells which
+  /// condition failed, and tries again after a conflict or throttling.
   Task<WriteOutcome> commit(Write write, Item claim_key);
   /// Returns once none is left unprocessed. The keys must differ.
   Task<> put_batch(std::vector<Item> items);

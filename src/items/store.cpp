@@ -1,4 +1,4 @@
-// The store's writes.
+// The store's puts, updates and removals: what to write.
 #include "items/store.hpp"
 
 #include <algorithm>
@@ -14,7 +14,6 @@ namespace {
 
 using dynamodb::Expressions;
 
-constexpr int max_attempts = 8;
 constexpr size_t max_prefix_bytes = 200;
 /// UpdateItem counts its clauses towards the item limit in most regions.
 constexpr size_t update_headroom = 64;
@@ -52,86 +51,11 @@ Expressions expressions_of(ItemCondition condition) {
           .names = std::move(condition.names)};
 }
 
-Error contended(std::string_view table) {
-  return {Errc::conflict, fmt::format("other writers keep changing an item in table '{}'", table)};
-}
-
 Error condition_failed(std::string_view table) {
   return {Errc::condition_failed, fmt::format("the condition on a write to table '{}' does not hold", table)};
 }
 
-std::optional<AttributeValue> value_of(const Item& item, std::string_view name) {
-  const auto found = item.find(name);
-  return found == item.end() ? std::nullopt : std::optional(found->second);
-}
-
-std::string id_of(const std::optional<Manifest>& manifest) { return manifest ? manifest->id : ""; }
-
-Expressions only_manifest() { return {.projection = "#manifest", .names = {{"#manifest", manifest_attribute}}}; }
-
 }  // namespace
-
-/// One write of a head, with the parts that must be in place before it.
-struct Store::Change {
-  TableShape shape;
-  Item key;
-  Plan plan;
-  Expressions expressions;
-  /// Begins with the entries that an update keeps.
-  Manifest manifest{};
-  /// The attribute, if this is an update.
-  std::string updated{};
-  /// The attribute that `source` gives, if any.
-  std::string streamed{};
-  ByteSource source{};
-  /// The TTL, for the chunks.
-  Item chunk_extras{};
-
-  bool has_parts() const { return !plan.payloads.empty() || source; }
-  Item claim() const { return claim_key(key, shape.last_key(), manifest.id); }
-
-  void inherit_ttl(const Item& head, WallTime now) {
-    if (expiry_of(head, shape.ttl, now)) chunk_extras.insert(*head.find(shape.ttl));
-  }
-
-  /// Carrying entries over is safe only if the head still has them, or their parts may be gone. New chunks copy the
-  /// head's TTL, which can change without a manifest to show it.
-  void require_unchanged(const Head& head) {
-    std::string guard = head.manifest ? "#tailrace.#tailrace_id = :tailrace_seen"
-                                      : "attribute_exists(#tailrace_key) AND attribute_not_exists(#tailrace)";
-    if (has_parts() && !shape.ttl.empty()) {
-      const std::optional<AttributeValue> ttl = value_of(head.item, shape.ttl);
-      guard += ttl ? " AND #tailrace_ttl = :tailrace_ttl" : " AND attribute_not_exists(#tailrace_ttl)";
-      if (ttl) expressions.values.emplace(":tailrace_ttl", *ttl);
-    }
-    expressions.names.insert({{"#tailrace", manifest_attribute},
-                              {"#tailrace_id", "id"},
-                              {"#tailrace_key", shape.last_key()},
-                              {"#tailrace_ttl", shape.ttl}});
-    expressions.values.emplace(":tailrace_seen", id_of(head.manifest));
-    also_require(expressions, guard);
-  }
-
-  Write head_write() {
-    for (const auto& [name, entry] : plan.entries) manifest.entries.insert_or_assign(name, entry);
-    manifest.sort_key = shape.keys().sort_key;
-    manifest.ttl = shape.ttl;
-    const bool ordinary = manifest.entries.empty();
-    if (updated.empty()) {
-      if (!ordinary) plan.head.insert_or_assign(manifest_attribute, manifest.to_value());
-      return {Write::Kind::put, plan.head, expressions};
-    }
-    Write write{Write::Kind::update, key, expressions};
-    const bool moved = !plan.head.contains(updated);
-    if (!moved) write.expressions.values.emplace(":tailrace_value", plan.head.at(updated));
-    write.expressions.values.emplace(":tailrace_manifest", manifest.to_value());
-    write.expressions.names.emplace("#tailrace_name", updated);
-    write.expressions.update = moved      ? "SET #tailrace = :tailrace_manifest REMOVE #tailrace_name"
-                               : ordinary ? "SET #tailrace_name = :tailrace_value REMOVE #tailrace"
-                                          : "SET #tailrace_name = :tailrace_value, #tailrace = :tailrace_manifest";
-    return write;
-  }
-};
 
 Store::Store(aws::Client& dynamodb, aws::Client& s3, ItemStoreOptions options)
     : options_(checked(std::move(options))),
@@ -261,12 +185,11 @@ Task<WriteReport> Store::update(Item key, std::string attribute, AttributeValue 
 
     co_await table_.runtime().sleep(backoff.next(table_.runtime()));
     std::optional<Head> current = co_await read_head(key);
-    const bool unchanged = current && id_of(current->manifest) == id_of(head->manifest) &&
-                           value_of(current->item, shape.ttl) == value_of(head->item, shape.ttl);
+    const bool unchanged = current && current->id() == head->id() && current->find(shape.ttl) == head->find(shape.ttl);
     if (unchanged && !condition.expression.empty()) throw condition_failed(table_.name());
     head = std::move(current);
   }
-  throw contended(table_.name());
+  throw contended();
 }
 
 Task<std::optional<WriteReport>> Store::update_head(const Head& head, Change change, Item changed, bool cautious) {
@@ -318,133 +241,6 @@ Task<bool> Store::remove(Item key, ItemCondition condition) {
   }
   co_await release(std::move(outcome.old));
   co_return existed;
-}
-
-Task<WriteOutcome> Store::write_head(Write write, bool return_old, std::optional<Item> claim) {
-  const auto send = [&](Write each) {
-    return claim ? table_.commit(std::move(each), *claim) : table_.write(std::move(each), return_old);
-  };
-  // An update has checked the head that it requires.
-  const Names tested = write.kind == Write::Kind::update ? Names() : tested_attributes(write.expressions);
-  if (tested.empty()) co_return co_await send(std::move(write));
-
-  std::string cleared;
-  for (int attempts = 0; attempts < max_attempts; ++attempts) {
-    Write guarded = write;
-    require_inline(guarded.expressions, tested, cleared);
-    WriteOutcome outcome = co_await send(std::move(guarded));
-    if (outcome.applied || outcome.maybe_applied || outcome.claim_was_gone) co_return outcome;
-
-    const TableShape shape = co_await table_.shape();
-    const Item key = shape.key_of(write.item);
-    const std::optional<Item> item = co_await table_.get(key);
-    if (!item) co_return outcome;
-    const Head head{*item, read_manifest(*item)};
-    const bool took_bundle = co_await check_testable(head, key, tested);
-    if (!took_bundle || cleared == head.manifest->id) co_return outcome;
-    cleared = head.manifest->id;
-  }
-  throw contended(table_.name());
-}
-
-Task<bool> Store::apply(Change& change) {
-  const bool is_put = change.updated.empty();
-  if (!change.has_parts()) {
-    change.manifest.id = new_generation(table_.runtime(), table_.service_time());
-    WriteOutcome outcome = co_await write_head(change.head_write(), is_put && !options_.keep_replaced_parts);
-    if (!outcome.applied && outcome.maybe_applied) {
-      if (co_await head_refers_to(change)) co_return true;
-      throw unknown_outcome(table_.name());
-    }
-    co_await release(std::move(outcome.old));
-    co_return outcome.applied;
-  }
-
-  // A transaction does not return what it replaced. Whatever is written in between is left to the collector.
-  std::optional<Item> old;
-  if (is_put && !options_.keep_replaced_parts) old = co_await table_.get(change.key, only_manifest());
-  change.manifest.id = co_await claim_generation(change);
-  const Result<WriteOutcome> outcome = co_await attempt(write_claimed(change));
-  if (!outcome || !outcome->applied) {
-    if (!co_await settle(change, outcome)) co_return false;
-  }
-  if (old) old->insert(change.key.begin(), change.key.end());
-  co_await release(std::move(old));
-  co_return true;
-}
-
-Task<std::string> Store::claim_generation(const Change& change) {
-  for (int attempts = 0; attempts < max_attempts; ++attempts) {
-    std::string generation = new_generation(table_.runtime(), table_.service_time());
-    Write claim{.item = claim_key(change.key, change.shape.last_key(), generation)};
-    claim.item.emplace(claim_attribute, generation);
-    // An attempt that is still on its way could bring the claim back after the collector has deleted it.
-    const WriteOutcome outcome = co_await table_.write(std::move(claim));
-    if (!outcome.maybe_applied) co_return generation;
-  }
-  throw Error(Errc::unavailable, fmt::format("replies from table '{}' keep getting lost", table_.name()));
-}
-
-Task<WriteOutcome> Store::write_claimed(Change& change) {
-  int number = 0;
-  for (auto& [name, entry] : change.plan.entries) {
-    if (entry.form == ItemForm::compressed) continue;
-    parts_.locate(entry, fmt::format("{}-{}", change.manifest.id, number++), change.shape, change.key);
-    if (name == change.streamed) {
-      co_await parts_.upload(entry, change.source, change.key);
-    } else {
-      co_await parts_.write(entry, change.plan.payloads.at(name), change.shape, change.key, change.chunk_extras);
-    }
-  }
-  co_return co_await write_head(change.head_write(), false, change.claim());
-}
-
-Task<bool> Store::head_refers_to(const Change& change) {
-  const Result<std::optional<Item>> head = co_await attempt(table_.get(change.key, only_manifest()));
-  if (!head) throw unknown_outcome(table_.name());
-  const std::optional<Manifest> manifest = *head ? read_manifest(**head) : std::nullopt;
-  const auto is_ours = [&change](const auto& each) { return generation_of(each.second.part) == change.manifest.id; };
-  co_return manifest && (manifest->id == change.manifest.id || std::ranges::any_of(manifest->entries, is_ours));
-}
-
-// After a commit that did not report success: finds out whether it happened all the same, and if not, cleans up.
-// While that is unknown, nothing is deleted.
-Task<bool> Store::settle(const Change& change, const Result<WriteOutcome>& outcome) {
-  Write fence{Write::Kind::remove, change.claim()};
-  const Result<WriteOutcome> fenced = co_await attempt(table_.write(std::move(fence), true));
-  const bool never_committed = fenced && fenced->old;
-  if (fenced) {
-    if (!never_committed && co_await head_refers_to(change)) co_return true;
-    for (const auto& [name, entry] : change.plan.entries) {
-      if (!entry.part.empty()) std::ignore = co_await attempt(parts_.remove(entry, change.shape, change.key));
-    }
-  }
-  if (!outcome) throw Error(outcome.error());
-  if (outcome->maybe_applied && !never_committed) throw unknown_outcome(table_.name());
-  if (outcome->claim_was_gone) {
-    throw Error(Errc::conflict, fmt::format("a write to table '{}' took so long that it was collected", table_.name()),
-                "write it again, and give the collector a longer grace period");
-  }
-  co_return false;
-}
-
-Task<> Store::release(std::optional<Item> old_head, std::optional<std::string> only_attribute) {
-  if (options_.keep_replaced_parts || !old_head || !old_head->contains(manifest_attribute)) co_return;
-  if (const Result<> removed = co_await attempt(remove_parts(*old_head, only_attribute)); !removed) {
-    log_.warning("the parts of a replaced value are left for 'item gc': {}", removed.error().what());
-  }
-}
-
-Task<> Store::remove_parts(const Item& head, const std::optional<std::string>& only_attribute) {
-  const Manifest manifest = *read_manifest(head);
-  for (const auto& [name, entry] : manifest.entries) {
-    if (entry.part.empty() || name != only_attribute.value_or(name)) continue;
-    const TableShape shape = co_await table_.shape();
-    const Item key = shape.key_of(head);
-    if (co_await parts_.remove(entry, shape, key)) continue;
-    log_.warning("s3://{}/{} is left in place, because it was written for another table or key", entry.bucket,
-                 entry.object);
-  }
 }
 
 }  // namespace tailrace::items

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "items/change.hpp"
 #include "items/parts.hpp"
 #include "support/logger.hpp"
 
@@ -33,17 +34,15 @@ class Store {
   MeteredTable& table() { return table_; }
 
  private:
-  struct Change;
-  struct Head {
-    Item item;
-    std::optional<Manifest> manifest;
-  };
+  /// For whatever starts over when another writer or a slow replica is in the way.
+  static constexpr int max_attempts = 8;
 
   Task<WriteReport> put_large(Item item, ItemCondition condition, std::string streamed, ByteSource source);
   Task<Plan> plan(Item item, Room room);
   /// Returns nothing if the condition failed, or the head has changed. With `cautious` it leaves room for all that
   /// DynamoDB may count beside the item.
   Task<std::optional<WriteReport>> update_head(const Head& head, Change change, Item changed, bool cautious);
+
   /// Writes or removes a head, in a transaction if there is a claim. Refuses a condition that tests what is not inline.
   Task<WriteOutcome> write_head(Write write, bool return_old, std::optional<Item> claim = {});
   /// Returns false if the condition failed.
@@ -55,6 +54,7 @@ class Store {
   /// Removes the parts of a head that has been replaced. What it cannot remove is left to the collector.
   Task<> release(std::optional<Item> old_head, std::optional<std::string> only_attribute = {});
   Task<> remove_parts(const Item& head, const std::optional<std::string>& only_attribute);
+  Error contended() const;
 
   /// Nothing if it is absent, or has a manifest and DynamoDB is about to delete it.
   Task<std::optional<Head>> read_head(const Item& key);

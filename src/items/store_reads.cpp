@@ -1,3 +1,4 @@
+// The store's reads.
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -8,8 +9,6 @@
 
 namespace tailrace::items {
 namespace {
-
-constexpr int max_attempts = 8;
 
 Error damaged(std::string_view table, std::string_view attribute, std::string_view how) {
   return {Errc::corrupt_data, fmt::format("the attribute '{}' of an item in table '{}' {}", attribute, table, how),
@@ -50,7 +49,7 @@ void Store::check_fits_memory(uint64_t bytes) const {
               "stream its largest value, or raise max_bytes");
 }
 
-Task<std::optional<Store::Head>> Store::read_head(const Item& key) {
+Task<std::optional<Head>> Store::read_head(const Item& key) {
   std::optional<Item> item = co_await table_.get(key);
   if (!item) co_return std::nullopt;
   std::optional<Manifest> manifest = read_manifest(*item);
@@ -66,7 +65,7 @@ Task<std::optional<Store::Head>> Store::read_head(const Item& key) {
   co_return Head{std::move(*item), std::move(manifest)};
 }
 
-Task<std::optional<Store::Head>> Store::read_newer_head(const Item& key, int attempts) {
+Task<std::optional<Head>> Store::read_newer_head(const Item& key, int attempts) {
   if (attempts == max_attempts) throw replaced_meanwhile(table_.name());
   return read_head(key);
 }
@@ -85,7 +84,7 @@ Task<bool> Store::read_part(const Head& head, const Entry& entry, const Item& ke
   while (true) {
     if (co_await parts_.read(entry, head.manifest->sort_key, key, offset, advance)) co_return true;
     const std::optional<Head> current = co_await read_head(key);
-    if (!current || !current->manifest || current->manifest->id != head.manifest->id) co_return false;
+    if (!current || !current->manifest || current->id() != head.id()) co_return false;
     if (++misses == max_attempts) {
       throw Error(Errc::corrupt_data, fmt::format("a part of an item in table '{}' is missing", table_.name()),
                   "restore the chunk or object, and check for lifecycle rules on the bucket");

@@ -23,6 +23,7 @@ struct Lifetime : OneStore {
     cloud.world.run_for(6min);
   }
   size_t stored() const { return cloud.dynamodb.items("things").size() + cloud.s3.objects.size(); }
+  uint64_t in_grace() { return run(store.collect_garbage({})).parts_in_grace; }
   uint64_t collect_after(Duration wait) {
     cloud.world.run_for(wait);
     const GarbageReport report = run(store.collect_garbage({.remove = true}));
@@ -86,7 +87,9 @@ TEST_F(Lifetime, TheCollectorSparesYoungPartsAndWhatIsNotOurs) {
   put_row(cloud, {{"pk", "a"}, {"sk", "a note"}, {claim_attribute, std::string(33, '0')}});
   cloud.s3.objects[object + ".bak"] = "a copy";
 
-  EXPECT_EQ(run(store.collect_garbage({.remove = true})).chunks, 0);
+  const GarbageReport young = run(store.collect_garbage({.remove = true}));
+  EXPECT_EQ(young.chunks, 0);
+  EXPECT_EQ(young.parts_in_grace, 3);
   cloud.world.run_for(61min);
   run(store.collect_garbage({.remove = true}));
   cloud.world.run_for(61min);
@@ -164,13 +167,15 @@ TEST_F(Lifetime, TheGraceOfAReplacedPartBeginsWhenTheCollectorFindsIt) {
   writer.process.run(writer.store.update(key(), "p", "new"));
   writer.process.run(writer.store.update(key(), "o", "new"));
   EXPECT_EQ(run(store.collect_garbage({})).chunks, 0);
+  EXPECT_EQ(in_grace(), 2) << "the new parts are young, but in use";
   EXPECT_EQ(stored(), 6);
 
   EXPECT_EQ(collect_after(2h), 0);
-  EXPECT_THAT(log, HasSubstr("for 3600 s: 2"));
+  EXPECT_EQ(in_grace(), 2);
   EXPECT_EQ(collect_after(59min), 0);
   EXPECT_EQ(stored(), 6 + 2);
   EXPECT_EQ(collect_after(2min), 2);
+  EXPECT_EQ(in_grace(), 0);
   EXPECT_EQ(stored(), 4);
   EXPECT_TRUE(run(store.get(key())) == with(version(1), {{"p", "new"}, {"o", "new"}}));
 }

@@ -1,8 +1,7 @@
-// The collector and the audit.
+// The collector, which removes the parts that no head refers to.
 #include <algorithm>
 
 #include "dynamodb/attributes.hpp"
-#include "dynamodb/item_size.hpp"
 #include "items/store.hpp"
 
 namespace tailrace::items {
@@ -10,7 +9,7 @@ namespace {
 
 using dynamodb::find_text;
 
-constexpr size_t largest_items_shown = 20;
+bool is_before(std::string_view id, WallTime cutoff) { return time_of(id).value_or(WallTime::max()) <= cutoff; }
 
 /// The chunks or the objects that may be garbage, and the marks beside them, each by the id of its part.
 template <class Key>
@@ -20,15 +19,30 @@ struct Pieces {
   std::map<std::string, WallTime> unused_since;
   /// One key of each part that `hold_back` found no mark for.
   std::map<std::string, Key> unmarked;
+  /// The parts that are still in their grace.
+  std::set<std::string> waiting;
+
+  /// The id must be one of ours.
+  void note(const std::string& part, Key key, WallTime cutoff) {
+    if (is_before(part, cutoff)) {
+      keys.emplace(part, std::move(key));
+    } else {
+      waiting.insert(part);
+    }
+  }
+
+  void spare(const std::string& part) {
+    keys.erase(part);
+    waiting.erase(part);
+  }
 
   void note_mark(const std::string& part, Key key, WallTime since) {
     marks.emplace(part, std::move(key));
     unused_since[part] = std::max(unused_since[part], since);
   }
 
-  /// Spares the parts that were not marked by `cutoff`, with their marks, and returns how many they are.
-  size_t hold_back(WallTime cutoff) {
-    std::set<std::string> waiting;
+  /// Spares the parts that were not marked by `cutoff`, with their marks.
+  void hold_back(WallTime cutoff) {
     for (const auto& [part, key] : keys) {
       const auto marked = unused_since.find(part);
       if (marked == unused_since.end()) unmarked.emplace(part, key);
@@ -38,7 +52,6 @@ struct Pieces {
       keys.erase(part);
       marks.erase(part);
     }
-    return waiting.size();
   }
 };
 
@@ -53,8 +66,8 @@ struct Suspects {
   /// as it is when an old head has been put back.
   void spare(const std::set<std::string>& live_parts) {
     for (const std::string& part : live_parts) {
-      chunks.keys.erase(part);
-      objects.keys.erase(part);
+      chunks.spare(part);
+      objects.spare(part);
     }
   }
 };
@@ -87,15 +100,13 @@ struct LiveParts {
   }
 };
 
-bool is_before(std::string_view id, WallTime cutoff) { return time_of(id).value_or(WallTime::max()) <= cutoff; }
-
 /// An item is ours only if its key is the one that its marker implies.
 void note_suspect(const Item& item, const TableShape& shape, WallTime cutoff, Suspects& suspects) {
   const Item key = shape.key_of(item);
   const std::string part = find_text(item, part_attribute);
   const std::string generation = find_text(item, claim_attribute);
   const AttributeValue& name = key.at(shape.last_key());
-  if (is_before(part, cutoff) && is_chunk_name(name, part)) suspects.chunks.keys.emplace(part, key);
+  if (time_of(part) && is_chunk_name(name, part)) suspects.chunks.note(part, key, cutoff);
   if (const auto since = time_of_chunk_mark(name, part); since && time_of(part)) {
     suspects.chunks.note_mark(part, key, *since);
   }
@@ -118,8 +129,8 @@ Task<> list_suspects(s3::Bucket bucket, std::string prefix, WallTime cutoff, Sus
     if (const std::optional<WallTime> since = time_of_object_mark(key)) {
       const std::string part = part_in(std::string_view(key).substr(0, std::max(key.rfind('.'), prefix.size())));
       if (!part.empty()) suspects.objects.note_mark(part, key, *since);
-    } else if (const std::string part = part_in(key); is_before(part, cutoff)) {
-      suspects.objects.keys.emplace(part, key);
+    } else if (const std::string part = part_in(key); !part.empty()) {
+      suspects.objects.note(part, key, cutoff);
     }
   }
 }
@@ -159,32 +170,6 @@ Task<> sweep_bucket(s3::Bucket bucket, const Suspects& suspects, WallTime now) {
   for (const auto& [part, key] : suspects.objects.marks) co_await bucket.remove(key);
 }
 
-void add_cost(AuditReport::Cost& cost, size_t bytes) {
-  cost.bytes += bytes;
-  cost.write_units += dynamodb::write_units(bytes);
-  cost.read_units += dynamodb::read_units(bytes);
-}
-
-/// The size of the item with each attribute compressed that gains by it.
-size_t compressed_size(const Item& item, const ItemSize& size, const Room& room, const ItemStoreOptions& options) {
-  // The manifest as it is with names of ordinary length.
-  constexpr size_t usual_manifest_bytes = 100;
-  size_t bytes = size.bytes + usual_manifest_bytes;
-  for (const auto& [name, inline_bytes] : size.attributes) {
-    if (inline_bytes <= entry_overhead) break;
-    const auto rule = options.forms.find(name);
-    if (room.untouchable.contains(name) || name.starts_with(manifest_attribute) ||
-        (rule != options.forms.end() && rule->second == ItemForm::inlined)) {
-      continue;
-    }
-    const AttributeValue& value = item.at(name);
-    const size_t packed =
-        compress(options.compression, raw_bytes(value) ? *raw_bytes(value) : typed_json(value)).size();
-    bytes -= inline_bytes - std::min(inline_bytes, entry_overhead + 2 * name.size() + packed);
-  }
-  return std::min(bytes, size.bytes);
-}
-
 }  // namespace
 
 Task<GarbageReport> Store::collect_garbage(GarbageOptions options) {
@@ -221,45 +206,19 @@ Task<GarbageReport> Store::collect_garbage(GarbageOptions options) {
     }
   }
   // However old a part is, its head may have been replaced a moment ago, and still be with a reader or in a backup.
-  const size_t waiting =
-      options.grace > 0s ? suspects.chunks.hold_back(cutoff) + suspects.objects.hold_back(cutoff) : 0;
-  if (waiting > 0) {
-    log_.info("unused parts that stay until they have been marked as such for {} s: {}", options.grace.count(),
-              waiting);
+  if (options.grace > 0s) {
+    suspects.chunks.hold_back(cutoff);
+    suspects.objects.hold_back(cutoff);
   }
   if (options.remove) {
     co_await sweep_table(table_, parts_, shape, suspects.chunks);
     if (!options_.bucket.empty()) co_await sweep_bucket(parts_.bucket(), suspects, table_.service_time());
   }
-  co_return GarbageReport{suspects.claims.size(), suspects.chunks.keys.size(), suspects.objects.keys.size(),
-                          suspects.uploads.size()};
-}
-
-Task<AuditReport> Store::audit(AuditOptions options) {
-  const TableShape shape = co_await table_.shape();
-  const Room room = shape.room();
-  AuditReport report;
-  for (const size_t kilobytes : {1UZ, 4UZ, 16UZ, 64UZ, 256UZ, 400UZ}) report.distribution.push_back({kilobytes * 1024});
-
-  const auto on_page = [&](const std::vector<Item>& page) {
-    for (const Item& item : page) {
-      const ItemSize size = measure_item(item);
-      ++report.items;
-      ++std::ranges::lower_bound(report.distribution, std::min(size.bytes, ItemSize::limit), {},
-                                 &AuditReport::Band::up_to_bytes)
-            ->items;
-      add_cost(report.now, size.bytes);
-      add_cost(report.compressed, compressed_size(item, size, room, options_));
-      if (static_cast<double>(size.bytes) <= options_.warning_share * ItemSize::limit) continue;
-      ++report.near_limit;
-      report.largest.push_back({shape.key_of(item), size.bytes, size.attributes.front()});
-      std::ranges::stable_sort(report.largest, std::greater(), &AuditReport::LargeItem::bytes);
-      if (report.largest.size() > largest_items_shown) report.largest.pop_back();
-    }
-    if (options.progress) options.progress(report.items);
-  };
-  co_await table_.scan({}, false, options.read_units_per_second, on_page);
-  co_return report;
+  co_return GarbageReport{.unfinished_writes = suspects.claims.size(),
+                          .chunks = suspects.chunks.keys.size(),
+                          .objects = suspects.objects.keys.size(),
+                          .uploads = suspects.uploads.size(),
+                          .parts_in_grace = suspects.chunks.waiting.size() + suspects.objects.waiting.size()};
 }
 
 }  // namespace tailrace::items
