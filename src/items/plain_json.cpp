@@ -197,11 +197,10 @@ void parse_one(Cursor& cursor, JsonStyle style, bool allow_array, const std::fun
 
 }  // namespace
 
-void read_items(std::istream& input, JsonStyle style, const std::function<void(Item, size_t line)>& on_item) {
+void read_items(std::istream& input, JsonStyle style, const std::function<void(Item)>& on_item) {
   Cursor cursor{*input.rdbuf()};
   try {
-    while (cursor.skip_space())
-      parse_one(cursor, style, true, [&](Item item) { on_item(std::move(item), cursor.line); });
+    while (cursor.skip_space()) parse_one(cursor, style, true, on_item);
   } catch (const Error& error) {
     throw Error(error.code(), fmt::format("line {}: {}", cursor.line, error.cause()), error.remedy(),
                 error.service_code());

@@ -12,9 +12,9 @@ namespace tailrace::items {
 
 enum class JsonStyle { plain, typed };
 
-/// Reads JSON objects: one, several in a row, or an array of them. `on_item` is also given the line where each ends.
+/// Reads JSON objects: one, several in a row, or an array of them.
 /// Throws `Errc::invalid_argument` or `Errc::limit_exceeded`, naming the line.
-void read_items(std::istream& input, JsonStyle style, const std::function<void(Item, size_t line)>& on_item);
+void read_items(std::istream& input, JsonStyle style, const std::function<void(Item)>& on_item);
 
 /// Reads text that is exactly one JSON object.
 Item parse_item(std::string_view text, JsonStyle style);

@@ -11,7 +11,7 @@
 namespace tailrace::sinks {
 namespace {
 
-constexpr size_t max_requests = 64;
+constexpr size_t max_dynamodb_requests = 64;
 
 ItemStoreOptions store_options(const DynamoDbSinkOptions& options) {
   ItemStoreOptions store = options.store;
@@ -21,14 +21,14 @@ ItemStoreOptions store_options(const DynamoDbSinkOptions& options) {
 }
 
 /// One spelling for each key.
-std::string spell(const AttributeValue& key) {
+std::string key_text(const AttributeValue& key) {
   if (const auto* number = key.get_if<AttributeValue::Number>())
     return dynamodb::parse_decimal(number->text).value_or(Decimal{}).plain_text();
   const auto* text = key.get_if<std::string>();
   return text != nullptr ? *text : to_base64(*items::raw_bytes(key));
 }
 
-uint32_t units_for(uint64_t bytes) { return static_cast<uint32_t>(keys::write_units(bytes)); }
+uint32_t units_for(uint64_t bytes) { return static_cast<uint32_t>(dynamodb::write_units(bytes)); }
 
 class DynamoDbDestination final : public Destination {
  public:
@@ -40,7 +40,9 @@ class DynamoDbDestination final : public Destination {
         s3_(runtime, access, aws::s3),
         store_(dynamodb_, s3_, options_) {}
 
-  Traits traits() const override { return {options_.table, max_requests, items::MeteredTable::max_batch_items}; }
+  Traits traits() const override {
+    return {options_.table, max_dynamodb_requests, items::MeteredTable::max_batch_items};
+  }
 
   Task<Router> router() override {
     shape_ = std::make_shared<const items::TableShape>(co_await store_.table().shape());
@@ -50,8 +52,8 @@ class DynamoDbDestination final : public Destination {
       const RecordItem row = to_item(source.parcel->shard, *source.record, sources, *shape);
       const bool is_inline = items::stays_inline(row.item, row.bytes, room, options);
       // What a large item costs is known only afterwards, and the store paces its chunks.
-      return Route{.partition = spell(row.item.at(shape->keys().partition_key)),
-                   .sequence = spell(row.item.at(shape->last_key())),
+      return Route{.partition = key_text(row.item.at(shape->keys().partition_key)),
+                   .sequence = key_text(row.item.at(shape->last_key())),
                    .units = std::min(units_for(row.bytes), keys::partition_write_units),
                    .batchable = is_inline && row.is_newer.expression.empty()};
     };

@@ -28,13 +28,13 @@ Sorted route_records(const std::shared_ptr<Parcel>& parcel, const Destination::R
   return sorted;
 }
 
-class Handler final : public consumer::ShardHandler {
+class PipelineHandler final : public consumer::ShardHandler {
  public:
-  Handler(Pipeline& pipeline, Logger log, bool read_ahead)
+  PipelineHandler(Pipeline& pipeline, Logger log, bool read_ahead)
       : pipeline_(pipeline), log_(std::move(log)), read_ahead_(read_ahead) {}
-  Handler(const Handler&) = delete;
-  Handler& operator=(const Handler&) = delete;
-  ~Handler() override { withdraw_all(); }
+  PipelineHandler(const PipelineHandler&) = delete;
+  PipelineHandler& operator=(const PipelineHandler&) = delete;
+  ~PipelineHandler() override { withdraw_all(); }
 
   Task<> process(Batch batch) override {
     if (batch.empty()) co_return;
@@ -90,7 +90,7 @@ Pipeline::Pipeline(Runtime& runtime, std::unique_ptr<Destination> destination, D
       queue_(runtime, *destination_, dead_letters_, pacing, log_) {}
 
 std::unique_ptr<consumer::ShardHandler> Pipeline::handler(bool read_ahead) {
-  return std::make_unique<Handler>(*this, log_, read_ahead);
+  return std::make_unique<PipelineHandler>(*this, log_, read_ahead);
 }
 
 Task<> Pipeline::check() { co_await destination_->router(); }

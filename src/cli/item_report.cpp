@@ -1,0 +1,110 @@
+#include "cli/item_report.hpp"
+
+#include <ranges>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "items/format.hpp"
+#include "support/json.hpp"
+#include "support/text.hpp"
+
+namespace tailrace::cli {
+namespace {
+
+constexpr size_t largest_attributes_shown = 3;
+
+}  // namespace
+
+std::string item_size_text(const ItemSize& size) {
+  std::string text =
+      fmt::format("{} bytes, {} write units, {} read units", size.bytes, size.write_units, size.read_units);
+  if (size.bytes > ItemSize::limit) text += fmt::format(", {} bytes over the limit", size.bytes - ItemSize::limit);
+  const char* separator = "; largest:";
+  for (const auto& [name, bytes] : size.attributes | std::views::take(largest_attributes_shown)) {
+    text += fmt::format("{} {} ({})", std::exchange(separator, ","), printable(name), bytes);
+  }
+  return text;
+}
+
+std::string item_size_json(const ItemSize& size) {
+  JsonWriter out;
+  out.begin_object().member("bytes", size.bytes).member("writeUnits", size.write_units);
+  out.member("readUnits", size.read_units).member("fits", size.bytes <= ItemSize::limit).key("largest").begin_array();
+  for (const auto& [name, bytes] : size.attributes | std::views::take(largest_attributes_shown)) {
+    out.begin_object().member("name", name).member("bytes", bytes).end_object();
+  }
+  return out.end_array().end_object().take();
+}
+
+std::string placement_text(const Placement& placement) {
+  return fmt::format("'{}' is {} ({} bytes stored as {}): {}", printable(placement.attribute),
+                     items::form_name(placement.form), placement.bytes, placement.stored_bytes, placement.reason);
+}
+
+std::string item_write_json(const WriteReport& report, double write_units) {
+  JsonWriter out;
+  out.begin_object().member("itemBytes", report.item_bytes).member("writeUnits", write_units);
+  out.key("placements").begin_array();
+  for (const Placement& each : report.placements) {
+    out.begin_object().member("attribute", each.attribute).member("form", items::form_name(each.form));
+    out.member("bytes", each.bytes).member("storedBytes", each.stored_bytes).member("reason", each.reason).end_object();
+  }
+  return out.end_array().end_object().take();
+}
+
+std::string garbage_text(const GarbageReport& report, const GarbageOptions& options) {
+  std::string text = fmt::format("{} {} chunks, {} objects, {} uploads and {} unfinished writes, with a grace of {} s.",
+                                 options.remove ? "Removed" : "Would remove", report.chunks, report.objects,
+                                 report.uploads, report.unfinished_writes, options.grace.count());
+  if (report.parts_in_grace > 0) text += fmt::format(" Unused parts still in their grace: {}.", report.parts_in_grace);
+  return options.remove ? text : text + " Add --yes to do so.";
+}
+
+std::string garbage_json(const GarbageReport& report, const GarbageOptions& options) {
+  JsonWriter out;
+  out.begin_object().member("removed", options.remove).member("chunks", report.chunks);
+  out.member("objects", report.objects).member("uploads", report.uploads);
+  out.member("unfinishedWrites", report.unfinished_writes).member("partsInGrace", report.parts_in_grace);
+  return out.end_object().take();
+}
+
+std::string audit_json(const AuditReport& report, items::JsonStyle style) {
+  JsonWriter out;
+  out.begin_object().member("items", report.items).key("distribution").begin_array();
+  for (const auto& band : report.distribution) {
+    out.begin_object().member("upToBytes", band.up_to_bytes).member("items", band.items).end_object();
+  }
+  out.end_array().member("nearLimit", report.near_limit).key("largest").begin_array();
+  for (const auto& item : report.largest) {
+    out.begin_object().key("key").raw(items::to_json(item.key, style)).member("bytes", item.bytes);
+    out.member("largestAttribute", item.largest_attribute.name).end_object();
+  }
+  out.end_array();
+  for (const auto& [name, cost] : {std::pair("now", report.now), std::pair("compressed", report.compressed)}) {
+    out.key(name).begin_object().member("bytes", cost.bytes).member("writeUnits", cost.write_units);
+    out.member("readUnits", cost.read_units).end_object();
+  }
+  return out.end_object().take();
+}
+
+std::string audit_text(const AuditReport& report, items::JsonStyle style) {
+  constexpr uint64_t bar_width = 40;
+  std::string text = fmt::format("{} items\n", report.items);
+  for (const auto& band : report.distribution) {
+    const uint64_t bar = band.items == 0 ? 0 : 1 + band.items * (bar_width - 1) / report.items;
+    text += fmt::format("  up to {:>3} KB {:>12} {}\n", band.up_to_bytes / 1024, band.items, std::string(bar, '#'));
+  }
+  text += fmt::format("\n{} near the limit\n", report.near_limit);
+  for (const auto& item : report.largest) {
+    text += fmt::format("  {} bytes, {} of them in '{}': {}\n", item.bytes, item.largest_attribute.bytes,
+                        printable(item.largest_attribute.name), printable(items::to_json(item.key, style)));
+  }
+  text += fmt::format("\n{:<16} {:>15} {:>12} {:>12}", "Every item once", "bytes", "write units", "read units");
+  for (const auto& [name, cost] : {std::pair("now", report.now), std::pair("compressed", report.compressed)}) {
+    text += fmt::format("\n  {:<14} {:>15} {:>12} {:>12}", name, cost.bytes, cost.write_units, cost.read_units);
+  }
+  return text;
+}
+
+}  // namespace tailrace::cli
