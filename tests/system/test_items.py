@@ -11,6 +11,7 @@ import pytest
 
 from harness.aws import Aws
 from harness.items import KEY, MIB, Store, create_table, noise, read_item, typed
+from harness.processes import PROGRAM, Process
 from harness.waiting import wait_for
 
 EVERY_TYPE = {
@@ -254,3 +255,12 @@ def test_without_a_bucket_a_stream_may_take_32_mib(store, tmp_path):
     (tmp_path / "file").write_bytes(data := noise(32 * MIB))
     store.run("put", "--write-rate=1e6", f"--attach=v={tmp_path / 'file'}", item=KEY)
     assert hashlib.sha256(store.run("get", "--raw=v").stdout).digest() == hashlib.sha256(data).digest()
+
+
+def test_the_librarys_example_gets_its_item_back(tailrace, store):
+    store.create({"id": {"S": "a"}})
+    command = [PROGRAM.with_name("example_large_items"), store.name, store.name]
+    example = tailrace.adopt(Process("example", command, store.aws.environment()))
+    assert example.wait() == 0
+    assert example.output == [b"read 5000008 bytes"]
+    store.expect(store.key | {"notes": {"S": "x" * 5_000_000}})
