@@ -50,6 +50,20 @@ TEST_F(KeyspacesRow, EachShardIsPacedAsAPartitionOfItsOwn) {
   EXPECT_EQ(route(columns, R"({"k": "hot", "city": "München"})").partition, "hot, 197");
 }
 
+// Rows are stored by this rule, so no value here may change. They come from the tokens of Cassandra's Python driver.
+TEST_F(KeyspacesRow, GetsTheSameShardInEveryRelease) {
+  options.sharding = {.shards = 200, .calculated_from = "c"};
+  const auto partition = [this](std::string_view type, std::string_view json) {
+    const std::string columns = fmt::format("k int, shard int, c {}, PRIMARY KEY ((k, shard), c)", type);
+    return route(columns, fmt::format(R"({{"k": 7, "c": {}}})", json)).partition;
+  };
+  EXPECT_EQ(partition("text", R"("München")"), "7, 197");
+  EXPECT_EQ(partition("text", R"("a value that is longer than a block é")"), "7, 49");
+  EXPECT_EQ(partition("int", "-1"), "7, 152");
+  EXPECT_EQ(partition("bigint", "1000"), "7, 1");
+  EXPECT_EQ(partition("uuid", R"("4327529f-b645-dd00-b883-ec39ae448bb8")"), "7, 105");
+}
+
 TEST_F(KeyspacesRow, StaticColumnsKeepAWholePartitionInOrder) {
   for (const std::string kind : {"", "STATIC"}) {
     const std::string columns = fmt::format("k int, c int, s int {}, PRIMARY KEY (k, c)", kind);
