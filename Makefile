@@ -13,7 +13,8 @@ JOBS ?= $(shell nproc)
 BUILD := build$(if $(filter-out release,$(PRESET)),/$(PRESET))
 export TAILRACE_BUILD := $(CURDIR)/$(BUILD)
 
-.PHONY: program build configure environment servers test demo bench java peers cassandra interop soak replay scale fuzz lint format clean
+.PHONY: program build configure environment servers test demo java peers cassandra interop
+.PHONY: bench bench-alone soak replay scale fuzz lint format clean
 
 program: configure
 	cmake --build $(BUILD) -j $(JOBS) --target tailrace_program
@@ -37,11 +38,6 @@ test: build servers
 
 demo: program servers
 	@PYTHONPATH=tests python -u tools/demo.py
-
-bench: program servers
-	@PYTHONPATH=tests python bench/recovery.py
-	@PYTHONPATH=tests python bench/large_items.py
-	@python bench/keys.py --program $(BUILD)/bin/tailrace
 
 # conda-forge's Java has its own list of certificate authorities, which lacks any that were added to this machine.
 SYSTEM_TRUST := $(firstword $(wildcard /etc/ssl/certs/java/cacerts /etc/pki/java/cacerts))
@@ -70,6 +66,19 @@ cassandra: java
 ONLY_CASSANDRA := $(if $(filter-out cassandra,$(TESTS)),,$(TESTS))
 interop: program servers cassandra $(if $(ONLY_CASSANDRA),,peers)
 	pytest $(if $(ONLY_CASSANDRA),,-n $(JOBS) --dist worksteal) tests/interop -k "$(TESTS)"
+
+# The comparison with Java KCL. BENCH takes the flags of bench/compare.py, such as --short.
+bench: program servers
+	@$(MAKE) --no-print-directory build peers TARGETS="bench_reader bench_floor" KCL=3.5.1
+	$(MAVEN) --file tests/interop/java/pom.xml -Dkcl.version=3.5.1 -Dpeer.source=$(CURDIR)/bench/readers/java \
+	  -Dpeer.directory=$(TAILRACE_BUILD)/java-peer/bench dependency:build-classpath compile
+	@PYTHONPATH=tests python bench/compare.py $(BENCH)
+
+# Tailrace by itself: failover and memory, large items, and the key advisor.
+bench-alone: program servers
+	@PYTHONPATH=tests python bench/recovery.py
+	@PYTHONPATH=tests python bench/large_items.py
+	@python bench/keys.py --program $(BUILD)/bin/tailrace
 
 SEEDS ?= 1000
 SEED ?= 1

@@ -7,10 +7,11 @@ dependencies:
   # Build
   - gxx=15
   - sysroot_linux-64=2.28
-  - cmake>=3.28
+  - cmake>=4
   - ninja
   - ccache
   - mold
+  - patchelf
   # Libraries
   - asio=1.36
   - aws-sdk-cpp=1.11
@@ -39,13 +40,16 @@ dependencies:
   - pip
   - backports.zstd
   - boto3
+  - cbor2
   - h2
   - mypy
   - prometheus_client
   - pytest
   - pytest-xdist
   - ruff
+  - strace
   - tmux
+  - trustme
   # Local servers
   - flask
   - flask-cors

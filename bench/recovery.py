@@ -12,17 +12,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from fleet import Fleet
 from harness import servers
 from harness.aws import Aws
 from harness.backlog import Backlog
-from harness.ledger import Ledger
 from harness.processes import Tailrace
 from harness.proxy import Proxy
 from harness.table import LeaseTable
-from harness.traffic import Traffic
-from harness.waiting import wait_for
 
-SHARDS = 6
 BUDGET_MB = 128 * 2**20 / 1e6
 
 
@@ -62,65 +59,9 @@ class Figures:
         return iter(vars(self).values())
 
 
-class Fleet:
-    def __init__(self, aws: Aws, tailrace: Tailrace, name: str) -> None:
-        self.tailrace = tailrace
-        self.name = name
-        self.table = LeaseTable(aws, name)
-        self.traffic = Traffic(aws, aws.create_stream(name, SHARDS), interval=0.1)
-        self.ledger = Ledger(self.traffic, tailrace.processes)
-        self.workers: dict[str, Any] = {}
-
-    def start(self) -> Any:
-        name = f"worker-{len(self.tailrace.processes)}"
-        self.workers[name] = self.tailrace.worker(self.name, self.name, name)
-        return self.workers[name]
-
-    def settle(self) -> dict[str, str]:
-        """Waits until every worker has a share and every shard flows. Returns the owners."""
-        since = time.monotonic()
-
-        def flowing() -> Any:
-            owners = self.table.wait_until_shared(self.workers, SHARDS)
-            readers = {name: self.ledger.shards_read(worker, since) for name, worker in self.workers.items()}
-            return all(shard in readers[owner] for shard, owner in owners.items()) and owners
-
-        return dict(wait_for("every shard to flow", flowing, interval=0.2))
-
-    def longest_pause(self, since: float) -> float:
-        """The longest time without a record on any shard. It includes the wait for the next poll."""
-        self.settle()
-        last: dict[str, float] = {}
-        pauses = []
-        for delivery in self.ledger.deliveries():
-            if delivery.time > since and delivery.shard in last:
-                pauses.append(delivery.time - last[delivery.shard])
-            last[delivery.shard] = delivery.time
-        return float(max(pauses))
-
-    def join(self) -> float:
-        since = time.monotonic()
-        self.start()
-        return self.longest_pause(since)
-
-    def stop(self, name: str) -> float:
-        since = time.monotonic()
-        self.workers.pop(name).stop()
-        return self.longest_pause(since)
-
-    def kill(self, name: str) -> float:
-        """The time until the last of the worker's shards gives a record again."""
-        orphans = [shard for shard, owner in self.settle().items() if owner == name]
-        killed = time.monotonic()
-        self.workers.pop(name).kill()
-        self.settle()
-        later = [d for d in self.ledger.deliveries() if d.time > killed and d.worker.name != name]
-        return float(max(next(d.time for d in later if d.shard == shard) for shard in orphans) - killed)
-
-
 def measure_fleet(aws: Aws, name: str, figures: Figures) -> None:
     with Tailrace(aws) as tailrace:
-        fleet = Fleet(aws, tailrace, name)
+        fleet = Fleet(tailrace, name)
         fleet.traffic.send()
         with fleet.traffic:
             first = fleet.start()

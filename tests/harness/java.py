@@ -11,6 +11,8 @@ from harness.waiting import wait_for
 JAVA = Path(os.environ.get("TAILRACE_JAVA", Path(sys.prefix).with_name("java"))) / "bin/java"
 PEERS = BUILD / "java-peer"
 PATIENCE = 180
+# A second guard beside disableWorkerMetrics: any plain HTTP call to another host goes to a closed local port.
+LOOPBACK_ONLY = ["-Dhttp.proxyHost=127.0.0.1", "-Dhttp.proxyPort=1", "-Dhttp.nonProxyHosts=127.0.0.1"]
 JVM_FLAGS = [
     "-Xmx256m",
     "-Dfile.encoding=UTF-8",
@@ -19,10 +21,7 @@ JVM_FLAGS = [
     "-Dorg.slf4j.simpleLogger.showDateTime=true",
     "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss",
     "-Daws.cborEnabled=false",  # The local Kinesis gets CBOR wrong.
-    # A second guard beside disableWorkerMetrics: any plain HTTP call to another host goes to a closed local port.
-    "-Dhttp.proxyHost=127.0.0.1",
-    "-Dhttp.proxyPort=1",
-    "-Dhttp.nonProxyHosts=127.0.0.1",
+    *LOOPBACK_ONLY,
 ]
 
 # Leases are renewed and discovered at the default pace. Only the start and the election are quicker.
@@ -39,10 +38,10 @@ def is_installed(version):
     return JAVA.exists() and (PEERS / version / "classes/Peer.class").exists()
 
 
-def peer_command(version, stream, app, name, settings, count=None):
+def peer_command(version, stream, app, name, settings, count=None, hurried=True):
     classpath = f"{PEERS / version / 'classes'}:{(PEERS / version / 'classpath').read_text()}"
     limit = [f"-Dcount={count}"] if count else []
-    pairs = [f"{key}={value}" for key, value in (SETTINGS[version] | settings).items()]
+    pairs = [f"{key}={value}" for key, value in (SETTINGS[version] | settings if hurried else settings).items()]
     return [JAVA, *JVM_FLAGS, *limit, "-cp", classpath, "Peer", stream, app, name, *pairs]
 
 

@@ -9,6 +9,7 @@
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <mdep.outputFile>${peer.directory}/classpath</mdep.outputFile>
+    <peer.source>.</peer.source>
   </properties>
 
   <dependencies>
@@ -25,7 +26,7 @@
   </dependencies>
 
   <build>
-    <sourceDirectory>.</sourceDirectory>
+    <sourceDirectory>${peer.source}</sourceDirectory>
     <directory>${peer.directory}</directory>
   </build>
 </project>

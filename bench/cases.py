@@ -1,0 +1,33 @@
+"""What the comparison runs."""
+
+from dataclasses import dataclass
+
+from replay.kinesis import Traffic
+from replay.pages import Workload
+
+LIBRARIES = ("ours", "java")
+DAEMONS = ("our daemon", "java daemon")
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    readers: tuple[str, ...]
+    workload: Workload = Workload()
+    shards: int = 4
+    traffic: Traffic = "backlog"
+    mode: str = "POLLING"
+
+
+CASES = [
+    Case("100 B", (*LIBRARIES, "kcl-rs", "floor"), Workload(100)),
+    Case("1 KB", (*LIBRARIES, "kcl-rs", "floor")),
+    Case("50 KB", (*LIBRARIES, "floor"), Workload(50_000)),
+    Case("100 B, aggregated", (*LIBRARIES, "kcl-rs"), Workload(100, aggregated=True)),
+    Case("1 KB, fan-out", (*LIBRARIES, "floor"), mode="FANOUT"),
+    Case("1 KB, daemon", DAEMONS),
+    Case("1 KB, 64 shards", (*LIBRARIES, "floor"), shards=64),
+    Case("1 KB, 640 shards", ("ours",), shards=640),
+    Case("idle, 64 shards", LIBRARIES, shards=64, traffic="idle"),
+    Case("live, fan-out, 64 shards", (*LIBRARIES, "floor"), shards=64, traffic="live", mode="FANOUT"),
+]

@@ -1,0 +1,93 @@
+"""Runs Tailrace, Java KCL and the other readers side by side. docs/performance.md has the method.
+
+Prints Markdown tables, writes comparison.json and comparison.svg to the build folder, and exits with 1 if a target is
+missed.
+"""
+
+import argparse
+import json
+import os
+import re
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import bill
+import launch
+import measure
+import report
+from cases import CASES
+from fleet import measure_downtime
+from harness import servers
+from harness.aws import Aws
+from harness.processes import BUILD, Tailrace
+from targets import Results, judge
+
+FULL = measure.Timing(warm_up=2, java_warm_up=20, window=8)
+SHORT = measure.Timing(warm_up=1, java_warm_up=10, window=4)
+SHORT_CASES = ["100 B", "1 KB", "100 B, aggregated"]
+BILL_WINDOW = 60
+
+
+def record(results: Results, case: str, reader: str, figures: dict[str, float]) -> None:
+    print(f"{case}, {reader}: " + ", ".join(f"{report.amount(v)} {name}" for name, v in figures.items()), file=sys.stderr)
+    for name, value in figures.items():
+        results.setdefault(case, {}).setdefault(reader, {}).setdefault(name, []).append(value)
+
+
+def downtime(reader: str) -> dict[str, float]:
+    with servers.ministack() as url, Tailrace(Aws(kinesis=url, dynamodb=url)) as tailrace:
+        return measure_downtime(tailrace, "recovery", java=reader == "java")
+
+
+def measure_fleets(launcher: launch.Launcher, cases: list[str], readers: list[str], runs: int, results: Results) -> None:
+    sides = [reader for reader in ("ours", "java") if reader in readers]
+    with ThreadPoolExecutor(runs) as pool:
+        for reader in sides if "recovery" in cases else []:
+            # Java's runs are minutes of waiting, so they overlap. Ours are short enough for a busy core to show.
+            for figures in (pool.map if reader == "java" else map)(downtime, [reader] * runs):
+                record(results, "recovery", reader, figures)
+    for case in bill.CASES:
+        for reader in sides if case.name in cases else []:
+            record(results, case.name, reader, bill.measure_bill(launcher, case, reader, BILL_WINDOW))
+
+
+def describe_setup() -> str:
+    processor = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())
+    return (
+        f"{os.cpu_count()} cores of {processor and processor[1]}. Java: {' '.join(launch.JVM_FLAGS)}, "
+        f"{' or '.join(sorted({launch.heap(case) for case in CASES}))}, "
+        f"idleTimeBetweenReadsInMillis={launch.BACKLOG_PAUSE_MILLIS} when behind, no CloudWatch or worker metrics."
+    )
+
+
+def main() -> int:
+    every_case = [*(case.name for case in CASES + bill.CASES), "recovery"]
+    every_reader = sorted({reader for case in CASES for reader in case.readers})
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--short", action="store_true", help="one brief run of the main cases")
+    parser.add_argument("--case", action="append", choices=every_case, help="only this case; can be repeated")
+    parser.add_argument("--reader", action="append", choices=every_reader, help="only this reader; can be repeated")
+    arguments = parser.parse_args()
+    timing, runs = (SHORT, 1) if arguments.short else (FULL, 3)
+    cases = arguments.case or (SHORT_CASES if arguments.short else every_case)
+    readers = arguments.reader or every_reader
+
+    results: Results = {}
+    with tempfile.TemporaryDirectory(prefix="tailrace-bench-") as folder:
+        launcher = launch.Launcher(Path(folder))
+        for case in CASES:
+            for reader in case.readers * runs:
+                if case.name in cases and reader in readers:
+                    record(results, case.name, reader, measure.run(launcher, case, reader, timing))
+        measure_fleets(launcher, cases, readers, runs, results)
+
+    (BUILD / "comparison.json").write_text(json.dumps({"setup": describe_setup(), "results": results}, indent=1))
+    (BUILD / "comparison.svg").write_text(report.chart(results))
+    print(describe_setup(), "", *report.tables(results), sep="\n")
+    return 0 if all(verdict.met for verdict in judge(results)) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,84 @@
+"""How each reader is started, and with which settings."""
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from cases import Case
+from harness.aws import NOWHERE, REGION
+from harness.java import JAVA, LOOPBACK_ONLY, PEERS
+from harness.multilang import write_properties
+from harness.processes import BUILD, PROGRAM, Process
+from replay.kinesis import STREAM
+from replay.server import issue_certificates
+
+PYTHON_READER = Path(__file__).with_name("readers") / "reader.py"
+# The serial collector takes the least CPU and memory, and KCL's documents give 200 ms as the shortest pause.
+JVM_FLAGS = ["-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+BACKLOG_PAUSE_MILLIS = 200
+IDLE_PAUSE_MILLIS = 1000
+
+
+def heap(case: Case) -> str:
+    return "-Xmx1g" if case.shards > 4 and case.traffic == "backlog" else "-Xmx256m"
+
+
+class Launcher:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.authority = issue_certificates(folder)
+        self.trust_store = folder / "trust.p12"
+        store = ["-keystore", str(self.trust_store), "-storepass", "replay"]
+        command = [str(JAVA.with_name("keytool")), "-importcert", "-noprompt", "-file", str(self.authority), *store]
+        subprocess.run(command, check=True, capture_output=True)
+
+    def java(self, case: Case, classpath: str, *arguments: object) -> list[object]:
+        trust = [f"-Djavax.net.ssl.trustStore={self.trust_store}", "-Djavax.net.ssl.trustStorePassword=replay"]
+        return [JAVA, heap(case), *JVM_FLAGS, *LOOPBACK_ONLY, *trust, "-cp", classpath, *arguments]
+
+    def properties(self, case: Case, aws: Any, app: str, reports: Path) -> object:
+        return write_properties(
+            self.folder / f"{app}.properties",
+            executableName=f"{sys.executable} {PYTHON_READER} {reports}",
+            streamName=STREAM,
+            applicationName=app,
+            AwsCredentialsProvider="DefaultCredentialsProvider",
+            regionName=REGION,
+            kinesisEndpoint=aws.kinesis,
+            dynamoDBEndpoint=aws.dynamodb,
+            initialPositionInStream="TRIM_HORIZON",
+            retrievalMode=case.mode,
+            idleTimeBetweenReadsInMillis=BACKLOG_PAUSE_MILLIS,
+            shardSyncIntervalMillis=1000,
+            metricsLevel="NONE",
+            disableWorkerMetrics="true",
+            **{"cloudWatchClient.endpointOverride": NOWHERE},
+        )
+
+    def command(self, reader: str, case: Case, aws: Any, app: str, reports: Path) -> list[object]:
+        match reader:
+            case "ours":
+                return [BUILD / "bin/bench_reader", STREAM, app, f"retrievalMode={case.mode}"]
+            case "floor":
+                return [BUILD / "bin/bench_floor", aws.kinesis, self.authority, case.shards, case.mode]
+            case "java":
+                classpath = f"{PEERS / 'bench/classes'}:{(PEERS / 'bench/classpath').read_text()}"
+                pause = BACKLOG_PAUSE_MILLIS if case.traffic == "backlog" else IDLE_PAUSE_MILLIS
+                return self.java(case, classpath, "Reader", STREAM, app, case.mode, pause)
+            case "kcl-rs":
+                return [sys.executable, PYTHON_READER, reports, STREAM, app, case.mode]
+            case "our daemon":
+                return [PROGRAM, "multilang", self.properties(case, aws, app, reports)]
+            case "java daemon":
+                classpath = (BUILD / "java-daemon.classpath").read_text()
+                main = "software.amazon.kinesis.multilang.MultiLangDaemon"
+                return self.java(case, classpath, main, "--properties-file", self.properties(case, aws, app, reports))
+        raise ValueError(reader)
+
+    def start(self, reader: str, case: Case, aws: Any, app: str, *settings: str) -> tuple[Any, Path]:
+        """Returns the process, and the file that its Python reports to. `settings` are for our library alone."""
+        reports = self.folder / f"{app}.reports"
+        reports.touch()
+        environment = aws.environment(SSL_CERT_FILE=self.authority)
+        return Process(reader, [*self.command(reader, case, aws, app, reports), *settings], environment), reports

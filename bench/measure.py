@@ -1,0 +1,121 @@
+"""One run of one reader against the replay."""
+
+import contextlib
+import ctypes
+import statistics
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cases import Case
+from harness import servers
+from harness.aws import Aws
+from harness.table import LeaseTable
+from harness.waiting import wait_for
+from launch import Launcher
+from replay.pages import JSON, Page, hash_range
+from replay.server import replay
+
+START_PATIENCE = 70
+
+
+@dataclass(frozen=True)
+class Timing:
+    """In seconds. A JVM compiles as it runs, so it gets a longer warm-up."""
+
+    warm_up: float
+    java_warm_up: float
+    window: float
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of every thread and no child, and finer than the ticks in /proc."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
+        raise ProcessLookupError(pid)
+    return time.clock_gettime(clock.value)
+
+
+class Progress:
+    """What a reader has reported, with every checksum verified."""
+
+    def __init__(self, case: Case, process: Any, reports: Path) -> None:
+        self.case = case
+        self.process = process
+        self.reports = reports
+        self.lines_seen = 0
+        self.by_shard: dict[str, int] = {}
+        self.downloaded = 0
+        self.delays: list[float] = []
+
+    def update(self) -> None:
+        if not self.process.running:
+            raise RuntimeError(f"{self.process.name} has ended")
+        lines = self.reports.read_bytes().split(b"\n")[:-1]
+        lines = lines or [line for line in self.process.output if line.startswith((b"read ", b"saw ", b"downloaded "))]
+        for line in lines[self.lines_seen :]:
+            self.take(line.decode().split())
+        self.lines_seen = len(lines)
+
+    def take(self, words: list[str]) -> None:
+        match words:
+            case ["downloaded", total]:
+                self.downloaded = int(total)
+            case ["read", shard, records, checksum, _, _]:
+                if int(checksum) != self.case.workload.checksum(int(records)):
+                    raise RuntimeError(f"{self.process.name} has a wrong checksum after {records} records of {shard}")
+                self.by_shard[shard] = int(records)
+        if words[-2].startswith("sent-"):
+            self.delays.append((int(words[-1]) - int(words[-2].removeprefix("sent-"))) / 1e6)
+
+    def flowing(self, table: Any) -> bool:
+        self.update()
+        if self.case.traffic == "idle":
+            owners = table.owners()
+            return len(owners) == self.case.shards and all(owners.values())
+        return len(self.by_shard) == self.case.shards or self.downloaded > 0
+
+    def records(self, floor_bytes_per_record: float) -> float:
+        self.update()
+        return sum(self.by_shard.values()) + self.downloaded / floor_bytes_per_record
+
+
+def observe(case: Case, progress: Progress, window: float) -> dict[str, float]:
+    process, pid = progress.process, progress.process.popen.pid
+    page = Page(case.workload, hash_range(0, 1), JSON)
+    bytes_per_record = len(page.encoded) / page.length
+    Path(f"/proc/{pid}/clear_refs").write_text("5")  # Forgets the peak so far.
+    records, cpu, delays = progress.records(bytes_per_record), cpu_seconds(pid), len(progress.delays)
+    time.sleep(window)
+    records, cpu = progress.records(bytes_per_record) - records, cpu_seconds(pid) - cpu
+
+    figures = {"peak MB": process.status_field("VmHWM") * 1024 / 1e6, "threads": process.status_field("Threads")}
+    if case.traffic == "backlog":
+        return figures | {"CPU ns per record": cpu * 1e9 / records, "records per s": records / window}
+    figures["CPU %"] = 100 * cpu / window
+    if case.traffic == "live":
+        figures["p99 ms"] = statistics.quantiles(progress.delays[delays:], n=100)[-1]
+    return figures
+
+
+def run(launcher: Launcher, case: Case, reader: str, timing: Timing) -> dict[str, float]:
+    app = f"bench-{uuid.uuid4().hex[:8]}"
+    with contextlib.ExitStack() as stack:
+        kinesis = stack.enter_context(replay(launcher.folder, case.workload, case.shards, case.traffic))
+        aws = Aws(kinesis=kinesis, dynamodb=stack.enter_context(servers.ministack()))
+        table = LeaseTable(aws, app)
+        process, reports = launcher.start(reader, case, aws, app)
+        stack.callback(process.close)
+        try:
+            progress = Progress(case, process, reports)
+            wait_for(f"{reader} to read every shard", lambda: progress.flowing(table), START_PATIENCE, interval=0.5)
+            time.sleep(timing.java_warm_up if reader.startswith("java") else timing.warm_up)
+            figures = observe(case, progress, timing.window)
+            if reader != "floor" and case.traffic != "idle":
+                assert all(lease["checkpoint"]["S"].isdigit() for lease in table.leases().values()), "no checkpoint"
+        except Exception as failure:
+            failure.add_note(f"The log of {reader} in '{case.name}' ends:\n{process.log[-4000:]}")
+            raise
+        return figures

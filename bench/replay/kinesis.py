@@ -1,0 +1,119 @@
+"""The calls that a consumer makes, for one stream under any name."""
+
+import asyncio
+import functools
+import time
+from collections.abc import AsyncIterator
+from typing import Any, Literal
+
+from harness.aws import REGION, shard_id
+from harness.fan_out import frame
+from replay.pages import (ARRIVAL, CBOR, JSON, PAGE_BYTES, Encoding, Page, Workload, hash_range, sequence_number, stored_record)
+from replay.transport import Response
+
+# `live` gives each shard five records a second, whose keys tell when they were sent.
+type Traffic = Literal["backlog", "idle", "live"]
+type Document = dict[str, Any]
+
+STREAM = "replay"
+STREAM_ARN = f"arn:aws:kinesis:{REGION}:123456789012:stream/{STREAM}"
+CONSUMER = {
+    "ConsumerName": "bench",
+    "ConsumerARN": f"{STREAM_ARN}/consumer/bench:1",
+    "ConsumerStatus": "ACTIVE",
+    "ConsumerCreationTimestamp": ARRIVAL,
+    "StreamARN": STREAM_ARN,
+}
+SHARD_BYTES_PER_SECOND = 2 << 20
+LIVE_INTERVAL = 0.2
+HEARTBEAT = 5.0
+
+
+class Kinesis:
+    def __init__(self, workload: Workload, shards: int, traffic: Traffic) -> None:
+        self.workload = workload
+        self.shards = shards
+        self.traffic = traffic
+        self.free_at = [0.0] * shards
+        self.encode_page = functools.cache(Page)
+
+    def page(self, shard: int, encoding: Encoding) -> Page:
+        return self.encode_page(self.workload, hash_range(shard if self.workload.aggregated else 0, self.shards), encoding)
+
+    async def __call__(self, headers: dict[str, str], body: bytes) -> Response:
+        encoding = CBOR if headers["content-type"] == CBOR.content_type else JSON
+        operation, request = headers["x-amz-target"].partition(".")[2], encoding.load(body)
+        if operation == "GetRecords":
+            return Response(encoding.content_type, await self.get_records(request, encoding))
+        if operation == "SubscribeToShard":
+            return Response("application/vnd.amazon.eventstream", self.events(request, encoding))
+        return Response(encoding.content_type, encoding.dump(self.describe(operation, request)))
+
+    def describe(self, operation: str, request: Document) -> Document:
+        match operation:
+            case "DescribeStreamSummary":
+                summary = {"StreamName": STREAM, "StreamARN": STREAM_ARN, "StreamStatus": "ACTIVE"}
+                sizes = {"OpenShardCount": self.shards, "RetentionPeriodHours": 8760}
+                return {"StreamDescriptionSummary": summary | sizes | {"StreamCreationTimestamp": ARRIVAL}}
+            case "ListShards":
+                return {"Shards": [self.describe_shard(shard) for shard in range(self.shards)]}
+            case "DescribeStreamConsumer":
+                return {"ConsumerDescription": CONSUMER}
+            case "GetShardIterator":
+                shard = int(request["ShardId"][-12:])
+                start = self.start(shard, request["ShardIteratorType"], request.get("StartingSequenceNumber"))
+                return {"ShardIterator": f"{shard}/{start}"}
+        raise NotImplementedError(operation)
+
+    def describe_shard(self, shard: int) -> Document:
+        hashes = hash_range(shard, self.shards)
+        return {
+            "ShardId": shard_id(shard),
+            "HashKeyRange": {"StartingHashKey": str(hashes.start), "EndingHashKey": str(hashes.stop - 1)},
+            "SequenceNumberRange": {"StartingSequenceNumber": sequence_number(0, 0)},
+        }
+
+    def start(self, shard: int, kind: str, sequence: str | None) -> int:
+        if sequence is None:
+            return 0
+        return self.page(shard, JSON).position_of(sequence) + (kind == "AFTER_SEQUENCE_NUMBER")
+
+    async def take(self, shard: int, position: int, limit: int, encoding: Encoding) -> tuple[bytes, int]:
+        """Holds a reader to the shard's rate by making it wait, so that none is ever throttled."""
+        if self.traffic == "idle":
+            return b"", 0
+        page = self.page(shard, encoding)
+        await asyncio.sleep(self.free_at[shard] - time.monotonic())
+        if self.traffic == "live":
+            # Each shard keeps its own place in the interval, so that they do not all send at once.
+            now = time.monotonic()
+            self.free_at[shard] = now + LIVE_INTERVAL - (now - LIVE_INTERVAL * shard / self.shards) % LIVE_INTERVAL
+            data = self.workload.payloads[position % page.length]
+            return encoding.dump(stored_record(page.sequence_at(position), f"sent-{time.monotonic_ns()}", data)), 1
+        records, count = page.cut(position, limit)
+        self.free_at[shard] = time.monotonic() + PAGE_BYTES * count / page.length / SHARD_BYTES_PER_SECOND
+        return records, count
+
+    def reply(self, encoding: Encoding, records: bytes, **members: str) -> bytes:
+        lag = 3_600_000 if self.traffic == "backlog" else 0
+        return encoding.with_records({"MillisBehindLatest": lag, **members}, records)
+
+    async def get_records(self, request: Document, encoding: Encoding) -> bytes:
+        shard, position = map(int, request["ShardIterator"].split("/"))
+        records, count = await self.take(shard, position, request.get("Limit", 10_000), encoding)
+        return self.reply(encoding, records, NextShardIterator=f"{shard}/{position + count}")
+
+    async def events(self, request: Document, encoding: Encoding) -> AsyncIterator[bytes]:
+        def event(kind: str, payload: bytes) -> bytes:
+            headers = {":message-type": "event", ":event-type": kind, ":content-type": encoding.content_type}
+            return bytes(frame(headers, payload))
+
+        shard, start = int(request["ShardId"][-12:]), request["StartingPosition"]
+        position = self.start(shard, start["Type"], start.get("SequenceNumber"))
+        yield event("initial-response", encoding.dump({}))
+        while True:
+            records, count = await self.take(shard, position, 10_000, encoding)
+            position += count
+            last = self.page(shard, encoding).sequence_at(max(0, position - 1))
+            yield event("SubscribeToShardEvent", self.reply(encoding, records, ContinuationSequenceNumber=last))
+            await asyncio.sleep(0 if count else HEARTBEAT)

@@ -1,0 +1,62 @@
+"""The comparison's results as Markdown tables and as a chart."""
+
+import statistics
+from collections.abc import Iterator
+
+from targets import CPU, Results, judge, median
+
+COLUMNS = {"ours": "Tailrace", "java": "Java KCL", "kcl-rs": "kcl-rs", "floor": "Floor"}
+ALIASES = {"ours": "our daemon", "java": "java daemon"}
+COLOURS = {"ours": "#0b7285", "java": "#e8590c", "kcl-rs": "#862e9c", "floor": "#868e96"}
+
+
+def amount(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def cell(values: list[float] | None) -> str:
+    if not values:
+        return ""
+    spread = f" ({amount(min(values))}-{amount(max(values))})" if min(values) != max(values) else ""
+    return amount(statistics.median(values)) + spread
+
+
+def row(*cells: str) -> str:
+    return "| " + " | ".join(cells) + " |"
+
+
+def reader_in(results: Results, case: str, column: str) -> str:
+    return column if column in results[case] else ALIASES.get(column, column)
+
+
+def tables(results: Results) -> Iterator[str]:
+    yield row("Case", "Figure", *COLUMNS.values())
+    yield "|---|---|" + "--:|" * len(COLUMNS)
+    for case, readers in results.items():
+        columns = [readers.get(reader_in(results, case, column), {}) for column in COLUMNS]
+        for index, figure in enumerate(next(iter(readers.values()))):
+            yield row("" if index else case, figure, *(cell(figures.get(figure)) for figures in columns))
+    yield ""
+    yield row("Case", "Figure", "At most", "Which is", "Tailrace", "Met")
+    yield "|---|---|---|--:|--:|---|"
+    for verdict in judge(results):
+        target, figures = verdict.target, (amount(verdict.limit), amount(verdict.ours))
+        yield row(target.case, target.figure, target.wording(), *figures, "yes" if verdict.met else "**no**")
+
+
+def chart(results: Results) -> str:
+    """Bars of the CPU time per record. Each case has its own scale."""
+    shapes, y = ['<text x="10" y="22" font-weight="bold">CPU time per record, in ns (shorter is better)</text>'], 40
+    for case in results:
+        bars = {column: value for column in COLUMNS if (value := median(results, case, reader_in(results, case, column), CPU))}
+        if len(bars) < 2:
+            continue
+        shapes.append(f'<text x="10" y="{y + 12}">{case}</text>')
+        for column, value in bars.items():
+            width = 420 * value / max(bars.values())
+            shapes.append(f'<rect x="150" y="{y}" width="{width:.1f}" height="14" fill="{COLOURS[column]}"/>')
+            shapes.append(f'<text x="{156 + width:.1f}" y="{y + 12}">{COLUMNS[column]} {amount(value)}</text>')
+            y += 17
+        y += 12
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="720" height="{y}" font-family="sans-serif" font-size="13">'
+    return "\n".join([head, '<rect width="100%" height="100%" fill="white"/>', *shapes, "</svg>\n"])
