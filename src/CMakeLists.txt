@@ -1,6 +1,6 @@
 tailrace_layer(support USES fmt::fmt OpenSSL::Crypto simdjson::simdjson simdutf::simdutf)
 tailrace_layer(runtime ABOVE support USES asio::asio CURL::libcurl OpenSSL::SSL)
-tailrace_layer(aws ABOVE runtime USES aws-cpp-sdk-core AWS::aws-c-event-stream)
+tailrace_layer(aws ABOVE runtime USES aws-cpp-sdk-core AWS::aws-c-event-stream libdeflate::libdeflate_shared)
 tailrace_layer(dynamodb ABOVE aws)
 tailrace_layer(kinesis ABOVE aws)
 tailrace_layer(settings ABOVE support)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from harness.aws import REGION, shard_id
 from harness.fan_out import frame
-from replay.pages import (ARRIVAL, CBOR, JSON, PAGE_BYTES, Encoding, Page, Workload, hash_range, sequence_number, stored_record)
+from replay.pages import (ARRIVAL, CBOR, JSON,  Encoding, Page, Workload, hash_range, sequence_number, stored_record)
 from replay.transport import Response
 
 # `live` gives each shard five records a second, whose keys tell when they were sent.
@@ -91,7 +91,7 @@ class Kinesis:
             data = self.workload.payloads[position % page.length]
             return encoding.dump(stored_record(page.sequence_at(position), f"sent-{time.monotonic_ns()}", data)), 1
         records, count = page.cut(position, limit)
-        self.free_at[shard] = time.monotonic() + PAGE_BYTES * count / page.length / SHARD_BYTES_PER_SECOND
+        self.free_at[shard] = time.monotonic() + page.quota_bytes * count / page.length / SHARD_BYTES_PER_SECOND
         return records, count
 
     def reply(self, encoding: Encoding, records: bytes, **members: str) -> bytes:

@@ -110,9 +110,11 @@ class Workload:
 class Page:
     def __init__(self, workload: Workload, hashes: range, encoding: Encoding) -> None:
         self.separator = encoding.separator
+        stored = workload.stored(hashes)
+        self.quota_bytes = sum(len(key) + len(data) for key, data in stored)
         records = [
             encoding.dump(stored_record(sequence_number(PAGE_MARK, index), key, data)) + encoding.separator
-            for index, (key, data) in enumerate(workload.stored(hashes))
+            for index, (key, data) in enumerate(stored)
         ]
         self.length = len(records)
         self.offsets = list(itertools.accumulate(map(len, records), initial=0))

@@ -4,8 +4,8 @@
 #include <memory>
 #include <span>
 
-#include <aws/checksums/crc.h>
 #include <aws/event-stream/event_stream.h>
+#include <libdeflate.h>
 
 #include "aws/service_error.hpp"
 
@@ -26,7 +26,8 @@ uint32_t read_u32(std::string_view bytes, size_t offset) {
 const uint8_t* bytes_of(std::string_view text) { return reinterpret_cast<const uint8_t*>(text.data()); }
 
 void check_crc(std::string_view bytes, size_t covered) {
-  if (aws_checksums_crc32_ex(bytes_of(bytes), covered, 0) != read_u32(bytes, covered)) malformed("a wrong checksum");
+  // On x86-64, the SDK's own CRC-32 takes longer than TLS does.
+  if (libdeflate_crc32(0, bytes.data(), covered) != read_u32(bytes, covered)) malformed("a wrong checksum");
 }
 
 std::map<std::string, std::string> text_headers(std::string_view bytes) {

@@ -6,6 +6,9 @@
 namespace tailrace::consumer {
 namespace {
 
+constexpr size_t bytes_per_turn = size_t{4} << 20;
+constexpr size_t least_turns = 4;
+
 size_t left(size_t limit, size_t taken) { return limit - std::min(limit, taken); }
 
 }  // namespace
@@ -22,6 +25,13 @@ size_t MemoryBudget::used() const {
   return used_;
 }
 
+size_t MemoryBudget::turns() const { return std::max(least_turns, capacity_ / bytes_per_turn); }
+
+size_t MemoryBudget::backlog_turns() const {
+  const std::scoped_lock lock(mutex_);
+  return turns();
+}
+
 MemoryAccount::MemoryAccount(std::shared_ptr<MemoryBudget> budget) : budget_(std::move(budget)) {
   const std::scoped_lock lock(budget_->mutex_);
   ++budget_->accounts_;
@@ -34,7 +44,7 @@ MemoryAccount::~MemoryAccount() {
 
 size_t MemoryAccount::room() const {
   const std::scoped_lock lock(budget_->mutex_);
-  const size_t spare = left(budget_->capacity_ / 2, budget_->used_) / budget_->accounts_;
+  const size_t spare = left(budget_->capacity_ / 2, budget_->used_) / std::min(budget_->accounts_, budget_->turns());
   return std::min(std::max(left(share(), held_), spare), left(budget_->capacity_, budget_->used_));
 }
 

@@ -16,9 +16,13 @@ class MemoryBudget {
   static std::shared_ptr<MemoryBudget> of_process(size_t capacity);
 
   size_t used() const;
+  /// How many shards may read a backlog at once. If all could, each would get too little to be worth a request.
+  size_t backlog_turns() const;
 
  private:
   friend class MemoryAccount;
+
+  size_t turns() const;
 
   mutable std::mutex mutex_;
   size_t capacity_;

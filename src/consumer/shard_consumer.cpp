@@ -72,10 +72,10 @@ Task<> ShardConsumer::wind_down() {
 
 std::unique_ptr<ShardReader> ShardConsumer::make_reader() {
   if (registration_ != nullptr) {
-    return std::make_unique<ShardSubscriber>(*registration_, shared_.settings, shared_.log, watch_, memory_,
+    return std::make_unique<ShardSubscriber>(*registration_, shared_, watch_, memory_,
                                              tenure_.lease(), progress_.finished());
   }
-  return std::make_unique<ShardPoller>(stream_, shared_.settings, shared_.log, watch_, memory_, tenure_.lease(),
+  return std::make_unique<ShardPoller>(stream_, shared_, watch_, memory_, tenure_.lease(),
                                        progress_.finished());
 }
 

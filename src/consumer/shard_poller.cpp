@@ -15,32 +15,33 @@ constexpr int throttles_before_warning = 5;
 
 }  // namespace
 
-ShardPoller::ShardPoller(kinesis::Stream& stream, const Settings& settings, const Logger& log, ShardWatch& watch,
-                         std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position)
-    : stream_(stream),
-      runtime_(stream.client().runtime()),
-      settings_(settings),
-      log_(log),
-      watch_(watch),
+ShardPoller::ShardPoller(kinesis::Stream& stream, Shared& shared, ShardWatch& watch, std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position)
+: stream_(stream),
+      runtime_(shared.runtime), settings_(shared.settings), log_(shared.log), watch_(watch), backlog_turns_(shared.backlog_turns),
       memory_(std::move(memory)),
       shard_id_(lease.shard_id()),
       decoding_{.shard_range = lease.range.value_or(kinesis::HashRange{}), .after = std::move(position)},
       cursor_(kinesis::cursor_after(decoding_.after, lease.start_at)) {}
 
-Task<int> ShardPoller::wait_for_memory(Reservation& reservation) {
+Task<> ShardPoller::wait_for_memory(Reservation& reservation) {
   if (oversized_ > 0) {
     while (!reservation.try_grow_to(oversized_, true)) co_await watch_.wait_for_memory();
-    co_return 1;
+    co_return;
   }
   while (memory_->room() < record_cost_ && memory_->held() > 0) co_await watch_.wait_for_memory();
-  // With a margin, since a reply that does not fit is wasted.
+  }
+
+int ShardPoller::records_that_fit() const {
+ if (oversized_ > 0) return 1;
+// With a margin, since a reply that does not fit is wasted.
   const size_t fitting = memory_->room() / record_cost_ * 3 / 4;
-  co_return static_cast<int>(std::clamp<size_t>(fitting, 1, static_cast<size_t>(settings_.max_records)));
+  return static_cast<int>(std::clamp<size_t>(fitting, 1, static_cast<size_t>(settings_.max_records)));
 }
 
 void ShardPoller::take_note(const Fetched& fetched, size_t cost, Instant started) {
   const kinesis::RecordsReply& reply = fetched.reply;
   iterator_ = reply.next_iterator;
+  needs_turn_ = !fetched.caught_up;
   oversized_ = 0;
   if (reply.stored_records > 0) {
     cursor_ = {"AFTER_SEQUENCE_NUMBER", reply.last_sequence_number};
@@ -63,7 +64,10 @@ Task<> ShardPoller::find_children(kinesis::RecordsReply& reply) {
 /// Null if the reply did not fit in memory.
 Task<std::shared_ptr<Fetched>> ShardPoller::fetch() {
   Reservation reservation(memory_);
-  const int limit = co_await wait_for_memory(reservation);
+  co_await wait_for_memory(reservation);
+  Pending turn;
+  if (needs_turn_) turn = co_await backlog_turns_.take();
+  const int limit = records_that_fit();
   const metrics::Scope& scope = watch_.metrics().fetches();
   if (iterator_.empty())
     iterator_ =
@@ -110,6 +114,7 @@ Task<std::shared_ptr<Fetched>> ShardPoller::next() {
 
     const Error& error = result.error();
     if (coordination::is_fatal(error)) throw Error(error);
+    if (error.code() == Errc::unavailable) needs_turn_ = false;
     if (!aws::is_transient(error)) iterator_.clear();
     if (error.service_code() == "ExpiredIteratorException") {
       watch_.metrics().note_expired_iterator();

@@ -11,15 +11,15 @@ namespace tailrace::consumer {
 class ShardPoller final : public ShardReader {
  public:
   /// Reading begins after `position`.
-  ShardPoller(kinesis::Stream& stream, const Settings& settings, const Logger& log, ShardWatch& watch,
-              std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position);
+  ShardPoller(kinesis::Stream& stream, Shared& shared, ShardWatch& watch, std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position);
 
   Task<std::shared_ptr<Fetched>> next() override;
   void disconnect() override { iterator_.clear(); }
 
  private:
   Task<std::shared_ptr<Fetched>> fetch();
-  Task<int> wait_for_memory(Reservation& reservation);
+  Task<> wait_for_memory(Reservation& reservation);
+  int records_that_fit() const;
   void take_note(const Fetched& fetched, size_t cost, Instant started);
   Task<> find_children(kinesis::RecordsReply& reply);
 
@@ -28,6 +28,7 @@ class ShardPoller final : public ShardReader {
   const Settings& settings_;
   const Logger& log_;
   ShardWatch& watch_;
+  Turns& backlog_turns_;
   std::shared_ptr<MemoryAccount> memory_;
   std::string shard_id_;
   kinesis::DecodeOptions decoding_;
@@ -36,6 +37,8 @@ class ShardPoller final : public ShardReader {
   kinesis::Cursor cursor_;
   std::string iterator_;
   Instant next_read_at_{};
+  /// A shard that has caught up need not wait in line, and one whose reads fail must not hold the line up.
+  bool needs_turn_ = true;
   /// The memory that a stored record has lately needed.
   size_t record_cost_ = 4096;
   /// The memory that the next record alone is known to need.

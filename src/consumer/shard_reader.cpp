@@ -6,7 +6,7 @@ namespace tailrace::consumer {
 
 Task<std::shared_ptr<Fetched>> decode(Runtime& runtime, std::string body, Reservation memory, size_t room,
                                       kinesis::DecodeOptions options) {
-  options.max_records = std::max(body.size(), room / 2) / sizeof(Record);
+  options.max_records = std::max(body.size() / 4 * 3, room / 2) / sizeof(Record);
   auto work = [text = std::move(body), reservation = std::move(memory), options]() mutable {
     auto decoded =
         std::make_shared<Fetched>(std::move(reservation), kinesis::decode_records_reply(std::move(text), options));

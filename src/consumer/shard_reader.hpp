@@ -7,7 +7,7 @@
 
 namespace tailrace::consumer {
 
-/// While a reply is decoded, both its text and its records are in memory.
+/// Beside a reply's own bytes, decoding needs room for the list of its records.
 inline constexpr size_t decoding_factor = 2;
 inline constexpr Duration memory_poll_interval = 50ms;
 

@@ -17,13 +17,10 @@ constexpr int blanks_before_warning = 20;
 
 }  // namespace
 
-ShardSubscriber::ShardSubscriber(Registration& registration, const Settings& settings, const Logger& log,
-                                 ShardWatch& watch, std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease,
+ShardSubscriber::ShardSubscriber(Registration& registration, const Shared& shared, ShardWatch& watch, std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease,
                                  Position position)
     : registration_(registration),
-      runtime_(registration.stream().client().runtime()),
-      settings_(settings),
-      log_(log),
+      runtime_(shared.runtime), settings_(shared.settings), log_(shared.log),
       watch_(watch),
       memory_(std::move(memory)),
       shard_id_(lease.shard_id()),

@@ -11,7 +11,7 @@ namespace tailrace::consumer {
 class ShardSubscriber final : public ShardReader {
  public:
   /// Reading begins after `position`.
-  ShardSubscriber(Registration& registration, const Settings& settings, const Logger& log, ShardWatch& watch,
+  ShardSubscriber(Registration& registration, const Shared& shared, ShardWatch& watch,
                   std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position);
 
   Task<std::shared_ptr<Fetched>> next() override;

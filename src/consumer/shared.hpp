@@ -9,6 +9,7 @@
 #include "consumer/shard_handler.hpp"
 #include "coordination/streams.hpp"
 #include "metrics/metrics.hpp"
+#include "runtime/turns.hpp"
 
 namespace tailrace::consumer {
 
@@ -32,6 +33,7 @@ struct Shared {
   Counters& counters;
   HandlerFactory make_handler;
 
+  Turns backlog_turns{runtime, memory->backlog_turns()};
   Pauses pauses{};
   /// Each enters and removes itself.
   std::list<ShardWatch*> watches{};

@@ -28,7 +28,7 @@ class FieldReader {
   explicit FieldReader(std::string_view message) : rest_(message) {}
 
   /// False at the end, and at a malformed field.
-  bool next() {
+  [[gnu::always_inline]] bool next() {
     if (rest_.empty()) return false;
     malformed_ = !read_varint(tag_) || tag_ >> 3 == 0 || !read_value();
     return !malformed_;
@@ -39,7 +39,7 @@ class FieldReader {
   std::string_view bytes() const { return bytes_; }
 
  private:
-  bool read_value() {
+  [[gnu::always_inline]] bool read_value() {
     switch (static_cast<Wire>(tag_ & 7)) {
       case Wire::varint:
         return read_varint(number_);
@@ -76,11 +76,8 @@ class FieldReader {
   bool malformed_ = false;
 };
 
-std::optional<std::string_view> verified_message(std::string_view data) {
-  if (data.size() <= magic.size() + digest_size || !data.starts_with(magic)) return std::nullopt;
-  const std::string_view message = data.substr(magic.size(), data.size() - magic.size() - digest_size);
-  if (!std::ranges::equal(md5(message), data.substr(data.size() - digest_size))) return std::nullopt;
-  return message;
+std::string_view message_in(std::string_view aggregate) {
+  return aggregate.substr(magic.size(), aggregate.size() - magic.size() - digest_size);
 }
 
 void append_varint(std::string& out, uint64_t value) {
@@ -96,9 +93,27 @@ void append_field(std::string& out, uint64_t field_tag, std::string_view bytes) 
 
 }  // namespace
 
+std::vector<bool> find_aggregates(std::span<const Record> stored) {
+  std::vector<size_t> candidates;
+  std::vector<std::string_view> messages;
+  for (size_t index = 0; index < stored.size(); ++index) {
+    const std::string_view data = stored[index].data();
+    if (data.size() <= magic.size() + digest_size || !data.starts_with(magic)) continue;
+    candidates.push_back(index);
+    messages.push_back(message_in(data));
+  }
+  const std::vector<Md5> digests = md5_of_each(messages);
+  std::vector<bool> found(stored.size());
+  for (size_t number = 0; const size_t index : candidates)
+    found[index] = stored[index].data().ends_with(std::string_view(digests[number++].data(), digest_size));
+  return found;
+}
+
 bool Deaggregator::read_key_tables(std::string_view message) {
   partition_keys_.clear();
   hash_keys_.clear();
+ routing_hashes_.clear();
+ routing_keys_.clear();
   FieldReader field(message);
   while (field.next()) {
     if (field.tag() == partition_key_table) partition_keys_.push_back({field.bytes()});
@@ -126,29 +141,39 @@ bool Deaggregator::read_record(std::string_view message, Record::Fields& record)
   record.explicit_hash_key = hash_index ? hash_keys_[*hash_index].text : "";
 
   Key& routing = hash_index ? hash_keys_[*hash_index] : partition_keys_[*key_index];
-  if (std::exchange(routing.checked, true) || (!hash_index && range_ == HashRange{})) return true;
-  const std::optional<HashKey> hash = hash_index ? parse_hash_key(routing.text) : hash_of(routing.text);
-  if (hash && !range_.contains(*hash)) misrouted_ = true;
+  if (std::exchange(routing.routes, true)) return true;
+  if (!hash_index) {
+    routing_keys_.push_back(routing.text);
+    return true;
+  }
+  const std::optional<HashKey> hash = parse_hash_key(routing.text);
+  if (hash) routing_hashes_.push_back(*hash);
   return hash.has_value();
 }
 
-void Deaggregator::unpack(const Record::Fields& stored, std::vector<Record>& out) {
+bool Deaggregator::is_misrouted() const {
+  if (range_ == HashRange{}) return false;
+  const auto is_outside = [this](HashKey hash) { return !range_.contains(hash); };
+  return std::ranges::any_of(routing_hashes_, is_outside) ||
+         std::ranges::any_of(md5_of_each(routing_keys_), is_outside, to_hash_key);
+}
+
+void Deaggregator::unpack(const Record& stored, std::vector<Record>& out) {
   const auto first = static_cast<std::ptrdiff_t>(out.size());
-  const std::optional<std::string_view> message = verified_message(stored.data);
-  bool valid = message && read_key_tables(*message);
-  misrouted_ = false;
-  if (valid) {
-    Record::Fields inner = stored;
-    inner.aggregated = true;
-    for (FieldReader field(*message); valid && field.next();) {
-      if (field.tag() != inner_record) continue;
-      valid = read_record(field.bytes(), inner);
-      out.emplace_back(inner);
-      ++inner.sub_sequence_number;
-    }
+  const std::string_view message = message_in(stored.data());
+  Record::Fields inner{.sequence_number = stored.sequence_number(),
+                       .arrival_time = stored.arrival_time(),
+                       .aggregated = true,
+                       .encrypted = stored.encrypted()};
+  bool valid = read_key_tables(message);
+  for (FieldReader field(message); valid && field.next();) {
+    if (field.tag() != inner_record) continue;
+    valid = read_record(field.bytes(), inner);
+    out.emplace_back(inner);
+    ++inner.sub_sequence_number;
   }
-  if (!valid || misrouted_) out.erase(out.begin() + first, out.end());
-  if (!valid) out.emplace_back(stored);
+  if (!valid || is_misrouted()) out.erase(out.begin() + first, out.end());
+  if (!valid) out.push_back(stored);
 }
 
 std::string make_aggregate(std::span<const Entry> entries) {

@@ -9,29 +9,35 @@
 
 namespace tailrace::kinesis {
 
+/// For each record, whether it has an aggregate's prefix and digest.
+std::vector<bool> find_aggregates(std::span<const Record> stored);
+
 /// Undoes the Kinesis Producer Library's aggregation, without copying any payload.
 class Deaggregator {
  public:
   explicit Deaggregator(HashRange shard_range) : range_(shard_range) {}
 
-  /// Appends the records that `stored` holds. Whatever is not a wholly valid aggregate is appended as it is. An
-  /// aggregate with a key outside the shard's range is dropped, because the KPL has sent its records again.
-  void unpack(const Record::Fields& stored, std::vector<Record>& out);
+  /// Appends the records inside one that `find_aggregates` has found. If it is not wholly valid, it is appended as it
+  /// is. One with a key outside the shard's range is dropped, because the KPL has sent its records again.
+  void unpack(const Record& stored, std::vector<Record>& out);
 
  private:
   struct Key {
     std::string_view text;
-    bool checked = false;
+    bool routes = false;
   };
 
   bool read_key_tables(std::string_view message);
   bool read_record(std::string_view message, Record::Fields& record);
+  bool is_misrouted() const;
 
   HashRange range_;
   // These describe the aggregate in hand, and are members so that their memory is reused.
   std::vector<Key> partition_keys_;
   std::vector<Key> hash_keys_;
-  bool misrouted_ = false;
+  /// What the records were routed by: the hash key where they have one, or else the partition key.
+  std::vector<HashKey> routing_hashes_;
+  std::vector<std::string_view> routing_keys_;
 };
 
 /// Packs one or more entries. Consumers drop the result unless it lands in a shard whose range holds all their keys.

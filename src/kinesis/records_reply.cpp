@@ -20,112 +20,153 @@ namespace ondemand = simdjson::ondemand;
   throw Error(Errc::corrupt_data, "Kinesis sent malformed records: " + std::string(why));
 }
 
-/// Reads a string in place unless it has escapes, which saves copying every payload once more.
-std::string_view text_of(ondemand::value value) {
-  std::string_view token = value.raw_json_token();
-  if (!token.starts_with('"') || token.contains('\\')) return value.get_string().value();
-  return token.substr(1, token.rfind('"') - 1);
-}
+/// Decodes each string over its own text, which is never shorter. A second buffer would cost more than the decoding.
+class InPlaceReader {
+ public:
+  explicit InPlaceReader(std::string& body) : body_(body) {}
 
-/// Finds the stored records, still as views into the reply, with their data in base64.
-std::vector<Record::Fields> locate_records(ondemand::array array) {
-  std::vector<Record::Fields> records;
-  for (ondemand::object object : array) {
-    Record::Fields& record = records.emplace_back();
-    for (ondemand::field field : object) {
-      const ondemand::raw_json_string name = field.key();
+  /// Returns the records as Kinesis stores them, and puts the other members in `reply`.
+  std::vector<Record> read(RecordsReply& reply) {
+    thread_local ondemand::parser parser;
+    ondemand::document document = parser.iterate(body_.data(), body_.size(), body_.capacity());
+    std::optional<std::vector<Record>> stored;
+    for (ondemand::field field : document.get_object()) {
+      const std::string_view name = field.escaped_key();
       ondemand::value value = field.value();
-      if (name == "Data") {
-        record.data = text_of(value);
-      } else if (name == "SequenceNumber") {
-        record.sequence_number = text_of(value);
-      } else if (name == "PartitionKey") {
-        record.partition_key = text_of(value);
-      } else if (name == "ApproximateArrivalTimestamp") {
-        record.arrival_time = from_epoch_millis(std::llround(value.get_double().value() * 1000));
-      } else if (name == "EncryptionType") {
-        record.encrypted = !value.is_null() && text_of(value) != "NONE";
+      if (value.is_null()) continue;
+      if (name == "Records") {
+        stored = read_records(value.get_array());
+      } else if (name == "NextShardIterator" || name == "ContinuationSequenceNumber") {
+        reply.next_iterator = read_text(value);
+      } else if (name == "MillisBehindLatest") {
+        reply.millis_behind_latest = value.get_int64();
+      } else if (name == "ChildShards") {
+        const JsonDocument children(value.raw_json());
+        for (const Json& child : children.root().elements()) reply.children.push_back(read_shard(child));
       }
     }
-    if (record.sequence_number.empty() || !all_digits(record.sequence_number)) malformed("a bad sequence number");
-    if (record.data.data() == nullptr) malformed("a record without data");
+    if (!stored) malformed("no Records");
+    return std::move(*stored);
   }
-  return records;
-}
 
-std::vector<Record::Fields> read_envelope(const std::string& body, RecordsReply& reply) {
-  thread_local ondemand::parser parser;
-  ondemand::document document = parser.iterate(body.data(), body.size(), body.capacity());
-  std::optional<std::vector<Record::Fields>> stored;
-  for (ondemand::field field : document.get_object()) {
-    const ondemand::raw_json_string name = field.key();
-    ondemand::value value = field.value();
-    if (value.is_null()) continue;
-    if (name == "Records") {
-      stored = locate_records(value.get_array());
-    } else if (name == "NextShardIterator" || name == "ContinuationSequenceNumber") {
-      reply.next_iterator = text_of(value);
-    } else if (name == "MillisBehindLatest") {
-      reply.millis_behind_latest = value.get_int64();
-    } else if (name == "ChildShards") {
-      const JsonDocument children(value.raw_json());
-      for (const Json& child : children.root().elements()) reply.children.push_back(read_shard(child));
+ private:
+  std::vector<Record> read_records(ondemand::array array) {
+    std::vector<Record> records;
+    records.reserve(array.count_elements());
+    for (ondemand::object object : array) {
+      Record::Fields record;
+      for (ondemand::field field : object) {
+        const std::string_view name = field.escaped_key();
+        ondemand::value& value = field.value();
+        if (name == "Data") {
+          record.data = read_base64(value);
+        } else if (name == "SequenceNumber") {
+          record.sequence_number = quoted_text(value);
+        } else if (name == "PartitionKey") {
+          record.partition_key = read_text(value);
+        } else if (name == "ApproximateArrivalTimestamp") {
+          record.arrival_time = from_epoch_millis(std::llround(value.get_double().value() * 1000));
+        } else if (name == "EncryptionType") {
+          record.encrypted = !value.is_null() && read_text(value) != "NONE";
+        }
+      }
+      if (!all_digits(record.sequence_number)) malformed("a bad sequence number");
+      if (record.data.data() == nullptr) malformed("a record without data");
+      records.emplace_back(record);
     }
+    return records;
   }
-  if (!stored) malformed("no Records");
-  return std::move(*stored);
-}
 
-/// Decodes the payloads into one buffer, copies the keys beside them, and points the records there.
-void move_into_buffer(std::vector<Record::Fields>& stored, RecordsReply& reply) {
-  for (const Record::Fields& record : stored) {
-    reply.buffer_size += simdutf::maximal_binary_length_from_base64(record.data.data(), record.data.size()) +
-                         record.partition_key.size() + record.sequence_number.size();
+  /// With any escapes still in it.
+  static std::string_view quoted_text(ondemand::value& value) {
+    const std::string_view token = value.raw_json_token();
+    if (!token.starts_with('"')) malformed("another type where a string should be");
+    return token.substr(1, token.rfind('"') - 1);
   }
-  reply.buffer = std::make_unique_for_overwrite<char[]>(reply.buffer_size);  // NOLINT(modernize-avoid-c-arrays)
-  char* next = reply.buffer.get();
-  const auto take = [&next](size_t size) { return std::string_view(std::exchange(next, next + size), size); };
-  for (Record::Fields& record : stored) {
-    const simdutf::result decoded = simdutf::base64_to_binary(record.data.data(), record.data.size(), next);
+
+  std::string_view overwrite(std::string_view place, std::string_view bytes) {
+    char* start = body_.data() + (place.data() - body_.data());
+    return {start, bytes.copy(start, place.size())};
+  }
+
+  std::string_view read_text(ondemand::value& value) {
+    const std::string_view text = quoted_text(value);
+    return text.contains('\\') ? overwrite(text, value.get_string().value()) : text;
+  }
+
+  std::string_view read_base64(ondemand::value& value) {
+    const std::string_view text = quoted_text(value);
+    if (scratch_.size() < text.size()) scratch_.resize(text.size());
+    simdutf::result decoded = simdutf::base64_to_binary(text.data(), text.size(), scratch_.data());
+    if (decoded.error != simdutf::SUCCESS) {
+      const std::string_view unescaped = value.get_string();  // JSON allows "\/".
+      decoded = simdutf::base64_to_binary(unescaped.data(), unescaped.size(), scratch_.data());
+    }
     if (decoded.error != simdutf::SUCCESS) malformed("data that is not base64");
-    record.data = take(decoded.count);
-    for (std::string_view* text : {&record.partition_key, &record.sequence_number}) {
-      std::ranges::copy(*text, next);
-      *text = take(text->size());
-    }
-    reply.stored_bytes += record.data.size() + record.partition_key.size();
+    return overwrite(text, {scratch_.data(), decoded.count});
   }
+
+  std::string& body_;
+  /// simdutf does not promise that its input and output may overlap.
+  std::string scratch_;
+};
+
+/// With the padding that simdjson reads, and little more, since the records keep all of it.
+std::unique_ptr<std::string> fitted_buffer(std::string body) {
+  const size_t padded = body.size() + simdjson::SIMDJSON_PADDING;
+  if (body.capacity() >= padded && body.capacity() <= padded + (padded / 8))
+    return std::make_unique<std::string>(std::move(body));
+  auto buffer = std::make_unique<std::string>();
+  buffer->reserve(padded);
+  buffer->append(body);
+  return buffer;
+}
+
+/// Notes the stored records that the reply stands for.
+void summarise(std::span<const Record> stored, RecordsReply& reply) {
+  reply.stored_records = stored.size();
+  if (stored.empty()) return;
+  reply.first_sequence_number = stored.front().sequence_number();
+  reply.first_arrival = stored.front().arrival_time();
+  reply.last_sequence_number = stored.back().sequence_number();
+  reply.last_arrival = stored.back().arrival_time();
+}
+
+void deaggregate(std::vector<Record> stored, const DecodeOptions& options, RecordsReply& reply) {
+  const std::vector<bool> aggregates = find_aggregates(stored);
+  if (!std::ranges::contains(aggregates, true) && stored.size() <= options.max_records) {
+    summarise(stored, reply);
+    reply.records = std::move(stored);
+    return;
+  }
+  Deaggregator deaggregator(options.shard_range);
+  size_t taken = 0;
+  for (; taken < stored.size() && reply.records.size() <= options.max_records; ++taken) {
+    if (aggregates[taken]) {
+      deaggregator.unpack(stored[taken], reply.records);
+    } else {
+      reply.records.push_back(stored[taken]);
+    }
+    if (taken == 0) reply.records.reserve(std::min(reply.records.size() * stored.size(), options.max_records));
+  }
+  summarise(std::span(stored).first(taken), reply);
+  reply.truncated = taken < stored.size();
+  if (reply.truncated) reply.next_iterator.clear();
 }
 
 }  // namespace
 
 RecordsReply decode_records_reply(std::string body, const DecodeOptions& options) {
-  RecordsReply reply;
-  std::vector<Record::Fields> stored;
-  body.reserve(body.size() + simdjson::SIMDJSON_PADDING);
+  RecordsReply reply{.buffer = fitted_buffer(std::move(body))};
+  std::vector<Record> stored;
   try {
-    stored = read_envelope(body, reply);
+    stored = InPlaceReader(*reply.buffer).read(reply);
   } catch (const simdjson::simdjson_error& error) {
     malformed(error.what());
   }
-  move_into_buffer(stored, reply);
-  std::string().swap(body);
-
-  Deaggregator deaggregator(options.shard_range);
-  reply.records.reserve(stored.size());
-  for (const Record::Fields& record : stored) {
-    reply.truncated = reply.records.size() > options.max_records;
-    if (reply.truncated) break;
-    deaggregator.unpack(record, reply.records);
-    ++reply.stored_records;
-  }
-  if (reply.stored_records > 0) {
-    reply.first_sequence_number = stored.front().sequence_number;
-    reply.first_arrival = stored.front().arrival_time;
-    reply.last_sequence_number = stored[reply.stored_records - 1].sequence_number;
-    reply.last_arrival = stored[reply.stored_records - 1].arrival_time;
-  }
-  if (reply.truncated) reply.next_iterator.clear();
+  if (stored.empty()) reply.buffer.reset();
+  for (const Record& record : stored) reply.stored_bytes += record.data().size() + record.partition_key().size();
+  deaggregate(std::move(stored), options, reply);
 
   const auto is_new = [&](const Record& record) { return record.position() > options.after; };
   reply.records.erase(reply.records.begin(), std::ranges::find_if(reply.records, is_new));

@@ -18,10 +18,10 @@ struct DecodeOptions {
   size_t max_records = std::numeric_limits<size_t>::max();
 };
 
-/// A GetRecords reply or a SubscribeToShard event. Its records are views into its one buffer.
+/// A GetRecords reply or a SubscribeToShard event.
 struct RecordsReply {
-  std::unique_ptr<char[]> buffer;  // NOLINT(modernize-avoid-c-arrays): a vector would fill it with zeros first.
-  size_t buffer_size = 0;
+  /// The reply's text, with each payload decoded over its own base64. The records are views into it.
+  std::unique_ptr<std::string> buffer;
   std::vector<Record> records;
 
   /// As Kinesis counts them: before de-aggregation and filtering.
@@ -40,7 +40,7 @@ struct RecordsReply {
   std::vector<Shard> children;
 
   bool ends_shard() const { return next_iterator.empty() && !truncated; }
-  size_t footprint() const { return buffer_size + (records.capacity() * sizeof(Record)); }
+  size_t footprint() const { return (buffer ? buffer->capacity() : 0) + (records.capacity() * sizeof(Record)); }
 };
 
 /// Throws `Errc::corrupt_data`. Safe on any thread.

@@ -1,6 +1,7 @@
 #include "kinesis/shard.hpp"
 
-#include "support/bytes.hpp"
+#include <bit>
+
 #include "tailrace/error.hpp"
 
 namespace tailrace::kinesis {
@@ -17,11 +18,10 @@ std::optional<HashKey> parse_hash_key(std::string_view text) {
   return key;
 }
 
-HashKey hash_of(std::string_view partition_key) {
-  HashKey key = 0;
-  for (const char byte : md5(partition_key)) key = key << 8 | static_cast<unsigned char>(byte);
-  return key;
-}
+HashKey hash_of(std::string_view partition_key) { return to_hash_key(md5(partition_key)); }
+
+HashKey to_hash_key(const Md5& digest) {
+ const auto halves = std::bit_cast<std::array<uint64_t, 2>>(digest); return HashKey{std::byteswap(halves[0])} << 64 | std::byteswap(halves[1]); }
 
 std::optional<HashRange> parse_hash_range(std::string_view first, std::string_view last) {
   const auto low = parse_hash_key(first);

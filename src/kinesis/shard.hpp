@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "support/bytes.hpp"
 #include "support/json.hpp"
 
 namespace tailrace::kinesis {
@@ -14,6 +15,7 @@ using HashKey = __uint128_t;
 std::optional<HashKey> parse_hash_key(std::string_view text);
 /// Where Kinesis sends a record that has no explicit hash key.
 HashKey hash_of(std::string_view partition_key);
+HashKey to_hash_key(const Md5& digest);
 
 struct HashRange {
   HashKey first = 0;

@@ -62,7 +62,7 @@ Task<std::optional<size_t>> Subscription::next_size() {
 
 Task<std::optional<std::string>> Subscription::read() {
   const size_t size = aws::frame_size(inbox_);
-  inbox_.reserve(size + read_ahead_bytes);
+  if (inbox_.size() < size) inbox_.reserve(size + read_ahead_bytes);
   co_await fill(size);
   std::string frame = std::exchange(inbox_, inbox_.substr(size));
   frame.resize(size);

@@ -74,7 +74,7 @@ class FlatObjectReader {
 std::string ascii_json(std::string_view text) {
   const auto is_plain = [](unsigned unit) { return unit >= 0x20 && unit < 0x7f && unit != '"' && unit != '\\'; };
   if (std::ranges::all_of(text, is_plain, [](char byte) { return static_cast<unsigned char>(byte); }))
-    return fmt::format("\"{}\"", text);
+    return '"' + std::string(text) + '"';
 
   // A key inside an aggregate is whatever bytes its producer put there.
   const std::string valid = to_valid_utf8(text);
@@ -133,7 +133,7 @@ RecordsLine::RecordsLine(std::span<const Record> records, std::chrono::milliseco
 
 std::string RecordsLine::next_piece() {
   std::string piece = std::exchange(begun_, true) ? "" : R"({"action":"processRecords","records":[)";
-  const auto out = std::back_inserter(piece);
+  if (!rest_.empty()) piece.reserve(2 * piece_bytes);
   while (!rest_.empty() && piece.size() < piece_bytes) {
     const Record& record = rest_.front();
     if (!data_written_) piece += R"({"action":"record","data":")";
@@ -144,13 +144,14 @@ std::string RecordsLine::next_piece() {
 
     data_written_.reset();
     rest_ = rest_.subspan(1);
-    fmt::format_to(
-        out, R"(","partitionKey":{},"sequenceNumber":"{}","subSequenceNumber":{},"approximateArrivalTimestamp":{}}}{})",
-        ascii_json(record.partition_key()), record.sequence_number(), record.sub_sequence_number(),
-        record.arrival_time().time_since_epoch().count(), rest_.empty() ? "" : ",");
+    piece.append(R"(","partitionKey":)").append(ascii_json(record.partition_key()));
+    piece.append(R"(,"sequenceNumber":")").append(record.sequence_number());
+    piece.append(R"(","subSequenceNumber":)").append(fmt::format_int(record.sub_sequence_number()).c_str());
+    piece.append(R"(,"approximateArrivalTimestamp":)").append(fmt::format_int(record.arrival_time().time_since_epoch().count()).c_str());
+    piece.append(rest_.empty() ? "}" : "},");
   }
   if (rest_.empty() && !std::exchange(complete_, true))
-    fmt::format_to(out, "],\"millisBehindLatest\":{}}}\n", behind_latest_.count());
+    piece += fmt::format("],\"millisBehindLatest\":{}}}\n", behind_latest_.count());
   return piece;
 }
 

@@ -2,13 +2,17 @@
 
 #include <array>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tailrace {
 
 using Md5 = std::array<char, 16>;
 Md5 md5(std::string_view bytes);
+/// Several times quicker than one by one, if neighbours are of about one size.
+std::vector<Md5> md5_of_each(std::span<const std::string_view> messages);
 /// In lower-case hexadecimal.
 std::string sha256(std::string_view bytes);
 

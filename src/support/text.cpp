@@ -26,7 +26,10 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 }  // namespace
 
 bool all_digits(std::string_view text) {
-  return !text.empty() && std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
+  // With no early exit, the compiler checks many at once.
+  unsigned char highest = 0;
+  for (const char letter : text) highest = std::max(highest, static_cast<unsigned char>(letter - '0'));
+  return !text.empty() && highest <= 9;
 }
 
 bool is_utf8(std::string_view text) { return simdutf::validate_utf8(text.data(), text.size()); }

@@ -3,33 +3,14 @@
 #include <gtest/gtest.h>
 
 #include "consumer/memory_budget.hpp"
+#include "runtime/turns.hpp"
 #include "simulation/cloud.hpp"
+#include "testing/tenure_in_memory.hpp"
 
 namespace tailrace::consumer {
 namespace {
 
-class RecordingTenure final : public coordination::Tenure {
- public:
-  using Tenure::Tenure;
-  const metadata::Lease& lease() const override { return stored; }
-  State state() const override { return State::held; }
-  void count_delivered(size_t /*bytes*/) override {}
-  void advance(const Position& position) override { advanced = position; }
-  Task<> checkpoint(Position position) override {
-    stored.checkpoint = position;
-    co_return;
-  }
-  Task<> prepare(PreparedCheckpoint prepared) override {
-    stored.prepared = prepared;
-    co_return;
-  }
-  Task<> finish(std::vector<kinesis::Shard> /*children*/) override { return checkpoint(Position::shard_end()); }
-
-  metadata::Lease stored{.key = "shard"};
-  Position advanced;
-};
-
-class Acknowledging : public testing::Test {
+class Acknowledging : public ::testing::Test {
  protected:
   uint64_t deliver(const char* sequence_number) {
     const Record record({.sequence_number = sequence_number});
@@ -38,7 +19,7 @@ class Acknowledging : public testing::Test {
 
   simulation::Cloud cloud;
   simulation::Process process = cloud.process();
-  RecordingTenure tenure{process};
+  testing::TenureInMemory tenure{process, {.stream = "stream", .shard_id = "shard"}};
   Progress progress{process, tenure, CheckpointMode::automatic, "stream"};
 };
 
@@ -46,9 +27,9 @@ TEST_F(Acknowledging, CommitsOnlyTheFinishedPrefix) {
   const std::array batches{deliver("1"), deliver("2"), deliver("3"), deliver("4")};
   progress.acknowledge(batches[1]);
   progress.acknowledge(batches[3]);
-  EXPECT_EQ(tenure.advanced, Position::trim_horizon());
+  EXPECT_EQ(tenure.lease().checkpoint, Position::trim_horizon());
   progress.acknowledge(batches[0]);
-  EXPECT_EQ(tenure.advanced, Position("2"));
+  EXPECT_EQ(tenure.lease().checkpoint, Position("2"));
 }
 
 TEST_F(Acknowledging, ACheckpointCannotPassAnUnfinishedBatch) {
@@ -57,9 +38,9 @@ TEST_F(Acknowledging, ACheckpointCannotPassAnUnfinishedBatch) {
   EXPECT_THROW(process.run(progress.checkpoint(Position::shard_end(), batches[0])), Error);
   process.run(progress.checkpoint({}, batches[1]));
   process.run(progress.checkpoint(Position::latest(), batches[0]));
-  EXPECT_EQ(tenure.stored.checkpoint, Position::trim_horizon());
+  EXPECT_EQ(tenure.lease().checkpoint, Position::trim_horizon());
   process.run(progress.checkpoint({}, batches[0]));
-  EXPECT_EQ(tenure.stored.checkpoint, Position("1"));
+  EXPECT_EQ(tenure.lease().checkpoint, Position("1"));
 }
 
 TEST_F(Acknowledging, AnAnswerToAnEarlierAttemptIsIgnored) {
@@ -87,6 +68,43 @@ TEST(MemoryBudget, ABlockedShardCannotStarveAnother) {
     EXPECT_FALSE(fair.try_grow_to(501, true));
   }
   EXPECT_EQ(budget->used(), 0);
+}
+
+TEST(MemoryBudget, AShardAmongHundredsStillGetsEnoughForARequest) {
+  const auto budget = std::make_shared<MemoryBudget>(size_t{128} << 20);
+  std::list<MemoryAccount> accounts;
+  for (int shard = 0; shard < 640; ++shard) accounts.emplace_back(budget);
+  EXPECT_EQ(budget->backlog_turns(), 32);
+  EXPECT_EQ(accounts.front().room(), size_t{2} << 20);
+}
+
+TEST(Turns, GoInOrderAndSurviveCancelledWaiters) {
+  simulation::Cloud cloud;
+  simulation::Process process = cloud.process();
+  Turns turns(process, 1);
+  std::string served;
+  const auto use = [&](char name) -> Task<> {
+    const Pending turn = co_await turns.take();
+    served += name;
+    co_await process.sleep(1s);
+  };
+  Pending first = process.run(turns.take());
+  TaskGroup about_to_be_served(process);
+  TaskGroup still_waiting(process);
+  TaskGroup patient(process);
+  about_to_be_served.spawn(use('a'));
+  patient.spawn(use('b'));
+  still_waiting.spawn(use('c'));
+  patient.spawn(use('d'));
+  process.run(process.sleep(5s));
+  EXPECT_EQ(served, "");
+
+  first = {};
+  about_to_be_served.cancel();
+  still_waiting.cancel();
+  process.run(patient.join());
+  process.run(use('e'));
+  EXPECT_EQ(served, "bde");
 }
 
 }  // namespace

@@ -66,6 +66,31 @@ TEST(HashKey, CoversExactly128Bits) {
   EXPECT_EQ(fmt::format("{:032x}", hash_of("a")), "0cc175b9c0f1b6a831c399e269772661");
 }
 
+TEST(Md5OfEach, AgreesWithOpenSslAtEveryLengthAndCount) {
+  std::string bytes;
+  for (int index = 0; index < 300; ++index) bytes += static_cast<char>(index * 37);
+  std::vector<std::string_view> messages;
+  std::vector<Md5> expected;
+  for (size_t index = 0; index <= 200; ++index) {
+    messages.push_back(std::string_view(bytes).substr(index % 7, index * 67 % 201));
+    expected.push_back(md5(messages.back()));
+    ASSERT_EQ(md5_of_each(messages), expected) << index;
+  }
+}
+
+TEST(Aggregate, AmongManyOnlyTheWrongOnesAreNotUnpacked) {
+  Texts stored;
+  Texts expected;
+  for (size_t index = 0; index < 20; ++index) {
+    expected.emplace_back(index * 9, 'x');
+    stored.push_back(aggregate_of("a", Texts{expected.back()}));
+    if (index % 3 != 0) continue;
+    stored.back().back() ^= 1;
+    expected.back() = stored.back();
+  }
+  EXPECT_EQ(decoded(stored), expected);
+}
+
 TEST(Aggregate, MatchesTheKplsBytes) {
   const std::string bytes = aggregate_of("a", Texts{"hi", "yo"});
   EXPECT_EQ(to_base64(bytes), "84mawgoBYRoGCAAaAmhpGgYIABoCeW/dClw9pYpQjpV8izE21j02");
