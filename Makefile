@@ -13,8 +13,9 @@ JOBS ?= $(shell nproc)
 BUILD := build$(if $(filter-out release,$(PRESET)),/$(PRESET))
 export TAILRACE_BUILD := $(CURDIR)/$(BUILD)
 
-.PHONY: program build configure environment servers test demo java peers cassandra interop
+.PHONY: program build configure environment servers test demo playground java peers cassandra interop
 .PHONY: bench bench-alone soak replay scale fuzz lint format clean
+.PHONY: docs library install package test-install
 
 program: configure
 	cmake --build $(BUILD) -j $(JOBS) --target tailrace_program
@@ -38,6 +39,28 @@ test: build servers
 
 demo: program servers
 	@PYTHONPATH=tests python -u tools/demo.py
+
+playground: program servers
+	@PYTHONPATH=tests python tools/playground.py
+
+library:
+	@$(MAKE) --no-print-directory build TARGETS="tailrace_sinks tailrace_testing"
+
+PREFIX ?= /usr/local
+install: program library
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+package: program
+	@python tools/package.py $(BUILD)
+
+# The archive, find_package and FetchContent. The last takes the commit that is checked out.
+test-install: package library servers
+	pytest -n $(JOBS) --dist worksteal tests/install
+
+# The pages that the program writes.
+docs: program
+	$(BUILD)/bin/tailrace settings >docs/settings.md
+	python tools/reference.py $(BUILD)/bin/tailrace >docs/command-reference.md
 
 # conda-forge's Java has its own list of certificate authorities, which lacks any that were added to this machine.
 SYSTEM_TRUST := $(firstword $(wildcard /etc/ssl/certs/java/cacerts /etc/pki/java/cacerts))
@@ -108,8 +131,9 @@ fuzz:
 	done
 
 # The whole checkout, or only FILES.
-lint: configure
-	@python tools/lint.py --build $(BUILD) --cache $(TAILRACE_CACHE) --jobs $(JOBS) $(FILES)
+lint:
+	@$(MAKE) --no-print-directory configure PRESET=lint
+	@python tools/lint.py --build build/lint --cache $(TAILRACE_CACHE) --jobs $(JOBS) $(FILES)
 
 format: environment
 	@git ls-files -co --exclude-standard '*.cpp' '*.hpp' | xargs clang-format -i

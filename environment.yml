@@ -19,7 +19,6 @@ dependencies:
   - cpp-httplib=0.43
   - fmt=12
   - ftxui=6
-  - inja=3
   - libcurl=8
   - libdeflate=1
   - nlohmann_json=3
@@ -29,7 +28,6 @@ dependencies:
   - zlib=1
   - zstd=1
   # Tests and linters
-  - benchmark=1
   - clang-format=22
   - clang-tools=22
   - clangxx=22

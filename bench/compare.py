@@ -31,7 +31,9 @@ BILL_WINDOW = 60
 
 
 def record(results: Results, case: str, reader: str, figures: dict[str, float]) -> None:
-    print(f"{case}, {reader}: " + ", ".join(f"{report.amount(v)} {name}" for name, v in figures.items()), file=sys.stderr)
+    print(
+        f"{case}, {reader}: " + ", ".join(f"{report.amount(v)} {name}" for name, v in figures.items()), file=sys.stderr
+    )
     for name, value in figures.items():
         results.setdefault(case, {}).setdefault(reader, {}).setdefault(name, []).append(value)
 
@@ -41,7 +43,9 @@ def downtime(reader: str) -> dict[str, float]:
         return measure_downtime(tailrace, "recovery", java=reader == "java")
 
 
-def measure_fleets(launcher: launch.Launcher, cases: list[str], readers: list[str], runs: int, results: Results) -> None:
+def measure_fleets(
+    launcher: launch.Launcher, cases: list[str], readers: list[str], runs: int, results: Results
+) -> None:
     sides = [reader for reader in ("ours", "java") if reader in readers]
     with ThreadPoolExecutor(runs) as pool:
         for reader in sides if "recovery" in cases else []:

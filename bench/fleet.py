@@ -79,8 +79,6 @@ class Fleet:
         return float(max(next(d.time for d in later if d.shard == shard) for shard in orphans) - killed)
 
 
-
-
 def measure_downtime(tailrace: Tailrace, name: str, java: bool) -> dict[str, float]:
     fleet = Fleet(tailrace, name, java)
     fleet.traffic.send()

@@ -48,7 +48,11 @@ def chart(results: Results) -> str:
     """Bars of the CPU time per record. Each case has its own scale."""
     shapes, y = ['<text x="10" y="22" font-weight="bold">CPU time per record, in ns (shorter is better)</text>'], 40
     for case in results:
-        bars = {column: value for column in COLUMNS if (value := median(results, case, reader_in(results, case, column), CPU))}
+        bars = {
+            column: value
+            for column in COLUMNS
+            if (value := median(results, case, reader_in(results, case, column), CPU))
+        }
         if len(bars) < 2:
             continue
         shapes.append(f'<text x="10" y="{y + 12}">{case}</text>')

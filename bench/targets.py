@@ -27,7 +27,9 @@ class Target:
     def wording(self) -> str:
         if not self.other:
             return f"{self.margin:.0f}"
-        factor = "" if self.factor == 1 else f"{self.factor:g} x " if self.factor > 0.5 else f"1/{1 / self.factor:g} of "
+        factor = (
+            "" if self.factor == 1 else f"{self.factor:g} x " if self.factor > 0.5 else f"1/{1 / self.factor:g} of "
+        )
         return factor + (self.other_case or self.other) + (f" + {self.margin:g}" if self.margin else "")
 
 

@@ -1,12 +1,12 @@
+# What the library needs. The installed package runs this too.
+
 # As the AWS SDK asks later. Flags that change at the second configuration would rebuild everything.
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(AWSSDK REQUIRED COMPONENTS core)
 find_package(aws-c-event-stream REQUIRED)
-find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
-find_package(ftxui REQUIRED)
 find_package(libdeflate REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
@@ -14,13 +14,10 @@ find_package(simdjson REQUIRED)
 find_package(simdutf REQUIRED)
 find_package(zstd REQUIRED)
 
-# cpp-httplib's own target would compile TLS and compression in, and the program serves neither.
-find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
-add_library(httplib::httplib INTERFACE IMPORTED)
-target_include_directories(httplib::httplib INTERFACE ${HTTPLIB_INCLUDE_DIR})
-
 # Asio ships no CMake package.
-find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
-add_library(asio::asio INTERFACE IMPORTED)
-target_include_directories(asio::asio INTERFACE ${ASIO_INCLUDE_DIR})
-target_link_libraries(asio::asio INTERFACE Threads::Threads)
+if(NOT TARGET asio::asio)
+  find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
+  add_library(asio::asio INTERFACE IMPORTED)
+  target_include_directories(asio::asio INTERFACE ${ASIO_INCLUDE_DIR})
+  target_link_libraries(asio::asio INTERFACE Threads::Threads)
+endif()

@@ -1,6 +1,7 @@
-# Designated initializers that leave members at their defaults are the house style, hence the one exception.
+# Designated initializers that leave members at their defaults are the house style, hence the first exception.
+# The second takes the files of a unity build for headers.
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wnon-virtual-dtor -Woverloaded-virtual
-                    -Wno-missing-field-initializers)
+                    -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 # Makes the folder src/<name> the library tailrace_<name>. It may include only the layers in ABOVE and those
 # beneath them, which keeps the dependencies pointing one way. USES names third-party libraries.
@@ -26,7 +27,7 @@ function(tailrace_layer name)
   list(FILTER files EXCLUDE REGEX "/main\\.cpp$")
   list(TRANSFORM arg_ABOVE PREPEND tailrace_)
   add_library(tailrace_${name} STATIC ${files})
-  target_include_directories(tailrace_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(tailrace_${name} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>")
   target_link_libraries(tailrace_${name} PUBLIC ${arg_ABOVE} ${arg_USES})
   set_target_properties(tailrace_${name} PROPERTIES TAILRACE_VISIBLE_LAYERS "${visible}")
 endfunction()

@@ -16,6 +16,19 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(r'^#include ["<](.+)[">]', re.MULTILINE)
+# Parsing these is half of clang-tidy's time, so they are precompiled.
+COMMON_HEADERS = [
+    "algorithm",
+    "chrono",
+    "coroutine",
+    "expected",
+    "functional",
+    "map",
+    "memory",
+    "ranges",
+    "fmt/format.h",
+]
+TEST_HEADERS = [*COMMON_HEADERS, "gmock/gmock.h"]
 
 
 def tracked(paths: list[str], *suffixes: str) -> list[str]:
@@ -31,22 +44,32 @@ def direct_includes(source: Path) -> list[Path]:
     return [folder / name for name in names for folder in folders if (folder / name).is_file()]
 
 
-def fingerprint(source: Path) -> str:
+def files_of(source: Path) -> list[Path]:
     inputs, unvisited = {source}, [source]
     while unvisited:
         found = set(direct_includes(unvisited.pop())) - inputs
         inputs |= found
         unvisited += found
-    inputs |= {ROOT / ".clang-tidy"}
-    return hashlib.sha256(b"\0".join(path.read_bytes() for path in sorted(inputs))).hexdigest()
+    return sorted(inputs)
 
 
-def tidy(name: str, build: Path, passed: Path) -> bool:
-    stamp = passed / fingerprint(ROOT / name)
+def precompile(headers: list[str], path: Path) -> list[str]:
+    """Returns the flags that use the result."""
+    path.write_text("".join(f"#include <{name}>\n" for name in headers))
+    flags = ["-std=c++23", "-O0", "-pthread", "-DFMT_SHARED"]
+    subprocess.run(["clang++", *flags, "-fpch-instantiate-templates", "-c", path, "-o", f"{path}.pch"], check=True)
+    return [*flags, "-include-pch", f"{path}.pch"]
+
+
+def tidy(name: str, build: Path, passed: Path, common: list[str], for_tests: list[str]) -> bool:
+    text = b"\0".join(path.read_bytes() for path in [*files_of(ROOT / name), ROOT / ".clang-tidy"])
+    stamp = passed / hashlib.sha256(text).hexdigest()
     if stamp.exists():
         return True
-    # The compiler has already given its warnings, under flags that Clang does not all know.
-    command = ["clang-tidy", "--quiet", "-p", str(build), "--extra-arg=-w", name]
+    flags = for_tests if b"<gmock/" in text or b"<gtest/" in text else common
+    # The examples are C++20. The compiler has already given its warnings, under flags that Clang does not all know.
+    flags = ["-w"] if name.startswith("examples/") else ["-w", *flags]
+    command = ["clang-tidy", "--quiet", "-p", str(build), *(f"--extra-arg={flag}" for flag in flags), name]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
@@ -63,7 +86,8 @@ def tidy_all(sources: list[str], build: Path, passed: Path, jobs: int) -> bool:
     passed /= hashlib.sha256(subprocess.check_output(["clang-tidy", "--version"])).hexdigest()[:16]
     passed.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(jobs) as pool:
-        results = list(pool.map(lambda name: tidy(name, build, passed), sources))
+        flags = list(pool.map(precompile, [COMMON_HEADERS, TEST_HEADERS], [build / "common.hpp", build / "tests.hpp"]))
+        results = list(pool.map(lambda name: tidy(name, build, passed, *flags), sources))
     return all(results) and not unbuilt
 
 

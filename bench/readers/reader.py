@@ -42,4 +42,12 @@ else:
 
     stream, application, mode = sys.argv[2:]
     pace = {"idle_time_between_reads_millis": 200} if mode == "POLLING" else {}
-    kcl_rs.Scheduler(stream, application, Reader, initial_position="TRIM_HORIZON", retrieval_mode=mode, shard_sync_interval_millis=5000, **pace).run()
+    kcl_rs.Scheduler(
+        stream,
+        application,
+        Reader,
+        initial_position="TRIM_HORIZON",
+        retrieval_mode=mode,
+        shard_sync_interval_millis=5000,
+        **pace,
+    ).run()

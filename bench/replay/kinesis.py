@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from harness.aws import REGION, shard_id
 from harness.fan_out import frame
-from replay.pages import (ARRIVAL, CBOR, JSON,  Encoding, Page, Workload, hash_range, sequence_number, stored_record)
+from replay.pages import ARRIVAL, CBOR, JSON, Encoding, Page, Workload, hash_range, sequence_number, stored_record
 from replay.transport import Response
 
 # `live` gives each shard five records a second, whose keys tell when they were sent.
@@ -38,7 +38,9 @@ class Kinesis:
         self.encode_page = functools.cache(Page)
 
     def page(self, shard: int, encoding: Encoding) -> Page:
-        return self.encode_page(self.workload, hash_range(shard if self.workload.aggregated else 0, self.shards), encoding)
+        return self.encode_page(
+            self.workload, hash_range(shard if self.workload.aggregated else 0, self.shards), encoding
+        )
 
     async def __call__(self, headers: dict[str, str], body: bytes) -> Response:
         encoding = CBOR if headers["content-type"] == CBOR.content_type else JSON

@@ -11,7 +11,6 @@ import h2.connection
 import h2.events
 import h2.exceptions
 
-
 HEAD_END = b"\r\n\r\n"
 
 
@@ -29,7 +28,9 @@ class Response:
 type Service = Callable[[dict[str, str], bytes], Awaitable[Response]]
 
 
-async def serve_http1(service: Service, head: bytes, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def serve_http1(
+    service: Service, head: bytes, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
     while True:
         lines = head.decode().splitlines()[1:-1]
         headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
@@ -56,7 +57,10 @@ class Http2:
             while data := await reader.read(1 << 16):
                 for event in self.http.receive_data(data):
                     if isinstance(event, h2.events.RequestReceived):
-                        requests[event.stream_id] = {str(name): str(value) for name, value in event.headers}, bytearray()
+                        requests[event.stream_id] = (
+                            {str(name): str(value) for name, value in event.headers},
+                            bytearray(),
+                        )
                     elif isinstance(event, h2.events.DataReceived):
                         requests[event.stream_id][1].extend(event.data)
                         self.http.acknowledge_received_data(event.flow_controlled_length, event.stream_id)

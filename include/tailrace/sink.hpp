@@ -19,9 +19,9 @@ class SinkThread;
 /// The most write units that one sink sends in any second. Other workers' writes come on top.
 struct Pacing {
   /// Keyspaces and DynamoDB allow 1,000.
-  double partition_units_per_second = 900;
+  double partition_write_units_per_second = 900;
   /// Their default quota.
-  double table_units_per_second = 40'000;
+  double table_write_units_per_second = 40'000;
 };
 
 struct SinkStats {

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
+#include "support/json.hpp"
 #include "support/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -22,9 +23,30 @@ void print_failure(std::string_view text) {
   std::fputs(("tailrace: " + printable(text) + '\n').c_str(), stderr);
 }
 
+namespace {
+
+constexpr std::string_view example_heading = "Example:\n  ";
+
+/// For tools/reference.py.
+void describe(const CLI::App& app, JsonWriter& out) {
+  const std::string footer = app.get_footer();
+  out.begin_object().member("name", app.get_name()).member("summary", app.get_description());
+  out.member("example", footer.substr(std::min(footer.size(), example_heading.size()))).key("options").begin_array();
+  for (const CLI::Option* option : app.get_options()) {
+    if (option == app.get_help_ptr()) continue;
+    out.begin_object().member("name", option->get_name()).member("value", trim(option->get_option_text()));
+    out.member("help", option->get_description()).end_object();
+  }
+  out.end_array().key("commands").begin_array();
+  for (const CLI::App* command : app.get_subcommands({})) describe(*command, out);
+  out.end_array().end_object();
+}
+
+}  // namespace
+
 Command Command::subcommand(const std::string& name, const std::string& summary, const std::string& example) {
   app_.require_subcommand(1);
-  return {*app_.add_subcommand(name, summary)->footer("Example:\n  " + example), chosen_};
+  return {*app_.add_subcommand(name, summary)->footer(std::string(example_heading) + example), chosen_};
 }
 
 Command& Command::option(const std::string& name, const std::string& placeholder, std::string& target,
@@ -106,6 +128,12 @@ ExitCode run_program(const std::vector<std::string>& words, const std::string& v
   Command::Action chosen;
   Command root(app, chosen);
   declare(root);
+  if (words == std::vector<std::string>{"--describe-commands"}) {
+    JsonWriter description;
+    describe(app, description);
+    fmt::println("{}", description.take());
+    return ExitCode::done;
+  }
   try {
     app.parse(std::vector(words.rbegin(), words.rend()));  // CLI11 takes them last first.
     return chosen();

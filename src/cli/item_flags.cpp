@@ -38,6 +38,11 @@ void StoreFlags::declare_write_rate(Command& command) {
   command.option("--write-rate", "UNITS", write_rate, "Write units a second for one key's chunks; by default 900");
 }
 
+bool StoreFlags::any_given() const {
+  return !options.bucket.empty() || options.object_prefix != ItemStoreOptions().object_prefix || !compression.empty() ||
+         !forms.empty() || target_bytes || warning_percent;
+}
+
 ItemStoreOptions StoreFlags::read() const {
   ItemStoreOptions result = options;
   result.compression = compression == "zstd" ? Compression::zstd : Compression::gzip;

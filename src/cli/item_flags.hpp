@@ -11,10 +11,11 @@ struct StoreFlags {
   void declare_sizing(Command& command);
   void declare_target(Command& command);
   void declare_write_rate(Command& command);
+  bool any_given() const;
   ItemStoreOptions read() const;
 
   ItemStoreOptions options;
-  std::string compression = "gzip";
+  std::string compression;
   std::vector<std::string> forms;
   std::optional<int64_t> target_bytes;
   std::optional<double> warning_percent;

@@ -151,7 +151,7 @@ void declare_keys(Command& program) {
   Command group =
       program.subcommand("keys", "Find hot partitions before the table exists, and read sharded keys", example);
   group.subcommand("analyze", "Replay traffic against a partition key, and rank better keys", example)
-      .option("TRAFFIC", "FILE", given->traffic, "CSV or JSON lines, one request a row (default: standard input)")
+      .option("TRAFFIC", "FILE", given->traffic, "CSV or JSON lines, one request a row; by default standard input")
       .option("--schema", "FILE", given->schema, "A CQL CREATE TABLE, or DynamoDB's CreateTable or DescribeTable JSON")
       .option("--table", "NAME", given->table, "Which table, if the schema creates several")
       .option("--key", "PARTITION[,SORT]", given->key, "A DynamoDB table's key, in place of --schema")
@@ -160,8 +160,8 @@ void declare_keys(Command& program) {
       .option("--key-field", "NAME", given->key_field, "The field with that stream's partition key")
       .option("--stream", "NAME", given->stream,
               "A live stream: the traffic, the target, or both, as others are not given")
-      .option("--from", "oldest|TIME", given->from, "Where its sample starts (default: five minutes before the end)")
-      .option("--until", "TIME", given->until, "Where its sample ends (default: now)")
+      .option("--from", "oldest|TIME", given->from, "Where its sample starts; by default five minutes before the end")
+      .option("--until", "TIME", given->until, "Where its sample ends; by default now")
       .option("--time-field", "NAME", options.time_field, "The field with each request's time")
       .choice("--time-unit", {"s", "ms", "us", "ns"}, given->time_unit, "What a numeric time counts")
       .option("--op-field", "NAME", given->operation_field, "The field that says read or write; '' if all are writes")
@@ -171,12 +171,12 @@ void declare_keys(Command& program) {
       .option("--speedup", "N", given->speedup, "Replay the traffic N times faster")
       .choice("--consistency", {"local_quorum", "strong", "local_one", "one", "eventual"}, given->consistency,
               "Of reads; the last three cost half")
-      .option("--try", "COLUMN", options.candidate_columns, "A column to try in better keys (default: chosen for you)")
+      .option("--try", "COLUMN", options.candidate_columns, "A column to try in better keys; by default chosen for you")
       .option("--target-utilisation", "SHARE", given->target_utilisation,
-              "Of the ceiling, for better keys (default: 0.8)")
-      .option("--write-ceiling", "UNITS", given->write_ceiling, "Of one partition, a second (default: 1000)")
-      .option("--read-ceiling", "UNITS", given->read_ceiling, "Of one partition, a second (default: 3000)")
-      .option("--top", "N", given->top, "How many partitions to list (default: 10)")
+              "Of the ceiling, for better keys; by default 0.8")
+      .option("--write-ceiling", "UNITS", given->write_ceiling, "Of one partition, a second; by default 1000")
+      .option("--read-ceiling", "UNITS", given->read_ceiling, "Of one partition, a second; by default 3000")
+      .option("--top", "N", given->top, "How many partitions to list; by default 10")
       .flag("--json", given->json, "Print JSON")
       .option("--html", "FILE", given->html, "Also write a page with a heat map")
       .flag("--check", given->check, "Exit with 3 if a partition is over its ceiling or a row over a quota")

@@ -35,7 +35,7 @@ void declare_keys_read(Command& keys) {
   const auto given = std::make_shared<KeysReadArguments>();
   Command command =
       keys.subcommand("read", "Print a Keyspaces key's rows from all its shards, in clustering order",
-                      "tailrace keys read keyspaces://localhost:9042/plant/readings --key site=north --shards 4");
+                      "tailrace keys read keyspaces://localhost:9042/plant/readings --key site=north --write-shards 4");
   command.option("URL", "", given->url, "keyspaces://HOST:PORT/KEYSPACE/TABLE")
       .required()
       .option("--key", "COLUMN=VALUE", given->key, "Each column of the partition key, and any leading clustering ones")

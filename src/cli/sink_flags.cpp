@@ -20,7 +20,7 @@ void refuse_if(bool given, const char* cause) {
 }  // namespace
 
 void KeyspacesFlags::declare(Command& command) {
-  command.option("--shards", "N", shards_, "Keyspaces: over how many partitions each key is spread")
+  command.option("--write-shards", "N", shards_, "Keyspaces: over how many partitions each key is spread")
       .option("--shard-by", "COLUMN|@random", shard_by_, "Keyspaces: what chooses a row's shard")
       .option("--shard-column", "NAME", shard_column_, "Keyspaces: the column that holds it; by default shard")
       .option("--username", "NAME", username_, "Keyspaces: sign in with this and TAILRACE_CQL_PASSWORD, not SigV4")
@@ -48,7 +48,7 @@ KeyspacesTable KeyspacesFlags::table(const std::string& url, const AwsOptions& a
 }
 
 WriteSharding KeyspacesFlags::sharding() const {
-  refuse_if(!shards_ && !shard_column_.empty(), "--shard-column needs --shards");
+  refuse_if(!shards_ && !shard_column_.empty(), "--shard-column needs --write-shards");
   WriteSharding sharding{.shards = narrow(shards_.value_or(0)), .random = shard_by_ == "@random"};
   if (!sharding.random) sharding.calculated_from = shard_by_;
   if (!shard_column_.empty()) sharding.column = shard_column_;
@@ -79,15 +79,14 @@ std::unique_ptr<sinks::Pipeline> SinkFlags::open(EventLoop& loop, const AwsOptio
   }
   refuse_if(url_.empty() && (!keys_.empty() || !dead_letters_.empty() || partition_rate_ || table_rate_),
             "--key, --dead-letters, --write-rate and --table-rate need --to");
-  refuse_if(!is_dynamodb && (!store_.options.bucket.empty() || !store_.forms.empty() || store_.target_bytes),
-            "--bucket, --form and --target-bytes need --to dynamodb://TABLE");
+  refuse_if(!is_dynamodb && store_.any_given(), "the flags for large items need --to dynamodb://TABLE");
   refuse_if(!is_keyspaces && (!columns_.empty() || keyspaces_.any_given()),
             "the flags for Keyspaces need --to keyspaces://HOST:PORT/KEYSPACE/TABLE");
   if (url_.empty()) return nullptr;
 
   Pacing pacing;
-  if (partition_rate_) pacing.partition_units_per_second = *partition_rate_;
-  if (table_rate_) pacing.table_units_per_second = *table_rate_;
+  if (partition_rate_) pacing.partition_write_units_per_second = *partition_rate_;
+  if (table_rate_) pacing.table_write_units_per_second = *table_rate_;
   std::map<std::string, std::string, std::less<>> sources;
   for (const auto* rules : {&keys_, &columns_}) {
     for (const std::string& rule : *rules) sources.insert(split_assignment(rule, "NAME=SOURCE"));

@@ -72,11 +72,10 @@ Task<> ShardConsumer::wind_down() {
 
 std::unique_ptr<ShardReader> ShardConsumer::make_reader() {
   if (registration_ != nullptr) {
-    return std::make_unique<ShardSubscriber>(*registration_, shared_, watch_, memory_,
-                                             tenure_.lease(), progress_.finished());
+    return std::make_unique<ShardSubscriber>(*registration_, shared_, watch_, memory_, tenure_.lease(),
+                                             progress_.finished());
   }
-  return std::make_unique<ShardPoller>(stream_, shared_, watch_, memory_, tenure_.lease(),
-                                       progress_.finished());
+  return std::make_unique<ShardPoller>(stream_, shared_, watch_, memory_, tenure_.lease(), progress_.finished());
 }
 
 Task<> ShardConsumer::keep_reading(ShardReader& reader) {

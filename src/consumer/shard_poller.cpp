@@ -15,9 +15,14 @@ constexpr int throttles_before_warning = 5;
 
 }  // namespace
 
-ShardPoller::ShardPoller(kinesis::Stream& stream, Shared& shared, ShardWatch& watch, std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position)
-: stream_(stream),
-      runtime_(shared.runtime), settings_(shared.settings), log_(shared.log), watch_(watch), backlog_turns_(shared.backlog_turns),
+ShardPoller::ShardPoller(kinesis::Stream& stream, Shared& shared, ShardWatch& watch,
+                         std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position)
+    : stream_(stream),
+      runtime_(shared.runtime),
+      settings_(shared.settings),
+      log_(shared.log),
+      watch_(watch),
+      backlog_turns_(shared.backlog_turns),
       memory_(std::move(memory)),
       shard_id_(lease.shard_id()),
       decoding_{.shard_range = lease.range.value_or(kinesis::HashRange{}), .after = std::move(position)},
@@ -29,11 +34,11 @@ Task<> ShardPoller::wait_for_memory(Reservation& reservation) {
     co_return;
   }
   while (memory_->room() < record_cost_ && memory_->held() > 0) co_await watch_.wait_for_memory();
-  }
+}
 
 int ShardPoller::records_that_fit() const {
- if (oversized_ > 0) return 1;
-// With a margin, since a reply that does not fit is wasted.
+  if (oversized_ > 0) return 1;
+  // With a margin, since a reply that does not fit is wasted.
   const size_t fitting = memory_->room() / record_cost_ * 3 / 4;
   return static_cast<int>(std::clamp<size_t>(fitting, 1, static_cast<size_t>(settings_.max_records)));
 }

@@ -11,7 +11,8 @@ namespace tailrace::consumer {
 class ShardPoller final : public ShardReader {
  public:
   /// Reading begins after `position`.
-  ShardPoller(kinesis::Stream& stream, Shared& shared, ShardWatch& watch, std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position);
+  ShardPoller(kinesis::Stream& stream, Shared& shared, ShardWatch& watch, std::shared_ptr<MemoryAccount> memory,
+              const metadata::Lease& lease, Position position);
 
   Task<std::shared_ptr<Fetched>> next() override;
   void disconnect() override { iterator_.clear(); }

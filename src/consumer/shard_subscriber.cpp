@@ -17,10 +17,12 @@ constexpr int blanks_before_warning = 20;
 
 }  // namespace
 
-ShardSubscriber::ShardSubscriber(Registration& registration, const Shared& shared, ShardWatch& watch, std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease,
-                                 Position position)
+ShardSubscriber::ShardSubscriber(Registration& registration, const Shared& shared, ShardWatch& watch,
+                                 std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position)
     : registration_(registration),
-      runtime_(shared.runtime), settings_(shared.settings), log_(shared.log),
+      runtime_(shared.runtime),
+      settings_(shared.settings),
+      log_(shared.log),
       watch_(watch),
       memory_(std::move(memory)),
       shard_id_(lease.shard_id()),

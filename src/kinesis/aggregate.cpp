@@ -112,8 +112,8 @@ std::vector<bool> find_aggregates(std::span<const Record> stored) {
 bool Deaggregator::read_key_tables(std::string_view message) {
   partition_keys_.clear();
   hash_keys_.clear();
- routing_hashes_.clear();
- routing_keys_.clear();
+  routing_hashes_.clear();
+  routing_keys_.clear();
   FieldReader field(message);
   while (field.next()) {
     if (field.tag() == partition_key_table) partition_keys_.push_back({field.bytes()});

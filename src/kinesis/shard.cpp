@@ -21,7 +21,9 @@ std::optional<HashKey> parse_hash_key(std::string_view text) {
 HashKey hash_of(std::string_view partition_key) { return to_hash_key(md5(partition_key)); }
 
 HashKey to_hash_key(const Md5& digest) {
- const auto halves = std::bit_cast<std::array<uint64_t, 2>>(digest); return HashKey{std::byteswap(halves[0])} << 64 | std::byteswap(halves[1]); }
+  const auto halves = std::bit_cast<std::array<uint64_t, 2>>(digest);
+  return HashKey{std::byteswap(halves[0])} << 64 | std::byteswap(halves[1]);
+}
 
 std::optional<HashRange> parse_hash_range(std::string_view first, std::string_view last) {
   const auto low = parse_hash_key(first);

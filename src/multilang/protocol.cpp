@@ -147,7 +147,8 @@ std::string RecordsLine::next_piece() {
     piece.append(R"(","partitionKey":)").append(ascii_json(record.partition_key()));
     piece.append(R"(,"sequenceNumber":")").append(record.sequence_number());
     piece.append(R"(","subSequenceNumber":)").append(fmt::format_int(record.sub_sequence_number()).c_str());
-    piece.append(R"(,"approximateArrivalTimestamp":)").append(fmt::format_int(record.arrival_time().time_since_epoch().count()).c_str());
+    piece.append(R"(,"approximateArrivalTimestamp":)")
+        .append(fmt::format_int(record.arrival_time().time_since_epoch().count()).c_str());
     piece.append(rest_.empty() ? "}" : "},");
   }
   if (rest_.empty() && !std::exchange(complete_, true))

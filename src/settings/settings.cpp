@@ -176,7 +176,8 @@ const std::vector<Setting>& table() {
       {"metricsLevel", one_of(&S::metrics_level, {"NONE", "SUMMARY", "DETAILED"}), "NONE",
        "Which [metrics](metrics.md) go to CloudWatch, where they are billed."},
       {"metricsEnabledDimensions", text(&S::metrics_dimensions), "ALL",
-       "The dimensions kept: `ALL`, or some of `Operation`, `ShardId` and `WorkerIdentifier`, with commas between."},
+       "The dimensions kept: `ALL`, or some of `Operation`, `ShardId`, `StreamId` and `WorkerIdentifier`, with "
+       "commas."},
       {"metricsBufferTimeMillis", whole(&S::metrics_interval, 100, day), "10000", "How often metrics are published."},
       {"metricsMaxQueueSize", whole(&S::metrics_max_series, 1, unbounded), "10000",
        "The most series that wait to be published. Further ones are dropped."},

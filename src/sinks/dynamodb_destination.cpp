@@ -16,7 +16,7 @@ constexpr size_t max_dynamodb_requests = 64;
 ItemStoreOptions store_options(const DynamoDbSinkOptions& options) {
   ItemStoreOptions store = options.store;
   store.forms[origin_attribute] = ItemForm::inlined;
-  store.partition_write_units_per_second = options.pacing.partition_units_per_second;
+  store.partition_write_units_per_second = options.pacing.partition_write_units_per_second;
   return store;
 }
 

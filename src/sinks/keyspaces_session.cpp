@@ -99,7 +99,7 @@ size_t find_column(const cql::Table& table, std::string_view name) {
 ShardRule::ShardRule(const WriteSharding& sharding, const cql::Table& table) {
   const bool is_calculated = !sharding.calculated_from.empty();
   if (sharding.shards == 0) {
-    require(!is_calculated && !sharding.random, "write sharding needs the number of shards", "give --shards");
+    require(!is_calculated && !sharding.random, "write sharding needs the number of shards", "give --write-shards");
     return;
   }
   require(sharding.shards <= max_write_shards, "a key can have at most 10,000 shards");

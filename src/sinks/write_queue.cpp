@@ -31,7 +31,7 @@ WriteQueue::WriteQueue(Runtime& runtime, Destination& destination, DeadLetters& 
       work_(runtime),
       progress_(runtime),
       tasks_(runtime) {
-  if (!(pacing.partition_units_per_second >= 1) || !(pacing.table_units_per_second >= 1))
+  if (!(pacing.partition_write_units_per_second >= 1) || !(pacing.table_write_units_per_second >= 1))
     throw Error(Errc::invalid_argument, "a partition and a table each need at least 1 write unit a second");
   tasks_.spawn(dispatch());
 }
@@ -124,7 +124,7 @@ void WriteQueue::release_due() {
 
 bool WriteQueue::can_send(const Partition& partition) const {
   return !partition.waiting.empty() && partition.running.size() < partition.gauge.width &&
-         partition.gauge.has_room(partition.waiting.front().units, pacing_.partition_units_per_second) &&
+         partition.gauge.has_room(partition.waiting.front().units, pacing_.partition_write_units_per_second) &&
          !std::ranges::contains(partition.running, partition.waiting.front().sequence) &&
          runtime_.now() >= partition.gauge.rests_until;
 }
@@ -136,7 +136,7 @@ void WriteQueue::review(Partition& partition) {
     ++partition.references;
     ready_.push_back(&partition);
   } else if (!partition.waiting.empty()) {
-    if (!partition.gauge.has_room(partition.waiting.front().units, pacing_.partition_units_per_second))
+    if (!partition.gauge.has_room(partition.waiting.front().units, pacing_.partition_write_units_per_second))
       note_hot(partition, "has reached its pace");
   } else if (partition.running.empty() && partition.references == 0) {
     partitions_.erase(std::string(partition.key));
@@ -152,7 +152,7 @@ std::vector<WriteQueue::Sent> WriteQueue::next_request() {
     if (can_send(partition)) {
       Write& write = partition.waiting.front();
       const bool joins = request.empty() || (write.batchable && request.front().write.batchable);
-      if (!joins || !table_.has_room(write.units, pacing_.table_units_per_second)) break;
+      if (!joins || !table_.has_room(write.units, pacing_.table_write_units_per_second)) break;
       table_.units += write.units;
       partition.gauge.units += write.units;
       partition.running.push_back(write.sequence);
@@ -184,8 +184,8 @@ Task<> WriteQueue::send(std::vector<Sent> request) {
   for (size_t i = 0; i < request.size(); ++i) {
     Partition& partition = *request[i].partition;
     for (Gauge* gauge : {&partition.gauge, &table_}) gauge->units = gauge->units + used[i] - request[i].write.units;
-    release_at(release_time(sent_at, now, used[i], pacing_.partition_units_per_second), &partition, used[i]);
-    release_at(release_time(sent_at, now, used[i], pacing_.table_units_per_second), nullptr, used[i]);
+    release_at(release_time(sent_at, now, used[i], pacing_.partition_write_units_per_second), &partition, used[i]);
+    release_at(release_time(sent_at, now, used[i], pacing_.table_write_units_per_second), nullptr, used[i]);
     std::erase(partition.running, request[i].write.sequence);
     review(partition);
   }

@@ -17,7 +17,7 @@ from harness.proxy import Proxy
 from harness.waiting import wait_for
 
 TOO_LONG_TO_INDEX = "x" * 70_000  # Only the server knows this limit.
-SHARDED = ["--shards=4", "--shard-by=reading_id"]
+SHARDED = ["--write-shards=4", "--shard-by=reading_id"]
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +100,7 @@ def test_a_replay_overwrites_a_calculated_shard_and_duplicates_a_random_one(cass
     for source in ("reading_id", "@random"):
         name = cassandra.create_table(READINGS)
         for _ in range(2):
-            land(cassandra.url(name), rows, "--shards=4", f"--shard-by={source}")
+            land(cassandra.url(name), rows, "--write-shards=4", f"--shard-by={source}")
         assert {row["shard"] for row in cassandra.rows(name)} == {0, 1, 2, 3}
         counts.append(len(cassandra.rows(name)))
     assert counts[0] == 100
@@ -206,7 +206,7 @@ def test_a_refused_sign_in_names_its_remedy_and_no_secret(cassandra, tailrace, r
 
         def refusal(*flags, **env):
             url = cassandra.url(readings, proxy.port)
-            return tailrace.run("keys", "read", url, "--key=site=a", "--shards=2", *flags, env=env, code=1).stderr
+            return tailrace.run("keys", "read", url, "--key=site=a", "--write-shards=2", *flags, env=env, code=1).stderr
 
         wrong_password = refusal(*SIGN_IN, TAILRACE_CQL_PASSWORD="hush")
         assert "check the user name and the password" in wrong_password
@@ -221,11 +221,11 @@ def test_a_refused_sign_in_names_its_remedy_and_no_secret(cassandra, tailrace, r
         (["--column=valeu=a"], "did you mean 'value'?"),
         (["--column=value=@position"], "'value' of type double cannot hold @position"),
         (["--column=site=@nope"], "cannot come from '@nope'"),
-        (["--shards=4"], "nothing chooses the shard"),
+        (["--write-shards=4"], "nothing chooses the shard"),
         (["--shard-by=reading_id"], "needs the number of shards"),
-        (["--shards=4", "--shard-by=site"], "would spread nothing"),
+        (["--write-shards=4", "--shard-by=site"], "would spread nothing"),
         ([*SHARDED, "--shard-column=value"], "make it an int in the partition key"),
-        (["--shards=10001", "--shard-by=reading_id"], "at most 10,000"),
+        (["--write-shards=10001", "--shard-by=reading_id"], "at most 10,000"),
         (["--bucket=big"], "need --to dynamodb://"),
         (["--ca-bundle=/nonexistent"], "cannot read certificates from '/nonexistent'"),
     ],

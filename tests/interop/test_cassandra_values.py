@@ -83,8 +83,8 @@ def test_the_reader_merges_shards_in_the_order_that_cassandra_keeps_each_type(ca
     changes = [{}] + [{name: v} for name, values in zip(names, VALUES.values(), strict=True) for v in values[1:]]
     rows = [{"k": 0, "n": n} | first | change for n, change in enumerate(changes)]
     land(cassandra.url(whole), rows)
-    land(cassandra.url(sharded), rows, "--shards=50", "--shard-by=n")
-    merged = read(cassandra.url(sharded), "--key=k=0", "--shards=50")
+    land(cassandra.url(sharded), rows, "--write-shards=50", "--shard-by=n")
+    merged = read(cassandra.url(sharded), "--key=k=0", "--write-shards=50")
     assert len(merged) == len(rows)
     assert [row["n"] for row in merged] == [row["n"] for row in cassandra.rows(whole)]
 
@@ -101,7 +101,7 @@ def test_a_calculated_shard_is_cassandras_token_modulo_the_count(cassandra, land
     plain = cassandra.create_table(f"v {kind} PRIMARY KEY, k int")
     sharded = cassandra.create_table(f"k int, shard int, v {kind}, PRIMARY KEY ((k, shard), v)")
     land(cassandra.url(plain), rows)
-    land(cassandra.url(sharded), rows, "--shards=9973", "--shard-by=v")
+    land(cassandra.url(sharded), rows, "--write-shards=9973", "--shard-by=v")
     tokens = {row["v"]: row["t"] for row in cassandra.execute(f"SELECT v, token(v) AS t FROM {plain}")}
     assert len(tokens) > 350
     assert {row["v"]: row["shard"] for row in cassandra.rows(sharded)} == {
@@ -111,7 +111,7 @@ def test_a_calculated_shard_is_cassandras_token_modulo_the_count(cassandra, land
 
 def test_the_reader_pages_takes_bounds_and_asks_one_shard_for_one_row(cassandra, land, read):
     table = cassandra.create_table("k text, shard tinyint, n int, PRIMARY KEY ((k, shard), n)")
-    sharding = ["--shards=2", "--shard-by=n"]
+    sharding = ["--write-shards=2", "--shard-by=n"]
     land(cassandra.url(table), [{"k": "a", "n": n} for n in range(2500)], *sharding)
     with Keyspaces(cassandra) as proxy:
 

@@ -11,7 +11,7 @@ int main(int argc, char** argv) try {
   const std::chrono::duration<double> interval(1 / std::stod(argv[2]));
   const tailrace::KeyspacesSink sink({.table = tailrace::KeyspacesTable::from_url(argv[1]),
                                       .sharding = {static_cast<uint32_t>(std::stoul(argv[4])), argv[5]},
-                                      .pacing = {.partition_units_per_second = std::stod(argv[3])}});
+                                      .pacing = {.partition_write_units_per_second = std::stod(argv[3])}});
   const tailrace::ShardInfo shard{"lines", "stdin"};
   sink.submit(shard, {}).get();  // Connects.
 

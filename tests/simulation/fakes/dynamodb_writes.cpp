@@ -7,7 +7,7 @@
 namespace tailrace::simulation {
 namespace {
 
-constexpr Duration token_life = 10min;
+constexpr Duration transaction_token_life = 10min;
 constexpr const char* condition_message = "The conditional request failed";
 
 const Attribute* item_of(const Version& version) { return version ? &version->item() : nullptr; }
@@ -128,7 +128,8 @@ std::string FakeDynamoDb::write_batch(Json request) {
 
 std::string FakeDynamoDb::transact(Json request) {
   const std::string token(request["ClientRequestToken"].text_or(""));
-  if (transaction_tokens_.contains(token) && world_.now() < transaction_tokens_[token] + token_life) return "{}";
+  if (transaction_tokens_.contains(token) && world_.now() < transaction_tokens_[token] + transaction_token_life)
+    return "{}";
 
   std::vector<Write> writes;
   JsonWriter reasons;

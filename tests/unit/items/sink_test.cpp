@@ -147,7 +147,7 @@ TEST_F(Sink, ARecordWithoutItsKeyStopsTheShardAfterThoseBeforeIt) {
 
 TEST_F(Sink, OneKeyIsPacedAndNamedAndTheConsumedCapacityIsReported) {
   options.keys = {{"pk", "@partitionKey"}};
-  options.pacing.partition_units_per_second = 100;
+  options.pacing.partition_write_units_per_second = 100;
   std::vector<Sent> sent(250);
   for (size_t index = 0; index < sent.size(); ++index) sent[index] = {std::to_string(index), "bytes", 0, "hot"};
   write(sent);

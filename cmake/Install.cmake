@@ -1,0 +1,18 @@
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# The layers are static libraries, so each that the library stands on is installed with it.
+get_target_property(layers tailrace_sinks TAILRACE_VISIBLE_LAYERS)
+list(APPEND layers testing)
+list(TRANSFORM layers PREPEND tailrace_)
+install(TARGETS tailrace_library ${layers} EXPORT tailrace ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/tailrace
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/tailrace TYPE INCLUDE)
+install(TARGETS tailrace_program)
+set_target_properties(tailrace_program PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tailrace)
+write_basic_package_version_file(tailraceConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(EXPORT tailrace NAMESPACE tailrace:: FILE tailraceTargets.cmake DESTINATION ${package_folder})
+install(FILES cmake/tailraceConfig.cmake cmake/Dependencies.cmake ${PROJECT_BINARY_DIR}/tailraceConfigVersion.cmake
+        DESTINATION ${package_folder})

@@ -1,0 +1,70 @@
+"""The library, as another CMake project gets it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness.processes import BUILD, Process
+
+ROOT = Path(__file__).parents[2]
+
+
+def run(*command):
+    # So that the compiler cache knows the same files again in another temporary folder.
+    subprocess.run([str(word) for word in command], check=True, env=os.environ | {"CCACHE_BASEDIR": "/"})
+
+
+@pytest.fixture
+def build_and_use(aws, tailrace, name, tmp_path):
+    def build(prefixes, *definitions):
+        folder = tmp_path / "user"
+        (folder / "examples").mkdir(parents=True)
+        for file in (ROOT / "examples").glob("*.?pp"):
+            (folder / "examples" / file.name).write_bytes(file.read_bytes())
+        (folder / "CMakeLists.txt").write_bytes((ROOT / "tests/install/project/CMakeLists.txt").read_bytes())
+        places = [f"-DCMAKE_PREFIX_PATH={';'.join(map(str, prefixes))}", f"-DEXAMPLES={folder / 'examples'}"]
+        run(
+            "cmake",
+            "-G",
+            "Ninja",
+            "-S",
+            folder,
+            "-B",
+            folder / "build",
+            "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache",
+            *places,
+            *definitions,
+        )
+        run("cmake", "--build", folder / "build", "-j", os.cpu_count())
+        run(folder / "build/testing_a_handler")
+        aws.put(aws.create_stream(name), b"hello")
+        consumer = tailrace.adopt(Process("user", [folder / "build/automatic", name, name], aws.environment()))
+        assert (consumer.wait(), consumer.output) == (0, [b"hello"])
+        return folder / "build"
+
+    return build
+
+
+def test_find_package(build_and_use, tmp_path):
+    run("cmake", "--install", BUILD, "--prefix", tmp_path / "first")
+    prefix = (tmp_path / "first").rename(tmp_path / "moved")
+    build_and_use([prefix, sys.prefix])
+    run(prefix / "bin/tailrace", "--version")
+
+
+def test_fetch_content(build_and_use):
+    commit = subprocess.check_output(["git", "-C", ROOT, "rev-parse", "HEAD"], text=True).strip()
+    build = build_and_use([sys.prefix], f"-DTAILRACE_GIT={ROOT.as_uri()}", f"-DTAILRACE_TAG={commit}")
+    assert not (build / "_deps/tailrace-build/tests").exists()
+
+
+@pytest.mark.parametrize("header", sorted((ROOT / "include/tailrace").glob("*.hpp")), ids=lambda path: path.name)
+def test_a_public_header_compiles_alone_as_cpp20(header):
+    flags = ["-std=c++20", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only", f"-I{ROOT / 'include'}"]
+    source = f"#include <tailrace/{header.name}>\n"
+    result = subprocess.run(["g++", *flags, "-H", "-xc++", "-"], input=source, text=True, capture_output=True)
+    assert result.returncode == 0, result.stderr
+    assert f"{sys.prefix}/include/" not in result.stderr.replace("/bin/../", "/"), "it includes a third party's header"
