@@ -15,7 +15,11 @@ from replay.server import issue_certificates
 
 PYTHON_READER = Path(__file__).with_name("readers") / "reader.py"
 # The serial collector takes the least CPU and memory, and KCL's documents give 200 ms as the shortest pause.
-JVM_FLAGS = ["-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+JVM_FLAGS = [
+    "-XX:+UseSerialGC",
+    "-XX:-UseDynamicNumberOfCompilerThreads",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+]
 BACKLOG_PAUSE_MILLIS = 200
 IDLE_PAUSE_MILLIS = 1000
 

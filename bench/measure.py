@@ -18,7 +18,7 @@ from launch import Launcher
 from replay.pages import JSON, Page, hash_range
 from replay.server import replay
 
-START_PATIENCE = 70
+START_PATIENCE = 180
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,16 @@ class Timing:
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of every thread and no child, and finer than the ticks in /proc."""
+    """Of every thread but a JVM's compilers, whose work would die away in a longer run, and of no child."""
     clock = ctypes.c_int()
     if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
         raise ProcessLookupError(pid)
-    return time.clock_gettime(clock.value)
+    compiling = 0
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if "CompilerThre" in (thread / "comm").read_text():
+                compiling += int((thread / "schedstat").read_text().split()[0])
+    return time.clock_gettime(clock.value) - compiling / 1e9
 
 
 class Progress:

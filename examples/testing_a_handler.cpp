@@ -5,7 +5,7 @@
 
 int main() try {
   int total = 0;
-  tailrace::testing::TestShard shard([&total](const tailrace::Batch& batch) {
+  tailrace::TestShard shard([&total](const tailrace::Batch& batch) {
     for (const tailrace::Record& record : batch) total += std::stoi(std::string(record.data()));
   });
   const tailrace::Position last = shard.deliver({{"40"}, {"2"}});

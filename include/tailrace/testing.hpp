@@ -7,8 +7,8 @@
 
 #include "tailrace/processor.hpp"
 
-/// For testing your own handler with no server.
-namespace tailrace::testing {
+// For testing your own handler with no server.
+namespace tailrace {
 
 struct TestRecord {
   std::string data;
@@ -57,4 +57,4 @@ class TestShard {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace tailrace::testing
+}  // namespace tailrace

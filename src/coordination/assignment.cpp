@@ -34,7 +34,7 @@ class Planner {
     std::unordered_map<std::string_view, size_t> index;
     for (const Candidate& candidate : fleet.candidates) {
       index[candidate.id] = workers_.size();
-      workers_.push_back({.candidate = &candidate});
+      workers_.push_back({.candidate = &candidate, .shunned = candidate.unproven});
     }
     for (const LeaseView& lease : fleet.leases) {
       const auto found = index.find(lease.worker);
@@ -75,7 +75,7 @@ class Planner {
     const Worker* donor = nullptr;
     const Worker* receiver = nullptr;
     for (const Worker& worker : workers_) {
-      if (worker.candidate->cpu.empty()) continue;
+      if (worker.candidate->cpu.empty() || worker.candidate->unproven) continue;
       if (is_hot(worker)) {
         if (worker.movable.size() > 1 && (donor == nullptr || cpu(worker) > cpu(*donor))) donor = &worker;
       } else if (has_room(worker) && (receiver == nullptr || cpu(worker) < cpu(*receiver))) {
@@ -132,7 +132,7 @@ class Planner {
       }
       const LeaseView& lease = *(--chosen)->second;
       by_load.erase({receiver.load, &receiver});
-      if (!has_room(receiver) || would_overheat(receiver, lease)) continue;
+      if (receiver.candidate->unproven || !has_room(receiver) || would_overheat(receiver, lease)) continue;
       by_load.erase({donor.load, &donor});
       donor.movable.erase(chosen);
       add(donor, lease, -1);

@@ -40,6 +40,8 @@ struct Candidate {
   double cpu_limit = 100;
   /// It has given up a lease because of its CPU.
   bool relieved = false;
+  /// It may have died under an earlier leader, so it gets a lease only as a last resort.
+  bool unproven = false;
 };
 
 struct FleetView {

@@ -25,6 +25,7 @@ void FleetObserver::observe_workers(std::span<const metadata::WorkerReport> repo
       const auto age = std::clamp<int64_t>((epoch_millis(wall_time) / 1000) - report.time, 0, 1'000'000);
       worker.reported_at = is_new ? now - std::chrono::seconds(age) : now;
       worker.suspect = !observed_at_ && report.id == failed_leader_;
+      worker.unproven = !observed_at_ && report.id != leader_ && now - worker.reported_at > settings_.failover_time;
     }
     worker.native = report.native;
     worker.left = report.native && !report.takes_leases;
@@ -56,6 +57,7 @@ LeaseView FleetObserver::judge(const metadata::Lease& lease, const LeaseHistory&
                  .unclaimed = !history.renewed && !lease.held_natively()};
   const auto holder = workers_.find(lease.holder());
   const bool known = holder != workers_.end();
+  if (known) holder->second.unproven = false;
   // A Java worker can take 13 s to notice a lease that it was given.
   const bool prompt = history.renewed || (known && holder->second.native);
   const Instant expiry = history.alive_at + settings_.failover_time * (prompt ? 1 : 2);
@@ -97,7 +99,8 @@ FleetView FleetObserver::observe(const metadata::TableContents& table, Instant n
     const WorkerHistory& worker = workers_.at(report.id);
     if (!report.takes_leases || worker.suspect || now - worker.reported_at > 2 * settings_.report_interval) continue;
     const auto recent = std::span(report.cpu).last(std::min(cpu_samples, report.cpu.size()));
-    fleet.candidates.push_back({report.id, {recent.begin(), recent.end()}, report.cpu_limit, worker.relieved});
+    fleet.candidates.push_back(
+        {report.id, {recent.begin(), recent.end()}, report.cpu_limit, worker.relieved, worker.unproven});
   }
   return fleet;
 }

@@ -13,8 +13,8 @@ namespace tailrace::coordination {
 class FleetObserver {
  public:
   /// `failed_leader` is the worker whose lock expired, if that is how this leader came to lead.
-  explicit FleetObserver(const Settings& settings, std::string failed_leader = {})
-      : settings_(settings), failed_leader_(std::move(failed_leader)) {}
+  explicit FleetObserver(const Settings& settings, std::string failed_leader = {}, std::string leader = {})
+      : settings_(settings), failed_leader_(std::move(failed_leader)), leader_(std::move(leader)) {}
 
   FleetView observe(const metadata::TableContents& table, Instant now, WallTime wall_time);
   void note_move(const Move& move, Instant now);
@@ -40,6 +40,8 @@ class FleetObserver {
     bool left = false;
     /// Something that it held has expired since its last report.
     bool suspect = false;
+    /// Its report was already old when this leader first saw it, and it has held no lease since.
+    bool unproven = false;
     bool relieved = false;
   };
 
@@ -49,6 +51,7 @@ class FleetObserver {
 
   const Settings& settings_;
   std::string failed_leader_;
+  std::string leader_;
   std::unordered_map<std::string, LeaseHistory> leases_;
   std::unordered_map<std::string, WorkerHistory> workers_;
   std::optional<Instant> observed_at_;

@@ -19,7 +19,7 @@ Leader::Leader(const Context& context, const Election& election, std::string fai
     : context_(context),
       election_(election),
       offer_(std::move(offer)),
-      observer_(context.settings, std::move(failed_leader)),
+      observer_(context.settings, std::move(failed_leader), context.worker_id),
       stream_sync_(context, true),
       migrator_(context.tables, context.settings, context.worker_id, context.metrics, context.log),
       scope_(context.metrics, "LeaseAssignmentManager"),

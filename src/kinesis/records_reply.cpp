@@ -7,6 +7,7 @@
 #include <simdutf.h>
 
 #include "kinesis/aggregate.hpp"
+#include "kinesis/stream.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 #include "tailrace/error.hpp"
@@ -52,10 +53,12 @@ class InPlaceReader {
  private:
   std::vector<Record> read_records(ondemand::array array) {
     std::vector<Record> records;
-    records.reserve(array.count_elements());
-    for (ondemand::object object : array) {
+    for (auto&& element : array) {
       Record::Fields record;
-      for (ondemand::field field : object) {
+      // By reference, since copying simdjson's iterators is a sixth of the work.
+      for (auto&& member : element.get_object()) {
+        if (member.error() != simdjson::SUCCESS) throw simdjson::simdjson_error(member.error());
+        ondemand::field& field = member.value_unsafe();
         const std::string_view name = field.escaped_key();
         ondemand::value& value = field.value();
         if (name == "Data") {
@@ -72,9 +75,18 @@ class InPlaceReader {
       }
       if (!all_digits(record.sequence_number)) malformed("a bad sequence number");
       if (record.data.data() == nullptr) malformed("a record without data");
+      if (records.empty()) records.reserve(likely_count(record));
       records.emplace_back(record);
     }
+    if (records.capacity() * sizeof(Record) > body_.size()) records.shrink_to_fit();
     return records;
+  }
+
+  /// If all are like the first. Counting them would take another pass.
+  size_t likely_count(const Record::Fields& first) const {
+    constexpr size_t names_and_time = 80;
+    const size_t each = (first.data.size() / 3 * 4) + first.partition_key.size() + first.sequence_number.size();
+    return std::min<size_t>(body_.size() / (each + names_and_time), max_records_per_read);
   }
 
   /// With any escapes still in it.

@@ -44,14 +44,14 @@ void load_block(std::string_view message, size_t index, LaneBlocks& blocks, size
   }
 }
 
-std::array<uint32_t, 64> sine_table() {
-  std::array<uint32_t, 64> table{};
-  for (double angle = 0; uint32_t& entry : table) entry = static_cast<uint32_t>(std::abs(std::sin(++angle)) * 0x1p32);
+std::array<Lanes, 64> sine_table() {
+  std::array<Lanes, 64> table{};
+  for (double angle = 0; Lanes& entry : table) entry += static_cast<uint32_t>(std::abs(std::sin(++angle)) * 0x1p32);
   return table;
 }
 
 void compress_blocks(LaneState& state, const LaneBlocks& blocks) {
-  static const std::array<uint32_t, 64> sines = sine_table();
+  static const std::array<Lanes, 64> sines = sine_table();
   constexpr std::array<int, 16> rotations{7, 12, 17, 22, 5, 9, 14, 20, 4, 11, 16, 23, 6, 10, 15, 21};
   Lanes a = state[0];
   Lanes b = state[1];

@@ -3,7 +3,7 @@
 #include "coordination/tenure.hpp"
 #include "tailrace/batch.hpp"
 
-namespace tailrace::testing {
+namespace tailrace {
 
 /// A lease that is never lost, and whose every write lands at once.
 class TenureInMemory final : public coordination::Tenure {
@@ -33,4 +33,4 @@ class TenureInMemory final : public coordination::Tenure {
   metadata::Lease lease_;
 };
 
-}  // namespace tailrace::testing
+}  // namespace tailrace

@@ -7,7 +7,7 @@
 #include "tailrace/testing.hpp"
 #include "testing/tenure_in_memory.hpp"
 
-namespace tailrace::testing {
+namespace tailrace {
 namespace {
 
 using consumer::Progress;
@@ -140,4 +140,4 @@ void TestShard::lose_lease() { state_->lose_lease(); }
 Position TestShard::checkpoint() const { return state_->lease().checkpoint; }
 std::optional<PreparedCheckpoint> TestShard::prepared() const { return state_->lease().prepared; }
 
-}  // namespace tailrace::testing
+}  // namespace tailrace

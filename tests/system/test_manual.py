@@ -54,7 +54,9 @@ def test_the_readmes_tour_runs_in_the_playground(aws, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     environment = aws.environment(PYTHONPATH=ROOT / "tests", TAILRACE_BUILD=PROGRAM.parents[1])
     command = [sys.executable, ROOT / "tools/playground.py"]
-    result = subprocess.run(command, input=f"set -e\n{tour}", cwd=tmp_path, env=environment, text=True, capture_output=True, timeout=120)
+    result = subprocess.run(
+        command, input=f"set -e\n{tour}", cwd=tmp_path, env=environment, text=True, capture_output=True, timeout=120
+    )
     assert result.returncode == 0, result.stderr
     assert [result.stdout.splitlines().count(str(order)) for order in range(1, 6)] == [2] * 5
 

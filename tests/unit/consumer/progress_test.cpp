@@ -10,7 +10,7 @@
 namespace tailrace::consumer {
 namespace {
 
-class Acknowledging : public ::testing::Test {
+class Acknowledging : public testing::Test {
  protected:
   uint64_t deliver(const char* sequence_number) {
     const Record record({.sequence_number = sequence_number});
@@ -19,7 +19,7 @@ class Acknowledging : public ::testing::Test {
 
   simulation::Cloud cloud;
   simulation::Process process = cloud.process();
-  testing::TenureInMemory tenure{process, {.stream = "stream", .shard_id = "shard"}};
+  TenureInMemory tenure{process, {.stream = "stream", .shard_id = "shard"}};
   Progress progress{process, tenure, CheckpointMode::automatic, "stream"};
 };
 

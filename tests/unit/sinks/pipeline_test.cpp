@@ -129,7 +129,7 @@ TEST_F(PacedSink, AHotKeyWaitsAndIsNamedWhileColdOnesFlow) {
 TEST_F(PacedSink, ShardsWithinTheirPaceHoldARateThatOneKeyCannot) {
   for (int row = 0; row < 2000; ++row) {
     enqueue({fmt::format("hot,{} {} 1", row % 4, row)});
-    cloud.world.run_for(4ms);
+    cloud.world.run_for(((row + 1) * 4ms) - cloud.world.now());
   }
   cloud.world.run_for(50ms);
   EXPECT_EQ(table.arrivals.size(), 2000);

@@ -9,12 +9,12 @@
 #include "tailrace/testing.hpp"
 #include "testing/tenure_in_memory.hpp"
 
-namespace tailrace::testing {
+namespace tailrace {
 namespace {
 
-using ::testing::ElementsAre;
-using ::testing::Property;
-using ::testing::Throws;
+using testing::ElementsAre;
+using testing::Property;
+using testing::Throws;
 
 auto fails_with(Errc code) { return Throws<Error>(Property(&Error::code, code)); }
 
@@ -120,4 +120,4 @@ TEST(TestShard, RefusesCheckpointsOnceTheLeaseIsLost) {
 }
 
 }  // namespace
-}  // namespace tailrace::testing
+}  // namespace tailrace
