@@ -40,7 +40,9 @@ def write_units(call: Any, table: dict[str, Any]) -> float:
     request = json.loads(call.body)
     # One item, or one worker's keys in the index, never fills a unit.
     blocks = math.ceil(sum(map(size_of, table.values())) / READ_UNIT_BYTES) if call.operation == "Scan" else 1
-    return blocks / request.get("TotalSegments", 1) * (1 if request.get("ConsistentRead") else 0.5) / READS_PER_WRITE
+    return (
+        blocks / int(request.get("TotalSegments", 1)) * (1 if request.get("ConsistentRead") else 0.5) / READS_PER_WRITE
+    )
 
 
 def measure_bill(launcher: Launcher, case: Case, reader: str, window: float) -> dict[str, float]:
@@ -51,9 +53,13 @@ def measure_bill(launcher: Launcher, case: Case, reader: str, window: float) -> 
         dynamodb = stack.enter_context(Proxy(direct.dynamodb))
         table = LeaseTable(direct, app)
         settings = ["checkpointMode=explicit", "leaseAssignmentStrategy=LEASE_COUNT_BASED"] if reader == "ours" else []
-        for _ in range(WORKERS):
-            process, _ = launcher.start(reader, case, direct.but(dynamodb=dynamodb.url), app, *settings)
+        for number in range(WORKERS):
+            process, _ = launcher.start(
+                reader, case, direct.but(dynamodb=dynamodb.url), app, *settings, worker=f"w{number}"
+            )
             stack.callback(process.close)
+            # Java workers that start together race to create the index, and the losers give up.
+            wait_for("the first worker to lead", table.leader, 180, interval=1)
 
         def steady_window() -> Any:
             owners = table.owners()

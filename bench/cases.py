@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from replay.kinesis import Traffic
 from replay.pages import Workload
 
+KILOBYTE = Workload(1000)
 LIBRARIES = ("ours", "java")
 DAEMONS = ("our daemon", "java daemon")
+PEER_READERS = ("java", "java daemon", "kcl-rs")
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
     readers: tuple[str, ...]
-    workload: Workload = Workload()
+    workload: Workload = KILOBYTE
     shards: int = 4
     traffic: Traffic = "backlog"
     mode: str = "POLLING"

@@ -24,8 +24,8 @@ from harness.aws import Aws
 from harness.processes import BUILD, Tailrace
 from targets import Results, judge
 
-FULL = measure.Timing(warm_up=2, java_warm_up=20, window=8)
-SHORT = measure.Timing(warm_up=1, java_warm_up=10, window=4)
+FULL = measure.Timing(warm_up=2, java_warm_up=30, window=6)
+SHORT = measure.Timing(warm_up=1, java_warm_up=15, window=4)
 SHORT_CASES = ["100 B", "1 KB", "100 B, aggregated"]
 BILL_WINDOW = 60
 
@@ -47,14 +47,17 @@ def measure_fleets(
     launcher: launch.Launcher, cases: list[str], readers: list[str], runs: int, results: Results
 ) -> None:
     sides = [reader for reader in ("ours", "java") if reader in readers]
+    recovering = sides if "recovery" in cases else []
+    for _ in range(runs if "ours" in recovering else 0):
+        record(results, "recovery", "ours", downtime("ours"))
+    # Java's recoveries are minutes of waiting and a bill only counts calls, so these overlap.
     with ThreadPoolExecutor(runs) as pool:
-        for reader in sides if "recovery" in cases else []:
-            # Java's runs are minutes of waiting, so they overlap. Ours are short enough for a busy core to show.
-            for figures in (pool.map if reader == "java" else map)(downtime, [reader] * runs):
-                record(results, "recovery", reader, figures)
-    for case in bill.CASES:
-        for reader in sides if case.name in cases else []:
-            record(results, case.name, reader, bill.measure_bill(launcher, case, reader, BILL_WINDOW))
+        recoveries = pool.map(downtime, ["java"] * runs if "java" in recovering else [])
+        for case in bill.CASES:
+            for reader in sides if case.name in cases else []:
+                record(results, case.name, reader, bill.measure_bill(launcher, case, reader, BILL_WINDOW))
+        for figures in recoveries:
+            record(results, "recovery", "java", figures)
 
 
 def describe_setup() -> str:

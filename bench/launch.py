@@ -13,6 +13,7 @@ from harness.processes import BUILD, PROGRAM, Process
 from replay.kinesis import STREAM
 from replay.server import issue_certificates
 
+WORKER = "bench"
 PYTHON_READER = Path(__file__).with_name("readers") / "reader.py"
 # The serial collector takes the least CPU and memory, and KCL's documents give 200 ms as the shortest pause.
 JVM_FLAGS = [
@@ -47,6 +48,7 @@ class Launcher:
             executableName=f"{sys.executable} {PYTHON_READER} {reports}",
             streamName=STREAM,
             applicationName=app,
+            workerIdentifier=WORKER,
             AwsCredentialsProvider="DefaultCredentialsProvider",
             regionName=REGION,
             kinesisEndpoint=aws.kinesis,
@@ -60,7 +62,7 @@ class Launcher:
             **{"cloudWatchClient.endpointOverride": NOWHERE},
         )
 
-    def command(self, reader: str, case: Case, aws: Any, app: str, reports: Path) -> list[object]:
+    def command(self, reader: str, case: Case, aws: Any, app: str, reports: Path, worker: str) -> list[object]:
         match reader:
             case "ours":
                 return [BUILD / "bin/bench_reader", STREAM, app, f"retrievalMode={case.mode}"]
@@ -69,9 +71,9 @@ class Launcher:
             case "java":
                 classpath = f"{PEERS / 'bench/classes'}:{(PEERS / 'bench/classpath').read_text()}"
                 pause = BACKLOG_PAUSE_MILLIS if case.traffic == "backlog" else IDLE_PAUSE_MILLIS
-                return self.java(case, classpath, "Reader", STREAM, app, case.mode, pause)
+                return self.java(case, classpath, "Reader", STREAM, app, case.mode, pause, worker)
             case "kcl-rs":
-                return [sys.executable, PYTHON_READER, reports, STREAM, app, case.mode]
+                return [sys.executable, PYTHON_READER, reports, STREAM, app, worker]
             case "our daemon":
                 return [PROGRAM, "multilang", self.properties(case, aws, app, reports)]
             case "java daemon":
@@ -80,9 +82,13 @@ class Launcher:
                 return self.java(case, classpath, main, "--properties-file", self.properties(case, aws, app, reports))
         raise ValueError(reader)
 
-    def start(self, reader: str, case: Case, aws: Any, app: str, *settings: str) -> tuple[Any, Path]:
+    def start(
+        self, reader: str, case: Case, aws: Any, app: str, *settings: str, worker: str = WORKER
+    ) -> tuple[Any, Path]:
         """Returns the process, and the file that its Python reports to. `settings` are for our library alone."""
         reports = self.folder / f"{app}.reports"
         reports.touch()
         environment = aws.environment(SSL_CERT_FILE=self.authority)
-        return Process(reader, [*self.command(reader, case, aws, app, reports), *settings], environment), reports
+        return Process(
+            reader, [*self.command(reader, case, aws, app, reports, worker), *settings], environment
+        ), reports

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cases import Case
+from cases import PEER_READERS, Case
 from harness import servers
 from harness.aws import Aws
+from harness.java_items import even_leases
 from harness.table import LeaseTable
 from harness.waiting import wait_for
-from launch import Launcher
+from launch import WORKER, Launcher
 from replay.pages import JSON, Page, hash_range
 from replay.server import replay
 
@@ -78,8 +79,7 @@ class Progress:
     def flowing(self, table: Any) -> bool:
         self.update()
         if self.case.traffic == "idle":
-            owners = table.owners()
-            return len(owners) == self.case.shards and all(owners.values())
+            return sum(int(lease["leaseCounter"]["N"]) > 1 for lease in table.leases().values()) == self.case.shards
         return len(self.by_shard) == self.case.shards or self.downloaded > 0
 
     def records(self, floor_bytes_per_record: float) -> float:
@@ -105,12 +105,21 @@ def observe(case: Case, progress: Progress, window: float) -> dict[str, float]:
     return figures
 
 
+def hand_over_leases(table: Any, shards: int) -> None:
+    """Spares a peer the minute that it would take to create them and give them to itself."""
+    table.create()
+    for lease in even_leases(shards, leaseOwner=WORKER):
+        table.put(lease | {"leaseCounter": {"N": "0"}})
+
+
 def run(launcher: Launcher, case: Case, reader: str, timing: Timing) -> dict[str, float]:
     app = f"bench-{uuid.uuid4().hex[:8]}"
     with contextlib.ExitStack() as stack:
         kinesis = stack.enter_context(replay(launcher.folder, case.workload, case.shards, case.traffic))
         aws = Aws(kinesis=kinesis, dynamodb=stack.enter_context(servers.ministack()))
         table = LeaseTable(aws, app)
+        if reader in PEER_READERS:
+            hand_over_leases(table, case.shards)
         process, reports = launcher.start(reader, case, aws, app)
         stack.callback(process.close)
         try:

@@ -50,7 +50,8 @@ def commands_of(program: Path) -> list[Command]:
 
 
 def markdown(commands: list[Command]) -> Iterator[str]:
-    yield "# Command reference\n\n`tools/reference.py` makes this page from the program. [The program](commands.md) explains it."
+    yield "# Command reference\n"
+    yield "`make docs` writes this page from the program's help. [The program](commands.md) says more."
     for command in commands:
         if command.subcommands:
             continue
@@ -65,8 +66,8 @@ def man_page(commands: list[Command]) -> Iterator[str]:
     def text(words: str) -> str:
         return "\\&" + words.replace("\\", "\\e").replace("-", "\\-").replace("'", "\\(aq").replace("\n", "\n\\&")
 
-    yield f".TH TAILRACE 1\n.SH NAME\ntailrace \\- a native consumer for Amazon Kinesis\n.SH DESCRIPTION\n{text(commands[0].summary)}"
-    yield ".SH COMMANDS"
+    yield ".TH TAILRACE 1\n.SH NAME\ntailrace \\- a native consumer for Amazon Kinesis"
+    yield f".SH DESCRIPTION\n{text(commands[0].summary)}\n.SH COMMANDS"
     for command in commands:
         if command.subcommands:
             continue
@@ -99,11 +100,13 @@ def fish(commands: list[Command]) -> Iterator[str]:
     def quoted(text: str) -> str:
         return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
 
-    yield "function __tailrace_at\n  string match -q -- $argv[1] (string join ' ' -- '' (commandline -opc)[2..] '')\nend"
+    yield "function __tailrace_at"
+    yield "  string match -q -- $argv[1] (string join ' ' -- '' (commandline -opc)[2..] '')\nend"
     for command in commands:
         above, here = (" ".join(["", *words, ""]) for words in (command.words[1:-1], command.words[1:]))
         if len(command.words) > 1:
-            yield f"""complete -c tailrace -n "__tailrace_at '{above}'" -f -a {command.words[-1]} -d {quoted(command.summary)}"""
+            offer = f"-f -a {command.words[-1]} -d {quoted(command.summary)}"
+            yield f"""complete -c tailrace -n "__tailrace_at '{above}'" {offer}"""
         for flag in command.flags if not command.subcommands else []:
             yield f"""complete -c tailrace -n "__tailrace_at '{here}*'" -l {flag.name[2:]} -d {quoted(flag.help)}"""
 

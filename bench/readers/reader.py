@@ -1,4 +1,7 @@
-"""The benchmark's consumer in Python: a daemon's child, or a kcl-rs worker. Takes REPORTS [STREAM APPLICATION MODE]."""
+"""The benchmark's consumer in Python: a daemon's child, or a kcl-rs worker.
+
+Takes REPORTS [STREAM APPLICATION WORKER].
+"""
 
 import sys
 import time
@@ -40,14 +43,14 @@ if len(sys.argv) == 2:
 else:
     import kcl_rs
 
-    stream, application, mode = sys.argv[2:]
-    pace = {"idle_time_between_reads_millis": 200} if mode == "POLLING" else {}
+    stream, application, worker = sys.argv[2:]
     kcl_rs.Scheduler(
         stream,
         application,
         Reader,
+        worker_identifier=worker,
         initial_position="TRIM_HORIZON",
-        retrieval_mode=mode,
-        shard_sync_interval_millis=5000,
-        **pace,
+        retrieval_mode="POLLING",
+        idle_time_between_reads_millis=200,
+        shard_sync_interval_millis=1000,
     ).run()

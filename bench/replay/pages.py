@@ -74,7 +74,7 @@ def stored_record(sequence: str, key: str, data: bytes) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Workload:
-    record_bytes: int = 1000
+    record_bytes: int
     aggregated: bool = False
 
     @cached_property

@@ -1,5 +1,4 @@
 import java.net.URI;
-import java.util.UUID;
 import java.util.zip.CRC32;
 import software.amazon.awssdk.auth.credentials.EnvironmentVariableCredentialsProvider;
 import software.amazon.awssdk.awscore.client.builder.AwsClientBuilder;
@@ -25,7 +24,7 @@ import software.amazon.kinesis.processor.SingleStreamTracker;
 import software.amazon.kinesis.retrieval.KinesisClientRecord;
 import software.amazon.kinesis.retrieval.polling.PollingConfig;
 
-/** The benchmark's consumer on Java KCL. Takes STREAM APPLICATION MODE IDLE_MILLIS. */
+/** The benchmark's consumer on Java KCL. Takes STREAM APPLICATION MODE IDLE_MILLIS WORKER. */
 public final class Reader implements ShardRecordProcessor {
   private final CRC32 crc = new CRC32();
   private String shardId;
@@ -43,7 +42,7 @@ public final class Reader implements ShardRecordProcessor {
             kinesis,
             local(DynamoDbAsyncClient.builder(), "DYNAMODB").build(),
             local(CloudWatchAsyncClient.builder(), "CLOUDWATCH").build(),
-            UUID.randomUUID().toString(),
+            args[4],
             Reader::new);
     var leases = configs.leaseManagementConfig().leaseAssignmentStrategy(LeaseAssignmentStrategy.LEASE_COUNT_BASED);
     leases.shardSyncIntervalMillis(1000); // A pause at the start, and nowhere else.
