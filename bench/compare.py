@@ -19,7 +19,7 @@ import measure
 import report
 from cases import CASES
 from fleet import measure_downtime
-from harness import servers
+from harness import java, servers
 from harness.aws import Aws
 from harness.processes import BUILD, Tailrace
 from targets import Results, judge
@@ -36,6 +36,7 @@ def record(results: Results, case: str, reader: str, figures: dict[str, float]) 
     )
     for name, value in figures.items():
         results.setdefault(case, {}).setdefault(reader, {}).setdefault(name, []).append(value)
+    (BUILD / "comparison.json").write_text(json.dumps({"setup": describe_setup(), "results": results}, indent=1))
 
 
 def downtime(reader: str) -> dict[str, float]:
@@ -47,17 +48,15 @@ def measure_fleets(
     launcher: launch.Launcher, cases: list[str], readers: list[str], runs: int, results: Results
 ) -> None:
     sides = [reader for reader in ("ours", "java") if reader in readers]
-    recovering = sides if "recovery" in cases else []
-    for _ in range(runs if "ours" in recovering else 0):
-        record(results, "recovery", "ours", downtime("ours"))
-    # Java's recoveries are minutes of waiting and a bill only counts calls, so these overlap.
+    recovering = [reader for reader in sides for _ in range(runs) if "recovery" in cases]
+    # A recovery is mostly waiting and a bill only counts calls, so they overlap.
     with ThreadPoolExecutor(runs) as pool:
-        recoveries = pool.map(downtime, ["java"] * runs if "java" in recovering else [])
+        recoveries = pool.map(downtime, recovering)
         for case in bill.CASES:
             for reader in sides if case.name in cases else []:
                 record(results, case.name, reader, bill.measure_bill(launcher, case, reader, BILL_WINDOW))
-        for figures in recoveries:
-            record(results, "recovery", "java", figures)
+        for reader, figures in zip(recovering, recoveries, strict=True):
+            record(results, "recovery", reader, figures)
 
 
 def describe_setup() -> str:
@@ -65,7 +64,9 @@ def describe_setup() -> str:
     return (
         f"{os.cpu_count()} cores of {processor and processor[1]}. Java: {' '.join(launch.JVM_FLAGS)}, "
         f"{' or '.join(sorted({launch.heap(case) for case in CASES}))}, "
-        f"idleTimeBetweenReadsInMillis={launch.BACKLOG_PAUSE_MILLIS} when behind, no CloudWatch or worker metrics."
+        f"idleTimeBetweenReadsInMillis={launch.BACKLOG_PAUSE_MILLIS} when behind, "
+        "leaseAssignmentStrategy=LEASE_COUNT_BASED, shardSyncIntervalMillis=1000, no CloudWatch or worker metrics. "
+        f"In recovery, KCL's defaults and {' '.join(flag for flag in java.JVM_FLAGS if flag.startswith('-X'))}."
     )
 
 
@@ -90,7 +91,6 @@ def main() -> int:
                     record(results, case.name, reader, measure.run(launcher, case, reader, timing))
         measure_fleets(launcher, cases, readers, runs, results)
 
-    (BUILD / "comparison.json").write_text(json.dumps({"setup": describe_setup(), "results": results}, indent=1))
     (BUILD / "comparison.svg").write_text(report.chart(results))
     print(describe_setup(), "", *report.tables(results), sep="\n")
     return 0 if all(verdict.met for verdict in judge(results)) else 1

@@ -86,6 +86,7 @@ def measure_downtime(tailrace: Tailrace, name: str, java: bool) -> dict[str, flo
         first = fleet.start()
         fleet.settle()
         fleet.join()
+        assert fleet.table.leader() == first.name
         figures = {"first record s": first.lines[0][0] - first.started, "killed leader s": fleet.kill(first.name)}
         fleet.join()
         pauses = [pause for old in list(fleet.workers) for pause in (fleet.join(), fleet.stop(old))]

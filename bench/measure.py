@@ -69,9 +69,11 @@ class Progress:
         match words:
             case ["downloaded", total]:
                 self.downloaded = int(total)
-            case ["read", shard, records, checksum, _, _]:
+            case ["read", shard, records, checksum, last, _, _]:
                 if int(checksum) != self.case.workload.checksum(int(records)):
                     raise RuntimeError(f"{self.process.name} has a wrong checksum after {records} records of {shard}")
+                if last != self.case.workload.last_sequence_number(int(records)):
+                    raise RuntimeError(f"{self.process.name} has skipped or repeated a page of {shard}")
                 self.by_shard[shard] = int(records)
         if words[-2].startswith("sent-"):
             self.delays.append((int(words[-1]) - int(words[-2].removeprefix("sent-"))) / 1e6)

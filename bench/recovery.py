@@ -19,8 +19,7 @@ from harness.backlog import Backlog
 from harness.processes import Tailrace
 from harness.proxy import Proxy
 from harness.table import LeaseTable
-
-BUDGET_MB = 128 * 2**20 / 1e6
+from targets import BUDGET_MB
 
 
 @dataclass

@@ -19,8 +19,9 @@ class Reader final : public tailrace::Processor {
     for (const tailrace::Record& record : batch)
       sum_ += libdeflate_crc32(0, record.data().data(), record.data().size());
     records_ += batch.size();
-    std::osyncstream(std::cout) << fmt::format("read {} {} {} {} {}\n", batch.shard().shard_id, records_, sum_,
-                                               batch.front().partition_key(), now.time_since_epoch().count())
+    std::osyncstream(std::cout) << fmt::format("read {} {} {} {} {} {}\n", batch.shard().shard_id, records_, sum_,
+                                               batch.back().sequence_number(), batch.front().partition_key(),
+                                               now.time_since_epoch().count())
                                 << std::flush;
     if (!checkpoints_ || now < checkpoint_at_) return;
     checkpoint_at_ = now + std::chrono::seconds(3);

@@ -24,7 +24,8 @@ class Reader:
         self.records += len(records)
         # A daemon's stdout is its protocol, and Java's drops any line that holds no message.
         with open(REPORTS, "a") as reports:
-            reports.write(f"read {self.shard} {self.records} {self.sum} {records[0].partition_key} {now}\n")
+            last = records[-1].sequence_number
+            reports.write(f"read {self.shard} {self.records} {self.sum} {last} {records[0].partition_key} {now}\n")
         if now >= self.checkpoint_at:
             self.checkpoint_at = now + 3e9
             given.checkpointer.checkpoint()

@@ -92,6 +92,10 @@ class Workload:
         pages, rest = divmod(records, len(self.payloads))
         return pages * self.running_sums[-1] + self.running_sums[rest]
 
+    def last_sequence_number(self, records: int) -> str:
+        page, index = divmod(records - 1, len(self.payloads))
+        return sequence_number(page, index // RECORDS_PER_AGGREGATE if self.aggregated else index)
+
     def stored(self, hashes: range) -> list[tuple[str, bytes]]:
         """A page's keys and data. Consumers drop an aggregate unless all its keys are in the shard's range."""
         keys = (f"customer-{number:08}" for number in itertools.count())

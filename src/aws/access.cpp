@@ -2,13 +2,12 @@
 #include "aws/access.hpp"
 
 #include <algorithm>
-#include <mutex>
 
-#include <aws/core/Aws.h>
 #include <aws/core/config/ConfigAndCredentialsCacheManager.h>
 #include <fmt/format.h>
 
 #include "aws/credentials.hpp"
+#include "aws/sdk.hpp"
 #include "aws/service.hpp"
 #include "support/environment.hpp"
 #include "support/text.hpp"
@@ -16,21 +15,6 @@
 
 namespace tailrace::aws {
 namespace {
-
-// Never shut down: another consumer in this process may still be using the SDK.
-void start_sdk() {
-  static std::once_flag started;
-  std::call_once(started, [] {
-    Aws::SDKOptions options;
-    // The default is a thread per core, for what is at most one request an hour.
-    options.ioOptions.clientBootstrap_create_fn = [] {
-      Aws::Crt::Io::EventLoopGroup loops(1);
-      Aws::Crt::Io::DefaultHostResolver resolver(loops, 8, 30);
-      return std::make_shared<Aws::Crt::Io::ClientBootstrap>(loops, resolver);
-    };
-    Aws::InitAPI(options);
-  });
-}
 
 std::string first_of(std::initializer_list<std::optional<std::string>> candidates) {
   const auto* found = std::ranges::find_if(candidates, [](const auto& text) { return text && !text->empty(); });

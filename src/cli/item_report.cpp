@@ -90,7 +90,7 @@ std::string audit_json(const AuditReport& report, items::JsonStyle style) {
 
 std::string audit_text(const AuditReport& report, items::JsonStyle style) {
   constexpr uint64_t bar_width = 40;
-  std::string text = fmt::format("{} items\n", report.items);
+  std::string text = fmt::format("Items, with each chunk as one: {}\n", report.items);
   for (const auto& band : report.distribution) {
     const uint64_t bar = band.items == 0 ? 0 : 1 + band.items * (bar_width - 1) / report.items;
     text += fmt::format("  up to {:>3} KB {:>12} {}\n", band.up_to_bytes / 1024, band.items, std::string(bar, '#'));

@@ -65,7 +65,6 @@ class Reservation {
   bool try_grow_to(size_t bytes, bool indivisible);
   /// To what is really in use, which cannot be refused.
   void resize(size_t bytes);
-  size_t size() const { return size_; }
 
  private:
   std::shared_ptr<MemoryAccount> account_;

@@ -12,6 +12,8 @@ namespace {
 constexpr Duration least_read_interval = 200ms;
 constexpr double read_bytes_per_second = 2 << 20;
 constexpr int throttles_before_warning = 5;
+/// So that reads that hang cannot hold up the shards in line.
+constexpr Duration longest_turn = 2s;
 
 }  // namespace
 
@@ -58,12 +60,11 @@ void ShardPoller::take_note(const Fetched& fetched, size_t cost, Instant started
 }
 
 Task<> ShardPoller::find_children(kinesis::RecordsReply& reply) {
-  std::vector<kinesis::Shard> listing = co_await stream_.list_shards();
-  for (kinesis::Shard& shard : listing) {
-    if (shard.id == shard_id_ && shard.open)
-      throw Error(Errc::corrupt_data, "Kinesis ended " + shard_id_ + ", but lists it as open");
-    if (std::ranges::contains(shard.parents, shard_id_)) reply.children.push_back(std::move(shard));
-  }
+  const std::vector<kinesis::Shard> listing = co_await stream_.list_shards();
+  const auto listed = std::ranges::find(listing, shard_id_, &kinesis::Shard::id);
+  if (listed != listing.end() && listed->open)
+    throw Error(Errc::corrupt_data, "Kinesis ended " + shard_id_ + ", but lists it as open");
+  reply.children = children_in(listing, shard_id_);
 }
 
 /// Null if the reply did not fit in memory.
@@ -72,6 +73,8 @@ Task<std::shared_ptr<Fetched>> ShardPoller::fetch() {
   co_await wait_for_memory(reservation);
   Pending turn;
   if (needs_turn_) turn = co_await backlog_turns_.take();
+  const Pending lapse = runtime_.call_at(runtime_.now() + longest_turn, [&turn] { turn = {}; });
+  co_await wait_for_memory(reservation);  // Others may have taken it meanwhile.
   const int limit = records_that_fit();
   const metrics::Scope& scope = watch_.metrics().fetches();
   if (iterator_.empty())
@@ -85,6 +88,7 @@ Task<std::shared_ptr<Fetched>> ShardPoller::fetch() {
       co_await scope.measure("KinesisDataFetcher.getRecords.", stream_.get_records(iterator_, limit, admit));
   if (response.outcome == HttpResponse::Outcome::not_admitted) {
     watch_.note_lack_of_memory();
+    needs_turn_ = true;
     const size_t needed = response.refused_bytes * decoding_factor;
     if (limit == 1) oversized_ = needed;
     // At least halves the next limit, and aims straight at one record if the reply was many times too large.
@@ -119,7 +123,6 @@ Task<std::shared_ptr<Fetched>> ShardPoller::next() {
 
     const Error& error = result.error();
     if (coordination::is_fatal(error)) throw Error(error);
-    if (error.code() == Errc::unavailable) needs_turn_ = false;
     if (!aws::is_transient(error)) iterator_.clear();
     if (error.service_code() == "ExpiredIteratorException") {
       watch_.metrics().note_expired_iterator();

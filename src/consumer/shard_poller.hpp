@@ -38,7 +38,7 @@ class ShardPoller final : public ShardReader {
   kinesis::Cursor cursor_;
   std::string iterator_;
   Instant next_read_at_{};
-  /// A shard that has caught up need not wait in line, and one whose reads fail must not hold the line up.
+  /// A shard that has caught up need not wait in line.
   bool needs_turn_ = true;
   /// The memory that a stored record has lately needed.
   size_t record_cost_ = 4096;

@@ -16,14 +16,18 @@ Task<std::shared_ptr<Fetched>> decode(Runtime& runtime, std::string body, Reserv
   return runtime.offload(Pool::compute, std::move(work));
 }
 
+std::vector<kinesis::Shard> children_in(std::vector<kinesis::Shard> listing, const std::string& shard_id) {
+  std::erase_if(listing, [&](const kinesis::Shard& shard) { return !std::ranges::contains(shard.parents, shard_id); });
+  return listing;
+}
+
 Task<std::shared_ptr<Fetched>> end_if_expired(kinesis::Stream& stream, std::shared_ptr<MemoryAccount> memory,
                                               const std::string& shard_id) {
   const std::vector<kinesis::Shard> listing = co_await stream.list_shards();
   if (std::ranges::contains(listing, shard_id, &kinesis::Shard::id)) co_return nullptr;
   auto end = std::make_shared<Fetched>(Reservation(std::move(memory)));
   end->shard_expired = true;
-  std::ranges::copy_if(listing, std::back_inserter(end->reply.children),
-                       [&](const kinesis::Shard& shard) { return std::ranges::contains(shard.parents, shard_id); });
+  end->reply.children = children_in(listing, shard_id);
   co_return end;
 }
 

@@ -17,6 +17,8 @@ namespace {
 
 namespace ondemand = simdjson::ondemand;
 
+static_assert(HttpResponse::body_padding >= simdjson::SIMDJSON_PADDING, "or every reply would be copied");
+
 [[noreturn]] void malformed(std::string_view why) {
   throw Error(Errc::corrupt_data, "Kinesis sent malformed records: " + std::string(why));
 }
@@ -159,8 +161,10 @@ void deaggregate(std::vector<Record> stored, const DecodeOptions& options, Recor
     } else {
       reply.records.push_back(stored[taken]);
     }
-    if (taken == 0) reply.records.reserve(std::min(reply.records.size() * stored.size(), options.max_records));
+    if (const size_t each = reply.records.size(); taken == 0)
+      reply.records.reserve(each + std::min(each * (stored.size() - 1), options.max_records));
   }
+  if (reply.records.capacity() > reply.records.size() * 9 / 8) reply.records.shrink_to_fit();
   summarise(std::span(stored).first(taken), reply);
   reply.truncated = taken < stored.size();
   if (reply.truncated) reply.next_iterator.clear();

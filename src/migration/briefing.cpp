@@ -57,8 +57,9 @@ std::string next_in_migration(const Briefing& briefing, const Assessment& fleet)
     case TableStatus::unknown:
       return fleet.supported.holds() ? "wait for the leader to begin the first bake" : std::string(phase_one);
     case TableStatus::init:
-      return fleet.supported.broken() ? std::string(phase_one)
-                                      : fmt::format("wait for the first bake, which ends at {}", until);
+      if (fleet.supported.broken()) return std::string(phase_one);
+      return fmt::format("{}wait for the first bake, which ends at {}",
+                         fleet.supported.holds() ? "" : "have a running worker hold every lease, and ", until);
     case TableStatus::deployed:
       if (fleet.supported.broken()) return std::string(phase_one);
       return fleet.switched.holds() ? "wait for the leader to move the items and begin the second bake"

@@ -94,7 +94,7 @@ Plan roll_back_phase_two(Tables& tables, const TableContents& table, const Setti
                             to_seconds(2 * settings.report_interval)));
   }
 
-  Plan plan{.advice = "KCL 3.0-3.4 can run on this application. Phase 2 needs a new first bake."};
+  Plan plan{.advice = "KCL 3.0-3.4 can run on this application. Phase 2 must wait for a whole first bake."};
   // First, so that no completion can slip in.
   if (tables.stored_status() == TableStatus::pending) {
     plan.changes.emplace_back("change the status from PENDING to DEPLOYED", [&tables, seen = *table.migration] {

@@ -251,14 +251,15 @@ class Search {
     }
     const bool sharded = candidate.kind == Candidate::Kind::calculated_shard;
     candidate.summary =
-        sharded ? fmt::format("Spread each key over {} shards, calculated from {}", candidate.shards, column)
+        sharded ? fmt::format("Spread each key over {} write shards, calculated from {}", candidate.shards, column)
                 : fmt::format("Add {} to the partition key", column);
     if (rules_.is_stream) {
       candidate.caveat = fmt::format("Records stay in order only if they have the same key and the same {}.", column);
       return;
     }
-    candidate.caveat = sharded ? "The number of shards is part of the stored format: changing it hides existing rows."
-                               : fmt::format("A read must know every value of {} that it wants.", column);
+    candidate.caveat = sharded
+                           ? "The number of write shards is part of the stored format: changing it hides existing rows."
+                           : fmt::format("A read must know every value of {} that it wants.", column);
     if (candidate.splits_rows) {
       candidate.caveat += " Writes that replace one another today would become separate rows.";
     } else if (!in_sort_key && layout_.overwrites) {

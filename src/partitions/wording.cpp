@@ -163,7 +163,7 @@ Grid partition_grid(const Report& report, const Distribution& distribution) {
   const std::vector<Lane> shown = lanes(report, distribution);
   Grid grid{.headings = {"Hottest"}};
   for (const Lane& lane : shown) grid.headings.emplace_back(lane.heading);
-  grid.headings.insert(grid.headings.end(), {"Of ceiling", "Peak at", "Throttled", "Shards needed"});
+  grid.headings.insert(grid.headings.end(), {"Of ceiling", "Peak at", "Throttled", "Write shards"});
   for (const Partition& partition : distribution.hot_partitions) {
     const Demand& demand = partition.demand;
     Grid::Cells& cells = grid.rows.emplace_back(Grid::Cells{key_label(partition.key)});
@@ -198,7 +198,7 @@ Grid candidate_grid(const Report& report, const Distribution& distribution) {
   for (const Candidate& candidate : distribution.candidates) {
     const std::string change = candidate.kind == Candidate::Kind::time_bucket ? "Time bucket"
                                : candidate.shards > 0
-                                   ? fmt::format("{} shards from {}", candidate.shards, candidate.column)
+                                   ? fmt::format("{} write shards from {}", candidate.shards, candidate.column)
                                    : "Add " + candidate.column;
     Grid::Cells& cells = grid.rows.emplace_back(Grid::Cells{fmt::format("{}. {}", grid.rows.size() + 1, change)});
     for (const Lane& lane : shown) cells.push_back(figure((candidate.demand.*lane.load).peak));

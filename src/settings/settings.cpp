@@ -133,7 +133,7 @@ const std::vector<Setting>& table() {
       {"dynamoDbLockBasedLeaderLeaseDurationInMillis", whole(&S::lock_duration, 300, day), "7000",
        "How long the leader lock lasts. Heartbeats come three times as often."},
       {"leaseAssignmentIntervalMillis", whole(&S::assignment_interval, 10, day), "1000",
-       "How often the leader scans the table. Above 1,000 items the interval grows with the table, up to tenfold."},
+       "How often the leader scans the table. From 2,000 items on, the interval grows with the table, up to tenfold."},
       {"shardSyncIntervalMillis", whole(&S::shard_sync_interval, 100, day), "60000",
        "How often the leader lists the shards when nothing looks amiss."},
       {"leaseAssignmentStrategy", one_of(&S::strategy, {"WORKER_UTILIZATION_AWARE", "LEASE_COUNT_BASED"}),

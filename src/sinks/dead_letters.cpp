@@ -35,22 +35,22 @@ S3Location split_s3_url(std::string_view url) {
 /// A new file's name is lost in a crash unless its folder has been synced too.
 bool sync_folder_of(const std::string& path) {
   const int folder = open(std::filesystem::absolute(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+  if (folder < 0) return false;
   const Pending on_exit([folder] { close(folder); });
-  return folder >= 0 && fsync(folder) == 0;
+  return fsync(folder) == 0;
 }
 
 void append_line_durably(const std::string& path, const std::string& line) {
   static std::mutex one_line_at_a_time;
   const std::scoped_lock lock(one_line_at_a_time);
   const auto close = [](std::FILE* open) { std::ignore = std::fclose(open); };
-  const bool is_new = access(path.c_str(), F_OK) != 0;
   const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "a+e"), close);
   // A full disk or a crash may have cut the last line short.
   const bool torn = file && std::fseek(file.get(), -1, SEEK_END) == 0 && std::fgetc(file.get()) != '\n';
   const std::string text = (torn ? "\n" : "") + line + "\n";
   if (!file || std::fseek(file.get(), 0, SEEK_END) != 0 ||
       std::fwrite(text.data(), 1, text.size(), file.get()) != text.size() || std::fflush(file.get()) != 0 ||
-      fsync(fileno(file.get())) != 0 || (is_new && !sync_folder_of(path))) {
+      fsync(fileno(file.get())) != 0 || !sync_folder_of(path)) {
     throw Error(Errc::io,
                 fmt::format("cannot write a dead letter to '{}': {}", path, std::generic_category().message(errno)));
   }

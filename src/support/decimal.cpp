@@ -35,7 +35,7 @@ std::optional<Decimal> Decimal::parse(std::string_view text) {
     number.digits.erase(point, 1);
     number.exponent -= static_cast<int64_t>(number.digits.size() - point);
   }
-  if (number.digits.empty() || !all_digits(number.digits)) return std::nullopt;
+  if (!all_digits(number.digits)) return std::nullopt;
 
   number.digits.erase(0, number.digits.find_first_not_of('0'));
   if (number.digits.empty()) return Decimal{};

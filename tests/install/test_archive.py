@@ -11,7 +11,7 @@ import pytest
 import trustme
 
 from harness.processes import BUILD
-from harness.proxy import Proxy
+from harness.proxy import Proxy, Reply
 
 SYSTEM_CERTIFICATES = ("/etc/ssl/", "/etc/pki/")
 
@@ -27,37 +27,52 @@ def top(tmp_path_factory):
 
 @pytest.fixture
 def run(top, tmp_path):
-    """Runs with nothing in its environment but where AWS is. Returns the result, and every path that it tried."""
+    """Runs with nothing in its environment but where AWS is. Returns the result, and a trace of its files and connections."""
 
     def traced(aws, *arguments, stdin=b"", **variables):
         environment = {name: value for name, value in aws.environment(**variables).items() if name.startswith("AWS_")}
-        strace = [Path(sys.prefix) / "bin/strace", "--follow-forks", "--trace=%file", "--output", tmp_path / "trace"]
+        strace = [
+            Path(sys.prefix) / "bin/strace",
+            "--follow-forks",
+            "--trace=%file,connect",
+            "--output",
+            tmp_path / "trace",
+        ]
         command = [*strace, top / "bin/tailrace", *arguments]
         result = subprocess.run(command, env=environment, input=stdin, capture_output=True, timeout=90)
-        return result, re.findall(r'"(/[^"]*)"(.*)', (tmp_path / "trace").read_text())
+        return result, (tmp_path / "trace").read_text()
 
     return traced
 
 
 def test_it_does_the_main_job_with_no_library_from_the_build_environment(aws, run, name):
     assert run(aws, "produce", name, "--create", "2", stdin=b"hello\n")[0].returncode == 0
-    result, paths = run(aws, "consume", name, "--app", name, "--from", "oldest", "--until-caught-up")
+    result, trace = run(aws, "consume", name, "--app", name, "--from", "oldest", "--until-caught-up")
     assert (result.returncode, result.stdout) == (0, b"hello\n"), result.stderr
-    assert any("libcurl" in path for path, _ in paths)
-    assert [path for path, _ in paths if path.startswith(sys.prefix) and ".so" in path] == []
+    libraries = re.findall(r'"(/[^"]*\.so[^"]*)"', trace)
+    assert any("libcurl" in path for path in libraries)
+    assert [path for path in libraries if path.startswith(sys.prefix)] == []
 
 
-def test_it_verifies_tls_with_the_systems_certificates(aws, run, name, tmp_path):
+@pytest.mark.parametrize("behind_tls", ["kinesis", "credentials"])
+def test_it_verifies_tls_with_the_systems_certificates(aws, run, name, tmp_path, behind_tls):
+    """The AWS SDK fetches a container's credentials, with an HTTP client of its own."""
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "authority.pem")
     aws.put(aws.create_stream(name), b"hello")
+    keys = {"AccessKeyId": "a", "SecretAccessKey": "s", "Token": "t", "Expiration": "2100-01-01T00:00:00Z"}
     everything = ("consume", name, "--from", "oldest", "--until-caught-up")
-    with Proxy(aws.kinesis, tls=context) as server:
-        refused, paths = run(aws.but(kinesis=server.url), *everything)
-        trusted, _ = run(aws.but(kinesis=server.url), *everything, AWS_CA_BUNDLE=tmp_path / "authority.pem")
-    assert (refused.returncode, b"certificate" in refused.stderr, trusted.stdout) == (1, True, b"hello\n")
-    bundles = [path for path, outcome in paths if path.endswith((".crt", ".pem")) and "ENOENT" not in outcome]
+    with Proxy(aws.kinesis if behind_tls == "kinesis" else lambda call: Reply.of(keys), tls=context) as server:
+        variables = {"AWS_ENDPOINT_URL_KINESIS": server.url}
+        if behind_tls == "credentials":
+            variables = {"AWS_ACCESS_KEY_ID": None, "AWS_CONTAINER_CREDENTIALS_FULL_URI": server.url}
+        refused, trace = run(aws, *everything, **variables)
+        assert (refused.returncode, server.calls) == (1, [])
+        trusted, _ = run(aws, *everything, **variables, AWS_CA_BUNDLE=tmp_path / "authority.pem")
+    assert trusted.stdout == b"hello\n"
+    # libcurl reads its authorities once it has connected. Before that, s2n looks at OpenSSL's built-in path as it starts.
+    bundles = re.findall(r'"(/[^"]*\.(?:crt|pem))"', trace.partition(f"htons({server.server_port})")[2])
     assert bundles and all(path.startswith(SYSTEM_CERTIFICATES) for path in bundles)
 
 

@@ -5,6 +5,7 @@ import pytest
 from harness.aws import shard_id
 from harness.monitoring import Page
 from harness.processes import BUILD, Process
+from harness.waiting import wait_for
 
 SHARD = shard_id(0)
 
@@ -35,6 +36,16 @@ def test_acknowledged_records_are_checkpointed(aws, stream, table, example, prog
     assert example(program) == ["a", "b", "c"]
     assert table.checkpoint(SHARD) == (numbers[-1], 0)
     assert example(program) == []
+
+
+def test_a_signal_stops_it_cleanly(aws, tailrace, stream, table):
+    (number,) = put(aws, stream, "a")
+    process = tailrace.adopt(
+        Process("stopping", [BUILD / "bin/example_stopping", stream, table.name], aws.environment())
+    )
+    wait_for("the record", lambda: process.output == [b"a"])
+    process.stop()
+    assert (process.wait(), table.checkpoint(SHARD), table.owners()) == (0, (number, 0), {SHARD: None})
 
 
 def test_lifecycle_ends_a_parent_and_releases_its_children(aws, stream, example):

@@ -50,7 +50,8 @@ public final class Reader implements ShardRecordProcessor {
     leases.workerUtilizationAwareAssignmentConfig().disableWorkerMetrics(true);
     var retrieval = configs.retrievalConfig();
     if (args[2].equals("POLLING")) {
-      retrieval.retrievalSpecificConfig(new PollingConfig(args[0], kinesis).idleTimeBetweenReadsInMillis(Long.parseLong(args[3])));
+      retrieval.retrievalSpecificConfig(
+          new PollingConfig(args[0], kinesis).idleTimeBetweenReadsInMillis(Long.parseLong(args[3])));
     }
     new Scheduler(
             configs.checkpointConfig(),
@@ -84,7 +85,9 @@ public final class Reader implements ShardRecordProcessor {
       sum += crc.getValue();
     }
     records += input.records().size();
-    System.out.println("read " + shardId + " " + records + " " + sum + " " + input.records().get(0).partitionKey() + " " + now);
+    String key = input.records().get(0).partitionKey();
+    String last = input.records().get(input.records().size() - 1).sequenceNumber();
+    System.out.println("read " + shardId + " " + records + " " + sum + " " + last + " " + key + " " + now);
     if (now < checkpointAt) {
       return;
     }

@@ -131,6 +131,16 @@ TEST(RecordsReply, CutShortItNeitherEndsTheShardNorKeepsItsIterator) {
   EXPECT_FALSE(reply.ends_shard());
 }
 
+TEST(RecordsReply, KeepsNoRoomForRecordsThatItDoesNotHave) {
+  const std::string aggregate = aggregate_of("a", Texts(100, "x"));
+  Texts one_then_plain(50, "plain");
+  one_then_plain.front() = aggregate;
+  for (const Texts& stored : {Texts(50, aggregate), one_then_plain}) {
+    const RecordsReply reply = decode_records_reply(reply_with(stored), {.max_records = 1000});
+    EXPECT_LE(reply.records.capacity(), reply.records.size() * 9 / 8);
+  }
+}
+
 TEST(RecordsReply, ReadsEscapesExponentsNullsAndChildren) {
   const RecordsReply reply = decode_records_reply(
       R"({"Records": [ {"Data": "\/\/8=" , "PartitionKey":"\u00e9\"", "SequenceNumber":"1" ,"EncryptionType":null,
