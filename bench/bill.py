@@ -52,7 +52,7 @@ def measure_bill(launcher: Launcher, case: Case, reader: str, window: float) -> 
         direct = Aws(kinesis=kinesis, dynamodb=stack.enter_context(servers.ministack()))
         dynamodb = stack.enter_context(Proxy(direct.dynamodb))
         table = LeaseTable(direct, app)
-        settings = ["leaseAssignmentStrategy=LEASE_COUNT_BASED"] if reader == "ours" else []
+        settings = ["checkpointMode=explicit", "leaseAssignmentStrategy=LEASE_COUNT_BASED"] if reader == "ours" else []
         for number in range(WORKERS):
             process, _ = launcher.start(
                 reader, case, direct.but(dynamodb=dynamodb.url), app, *settings, worker=f"w{number}"

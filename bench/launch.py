@@ -65,8 +65,10 @@ class Launcher:
     def command(self, reader: str, case: Case, aws: Any, app: str, reports: Path, worker: str) -> list[object]:
         match reader:
             case "ours":
-                # As the peers do. Alone on 640 shards, the extra writes would swamp the local DynamoDB.
-                checkpoints = ["checkpointMode=explicit"] if "java" in case.readers else []
+                # Where CPU is compared, it pays for a call every 3 s as the peers do. Elsewhere renewals checkpoint.
+                checkpoints = (
+                    ["checkpointMode=explicit"] if case.traffic == "backlog" and "java" in case.readers else []
+                )
                 return [BUILD / "bin/bench_reader", STREAM, app, f"retrievalMode={case.mode}", *checkpoints]
             case "floor":
                 return [BUILD / "bin/bench_floor", aws.kinesis, self.authority, case.shards, case.mode]
