@@ -110,7 +110,7 @@ def main() -> int:
         "ruff check": passes(["ruff", "check", "--quiet"], python),
         "ruff format": passes(["ruff", "format", "--quiet", "--check"], python),
         "mypy": passes(["mypy", "--no-error-summary"], [name for name in python if not name.startswith("tests/")]),
-        "clang-tidy": tidy_all(tracked(args.paths, ".cpp"), args.build, args.cache / "tidy", args.jobs),
+        "clang-tidy": tidy_all(tracked(args.paths, ".cpp"), args.build.resolve(), args.cache / "tidy", args.jobs),
     }
     failed = [name for name, ok in results.items() if not ok]
     print("lint failed: " + ", ".join(failed) if failed else "lint passed")

@@ -7,15 +7,19 @@ import sys
 
 from harness import servers
 from harness.processes import PROGRAM
+from harness.table import LeaseTable
 
-BUCKET = "playground"
+TABLE = "orders"
+BUCKET = "big-orders"
 
 
 def main() -> int:
     with servers.local_aws() as local:
         aws = local.but(s3=local.dynamodb, cloudwatch=local.dynamodb)
         aws.client("s3").create_bucket(Bucket=BUCKET)
-        print(f"Kinesis, DynamoDB and the bucket '{BUCKET}' are on 127.0.0.1 until you type exit.", file=sys.stderr)
+        LeaseTable(aws, TABLE).create(key="id")
+        print("Kinesis, DynamoDB and S3 are on 127.0.0.1 until you type exit.", file=sys.stderr)
+        print(f"There is a table '{TABLE}', keyed by 'id', and a bucket '{BUCKET}'.", file=sys.stderr)
         path = f"{PROGRAM.parent}:{os.environ['PATH']}"
         environment = aws.environment(PATH=path, TERM=os.environ.get("TERM"), PS1="playground$ ")
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell's commands.

@@ -27,7 +27,7 @@ def top(tmp_path_factory):
 
 @pytest.fixture
 def run(top, tmp_path):
-    """Runs with nothing in its environment but where AWS is. Returns the result, and a trace of its files and connections."""
+    """Runs with only AWS_ variables. Returns the result, and a trace of its files and connections."""
 
     def traced(aws, *arguments, stdin=b"", **variables):
         environment = {name: value for name, value in aws.environment(**variables).items() if name.startswith("AWS_")}
@@ -71,7 +71,7 @@ def test_it_verifies_tls_with_the_systems_certificates(aws, run, name, tmp_path,
         assert (refused.returncode, server.calls) == (1, [])
         trusted, _ = run(aws, *everything, **variables, AWS_CA_BUNDLE=tmp_path / "authority.pem")
     assert trusted.stdout == b"hello\n"
-    # libcurl reads its authorities once it has connected. Before that, s2n looks at OpenSSL's built-in path as it starts.
+    # libcurl reads its authorities once it has connected. The SDK's s2n tries a built-in path at start-up.
     bundles = re.findall(r'"(/[^"]*\.(?:crt|pem))"', trace.partition(f"htons({server.server_port})")[2])
     assert bundles and all(path.startswith(SYSTEM_CERTIFICATES) for path in bundles)
 
