@@ -33,8 +33,12 @@ Task<> Election::contend(Sighting& seen) {
   metadata::CoordinatorStore& store = *store_;
   const std::optional<metadata::LeaderLock> lock = co_await store.get_lock(once());
   if (!lock || !seen.lock || lock->version != seen.lock->version) seen.since = context_.runtime.now();
-  seen.lock = lock;
   const bool ours = lock && (lock->version == version_ || lock->version == proposed_);
+  if (lock && !ours && !lock->released && (!seen.lock || seen.lock->owner != lock->owner)) {
+    context_.log.info("{} holds the leader lock and gives out the leases; if it has died, it is replaced in {} s",
+                      lock->owner, to_seconds(lock->duration));
+  }
+  seen.lock = lock;
   if (!ours && context_.runtime.now() < seen.expiry()) co_return;
   proposed_.clear();
   accept(co_await store.take_lock(lock, propose(), once()));

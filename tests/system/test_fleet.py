@@ -43,12 +43,14 @@ def test_the_fleet_outlives_its_leader_and_a_reshard_meanwhile(aws, tailrace, na
     with traffic:
         workers = {worker_id: tailrace.worker(name, table.name, worker_id, settings=EVEN) for worker_id in "abc"}
         table.wait_until_shared("abc", leases=3)
-        workers.pop(table.leader()).kill()
+        killed = table.leader()
+        workers.pop(killed).kill()
         aws.split(name, shard_id(0))
         aws.merge(name, shard_id(1), shard_id(2))
         wait_for("the parents to end", lambda: table.owners().keys() == {shard_id(3), shard_id(4), shard_id(5)})
     Ledger(traffic, tailrace.processes).settle()
     assert table.leader() in workers
+    assert all(worker.log.count(f"{killed} holds the leader lock") == 1 for worker in workers.values())
 
 
 def test_no_worker_takes_more_than_its_cap(aws, tailrace, name, table):
