@@ -59,7 +59,7 @@ def java(aws, tailrace):
 
     def start(stream, app, name, version="3.5", settings=None, count=None):
         command = peer_command(version, stream, app, name, settings or {}, count)
-        return tailrace.adopt(Process(name, command, aws.environment(), logs_to_stdout=True))
+        return tailrace.adopt(Process(name, command, aws.environment()))
 
     return start
 
