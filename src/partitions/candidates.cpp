@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 #include <tuple>
 #include <unordered_map>
 #include <unordered_set>
@@ -167,9 +168,12 @@ class Search {
   }
 
   Tally replay_key(Run run, const Division& division, uint64_t added_bytes) {
+    // A key's rows lie far apart. Looking them all up first lets the cache misses overlap.
+    part_of_event_.resize(run.size());
+    std::ranges::transform(run, part_of_event_.begin(), [&](const Event& event) { return division.part(event); });
     uint32_t parts = 0;
-    for (const Event& event : run) {
-      if (const uint32_t part = division.part(event); part != ColumnTrace::unknown) {
+    for (const auto& [event, part] : std::views::zip(run, part_of_event_)) {
+      if (part != ColumnTrace::unknown) {
         aimed_.offer(event.time, part, rules_.cost(event, added_bytes));
       } else {
         if (parts == 0) parts = division.count_parts(run);
@@ -278,6 +282,7 @@ class Search {
   const Partition& hottest_;
   Meter aimed_{rules_};
   Meter scattered_{rules_};
+  std::vector<uint32_t> part_of_event_;
 };
 
 }  // namespace

@@ -15,17 +15,20 @@ using Form = Field::Form;
 
 constexpr int max_depth = 64;
 
-void add_value(std::string_view name, ondemand::value value, int depth, std::vector<Field>& fields);
+void add_value(std::string_view name, ondemand::value& value, int depth, std::vector<Field>& fields);
 
 void add_members(ondemand::object object, int depth, std::vector<Field>& fields) {
-  for (auto member : object) {
-    std::string_view name = member.escaped_key();
-    if (std::ranges::contains(name, '\\')) name = member.unescaped_key();
-    add_value(name, member.value(), depth, fields);
+  // By reference, since copying simdjson's iterators costs more than the parsing.
+  for (auto&& member : object) {
+    if (member.error() != simdjson::SUCCESS) throw simdjson::simdjson_error(member.error());
+    ondemand::field& field = member.value_unsafe();
+    std::string_view name = field.escaped_key();
+    if (std::ranges::contains(name, '\\')) name = field.unescaped_key();
+    add_value(name, field.value(), depth, fields);
   }
 }
 
-void add_value(std::string_view name, ondemand::value value, int depth, std::vector<Field>& fields) {
+void add_value(std::string_view name, ondemand::value& value, int depth, std::vector<Field>& fields) {
   if (depth > max_depth) throw Error(Errc::limit_exceeded, "the JSON is nested more than 64 deep");
   const size_t position = fields.size();
   switch (value.type()) {
@@ -42,7 +45,7 @@ void add_value(std::string_view name, ondemand::value value, int depth, std::vec
       return;
     case ondemand::json_type::array:
       fields.emplace_back(name, "", Form::array);
-      for (auto element : value.get_array()) add_value({}, element.value(), depth + 1, fields);
+      for (ondemand::value element : value.get_array()) add_value({}, element, depth + 1, fields);
       break;
     case ondemand::json_type::object:
       fields.emplace_back(name, "", Form::object);
