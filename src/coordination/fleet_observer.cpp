@@ -67,7 +67,8 @@ LeaseView FleetObserver::judge(const metadata::Lease& lease, const LeaseHistory&
   } else if (now > expiry) {
     view.free = Why::expired;
     view.worker = lease.holder();
-    if (known) holder->second.suspect = true;
+    // Only once, or a lease that has nowhere else to go would bar its holder for good.
+    if (known && observed_at_ <= expiry) holder->second.suspect = true;
   } else if (known && holder->second.left && lease.tenure.empty() && !history.renewed) {
     view.free = Why::holder_left;
   } else if (lease.in_handoff() && now > history.owners_since + settings_.handoff_timeout + settings_.failover_time) {

@@ -1,6 +1,7 @@
 #include "simulation/fleet/ledger.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -83,11 +84,15 @@ Ledger::Reading Ledger::begin_reading(const std::string& worker, size_t shard) {
   return {worker, shard, ++book(shard).readings, seen->second.first, seen->second.second};
 }
 
-void Ledger::check_ancestors(size_t shard, size_t ancestor) {
-  for (const size_t parent : stream_.shards[ancestor].parents) {
-    if (unfinished(parent) > 0)
-      violated(fmt::format("shard {} was read before its ancestor {} was done", shard, parent));
-    check_ancestors(shard, parent);
+void Ledger::check_ancestors(size_t shard) {
+  // Parents have lower numbers, so going down visits each ancestor once, however many paths lead to it.
+  for (std::set<size_t> pending{shard}; !pending.empty();) {
+    const size_t youngest = pending.extract(std::prev(pending.end())).value();
+    for (const size_t parent : stream_.shards[youngest].parents) {
+      if (unfinished(parent) > 0)
+        violated(fmt::format("shard {} was read before its ancestor {} was done", shard, parent));
+      pending.insert(parent);
+    }
   }
 }
 
@@ -112,7 +117,7 @@ Ledger::Span Ledger::delivered(Reading& reading, std::span<const Record> records
     if (reading.covered > 0 && begin > reading.covered)
       fail(fmt::format("but its checkpoint ends before {}", reading.covered));
     if (begin > shard_book.first_unfinished) fail(fmt::format("skipping {}", shard_book.first_unfinished));
-    check_ancestors(shard, shard);
+    check_ancestors(shard);
   }
   for (size_t index = begin; const Record& record : records) {
     const Entry* entry = index < shard_book.entries.size() ? &shard_book.entries[index] : nullptr;

@@ -97,7 +97,7 @@ class Ledger {
   Book& book(size_t shard);
   void advance(Book& shard_book);
   void forget_progress(size_t shard);
-  void check_ancestors(size_t shard, size_t ancestor);
+  void check_ancestors(size_t shard);
 
   World& world_;
   Stream& stream_;
