@@ -30,6 +30,15 @@ std::unordered_set<std::string_view> ancestors_of(std::vector<std::string_view> 
   return passed;
 }
 
+std::unordered_set<std::string_view> ancestors_of_started(std::span<const Shard> listing,
+                                                          const metadata::TableContents& table) {
+  std::vector<std::string_view> started;
+  for (const Lease& lease : table.leases) {
+    if (lease.started()) started.emplace_back(lease.key);
+  }
+  return ancestors_of(std::move(started), index_of(listing));
+}
+
 }  // namespace
 
 std::vector<Shard> shards_needing_leases(std::span<const Shard> listing, const metadata::TableContents& table,
@@ -58,16 +67,42 @@ std::vector<Shard> shards_needing_leases(std::span<const Shard> listing, const m
 bool is_untouched(const Lease& lease) { return lease.counter == 0 && lease.owner.empty() && !lease.finished(); }
 
 std::vector<std::string> revived_leases(std::span<const Shard> listing, const metadata::TableContents& table) {
-  std::vector<std::string_view> started;
-  for (const Lease& lease : table.leases) {
-    if (lease.started()) started.emplace_back(lease.key);
-  }
-  const auto passed = ancestors_of(std::move(started), index_of(listing));
+  const auto passed = ancestors_of_started(listing, table);
   std::vector<std::string> revived;
   for (const Lease& lease : table.leases) {
     if (is_untouched(lease) && passed.contains(lease.key)) revived.push_back(lease.key);
   }
   return revived;
+}
+
+std::vector<Lease> missing_finished_leases(std::span<const Shard> listing, const metadata::TableContents& table) {
+  std::vector<std::string_view> pending;
+  for (const Lease& lease : table.leases) {
+    if (lease.finished()) pending.emplace_back(lease.key);
+  }
+  if (pending.empty()) return {};
+  std::unordered_map<std::string_view, std::vector<const Shard*>> children;
+  for (const Shard& shard : listing) {
+    for (const std::string& parent : shard.parents) children[parent].push_back(&shard);
+  }
+  const auto lacks_lease = [&](const Shard& shard) {
+    const Lease* lease = table.find_lease(shard.id);
+    return lease == nullptr ? !table.malformed.contains(shard.id) : is_untouched(*lease);
+  };
+
+  std::vector<Lease> missing;
+  for (auto passed = ancestors_of_started(listing, table); !pending.empty();) {
+    const std::vector<const Shard*>& siblings = children[pending.back()];
+    pending.pop_back();
+    for (const Shard* shard : siblings) {
+      if (!lacks_lease(*shard) || passed.erase(shard->id) == 0) continue;
+      Lease& lease = missing.emplace_back(new_lease(*shard));
+      lease.checkpoint = Position::shard_end();
+      std::ranges::transform(children[shard->id], std::back_inserter(lease.children), &Shard::id);
+      pending.emplace_back(shard->id);
+    }
+  }
+  return missing;
 }
 
 bool can_delete(const Lease& lease, std::span<const Lease> relatives) {

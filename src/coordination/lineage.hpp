@@ -22,6 +22,11 @@ bool is_untouched(const metadata::Lease& lease);
 /// by a process that was held up, after that lease has been finished and deleted.
 std::vector<std::string> revived_leases(std::span<const kinesis::Shard> listing, const metadata::TableContents& table);
 
+/// The leases, at `SHARD_END`, that are missing or revived between a finished lease and its started descendants.
+/// Without them it could never be cleaned up, and its holder would revive them for ever.
+std::vector<metadata::Lease> missing_finished_leases(std::span<const kinesis::Shard> listing,
+                                                     const metadata::TableContents& table);
+
 /// Whether a finished lease can go: its parents' have gone, and every child has a checkpoint that shows it passed.
 /// `relatives` holds whichever of those leases exist.
 bool can_delete(const metadata::Lease& lease, std::span<const metadata::Lease> relatives);

@@ -78,6 +78,10 @@ Task<std::vector<Lease>> ShardSync::missing_leases(const TableContents& table) {
       leases.back().start_at = table.stamp.start_at ? table.stamp.start_at : began_at_;
     }
   }
+  for (Lease& lease : missing_finished_leases(listing_, table)) {
+    missing_before_.insert(lease.key);
+    if (confirmed.contains(lease.key)) leases.push_back(std::move(lease));
+  }
   co_return leases;
 }
 
