@@ -314,10 +314,11 @@ class Chaos {
     } while (world().now() < effects_end_ + 5s);
     staff();
 
-    // A backlog may take any time under a small budget, for as long as it shrinks.
-    for (size_t backlog = std::numeric_limits<size_t>::max(); fleet_.ledger.backlog() < backlog;) {
-      backlog = fleet_.ledger.backlog();
-      if (backlog > 0) fleet_.run_for(20s);
+    // Records under a small budget, or hundreds of generations of shards, may take any time while they grow fewer.
+    const auto work_left = [this] { return fleet_.ledger.backlog() + fleet_.ledger.shards_to_end(); };
+    for (size_t left = std::numeric_limits<size_t>::max(); work_left() < left;) {
+      left = work_left();
+      if (left > 0) fleet_.run_for(20s);
     }
     fleet_.expect_rest_within(time_to_settle);
     fleet_.expect_steady_for(40s);

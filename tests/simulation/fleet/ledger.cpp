@@ -201,6 +201,11 @@ size_t Ledger::backlog() const {
   return total;
 }
 
+size_t Ledger::shards_to_end() {
+  const auto is_to_end = [this](const Shard& shard) { return shard.closed && !book(shard.number).ended; };
+  return static_cast<size_t>(std::ranges::count_if(stream_.shards, is_to_end));
+}
+
 bool Ledger::fully_checkpointed(size_t shard) {
   const Book& shard_book = book(shard);
   return shard_book.covered == shard_book.entries.size() || !shard_book.entries.back().required;

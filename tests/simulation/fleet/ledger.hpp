@@ -71,6 +71,8 @@ class Ledger {
   size_t covered_by(size_t shard, const Attribute& lease);
   bool fully_checkpointed(size_t shard);
   size_t backlog() const;
+  /// The closed shards whose end has not been checkpointed.
+  size_t shards_to_end();
   size_t records() const { return records_; }
   size_t duplicates() const { return duplicates_; }
 
