@@ -23,6 +23,8 @@ struct Worker {
   double load = 0;
   double kibps = 0;
   int64_t count = 0;
+  /// Of those, the ones that wait for a parent.
+  int64_t waiting = 0;
   /// It may be dead, or is short of CPU.
   bool shunned = false;
   std::multimap<double, const LeaseView*> movable{};
@@ -61,11 +63,12 @@ class Planner {
     }
     std::vector<Move> moves;
     for (const LeaseView* lease : free) {
-      if (receivers.empty()) break;
-      Worker& worker = *std::get<Worker*>(receivers.extract(receivers.begin()).value());
-      moves.push_back({lease->key, lease->worker, worker.candidate->id, *lease->free});
-      add(worker, *lease, 1);
-      if (has_room(worker)) receivers.emplace(worker.shunned, worker.load, &worker);
+      Worker* worker =
+          receivers.empty() ? find_lender(*lease) : std::get<Worker*>(receivers.extract(receivers.begin()).value());
+      if (worker == nullptr) continue;
+      moves.push_back({lease->key, lease->worker, worker->candidate->id, *lease->free});
+      add(*worker, *lease, 1);
+      if (has_room(*worker)) receivers.emplace(worker->shunned, worker->load, worker);
     }
     return moves;
   }
@@ -156,6 +159,16 @@ class Planner {
     worker.load += sign * weight(lease);
     worker.kibps += sign * lease.kibps;
     worker.count += sign;
+    if (lease.waits_for_parent) worker.waiting += sign;
+  }
+
+  /// A lease that waits for a parent lends its place to one, or a full fleet would never read either.
+  Worker* find_lender(const LeaseView& lease) {
+    if (!lease.awaited) return nullptr;
+    const auto lender = std::ranges::find_if(workers_, [this](const Worker& worker) {
+      return worker.waiting > 0 && worker.count - worker.waiting < settings_.max_leases_per_worker;
+    });
+    return lender == workers_.end() ? nullptr : &*lender;
   }
 
   bool has_room(const Worker& worker) const {

@@ -26,6 +26,8 @@ struct LeaseView {
   bool in_handoff = false;
   bool finished = false;
   bool waits_for_parent = false;
+  /// It is unfinished, and the parent of a lease that waits.
+  bool awaited = false;
   /// Its holder has not renewed it yet, and so would not notice a handoff.
   bool unclaimed = false;
 };

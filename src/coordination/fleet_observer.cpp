@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
 namespace tailrace::coordination {
 namespace {
@@ -87,12 +88,15 @@ FleetView FleetObserver::observe(const metadata::TableContents& table, Instant n
 
   FleetView fleet{.cpu_is_current = now - moved_at_ > settings_.report_interval * (cpu_samples + 1)};
   std::unordered_map<std::string, LeaseHistory> histories;
+  std::unordered_set<std::string_view> awaited;
   next_expiry_ = Instant::max();
   for (const metadata::Lease& lease : table.leases) {
     const LeaseHistory& history = histories[lease.key] = follow(lease, now);
     fleet.leases.push_back(judge(lease, history, now));
     fleet.leases.back().waits_for_parent = table.waits_for_parent(lease);
+    if (fleet.leases.back().waits_for_parent) awaited.insert(lease.parents.begin(), lease.parents.end());
   }
+  for (LeaseView& lease : fleet.leases) lease.awaited = !lease.finished && awaited.contains(lease.key);
   leases_ = std::move(histories);
   observed_at_ = now;
 
