@@ -1,7 +1,6 @@
 #include "simulation/fleet/ledger.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include <fmt/format.h>
 
@@ -81,18 +80,25 @@ Ledger::Reading Ledger::begin_reading(const std::string& worker, size_t shard) {
     violated(fmt::format("{} began shard {} without having renewed its lease", worker, shard));
     return {worker, shard};
   }
-  return {worker, shard, ++book(shard).readings, seen->second.first, seen->second.second};
+  Reading reading = seen->second;
+  if (reading.deletions == book(shard).deletions) reading.number = ++book(shard).readings;
+  return reading;
+}
+
+std::set<size_t> Ledger::with_ancestors(size_t shard) const {
+  std::set<size_t> lineage{shard};
+  // Parents have lower numbers, so going down visits each once, however many paths lead to it.
+  for (auto each = lineage.end(); each != lineage.begin();) {
+    const std::vector<size_t>& parents = stream_.shards[*--each].parents;
+    lineage.insert(parents.begin(), parents.end());
+  }
+  return lineage;
 }
 
 void Ledger::check_ancestors(size_t shard) {
-  // Parents have lower numbers, so going down visits each ancestor once, however many paths lead to it.
-  for (std::set<size_t> pending{shard}; !pending.empty();) {
-    const size_t youngest = pending.extract(std::prev(pending.end())).value();
-    for (const size_t parent : stream_.shards[youngest].parents) {
-      if (unfinished(parent) > 0)
-        violated(fmt::format("shard {} was read before its ancestor {} was done", shard, parent));
-      pending.insert(parent);
-    }
+  for (const size_t ancestor : with_ancestors(shard)) {
+    if (ancestor != shard && unfinished(ancestor) > 0)
+      violated(fmt::format("shard {} was read before its ancestor {} was done", shard, ancestor));
   }
 }
 
@@ -106,7 +112,7 @@ Ledger::Span Ledger::delivered(Reading& reading, std::span<const Record> records
     violated(fmt::format("{} was given shard {} from record {}, {}", reading.worker, shard, begin, what));
   };
 
-  if (!leases_are_stolen && reading.number != shard_book.readings && reading.number > shard_book.last_orphaned)
+  if (!leases_are_stolen && reading.number != shard_book.readings && reading.deletions == shard_book.deletions)
     fail("after a later holder had begun");
   if (reading.next) {
     const bool rewound = reading.may_rewind && begin <= shard_book.first_unfinished;
@@ -162,9 +168,10 @@ size_t Ledger::covered_by(size_t shard, const Attribute& lease) {
 
 // Once the leases of a shard's ancestors are cleaned up, its own is all that shows that they were finished.
 void Ledger::forget_progress(size_t shard) {
-  book(shard).covered = 0;
-  book(shard).ended = false;
-  for (const size_t parent : stream_.shards[shard].parents) forget_progress(parent);
+  for (const size_t each : with_ancestors(shard)) {
+    book(each).covered = 0;
+    book(each).ended = false;
+  }
 }
 
 void Ledger::lease_changed(size_t shard, std::string_view writer, const Attribute* before, const Attribute* after) {
@@ -174,7 +181,7 @@ void Ledger::lease_changed(size_t shard, std::string_view writer, const Attribut
   if (after == nullptr) {
     if (writer == "operator") {
       forget_progress(shard);
-      shard_book.last_orphaned = shard_book.readings;
+      ++shard_book.deletions;
     } else if (!was_ended && (!stream_.shards[shard].closed || unfinished(shard) > 0)) {
       fail("deleted the unfinished lease");
     }
@@ -192,7 +199,12 @@ void Ledger::lease_changed(size_t shard, std::string_view writer, const Attribut
     shard_book.covered = std::max(shard_book.covered, covered);
     shard_book.ended |= ended;
   }
-  if (holder_of(*after) == writer) shard_book.seen_by[std::string(writer)] = {shard_book.covered, shard_book.ended};
+  if (holder_of(*after) != writer) return;
+  shard_book.seen_by[std::string(writer)] = {.worker = std::string(writer),
+                                             .shard = shard,
+                                             .covered = shard_book.covered,
+                                             .was_finished = shard_book.ended,
+                                             .deletions = shard_book.deletions};
 }
 
 size_t Ledger::backlog() const {

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -35,6 +36,8 @@ class Ledger {
     /// The records that the stored checkpoint covered when the worker took the lease.
     size_t covered = 0;
     bool was_finished = false;
+    /// How often the lease had been deleted by hand by then. A holder takes a renewal to notice the next time.
+    size_t deletions = 0;
     /// The index of the record that must come next, once one has come.
     std::optional<size_t> next{};
     /// The handler has dropped an acknowledgement, so reading may go back.
@@ -90,14 +93,14 @@ class Ledger {
     size_t covered = 0;
     bool ended = false;
     size_t readings = 0;
-    /// Readings up to this one had their lease deleted by hand, which they take a renewal to notice.
-    size_t last_orphaned = 0;
-    /// Those two as each worker's latest write to the lease found them.
-    std::map<std::string, std::pair<size_t, bool>, std::less<>> seen_by;
+    size_t deletions = 0;
+    /// The reading that each worker's latest write to the lease entitles it to begin.
+    std::map<std::string, Reading, std::less<>> seen_by;
   };
 
   Book& book(size_t shard);
   void advance(Book& shard_book);
+  std::set<size_t> with_ancestors(size_t shard) const;
   void forget_progress(size_t shard);
   void check_ancestors(size_t shard);
 
