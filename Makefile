@@ -12,6 +12,7 @@ PRESET ?= release
 JOBS ?= $(shell nproc)
 BUILD := build$(if $(filter-out release,$(PRESET)),/$(PRESET))
 export TAILRACE_BUILD := $(CURDIR)/$(BUILD)
+export TSAN_OPTIONS ?= suppressions=$(CURDIR)/tests/tsan.supp
 
 .PHONY: program build configure environment servers test demo playground java peers cassandra interop
 .PHONY: bench bench-alone soak replay scale fuzz lint format clean
