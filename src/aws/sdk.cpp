@@ -47,7 +47,10 @@ void start_sdk() {
     options.ioOptions.clientBootstrap_create_fn = [] {
       Aws::Crt::Io::EventLoopGroup loops(1);
       Aws::Crt::Io::DefaultHostResolver resolver(loops, 8, 30);
-      return std::make_shared<Aws::Crt::Io::ClientBootstrap>(loops, resolver);
+      // Never destroyed, since that would start a thread while the process exits.
+      static const auto* const bootstrap =
+          new std::shared_ptr(std::make_shared<Aws::Crt::Io::ClientBootstrap>(loops, resolver));
+      return *bootstrap;
     };
     Aws::InitAPI(options);
   });
