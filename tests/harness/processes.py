@@ -14,6 +14,7 @@ from harness.waiting import wait_for
 
 BUILD = Path(os.environ.get("TAILRACE_BUILD", Path(__file__).parents[2] / "build"))
 PROGRAM = BUILD / "bin/tailrace"
+SANITIZED = BUILD.name in ("asan", "tsan")
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
 
 # Shares leases evenly whatever the machine's load, and polls as often as Kinesis allows.

@@ -11,7 +11,7 @@ from harness.aws import shard_id
 from harness.backlog import MIB, Backlog
 from harness.fan_out import FanOut, exception
 from harness.ledger import Ledger
-from harness.processes import set_flags
+from harness.processes import SANITIZED, set_flags
 from harness.proxy import Reply
 from harness.servers import NODE_MODULES, PROGRAMS
 from harness.traffic import Traffic
@@ -181,7 +181,10 @@ def test_a_blocked_reader_holds_the_memory_budget(aws, tailrace):
             return events == len(server.places) > shards
 
         wait_for("the server to be held back", stalled)
-        assert (reader.status_field("VmHWM") - baseline) * 1024 < budget * MIB
+        growth = (reader.status_field("VmHWM") - baseline) * 1024
         for _ in range(shards * records):
             assert reader.popen.stdout.readline() == backlog.data + b"\n"
         assert server.operations().count("SubscribeToShard") == 2 * shards, "holding back cost a subscription"
+    if SANITIZED:
+        pytest.skip("a sanitizer's own memory hides the program's")
+    assert growth < budget * MIB
