@@ -13,14 +13,29 @@ namespace tailrace::aws {
 namespace {
 
 namespace sdk_http = Aws::Http;
+using Aws::Client::ClientConfiguration;
 
-/// The SDK's own factory trusts the path that libcurl was built with, which an installed copy does not have.
+/// The SDK's own client trusts the path that libcurl was built with, which an installed copy does not have.
+class TrustingClient final : public sdk_http::CurlHttpClient {
+ public:
+  explicit TrustingClient(const ClientConfiguration& config)
+      : CurlHttpClient(config),
+        authorities_(config.caFile.empty() ? environment_variable("AWS_CA_BUNDLE").value_or(system_ca_bundle())
+                                           : config.caFile) {}
+
+ protected:
+  void OverrideOptionsOnConnectionHandle(CURL* handle) const override {
+    if (!authorities_.empty()) curl_easy_setopt(handle, CURLOPT_CAINFO, authorities_.c_str());
+  }
+
+ private:
+  std::string authorities_;
+};
+
 class TrustingFactory final : public sdk_http::HttpClientFactory {
  public:
-  std::shared_ptr<sdk_http::HttpClient> CreateHttpClient(const Aws::Client::ClientConfiguration& given) const override {
-    Aws::Client::ClientConfiguration config = given;
-    if (config.caFile.empty()) config.caFile = environment_variable("AWS_CA_BUNDLE").value_or(system_ca_bundle());
-    return std::make_shared<sdk_http::CurlHttpClient>(config);
+  std::shared_ptr<sdk_http::HttpClient> CreateHttpClient(const ClientConfiguration& config) const override {
+    return std::make_shared<TrustingClient>(config);
   }
   std::shared_ptr<sdk_http::HttpRequest> CreateHttpRequest(const Aws::String& uri, sdk_http::HttpMethod method,
                                                            const Aws::IOStreamFactory& streams) const override {
