@@ -289,7 +289,9 @@ def test_as_pid_1_it_reaps_orphans_and_stops_on_sigterm(aws, app, tailrace):
             except ProcessLookupError:
                 note({"parent": os.getppid()})
     """
-    outer = tailrace.adopt(Process("init", [*unshare, PROGRAM, "multilang", app.properties(script)], aws.environment()))
+    # The leak checker cannot stop threads in a PID namespace that has no /proc of its own.
+    environment = aws.environment(ASAN_OPTIONS="detect_leaks=0")
+    outer = tailrace.adopt(Process("init", [*unshare, PROGRAM, "multilang", app.properties(script)], environment))
     assert wait_for("the orphan to be reaped", lambda: app.notes("parent")) == [1]
     with open(f"/proc/{outer.popen.pid}/task/{outer.popen.pid}/children") as children:
         os.kill(int(children.read()), signal.SIGTERM)

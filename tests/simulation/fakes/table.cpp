@@ -47,7 +47,7 @@ bool Row::remembers(std::string_view attribute, std::string_view text) const {
 std::string Table::partition_prefix(std::string_view value) {
   uint32_t hash = 2166136261;
   for (const char c : value) hash = (hash ^ static_cast<unsigned char>(c)) * 16777619;
-  hash *= 2654435761;
+  hash *= 2654435761U;
   return std::string{static_cast<char>(hash >> 24), static_cast<char>(hash >> 16)}.append(value).append(1, '\0');
 }
 
