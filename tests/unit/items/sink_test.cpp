@@ -19,8 +19,11 @@ struct Sent {
 };
 
 struct Sink : testing::Test {
-  void write(const std::vector<Sent>& sent, const std::string& shard = "shard-0") {
-    std::vector<Record> records;
+  void write(std::vector<Sent> given, const std::string& shard = "shard-0") {
+    // A request can outlive a failed write, and so must its record.
+    const auto owner = std::make_shared<std::pair<std::vector<Sent>, std::vector<Record>>>();
+    auto& [sent, records] = *owner;
+    sent = std::move(given);
     records.reserve(sent.size());
     for (const Sent& each : sent) {
       records.emplace_back(Record::Fields{.data = each.data,
@@ -31,7 +34,7 @@ struct Sink : testing::Test {
     options.store = Client::completed(options.store);
     if (!sink) sink = sinks::dynamodb_pipeline(client.process, fake_access(), options);
     const ShardInfo source{.stream = "orders", .shard_id = shard, .stream_id = stream_id};
-    client.process.run(sink->write(std::make_shared<sinks::Parcel>(source, records)));
+    client.process.run(sink->write(std::make_shared<sinks::Parcel>(source, records, owner)));
   }
 
   static std::string entity(int version) { return fmt::format(R"({{"pk": "a", "sk": "1", "v": {}}})", version); }
