@@ -1,5 +1,6 @@
 #include "aws/event_stream.hpp"
 
+#include <bit>
 #include <map>
 #include <memory>
 #include <span>
@@ -40,7 +41,10 @@ std::map<std::string, std::string> text_headers(std::string_view bytes) {
 
   std::map<std::string, std::string> headers;
   for (auto& header : std::span(static_cast<aws_event_stream_header_value_pair*>(list.data), list.length)) {
-    if (header.header_value_type != AWS_EVENT_STREAM_HEADER_STRING) continue;
+    // The library stores whatever byte it read, which need not be a value of its enum.
+    const auto type = std::bit_cast<uint32_t>(header.header_value_type);
+    if (type > AWS_EVENT_STREAM_HEADER_UUID) malformed("a header of an unknown type");
+    if (type != AWS_EVENT_STREAM_HEADER_STRING) continue;
     const aws_byte_buf value = aws_event_stream_header_value_as_string(&header);
     headers[std::string(header.header_name, header.header_name_len)].assign(value.buffer, value.buffer + value.len);
   }
