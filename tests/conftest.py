@@ -1,6 +1,7 @@
 """Fixtures for tests of whole processes. A server starts when the first test needs it."""
 
 import re
+import signal
 import uuid
 
 import pytest
@@ -11,6 +12,13 @@ from harness.processes import Tailrace
 from harness.proxy import Network
 from harness.table import LeaseTable
 from harness.waiting import wait_for
+
+
+@pytest.fixture(scope="session", autouse=True)
+def children_hear_hang_ups():
+    """Under nohup they would inherit an ignored SIGHUP. A handler that does nothing is not inherited."""
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ import pytest
 
 from harness.aws import shard_id
 from harness.backlog import FIRST_SEQUENCE_NUMBER, Backlog
+from harness.processes import PROGRAM, Process
 from harness.proxy import Proxy, refuse, server_error, throttle
 from harness.waiting import wait_for
 
@@ -36,7 +37,7 @@ def test_a_count_over_several_shards_loses_and_repeats_nothing(tailrace, name, t
     assert sorted(map(int, first + rest)) == list(range(200))
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT], ids=["SIGTERM", "SIGINT"])
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP], ids=lambda how: how.name)
 def test_a_clean_stop_checkpoints_and_leaves_only_free_leases(aws, tailrace, name, table, how):
     sequence_number = aws.put(aws.create_stream(name), b"only")["SequenceNumber"]
     worker = tailrace.worker(name, table.name, "a")
@@ -45,6 +46,18 @@ def test_a_clean_stop_checkpoints_and_leaves_only_free_leases(aws, tailrace, nam
     assert table.checkpoint(shard_id(0)) == (sequence_number, 0)
     assert table.owners() == {shard_id(0): None}
     assert table.items().keys() == {shard_id(0), "Migration3.0"}
+
+
+def test_under_nohup_a_hang_up_stops_nothing(aws, tailrace, name, table):
+    aws.put(aws.create_stream(name), b"before")
+    command = ["nohup", PROGRAM, "consume", name, "--app", table.name, "--from", "oldest"]
+    worker = tailrace.adopt(Process("a", command, aws.environment()))
+    worker.wait_for_lines(1)
+    worker.popen.send_signal(signal.SIGHUP)
+    aws.put(name, b"after")
+    worker.wait_for_lines(2)
+    worker.stop()
+    assert worker.output == [b"before", b"after"]
 
 
 def test_latest_does_not_skip_what_arrives_between_two_workers(aws, tailrace, network, name, table):
