@@ -1,9 +1,10 @@
 #include "aws/event_stream.hpp"
 
-#include <bit>
+#include <cstring>
 #include <map>
 #include <memory>
 #include <span>
+#include <type_traits>
 
 #include <aws/event-stream/event_stream.h>
 #include <libdeflate.h>
@@ -41,8 +42,9 @@ std::map<std::string, std::string> text_headers(std::string_view bytes) {
 
   std::map<std::string, std::string> headers;
   for (auto& header : std::span(static_cast<aws_event_stream_header_value_pair*>(list.data), list.length)) {
-    // The library stores whatever byte it read, which need not be a value of its enum.
-    const auto type = std::bit_cast<uint32_t>(header.header_value_type);
+    // The library stores whatever byte it read. Loading that as its enum, as bit_cast would, is undefined.
+    std::underlying_type_t<aws_event_stream_header_value_type> type = 0;
+    std::memcpy(&type, &header.header_value_type, sizeof type);
     if (type > AWS_EVENT_STREAM_HEADER_UUID) malformed("a header of an unknown type");
     if (type != AWS_EVENT_STREAM_HEADER_STRING) continue;
     const aws_byte_buf value = aws_event_stream_header_value_as_string(&header);
