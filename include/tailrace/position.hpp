@@ -38,14 +38,16 @@ class Position {
 
 /// Where an application begins. Once it has leases, they decide and this does not.
 struct Start {
-  enum class Kind { latest, oldest, time };
+  /// `by_default` is `oldest` for an application, so that a new or mistyped one skips nothing. For a consumer without
+  /// an application it is `latest`.
+  enum class Kind { latest, oldest, time, by_default };
 
-  /// With the records that arrive after the application's first launch.
-  static Start latest() { return {}; }
+  /// With the records that arrive after the application's first launch, and at most about a second's worth before.
+  static Start latest() { return {.kind = Kind::latest}; }
   static Start oldest() { return {.kind = Kind::oldest}; }
   static Start at(Timestamp time) { return {.kind = Kind::time, .time = time}; }
 
-  Kind kind = Kind::latest;
+  Kind kind = Kind::by_default;
   Timestamp time{};
 };
 

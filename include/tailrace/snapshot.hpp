@@ -24,6 +24,10 @@ struct ConsumerStats {
   uint64_t handler_stalls = 0;
   /// How often a part of a shard had left the stream before it was read. Nobody can count the records in it.
   uint64_t aged_out_gaps = 0;
+  /// KPL aggregates with a key outside their shard's range, whether `onMisroutedAggregate` delivers or drops them.
+  uint64_t aggregates_misrouted = 0;
+  /// Those with a good checksum that hold no record, or cannot be unpacked and are delivered as they are.
+  uint64_t aggregates_malformed = 0;
 };
 
 /// A shard that this worker has a handler for.

@@ -41,11 +41,15 @@ std::string Client::endpoint(const std::string& host_prefix) const {
                      domain_of(access_.region, access_.dual_stack));
 }
 
+WallTime Client::earliest_service_time() const {
+  if (!clock_offset_) return runtime_.wall_time();
+  return from_epoch_millis(to_millis(runtime_.now().time_since_epoch() + *clock_offset_));
+}
+
 WallTime Client::service_time() const {
   const WallTime local = runtime_.wall_time();
-  if (!clock_offset_) return local;
-  // The Date header has whole seconds, so a local clock that agrees with it is the finer of the two.
-  const WallTime earliest = from_epoch_millis(to_millis(runtime_.now().time_since_epoch() + *clock_offset_));
+  const WallTime earliest = earliest_service_time();
+  // A local clock that agrees with the Date header is the finer of the two.
   return local >= earliest && local <= earliest + 2s ? local : earliest;
 }
 
@@ -90,7 +94,7 @@ Error Client::explain(const Call& call, const HttpResponse& response) const {
   }
   const ServiceError refusal = parse_service_error(response);
   std::string remedy;
-  if (refusal.code == Errc::not_found && !refusal.type.starts_with("HTTP")) {
+  if (refusal.code == Errc::not_found) {
     return {refusal.code, fmt::format("{} does not exist in {}", call.resource, access_.region),
             "check its name, the region and the account", refusal.type};
   }
@@ -100,6 +104,8 @@ Error Client::explain(const Call& call, const HttpResponse& response) const {
                                                            call.iam_action.empty() ? call.operation : call.iam_action);
   } else if (refusal.code == Errc::no_credentials) {
     remedy = "check that the AWS credentials are right and have not expired";
+  } else if (refusal.type == "HTTP 404") {
+    remedy = "that is not the service's own answer, so check the endpoint and any proxy";
   }
   return {refusal.code,
           fmt::format("{} refused {} on {}: {}{}{}", service_.name, call.operation, call.resource, refusal.type,

@@ -72,6 +72,8 @@ class Client {
 
   /// The time by the service's clock, as far as its replies have shown it.
   WallTime service_time() const;
+  /// The same, but never ahead of that clock, and up to a second behind it: the Date header has whole seconds.
+  WallTime earliest_service_time() const;
 
   Usage& usage() { return usage_; }
   const Usage& usage() const { return usage_; }

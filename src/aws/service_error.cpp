@@ -26,7 +26,10 @@ Errc classify(std::string_view type, int status) {
     return Errc::no_credentials;
   }
   if (is({"AccessDenied", "KMSAccessDenied", "NotAuthorized"}) || status == 403) return Errc::access_denied;
-  if (is({"ResourceNotFound", "NoSuch"}) || status == 404) return Errc::not_found;
+  if (is({"ResourceNotFound", "NoSuch"})) return Errc::not_found;
+  // Callers delete and create things on the strength of "not found", so only the service's own code may say that.
+  // A bare 404 comes from a proxy or a load balancer that did not reach the service.
+  if (type == "HTTP 404") return Errc::unavailable;
   if (is({"ConditionalCheckFailed", "PreconditionFailed"})) return Errc::condition_failed;
   return Errc::rejected;
 }

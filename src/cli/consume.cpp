@@ -21,7 +21,7 @@ struct ConsumeArguments {
   std::vector<std::string> streams;
   std::vector<std::string> retired;
   bool multi_stream = false;
-  std::string from = "latest";
+  std::string from;
   std::string format = "raw";
   std::optional<int64_t> count;
   bool until_caught_up = false;
@@ -33,7 +33,7 @@ struct ConsumeArguments {
 
 void choose_streams(ConsumeArguments& arguments) {
   ConsumerOptions& options = arguments.options;
-  options.start = parse_start("--from", arguments.from);
+  if (!arguments.from.empty()) options.start = parse_start("--from", arguments.from);
   if (arguments.streams.size() == 1 && arguments.retired.empty() && !arguments.multi_stream &&
       std::ranges::count(arguments.streams.front(), ':') != 2) {
     options.stream = arguments.streams.front();
@@ -110,7 +110,7 @@ void declare_consume(Command& program) {
       .option("--worker-id", "ID", arguments->options.worker_id,
               "This worker's id, unique in the fleet; by default random")
       .option("--from", "oldest|latest|TIME", arguments->from,
-              "Where to begin if there are no checkpoints; by default latest")
+              "Where to begin if there are no checkpoints; by default oldest with --app, and otherwise latest")
       .choice("--format", {"raw", "json"}, arguments->format,
               "The data and a newline (default), or a JSON object a line")
       .option("--count", "N", arguments->count, "Stop after this many records")

@@ -20,7 +20,9 @@ ConsumerStats Counters::read() const {
           .records_dead_lettered = records_dead_lettered,
           .reader_restarts = reader_restarts,
           .handler_stalls = handler_stalls,
-          .aged_out_gaps = aged_out_gaps};
+          .aged_out_gaps = aged_out_gaps,
+          .aggregates_misrouted = aggregates_misrouted,
+          .aggregates_malformed = aggregates_malformed};
 }
 
 void Board::post(Snapshot snapshot, Instant now) {

@@ -20,6 +20,8 @@ struct Counters {
   std::atomic<uint64_t> reader_restarts = 0;
   std::atomic<uint64_t> handler_stalls = 0;
   std::atomic<uint64_t> aged_out_gaps = 0;
+  std::atomic<uint64_t> aggregates_misrouted = 0;
+  std::atomic<uint64_t> aggregates_malformed = 0;
 };
 
 /// Where a worker posts its snapshot. Other threads read it here, and so get an answer even if the worker hangs.

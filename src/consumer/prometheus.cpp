@@ -91,6 +91,10 @@ void add_stats(Page& page, const ConsumerStats& stats) {
   page.counter("reader_restarts", "Restarts of a silent reader.", stats.reader_restarts);
   page.counter("handler_stalls", "Times that a handler was found stuck.", stats.handler_stalls);
   page.counter("aged_out_gaps", "Parts of a shard that left the stream unread.", stats.aged_out_gaps);
+  page.counter("aggregates_misrouted", "KPL aggregates with a key outside their shard's range.",
+               stats.aggregates_misrouted);
+  page.counter("aggregates_malformed", "KPL aggregates that are empty or cannot be unpacked.",
+               stats.aggregates_malformed);
 }
 
 void add_shard(Page& page, const ShardSnapshot& shard) {

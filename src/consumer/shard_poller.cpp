@@ -27,7 +27,7 @@ ShardPoller::ShardPoller(kinesis::Stream& stream, Shared& shared, ShardWatch& wa
       backlog_turns_(shared.backlog_turns),
       memory_(std::move(memory)),
       shard_id_(lease.shard_id()),
-      decoding_{.shard_range = lease.range.value_or(kinesis::HashRange{}), .after = std::move(position)},
+      decoding_(decoding_for(lease, std::move(position), shared.settings)),
       cursor_(kinesis::cursor_after(decoding_.after, lease.start_at)) {}
 
 Task<> ShardPoller::wait_for_memory(Reservation& reservation) {

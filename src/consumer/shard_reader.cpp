@@ -4,6 +4,12 @@
 
 namespace tailrace::consumer {
 
+kinesis::DecodeOptions decoding_for(const metadata::Lease& lease, Position after, const Settings& settings) {
+  return {.shard_range = lease.range.value_or(kinesis::HashRange{}),
+          .after = std::move(after),
+          .drop_misrouted = settings.drop_misrouted_aggregates};
+}
+
 Task<std::shared_ptr<Fetched>> decode(Runtime& runtime, std::string body, Reservation memory, size_t room,
                                       kinesis::DecodeOptions options) {
   options.max_records = std::max(body.size() / 4 * 3, room / 2) / sizeof(Record);

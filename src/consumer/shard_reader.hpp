@@ -3,6 +3,8 @@
 #include "consumer/memory_budget.hpp"
 #include "kinesis/records_reply.hpp"
 #include "kinesis/stream.hpp"
+#include "metadata/items.hpp"
+#include "settings/settings.hpp"
 #include "support/logger.hpp"
 
 namespace tailrace::consumer {
@@ -32,6 +34,8 @@ class ShardReader {
   /// For when `next` has been cancelled. Drops the iterator or the subscription, and keeps the place.
   virtual void disconnect() = 0;
 };
+
+kinesis::DecodeOptions decoding_for(const metadata::Lease& lease, Position after, const Settings& settings);
 
 /// Decodes on the pool. Aggregates may expand into half of `room`, and beyond that the reply is truncated.
 Task<std::shared_ptr<Fetched>> decode(Runtime& runtime, std::string body, Reservation memory, size_t room,

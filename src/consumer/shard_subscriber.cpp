@@ -26,7 +26,7 @@ ShardSubscriber::ShardSubscriber(Registration& registration, const Shared& share
       watch_(watch),
       memory_(std::move(memory)),
       shard_id_(lease.shard_id()),
-      decoding_{.shard_range = lease.range.value_or(kinesis::HashRange{}), .after = std::move(position)},
+      decoding_(decoding_for(lease, std::move(position), shared.settings)),
       cursor_(kinesis::cursor_after(decoding_.after, lease.start_at)) {}
 
 Task<> ShardSubscriber::subscribe() {

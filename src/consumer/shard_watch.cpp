@@ -90,6 +90,7 @@ Task<> ShardWatch::admit(const Fetched& fetched, GapFinder& gaps) {
   } else if (gap) {
     shared_.log.warning("unless {} was quiet, some of its records have aged out unread: {}", key(), gap->description);
   }
+  report_odd_aggregates(fetched.reply);
   clock_.note_read(fetched.reply.records, gaps.reached());
 
   // What Kinesis said is out of date if the read has waited behind a stall or a pause.
@@ -98,6 +99,24 @@ Task<> ShardWatch::admit(const Fetched& fetched, GapFinder& gaps) {
   metrics_.note_lag(lag);
   admitted_at_ = now;
   delivered_to_ = now - lag;
+}
+
+void ShardWatch::report_odd_aggregates(const kinesis::RecordsReply& reply) {
+  shared_.counters.aggregates_misrouted += reply.misrouted.count;
+  shared_.counters.aggregates_malformed += reply.malformed.count;
+  if (reply.misrouted.count > 0 && !std::exchange(told_of_misrouted_, true)) {
+    shared_.log.warning("{} holds aggregates with keys of other shards, the first at {}: {}", key(),
+                        reply.misrouted.first_sequence_number,
+                        shared_.settings.drop_misrouted_aggregates
+                            ? "they are dropped, as onMisroutedAggregate asks"
+                            : "they are delivered here, but Java KCL would drop them");
+  }
+  if (reply.malformed.count > 0 && !std::exchange(told_of_malformed_, true)) {
+    shared_.log.warning(
+        "{} holds aggregates that are empty or malformed, the first at {}: a malformed one is delivered whole, as one "
+        "record; check the producer",
+        key(), reply.malformed.first_sequence_number);
+  }
 }
 
 void ShardWatch::begin_call(std::string_view what) { in_progress_ = Call{what, shared_.runtime.now()}; }

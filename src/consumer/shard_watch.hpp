@@ -59,6 +59,7 @@ class ShardWatch {
   const std::optional<Call>& unfinished_call() const { return failing_ ? failing_ : in_progress_; }
   State state() const;
   void report_stall(State stall);
+  void report_odd_aggregates(const kinesis::RecordsReply& reply);
   void tell_tenure();
 
   Shared& shared_;
@@ -92,6 +93,8 @@ class ShardWatch {
   Duration reminder_interval_{};
   Instant remind_at_{};
   Instant report_gap_at_ = Instant::min();
+  bool told_of_misrouted_ = false;
+  bool told_of_malformed_ = false;
 };
 
 }  // namespace tailrace::consumer

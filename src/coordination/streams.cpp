@@ -72,8 +72,13 @@ void check_stream_list(std::span<const StreamOptions> list) {
   }
 }
 
-Streams::Streams(aws::Client& client, const Logger& log, const StreamOptions& single, std::vector<StreamOptions> list)
-    : client_(client), log_(log), many_(single.stream.empty()), replaced_(client.runtime()) {
+Streams::Streams(aws::Client& client, const Logger& log, const StreamOptions& single, std::vector<StreamOptions> list,
+                 Start default_start)
+    : client_(client),
+      log_(log),
+      many_(single.stream.empty()),
+      default_start_(default_start),
+      replaced_(client.runtime()) {
   if (!many_) by_id_.try_emplace("", client, single.stream);
   replace(many_ ? std::move(list) : std::vector{single});
 }
@@ -107,13 +112,16 @@ std::optional<WallTime> Streams::start_time(const Listed& stream) const {
   const Start& start = stream.options.start;
   if (start.kind == Start::Kind::oldest) return std::nullopt;
   if (start.kind == Start::Kind::time) return start.time;
-  return client_.service_time() - std::chrono::ceil<std::chrono::milliseconds>(client_.runtime().now() - stream.since);
+  // Too early a time only adds a few records. Too late a one, from a clock that is ahead, would skip some.
+  return client_.earliest_service_time() -
+         std::chrono::ceil<std::chrono::milliseconds>(client_.runtime().now() - stream.since);
 }
 
 void Streams::replace(std::vector<StreamOptions> list) {
   check_stream_list(list);
   decltype(by_name_) streams;
   for (StreamOptions& options : list) {
+    if (options.start.kind == Start::Kind::by_default) options.start = default_start_;
     const StreamName name(options.stream);
     const auto [first, last] = by_name_.equal_range(name.name);
     const auto before = std::find_if(first, last, [&](const auto& entry) {

@@ -41,8 +41,9 @@ class Streams {
     std::string id{};
   };
 
-  /// `list` counts only if there is no `single` stream.
-  Streams(aws::Client& client, const Logger& log, const StreamOptions& single, std::vector<StreamOptions> list);
+  /// `list` counts only if there is no `single` stream. `default_start` is for those whose start is `by_default`.
+  Streams(aws::Client& client, const Logger& log, const StreamOptions& single, std::vector<StreamOptions> list,
+          Start default_start);
 
   aws::Client& client() const { return client_; }
   bool many() const { return many_; }
@@ -73,6 +74,7 @@ class Streams {
   aws::Client& client_;
   const Logger& log_;
   bool many_;
+  Start default_start_;
   std::multimap<std::string, std::shared_ptr<Listed>> by_name_;
   /// Never shrinks, since readers hold references.
   std::map<std::string, kinesis::Stream> by_id_;

@@ -158,7 +158,7 @@ bool Deaggregator::is_misrouted() const {
          std::ranges::any_of(md5_of_each(routing_keys_), is_outside, to_hash_key);
 }
 
-void Deaggregator::unpack(const Record& stored, std::vector<Record>& out) {
+Deaggregator::Verdict Deaggregator::unpack(const Record& stored, std::vector<Record>& out) {
   const auto first = static_cast<std::ptrdiff_t>(out.size());
   const std::string_view message = message_in(stored.data());
   Record::Fields inner{.sequence_number = stored.sequence_number(),
@@ -172,8 +172,12 @@ void Deaggregator::unpack(const Record& stored, std::vector<Record>& out) {
     out.emplace_back(inner);
     ++inner.sub_sequence_number;
   }
-  if (!valid || is_misrouted()) out.erase(out.begin() + first, out.end());
-  if (!valid) out.push_back(stored);
+  if (!valid) {
+    out.erase(out.begin() + first, out.end());
+    out.push_back(stored);
+  }
+  if (!valid || inner.sub_sequence_number == 0) return Verdict::malformed;
+  return is_misrouted() ? Verdict::misrouted : Verdict::sound;
 }
 
 std::string make_aggregate(std::span<const Entry> entries) {

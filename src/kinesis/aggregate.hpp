@@ -15,11 +15,19 @@ std::vector<bool> find_aggregates(std::span<const Record> stored);
 /// Undoes the Kinesis Producer Library's aggregation, without copying any payload.
 class Deaggregator {
  public:
+  /// What `unpack` found, and so what it appended.
+  enum class Verdict {
+    sound,
+    /// A key is outside the shard's range. The records are appended all the same.
+    misrouted,
+    /// It holds no record, or is not wholly valid and was appended as it is.
+    malformed,
+  };
+
   explicit Deaggregator(HashRange shard_range) : range_(shard_range) {}
 
-  /// Appends the records inside one that `find_aggregates` has found. If it is not wholly valid, it is appended as it
-  /// is. One with a key outside the shard's range is dropped, because the KPL has sent its records again.
-  void unpack(const Record& stored, std::vector<Record>& out);
+  /// Appends the records inside one that `find_aggregates` has found.
+  Verdict unpack(const Record& stored, std::vector<Record>& out);
 
  private:
   struct Key {
@@ -40,7 +48,7 @@ class Deaggregator {
   std::vector<std::string_view> routing_keys_;
 };
 
-/// Packs one or more entries. Consumers drop the result unless it lands in a shard whose range holds all their keys.
+/// Packs one or more entries. Java KCL drops the result unless it lands in a shard whose range holds all their keys.
 std::string make_aggregate(std::span<const Entry> entries);
 
 }  // namespace tailrace::kinesis

@@ -68,7 +68,7 @@ class InPlaceReader {
         } else if (name == "SequenceNumber") {
           record.sequence_number = quoted_text(value);
         } else if (name == "PartitionKey") {
-          record.partition_key = read_text(value);
+          if (!value.is_null()) record.partition_key = read_text(value);  // An AUTO stream needs none.
         } else if (name == "ApproximateArrivalTimestamp") {
           record.arrival_time = from_epoch_millis(std::llround(value.get_double().value() * 1000));
         } else if (name == "EncryptionType") {
@@ -146,6 +146,19 @@ void summarise(std::span<const Record> stored, RecordsReply& reply) {
   reply.last_arrival = stored.back().arrival_time();
 }
 
+void unpack(Deaggregator& deaggregator, const Record& aggregate, const DecodeOptions& options, RecordsReply& reply) {
+  using enum Deaggregator::Verdict;
+  const std::ptrdiff_t before = std::ssize(reply.records);
+  const Deaggregator::Verdict verdict = deaggregator.unpack(aggregate, reply.records);
+  if (verdict == sound) return;
+  if (verdict == misrouted && options.drop_misrouted)
+    reply.records.erase(reply.records.begin() + before, reply.records.end());
+  // Reading resumes with the aggregate of the checkpoint, which has been counted already.
+  if (aggregate.position() <= options.after) return;
+  OddAggregates& odd = verdict == misrouted ? reply.misrouted : reply.malformed;
+  if (odd.count++ == 0) odd.first_sequence_number = aggregate.sequence_number();
+}
+
 void deaggregate(std::vector<Record> stored, const DecodeOptions& options, RecordsReply& reply) {
   const std::vector<bool> aggregates = find_aggregates(stored);
   if (!std::ranges::contains(aggregates, true) && stored.size() <= options.max_records) {
@@ -157,7 +170,7 @@ void deaggregate(std::vector<Record> stored, const DecodeOptions& options, Recor
   size_t taken = 0;
   for (; taken < stored.size() && reply.records.size() <= options.max_records; ++taken) {
     if (aggregates[taken]) {
-      deaggregator.unpack(stored[taken], reply.records);
+      unpack(deaggregator, stored[taken], options, reply);
     } else {
       reply.records.push_back(stored[taken]);
     }

@@ -16,6 +16,15 @@ struct DecodeOptions {
   Position after{};
   /// Aggregates can expand many times over, so decoding stops at the first stored record that takes it past this.
   size_t max_records = std::numeric_limits<size_t>::max();
+  /// As Java KCL does. Only the KPL sends the records of a misrouted aggregate again, so with any other producer this
+  /// loses them.
+  bool drop_misrouted = false;
+};
+
+/// The aggregates of one reply that are odd in the same way.
+struct OddAggregates {
+  size_t count = 0;
+  std::string first_sequence_number;
 };
 
 /// A GetRecords reply or a SubscribeToShard event.
@@ -33,6 +42,8 @@ struct RecordsReply {
   Timestamp last_arrival{};
   /// `max_records` cut it short. Reading goes on after `last_sequence_number`, with a new iterator.
   bool truncated = false;
+  OddAggregates misrouted;
+  OddAggregates malformed;
 
   /// In an event, the continuation sequence number. Empty at the end of the shard.
   std::string next_iterator;

@@ -83,7 +83,8 @@ Task<StreamSummary> Stream::describe() {
       .created = from_epoch_millis(std::llround(summary["StreamCreationTimestamp"].number() * 1000)),
       .ready = status == "ACTIVE" || status == "UPDATING",
       .service_id = std::string(summary["StreamId"].text_or("")),
-      .retention = std::chrono::hours(summary["RetentionPeriodHours"] ? summary["RetentionPeriodHours"].integer() : 0)};
+      .retention = std::chrono::hours(summary["RetentionPeriodHours"] ? summary["RetentionPeriodHours"].integer() : 0),
+      .distributes_by_key = summary["RecordDistributionStrategy"].text_or("") != "AUTO"};
 }
 
 Task<> Stream::create(int64_t shards) {
@@ -105,6 +106,7 @@ Task<std::vector<Shard>> Stream::list_shards(std::optional<WallTime> since) {
   for (;;) {
     const aws::Reply reply = co_await client_.send(make_call("ListShards", "control", std::exchange(request, {})));
     const JsonDocument body(reply.http.body);
+    if (!body["Shards"]) throw Error(Errc::corrupt_data, "Kinesis answered ListShards without a list of shards");
     for (const Json& shard : body["Shards"].elements()) shards.push_back(read_shard(shard));
     const std::string_view token = body["NextToken"].text_or("");
     if (token.empty()) co_return shards;

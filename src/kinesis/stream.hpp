@@ -22,6 +22,9 @@ struct StreamSummary {
   /// The service's own identifier, if it gives one.
   std::string service_id{};
   Duration retention{};
+  /// False in `AUTO` mode, where Kinesis spreads records over the shards whatever their keys. It can change at any
+  /// time.
+  bool distributes_by_key = true;
 };
 
 /// Where an iterator begins.

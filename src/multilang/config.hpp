@@ -28,7 +28,8 @@ struct Config {
   std::string stream;
   std::string worker_id;
   std::string region;
-  Start start;
+  /// As in Java.
+  Start start = Start::latest();
   ServiceConfig kinesis;
   ServiceConfig dynamodb;
   ServiceConfig cloudwatch;

@@ -85,6 +85,9 @@ const std::vector<Setting>& table() {
        "Stop cleanly after delivering exactly this many records. 0 means never."},
       {"stopWhenCaughtUp", flag(&S::stop_when_caught_up), "false",
        "Stop cleanly once every shard has been read to its tip, or is in the hands of another live worker."},
+      {"onMisroutedAggregate", one_of(&S::drop_misrouted_aggregates, {"deliver", "drop"}), "deliver",
+       "For a KPL aggregate with a key outside its shard's range. Java drops it, which loses nothing only if every "
+       "producer is the KPL and sends those records again."},
       {"checkpointMode", one_of(&S::checkpoint_mode, {"automatic", "explicit"}), "automatic",
        "Whether acknowledged records are checkpointed with each lease renewal, or only when the handler asks."},
       {"callProcessRecordsEvenForEmptyRecordList", flag(&S::deliver_empty_batches), "false",

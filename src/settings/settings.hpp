@@ -35,6 +35,7 @@ struct Settings {
   int64_t memory_budget_mib{};
   int64_t stop_after_records{};
   bool stop_when_caught_up{};
+  bool drop_misrouted_aggregates{};
 
   CheckpointMode checkpoint_mode{};
   bool deliver_empty_batches{};

@@ -106,15 +106,40 @@ TEST(Aggregate, AnythingInvalidIsDeliveredUntouched) {
   const std::string good = "\n\1a\x1a\6\b\0\x1a\2hi"s;
   for (const std::string& bytes : {wrong_digest, sealed(good + "\x1a\x7f"), sealed(good + "\x1a\6\b\1\x1a\2yo"),
                                    sealed(good + "\x1a\2\b\0"s), sealed(good + "\x12\1x\x1a\b\b\0\x10\0\x1a\2yo"s)}) {
-    EXPECT_THAT(decoded({bytes}), ElementsAre(bytes));
+    const RecordsReply reply = decode_records_reply(reply_with({bytes}), {});
+    EXPECT_THAT(data_of(reply), ElementsAre(bytes));
+    EXPECT_EQ(reply.malformed.count, bytes == wrong_digest ? 0 : 1) << "without its digest, it is just a record";
   }
 }
 
-TEST(Aggregate, IsDroppedWholeIfAnyKeyIsOutsideTheShard) {
+TEST(Aggregate, WithAKeyOutsideTheShardIsCountedAndDroppedOnlyOnRequest) {
   const std::string bytes = sealed("\n\1a\x12\0017\x1a\6\b\0\x1a\2hi\x1a\b\b\0\x10\0\x1a\2yo"s);
-  EXPECT_THAT(decoded({bytes, "plain"}, {.shard_range = {7, hash_of("a")}}), ElementsAre("hi", "yo", "plain"));
-  EXPECT_THAT(decoded({bytes, "plain"}, {.shard_range = {8, hash_of("a")}}), ElementsAre("plain"));
-  EXPECT_THAT(decoded({bytes, "plain"}, {.shard_range = {7, hash_of("a") - 1}}), ElementsAre("plain"));
+  const HashKey a = hash_of("a");
+  for (const auto& [range, misrouted] : {std::pair(HashRange{7, a}, false), {{8, a}, true}, {{7, a - 1}, true}}) {
+    for (const bool drop : {false, true}) {
+      const RecordsReply reply =
+          decode_records_reply(reply_with({bytes, "plain"}), {.shard_range = range, .drop_misrouted = drop});
+      EXPECT_EQ(data_of(reply), (misrouted && drop ? Texts{"plain"} : Texts{"hi", "yo", "plain"}));
+      EXPECT_EQ(reply.misrouted.count, misrouted ? 1 : 0);
+    }
+  }
+}
+
+TEST(Aggregate, ThatIsOddIsNotCountedAgainWhenReadingResumesInIt) {
+  const std::string bytes = aggregate_of("a", Texts{"0", "1"});
+  const RecordsReply reply =
+      decode_records_reply(reply_with({bytes, bytes}), {.shard_range = {0, 1}, .after = Position("10", 0)});
+  EXPECT_THAT(data_of(reply), ElementsAre("1", "0", "1"));
+  EXPECT_EQ(reply.misrouted.count, 1);
+  EXPECT_EQ(reply.misrouted.first_sequence_number, "11");
+}
+
+TEST(RecordsReply, ARecordNeedsNoPartitionKey) {
+  const RecordsReply reply = decode_records_reply(
+      R"({"Records":[{"Data":"YQ==","SequenceNumber":"1"},{"Data":"Yg==","PartitionKey":null,"SequenceNumber":"2"}]})",
+      {});
+  EXPECT_THAT(data_of(reply), ElementsAre("a", "b"));
+  for (const Record& record : reply.records) EXPECT_EQ(record.partition_key(), "");
 }
 
 TEST(RecordsReply, ResumesInsideAnAggregate) {
@@ -162,7 +187,11 @@ RC_GTEST_PROP(RecordsReply, AnyPayloadsComeBackPlainOrAggregated, (const Texts& 
   RC_ASSERT(decoded({aggregate_of("key", payloads)}) == payloads);
 }
 
-TEST(RecordsReply, FindsNothingInAnAggregateWithAKeyButNoRecords) { EXPECT_EQ(decoded({sealed("\n\x01k")}), Texts{}); }
+TEST(RecordsReply, FindsNothingInAnAggregateWithAKeyButNoRecords) {
+  const RecordsReply reply = decode_records_reply(reply_with({sealed("\n\x01k")}), {});
+  EXPECT_EQ(data_of(reply), Texts{});
+  EXPECT_EQ(reply.malformed.count, 1);
+}
 
 RC_GTEST_PROP(RecordsReply, ATruncatedReplyIsRefused, (const Texts& payloads)) {
   const std::string whole = reply_with(payloads);
