@@ -53,14 +53,14 @@ class [[nodiscard]] Ack {
 ///
 /// Each call blocks until the table has the write, retrying for as long as the lease lasts, and throws
 /// `Errc::lease_lost` if it does not. It never passes a batch that is still to be acknowledged, other than its
-/// own, and a position beyond that throws `Errc::invalid_argument`.
+/// own: a call that would have to throws `Errc::invalid_argument`. So one that returns has covered all that it names.
 class Checkpointer {
  public:
   Checkpointer(std::shared_ptr<detail::ProgressLink> link, uint64_t batch, Position end = Position::shard_end())
       : link_(std::move(link)), batch_(batch), end_(std::move(end)) {}
 
   /// To the end of the batch that it came from, however many have followed. After every batch, if it came with an
-  /// ending.
+  /// ending: that one stores as much as is acknowledged even when it throws for the rest.
   void checkpoint() const;
   /// A position that is already covered changes nothing. Any checkpoint removes a prepared one.
   void checkpoint(const Position& position) const;
@@ -96,6 +96,8 @@ class Batch {
   Checkpointer checkpointer() const;
 
  private:
+  friend struct detail::Delivery;
+
   std::shared_ptr<detail::Delivery> delivery_;
   std::span<const Record> records_;
 };

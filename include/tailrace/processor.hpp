@@ -23,7 +23,8 @@ class Processor {
 
   /// Every record has been delivered. Once this returns and all are acknowledged, the shard is marked finished and its
   /// children begin. If it throws, it is called again after a pause. So it is with explicit checkpoints, for as long as
-  /// none covers the last record.
+  /// none covers the last record. If an Ack is dropped after this was called, the processor gets no further call, and
+  /// a new one reads on from the checkpoint.
   virtual void shard_ended(const Checkpointer& /*checkpointer*/) {}
   /// The worker is stopping or handing the shard over. Checkpoints and acknowledgements still count.
   virtual void shutdown_requested(const Checkpointer& /*checkpointer*/) {}

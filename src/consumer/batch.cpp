@@ -51,7 +51,7 @@ void Ack::acknowledge() {
 
 void Checkpointer::checkpoint() const {
   ask(link_, [batch = batch_, end = end_](Progress& progress) {
-    return progress.checkpoint(std::min(end, progress.reach(batch)), batch);
+    return batch == Progress::every_batch ? progress.checkpoint_every_batch() : progress.checkpoint(end, batch);
   });
 }
 

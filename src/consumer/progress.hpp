@@ -1,55 +1,38 @@
 #pragma once
 
-#include <atomic>
 #include <limits>
 #include <map>
 
+#include "consumer/delivery.hpp"
 #include "coordination/tenure.hpp"
 #include "runtime/task_group.hpp"
 #include "settings/settings.hpp"
-#include "tailrace/batch.hpp"
 
 namespace tailrace::consumer {
-class Progress;
-}
 
-namespace tailrace::detail {
-
-/// How other threads reach a shard's Progress, which they may outlive.
-struct ProgressLink {
-  std::shared_ptr<Mailbox> mailbox;
-  ShardInfo shard;
-  /// For the control thread only. Null once the tenure is over.
-  consumer::Progress* progress = nullptr;
+/// How a stream's records have fared, over all of its shards on this worker.
+struct StreamOutcomes {
+  FailureBalance balance{};
+  /// Why a record was last set aside.
+  std::optional<Error> example{};
+  /// The shards that hold a batch back.
+  std::vector<Progress*> holding{};
 };
-
-/// One attempt at one batch.
-struct Delivery {
-  enum class Stage { in_handler, deferred, returned };
-
-  std::shared_ptr<ProgressLink> link;
-  uint64_t id = 0;
-  std::shared_ptr<const void> storage;
-  std::span<const Record> records;
-  std::chrono::milliseconds behind_latest{};
-  Position end;
-  std::atomic<Stage> stage = Stage::in_handler;
-};
-
-}  // namespace tailrace::detail
-
-namespace tailrace::consumer {
 
 struct TooLate : std::exception {};
 
 /// Tracks which of a shard's batches are finished, and lets no checkpoint pass one that is not.
+///
+/// A batch with records that were set aside is held back, as if unacknowledged, while the stream's FailureBalance is in
+/// doubt. So when a wrong set-up has been mended, those records are read again.
 class Progress {
  public:
   /// In place of a batch's id: after all of them.
   static constexpr uint64_t every_batch = std::numeric_limits<uint64_t>::max();
 
-  Progress(Runtime& runtime, coordination::Tenure& tenure, CheckpointMode mode, std::string stream);
-  ~Progress() { link_->progress = nullptr; }
+  Progress(Runtime& runtime, coordination::Tenure& tenure, CheckpointMode mode, std::string stream,
+           std::shared_ptr<StreamOutcomes> outcomes = std::make_shared<StreamOutcomes>());
+  ~Progress();
 
   const ShardInfo& shard() const { return link_->shard; }
   const std::shared_ptr<detail::ProgressLink>& link() const { return link_; }
@@ -59,21 +42,33 @@ class Progress {
                                           std::chrono::milliseconds behind_latest);
   uint64_t newest_batch() const { return next_id_ - 1; }
   /// Forgets the newest batch, which is going to be delivered again.
-  void withdraw(uint64_t batch) { outstanding_.erase(batch); }
+  void withdraw(uint64_t batch);
   void acknowledge(uint64_t batch);
   void reject(uint64_t batch);
 
   /// Everything up to here is acknowledged.
   const Position& finished() const { return finished_; }
   bool all_acknowledged() const { return outstanding_.empty(); }
+  /// Nothing is left with the handler, though a batch may be held back.
+  bool all_answered() const { return unanswered_batches_ == 0; }
   bool any_rejected() const { return rejected_ && outstanding_.contains(*rejected_); }
   /// Forgets every batch after `finished()`.
-  void rewind() { outstanding_.clear(); }
+  void rewind();
+
+  /// The stream's, if all that this shard's handler still has were to succeed.
+  FailureBalance balance() const { return outcomes_->balance.after(unanswered_records_); }
+  /// Why a record was last set aside. There is one whenever a batch is held back.
+  const std::optional<Error>& example_failure() const { return outcomes_->example; }
+  bool holds_back() const { return holds_back_; }
+  /// Lets the checkpoint pass the batches that are held back.
+  void release_held();
 
   /// The furthest that a checkpoint can go on behalf of this batch.
   Position reach(uint64_t batch) const;
   /// As Checkpointer's calls, for handlers on the control thread. Without a position, as far as `batch` can reach.
   Task<> checkpoint(std::optional<Position> position = {}, uint64_t batch = every_batch);
+  /// Stores all that is finished, and then throws if that is not all that was delivered.
+  Task<> checkpoint_every_batch();
   Task<> prepare(PreparedCheckpoint prepared, uint64_t batch = every_batch);
 
   /// Makes `finish` possible: the shard has no more records.
@@ -103,19 +98,31 @@ class Progress {
 
  private:
   struct Outstanding {
+    enum class State { unanswered, held_back, acknowledged };
+
     Position end;
-    bool acknowledged = false;
+    size_t records = 0;
+    std::shared_ptr<const SharedFindings> findings;
+    State state = State::unanswered;
   };
 
-  void check_reach(const Position& position, uint64_t batch) const;
+  const Position& delivered() const { return outstanding_.empty() ? finished_ : outstanding_.rbegin()->second.end; }
+  void count_as_answered(const Outstanding& batch);
+  void stop_holding();
+  void pass_acknowledged();
+  void check_reach(const Position& position, uint64_t batch);
 
   Runtime& runtime_;
   coordination::Tenure& tenure_;
   CheckpointMode mode_;
   std::shared_ptr<detail::ProgressLink> link_;
+  std::shared_ptr<StreamOutcomes> outcomes_;
   Position finished_;
   /// The oldest is never an acknowledged one.
   std::map<uint64_t, Outstanding> outstanding_;
+  size_t unanswered_batches_ = 0;
+  size_t unanswered_records_ = 0;
+  bool holds_back_ = false;
   std::optional<uint64_t> rejected_;
   uint64_t next_id_ = 0;
   std::optional<std::vector<kinesis::Shard>> children_;

@@ -11,8 +11,20 @@ namespace {
 
 using enum coordination::Tenure::State;
 using Stage = detail::Delivery::Stage;
+using Blame = Findings::Blame;
 
 constexpr Duration unreadable_stream_pause = 30s;
+/// How long the other shards are given to show that the set-up works, before one shard's failures end the run.
+constexpr Duration verdict_pause = 3s;
+/// A batch that is tried one record at a time may have its bad records first, so it takes more to judge it midway.
+constexpr int64_t proof_within_a_batch = 100;
+
+std::shared_ptr<StreamOutcomes> outcomes_of(Shared& shared, const std::string& stream_id) {
+  std::shared_ptr<StreamOutcomes>& outcomes = shared.outcomes[stream_id];
+  if (!outcomes)
+    outcomes = std::make_shared<StreamOutcomes>(FailureBalance(shared.settings.max_failed_records_percent));
+  return outcomes;
+}
 
 Backoff handler_backoff(const Settings& settings) {
   return {settings.handler_backoff, std::max<Duration>(settings.handler_backoff, 30s)};
@@ -28,8 +40,11 @@ ShardConsumer::ShardConsumer(Shared& shared, coordination::Tenure& tenure, Shard
       stream_(shared.streams.at(tenure.lease().stream_id())),
       registration_(registration),
       memory_(std::make_shared<MemoryAccount>(shared.memory)),
-      progress_(shared.runtime, tenure, shared.settings.checkpoint_mode, stream_.name()),
-      handler_(shared.make_handler(progress_)) {}
+      progress_(shared.runtime, tenure, shared.settings.checkpoint_mode, stream_.name(),
+                outcomes_of(shared, tenure.lease().stream_id())),
+      handler_(shared.make_handler(progress_)) {
+  progress_.link()->run_has_set_end = shared.settings.stop_when_caught_up || shared.settings.stop_after_records > 0;
+}
 
 bool ShardConsumer::active() const {
   return !shared_.stopping && tenure_.state() == held && !progress_.starting_over();
@@ -48,7 +63,9 @@ Task<bool> ShardConsumer::run() {
     if (progress_.finished() != before) backoff.reset();
     // The pause comes first, so that acknowledgements on their way still count.
     co_await pause(backoff);
+    if (!active()) break;
     progress_.rewind();
+    if (end_call_ != EndCall::not_made && co_await make_way_for_new_handler()) co_return true;
   }
   if (tenure_.lease().finished()) co_return false;
   const auto not_held = [this] { return tenure_.state() != held; };
@@ -61,13 +78,50 @@ Task<bool> ShardConsumer::run() {
   co_return false;
 }
 
+/// A handler that has been told of the shard's end may have closed its files, so it must get no further batch. Its
+/// successor begins at the stored checkpoint, which is given time to catch up so that nothing finished comes again.
+Task<bool> ShardConsumer::make_way_for_new_handler() {
+  const bool automatic = shared_.settings.checkpoint_mode == CheckpointMode::automatic;
+  co_await tenure_.changed().until(
+      [&] { return !automatic || tenure_.lease().checkpoint >= progress_.finished() || !active(); });
+  co_return active();
+}
+
+Task<> ShardConsumer::until_answered() {
+  co_await tenure_.changed().until(
+      [this] { return progress_.all_answered() || progress_.any_rejected() || tenure_.state() == lost; });
+}
+
 Task<> ShardConsumer::wind_down() {
+  // A run with a set end must not report success for records that nearly all failed, however few they were.
+  const bool is_set_end = shared_.stopping && progress_.link()->run_has_set_end;
+  if (is_set_end && !progress_.balance().overdrawn()) progress_.release_held();
   if (tenure_.state() == leaving) {
-    co_await call("shutdown_requested", [this] { return handler_->shutdown_requested(); });
-    co_await tenure_.changed().until(
-        [this] { return progress_.all_acknowledged() || progress_.any_rejected() || tenure_.state() == lost; });
+    if (end_call_ != EndCall::returned)
+      co_await call("shutdown_requested", [this] { return handler_->shutdown_requested(); });
+    co_await until_answered();
   }
   if (tenure_.state() == lost) co_await call("lease_lost", [this] { return handler_->lease_lost(); });
+  if (!progress_.holds_back()) co_return;
+  if (is_set_end && progress_.balance().overdrawn()) throw wrong_set_up();
+  shared_.log.warning("the records of {} that were last set aside will be read again, since too few others succeeded",
+                      tenure_.lease().key);
+}
+
+Task<> ShardConsumer::stop_if_overdrawn_by(int64_t failures) {
+  const auto excused = [&] {
+    return !progress_.holds_back() || !progress_.balance().overdrawn_by(failures) || !active();
+  };
+  if (!co_await tenure_.changed().until(excused, shared_.runtime.now() + verdict_pause)) throw wrong_set_up();
+}
+
+Task<> ShardConsumer::settle_held_batches() {
+  co_await stop_if_overdrawn_by(0);
+  if (!progress_.balance().overdrawn()) progress_.release_held();
+}
+
+Error ShardConsumer::wrong_set_up() const {
+  return nearly_every_record_fails(stream_.name(), progress_.example_failure().value());
 }
 
 std::unique_ptr<ShardReader> ShardConsumer::make_reader() {
@@ -124,6 +178,7 @@ Task<> ShardConsumer::read_from_finished() {
 
     co_await watch_.admit(*fetched, gaps);
     if (!co_await deliver_within_quota(fetched)) co_return;
+    if (progress_.holds_back()) co_await stop_if_overdrawn_by(FailureBalance::proof);
     if (fetched->caught_up && shared_.caught_up.insert(tenure_.lease().key).second) shared_.changed.notify();
     if (fetched->reply.ends_shard()) co_return co_await end_shard(std::exchange(fetched, nullptr)->reply.children);
   }
@@ -140,7 +195,8 @@ Task<> ShardConsumer::outlast_read_failure() {
   co_await tenure_.changed().until([this] { return !active(); }, shared_.runtime.now() + unreadable_stream_pause);
   // The next reader begins at what is finished, so nothing may be left with the handler.
   co_await tenure_.changed().until(
-      [this] { return progress_.all_acknowledged() || progress_.any_rejected() || !active(); });
+      [this] { return progress_.all_answered() || progress_.any_rejected() || !active(); });
+  if (active() && progress_.all_answered()) progress_.rewind();
 }
 
 /// Returns whether the whole read was delivered.
@@ -181,6 +237,7 @@ Task<bool> ShardConsumer::deliver(std::shared_ptr<Fetched> fetched, std::span<co
   // One at a time, so that a bad record takes no good one with it.
   for (size_t index = 0; index < records.size(); ++index) {
     if (!co_await deliver(fetched, records.subspan(index, 1))) co_return false;
+    co_await stop_if_overdrawn_by(proof_within_a_batch);
   }
   co_return true;
 }
@@ -193,9 +250,10 @@ std::shared_ptr<detail::Delivery> ShardConsumer::make_delivery(const std::shared
 Task<ShardConsumer::Outcome> ShardConsumer::try_batch(const std::shared_ptr<Fetched>& fetched,
                                                       std::span<const Record> records) {
   Backoff backoff = handler_backoff(shared_.settings);
-  for (int64_t attempts = 1;; ++attempts) {
+  int64_t attempts = 0;
+  for (bool had_verdict_pause = false;;) {
     if (watch_.paused()) co_await until_resumed();
-    if (!active()) co_return Outcome::interrupted;
+    if (!active() || progress_.any_rejected()) co_return Outcome::interrupted;
     const Instant started = shared_.runtime.now();
     const std::shared_ptr<detail::Delivery> delivery = make_delivery(fetched, records);
     const bool succeeded = co_await call("process", [&] { return handler_->process(Batch(delivery)); });
@@ -211,7 +269,16 @@ Task<ShardConsumer::Outcome> ShardConsumer::try_batch(const std::shared_ptr<Fetc
     watch_.metrics().note_task(false, started);
     progress_.withdraw(delivery->id);
     // A failure that the end of the tenure caused, such as a refused checkpoint, is not the record's fault.
-    if (attempts == shared_.settings.max_handler_attempts && active()) co_return Outcome::failed;
+    if (!active()) co_return Outcome::interrupted;
+    const Findings findings = delivery->findings->read();
+    if (findings.blame == Blame::set_up) throw Error(findings.failure.value());
+    if (findings.blame == Blame::nearly_every_record) {
+      if (std::exchange(had_verdict_pause, true)) throw Error(findings.failure.value());
+      co_await tenure_.changed().until([this] { return !active(); }, shared_.runtime.now() + verdict_pause);
+      continue;
+    }
+    const bool counts = findings.blame == Blame::record || shared_.settings.on_handler_failure == FailureAction::stop;
+    if (counts && ++attempts == shared_.settings.max_handler_attempts) co_return Outcome::failed;
     co_await pause(backoff);
   }
 }
@@ -228,6 +295,7 @@ Task<bool> ShardConsumer::give_up_on(const std::shared_ptr<Fetched>& fetched, st
   ++(skip ? shared_.counters.records_skipped : shared_.counters.records_dead_lettered);
   shared_.log.error("{} record {}/{} of {}: {}", skip ? "skipped" : "dead-lettered", record[0].sequence_number(),
                     record[0].sub_sequence_number(), tenure_.lease().key, failure);
+  delivery->findings->add({.set_aside = 1, .failure = Error(Errc::handler_failed, failure)});
   progress_.acknowledge(delivery->id);
   co_return true;
 }
@@ -235,9 +303,15 @@ Task<bool> ShardConsumer::give_up_on(const std::shared_ptr<Fetched>& fetched, st
 Task<> ShardConsumer::end_shard(std::vector<kinesis::Shard> children) {
   if (watch_.paused()) co_await until_resumed();
   progress_.reach_end(std::move(children));
-  if (!co_await insist("shard_ended", [this] { return handler_->shard_ended(); })) co_return;
-  co_await tenure_.changed().until(
-      [this] { return progress_.all_acknowledged() || progress_.any_rejected() || tenure_.state() == lost; });
+  for (Backoff backoff = handler_backoff(shared_.settings);; co_await pause(backoff)) {
+    co_await settle_held_batches();
+    if (!active() || progress_.any_rejected()) co_return;
+    end_call_ = EndCall::made;
+    if (co_await call("shard_ended", [this] { return handler_->shard_ended(); })) break;
+  }
+  end_call_ = EndCall::returned;
+  co_await until_answered();
+  co_await settle_held_batches();
   if (!progress_.all_acknowledged() || tenure_.state() == lost) co_return;
   const Result<> result = co_await attempt(progress_.finish());
   if (result) shared_.log.info("finished {}", tenure_.lease().key);

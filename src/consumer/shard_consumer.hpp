@@ -18,6 +18,8 @@ class ShardConsumer {
 
  private:
   enum class Outcome { done, failed, interrupted };
+  /// Of `shard_ended`.
+  enum class EndCall { not_made, made, returned };
 
   bool active() const;
   Task<> pause(Backoff& backoff);
@@ -34,7 +36,15 @@ class ShardConsumer {
   Task<Outcome> try_batch(const std::shared_ptr<Fetched>& fetched, std::span<const Record> records);
   Task<bool> give_up_on(const std::shared_ptr<Fetched>& fetched, std::span<const Record> record);
   Task<> end_shard(std::vector<kinesis::Shard> children);
+  Task<> until_answered();
+  Task<bool> make_way_for_new_handler();
   Task<> wind_down();
+
+  /// Ends the run if the stream's balance stays overdrawn by this many failures while this shard holds a batch back.
+  Task<> stop_if_overdrawn_by(int64_t failures);
+  /// For when no further record of this shard can speak for those that are held back.
+  Task<> settle_held_batches();
+  Error wrong_set_up() const;
 
   /// Each returns whether the handler succeeded. `insist` tries until it does or the shard is no longer active.
   Task<bool> call(std::string_view what, std::function<Task<>()> handler);
@@ -55,6 +65,7 @@ class ShardConsumer {
   std::shared_ptr<Fetched> prefetched_;
   std::exception_ptr read_failure_;
   std::string last_failure_;
+  EndCall end_call_ = EndCall::not_made;
 };
 
 }  // namespace tailrace::consumer

@@ -39,6 +39,7 @@ struct Shared {
   std::list<ShardWatch*> watches{};
   /// By the stream's id.
   std::map<std::string, Retention> retentions{};
+  std::map<std::string, std::shared_ptr<StreamOutcomes>> outcomes{};
 
   /// No further batch is delivered.
   bool stopping = false;

@@ -67,6 +67,7 @@ constexpr auto inert_key_table = std::to_array<InertKey>({
     {"checkpointMode", text, "only the processor checkpoints"},
     {"handlerThreads", number, for_library},
     {"onHandlerFailure", text, for_library},
+    {"maxFailedRecordsPercent", number, for_library},
 });
 
 }  // namespace

@@ -101,6 +101,9 @@ const std::vector<Setting>& table() {
       {"onHandlerFailure", one_of(&S::on_handler_failure, {"stop", "skip", "deadLetter"}), "stop",
        "`stop` ends the consumer with an error. The others deliver the batch again one record at a time, and skip or "
        "dead-letter only the records that use up their attempts."},
+      {"maxFailedRecordsPercent", whole(&S::max_failed_records_percent, 1, 100), "90",
+       "If more of a stream's records than this are skipped or dead-lettered, the set-up counts as wrong, and the "
+       "consumer [ends with an error](library.md#when-nearly-every-record-fails). 100 allows any number."},
       {"shutdownGraceMillis", whole(&S::shutdown_grace, 0, day), "25000",
        "How long a stop waits for handlers and their acknowledgements."},
       {"readerStallMillis", whole(&S::reader_stall, 1000, day), "60000",

@@ -43,6 +43,7 @@ struct Settings {
   Duration handler_backoff{};
   int64_t max_handler_attempts{};
   FailureAction on_handler_failure{};
+  int64_t max_failed_records_percent{};
   Duration shutdown_grace{};
 
   Duration reader_stall{};

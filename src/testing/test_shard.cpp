@@ -89,7 +89,10 @@ class TestShard::State {
 
   void lose_lease() {
     over_ = true;
-    on_control_thread([this] { progress_.reset(); });
+    on_control_thread([this] {
+      *tenure_.held_until() = Instant::min();
+      progress_.reset();
+    });
     processor_->lease_lost();
   }
 

@@ -93,6 +93,47 @@ TEST(Checkpointer, ThatIsKeptCoversNoLaterBatch) {
   EXPECT_EQ(shard.checkpoint(), Position::shard_end());
 }
 
+TEST(Checkpointer, ThrowsUnlessItCoversItsBatch) {
+  std::vector<Ack> acks;
+  std::vector<Checkpointer> kept;
+  TestShard shard(
+      [&](const Batch& batch) {
+        acks.push_back(batch.defer());
+        kept.push_back(batch.checkpointer());
+      },
+      {.explicit_checkpoints = true});
+  shard.deliver({{"a"}});
+  const Position last = shard.deliver({{"b"}});
+  EXPECT_THAT([&] { kept[1].checkpoint(); }, fails_with(Errc::invalid_argument));
+  acks[1].acknowledge();
+  EXPECT_THAT([&] { kept[1].checkpoint(); }, fails_with(Errc::invalid_argument));
+  EXPECT_EQ(shard.checkpoint(), Position::trim_horizon());
+  acks[0].acknowledge();
+  kept[1].checkpoint();
+  EXPECT_EQ(shard.checkpoint(), last);
+}
+
+TEST(Checkpointer, OfABatchThatFailedDoesNotPretendToCoverIt) {
+  Diary diary;
+  TestShard shard(diary);
+  EXPECT_THROW(shard.deliver({{"bad"}}), std::runtime_error);
+  EXPECT_THAT([&] { diary.kept->checkpoint(); }, fails_with(Errc::invalid_argument));
+}
+
+TEST(Checkpointer, OfAnEndingStoresWhatIsAcknowledgedAndThrowsForTheRest) {
+  struct Deferring final : Processor {
+    void process(const Batch& batch) override { acks.push_back(batch.defer()); }
+    void shutdown_requested(const Checkpointer& checkpointer) override { checkpointer.checkpoint(); }
+    std::vector<Ack> acks;
+  } processor;
+  TestShard shard(processor, {.explicit_checkpoints = true});
+  const Position first = shard.deliver({{"a"}});
+  shard.deliver({{"b"}});
+  processor.acks[0].acknowledge();
+  EXPECT_THAT([&] { shard.request_shutdown(); }, fails_with(Errc::invalid_argument));
+  EXPECT_EQ(shard.checkpoint(), first);
+}
+
 TEST(PooledHandler, DestroysItsProcessorOffTheControlThread) {
   struct Witness final : Processor {
     explicit Witness(std::promise<std::thread::id>& told) : thread(told) {}
