@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import trustme
 
+from harness.binaries import relative_library_folders
 from harness.processes import BUILD
 from harness.proxy import Proxy, Reply
 
@@ -79,6 +80,11 @@ def test_it_verifies_tls_with_the_systems_certificates(aws, run, name, tmp_path,
 def test_it_needs_no_glibc_after_2_28(top):
     symbols = subprocess.check_output(["objdump", "-T", top / "bin/tailrace", *(top / "lib").iterdir()], text=True)
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols))) <= 28
+
+
+def test_nothing_in_it_looks_for_libraries_in_the_current_folder(top):
+    for binary in (top / "bin/tailrace", *(top / "lib").iterdir()):
+        assert relative_library_folders(binary) == [], binary
 
 
 def test_each_library_has_its_licence(top):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.binaries import relative_library_folders
 from harness.processes import BUILD, Process
 
 ROOT = Path(__file__).parents[2]
@@ -40,6 +41,9 @@ def build_and_use(aws, tailrace, name, tmp_path):
         )
         run("cmake", "--build", folder / "build", "-j", os.cpu_count())
         run(folder / "build/testing_a_handler")
+        run("cmake", "--install", folder / "build", "--component", "user", "--prefix", folder / "installed")
+        for program in ("build/automatic", "installed/bin/automatic"):
+            assert relative_library_folders(folder / program) == []
         aws.put(aws.create_stream(name), b"hello")
         consumer = tailrace.adopt(Process("user", [folder / "build/automatic", name, name], aws.environment()))
         assert (consumer.wait(), consumer.output) == (0, [b"hello"])
