@@ -7,6 +7,7 @@
 
 #include "aws/service_error.hpp"
 #include "runtime/backoff.hpp"
+#include "support/secrets.hpp"
 
 namespace tailrace::aws {
 namespace {
@@ -92,7 +93,10 @@ Error Client::explain(const Call& call, const HttpResponse& response) const {
                         response.failure),
             "check the endpoint, the region and the network"};
   }
-  const ServiceError refusal = parse_service_error(response);
+  ServiceError refusal = parse_service_error(response);
+  if (const std::optional<Signing>& keys = call.http.signing) {
+    refusal.message = without_secrets(refusal.message, {keys->secret_key, keys->session_token});
+  }
   std::string remedy;
   if (refusal.code == Errc::not_found) {
     return {refusal.code, fmt::format("{} does not exist in {}", call.resource, access_.region),

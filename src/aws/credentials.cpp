@@ -14,6 +14,7 @@
 #include "aws/service_error.hpp"
 #include "runtime/event_loop.hpp"
 #include "support/environment.hpp"
+#include "support/secrets.hpp"
 #include "support/text.hpp"
 
 namespace tailrace::aws {
@@ -67,15 +68,14 @@ Credentials assume(const Access& access, const Role& role, const std::string& to
   add("RoleArn", role.arn);
   add("RoleSessionName", role.session_name.empty() ? "tailrace" : role.session_name);
   add("ExternalId", role.external_id);
-  if (!token_file.empty()) {
-    const std::optional<std::string> token = loop.read_file(token_file);
-    if (!token) throw Error(Errc::no_credentials, fmt::format("cannot read the web identity token '{}'", token_file));
-    add("WebIdentityToken", std::string(trim(*token)));
-  }
+  const std::optional<std::string> token = token_file.empty() ? "" : loop.read_file(token_file);
+  if (!token) throw Error(Errc::no_credentials, fmt::format("cannot read the web identity token '{}'", token_file));
+  add("WebIdentityToken", std::string(trim(*token)));
   Client client(loop, access, sts);
   const Result<Reply> reply = loop.run(attempt(client.send(std::move(call))));
   if (!reply) {
-    throw Error(Errc::no_credentials, fmt::format("cannot assume the role {}: {}", role.arn, reply.error().cause()),
+    const std::string cause = without_secrets(reply.error().cause(), {trim(*token), role.external_id});
+    throw Error(Errc::no_credentials, fmt::format("cannot assume the role {}: {}", role.arn, cause),
                 reply.error().remedy());
   }
   const std::string& xml = reply->http.body;

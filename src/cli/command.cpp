@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "support/json.hpp"
+#include "support/secrets.hpp"
 #include "support/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -19,8 +20,9 @@ LogFormat failure_format = LogFormat::text;
 void log_failure_as(LogFormat format) { failure_format = format; }
 
 void print_failure(std::string_view text) {
-  if (failure_format == LogFormat::json) return log_to_stderr(failure_format)(LogLevel::error, printable(text));
-  std::fputs(("tailrace: " + printable(text) + '\n').c_str(), stderr);
+  const std::string shown = printable(without_secrets(text));
+  if (failure_format == LogFormat::json) return log_to_stderr(failure_format)(LogLevel::error, shown);
+  std::fputs(("tailrace: " + shown + '\n').c_str(), stderr);
 }
 
 namespace {
@@ -141,7 +143,7 @@ ExitCode run_program(const std::vector<std::string>& words, const std::string& v
     app.exit(asked_for_help);
     return ExitCode::done;
   } catch (const CLI::ParseError& error) {
-    fmt::println(stderr, "tailrace: {}; see --help", printable(error.what()));
+    fmt::println(stderr, "tailrace: {}; see --help", printable(without_secrets(error.what())));
     return ExitCode::wrong_usage;
   } catch (const Error& error) {
     print_failure(error.what());

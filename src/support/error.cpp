@@ -2,12 +2,24 @@
 
 #include <utility>
 
+#include "support/secrets.hpp"
 #include "support/text.hpp"
 
 namespace tailrace {
+namespace {
+
+/// Leaves both parts without their secrets too, since callers build other messages from them.
+std::string scrub_and_join(std::string& cause, std::string& remedy) {
+  cause = without_secrets(cause);
+  if (remedy.empty()) return printable(cause);
+  remedy = without_secrets(remedy);
+  return printable(cause + "; " + remedy);
+}
+
+}  // namespace
 
 Error::Error(Errc code, std::string cause, std::string remedy, std::string service_code)
-    : std::runtime_error(printable(remedy.empty() ? cause : cause + "; " + remedy)),
+    : std::runtime_error(scrub_and_join(cause, remedy)),
       code_(code),
       details_(std::make_shared<Details>(std::move(cause), std::move(remedy), std::move(service_code))) {}
 

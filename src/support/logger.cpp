@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "support/json.hpp"
+#include "support/secrets.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -32,7 +33,7 @@ LogCallback log_to_stderr(LogFormat format) {
 
 void Logger::write(LogLevel level, fmt::string_view format, fmt::format_args args) const {
   if (level < threshold_) return;
-  const std::string message = printable(fmt::vformat(format, args));
+  const std::string message = printable(without_secrets(fmt::vformat(format, args)));
   if (callback_) return callback_(level, message);
   log_to_stderr(LogFormat::text)(level, message);
 }
