@@ -68,7 +68,8 @@ struct ItemStoreOptions {
   size_t max_bytes = size_t{256} << 20;
   /// The pace for the parts of one partition key. DynamoDB allows 1,000.
   double partition_write_units_per_second = 900;
-  /// Leaves the parts of replaced and deleted values for `collect_garbage`, so that slow readers can finish.
+  /// Leaves the chunks of replaced and deleted values for `collect_garbage`, so that slow readers can finish. Their
+  /// objects are always left, because backups and copies of the table share them, and so are a global table's chunks.
   bool keep_replaced_parts = false;
   AwsOptions aws{};
   /// By default, lines go to stderr.
@@ -111,13 +112,38 @@ struct ItemStoreUsage {
   uint64_t items_near_limit = 0;
 };
 
+/// Why the collector leaves a part that no item in the table refers to, whatever the grace.
+enum class SpareReason {
+  recovery_window,  ///< Point-in-time recovery can bring its item back.
+  backup,           ///< One of DynamoDB's own backups may hold its item.
+  aws_backup,       ///< A recovery point of AWS Backup may.
+  change_stream,    ///< Its item may be in the table's DynamoDB stream, or in a Kinesis stream that the table feeds.
+  copy,             ///< Another table in the account and region refers to it.
+  earlier_table,    ///< It is older than the table, which may still be being refilled.
+  other_region,     ///< Chunks that were written in another region of a global table, and are collected only there.
+  unknown_region,   ///< Chunks that may have been replicated, and name no region that the table is in.
+};
+
 struct GarbageOptions {
   /// If false, only counts.
   bool remove = false;
   /// Spares writes that began less than this long ago. An older one that is still running fails, and loses nothing.
-  /// An unused part is marked by one run, and removed by a run at least this much later. Zero removes it at once.
+  /// An unused part is marked by one run, and removed by a run at least this much later. Zero removes it at once,
+  /// unless there is a `SpareReason`.
   std::chrono::seconds grace = std::chrono::hours(1);
   double read_units_per_second = 1000;
+  /// Reasons that spare nothing, and are not looked into. `other_region` cannot be among them.
+  std::vector<SpareReason> ignored{};
+};
+
+struct SparedParts {
+  SpareReason reason = SpareReason::backup;
+  /// One part may be counted under several reasons.
+  uint64_t parts = 0;
+  /// The collector could not find out whether the reason applies.
+  bool unknown = false;
+  /// For people to read.
+  std::string detail{};
 };
 
 /// What was removed, or would be.
@@ -128,6 +154,9 @@ struct GarbageReport {
   uint64_t uploads = 0;
   /// Parts that no item refers to, but that the grace still spares. A part is one value's chunks, or its object.
   uint64_t parts_in_grace = 0;
+  std::vector<SparedParts> spared{};
+  /// Items whose chunks would have expired before them, and are given the item's TTL.
+  uint64_t mended_items = 0;
 };
 
 struct AuditOptions {
@@ -147,6 +176,22 @@ struct AuditReport {
     size_t bytes = 0;
     AttributeSize largest_attribute{};
   };
+  /// An item that cannot be read whole, or will not be.
+  struct Problem {
+    enum class Kind {
+      missing_object,
+      missing_chunk,
+      chunks_expire_early,  ///< Another client has extended the item's TTL. `collect_garbage` mends that.
+      overwritten,          ///< Another client has changed an attribute that is not inline.
+      unchecked,            ///< A call failed, or the manifest cannot be read.
+    };
+    Item key;
+    /// Empty if it is about the whole item.
+    std::string attribute{};
+    Kind kind = Kind::unchecked;
+    /// For people to read.
+    std::string detail{};
+  };
   /// For writing or reading every item once.
   struct Cost {
     uint64_t bytes = 0;
@@ -162,6 +207,7 @@ struct AuditReport {
   Cost now{};
   /// An estimate, with each attribute compressed that would gain by it.
   Cost compressed{};
+  std::vector<Problem> problems{};
 };
 
 /// Fills the start of the buffer and returns how many bytes it gave. Zero means the end.
@@ -201,9 +247,10 @@ class ItemStore {
   /// The digest is checked last: if this throws, discard what the sink was given.
   bool get_stream(const Item& key, const std::string& attribute, const ByteSink& sink);
 
-  /// Finds the parts that no item refers to. It scans the table up to twice, and is safe beside readers and writers.
+  /// Finds the parts that no item refers to, and that no backup, change stream or copy of the table can need. Where it
+  /// cannot find that out, it spares them. It scans the table up to twice, and is safe beside readers and writers.
   GarbageReport collect_garbage(const GarbageOptions& options = {});
-  /// Scans the table, whoever wrote it, and changes nothing.
+  /// Scans the table, whoever wrote it, checks that each item's chunks and objects are there, and changes nothing.
   AuditReport audit(const AuditOptions& options = {});
 
   ItemStoreUsage usage() const;

@@ -6,10 +6,12 @@
 #include <aws/core/config/ConfigAndCredentialsCacheManager.h>
 #include <fmt/format.h>
 
+#include "aws/backup.hpp"
 #include "aws/credentials.hpp"
 #include "aws/sdk.hpp"
 #include "aws/service.hpp"
 #include "support/environment.hpp"
+#include "support/secrets.hpp"
 #include "support/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -35,13 +37,7 @@ std::string checked_endpoint(std::string_view url) {
               "begin it with https:// or http://, and leave out spaces");
 }
 
-std::string without_password(std::string_view url) {
-  const size_t at_sign = url.rfind('@');
-  if (at_sign == std::string_view::npos) return std::string(url);
-  const size_t scheme_end = url.substr(0, at_sign).find("://");
-  const std::string_view scheme = url.substr(0, scheme_end == std::string_view::npos ? 0 : scheme_end + 3);
-  return fmt::format("{}(hidden){}", scheme, url.substr(at_sign));
-}
+std::string without_password(std::string_view url) { return url_without_secrets(url); }
 
 Access resolve_access(const AwsOptions& options) {
   start_sdk();
@@ -64,8 +60,10 @@ Access resolve_access(const AwsOptions& options) {
   access.region = checked_region(region);
   access.ca_bundle = first_of({environment_variable("AWS_CA_BUNDLE"), profile.GetValue("ca_bundle")});
   const auto& by_service = profile.GetServices().GetEndpoints();
-  for (const Service& service : {kinesis, dynamodb, s3, sts, cloudwatch}) {
+  for (const Service& service : {kinesis, dynamodb, s3, sts, cloudwatch, backup}) {
     const std::string id(service.id);
+    const bool has_own = environment_variable("AWS_ENDPOINT_URL_" + id) || by_service.contains(id);
+    if (id == backup.id && !has_own && !dynamodb_is_at_aws(access)) continue;
     const std::string url = first_of(
         {options.endpoint_url, environment_variable("AWS_ENDPOINT_URL_" + id), environment_variable("AWS_ENDPOINT_URL"),
          by_service.contains(id) ? by_service.at(id) : "", profile.GetValue("endpoint_url")});

@@ -31,6 +31,7 @@ struct ItemArguments {
   std::string condition;
   std::string values;
   std::string grace;
+  std::vector<std::string> ignored;
 
   items::JsonStyle style() const { return typed ? items::JsonStyle::typed : items::JsonStyle::plain; }
 };
@@ -166,9 +167,10 @@ ExitCode run_item_delete(const ItemArguments& arguments) {
   if (!(arguments.yes ? store.remove(key, condition_of(arguments)) : store.get(key, names).has_value())) {
     write_stdout_line(fmt::format("There is no {}.", what));
   } else if (arguments.yes) {
-    write_stdout_line(fmt::format("Deleted the {}.", what));
+    write_stdout_line(
+        fmt::format("Deleted the {}. Any objects that it has in S3 stay until 'item gc' removes them.", what));
   } else {
-    write_stdout_line(fmt::format("Would delete the {}, with its chunks and objects. Add --yes to do so.", what));
+    write_stdout_line(fmt::format("Would delete the {}. Add --yes to do so.", what));
   }
   return ExitCode::done;
 }
@@ -181,6 +183,7 @@ ExitCode run_item_gc(const ItemArguments& arguments) {
     if (!seconds) throw Error(Errc::invalid_argument, "--grace takes a whole number of seconds, such as 3600");
     options.grace = std::chrono::seconds(*seconds);
   }
+  for (const std::string& word : arguments.ignored) options.ignored.push_back(parse_spare_reason(word));
   const GarbageReport report = ItemStore(arguments.store.read()).collect_garbage(options);
   write_stdout_line(arguments.json ? garbage_json(report, options) : garbage_text(report, options));
   if (arguments.store.options.bucket.empty())
@@ -198,7 +201,8 @@ AuditReport audit_with_progress(const ItemArguments& arguments) {
 ExitCode run_item_audit(const ItemArguments& arguments) {
   const AuditReport report = audit_with_progress(arguments);
   write_stdout_line((arguments.json ? audit_json : audit_text)(report, arguments.style()));
-  return arguments.check && report.near_limit > 0 ? ExitCode::problem_found : ExitCode::done;
+  const bool all_well = report.near_limit == 0 && report.problems.empty();
+  return arguments.check && !all_well ? ExitCode::problem_found : ExitCode::done;
 }
 
 /// Declares the flags that several commands share.
@@ -232,7 +236,7 @@ struct ItemCommand {
     command.option("--condition", "EXPRESSION", arguments->condition, "Only if this holds; #name is the attribute name")
         .option("--values", "JSON", arguments->values, R"(The condition's values, such as {":seen": 3})")
         .flag("--keep-replaced", arguments->store.options.keep_replaced_parts,
-              "Leave the old value's parts for 'item gc'");
+              "Leave the old value's chunks for 'item gc', as its objects always are");
     arguments->store.declare_write_rate(command);
     return *this;
   }
@@ -270,24 +274,29 @@ void declare_item(Command& program) {
                                      R"(echo '{"paid": true}' | tailrace item update orders --key '{"id": "a"}')")};
   update.table().file().key().writing().runs(run_item_update);
 
-  ItemCommand remove{item.subcommand("delete", "Delete an item with its parts",
+  ItemCommand remove{item.subcommand("delete", "Delete an item with its chunks",
                                      R"(tailrace item delete orders --key '{"id": "a"}' --yes)")};
   remove.table().key().changing().runs(run_item_delete);
   remove.command.flag("--yes", remove.arguments->yes, "Delete it, instead of saying what would be deleted");
 
-  ItemCommand audit{item.subcommand("audit", "Show a table's item sizes, and what compression would save",
+  ItemCommand audit{item.subcommand("audit",
+                                    "Show a table's item sizes, what compression would save, and damaged items",
                                     "tailrace item audit orders --read-rate 500")};
   audit.table().sizing().json().runs(run_item_audit);
   audit.command.option("--read-rate", "UNITS", audit.arguments->read_rate, "Read units a second; by default 100")
-      .flag("--check", audit.arguments->check, "Exit with 3 if an item is near the limit");
+      .flag("--check", audit.arguments->check,
+            "Exit with 3 if an item is near the limit, damaged, at risk or unchecked");
 
-  ItemCommand gc{item.subcommand("gc", "Remove the chunks, objects and uploads that no item refers to",
+  ItemCommand gc{item.subcommand("gc",
+                                 "Remove the chunks, objects and uploads that no item, backup, stream or copy needs",
                                  "tailrace item gc orders --bucket big-orders --yes")};
   gc.table().json().runs(run_item_gc);
   gc.arguments->store.declare_write_rate(gc.command);
   gc.command
       .option("--grace", "SECONDS", gc.arguments->grace,
               "How long writes may take and unused parts stay; by default 3600")
+      .option("--ignore", "REASON", gc.arguments->ignored,
+              "Spare nothing for this reason, such as backup; may be repeated")
       .option("--read-rate", "UNITS", gc.arguments->read_rate, "Read units a second; by default 1000")
       .flag("--yes", gc.arguments->yes, "Remove them, instead of counting them");
 }

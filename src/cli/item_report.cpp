@@ -1,9 +1,12 @@
 #include "cli/item_report.hpp"
 
+#include <algorithm>
+#include <array>
 #include <ranges>
 #include <utility>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "items/format.hpp"
 #include "support/json.hpp"
@@ -13,6 +16,23 @@ namespace tailrace::cli {
 namespace {
 
 constexpr size_t largest_attributes_shown = 3;
+constexpr size_t item_problems_shown = 20;
+
+// In the order of their enums.
+constexpr std::array<std::string_view, 8> spare_reason_names{"recovery-window", "backup",        "aws-backup",
+                                                             "change-stream",   "copy",          "earlier-table",
+                                                             "other-region",    "unknown-region"};
+constexpr std::array<std::string_view, 5> item_problem_names{"missing-object", "missing-chunk", "chunks-expire-early",
+                                                             "overwritten", "unchecked"};
+
+std::string spared_text(const SparedParts& spared) {
+  const std::string_view reason = spare_reason_names.at(std::to_underlying(spared.reason));
+  const std::string start =
+      fmt::format("Spared {} unused part{} ({}): ", spared.parts, spared.parts == 1 ? "" : "s", reason);
+  if (!spared.unknown) return start + printable(spared.detail) + ".";
+  return fmt::format("{}could not find out, because {}. If none can be needed, add --ignore {}.", start,
+                     printable(spared.detail), reason);
+}
 
 }  // namespace
 
@@ -53,12 +73,25 @@ std::string item_write_json(const WriteReport& report, double write_units) {
   return out.end_array().end_object().take();
 }
 
+SpareReason parse_spare_reason(std::string_view word) {
+  const auto* found = std::ranges::find(spare_reason_names, to_lower(word));
+  if (found != spare_reason_names.end()) return static_cast<SpareReason>(found - spare_reason_names.begin());
+  throw Error(Errc::invalid_argument, fmt::format("'{}' is not a reason to spare a part", word),
+              fmt::format("the reasons are {}", fmt::join(spare_reason_names, ", ")));
+}
+
 std::string garbage_text(const GarbageReport& report, const GarbageOptions& options) {
   std::string text = fmt::format("{} {} chunks, {} objects, {} uploads and {} unfinished writes, with a grace of {} s.",
                                  options.remove ? "Removed" : "Would remove", report.chunks, report.objects,
                                  report.uploads, report.unfinished_writes, options.grace.count());
   if (report.parts_in_grace > 0) text += fmt::format(" Unused parts still in their grace: {}.", report.parts_in_grace);
-  return options.remove ? text : text + " Add --yes to do so.";
+  if (report.mended_items > 0) {
+    text += fmt::format(" Items whose chunks {} given the item's later TTL: {}.", options.remove ? "were" : "would be",
+                        report.mended_items);
+  }
+  if (!options.remove) text += " Add --yes to do so.";
+  for (const SparedParts& spared : report.spared) text += "\n" + spared_text(spared);
+  return text;
 }
 
 std::string garbage_json(const GarbageReport& report, const GarbageOptions& options) {
@@ -66,7 +99,13 @@ std::string garbage_json(const GarbageReport& report, const GarbageOptions& opti
   out.begin_object().member("removed", options.remove).member("chunks", report.chunks);
   out.member("objects", report.objects).member("uploads", report.uploads);
   out.member("unfinishedWrites", report.unfinished_writes).member("partsInGrace", report.parts_in_grace);
-  return out.end_object().take();
+  out.member("mendedItems", report.mended_items).key("spared").begin_array();
+  for (const SparedParts& each : report.spared) {
+    out.begin_object().member("reason", spare_reason_names.at(std::to_underlying(each.reason)));
+    out.member("parts", each.parts).member("unknown", each.unknown);
+    out.member("detail", to_valid_utf8(each.detail)).end_object();
+  }
+  return out.end_array().end_object().take();
 }
 
 std::string audit_json(const AuditReport& report, items::JsonStyle style) {
@@ -79,6 +118,12 @@ std::string audit_json(const AuditReport& report, items::JsonStyle style) {
   for (const auto& item : report.largest) {
     out.begin_object().key("key").raw(items::to_json(item.key, style)).member("bytes", item.bytes);
     out.member("largestAttribute", item.largest_attribute.name).end_object();
+  }
+  out.end_array().key("problems").begin_array();
+  for (const auto& problem : report.problems) {
+    out.begin_object().key("key").raw(items::to_json(problem.key, style)).member("attribute", problem.attribute);
+    out.member("kind", item_problem_names.at(std::to_underlying(problem.kind)));
+    out.member("detail", to_valid_utf8(problem.detail)).end_object();
   }
   out.end_array();
   for (const auto& [name, cost] : {std::pair("now", report.now), std::pair("compressed", report.compressed)}) {
@@ -100,6 +145,12 @@ std::string audit_text(const AuditReport& report, items::JsonStyle style) {
     text += fmt::format("  {} bytes, {} of them in '{}': {}\n", item.bytes, item.largest_attribute.bytes,
                         printable(item.largest_attribute.name), printable(items::to_json(item.key, style)));
   }
+  text += fmt::format("\n{} damaged, at risk or unchecked\n", report.problems.size());
+  for (const auto& problem : report.problems | std::views::take(item_problems_shown)) {
+    const std::string attribute = problem.attribute.empty() ? "" : fmt::format(", '{}'", problem.attribute);
+    text += printable(fmt::format("  {}{}: {}", items::to_json(problem.key, style), attribute, problem.detail)) + "\n";
+  }
+  if (report.problems.size() > item_problems_shown) text += "  --json lists them all\n";
   text += fmt::format("\n{:<16} {:>15} {:>12} {:>12}", "Every item once", "bytes", "write units", "read units");
   for (const auto& [name, cost] : {std::pair("now", report.now), std::pair("compressed", report.compressed)}) {
     text += fmt::format("\n  {:<14} {:>15} {:>12} {:>12}", name, cost.bytes, cost.write_units, cost.read_units);

@@ -14,6 +14,8 @@ std::string item_size_json(const ItemSize& size);
 std::string placement_text(const Placement& placement);
 std::string item_write_json(const WriteReport& report, double write_units);
 
+/// Takes a reason's name as `gc` prints it. Throws `Errc::invalid_argument`.
+SpareReason parse_spare_reason(std::string_view word);
 std::string garbage_text(const GarbageReport& report, const GarbageOptions& options);
 std::string garbage_json(const GarbageReport& report, const GarbageOptions& options);
 

@@ -3,19 +3,9 @@
 #include <fmt/format.h>
 
 #include "dynamodb/item_json.hpp"
+#include "dynamodb/replies.hpp"
 
 namespace tailrace::dynamodb {
-namespace {
-
-KeySchema read_keys(Json schema) {
-  KeySchema keys;
-  for (const Json& key : schema.elements()) {
-    (key["KeyType"].text() == "HASH" ? keys.partition_key : keys.sort_key) = key["AttributeName"].text();
-  }
-  return keys;
-}
-
-}  // namespace
 
 JsonWriter Table::begin_request() const {
   JsonWriter request;
@@ -107,7 +97,7 @@ Task<Page> Table::read_page(const Search& search, Item after_key, aws::RetryPoli
   const JsonDocument body(reply.http.body);
   count_units(&aws::Usage::Units::read, body["ConsumedCapacity"]);
   Page page{.last_key = read_item(body["LastEvaluatedKey"])};
-  for (const Json& item : body["Items"].elements()) page.items.push_back(read_item(item));
+  for (const Json& item : required_member(body.root(), "Items").elements()) page.items.push_back(read_item(item));
   co_return page;
 }
 
@@ -126,29 +116,7 @@ Task<std::optional<TableDescription>> Table::describe() {
   if (!reply.error.empty()) co_return std::nullopt;
 
   const JsonDocument body(reply.http.body);
-  const Json table = body["Table"];
-  const std::string_view status = table["TableStatus"].text();
-  TableDescription description{.keys = read_keys(table["KeySchema"]),
-                               .ready = status == "ACTIVE" || status == "UPDATING"};
-  if (const Json units = table["ProvisionedThroughput"];
-      units && table["BillingModeSummary"]["BillingMode"].text_or("") != "PAY_PER_REQUEST") {
-    description.read_units = units["ReadCapacityUnits"].integer();
-    description.write_units = units["WriteCapacityUnits"].integer();
-  }
-  description.arn = table["TableArn"].text_or("");
-  for (const Json& attribute : table["AttributeDefinitions"].elements()) {
-    description.key_types.emplace(attribute["AttributeName"].text(), attribute["AttributeType"].text());
-  }
-  for (const std::string_view kind : {"GlobalSecondaryIndexes", "LocalSecondaryIndexes"}) {
-    for (const Json& index : table[kind].elements()) {
-      const bool keys_only = index["Projection"]["ProjectionType"].text_or("") == "KEYS_ONLY";
-      description.indexes.push_back({.name = std::string(index["IndexName"].text()),
-                                     .keys = read_keys(index["KeySchema"]),
-                                     .active = index["IndexStatus"].text_or("ACTIVE") == "ACTIVE",
-                                     .shares_item_limit = kind.starts_with("Local") && !keys_only});
-    }
-  }
-  co_return description;
+  co_return read_description(body["Table"]);
 }
 
 }  // namespace tailrace::dynamodb

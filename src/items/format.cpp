@@ -123,6 +123,12 @@ std::optional<Manifest> read_manifest(const Item& head) {
   return manifest;
 }
 
+bool refers_to(const Item& head, std::string_view part) {
+  const std::optional<Manifest> manifest = read_manifest(head);
+  return manifest &&
+         std::ranges::any_of(manifest->entries, [part](const auto& each) { return each.second.part == part; });
+}
+
 std::string new_generation(Runtime& runtime, WallTime now) {
   return fmt::format("{:013}{:020}", epoch_millis(now), runtime.random());
 }
@@ -200,6 +206,14 @@ std::optional<double> expiry_of(const Item& item, std::string_view ttl_name, Wal
   const std::optional<double> seconds = dynamodb::find_number<double>(item, ttl_name);
   const double oldest = to_seconds(now.time_since_epoch() - std::chrono::years(5));
   return seconds && *seconds > oldest ? seconds : std::nullopt;
+}
+
+bool has_passed(std::optional<double> expiry, WallTime now) {
+  return is_sooner(expiry, to_seconds(now.time_since_epoch()));
+}
+
+bool is_sooner(std::optional<double> first, std::optional<double> second) {
+  return first && (!second || *first < *second);
 }
 
 }  // namespace tailrace::items

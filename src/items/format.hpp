@@ -21,6 +21,10 @@ inline constexpr const char* owner_attribute = "_tailrace_owner";
 inline constexpr const char* data_attribute = "_tailrace_data";
 /// In a claim: the generation.
 inline constexpr const char* claim_attribute = "_tailrace_claim";
+/// In a chunk and in a claim: the region that it was written in. Release 0.1.0 wrote none.
+inline constexpr const char* region_attribute = "_tailrace_region";
+/// DynamoDB's own, in every item of a global table of version 2017.11.29.
+inline constexpr const char* replication_attribute = "aws:rep:updateregion";
 
 inline constexpr size_t chunk_bytes = size_t{256} << 10;
 inline constexpr size_t max_partitioned_bytes = size_t{32} << 20;
@@ -55,6 +59,7 @@ struct Manifest {
 
 /// Nothing for an ordinary item. Throws `Errc::corrupt_data` for a manifest that this release cannot read.
 std::optional<Manifest> read_manifest(const Item& head);
+bool refers_to(const Item& head, std::string_view part);
 
 std::string_view form_name(ItemForm form);
 
@@ -85,5 +90,9 @@ std::optional<WallTime> time_of_object_mark(std::string_view name);
 
 /// When DynamoDB will expire an item that has this TTL, if it ever will.
 std::optional<double> expiry_of(const Item& item, std::string_view ttl_name, WallTime now);
+/// Whether DynamoDB may delete an item with that expiry at any moment.
+bool has_passed(std::optional<double> expiry, WallTime now);
+/// Whether the first of two expiries comes before the second.
+bool is_sooner(std::optional<double> first, std::optional<double> second);
 
 }  // namespace tailrace::items

@@ -28,7 +28,7 @@ struct ItemStore::State {
       : loop({.compute_threads = 1, .blocking_io_threads = 1, .ca_bundle = access.ca_bundle}),
         dynamodb(loop, access, aws::dynamodb),
         s3(loop, access, aws::s3),
-        store(dynamodb, s3, std::move(options)) {}
+        store(dynamodb, s3, std::move(options), access) {}
 
   template <class T>
   T run(Task<T> task) {

@@ -73,6 +73,19 @@ Error unknown_outcome(std::string_view table) {
           "read the item to find out"};
 }
 
+dynamodb::Expressions only_manifest() {
+  return {.projection = "#manifest, #replicated",
+          .names = {{"#manifest", manifest_attribute}, {"#replicated", replication_attribute}}};
+}
+
+bool TableShape::has_keys_of(const dynamodb::TableDescription& other) const {
+  const auto same_type = [&](const std::string& name) {
+    return name.empty() || other.key_types.at(name) == description.key_types.at(name);
+  };
+  return other.keys.partition_key == keys().partition_key && other.keys.sort_key == keys().sort_key &&
+         same_type(keys().partition_key) && same_type(keys().sort_key);
+}
+
 Item TableShape::key_of(const Item& item) const {
   Item key;
   for (const auto& [name, max_bytes] : {std::pair(keys().partition_key, 2048UZ), std::pair(keys().sort_key, 1024UZ)}) {
@@ -109,13 +122,15 @@ Task<TableShape> MeteredTable::shape() {
   if (shape_ && runtime().now() < shape_expires_) co_return *shape_;
   usage_.dynamodb_requests += 2;
   const aws::Reply reply = co_await table_.send("DescribeTimeToLive", table_.begin_request(), retry);
-  std::optional<dynamodb::TableDescription> description = co_await table_.describe();
-  if (!description) throw Error(Errc::not_found, fmt::format("table '{}' does not exist", name()), "check its name");
+  const aws::Reply described = co_await table_.send("DescribeTable", table_.begin_request(), retry);
 
   const JsonDocument body(reply.http.body);
-  const Json ttl = body["TimeToLiveDescription"];
+  const Json ttl = dynamodb::required_member(body.root(), "TimeToLiveDescription");
   const bool expires = ttl["TimeToLiveStatus"].text_or("").starts_with("ENABL");
-  shape_ = TableShape{std::move(*description), std::string(expires ? ttl["AttributeName"].text() : "")};
+  const JsonDocument description(described.http.body);
+  const Json table = dynamodb::required_member(description.root(), "Table");
+  shape_ = TableShape{dynamodb::read_description(table), std::string(expires ? ttl["AttributeName"].text() : ""),
+                      dynamodb::read_history(table)};
   shape_expires_ = runtime().now() + shape_lifetime;
   co_return *shape_;
 }
@@ -135,6 +150,20 @@ Task<std::optional<Item>> MeteredTable::get(Item key, dynamodb::Expressions expr
   const JsonDocument body(reply.http.body);
   usage_.read_units += consumed_units(body);
   co_return read_item_if_present(body["Item"]);
+}
+
+Task<> MeteredTable::wait_to_earn(double units, double units_per_second, Instant started) {
+  const auto earned = std::chrono::duration_cast<Duration>(units / units_per_second * 1.0s);
+  co_await runtime().sleep(std::max(Duration::zero(), started + earned - runtime().now()));
+}
+
+Task<std::optional<Item>> MeteredTable::get_paced(Item key, dynamodb::Expressions expressions,
+                                                  double units_per_second) {
+  const Instant started = runtime().now();
+  const double units_before = usage_.read_units;
+  std::optional<Item> item = co_await get(std::move(key), std::move(expressions));
+  co_await wait_to_earn(usage_.read_units - units_before, units_per_second, started);
+  co_return item;
 }
 
 void MeteredTable::write_members(JsonWriter& out, const Write& write) const {
@@ -234,12 +263,11 @@ Task<> MeteredTable::scan(dynamodb::Expressions expressions, bool consistent, do
     usage_.read_units += units;
 
     std::vector<Item> page;
-    for (const Json& item : body["Items"].elements()) page.push_back(read_item(item));
+    for (const Json& item : dynamodb::required_member(body.root(), "Items").elements()) page.push_back(read_item(item));
     on_page(page);
     after = read_item(body["LastEvaluatedKey"]);
     if (after.empty()) co_return;
-    const auto earned = std::chrono::duration_cast<Duration>(units / units_per_second * 1.0s);
-    co_await runtime().sleep(std::max(Duration::zero(), started + earned - runtime().now()));
+    co_await wait_to_earn(units, units_per_second, started);
   }
 }
 

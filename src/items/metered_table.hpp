@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dynamodb/table.hpp"
+#include "dynamodb/replies.hpp"
 #include "items/plan.hpp"
 
 namespace tailrace::items {
@@ -10,8 +10,11 @@ struct TableShape {
   dynamodb::TableDescription description;
   /// The name of the TTL attribute. Empty while the TTL is disabled.
   std::string ttl;
+  dynamodb::TableHistory history{};
 
   const dynamodb::KeySchema& keys() const { return description.keys; }
+  /// Whether the other table can hold the same items.
+  bool has_keys_of(const dynamodb::TableDescription& other) const;
   /// The sort key, or without one the partition key.
   const std::string& last_key() const { return keys().sort_key.empty() ? keys().partition_key : keys().sort_key; }
   /// Throws `Errc::invalid_argument` unless the item has a key that DynamoDB takes.
@@ -42,6 +45,8 @@ bool is_too_large(const Error& error);
 /// Whether a write failed for what is in the item. A fault of the table, such as a disabled KMS key, can be a
 /// ValidationException too, so only the messages that are known to be about the item count.
 bool is_fault_of_item(const Error& error);
+/// Reads no more of a head than its manifest, and the sign that it is replicated.
+dynamodb::Expressions only_manifest();
 Error unknown_outcome(std::string_view table);
 
 /// The store's calls on a table, each with its consumed capacity added up.
@@ -52,6 +57,7 @@ class MeteredTable {
   MeteredTable(aws::Client& client, std::string name) : table_(client, std::move(name)) {}
 
   const std::string& name() const { return table_.name(); }
+  aws::Client& client() const { return table_.client(); }
   Runtime& runtime() const { return table_.client().runtime(); }
   WallTime service_time() const { return table_.client().service_time(); }
   ItemStoreUsage& usage() { return usage_; }
@@ -61,6 +67,8 @@ class MeteredTable {
 
   /// Strongly consistent.
   Task<std::optional<Item>> get(Item key, dynamodb::Expressions expressions = {});
+  /// The same, and then waits until the read has been earned at that rate.
+  Task<std::optional<Item>> get_paced(Item key, dynamodb::Expressions expressions, double units_per_second);
   Task<WriteOutcome> write(Write write, bool return_old = false);
   /// Applies the write and deletes the claim, or does neither. Unlike a `dynamodb::Transaction`, it tells which
   /// condition failed, and tries again after a conflict or throttling.
@@ -72,6 +80,7 @@ class MeteredTable {
 
  private:
   Task<aws::Reply> send(std::string_view operation, JsonWriter request, std::vector<std::string_view> accept = {});
+  Task<> wait_to_earn(double units, double units_per_second, Instant started);
   void write_members(JsonWriter& out, const Write& write) const;
 
   dynamodb::Table table_;

@@ -14,6 +14,7 @@ namespace {
 
 /// S3 allows 2 KB of metadata, and a DynamoDB key can take 3 KB.
 constexpr size_t max_key_metadata_bytes = 1'600;
+constexpr const char* key_header = "x-amz-meta-tailrace-key";
 
 std::string table_name_in(std::string_view name_or_arn) {
   return std::string(name_or_arn.substr(name_or_arn.find('/') + 1));
@@ -60,7 +61,7 @@ HttpHeaders Parts::metadata(const Item& key) const {
   dynamodb::write_item(json, key);
   HttpHeaders headers{{"x-amz-meta-tailrace-table", table_name_in(table_.name())}};
   if (std::string encoded = to_base64(json.take()); encoded.size() <= max_key_metadata_bytes) {
-    headers.emplace_back("x-amz-meta-tailrace-key", std::move(encoded));
+    headers.emplace_back(key_header, std::move(encoded));
   }
   return headers;
 }
@@ -82,6 +83,7 @@ Task<> Parts::write(const Entry& entry, std::string_view stored, const TableShap
   if (entry.form == ItemForm::partitioned) {
     extras.emplace(part_attribute, entry.part);
     extras.emplace(owner_attribute, key.at(shape.last_key()));
+    extras.emplace(region_attribute, table_.client().region());
     for (uint64_t index = 0; index < entry.chunks; ++index) {
       Item chunk = chunk_key(key, shape.last_key(), entry.part, index);
       chunk.insert(extras.begin(), extras.end());
@@ -145,7 +147,7 @@ Task<bool> Parts::read(const Entry& entry, const std::string& sort_key, const It
     }
     co_return true;
   }
-  s3::Bucket source(s3_, entry.bucket);
+  s3::Bucket source = bucket(entry.bucket);
   for (; offset < entry.stored_bytes; offset += transfer_bytes) {
     const uint64_t length = std::min<uint64_t>(transfer_bytes, entry.stored_bytes - offset);
     const std::optional<std::string> piece = co_await source.get(entry.object, offset, length);
@@ -155,36 +157,51 @@ Task<bool> Parts::read(const Entry& entry, const std::string& sort_key, const It
   co_return true;
 }
 
+Task<bool> Parts::has_object(const Entry& entry) {
+  s3::Bucket source = bucket(entry.bucket);
+  const std::optional<std::string> end = co_await source.get(entry.object, entry.stored_bytes - 1, 1);
+  co_return end && !end->empty();
+}
+
+Task<std::optional<Item>> Parts::key_of_object(std::string object) {
+  s3::Bucket source = bucket();
+  const std::optional<std::string> json = from_base64(co_await source.header(object, key_header));
+  if (!json || json->empty()) co_return std::nullopt;
+  Item key = dynamodb::read_item(JsonDocument(*json).root());
+  if (!object.ends_with(key_digest(key))) co_return std::nullopt;
+  co_return key;
+}
+
 Task<> Parts::change_chunks(const Entry& entry, const TableShape& shape, const Item& key, Write change) {
-  change.expressions.names.emplace("#owner", owner_attribute);
-  change.expressions.values.emplace(":owner", key.at(shape.last_key()));
   for (uint64_t index = 0; index < entry.chunks; ++index) {
     change.item = chunk_key(key, shape.last_key(), entry.part, index);
     co_await write_paced(change, shape, std::min<uint64_t>(chunk_bytes, entry.stored_bytes));
   }
 }
 
-Task<bool> Parts::remove(const Entry& entry, const TableShape& shape, const Item& key) {
-  if (entry.form == ItemForm::partitioned) {
-    const Write removal{.kind = Write::Kind::remove, .expressions = {.condition = "#owner = :owner"}};
-    co_await change_chunks(entry, shape, key, removal);
-    co_return true;
-  }
-  if (!prefix_of(entry, shape, key)) co_return false;
-  s3::Bucket holder(s3_, entry.bucket);
+Task<> Parts::remove_chunks(const Entry& entry, const TableShape& shape, const Item& key) {
+  Write removal{.kind = Write::Kind::remove,
+                .expressions = {.condition = "#owner = :owner",
+                                .values = {{":owner", key.at(shape.last_key())}},
+                                .names = {{"#owner", owner_attribute}}}};
+  return change_chunks(entry, shape, key, std::move(removal));
+}
+
+Task<> Parts::discard(const Entry& entry, const TableShape& shape, const Item& key) {
+  if (entry.form == ItemForm::partitioned) co_return co_await remove_chunks(entry, shape, key);
+  s3::Bucket holder = bucket();
   co_await holder.remove(entry.object);
-  co_return true;
 }
 
 // Never shortening it is what keeps this safe when the head's own write then fails, or loses to another.
 Task<> Parts::extend_life(const Entry& entry, const TableShape& shape, const Item& key, const Item& item) {
   const bool expires = expiry_of(item, shape.ttl, table_.service_time()).has_value();
-  const Write extension{.kind = Write::Kind::update,
-                        .expressions = {.update = expires ? "SET #ttl = :ttl" : "REMOVE #ttl",
-                                        .condition = expires ? "#owner = :owner AND #ttl < :ttl" : "#owner = :owner",
-                                        .values = {{":ttl", item.at(shape.ttl)}},
-                                        .names = {{"#ttl", shape.ttl}}}};
-  co_await change_chunks(entry, shape, key, extension);
+  Write extension{.kind = Write::Kind::update,
+                  .expressions = {.update = expires ? "SET #ttl = :ttl" : "REMOVE #ttl",
+                                  .condition = expires ? "#ttl < :ttl" : "attribute_exists(#ttl)",
+                                  .names = {{"#ttl", shape.ttl}}}};
+  if (expires) extension.expressions.values.emplace(":ttl", item.at(shape.ttl));
+  return change_chunks(entry, shape, key, std::move(extension));
 }
 
 }  // namespace tailrace::items

@@ -21,7 +21,8 @@ class Parts {
   std::string object_prefix(const TableShape& shape) const;
   /// The `object_prefix` option that an entry's object was written with. Nothing if it is another table's or key's.
   std::optional<std::string> prefix_of(const Entry& entry, const TableShape& shape, const Item& key) const;
-  s3::Bucket bucket() const { return {s3_, options_.bucket}; }
+  s3::Bucket bucket() const { return bucket(options_.bucket); }
+  s3::Bucket bucket(std::string name) const { return {s3_, std::move(name)}; }
 
   /// Fills in where the entry's part will be.
   void locate(Entry& entry, std::string part, const TableShape& shape, const Item& key) const;
@@ -32,10 +33,15 @@ class Parts {
   /// Gives the stored bytes to the sink. Returns false at a missing piece, from whose offset another call can go on.
   Task<bool> read(const Entry& entry, const std::string& sort_key, const Item& key, uint64_t offset,
                   const ByteSink& sink);
-  /// Leaves alone a part that was written for another key or table, as it is when an item has been copied. Returns
-  /// false for such an object.
-  Task<bool> remove(const Entry& entry, const TableShape& shape, const Item& key);
-  /// Makes the chunks live until the TTL in `item` at least.
+  /// Whether the end of the object is there.
+  Task<bool> has_object(const Entry& entry);
+  /// The key of the head that one of the bucket's objects was written for. Nothing if it was too long to be kept.
+  Task<std::optional<Item>> key_of_object(std::string object);
+  /// Leaves alone chunks that were written for another key, as they are when an item has been copied.
+  Task<> remove_chunks(const Entry& entry, const TableShape& shape, const Item& key);
+  /// Removes a part that no head has ever referred to.
+  Task<> discard(const Entry& entry, const TableShape& shape, const Item& key);
+  /// Makes the chunks live until the TTL in `item` at least, and for ever if it has none.
   Task<> extend_life(const Entry& entry, const TableShape& shape, const Item& key, const Item& item);
   /// Writes to a chunk of this size once its partition has the capacity to spare.
   Task<> write_paced(Write write, const TableShape& shape, size_t bytes);

@@ -57,8 +57,9 @@ Error condition_failed(std::string_view table) {
 
 }  // namespace
 
-Store::Store(aws::Client& dynamodb, aws::Client& s3, ItemStoreOptions options)
+Store::Store(aws::Client& dynamodb, aws::Client& s3, ItemStoreOptions options, aws::Access access)
     : options_(checked(std::move(options))),
+      access_(std::move(access)),
       log_(options_.log),
       table_(dynamodb, options_.table),
       parts_(table_, s3, options_) {}

@@ -16,7 +16,8 @@ bool stays_inline(const Item& item, size_t bytes, const Room& room, const ItemSt
 /// refers to by then will never be referred to.
 class Store {
  public:
-  Store(aws::Client& dynamodb, aws::Client& s3, ItemStoreOptions options);
+  /// Only the collector needs `access`, to ask other services and regions what may still need an object.
+  Store(aws::Client& dynamodb, aws::Client& s3, ItemStoreOptions options, aws::Access access = {});
 
   Task<WriteReport> put(Item item, ItemCondition condition = {});
   Task<WriteReport> put_stream(Item item, std::string attribute, ByteSource source, ItemCondition condition = {});
@@ -51,9 +52,10 @@ class Store {
   Task<WriteOutcome> write_claimed(Change& change);
   Task<bool> head_refers_to(const Change& change);
   Task<bool> settle(const Change& change, const Result<WriteOutcome>& outcome);
-  /// Removes the parts of a head that has been replaced. What it cannot remove is left to the collector.
+  /// Removes the chunks of a head that has been replaced. What it cannot remove is left to the collector. So are the
+  /// objects, always: a backup or a copy of the table has chunks of its own, but shares the objects.
   Task<> release(std::optional<Item> old_head, std::optional<std::string> only_attribute = {});
-  Task<> remove_parts(const Item& head, const std::optional<std::string>& only_attribute);
+  Task<> remove_chunks(const Item& head, const std::optional<std::string>& only_attribute);
   Error contended() const;
 
   /// Nothing if it is absent, or has a manifest and DynamoDB is about to delete it.
@@ -67,7 +69,11 @@ class Store {
   Task<bool> check_testable(const Head& head, const Item& key, const Names& tested);
   void check_fits_memory(uint64_t bytes) const;
 
+  /// Gives the chunks their head's TTL.
+  Task<> mend_expiry(const Item& key, const TableShape& shape);
+
   ItemStoreOptions options_;
+  aws::Access access_;
   Logger log_;
   MeteredTable table_;
   Parts parts_;

@@ -1,7 +1,8 @@
-// The audit: the sizes of a table's items, and what compression would save.
+// The audit: the sizes of a table's items, what compression would save, and which items are not whole.
 #include <algorithm>
 
 #include "dynamodb/item_size.hpp"
+#include "items/part_inspection.hpp"
 #include "items/store.hpp"
 
 namespace tailrace::items {
@@ -42,9 +43,11 @@ Task<AuditReport> Store::audit(AuditOptions options) {
   const Room room = shape.room();
   AuditReport report;
   for (const size_t kilobytes : {1UZ, 4UZ, 16UZ, 64UZ, 256UZ, 400UZ}) report.distribution.push_back({kilobytes * 1024});
+  PartInspection inspection(table_, parts_, shape, options.read_units_per_second);
 
   const auto on_page = [&](const std::vector<Item>& page) {
     for (const Item& item : page) {
+      inspection.note(item);
       const ItemSize size = measure_item(item);
       ++report.items;
       ++std::ranges::lower_bound(report.distribution, std::min(size.bytes, ItemSize::limit), {},
@@ -61,6 +64,7 @@ Task<AuditReport> Store::audit(AuditOptions options) {
     if (options.progress) options.progress(report.items);
   };
   co_await table_.scan({}, false, options.read_units_per_second, on_page);
+  report.problems = co_await inspection.finish();
   co_return report;
 }
 

@@ -1,7 +1,12 @@
 // The collector, which removes the parts that no head refers to.
 #include <algorithm>
+#include <ranges>
+
+#include <fmt/format.h>
 
 #include "dynamodb/attributes.hpp"
+#include "items/chunk_census.hpp"
+#include "items/sparing.hpp"
 #include "items/store.hpp"
 
 namespace tailrace::items {
@@ -9,51 +14,8 @@ namespace {
 
 using dynamodb::find_text;
 
-bool is_before(std::string_view id, WallTime cutoff) { return time_of(id).value_or(WallTime::max()) <= cutoff; }
-
-/// The chunks or the objects that may be garbage, and the marks beside them, each by the id of its part.
-template <class Key>
-struct Pieces {
-  std::multimap<std::string, Key> keys;
-  std::multimap<std::string, Key> marks;
-  std::map<std::string, WallTime> unused_since;
-  /// One key of each part that `hold_back` found no mark for.
-  std::map<std::string, Key> unmarked;
-  /// The parts that are still in their grace.
-  std::set<std::string> waiting;
-
-  /// The id must be one of ours.
-  void note(const std::string& part, Key key, WallTime cutoff) {
-    if (is_before(part, cutoff)) {
-      keys.emplace(part, std::move(key));
-    } else {
-      waiting.insert(part);
-    }
-  }
-
-  void spare(const std::string& part) {
-    keys.erase(part);
-    waiting.erase(part);
-  }
-
-  void note_mark(const std::string& part, Key key, WallTime since) {
-    marks.emplace(part, std::move(key));
-    unused_since[part] = std::max(unused_since[part], since);
-  }
-
-  /// Spares the parts that were not marked by `cutoff`, with their marks.
-  void hold_back(WallTime cutoff) {
-    for (const auto& [part, key] : keys) {
-      const auto marked = unused_since.find(part);
-      if (marked == unused_since.end()) unmarked.emplace(part, key);
-      if (marked == unused_since.end() || marked->second > cutoff) waiting.insert(part);
-    }
-    for (const std::string& part : waiting) {
-      keys.erase(part);
-      marks.erase(part);
-    }
-  }
-};
+/// How long a table that was made again under its old name is given to get its items back.
+constexpr std::chrono::days refill_time(35);
 
 /// What may be garbage, each by the id of its part or generation.
 struct Suspects {
@@ -61,6 +23,8 @@ struct Suspects {
   Pieces<Item> chunks;
   Pieces<std::string> objects;
   std::multimap<std::string, s3::Upload> uploads;
+  /// Chunks that are not this region's to collect.
+  std::map<std::string, SparedParts> foreign;
 
   /// An upload is never needed: an object that a head refers to is complete. Nor is the mark of a part that is live,
   /// as it is when an old head has been put back.
@@ -68,19 +32,31 @@ struct Suspects {
     for (const std::string& part : live_parts) {
       chunks.spare(part);
       objects.spare(part);
+      foreign.erase(part);
     }
+  }
+
+  std::vector<SparedParts> count_foreign() const {
+    std::map<std::string, SparedParts> by_detail;
+    for (const auto& [part, why] : foreign) ++by_detail.try_emplace(why.detail, why).first->second.parts;
+    return std::views::values(by_detail) | std::ranges::to<std::vector>();
   }
 };
 
 dynamodb::Expressions only_our_items(const TableShape& shape) {
-  return {.filter = "attribute_exists(#manifest) OR attribute_exists(#part) OR attribute_exists(#claim)",
-          .projection = shape.keys().sort_key.empty() ? "#first, #manifest, #part, #claim"
-                                                      : "#first, #last, #manifest, #part, #claim",
-          .names = {{"#first", shape.keys().partition_key},
-                    {"#last", shape.last_key()},
-                    {"#manifest", manifest_attribute},
-                    {"#part", part_attribute},
-                    {"#claim", claim_attribute}}};
+  dynamodb::Expressions wanted{
+      .filter = "attribute_exists(#manifest) OR attribute_exists(#part) OR attribute_exists(#claim)",
+      .projection = "#manifest, #part, #claim",
+      .names = {{"#manifest", manifest_attribute}, {"#part", part_attribute}, {"#claim", claim_attribute}}};
+  // DynamoDB refuses a projection that has one attribute twice.
+  std::set<std::string> more{shape.keys().partition_key, shape.last_key(), region_attribute, replication_attribute};
+  if (!shape.ttl.empty()) more.insert(shape.ttl);
+  for (const std::string& name : more) {
+    const std::string placeholder = fmt::format("#name{}", wanted.names.size());
+    wanted.names.emplace(placeholder, name);
+    wanted.projection += ", " + placeholder;
+  }
+  return wanted;
 }
 
 struct LiveParts {
@@ -100,23 +76,45 @@ struct LiveParts {
   }
 };
 
+/// What one run goes by.
+struct Rules {
+  const TableShape& shape;
+  const GarbageOptions& options;
+  std::string region;
+  /// What began after this is in its grace.
+  WallTime cutoff;
+
+  bool ignores(SpareReason reason) const { return std::ranges::contains(options.ignored, reason); }
+};
+
 /// An item is ours only if its key is the one that its marker implies.
-void note_suspect(const Item& item, const TableShape& shape, WallTime cutoff, Suspects& suspects) {
+void note_suspect(const Item& item, const Rules& rules, Suspects& suspects) {
+  const TableShape& shape = rules.shape;
   const Item key = shape.key_of(item);
   const std::string part = find_text(item, part_attribute);
   const std::string generation = find_text(item, claim_attribute);
   const AttributeValue& name = key.at(shape.last_key());
-  if (time_of(part) && is_chunk_name(name, part)) suspects.chunks.note(part, key, cutoff);
-  if (const auto since = time_of_chunk_mark(name, part); since && time_of(part)) {
-    suspects.chunks.note_mark(part, key, *since);
+  std::optional<SparedParts> foreign = foreign_origin(item, part.empty() ? generation : part, shape, rules.region);
+  if (foreign && rules.ignores(foreign->reason)) foreign.reset();
+
+  if (time_of(part) && is_chunk_name(name, part)) {
+    if (foreign) {
+      suspects.foreign.emplace(part, *foreign);
+    } else {
+      suspects.chunks.note(part, key, rules.cutoff);
+    }
   }
-  if (is_before(generation, cutoff) && generation == generation_of(generation) &&
+  if (const auto since = time_of_chunk_mark(name, part); since && time_of(part)) {
+    suspects.chunks.note_mark(part, key, *since, shape.history.created);
+  }
+  if (!foreign && is_before(generation, rules.cutoff) && generation == generation_of(generation) &&
       key_digest(key) == key_digest(claim_key(key, shape.last_key(), generation))) {
     suspects.claims.emplace(generation, key);
   }
 }
 
-Task<> list_suspects(s3::Bucket bucket, std::string prefix, WallTime cutoff, Suspects& suspects) {
+Task<> list_suspects(s3::Bucket bucket, std::string prefix, const Rules& rules, Suspects& suspects) {
+  const WallTime cutoff = rules.cutoff;
   const auto part_in = [&prefix](std::string_view key) {
     return part_of_object(key.substr(prefix.size())).value_or("");
   };
@@ -128,7 +126,7 @@ Task<> list_suspects(s3::Bucket bucket, std::string prefix, WallTime cutoff, Sus
   for (const std::string& key : keys) {
     if (const std::optional<WallTime> since = time_of_object_mark(key)) {
       const std::string part = part_in(std::string_view(key).substr(0, std::max(key.rfind('.'), prefix.size())));
-      if (!part.empty()) suspects.objects.note_mark(part, key, *since);
+      if (!part.empty()) suspects.objects.note_mark(part, key, *since, rules.shape.history.created);
     } else if (const std::string part = part_in(key); !part.empty()) {
       suspects.objects.note(part, key, cutoff);
     }
@@ -147,9 +145,10 @@ Task<> delete_claims(MeteredTable& table, const TableShape& shape, const Suspect
   }
 }
 
-Task<> sweep_table(MeteredTable& table, Parts& parts, const TableShape& shape, const Pieces<Item>& chunks) {
+Task<> sweep_table(MeteredTable& table, Parts& parts, const TableShape& shape, const Pieces<Item>& chunks,
+                   WallTime now) {
   for (const auto& [part, key] : chunks.unmarked) {
-    Write mark{.item = chunk_mark_key(key, shape.last_key(), part, table.service_time())};
+    Write mark{.item = chunk_mark_key(key, shape.last_key(), part, now)};
     mark.item.emplace(part_attribute, part);
     co_await table.write(std::move(mark));
   }
@@ -170,22 +169,71 @@ Task<> sweep_bucket(s3::Bucket bucket, const Suspects& suspects, WallTime now) {
   for (const auto& [part, key] : suspects.objects.marks) co_await bucket.remove(key);
 }
 
+/// Keeps the objects that something other than the table may need, and says what. Windows count back from `now`.
+Task<std::vector<SparedParts>> spare_objects(Pieces<std::string>& objects, MeteredTable& table, Parts& parts,
+                                             const aws::Access& access, const Rules& rules, WallTime now) {
+  std::vector<SparedParts> spared;
+  if (objects.keys.empty() && objects.waiting.empty()) co_return spared;
+  const TableShape& shape = rules.shape;
+  std::vector<Hold> holds = co_await find_holds(table.runtime(), access, table.name(), shape, now - rules.options.grace,
+                                                rules.options.ignored);
+  // The folder goes by the table's ARN, which one that is made again inherits. While it is being refilled from a dump
+  // or a copy, the objects of all the items that are yet to come look unused.
+  const WallTime refilled = shape.history.created + refill_time;
+  if (rules.options.grace > 0s && now < refilled && !rules.ignores(SpareReason::earlier_table)) {
+    holds.push_back({.reason = SpareReason::earlier_table,
+                     .detail = "they are older than the table, and are kept until " + format_time(refilled),
+                     .until = shape.history.created - 1ms});
+  }
+  spared = keep_held_objects(objects, holds);
+  if (!rules.ignores(SpareReason::copy)) {
+    spared.append_range(
+        co_await spare_copied_objects(objects, table, parts, shape, rules.options.read_units_per_second));
+  }
+  co_return spared;
+}
+
+void check_collectable(const TableShape& shape, std::string_view table, const GarbageOptions& options) {
+  if (std::ranges::contains(options.ignored, SpareReason::other_region)) {
+    throw Error(Errc::invalid_argument, "another region's chunks cannot be collected here", "collect in that region");
+  }
+  if (!shape.description.ready) {
+    throw Error(Errc::conflict, fmt::format("table '{}' is not active, and may not have all its items yet", table),
+                "collect once it is active");
+  }
+}
+
 }  // namespace
 
+Task<> Store::mend_expiry(const Item& key, const TableShape& shape) {
+  const std::optional<Head> head = co_await read_head(key);
+  if (!head || !head->manifest) co_return;
+  for (const auto& [name, entry] : head->manifest->entries) co_await parts_.extend_life(entry, shape, key, head->item);
+}
+
 Task<GarbageReport> Store::collect_garbage(GarbageOptions options) {
-  const TableShape shape = co_await table_.shape();
+  TableShape shape = co_await table_.shape();
+  check_collectable(shape, table_.name(), options);
+  // The service's time is the Date of its last reply. So that neither one odd Date nor our own clock can cut a wait
+  // short, a wait begins at the later of the two, and is measured up to the earlier.
+  const WallTime now = std::min(table_.service_time(), table_.runtime().wall_time());
   // The service's clock is known only to the second, so no grace at all must not depend on it.
-  const WallTime cutoff = options.grace > 0s ? table_.service_time() - options.grace : WallTime::max() - 1ms;
+  const Rules rules{shape, options, table_.client().region(),
+                    options.grace > 0s ? now - options.grace : WallTime::max() - 1ms};
 
   // Objects come first. Each was claimed before it was written, so the scan then sees its claim if that still exists.
   Suspects suspects;
-  if (!options_.bucket.empty()) co_await list_suspects(parts_.bucket(), parts_.object_prefix(shape), cutoff, suspects);
+  if (!options_.bucket.empty()) co_await list_suspects(parts_.bucket(), parts_.object_prefix(shape), rules, suspects);
   LiveParts live;
+  ChunkCensus census(shape, now);
   bool first_scan = true;
   const auto on_page = [&](const std::vector<Item>& page) {
     for (const Item& item : page) {
+      shape.history.global |= item.contains(replication_attribute);
       live.note(item, shape, parts_);
-      if (first_scan) note_suspect(item, shape, cutoff, suspects);
+      if (!first_scan) continue;
+      note_suspect(item, rules, suspects);
+      census.note(item);
     }
   };
   co_await table_.scan(only_our_items(shape), true, options.read_units_per_second, on_page);
@@ -196,7 +244,9 @@ Task<GarbageReport> Store::collect_garbage(GarbageOptions options) {
                  table_.name(), bucket, prefix);
   }
 
+  const std::vector<Item> outliving = census.outliving_their_chunks();
   if (options.remove) {
+    for (const Item& key : outliving) co_await mend_expiry(key, shape);
     co_await delete_claims(table_, shape, suspects);
     // No suspect can be committed any more, so one more look settles which of them were in time.
     first_scan = false;
@@ -205,20 +255,27 @@ Task<GarbageReport> Store::collect_garbage(GarbageOptions options) {
       suspects.spare(live.ids);
     }
   }
-  // However old a part is, its head may have been replaced a moment ago, and still be with a reader or in a backup.
+  // However old a part is, its head may have been replaced a moment ago, and still be with a reader.
   if (options.grace > 0s) {
-    suspects.chunks.hold_back(cutoff);
-    suspects.objects.hold_back(cutoff);
+    suspects.chunks.hold_back(rules.cutoff);
+    suspects.objects.hold_back(rules.cutoff);
   }
+  for (const auto& [part, why] : suspects.foreign) suspects.chunks.keep(part);
+  std::vector<SparedParts> spared = co_await spare_objects(suspects.objects, table_, parts_, access_, rules, now);
+  spared.append_range(suspects.count_foreign());
+
   if (options.remove) {
-    co_await sweep_table(table_, parts_, shape, suspects.chunks);
-    if (!options_.bucket.empty()) co_await sweep_bucket(parts_.bucket(), suspects, table_.service_time());
+    const WallTime marked = std::max(table_.service_time(), table_.runtime().wall_time());
+    co_await sweep_table(table_, parts_, shape, suspects.chunks, marked);
+    if (!options_.bucket.empty()) co_await sweep_bucket(parts_.bucket(), suspects, marked);
   }
   co_return GarbageReport{.unfinished_writes = suspects.claims.size(),
                           .chunks = suspects.chunks.keys.size(),
                           .objects = suspects.objects.keys.size(),
                           .uploads = suspects.uploads.size(),
-                          .parts_in_grace = suspects.chunks.waiting.size() + suspects.objects.waiting.size()};
+                          .parts_in_grace = suspects.chunks.waiting.size() + suspects.objects.waiting.size(),
+                          .spared = std::move(spared),
+                          .mended_items = outliving.size()};
 }
 
 }  // namespace tailrace::items

@@ -7,13 +7,6 @@
 #include "items/store.hpp"
 
 namespace tailrace::items {
-namespace {
-
-dynamodb::Expressions only_manifest() {
-  return {.projection = "#manifest", .names = {{"#manifest", manifest_attribute}}};
-}
-
-}  // namespace
 
 Error Store::contended() const {
   return {Errc::conflict, fmt::format("other writers keep changing an item in table '{}'", table_.name())};
@@ -77,6 +70,7 @@ Task<std::string> Store::claim_generation(const Change& change) {
     std::string generation = new_generation(table_.runtime(), table_.service_time());
     Write claim{.item = claim_key(change.key, change.shape.last_key(), generation)};
     claim.item.emplace(claim_attribute, generation);
+    claim.item.emplace(region_attribute, table_.client().region());
     // An attempt that is still on its way could bring the claim back after the collector has deleted it.
     const WriteOutcome outcome = co_await table_.write(std::move(claim));
     if (!outcome.maybe_applied) co_return generation;
@@ -107,15 +101,16 @@ Task<bool> Store::head_refers_to(const Change& change) {
 }
 
 // After a commit that did not report success: finds out whether it happened all the same, and if not, cleans up.
-// While that is unknown, nothing is deleted.
+// While that is unknown, nothing is deleted. A head that does not refer to the parts proves nothing by itself: ours may
+// have been replaced since, and be in a backup or a change stream.
 Task<bool> Store::settle(const Change& change, const Result<WriteOutcome>& outcome) {
   Write fence{Write::Kind::remove, change.claim()};
   const Result<WriteOutcome> fenced = co_await attempt(table_.write(std::move(fence), true));
   const bool never_committed = fenced && fenced->old;
-  if (fenced) {
-    if (!never_committed && co_await head_refers_to(change)) co_return true;
+  if (fenced && !never_committed && co_await head_refers_to(change)) co_return true;
+  if (never_committed || (fenced && outcome && !outcome->maybe_applied)) {
     for (const auto& [name, entry] : change.plan.entries) {
-      if (!entry.part.empty()) std::ignore = co_await attempt(parts_.remove(entry, change.shape, change.key));
+      if (!entry.part.empty()) std::ignore = co_await attempt(parts_.discard(entry, change.shape, change.key));
     }
   }
   if (!outcome) throw Error(outcome.error());
@@ -129,20 +124,26 @@ Task<bool> Store::settle(const Change& change, const Result<WriteOutcome>& outco
 
 Task<> Store::release(std::optional<Item> old_head, std::optional<std::string> only_attribute) {
   if (options_.keep_replaced_parts || !old_head || !old_head->contains(manifest_attribute)) co_return;
-  if (const Result<> removed = co_await attempt(remove_parts(*old_head, only_attribute)); !removed) {
-    log_.warning("the parts of a replaced value are left for 'item gc': {}", removed.error().what());
+  if (const Result<> removed = co_await attempt(remove_chunks(*old_head, only_attribute)); !removed) {
+    log_.warning("the chunks of a replaced value are left for 'item gc': {}", removed.error().what());
   }
 }
 
-Task<> Store::remove_parts(const Item& head, const std::optional<std::string>& only_attribute) {
-  const Manifest manifest = *read_manifest(head);
-  for (const auto& [name, entry] : manifest.entries) {
-    if (entry.part.empty() || name != only_attribute.value_or(name)) continue;
-    const TableShape shape = co_await table_.shape();
-    const Item key = shape.key_of(head);
-    if (co_await parts_.remove(entry, shape, key)) continue;
-    log_.warning("s3://{}/{} is left in place, because it was written for another table or key", entry.bucket,
-                 entry.object);
+Task<> Store::remove_chunks(const Item& head, const std::optional<std::string>& only_attribute) {
+  Manifest replaced = *read_manifest(head);
+  std::erase_if(replaced.entries, [&only_attribute](const auto& each) {
+    return each.second.form != ItemForm::partitioned || each.first != only_attribute.value_or(each.first);
+  });
+  if (replaced.entries.empty()) co_return;
+  const TableShape shape = co_await table_.shape();
+  // An update in another region, of any attribute, may yet win over ours, and bring the old manifest back with it.
+  if (shape.history.global || head.contains(replication_attribute)) co_return;
+
+  // So that no one reply, which may be a proxy's, is all that says that the head has changed.
+  const Item key = shape.key_of(head);
+  const std::optional<Item> current = co_await table_.get(key, only_manifest());
+  for (const auto& [name, entry] : replaced.entries) {
+    if (!current || !refers_to(*current, entry.part)) co_await parts_.remove_chunks(entry, shape, key);
   }
 }
 

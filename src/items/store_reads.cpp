@@ -56,8 +56,7 @@ Task<std::optional<Head>> Store::read_head(const Item& key) {
   if (manifest) {
     // DynamoDB may have deleted its chunks already.
     const WallTime now = table_.service_time();
-    const std::optional<double> expiry = expiry_of(*item, manifest->ttl, now);
-    if (expiry && *expiry < to_seconds(now.time_since_epoch())) {
+    if (has_passed(expiry_of(*item, manifest->ttl, now), now)) {
       const TableShape shape = co_await table_.shape();
       if (shape.ttl == manifest->ttl) co_return std::nullopt;
     }

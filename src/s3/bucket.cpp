@@ -32,6 +32,13 @@ std::string text_of(const XmlNode& parent, const char* name) {
   return child.IsNull() ? "" : Aws::Utils::Xml::DecodeEscapedXmlText(child.GetText());
 }
 
+/// S3 gives one for all that it stores. Status 200 without one is a proxy's page, and nothing has been stored.
+std::string etag_of(const aws::Reply& reply) {
+  if (const std::string_view etag = reply.http.header("etag"); !etag.empty()) return std::string(etag);
+  throw Error(Errc::unavailable, "the reply to an upload is not S3's: it has no ETag",
+              "check the endpoint and any proxy");
+}
+
 void attach(HttpRequest& request, std::string body, HttpHeaders headers) {
   request.body = std::move(body);
   request.headers = std::move(headers);
@@ -72,7 +79,7 @@ aws::Call Bucket::call(std::string_view operation, std::string_view iam_action, 
 Task<> Bucket::put(std::string key, std::string body, HttpHeaders metadata) {
   aws::Call put = call("PutObject", "PutObject", "PUT", key);
   attach(put.http, std::move(body), std::move(metadata));
-  co_await client_.send(std::move(put));
+  etag_of(co_await client_.send(std::move(put)));
 }
 
 Task<std::optional<std::string>> Bucket::get(std::string key, uint64_t offset, uint64_t length) {
@@ -82,6 +89,11 @@ Task<std::optional<std::string>> Bucket::get(std::string key, uint64_t offset, u
   aws::Reply reply = co_await client_.send(std::move(get));
   if (reply.error == "NoSuchKey") co_return std::nullopt;
   co_return reply.error.empty() ? std::move(reply.http.body) : std::string();
+}
+
+Task<std::string> Bucket::header(std::string key, std::string name) {
+  const aws::Reply reply = co_await client_.send(call("HeadObject", "GetObject", "HEAD", key));
+  co_return std::string(reply.http.header(name));
 }
 
 Task<> Bucket::remove(std::string key) { co_await client_.send(call("DeleteObject", "DeleteObject", "DELETE", key)); }
@@ -112,8 +124,7 @@ Task<std::string> Bucket::upload_part(Upload upload, size_t number, std::string 
   const std::string query = fmt::format("partNumber={}&uploadId={}", number, escaped(upload.id));
   aws::Call put = call("UploadPart", "PutObject", "PUT", upload.key, query);
   attach(put.http, std::move(body), {});
-  const aws::Reply reply = co_await client_.send(std::move(put));
-  co_return std::string(reply.http.header("etag"));
+  co_return etag_of(co_await client_.send(std::move(put)));
 }
 
 Task<bool> Bucket::complete_upload(Upload upload, std::vector<std::string> etags) {

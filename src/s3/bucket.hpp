@@ -26,6 +26,8 @@ class Bucket {
   Task<> put(std::string key, std::string body, HttpHeaders metadata = {});
   /// Nothing if there is no such object. `length` must not be zero.
   Task<std::optional<std::string>> get(std::string key, uint64_t offset, uint64_t length);
+  /// The value of one of the object's headers, whose name is in lower case. Empty if it has no such header.
+  Task<std::string> header(std::string key, std::string name);
   Task<> remove(std::string key);
   Task<std::vector<std::string>> list(std::string prefix);
 

@@ -118,11 +118,13 @@ def test_every_type_survives_every_form(store, form, codec):
     store.run("delete")
     store.expect(KEY | item)
     store.run("delete", "--yes")
-    assert store.rows() == store.objects() == []
+    assert store.rows() == []
+    store.run("gc", store.bucket, "--grace=0", "--yes")
+    assert store.objects() == []
     assert "has no item" in store.run("get", code=1).stderr
 
 
-def test_each_overwrite_takes_the_form_that_fits_and_removes_the_last(store):
+def test_each_overwrite_takes_the_form_that_fits_and_removes_the_last_chunks(store):
     store.create()
     assert store.put({"v": {"B": noise(MIB)}}) == {"v": "partitioned"}
     assert len(store.rows()) == 5
@@ -131,7 +133,7 @@ def test_each_overwrite_takes_the_form_that_fits_and_removes_the_last(store):
     metadata = store.s3.head_object(Bucket=store.name, Key=store.objects()[0])["Metadata"]
     assert json.loads(base64.b64decode(metadata["tailrace-key"])) == KEY
     assert store.put({"v": {"S": "small"}}) == {}
-    assert store.objects() == []
+    assert len(store.objects()) == 1
 
 
 @pytest.mark.parametrize(

@@ -82,4 +82,5 @@ def test_large_items_are_read_kept_by_the_collector_and_deleted_with_their_parts
             assert digest(json.loads(item("get", "--key", json.dumps(key)))) == written["sha256"], key
             assert digest(read_item(aws.client("dynamodb"), aws.client("s3"), table, key)) == written["sha256"], key
             item("delete", "--key", json.dumps(key), "--yes")
+        item("gc", "--grace=0", "--yes")
         assert dump_table(aws, table)["items"] == dump_bucket(aws, bucket)["objects"] == []

@@ -16,7 +16,8 @@ struct ScriptedBucket : testing::Test {
   ScriptedBucket() {
     cloud.network.other_hosts = [this](const HttpRequest& request) {
       urls.push_back(request.url);
-      return HttpResponse{.status = 200, .body = replies.at(std::min(urls.size(), replies.size()) - 1)};
+      return HttpResponse{
+          .status = 200, .headers = {{"etag", "e"}}, .body = replies.at(std::min(urls.size(), replies.size()) - 1)};
     };
   }
 

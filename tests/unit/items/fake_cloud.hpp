@@ -26,7 +26,12 @@ class FakeS3 {
       return ok("InitiateMultipartUploadResult", tag("UploadId", id));
     }
     if (url.contains("uploadId=")) return continue_upload(request, url);
-    if (request.method == "PUT") objects[key] = request.body;
+    if (request.method == "PUT") {
+      objects[key] = request.body;
+      headers_[key] = request.headers;
+      return {.status = 200, .headers = {{"etag", "e"}}};
+    }
+    if (request.method == "HEAD") return {.status = objects.contains(key) ? 200 : 404, .headers = headers_[key]};
     if (request.method == "DELETE") objects.erase(key);
     if (request.method != "GET") return {.status = 200};
     if (!objects.contains(key)) return missing("NoSuchKey");
@@ -76,6 +81,7 @@ class FakeS3 {
     return ok("CompleteMultipartUploadResult", "");
   }
 
+  std::map<std::string, HttpHeaders> headers_;
   int last_upload_ = 0;
 };
 
@@ -84,7 +90,10 @@ struct ItemCloud : simulation::Cloud, private simulation::Service {
   explicit ItemCloud(uint64_t seed = 1) : Cloud(seed) {
     create_table("things");
     network.mount("DynamoDB", *this);
-    network.other_hosts = [this](const HttpRequest& request) { return s3.answer(request); };
+    network.other_hosts = [this](const HttpRequest& request) {
+      if (!request.url.contains("/recovery-points/")) return s3.answer(request);
+      return HttpResponse{.status = 200, .body = answers.at("ListRecoveryPointsByResource")};
+    };
   }
 
   void create_table(const std::string& name) {
@@ -97,12 +106,21 @@ struct ItemCloud : simulation::Cloud, private simulation::Service {
   FakeS3 s3;
   /// Empty disables the TTL.
   std::string ttl_attribute = "expires";
+  /// For the calls that the simulated services do not know, by operation.
+  std::map<std::string, std::string, std::less<>> answers{
+      {"DescribeContinuousBackups", R"({"ContinuousBackupsDescription":
+          {"PointInTimeRecoveryDescription": {"PointInTimeRecoveryStatus": "DISABLED"}}})"},
+      {"ListBackups", R"({"BackupSummaries": []})"},
+      {"ListRecoveryPointsByResource", R"({"RecoveryPoints": []})"},
+      {"DescribeKinesisStreamingDestination", R"({"KinesisDataStreamDestinations": []})"},
+      {"ListTables", R"({"TableNames": ["things"]})"}};
   /// Sees each request to DynamoDB first, and may answer or refuse it.
   std::function<std::optional<std::string>(std::string_view operation, Json request)> intercept;
 
  private:
   std::string call(std::string_view operation, Json request, std::string_view caller) override {
     if (const auto answer = intercept ? intercept(operation, request) : std::nullopt) return *answer;
+    if (const auto answer = answers.find(operation); answer != answers.end()) return answer->second;
     if (operation == "DescribeTimeToLive") {
       return fmt::format(R"({{"TimeToLiveDescription": {{"TimeToLiveStatus": "{}", "AttributeName": "{}"}}}})",
                          ttl_attribute.empty() ? "DISABLED" : "ENABLED", ttl_attribute);
@@ -116,19 +134,19 @@ struct ItemCloud : simulation::Cloud, private simulation::Service {
   }
 };
 
-inline aws::Access fake_access() {
-  return {.region = "us-east-1",
+inline aws::Access fake_access(std::string region = "us-east-1") {
+  return {.region = std::move(region),
           .credentials = [] { return aws::Credentials{"key", "secret"}; },
           .endpoints = {{"S3", "http://s3.invalid"}}};
 }
 
 /// A simulated process with a store.
 struct Client {
-  Client(ItemCloud& cloud, std::string name, ItemStoreOptions options = {})
+  Client(ItemCloud& cloud, std::string name, ItemStoreOptions options = {}, const aws::Access& access = fake_access())
       : process(cloud.process(std::move(name))),
-        dynamodb(process, fake_access(), aws::dynamodb),
-        s3(process, fake_access(), aws::s3),
-        store(dynamodb, s3, completed(std::move(options))) {}
+        dynamodb(process, access, aws::dynamodb),
+        s3(process, access, aws::s3),
+        store(dynamodb, s3, completed(std::move(options)), access) {}
   ~Client() { process.crash(); }
 
   static ItemStoreOptions completed(ItemStoreOptions options) {

@@ -1,4 +1,6 @@
 // How long parts stay: under a TTL, after their head is replaced, and before the collector.
+#include <ranges>
+
 #include <gmock/gmock.h>
 
 #include "dynamodb/attributes.hpp"
@@ -204,23 +206,63 @@ TEST_F(Lifetime, ARestoredTableReadsTheOriginalsObjectsAndNeverRemovesThem) {
 
   other.process.run(other.store.remove(key()));
   other.process.run(other.store.collect_garbage(at_once));
-  EXPECT_THAT(log, HasSubstr("is left in place"));
   EXPECT_EQ(cloud.dynamodb.items("restored").size(), 0);
   EXPECT_TRUE(run(store.get(key())) == version(1));
 }
 
-TEST_F(Lifetime, AnObjectIsRemovedWhateverPrefixItWasWrittenWith) {
+TEST_F(Lifetime, TheCollectorNamesAPrefixThatItWasNotGiven) {
   ItemStoreOptions options = every_form();
   options.object_prefix = "mine/";
   Client writer(cloud, "writer", options);
   writer.process.run(writer.store.put(version(1)));
   run(store.collect_garbage(at_once));
   EXPECT_THAT(log, HasSubstr("in bucket 'big' under the prefix 'mine/'"));
-  run(store.put(key()));
-  EXPECT_EQ(stored(), 1);
-  writer.process.run(writer.store.put(version(1)));
   run(store.remove(key()));
+  EXPECT_EQ(run(store.collect_garbage(at_once)).objects, 0);
+  EXPECT_EQ(writer.process.run(writer.store.collect_garbage(at_once)).objects, 1);
   EXPECT_EQ(stored(), 0);
+}
+
+TEST_F(Lifetime, TheCollectorGivesChunksTheTtlThatAnotherClientGaveTheirHead) {
+  using Kind = AuditReport::Problem::Kind;
+  const auto problems = [&] {
+    return run(store.audit({})).problems | std::views::transform(&AuditReport::Problem::kind) |
+           std::ranges::to<std::vector>();
+  };
+  const std::optional<int64_t> never;
+  for (const std::optional<int64_t> later : {std::optional(start + 9999), std::optional<int64_t>(0), never}) {
+    run(store.put(with(version(1), {{"expires", start + 1000}})));
+    EXPECT_THAT(problems(), testing::IsEmpty());
+    Item head = rows(cloud).front();
+    head.erase("expires");
+    if (later) head.emplace("expires", *later);
+    put_row(cloud, head);
+
+    EXPECT_EQ(run(store.collect_garbage({})).mended_items, 1);
+    EXPECT_THAT(problems(), testing::ElementsAre(Kind::chunks_expire_early, Kind::chunks_expire_early));
+    EXPECT_EQ(run(store.collect_garbage({.remove = true})).mended_items, 1);
+    const std::optional<int64_t> wanted = later == 0 ? never : later;
+    EXPECT_THAT(ttls(), testing::ElementsAre(later, wanted, wanted));
+    EXPECT_THAT(problems(), testing::IsEmpty());
+  }
+}
+
+TEST_F(Lifetime, TheAuditPassesAnItemThatExpiresFirstOrIsReplacedMeanwhile) {
+  run(store.put(with(version(1), {{"expires", start + 1000}})));
+  run(store.update(key(), "expires", start + 10));
+  EXPECT_EQ(run(store.audit({})).problems.size(), 0);
+  cloud.s3.objects.clear();
+  EXPECT_EQ(run(store.audit({})).problems.size(), 1);
+  cloud.world.run_for(1min);
+  EXPECT_EQ(run(store.audit({})).problems.size(), 0);
+
+  run(store.put(version(1)));
+  cloud.s3.objects.clear();
+  cloud.intercept = [&, reads = 0](std::string_view operation, Json) mutable {
+    if (operation == "GetItem" && ++reads == 2) put_row(cloud, key());
+    return std::nullopt;
+  };
+  EXPECT_EQ(run(store.audit({})).problems.size(), 0);
 }
 
 }  // namespace
