@@ -8,6 +8,7 @@
 #include "aws/service_error.hpp"
 #include "runtime/backoff.hpp"
 #include "support/secrets.hpp"
+#include "support/text.hpp"
 
 namespace tailrace::aws {
 namespace {
@@ -21,6 +22,16 @@ std::string_view domain_of(std::string_view region, bool dual_stack) {
   if (region.starts_with("cn-")) return dual_stack ? "api.amazonwebservices.com.cn" : "amazonaws.com.cn";
   if (region.starts_with("eusc-")) return dual_stack ? "api.amazonwebservices.eu" : "amazonaws.eu";
   return dual_stack ? "api.aws" : "amazonaws.com";
+}
+
+/// A proxy or a captive portal can answer with status 200. Callers that need nothing from the body would take that for
+/// a write that was made.
+void disbelieve_web_page(HttpResponse& response) {
+  if (response.outcome != answered || response.status / 100 != 2) return;
+  const std::string start = to_lower(trim(std::string_view(response.body).substr(0, 32)));
+  if (!start.starts_with("<!") && !start.starts_with("<html")) return;
+  response.outcome = interrupted;
+  response.failure = "a web page came in place of its reply";
 }
 
 /// A write whose last attempt was refused may have been applied by an earlier one.
@@ -139,6 +150,7 @@ Task<Reply> Client::send(Call call) {
     call.http.timeout = std::clamp<Duration>(deadline - runtime_.now(), 1ms, call.retry.attempt_timeout);
     ++requests.sent;
     reply.http = co_await runtime_.fetch(call.http);
+    if (!service_.target.empty()) disbelieve_web_page(reply.http);
     // The Date of a reply that was streamed can be minutes old by now.
     if (reply.http.server_time && (call.http.sink == nullptr || reply.http.status != 200)) {
       clock_offset_ = reply.http.server_time->time_since_epoch() - runtime_.now().time_since_epoch();

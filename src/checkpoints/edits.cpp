@@ -1,6 +1,7 @@
 #include "checkpoints/edits.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -49,6 +50,12 @@ void add_edit(std::vector<Edit>& edits, const Lease* stored, std::optional<Lease
 
 Task<> apply_edits(metadata::Tables& tables, const metadata::TableContents& table, std::span<const Edit> edits) {
   if (table.stamp.start_at) co_await tables.version_home(table).forget_start();
+  std::set<std::string> streams;
+  for (const Edit& edit : edits) {
+    if (const std::string id = metadata::stream_id_in(edit.key()); table.stamp.stream_starts.contains(id))
+      streams.insert(id);
+  }
+  co_await tables.version_home(table).forget_stream_starts(std::vector(streams.begin(), streams.end()));
   Runtime& runtime = tables.client().runtime();
   for (const Round round : {Round::unfinished, Round::finished, Round::deletions}) {
     std::vector<Edit> due;

@@ -7,14 +7,15 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "checkpoints/seeker.hpp"
 #include "coordination/lineage.hpp"
+#include "kinesis/seeker.hpp"
 #include "runtime/task_group.hpp"
 #include "support/text.hpp"
 
 namespace tailrace::checkpoints {
 namespace {
 
+using kinesis::Place;
 using kinesis::Shard;
 using metadata::Lease;
 using metadata::TableContents;
@@ -204,7 +205,7 @@ Task<std::vector<Edit>> plan_reset(aws::Client& kinesis, const TableContents& ta
   const auto find_place = [&](const Shard& shard) -> Task<> {
     Shard plain = shard;
     plain.id = metadata::shard_id_in(shard.id);
-    const Place place = co_await seek(source.stream, plain, request.target, source.horizon());
+    const Place place = co_await kinesis::seek(source.stream, plain, request.target, source.horizon());
     if (shard.open && place.checkpoint == Position::shard_end())
       throw Error(Errc::conflict, fmt::format("{} has just been split or merged", shard.id), "try again");
     places[shard.id] = place;

@@ -13,8 +13,6 @@ namespace {
 using metadata::Lease;
 
 constexpr size_t concurrent_probes = 32;
-/// Kinesis trims a little after the retention period is over.
-constexpr auto trimming_margin = 1h;
 
 Task<> probe(Source& source, const Lease& lease, Fit& fit) {
   const kinesis::Shard* shard = source.find(lease.key);
@@ -41,10 +39,7 @@ const kinesis::Shard* Source::find(std::string_view key) const {
   return found != shards.end() && found->id == key ? &*found : nullptr;
 }
 
-WallTime Source::horizon() const {
-  const auto kept = std::chrono::ceil<std::chrono::seconds>(summary.retention) + trimming_margin;
-  return std::max<WallTime>(summary.created, stream.client().service_time() - kept);
-}
+WallTime Source::horizon() const { return summary.horizon_at(stream.client().service_time()); }
 
 Task<Source> open_source(aws::Client& kinesis, inspection::StreamRef stream, const metadata::TableContents& table) {
   Source source{{kinesis, stream.address}};

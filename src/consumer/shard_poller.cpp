@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coordination/context.hpp"
+#include "coordination/lineage.hpp"
 #include "runtime/backoff.hpp"
 
 namespace tailrace::consumer {
@@ -14,6 +15,7 @@ constexpr double read_bytes_per_second = 2 << 20;
 constexpr int throttles_before_warning = 5;
 /// So that reads that hang cannot hold up the shards in line.
 constexpr Duration longest_turn = 2s;
+constexpr Duration pause_before_believing_end = 1s;
 
 }  // namespace
 
@@ -27,6 +29,7 @@ ShardPoller::ShardPoller(kinesis::Stream& stream, Shared& shared, ShardWatch& wa
       backlog_turns_(shared.backlog_turns),
       memory_(std::move(memory)),
       shard_id_(lease.shard_id()),
+      doubts_(stream, shared.streams.identity(lease.stream_id()), shard_id_),
       decoding_(decoding_for(lease, std::move(position), shared.settings)),
       cursor_(kinesis::cursor_after(decoding_.after, lease.start_at)) {}
 
@@ -62,13 +65,14 @@ void ShardPoller::take_note(const Fetched& fetched, size_t cost, Instant started
 Task<> ShardPoller::find_children(kinesis::RecordsReply& reply) {
   const std::vector<kinesis::Shard> listing = co_await stream_.list_shards();
   const auto listed = std::ranges::find(listing, shard_id_, &kinesis::Shard::id);
-  if (listed != listing.end() && listed->open)
-    throw Error(Errc::corrupt_data, "Kinesis ended " + shard_id_ + ", but lists it as open");
+  if (listed != listing.end() ? listed->open : coordination::listing_predates(listing, shard_id_))
+    throw Error(Errc::corrupt_data, "Kinesis ended " + shard_id_ + ", but does not list it as closed");
   reply.children = children_in(listing, shard_id_);
 }
 
-/// Null if the reply did not fit in memory.
+/// Null if the read has to be made again: its reply did not fit in memory, or is not believed yet.
 Task<std::shared_ptr<Fetched>> ShardPoller::fetch() {
+  co_await doubts_.confirm_stream();
   Reservation reservation(memory_);
   co_await wait_for_memory(reservation);
   Pending turn;
@@ -101,7 +105,13 @@ Task<std::shared_ptr<Fetched>> ShardPoller::fetch() {
   std::shared_ptr<Fetched> fetched =
       co_await decode(runtime_, std::move(response.body), std::move(reservation), memory_->room(), decoding_);
   kinesis::RecordsReply& reply = fetched->reply;
-  if (reply.ends_shard() && reply.children.empty()) co_await find_children(reply);
+  doubts_.note_read();
+  const bool ended_before = std::exchange(end_in_doubt_, reply.ends_without_children());
+  if (end_in_doubt_ && !ended_before) {
+    next_read_at_ = runtime_.now() + pause_before_believing_end;
+    co_return nullptr;
+  }
+  if (end_in_doubt_) co_await find_children(reply);
   fetched->caught_up =
       reply.millis_behind_latest == 0 && !reply.next_iterator.empty() && std::cmp_less(reply.stored_records, limit);
   take_note(*fetched, cost, started);
@@ -115,8 +125,9 @@ Task<std::shared_ptr<Fetched>> ShardPoller::next() {
     Result<std::shared_ptr<Fetched>> result = co_await attempt(fetch());
     if (!result && result.error().code() == Errc::not_found) {
       iterator_.clear();
-      next_read_at_ = runtime_.now() + backoff.next(runtime_);
-      result = co_await attempt(end_if_expired(stream_, memory_, shard_id_));
+      result = co_await attempt(doubts_.end_if_expired(memory_));
+      if (result && !*result)
+        result = std::unexpected(Error(Errc::unavailable, "Kinesis lists the shard, but does not find it"));
     }
     if (result && *result) co_return std::move(*result);
     if (result) continue;
@@ -124,6 +135,7 @@ Task<std::shared_ptr<Fetched>> ShardPoller::next() {
     const Error& error = result.error();
     if (coordination::is_fatal(error)) throw Error(error);
     if (!aws::is_transient(error)) iterator_.clear();
+    if (error.code() != Errc::throttled) doubts_.note_break();
     if (error.service_code() == "ExpiredIteratorException") {
       watch_.metrics().note_expired_iterator();
       if (++failures == 1) continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "consumer/read_doubts.hpp"
 #include "consumer/shard_watch.hpp"
 #include "metadata/items.hpp"
 #include "settings/settings.hpp"
@@ -15,7 +16,10 @@ class ShardPoller final : public ShardReader {
               const metadata::Lease& lease, Position position);
 
   Task<std::shared_ptr<Fetched>> next() override;
-  void disconnect() override { iterator_.clear(); }
+  void disconnect() override {
+    iterator_.clear();
+    doubts_.note_break();
+  }
 
  private:
   Task<std::shared_ptr<Fetched>> fetch();
@@ -32,12 +36,15 @@ class ShardPoller final : public ShardReader {
   Turns& backlog_turns_;
   std::shared_ptr<MemoryAccount> memory_;
   std::string shard_id_;
+  ReadDoubts doubts_;
   kinesis::DecodeOptions decoding_;
 
   /// Where a new iterator must begin.
   kinesis::Cursor cursor_;
   std::string iterator_;
   Instant next_read_at_{};
+  /// The last reply ended the shard without naming its children.
+  bool end_in_doubt_ = false;
   /// A shard that has caught up need not wait in line.
   bool needs_turn_ = true;
   /// The memory that a stored record has lately needed.

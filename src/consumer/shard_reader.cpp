@@ -27,14 +27,4 @@ std::vector<kinesis::Shard> children_in(std::vector<kinesis::Shard> listing, con
   return listing;
 }
 
-Task<std::shared_ptr<Fetched>> end_if_expired(kinesis::Stream& stream, std::shared_ptr<MemoryAccount> memory,
-                                              const std::string& shard_id) {
-  const std::vector<kinesis::Shard> listing = co_await stream.list_shards();
-  if (std::ranges::contains(listing, shard_id, &kinesis::Shard::id)) co_return nullptr;
-  auto end = std::make_shared<Fetched>(Reservation(std::move(memory)));
-  end->shard_expired = true;
-  end->reply.children = children_in(listing, shard_id);
-  co_return end;
-}
-
 }  // namespace tailrace::consumer

@@ -43,9 +43,4 @@ Task<std::shared_ptr<Fetched>> decode(Runtime& runtime, std::string body, Reserv
 
 std::vector<kinesis::Shard> children_in(std::vector<kinesis::Shard> listing, const std::string& shard_id);
 
-/// For when Kinesis says "not found". Returns the shard's end if it has aged out, and null if it is there after all.
-/// Throws if the whole stream has gone.
-Task<std::shared_ptr<Fetched>> end_if_expired(kinesis::Stream& stream, std::shared_ptr<MemoryAccount> memory,
-                                              const std::string& shard_id);
-
 }  // namespace tailrace::consumer

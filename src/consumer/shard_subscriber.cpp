@@ -26,12 +26,14 @@ ShardSubscriber::ShardSubscriber(Registration& registration, const Shared& share
       watch_(watch),
       memory_(std::move(memory)),
       shard_id_(lease.shard_id()),
+      doubts_(registration.stream(), shared.streams.identity(lease.stream_id()), shard_id_),
       decoding_(decoding_for(lease, std::move(position), shared.settings)),
       cursor_(kinesis::cursor_after(decoding_.after, lease.start_at)) {}
 
 Task<> ShardSubscriber::subscribe() {
   co_await runtime_.sleep(subscribe_at_ - runtime_.now());
   consumer_arn_.clear();
+  co_await doubts_.confirm_stream();
   consumer_arn_ = co_await registration_.arn();
   subscribe_at_ = runtime_.now() + least_call_interval;
   subscription_.emplace(registration_.stream(), consumer_arn_, shard_id_, cursor_, settings_.subscription_idle_limit);
@@ -63,6 +65,7 @@ Task<std::shared_ptr<Fetched>> ShardSubscriber::receive() {
   std::shared_ptr<Fetched> fetched =
       co_await decode(runtime_, std::move(*payload), std::move(reservation), memory_->room(), decoding_);
   take_note(*fetched);
+  doubts_.note_read();
   co_return fetched;
 }
 
@@ -71,10 +74,10 @@ Task<std::shared_ptr<Fetched>> ShardSubscriber::next() {
   for (int refusals = 0, blanks = 0;;) {
     const bool was_flowing = subscription_.has_value();
     Result<std::shared_ptr<Fetched>> result = co_await attempt(receive());
-    if (!result) subscription_.reset();
+    if (!result) disconnect();
     // The consumer, the shard and the stream are all "not found" alike, and only the shard's absence ends it.
     if (!result && result.error().code() == Errc::not_found && !consumer_arn_.empty()) {
-      result = co_await attempt(end_if_expired(registration_.stream(), memory_, shard_id_));
+      result = co_await attempt(doubts_.end_if_expired(memory_));
       if (result && !*result) registration_.report_missing(consumer_arn_);
     }
     if (result && *result) co_return std::move(*result);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "consumer/read_doubts.hpp"
 #include "consumer/registration.hpp"
 #include "consumer/shard_watch.hpp"
 #include "kinesis/subscription.hpp"
@@ -15,7 +16,10 @@ class ShardSubscriber final : public ShardReader {
                   std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position);
 
   Task<std::shared_ptr<Fetched>> next() override;
-  void disconnect() override { subscription_.reset(); }
+  void disconnect() override {
+    subscription_.reset();
+    doubts_.note_break();
+  }
 
  private:
   Task<> subscribe();
@@ -29,6 +33,7 @@ class ShardSubscriber final : public ShardReader {
   ShardWatch& watch_;
   std::shared_ptr<MemoryAccount> memory_;
   std::string shard_id_;
+  ReadDoubts doubts_;
   kinesis::DecodeOptions decoding_;
 
   /// Where a new subscription must begin.

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "coordination/stored_starts.hpp"
 #include "coordination/stream_sync.hpp"
 #include "dynamodb/attributes.hpp"
 #include "metadata/schema.hpp"
@@ -156,6 +157,7 @@ Task<ClientVersion> enter_table(const Context& context) {
     check_table(context, table);
     if (table.version) version = table.version->state;
   }
+  co_await store_stream_starts(context, table);
   if (has_reports(version)) co_await metadata::ensure_owner_index(context.tables.in_lease_table().table());
   co_return version;
 }

@@ -21,8 +21,10 @@ HeldLease::HeldLease(const Context& context, Lease lease, const std::string& pro
       valid_until_(context.runtime.now() + context.settings.failover_time),
       renew_at_(context.runtime.now()),
       measured_at_(renew_at_) {
-  // Java stores no time, so pin one now: LATEST must mean the same to every later reader.
-  if (!lease_.start_at && lease_.checkpoint == Position::latest()) wanted_.start_at = context.service_time();
+  // Java stores no time, so fix one now: LATEST must mean the same to every later reader. Java may not have finished
+  // what it read, so that time is the earliest that this worker can vouch for.
+  if (lease_.checkpoint == Position::latest())
+    wanted_.start_at = lease_.start_at.value_or(context.streams.listed_at(lease_.stream_id()));
   if (!lease_.start_at && lease_.checkpoint == Position::at_timestamp()) {
     const Streams::Listed* stream = context.streams.find(lease_.stream_id());
     if (stream == nullptr || stream->options.start.kind != Start::Kind::time) {
@@ -133,8 +135,15 @@ metadata::Renewal HeldLease::next_renewal() {
   }
   metadata::Renewal renewal = wanted_;
   if (renewal.checkpoint && *renewal.checkpoint <= lease_.checkpoint) renewal.checkpoint.reset();
-  if (lease_.started()) renewal.start_at.reset();
+  if (adopted_) renewal.start_at.reset();
   return renewal;
+}
+
+// The first checkpoint removes the start time from the item. A reader that has finished no batch yet still needs it to
+// start again, or it would go back to the oldest record.
+void HeldLease::take_stored(Lease stored) {
+  if (stored.started() && !stored.start_at) stored.start_at = lease_.start_at;
+  lease_ = std::move(stored);
 }
 
 void HeldLease::lose(std::string_view why) {
@@ -148,7 +157,7 @@ void HeldLease::reconcile(std::optional<Lease> stored) {
   const bool mine = stored && stored->holder() == context_.worker_id;
   const bool same_tenure = mine && stored->tenure == wanted_.tenure;
   if (same_tenure && (stored->counter == lease_.counter || stored->counter == lease_.counter + 1)) {
-    lease_ = std::move(*stored);
+    take_stored(std::move(*stored));
     renew_at_ = context_.runtime.now();
     if (lease_.in_handoff()) ask_to_leave(renew_at_ + context_.settings.handoff_timeout);
   } else if (wanted_.release || (!stored && lease_.finished())) {
@@ -195,7 +204,7 @@ Task<> HeldLease::write() {
     reconcile(std::move(result.lease));
     co_return;
   }
-  lease_ = std::move(*result.lease);
+  take_stored(std::move(*result.lease));
   served_ = number;
   adopted_ = true;
   ended_ = released_ = renewal.release;

@@ -44,6 +44,7 @@ class HeldLease final : public Tenure {
   Task<metadata::RenewalResult> renew(const metadata::Renewal& renewal, aws::RetryPolicy retry);
   Task<> write();
   void reconcile(std::optional<metadata::Lease> stored);
+  void take_stored(metadata::Lease stored);
   void lose(std::string_view why);
   Task<> flush();
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "coordination/lineage.hpp"
+#include "coordination/stored_starts.hpp"
 #include "metadata/schema.hpp"
 
 namespace tailrace::coordination {
@@ -15,6 +16,8 @@ using metadata::Lease;
 constexpr Duration index_check_interval = 30s;
 /// For the last write of a lease, once its time is up.
 constexpr Duration release_margin = 2s;
+/// What a search reads is outside the memory budget.
+constexpr size_t concurrent_searches = 2;
 
 /// Returns early, with false, if the tenure is no longer held.
 Task<bool> hold_for(Runtime& runtime, Tenure& tenure, Duration time) {
@@ -28,6 +31,7 @@ LeaseHolder::LeaseHolder(const Context& context, Hooks hooks)
     : context_(context),
       hooks_(std::move(hooks)),
       process_(fmt::format("{:016x}", context.runtime.random())),
+      searches_(context.runtime, concurrent_searches),
       tasks_(context.runtime, hooks_.on_failure) {}
 
 Task<> LeaseHolder::look_for_leases() {
@@ -122,6 +126,8 @@ Task<> LeaseHolder::serve(Lease lease) {
 
   try {
     co_await wait_for_parents(tenure);
+    TaskGroup search(context_.runtime, hooks_.on_failure);
+    if (tenure.lease().checkpoint == Position::latest()) search.spawn(checkpoint_start(tenure));
     if (tenure.state() == Tenure::State::held && !tenure.lease().finished()) co_await hooks_.read_shard(tenure);
     if (tenure.lease().finished()) co_await tend_finished(tenure);
   } catch (...) {
@@ -138,6 +144,15 @@ Task<> LeaseHolder::serve(Lease lease) {
   } else if (leaving_) {
     context_.log.info("let go of {}: this worker is stopping", tenure.lease().key);
   }
+}
+
+Task<> LeaseHolder::checkpoint_start(HeldLease& tenure) {
+  // A shard with traffic soon has a checkpoint of its own.
+  if (!co_await hold_for(context_.runtime, tenure, context_.settings.failover_time / 2)) co_return;
+  const Pending turn = co_await searches_.take();
+  if (tenure.lease().started()) co_return;
+  if (const std::optional<Position> start = co_await checkpoint_for_start(context_, tenure.lease()))
+    tenure.advance(*start);
 }
 
 Task<> LeaseHolder::wait_for_parents(HeldLease& tenure) {

@@ -4,6 +4,7 @@
 
 #include "coordination/held_lease.hpp"
 #include "runtime/task_group.hpp"
+#include "runtime/turns.hpp"
 
 namespace tailrace::coordination {
 
@@ -33,6 +34,7 @@ class LeaseHolder {
   Task<> hold(std::string key);
   Task<> explain_if_given_back(std::string key);
   Task<> serve(metadata::Lease lease);
+  Task<> checkpoint_start(HeldLease& tenure);
   Task<> wait_for_parents(HeldLease& tenure);
   Task<> tend_finished(HeldLease& tenure);
   Task<std::vector<kinesis::Shard>> list_children(metadata::Lease lease);
@@ -49,6 +51,7 @@ class LeaseHolder {
   /// A key stays until its reader has ended, so that a shard never has two. Null until the lease has been read.
   std::map<std::string, HeldLease*> holdings_;
   std::set<std::string> explained_;
+  Turns searches_;
   TaskGroup tasks_;
 };
 

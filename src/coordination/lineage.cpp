@@ -105,6 +105,19 @@ std::vector<Lease> missing_finished_leases(std::span<const Shard> listing, const
   return missing;
 }
 
+bool listing_predates(std::span<const Shard> listing, std::string_view shard_id) {
+  return std::ranges::all_of(listing, [&](const Shard& shard) { return shard.id < shard_id; });
+}
+
+std::set<std::string> ended_while_open(std::span<const Shard> listing, const metadata::TableContents& table) {
+  std::set<std::string> keys;
+  for (const Shard& shard : listing) {
+    const Lease* lease = shard.open ? table.find_lease(shard.id) : nullptr;
+    if (lease != nullptr && lease->finished() && lease->children.empty()) keys.insert(shard.id);
+  }
+  return keys;
+}
+
 bool can_delete(const Lease& lease, std::span<const Lease> relatives) {
   const auto exists = [&](const std::string& id) { return std::ranges::contains(relatives, id, &Lease::key); };
   const auto started = [&](const std::string& id) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <vector>
 
@@ -26,6 +27,14 @@ std::vector<std::string> revived_leases(std::span<const kinesis::Shard> listing,
 /// Without them it could never be cleaned up, and its holder would revive them for ever.
 std::vector<metadata::Lease> missing_finished_leases(std::span<const kinesis::Shard> listing,
                                                      const metadata::TableContents& table);
+
+/// Whether the listing was made before that shard. Ids only rise, so one that lacks a shard because it has expired
+/// shows later ones.
+bool listing_predates(std::span<const kinesis::Shard> listing, std::string_view shard_id);
+
+/// The leases at `SHARD_END` whose shards are listed as open, and that name no children. A worker writes that when it
+/// takes a passing "not found" for the shard's end, as Java KCL does.
+std::set<std::string> ended_while_open(std::span<const kinesis::Shard> listing, const metadata::TableContents& table);
 
 /// Whether a finished lease can go: its parents' have gone, and every child has a checkpoint that shows it passed.
 /// `relatives` holds whichever of those leases exist.

@@ -12,8 +12,9 @@ class ShardSync {
  public:
   ShardSync(const Context& context, std::string stream_id) : context_(context), stream_id_(std::move(stream_id)) {}
 
-  /// Takes each scan in turn. Returns whether a lease has become ready to assign.
-  Task<bool> step(const metadata::TableContents& table);
+  /// Takes each scan in turn: the stream's part of it, and the whole. Returns whether a lease has become ready to
+  /// assign.
+  Task<bool> step(const metadata::TableContents& table, const metadata::TableContents& whole);
   /// The part of `step` that creates nothing.
   Task<bool> vet_new_leases(const metadata::TableContents& table);
   /// The new leases that must wait until `step` has made sure that their shards are not already finished.
@@ -22,26 +23,38 @@ class ShardSync {
  private:
   void remember(const metadata::TableContents& table);
   bool listing_is_stale(const metadata::TableContents& table) const;
-  Task<> refresh_listing();
-  Task<std::vector<metadata::Lease>> first_leases(const metadata::TableContents& table);
+  /// Returns false, and keeps the old listing, if the new one is out of date.
+  Task<bool> refresh_listing(const metadata::TableContents& table);
+  Task<std::vector<metadata::Lease>> first_leases(const metadata::TableContents& whole);
+  Task<> checkpoint_starts(std::vector<metadata::Lease>& leases);
+  /// For a shard that has no lease, or has to be read again, in an application that has begun.
+  metadata::Lease unread_lease(const kinesis::Shard& shard, const metadata::TableContents& table) const;
+  /// Returns whether it reopened any.
+  Task<bool> reopen_wrongly_ended(const metadata::TableContents& table);
   Task<std::vector<metadata::Lease>> missing_leases(const metadata::TableContents& table);
   Task<> create(metadata::Lease lease, bool announce);
 
   struct LastSeen {
     metadata::Lease lease;
     Instant time;
+    /// The last checkpoint that was a record.
+    std::optional<Position> last_record{};
   };
 
   const Context& context_;
   std::string stream_id_;
-  /// Where the first leases began, if it was this leader that made them.
+  /// Where the first leases began, if this leader made them or saw their stored time.
   std::optional<WallTime> began_at_;
+  bool told_of_beginning_ = false;
+  bool told_of_old_listing_ = false;
   std::vector<kinesis::Shard> listing_;
   std::optional<Instant> listed_at_;
   /// Lets a lease that was deleted by hand come back with its checkpoint.
   std::map<std::string, LastSeen> last_seen_;
   std::set<std::string> missing_before_;
   std::set<std::string> vetted_;
+  /// Since when each lease has been finished while its shard is listed as open.
+  std::map<std::string, Instant> ended_while_open_;
 };
 
 }  // namespace tailrace::coordination

@@ -17,7 +17,11 @@ class SoleReader::LocalTenure final : public Tenure {
   void advance(const Position& position) override { lease_.checkpoint = std::max(lease_.checkpoint, position); }
   Task<> checkpoint(Position position) override { co_return advance(position); }
   Task<> prepare(PreparedCheckpoint /*prepared*/) override { co_return; }
-  Task<> finish(std::vector<kinesis::Shard> /*children*/) override { return checkpoint(Position::shard_end()); }
+  Task<> finish(std::vector<kinesis::Shard> children) override {
+    for (const kinesis::Shard& child : children)
+      lease_.children.push_back(metadata::lease_key(lease_.stream_id(), child.id));
+    return checkpoint(Position::shard_end());
+  }
 
   void ask_to_leave() {
     state_ = State::leaving;
@@ -63,6 +67,10 @@ Task<> SoleReader::follow_streams() {
   following_ = true;
   for (const Streams::Listed& stream : wanted) {
     const bool is_new = began_at_.try_emplace(stream.id, streams_.start_time(stream)).second;
+    if (is_new) {
+      log_.info("reading stream '{}' without an application, so with no checkpoints, beginning with {}",
+                stream.name.name, describe_start(began_at_.at(stream.id)));
+    }
     if (to_follow_.erase(stream.id) == 0 && !is_new) continue;
     if (const Result<> result = co_await attempt(begin_ready_shards(stream)); !result) {
       to_follow_.insert(stream.id);
@@ -82,6 +90,13 @@ Task<> SoleReader::begin_ready_shards(Streams::Listed stream) {
        entry != tenures_.end() && entry->second->lease().stream_id() == stream.id; ++entry) {
     table.leases.push_back(entry->second->lease());
   }
+  std::string_view newest_child;
+  for (const metadata::Lease& lease : table.leases) {
+    for (const std::string_view child : lease.children) newest_child = std::max(newest_child, child);
+  }
+  // Nothing else would make this reader look again.
+  if (listing_predates(listing, newest_child))
+    throw Error(Errc::unavailable, "Kinesis does not list the newest ones yet");
   for (const kinesis::Shard& shard : shards_needing_leases(listing, table)) {
     metadata::Lease lease = new_lease(shard);
     lease.start_at = start_at;

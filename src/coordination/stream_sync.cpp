@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "coordination/stored_starts.hpp"
 #include "migration/layout.hpp"
 #include "runtime/task_group.hpp"
 
@@ -15,6 +16,7 @@ using metadata::TableContents;
 constexpr size_t concurrent_streams = 8;
 constexpr size_t concurrent_deletions = 16;
 constexpr Duration pause_after_failure = 30s;
+constexpr Duration least_time_between_checks = 10s;
 
 }  // namespace
 
@@ -66,9 +68,14 @@ Task<> StreamSync::delete_stream(std::string id, const TableContents& table) {
 Task<> StreamSync::check_existence(std::string id) {
   const Instant now = context_.runtime.now();
   if (now < track(id).check_existence_at) co_return;
-  track(id).check_existence_at = now + context_.settings.shard_sync_interval;
+  track(id).check_existence_at = now + std::max(context_.settings.shard_sync_interval, least_time_between_checks);
   const Result<kinesis::StreamSummary> stream = co_await attempt(context_.streams.at(id).describe());
-  if (stream || stream.error().code() != Errc::not_found) co_return;
+  const bool missing = !stream && stream.error().code() == Errc::not_found;
+  // Its checkpoints cannot be brought back, so Kinesis has to say it at two checks in a row.
+  const bool missing_before = std::exchange(track(id).was_missing, missing);
+  if (missing && !missing_before)
+    context_.log.warning("the former stream {} seems to be gone; if that lasts, its leases will be deleted", id);
+  if (!missing || !missing_before) co_return;
   track(id).delete_at = now;
   metrics::Scope(context_.metrics, "MultiStreamTracker").count("NonExistingStreamDelete.Count", 1);
 }
@@ -81,6 +88,7 @@ Task<bool> StreamSync::step_stream(std::string id, const TableContents& table) {
   };
   if (!is_wanted()) co_await check_existence(id);
   if (is_wanted()) {
+    tracked.was_missing = false;
     if (std::exchange(tracked.delete_at, {})) context_.log.info("stream {} is back in the list", id);
   } else if (!tracked.delete_at && is_doomed(id)) {
     tracked.delete_at = context_.runtime.now() + context_.settings.former_streams_wait;
@@ -91,7 +99,7 @@ Task<bool> StreamSync::step_stream(std::string id, const TableContents& table) {
   }
 
   const TableContents part = table.of_stream(id);
-  if (!tracked.delete_at) co_return co_await tracked.shards.step(part);
+  if (!tracked.delete_at) co_return co_await tracked.shards.step(part, table);
   // No repairs, which would undo a deletion that an earlier leader began.
   if (context_.runtime.now() < *tracked.delete_at) co_return co_await tracked.shards.vet_new_leases(part);
   co_await delete_stream(id, table);
@@ -113,7 +121,9 @@ Task<bool> StreamSync::step(const TableContents& table) {
   const std::vector<Streams::Listed> wanted = context_.streams.wanted();
   for (const Streams::Listed& stream : wanted)
     co_await migration::outliving_cleanup(context_.tables, store_info(stream, table));
-  if (!context_.streams.many()) co_return co_await track("").shards.step(table);
+  if (!context_.streams.many()) co_return co_await track("").shards.step(table, table);
+  co_await try_step(context_.log, "store where new streams begin",
+                    migration::outliving_cleanup(context_.tables, store_stream_starts(context_, table)));
 
   const std::vector<std::string> in_table = table.stream_ids();
   std::set<std::string> ids(in_table.begin(), in_table.end());
@@ -129,6 +139,8 @@ Task<bool> StreamSync::step(const TableContents& table) {
   bool ready = false;
   co_await for_each_concurrently(context_.runtime, ids, concurrent_streams,
                                  [&](const std::string& id) { return step_safely(id, table, ready); });
+  co_await try_step(context_.log, "forget where new streams began",
+                    migration::outliving_cleanup(context_.tables, forget_stream_starts(context_, table)));
   const metrics::Scope scope(context_.metrics, "MultiStreamTracker");
   scope.count("ActiveStreams.Count", wanted.size());
   scope.count("StreamsPendingDeletion.Count",

@@ -72,6 +72,10 @@ void check_stream_list(std::span<const StreamOptions> list) {
   }
 }
 
+std::string describe_start(std::optional<WallTime> start) {
+  return start ? "the records that arrive from " + format_time(*start) : "the oldest record";
+}
+
 Streams::Streams(aws::Client& client, const Logger& log, const StreamOptions& single, std::vector<StreamOptions> list,
                  Start default_start)
     : client_(client),
@@ -87,6 +91,8 @@ kinesis::Stream& Streams::at(const std::string& id) {
   if (const auto known = by_id_.find(id); known != by_id_.end()) return known->second;
   return by_id_.try_emplace(id, client_, StreamName(id).arn_in(client_.region())).first->second;
 }
+
+StreamIdentity& Streams::identity(const std::string& id) { return identities_.try_emplace(id, at(id)).first->second; }
 
 Task<std::vector<kinesis::Shard>> Streams::list_shards(std::string id, std::optional<WallTime> since) {
   co_return metadata::keyed(id, co_await at(id).list_shards(since));
@@ -112,9 +118,14 @@ std::optional<WallTime> Streams::start_time(const Listed& stream) const {
   const Start& start = stream.options.start;
   if (start.kind == Start::Kind::oldest) return std::nullopt;
   if (start.kind == Start::Kind::time) return start.time;
+  return listed_at(stream.id);
+}
+
+WallTime Streams::listed_at(const std::string& id) const {
+  const Listed* stream = find(id);
+  const Duration age = client_.runtime().now() - (stream != nullptr ? stream->since : launched_);
   // Too early a time only adds a few records. Too late a one, from a clock that is ahead, would skip some.
-  return client_.earliest_service_time() -
-         std::chrono::ceil<std::chrono::milliseconds>(client_.runtime().now() - stream.since);
+  return client_.earliest_service_time() - std::chrono::ceil<std::chrono::milliseconds>(age);
 }
 
 void Streams::replace(std::vector<StreamOptions> list) {
@@ -155,6 +166,7 @@ Task<> Streams::identify(std::shared_ptr<Listed> stream) {
                              name.epoch.empty() ? std::to_string(epoch_millis(summary.created) / 1000) : name.epoch);
     by_id_.try_emplace(stream->id, source);
   }
+  identity(stream->id).expect(summary.created);
   stream->summary = std::move(summary);
   ++revision_;
 }

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "coordination/stream_identity.hpp"
 #include "kinesis/stream.hpp"
 #include "runtime/signal.hpp"
 #include "support/logger.hpp"
@@ -28,6 +29,9 @@ struct StreamName {
 /// Throws `Errc::invalid_argument` for an impossible name, or a stream that is there twice.
 void check_stream_list(std::span<const StreamOptions> list);
 
+/// For the log: where reading begins, given `Streams::start_time`.
+std::string describe_start(std::optional<WallTime> start);
+
 /// The stream that a worker was given, or its list of streams. Each goes by the id in its leases' keys, which for a
 /// single stream is empty.
 class Streams {
@@ -49,6 +53,7 @@ class Streams {
   bool many() const { return many_; }
   /// Also for a stream that is known only from its leases.
   kinesis::Stream& at(const std::string& id);
+  StreamIdentity& identity(const std::string& id);
   /// With lease keys for ids.
   Task<std::vector<kinesis::Shard>> list_shards(std::string id, std::optional<WallTime> since = {});
 
@@ -58,6 +63,8 @@ class Streams {
   const Listed* find(const std::string& id) const;
   /// Where a listed stream's first leases begin, unless that is its oldest record.
   std::optional<WallTime> start_time(const Listed& stream) const;
+  /// When this worker was given the stream, or else was launched. It errs early, by up to a second.
+  WallTime listed_at(const std::string& id) const;
   /// Counts the changes to `wanted`.
   uint64_t revision() const { return revision_; }
 
@@ -76,8 +83,10 @@ class Streams {
   bool many_;
   Start default_start_;
   std::multimap<std::string, std::shared_ptr<Listed>> by_name_;
-  /// Never shrinks, since readers hold references.
+  Instant launched_ = client_.runtime().now();
+  /// These never shrink, since readers hold references.
   std::map<std::string, kinesis::Stream> by_id_;
+  std::map<std::string, StreamIdentity> identities_;
   uint64_t revision_ = 0;
   Signal replaced_;
 };

@@ -51,6 +51,9 @@ struct RecordsReply {
   std::vector<Shard> children;
 
   bool ends_shard() const { return next_iterator.empty() && !truncated; }
+  /// Kinesis always names the children of a shard that ends. Some local servers do not, but nor does a damaged reply,
+  /// so such an end counts only when the same read gives it again.
+  bool ends_without_children() const { return ends_shard() && children.empty(); }
   size_t footprint() const { return (buffer ? buffer->capacity() : 0) + (records.capacity() * sizeof(Record)); }
 };
 

@@ -29,6 +29,11 @@ StreamConsumer read_consumer(Json json) {
 
 }  // namespace
 
+WallTime StreamSummary::horizon_at(WallTime now) const {
+  constexpr auto trimming_margin = 1h;  // Kinesis trims a little after the retention period is over.
+  return std::max<WallTime>(created, now - std::chrono::ceil<std::chrono::seconds>(retention) - trimming_margin);
+}
+
 Cursor cursor_after(const Position& position, std::optional<WallTime> start_at) {
   // At, not after: the rest of that record's aggregate may be unread.
   if (!position.is_sentinel()) return {"AT_SEQUENCE_NUMBER", position.sequence_number()};

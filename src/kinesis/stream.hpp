@@ -25,6 +25,9 @@ struct StreamSummary {
   /// False in `AUTO` mode, where Kinesis spreads records over the shards whatever their keys. It can change at any
   /// time.
   bool distributes_by_key = true;
+
+  /// At that time, the stream has no record from before the result.
+  WallTime horizon_at(WallTime now) const;
 };
 
 /// Where an iterator begins.

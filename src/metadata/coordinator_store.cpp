@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "dynamodb/attributes.hpp"
+#include "metadata/start_attribute.hpp"
 
 namespace tailrace::metadata {
 namespace {
@@ -12,6 +13,8 @@ using Value = AttributeValue;
 
 /// Tells a Java leader that this worker understands the single table.
 constexpr int support_code = 1;
+/// An expression can have 4 KB.
+constexpr size_t starts_per_update = 50;
 
 Item lock_values(const LeaderLock& lock, const std::string& seen_version) {
   return {{":me", lock.owner},
@@ -163,6 +166,30 @@ Task<bool> CoordinatorStore::stamp(Stamp stamp) {
 Task<> CoordinatorStore::forget_start() {
   const Expressions update{.update = "REMOVE #tailraceStartAt", .condition = "attribute_exists(#cv)"};
   co_await table_.update(key_of(VersionMigration::key()), update);
+}
+
+Task<> CoordinatorStore::add_stream_starts(StreamStarts starts) {
+  while (!starts.empty()) {
+    Expressions update{.condition = "attribute_exists(#cv)"};
+    for (size_t index = 0; index < starts_per_update && !starts.empty(); ++index) {
+      const auto start = starts.extract(starts.begin());
+      update.update += fmt::format("{0} #s{1} = if_not_exists(#s{1}, :s{1})", index == 0 ? "SET" : ",", index);
+      update.names[fmt::format("#s{}", index)] = std::string(stream_start_prefix) + start.key();
+      update.values[fmt::format(":s{}", index)] = epoch_millis(start.mapped());
+    }
+    co_await table_.update(key_of(VersionMigration::key()), update);
+  }
+}
+
+Task<> CoordinatorStore::forget_stream_starts(std::vector<std::string> stream_ids) {
+  while (!stream_ids.empty()) {
+    Expressions update{.condition = "attribute_exists(#cv)"};
+    for (size_t index = 0; index < starts_per_update && !stream_ids.empty(); ++index, stream_ids.pop_back()) {
+      update.update += fmt::format("{} #s{}", index == 0 ? "REMOVE" : ",", index);
+      update.names[fmt::format("#s{}", index)] = std::string(stream_start_prefix) + stream_ids.back();
+    }
+    co_await table_.update(key_of(VersionMigration::key()), update);
+  }
 }
 
 }  // namespace tailrace::metadata

@@ -55,6 +55,9 @@ class CoordinatorStore {
   Task<bool> stamp(Stamp stamp);
   /// Removes the stamp's start time, so that no new lease is given it.
   Task<> forget_start();
+  /// Adds to the stamp. A stream that has a time already keeps it.
+  Task<> add_stream_starts(StreamStarts starts);
+  Task<> forget_stream_starts(std::vector<std::string> stream_ids);
 
  private:
   Task<bool> change_state(Item seen, Item next, std::string attribute);

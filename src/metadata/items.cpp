@@ -70,6 +70,15 @@ WorkerReport read_report(const Item& item) {
   return report;
 }
 
+Stamp read_stamp(const Item& item) {
+  Stamp stamp{find_text(item, "tailraceStream"), read_time(item, "tailraceStartAt")};
+  for (const auto& [name, unused] : item) {
+    if (!name.starts_with(stream_start_prefix)) continue;
+    if (const auto time = read_time(item, name)) stamp.stream_starts[name.substr(stream_start_prefix.size())] = *time;
+  }
+  return stamp;
+}
+
 void add_coordinator_item(TableContents& contents, const Item& item) {
   const std::string kind = find_text(item, "entityType");
   if (kind == "LEADER") contents.lock = read_lock(item);
@@ -77,8 +86,7 @@ void add_coordinator_item(TableContents& contents, const Item& item) {
   if (kind == "STREAM") contents.streams.push_back(find_text(item, "leaseKey"));
   if (kind == "CLIENT_VERSION_MIGRATION") {
     contents.version = VersionMigration::read(item);
-    if (item.contains("tailraceStream"))
-      contents.stamp = {find_text(item, "tailraceStream"), read_time(item, "tailraceStartAt")};
+    if (item.contains("tailraceStream")) contents.stamp = read_stamp(item);
   }
 }
 
@@ -140,6 +148,8 @@ Lease read_lease(const Item& item) {
               .tenure = find_text(item, "tailraceTenure"),
               .read_to = read_time(item, "tailraceReadTo")};
   lease.start_at = read_time(item, start_attribute(lease.checkpoint));
+  if (lease.checkpoint == Position::trim_horizon() && lease.start_at && item.contains(latest_attribute))
+    lease.checkpoint = Position::latest();
   for (auto* relatives : {&lease.parents, &lease.children}) {
     for (std::string& id : *relatives) id = lease_key(lease.stream_id(), id);
   }

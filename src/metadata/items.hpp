@@ -88,6 +88,9 @@ struct LeaderLock {
   bool released = false;
 };
 
+/// By the stream's id.
+using StreamStarts = std::map<std::string, WallTime>;
+
 /// What we add to `Migration3.0`.
 struct Stamp {
   static constexpr std::string_view many_streams = "*";
@@ -96,6 +99,8 @@ struct Stamp {
   std::string stream{};
   /// When the application began, if not at the oldest record.
   std::optional<WallTime> start_at{};
+  /// With many streams: when each that begins at `latest` was first listed, until it has leases.
+  StreamStarts stream_starts{};
 };
 
 /// All that an application stores, in one table or in three.

@@ -22,6 +22,18 @@ struct Changes {
     set[attribute + "SubSequenceNumber"] = position.sub_sequence_number();
   }
 
+  /// `start_at` is the time that a sentinel stands for.
+  void set_checkpoint(const Position& checkpoint, std::optional<WallTime> start_at) {
+    const bool is_fixed_latest = checkpoint == Position::latest() && start_at;
+    const Position stored = is_fixed_latest ? Position::trim_horizon() : checkpoint;
+    set_position("checkpoint", stored);
+    if (start_at) set[start_attribute(stored)] = epoch_millis(*start_at);
+    if (is_fixed_latest) set[latest_attribute] = true;
+    for (const char* name : {"tailraceStartAt", "tailraceSkipTo", latest_attribute}) {
+      if (!set.contains(name)) remove.emplace_back(name);
+    }
+  }
+
   void set_prepared(const std::optional<PreparedCheckpoint>& prepared) {
     if (prepared) {
       set_position("pendingCheckpoint", prepared->position);
@@ -70,11 +82,10 @@ std::string silent_since(const Lease& seen) { return "#leaseCounter = :counter A
 Changes changes_for(const Lease& seen, const Renewal& renewal) {
   Changes changes{.set = {{"leaseCounter", seen.counter + 1}}};
   if (renewal.checkpoint) {
-    changes.set_position("checkpoint", *renewal.checkpoint);
+    changes.set_checkpoint(*renewal.checkpoint, std::nullopt);
     changes.set["ownerSwitchesSinceCheckpoint"] = 0;
-    changes.remove.insert(changes.remove.end(), {"tailraceStartAt", "tailraceSkipTo"});
   } else if (renewal.start_at) {
-    changes.set["tailraceStartAt"] = epoch_millis(*renewal.start_at);
+    changes.set_checkpoint(seen.checkpoint, renewal.start_at);
   }
   if (renewal.read_to) changes.set["tailraceReadTo"] = epoch_millis(*renewal.read_to);
   if (renewal.prepared) changes.set_prepared(*renewal.prepared);
@@ -116,13 +127,12 @@ Task<bool> LeaseStore::create(Lease lease) {
   Changes attributes{
       .set = {
           {"leaseKey", lease.key}, {"entityType", "LEASE"}, {"leaseCounter", 0}, {"ownerSwitchesSinceCheckpoint", 0}}};
-  attributes.set_position("checkpoint", lease.checkpoint);
+  attributes.set_checkpoint(lease.checkpoint, lease.start_at);
   attributes.set_prepared(lease.prepared);
   Item& item = attributes.set;
   if (!lease.parents.empty()) item["parentShardId"] = shard_ids_in(lease.parents);
   if (!lease.children.empty()) item["childShardIds"] = shard_ids_in(lease.children);
   if (!lease.stream_id().empty()) item.insert({{"streamName", lease.stream_id()}, {"shardId", lease.shard_id()}});
-  if (lease.start_at) item[start_attribute(lease.checkpoint)] = epoch_millis(*lease.start_at);
   // Java cannot parse a range of a single key, but does without any.
   if (lease.range && lease.range->first < lease.range->last) {
     item["startingHashKey"] = fmt::to_string(lease.range->first);
@@ -195,13 +205,9 @@ Task<bool> LeaseStore::delete_untouched(std::string key) {
 
 Task<bool> LeaseStore::reposition(Lease seen, Lease wanted) {
   Changes changes{.set = {{"leaseCounter", seen.counter + 1}, {"ownerSwitchesSinceCheckpoint", 0}},
-                  .remove = {"leaseOwner", "checkpointOwner", "tailraceTenure"}};
-  changes.set_position("checkpoint", wanted.checkpoint);
+                  .remove = {"leaseOwner", "checkpointOwner", "tailraceTenure", "tailraceReadTo"}};
+  changes.set_checkpoint(wanted.checkpoint, wanted.start_at);
   changes.set_prepared(wanted.prepared);
-  if (wanted.start_at) changes.set[start_attribute(wanted.checkpoint)] = epoch_millis(*wanted.start_at);
-  for (const char* time : {"tailraceStartAt", "tailraceSkipTo", "tailraceReadTo"}) {
-    if (!changes.set.contains(time)) changes.remove.emplace_back(time);
-  }
   if (wanted.children.empty()) {
     changes.remove.emplace_back("childShardIds");
   } else {

@@ -58,7 +58,7 @@ class LeaseStore {
   /// Only if it has never had an owner.
   Task<bool> delete_untouched(std::string key);
 
-  // For an operator. Both apply only if the counter and the owners are still as `seen`.
+  // For an operator or a repair. Both apply only if the counter and the owners are still as `seen`.
   /// Takes the lease from its owner, and gives it the checkpoints, start time and children of `wanted`.
   Task<bool> reposition(Lease seen, Lease wanted);
   Task<bool> delete_if_silent(Lease seen);

@@ -35,14 +35,15 @@ void write_hash_range(JsonWriter& out, const Shard& shard) {
   out.member("EndingHashKey", fmt::to_string(shard.last_hash)).end_object();
 }
 
-void write_shard(JsonWriter& out, const Shard& shard) {
+void write_shard(JsonWriter& out, const Shard& shard, WallTime as_of) {
   out.begin_object().member("ShardId", shard_id(shard.number));
   if (!shard.parents.empty()) out.member("ParentShardId", shard_id(shard.parents[0]));
   if (shard.parents.size() > 1) out.member("AdjacentParentShardId", shard_id(shard.parents[1]));
   write_hash_range(out, shard);
   out.key("SequenceNumberRange").begin_object();
   out.member("StartingSequenceNumber", Sequence{shard.number, shard.first_ordinal}.text());
-  if (shard.closed) out.member("EndingSequenceNumber", Sequence{shard.number, shard.last_ordinal}.text());
+  if (shard.closed && *shard.closed < as_of)
+    out.member("EndingSequenceNumber", Sequence{shard.number, shard.last_ordinal}.text());
   out.end_object().end_object();
 }
 
@@ -91,7 +92,7 @@ Stream& FakeKinesis::stream(std::string_view name) {
 
 Sequence FakeKinesis::put(std::string_view stream_name, std::string partition_key, std::string data) {
   Stream& target = stream(stream_name);
-  Shard& shard = target.shard_for(hash_of(partition_key));
+  Shard& shard = route(target, hash_of(partition_key));
   return target.put(shard, std::move(partition_key), std::move(data), world_.wall_time());
 }
 
@@ -117,6 +118,16 @@ Shard& FakeKinesis::shard_of(Stream& stream, std::string_view id) const {
     throw Refusal("ResourceNotFoundException", fmt::format("Shard {} in stream {} does not exist", id, stream.name));
   }
   return stream.shards[*number];
+}
+
+Shard& FakeKinesis::shard_to_read(Stream& stream, std::string_view id) {
+  if (not_found_chance > 0 && random_.chance(not_found_chance))
+    throw Refusal("ResourceNotFoundException", fmt::format("Shard {} in stream {} does not exist", id, stream.name));
+  return shard_of(stream, id);
+}
+
+Shard& FakeKinesis::route(Stream& stream, HashKey hash) {
+  return stream.auto_distribution ? stream.shards[random_.pick(stream.open_shards())] : stream.shard_for(hash);
 }
 
 void FakeKinesis::require_quota(bool available, const char* error_type) {
@@ -176,6 +187,7 @@ std::string FakeKinesis::describe(Json request) {
       .member("StreamStatus", world_.now() < described.active_at ? busy : "ACTIVE")
       .member("StreamCreationTimestamp", std::floor(epoch_seconds(described.created)))
       .member("RetentionPeriodHours", std::chrono::ceil<std::chrono::hours>(described.retention).count())
+      .member("RecordDistributionStrategy", described.auto_distribution ? "AUTO" : "USER_PARTITION_KEY")
       .member("OpenShardCount", described.open_shards().size())
       .member("MaxRecordSizeInKiB", max_reply_bytes >> 10)
       .member("EncryptionType", "NONE");
@@ -200,6 +212,11 @@ std::string FakeKinesis::list_shards(Json request) {
     if (type.ends_with("TIMESTAMP")) cursor.from = std::max(horizon(listed), read_timestamp(filter["Timestamp"]));
     if (type == "AT_LATEST") cursor.from = world_.wall_time() + 1ms;
     if (type.starts_with("AT_")) cursor.to = cursor.from;
+    if (listing_lag > Duration{} && !type.starts_with("AT_")) {
+      cursor.to = std::chrono::floor<std::chrono::milliseconds>(world_.wall_time() - listing_lag);
+      cursor.from = std::min(cursor.from, cursor.to);
+      cursor.ordinal = 1;
+    }
     const Json after = type == "AFTER_SHARD_ID" ? filter["ShardId"] : request["ExclusiveStartShardId"];
     while (after && cursor.shard < listed.shards.size() && shard_id(cursor.shard) <= after.text()) ++cursor.shard;
   }
@@ -213,7 +230,7 @@ std::string FakeKinesis::list_shards(Json request) {
     const bool too_new = !shard.parents.empty() && shard.opened >= cursor.to;
     if (too_new || expired(listed, shard) || (shard.closed && *shard.closed < cursor.from)) continue;
     if (room-- == 0) return out.end_array().member("NextToken", token(cursor)).end_object().take();
-    write_shard(out, shard);
+    write_shard(out, shard, cursor.ordinal == 1 ? cursor.to : WallTime::max());
   }
   return out.end_array().end_object().take();
 }
@@ -238,7 +255,7 @@ FakeKinesis::Cursor FakeKinesis::start_of(Stream& stream, const Shard& shard, st
 
 std::string FakeKinesis::get_iterator(Json request) {
   Stream& named = stream_named_by(request);
-  Shard& shard = shard_of(named, request["ShardId"].text());
+  Shard& shard = shard_to_read(named, request["ShardId"].text());
   require_quota(shard.iterators.take(world_.now()), over_throughput);
   const Cursor cursor = start_of(named, shard, request["ShardIteratorType"].text(), request["StartingSequenceNumber"],
                                  request["Timestamp"]);
@@ -260,7 +277,7 @@ FakeKinesis::Read FakeKinesis::write_records(JsonWriter& out, Cursor& cursor, co
         .member("ApproximateArrivalTimestamp", epoch_seconds(next->arrival))
         .key("Data")
         .base64(next->data);
-    out.member("PartitionKey", next->partition_key);
+    if (!next->partition_key.empty()) out.member("PartitionKey", next->partition_key);
     out.member("SequenceNumber", Sequence{shard.number, next->ordinal}.text()).end_object();
     bytes += next->data.size();
     cursor.ordinal = next->ordinal + 1;
@@ -278,9 +295,11 @@ FakeKinesis::Read FakeKinesis::write_records(JsonWriter& out, Cursor& cursor, co
 std::string FakeKinesis::get_records(Json request) {
   const size_t limit = read_count(request["Limit"], max_reply_records);
   Cursor cursor = read_token(request["ShardIterator"].text(), "ExpiredIteratorException");
-  Shard& shard = shard_of(*cursor.stream, shard_id(cursor.shard));
+  Shard& shard = shard_to_read(*cursor.stream, shard_id(cursor.shard));
   const Duration now = world_.now();
   require_quota(shard.read_debt_until <= now && shard.reads.take(now), over_throughput);
+  if (false_end_chance > 0 && random_.chance(false_end_chance) && falsely_ended_.insert(&shard).second)
+    return R"({"Records":[],"MillisBehindLatest":0})";
 
   JsonWriter out;
   const Read read = write_records(out.begin_object(), cursor, shard, limit);
@@ -296,7 +315,7 @@ void FakeKinesis::put_entry(Stream& stream, Json entry, JsonWriter& out, size_t&
   const std::string_view key = entry["PartitionKey"].text();
   std::string data = *from_base64(entry["Data"].text());
   Shard& shard =
-      stream.shard_for(entry["ExplicitHashKey"] ? parse_hash_key(entry["ExplicitHashKey"].text()) : hash_of(key));
+      route(stream, entry["ExplicitHashKey"] ? parse_hash_key(entry["ExplicitHashKey"].text()) : hash_of(key));
   const Duration now = world_.now();
   out.begin_object();
   if (!enforce_quotas || (shard.records_written.take(now) && shard.bytes_written.take(now, key.size() + data.size()))) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "simulation/fakes/stream.hpp"
@@ -35,6 +36,14 @@ class FakeKinesis final : public Service {
   size_t records_per_event = 1000;
   bool enforce_quotas = true;
 
+  // Odd replies.
+  /// The chance that a shard which exists is not found by a read.
+  double not_found_chance = 0;
+  /// The chance that GetRecords gives neither records, nor an iterator, nor children. No shard does so twice.
+  double false_end_chance = 0;
+  /// ListShards shows the stream as it was this long ago.
+  Duration listing_lag{};
+
   /// Calls and written records that a quota refused.
   size_t throttled = 0;
   size_t bytes_read = 0;
@@ -44,6 +53,7 @@ class FakeKinesis final : public Service {
   struct Cursor {
     Stream* stream;
     size_t shard = 0;
+    /// For a listing, 1 if it is out of date, and so shows the shards as they were at `to`.
     uint64_t ordinal = 0;
     /// Records that arrived before `from` are passed over. A listing has the shards open at some time in the range.
     WallTime from{};
@@ -61,6 +71,9 @@ class FakeKinesis final : public Service {
 
   Stream& stream_named_by(Json request);
   Shard& shard_of(Stream& stream, std::string_view id) const;
+  /// The same for a reader, which may be told that there is none.
+  Shard& shard_to_read(Stream& stream, std::string_view id);
+  Shard& route(Stream& stream, HashKey hash);
   WallTime horizon(const Stream& stream) const;
   bool expired(const Stream& stream, const Shard& shard) const;
   void require_quota(bool available, const char* error_type);
@@ -95,6 +108,7 @@ class FakeKinesis final : public Service {
   std::map<std::string, Stream, std::less<>> streams_;
   /// By the ARN without its time.
   std::map<std::string, Consumer, std::less<>> consumers_;
+  std::set<const Shard*> falsely_ended_;
   Quota descriptions_{20};
   Quota listings_{1000};
 };

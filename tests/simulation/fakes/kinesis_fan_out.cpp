@@ -85,7 +85,7 @@ BodySource FakeKinesis::open(std::string_view operation, Json request) {
   Consumer& consumer = active_consumer(request["ConsumerARN"].text());
   const size_t name_at = consumer.arn.find('/') + 1;
   Stream& named = stream(consumer.arn.substr(name_at, consumer.arn.find('/', name_at) - name_at));
-  const Shard& shard = shard_of(named, request["ShardId"].text());
+  const Shard& shard = shard_to_read(named, request["ShardId"].text());
   const Json start = request["StartingPosition"];
   const Cursor cursor = start_of(named, shard, start["Type"].text(), start["SequenceNumber"], start["Timestamp"]);
 

@@ -33,6 +33,7 @@ struct Sequence {
 struct StoredRecord {
   uint64_t ordinal = 0;
   WallTime arrival;
+  /// Empty if it has none.
   std::string partition_key;
   std::string data;
 };
@@ -93,6 +94,8 @@ class Stream {
   /// Until then its status is CREATING, or UPDATING if it has been resharded.
   Duration active_at{};
   bool resharded = false;
+  /// `RecordDistributionStrategy` is AUTO: records go to any open shard, and need no key.
+  bool auto_distribution = false;
   /// Indexed by number.
   std::deque<Shard> shards;
 

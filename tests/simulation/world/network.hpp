@@ -24,6 +24,8 @@ enum class Fault {
   applied_then_error,   ///< It is applied, yet gets a 500.
   expired_credentials,  ///< It is not applied.
   denied,               ///< It is not applied, for want of a permission.
+  error_page,           ///< It is not applied, and gets a proxy's web page with status 404.
+  welcome_page,         ///< The same with status 200.
 };
 
 /// A request on its way.

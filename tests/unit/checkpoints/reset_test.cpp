@@ -5,8 +5,8 @@
 
 #include "checkpoints/import.hpp"
 #include "checkpoints/liveness.hpp"
-#include "checkpoints/seeker.hpp"
 #include "consumer/worker.hpp"
+#include "kinesis/seeker.hpp"
 #include "simulation/cloud.hpp"
 
 namespace tailrace::checkpoints {
@@ -230,10 +230,36 @@ TEST(Reset, FindsTheEndOfABusyPastWithoutReadingIt) {
   }
   scene.cloud.world.run_for(13h);
   kinesis::Stream stream(scene.kinesis, "orders");
-  const Place place = scene.process.run(seek(stream, {shard_id(0)}, Start::latest(), scene.now() - 25h));
+  const kinesis::Place place =
+      scene.process.run(kinesis::seek(stream, {shard_id(0)}, Start::latest(), scene.now() - 25h));
   EXPECT_EQ(place.checkpoint, Position(last.text()));
   EXPECT_LT(scene.cloud.kinesis.bytes_read, 40);
   EXPECT_EQ(scene.cloud.kinesis.throttled, 0);
+}
+
+TEST(Reset, StoresTheRecordBeforeTheFirstWantedOne) {
+  Scene scene(1, 1);
+  scene.read();
+  const WallTime before_all = scene.now();
+  scene.produce();
+  const simulation::Sequence last_unwanted = scene.cloud.kinesis.put("orders", "key", "data");
+  scene.cloud.world.run_for(3h);
+  const WallTime target = scene.now();
+  scene.produce();
+  scene.read();
+  EXPECT_EQ(scene.plan(Start::at(target)).at(0).after->checkpoint, Position(last_unwanted.text()));
+  EXPECT_EQ(scene.plan(Start::at(before_all)).at(0).after->checkpoint, Position::trim_horizon());
+}
+
+TEST(Reset, DoesNotTakeOneFalseEndForTheEndOfAShard) {
+  Scene scene(1, 1);
+  scene.read();
+  const WallTime target = scene.now();
+  scene.produce();
+  scene.stream.split(0, scene.now());
+  scene.cloud.kinesis.false_end_chance = 1;
+  scene.reset(Start::at(target));
+  EXPECT_EQ(scene.read(), scene.sent);
 }
 
 TEST(Reset, GivesWayToAWorkerThatStartsAfterThePlanWasMade) {

@@ -1,15 +1,12 @@
-#include "checkpoints/seeker.hpp"
+#include "kinesis/seeker.hpp"
 
 #include <algorithm>
 
 #include "kinesis/records_reply.hpp"
 #include "runtime/backoff.hpp"
 
-namespace tailrace::checkpoints {
+namespace tailrace::kinesis {
 namespace {
-
-using kinesis::Cursor;
-using kinesis::RecordsReply;
 
 /// A shard serves five reads a second.
 constexpr Duration pause_between_reads = 250ms;
@@ -23,15 +20,16 @@ constexpr auto clock_margin = 2000ms;
 Cursor at_time(WallTime time) { return {.type = "AT_TIMESTAMP", .time = time}; }
 
 struct Passage {
-  /// Just before the first wanted record, or at the shard's end. Nothing if reading came to the tip instead.
-  std::optional<Place> found{};
   /// The last record that was passed over, or `TRIM_HORIZON`.
   Position passed{};
+  /// When the first wanted record arrived. Nothing if reading came to the tip or to the shard's end instead.
+  std::optional<WallTime> next_arrival{};
+  bool at_shard_end = false;
 };
 
 class Seeker {
  public:
-  Seeker(kinesis::Stream& stream, kinesis::Shard shard)
+  Seeker(Stream& stream, Shard shard)
       : stream_(stream), runtime_(stream.client().runtime()), shard_(std::move(shard)) {}
 
   /// Reads on to the first record that arrived from `wanted` on. In an empty stretch, it gives up once past `bound`.
@@ -39,18 +37,18 @@ class Seeker {
     std::string iterator = co_await stream_.shard_iterator(shard_.id, std::move(cursor));
     Passage passage;
     for (int limit = 1;;) {
-      const RecordsReply reply = co_await read(iterator, limit);
+      RecordsReply reply = co_await read(iterator, limit);
+      if (reply.ends_without_children()) reply = co_await read(iterator, limit);
       for (const Record& record : reply.records) {
         if (record.arrival_time() >= wanted) {
-          // A checkpoint is exclusive, and -1 comes before every record of an aggregate.
-          passage.found = {Position(record.sequence_number(), -1), record.arrival_time()};
+          passage.next_arrival = record.arrival_time();
           co_return passage;
         }
         passage.passed = record.position();
       }
-      if (reply.ends_shard()) passage.found = {Position::shard_end()};
-      if (passage.found || is_last(reply, bound)) co_return passage;
-      if (reply.stored_records > 0) limit = kinesis::max_records_per_read;
+      passage.at_shard_end = reply.ends_shard();
+      if (passage.at_shard_end || is_last(reply, bound)) co_return passage;
+      if (reply.stored_records > 0) limit = max_records_per_read;
       iterator = reply.next_iterator;
     }
   }
@@ -93,7 +91,7 @@ class Seeker {
     const Cursor cursor = at_time(from);
     const Passage passage = co_await read_on(cursor, from, bound);
     // One that has come since the search began says nothing about those before it.
-    co_return passage.found&& passage.found->next_arrival < bound ? passage.found->next_arrival : std::nullopt;
+    co_return passage.next_arrival < bound ? passage.next_arrival : std::nullopt;
   }
 
   Task<RecordsReply> read(std::string iterator, int limit) {
@@ -102,22 +100,22 @@ class Seeker {
     for (Backoff backoff(500ms, 5s);;) {
       Result<HttpResponse> response = co_await attempt(stream_.get_records(iterator, limit));
       next_read_ = runtime_.now() + pause_between_reads;
-      if (response) co_return kinesis::decode_records_reply(std::move(response->body), {});
+      if (response) co_return decode_records_reply(std::move(response->body), {});
       if (!aws::is_transient(response.error()) || runtime_.now() >= deadline) throw response.error();
       co_await runtime_.sleep(backoff.next(runtime_));
     }
   }
 
-  kinesis::Stream& stream_;
+  Stream& stream_;
   Runtime& runtime_;
-  kinesis::Shard shard_;
+  Shard shard_;
   int reads_at_tip_ = 0;
   Instant next_read_ = runtime_.now();
 };
 
 }  // namespace
 
-Task<Place> seek(kinesis::Stream& stream, kinesis::Shard shard, Start target, WallTime horizon) {
+Task<Place> seek(Stream& stream, Shard shard, Start target, WallTime horizon) {
   const bool to_latest = target.kind == Start::Kind::latest;
   if (target.kind == Start::Kind::oldest) co_return Place{};
   if (to_latest && !shard.open) co_return Place{Position::shard_end()};
@@ -126,15 +124,23 @@ Task<Place> seek(kinesis::Stream& stream, kinesis::Shard shard, Start target, Wa
   const WallTime now = stream.client().service_time();
   const WallTime wanted = to_latest ? now + clock_margin : target.time;
   const WallTime from = std::clamp(wanted, std::min(horizon, now), now);
-  if (!to_latest) {
+  if (!shard.open) {
+    // Most closed shards have no wanted record, and that is quicker to see than where their last one is.
     const Cursor cursor = from <= horizon ? Cursor{} : at_time(from);
-    const Passage ahead = co_await seeker.read_on(cursor, wanted);
-    if (ahead.found) co_return *ahead.found;
+    if ((co_await seeker.read_on(cursor, wanted)).at_shard_end) co_return Place{Position::shard_end()};
   }
-  // No wanted record has come yet. LATEST would lose those that come before a Java worker starts.
+  // The checkpoint is always a whole record that is not wanted. Java would skip from anything else: it takes LATEST
+  // anew at each start, and after a reconnection it passes over the checkpoint's record whatever its sub-sequence
+  // number says.
   const Cursor cursor = co_await seeker.near_last_record(from, horizon);
   const Passage last = co_await seeker.read_on(cursor, wanted);
-  co_return last.found.value_or(Place{last.passed});
+  co_return Place{last.at_shard_end ? Position::shard_end() : last.passed, last.next_arrival};
 }
 
-}  // namespace tailrace::checkpoints
+Task<Position> last_record_before(Stream& stream, std::string shard_id, WallTime time, WallTime horizon) {
+  Seeker seeker(stream, {.id = std::move(shard_id)});
+  const Cursor cursor = co_await seeker.near_last_record(time, horizon);
+  co_return (co_await seeker.read_on(cursor, time, time)).passed;
+}
+
+}  // namespace tailrace::kinesis
