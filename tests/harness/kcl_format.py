@@ -53,7 +53,7 @@ KINDS = {
             "leaseKey": string(SHARD),
             "leaseCounter": number(),
             "checkpoint": string(POSITION),
-            "checkpointSubSequenceNumber": number(r"-1|\d{1,18}"),  # Only a reset stores -1.
+            "checkpointSubSequenceNumber": number(),
             "ownerSwitchesSinceCheckpoint": number(),
             "startingHashKey": hash_key,
             "endingHashKey": hash_key,

@@ -158,10 +158,10 @@ def test_a_stream_can_be_named_by_its_arn(aws, tailrace, name):
 
 
 @pytest.mark.parametrize("with_app", [False, True], ids=["reader", "worker"])
-def test_reading_starts_at_the_latest_record_by_default(aws, tailrace, network, name, table, with_app):
+def test_reading_starts_at_the_latest_record(aws, tailrace, network, name, table, with_app):
     aws.put(aws.create_stream(name), b"old")
-    time.sleep(1.1)
-    flags = ["--app", table.name] if with_app else []
+    time.sleep(2)  # `latest` errs early, by up to a second and the time of one reply.
+    flags = ["--app", table.name, "--from", "latest"] if with_app else []
     reader = tailrace.start("consume", name, "--count", 1, *flags, aws=network.aws)
     wait_for("the first read", lambda: "GetRecords" in network.kinesis.operations())
     aws.put(name, b"new")

@@ -15,7 +15,7 @@ constexpr size_t most_open_shards = 10;
 constexpr size_t small_budget = size_t{256} << 10;
 constexpr Duration time_to_settle = 3min;
 
-constexpr std::array<std::pair<Fault, std::string_view>, 8> network_faults{{
+constexpr std::array<std::pair<Fault, std::string_view>, 10> network_faults{{
     {Fault::delayed, "delayed"},
     {Fault::unreachable, "unreachable"},
     {Fault::request_lost, "requests lost"},
@@ -24,6 +24,8 @@ constexpr std::array<std::pair<Fault, std::string_view>, 8> network_faults{{
     {Fault::throttled, "throttled"},
     {Fault::server_error, "server errors"},
     {Fault::applied_then_error, "applied, then errors"},
+    {Fault::error_page, "a proxy's 404"},
+    {Fault::welcome_page, "a proxy's 200"},
 }};
 
 /// One seed's run. Each seed enables only some kinds of fault, since all at once would mask each other.
@@ -111,6 +113,7 @@ class Chaos {
     if (random_.chance(0.3)) cloud.dynamodb.page_items = random_.between(2, 6);
     if (random_.chance(0.3)) cloud.kinesis.shards_per_page = random_.between(2, 4);
     if (random_.chance(0.4)) cloud.kinesis.short_reply_chance = 0.3;
+    fleet_.stream.auto_distribution = random_.chance(0.2);
   }
 
   void choose_actions() {
@@ -118,7 +121,8 @@ class Chaos {
       std::ranges::copy_if(kinds, std::back_inserter(actions_), [&](Action) { return random_.chance(0.6); });
     };
     actions_ = {&Chaos::add_worker};
-    sometimes({&Chaos::stop, &Chaos::reshard, &Chaos::reshard, &Chaos::jump_clock, &Chaos::pause_reading});
+    sometimes({&Chaos::stop, &Chaos::reshard, &Chaos::reshard, &Chaos::jump_clock, &Chaos::pause_reading,
+               &Chaos::switch_distribution, &Chaos::reply_oddly});
     if (gentle_) return;
     sometimes(
         {&Chaos::crash, &Chaos::pause, &Chaos::disturb_network, &Chaos::disturb_network, &Chaos::expire_credentials});
@@ -193,6 +197,7 @@ class Chaos {
     note("start " + id);
     Process& process = fleet_.start(id).process;
     if (random_.chance(0.2)) process.clock_skew = random_.between(-20min, 20min);
+    if (random_.chance(0.2)) process.clock_skew = random_.between(0s, 2s);  // Too little for a Date header to show.
     process.work_delay = random_.pick(std::array{1ms, 1ms, 50ms});
   }
 
@@ -254,6 +259,29 @@ class Chaos {
                 .until = std::min(calm_at_, world().now() + spell())});
     note(fmt::format("{} for '{}' on '{}', with chance {}, until {:.3f}", name, trouble.worker, trouble.matching,
                      trouble.chance, to_seconds(trouble.until)));
+  }
+
+  void switch_distribution(const std::string& /*worker*/) {
+    bool& is_auto = fleet_.stream.auto_distribution;
+    is_auto = !is_auto;
+    note(is_auto ? "distribute records as AUTO does" : "distribute records by key");
+  }
+
+  /// They do most harm around a reshard, when a shard that is new looks like one that has gone.
+  void reply_oddly(const std::string& worker) {
+    FakeKinesis& kinesis = fleet_.cloud.kinesis;
+    kinesis.not_found_chance = random_.pick(std::array{0.0, 0.3, 1.0});
+    kinesis.false_end_chance = random_.pick(std::array{0.0, 0.3});
+    kinesis.listing_lag = random_.pick(std::array{0s, 5s, 60s});
+    const Duration length = spell();
+    note(fmt::format(
+        "for {:.3f} s, shards are not found with chance {} and end falsely with chance {}, and listings are {} s old",
+        to_seconds(length), kinesis.not_found_chance, kinesis.false_end_chance, to_seconds(kinesis.listing_lag)));
+    world().after(length, [&kinesis] {
+      kinesis.not_found_chance = kinesis.false_end_chance = 0;
+      kinesis.listing_lag = {};
+    });
+    if (random_.chance(0.5)) reshard(worker);
   }
 
   void delete_lease(const std::string& /*worker*/) {
@@ -330,8 +358,8 @@ class Chaos {
 
   Random random_;
   Fleet fleet_;
-  /// Only what must cause no duplicate: clean stops, pauses of reading, reshards, clock jumps, stale reads and failing
-  /// handlers.
+  /// Only what must cause no duplicate: clean stops, pauses of reading, reshards, clock jumps, odd replies, stale reads
+  /// and failing handlers.
   bool gentle_ = false;
   std::vector<Action> actions_;
   double ambush_chance_ = 0;

@@ -17,7 +17,7 @@ std::string protobuf_field(int number, std::string_view bytes) {
   return field.append(1, static_cast<char>(length)).append(bytes);
 }
 
-/// Every inner record has the one explicit hash key, which keeps it in its shard's range.
+/// Every inner record has the one explicit hash key.
 std::string aggregate(const std::vector<std::string>& payloads, HashKey hash) {
   std::string message = protobuf_field(1, "key") + protobuf_field(2, fmt::to_string(hash));
   for (const std::string& payload : payloads) {
@@ -67,8 +67,11 @@ void Ledger::produce(size_t shard, size_t count, size_t bytes_each) {
     payload.resize(std::max(payload.size(), bytes_each), '.');
   }
   Shard& target = stream_.shards[shard];
-  std::string data = count == 1 ? std::move(payloads[0]) : aggregate(payloads, target.first_hash);
-  const Sequence sequence = stream_.put(target, "key", std::move(data), world_.wall_time());
+  // An AUTO stream takes records without a key, and puts aggregates in shards that their keys do not belong to.
+  const bool by_key = !stream_.auto_distribution;
+  std::string data =
+      count == 1 ? std::move(payloads[0]) : aggregate(payloads, by_key ? target.first_hash : target.last_hash + 1);
+  const Sequence sequence = stream_.put(target, by_key ? "key" : "", std::move(data), world_.wall_time());
   for (size_t sub = 0; sub < count; ++sub) entries.push_back({sequence.ordinal, sub, !optional_records});
   records_ += count;
   advance(book(shard));

@@ -164,6 +164,27 @@ TEST(ManyStreams, OneThatIsDeletedLosesItsLeasesOnlyOnceUnlisted) {
   EXPECT_EQ(app.delivered, app.sent);
 }
 
+TEST(ManyStreams, OneThatIsUnlistedKeepsItsLeasesThroughAPassingNotFound) {
+  Streams app;
+  app.start("one");
+  app.run_with_traffic(10s);
+  app.set_list({oldest("orders")});
+  app.cloud.network.choose_fault = [](const simulation::Call& call) {
+    return call.operation == "DescribeStreamSummary" ? simulation::Fault::error_page : simulation::Fault::none;
+  };
+  app.run_with_traffic(5min);
+  EXPECT_EQ(app.items_of("refunds"), 2) << "a proxy's 404 is never the service's word";
+
+  app.cloud.network.choose_fault = nullptr;
+  app.flowing.pop_back();
+  app.cloud.kinesis.delete_stream("refunds");
+  while (!testing::Value(app.warnings, Contains(HasSubstr("seems to be gone"))) && app.items_of("refunds") > 0)
+    app.run_with_traffic(2s);
+  app.cloud.kinesis.create_stream("refunds", 2);
+  app.run_with_traffic(5min);
+  EXPECT_EQ(app.items_of("refunds"), 2) << "the service's word counts only when it is repeated";
+}
+
 TEST(ManyStreams, ANewStreamOfAnOldNameIsNotReadFromTheOldCheckpoints) {
   Streams app;
   app.start("one");

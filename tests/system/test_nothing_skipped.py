@@ -1,0 +1,166 @@
+"""Default settings skip no record, wherever reading begins and whatever one reply says."""
+
+import email.utils
+import time
+
+import pytest
+from aws_kinesis_agg.aggregator import RecordAggregator
+
+from harness.aws import shard_id
+from harness.processes import EVEN
+from harness.proxy import Proxy, Reply, refuse
+from harness.streams import ManyStreams
+from harness.waiting import wait_for
+
+QUICK_ELECTION = ["--set", "dynamoDbLockBasedLeaderLeaseDurationInMillis=2000"]
+
+
+def error_page(call, forward):
+    return Reply(b"<html><body>404 Not Found</body></html>", 404, {"content-type": "text/html"})
+
+
+def test_an_aggregate_with_keys_of_several_shards_is_delivered_unless_dropping_is_asked_for(aws, tailrace, name):
+    aggregator = RecordAggregator()
+    for key in "abcd":
+        aggregator.add_user_record(key, key.encode())
+    _, _, aggregate = aggregator.clear_and_get().get_contents()
+    aws.create_stream(name, 4)
+    for _ in range(2):
+        aws.put(name, aggregate)
+    everything = ("consume", name, "--from", "oldest", "--until-caught-up")
+
+    result = tailrace.run(*everything)
+    assert result.stdout.split() == [b"a", b"b", b"c", b"d"] * 2
+    assert result.stderr.count("aggregates with keys of other shards") == 1
+    as_java = tailrace.run(*everything, "--set", "onMisroutedAggregate=drop")
+    assert as_java.stdout == b""
+    assert "they are dropped" in as_java.stderr
+
+
+def test_a_new_application_begins_with_the_backlog_and_says_so_once(aws, tailrace, name, table):
+    aws.put(aws.create_stream(name), b"backlog")
+    command = ("consume", name, "--app", table.name, "--until-caught-up")
+    first = tailrace.run(*command)
+    assert first.stdout == b"backlog\n"
+    assert f"application '{table.name}' is new to stream '{name}', and begins with the oldest record" in first.stderr
+    again = tailrace.run(*command)
+    assert (again.stdout, "is new" in again.stderr) == (b"", False)
+
+
+def test_latest_of_many_streams_outlives_a_leader_that_made_no_lease(aws, tailrace, network, name, table):
+    aws.put(aws.create_stream(name), b"old")
+    time.sleep(2)
+    command = ("consume", name, "--multi-stream", "--from", "latest", "--app", table.name, *QUICK_ELECTION)
+    rule = network.kinesis.inject(refuse("InternalFailure", status=500), "ListShards")
+    first = tailrace.start(*command, aws=network.aws)
+    wait_for("the leader to list the shards", lambda: rule.hits)
+    first.kill()
+    assert table.leases() == {}
+
+    sent = [str(number).encode() for number in range(50)]
+    for data in sent:
+        aws.put(name, data)
+    time.sleep(2)
+    assert tailrace.run(*command, "--until-caught-up").stdout.split() == sent
+
+
+@pytest.mark.parametrize("seconds", [1, 2])
+def test_latest_skips_nothing_when_the_clock_is_ahead(aws, tailrace, name, seconds):
+    """Every time that the service gives or takes is moved, so that its clock is behind ours."""
+
+    def service_behind(call, forward):
+        request = call.json
+        for holder in (request, request.get("ShardFilter", {})):
+            if "Timestamp" in holder:
+                holder["Timestamp"] += seconds
+        call.body = Reply.of(request).body
+        reply = forward(call)
+        reply.headers["date"] = email.utils.formatdate(time.time() - seconds, usegmt=True)
+        if call.operation == "DescribeStreamSummary" and not sent:
+            sent.append(aws.put(name, b"just after the launch"))
+        return reply
+
+    sent = []
+    aws.create_stream(name)
+    with Proxy(aws.kinesis) as proxy:
+        proxy.inject(service_behind)
+        reader = tailrace.start("consume", name, "--count", 1, aws=aws.but(kinesis=proxy.url))
+        wait_for("the first read", lambda: "GetRecords" in proxy.operations())
+        time.sleep(seconds)
+        aws.put(name, b"later")
+        assert (reader.wait(), reader.output) == (0, [b"just after the launch"])
+
+
+def test_a_proxys_404_deletes_no_checkpoint_of_an_unlisted_stream(tailrace, network, name, table):
+    streams = ManyStreams(tailrace, [f"{name}-a", f"{name}-b"])
+    listed, unlisted = streams.names
+    streams.traffic.send(3)
+    tailrace.run("consume", listed, unlisted, "--app", table.name, "--from", "oldest", "--until-caught-up")
+    before = {key: table.checkpoint(key) for key in table.leases()}
+    answered = []
+
+    def once_for_the_unlisted(call, forward):
+        if unlisted.encode() not in call.body or answered:
+            return forward(call)
+        answered.append(call)
+        return error_page(call, forward)
+
+    network.kinesis.inject(once_for_the_unlisted, "DescribeStreamSummary")
+    worker = tailrace.start("consume", listed, "--multi-stream", "--app", table.name, aws=network.aws)
+    wait_for("the odd reply", lambda: answered)
+    time.sleep(3)
+    worker.stop()
+    assert {key: table.checkpoint(key) for key in table.leases()} == before
+
+
+def test_a_child_that_is_neither_found_nor_listed_at_first_is_read(aws, tailrace, network, name, table):
+    aws.create_stream(name)
+    old_listing = Reply.of({"Shards": list(aws.shards(name).values())})
+    aws.put(name, b"parent")
+    tailrace.run("consume", name, "--app", table.name, "--from", "oldest", "--until-caught-up")
+    aws.split(name, shard_id(0))
+    child = aws.put(name, b"child")["ShardId"]
+    refused = []
+
+    def not_found_once(call, forward):
+        if call.json["ShardId"] != child or refused:
+            return forward(call)
+        refused.append(call)
+        network.kinesis.inject(lambda *_: old_listing, "ListShards", times=1)
+        return refuse("ResourceNotFoundException")(call, forward)
+
+    network.kinesis.inject(not_found_once, "GetShardIterator")
+    result = tailrace.run("consume", name, "--app", table.name, "--until-caught-up", aws=network.aws)
+    assert refused
+    assert result.stdout == b"child\n"
+    assert table.checkpoint(child)[0].isdigit()
+
+
+def test_the_leader_reopens_a_lease_that_was_ended_while_its_shard_is_open(aws, tailrace, name, table):
+    command = ("consume", aws.create_stream(name), "--app", table.name, "--from", "oldest")
+    tailrace.run(*command, "--until-caught-up")
+    table.put(table.leases()[shard_id(0)] | {"checkpoint": {"S": "SHARD_END"}})
+    aws.put(name, b"rescued")
+    result = tailrace.run(*command, "--count", 1, timeout=60)
+    assert result.stdout == b"rescued\n"
+    assert "was marked finished, but the shard is open" in result.stderr
+
+
+def test_a_running_worker_refuses_a_stream_that_was_replaced_in_an_outage(aws, tailrace, network, name, table):
+    kinesis = aws.client("kinesis")
+    aws.put(aws.create_stream(name), b"old")
+    worker = tailrace.worker(name, table.name, "a", settings=EVEN, aws=network.aws)
+    worker.wait_for_lines(1)
+
+    outage = network.kinesis.inject(lambda *_: None)
+    wait_for("the outage", lambda: outage.hits)
+    time.sleep(2)
+    kinesis.delete_stream(StreamName=name)
+    wait_for("the stream to go", lambda: name not in kinesis.list_streams(Limit=10_000)["StreamNames"])
+    aws.put(aws.create_stream(name), b"new")
+    time.sleep(2)
+    network.heal()
+
+    assert worker.wait(30) == 1
+    assert f"stream '{name}' was deleted, and made again" in worker.log
+    assert len(worker.lines) == 1
