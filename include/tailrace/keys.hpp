@@ -58,7 +58,7 @@ class Target {
 };
 
 /// A field is named by its CSV header or its dotted JSON path. Case, spaces and punctuation need not match, and the
-/// last part of a path is enough if it is unambiguous.
+/// last part of a path is enough if it is unambiguous. A Keyspaces table's columns are fed as KeyspacesSink feeds them.
 struct Options {
   /// When each request is made. By default a field with a usual name, or else the table's timestamp column.
   std::string time_field{};
@@ -68,7 +68,7 @@ struct Options {
   std::optional<std::string> operation_field{};
   /// The bytes written or read, for traffic that gives sizes in place of values.
   std::string size_field{};
-  /// The field of each column whose name differs from it.
+  /// The field of each column whose name differs from it. For Keyspaces, by its whole path.
   std::map<std::string, std::string> fields{};
   /// The columns to try in better keys, at most 8. By default the sort key, then other short scalar columns.
   std::vector<std::string> candidate_columns{};
@@ -87,6 +87,8 @@ struct Options {
   bool skip_bad_rows = false;
   /// Called now and then with the number of rows so far.
   std::function<void(uint64_t rows)> on_progress{};
+  /// For a stream in `AUTO` mode, which spreads its records evenly over its shards whatever their keys.
+  bool ignore_partition_keys = false;
 };
 
 /// Collects traffic, in any order, and then replays it. Use it from one thread at a time.
@@ -100,7 +102,8 @@ class Advisor {
   /// Adds a file of CSV or JSON lines, in UTF-8. Errors name the line.
   void read(std::istream& traffic);
   /// Adds a stream's record as one write at `arrival`, or at `Options::time_field` if that is set.
-  /// `data` must be a JSON object unless the target is a stream.
+  /// `data` must be a JSON object unless the target is a stream. Records without a key are spread evenly over its
+  /// shards.
   void add_record(Time arrival, std::string_view partition_key, std::string_view data);
   /// Replays what was added, and leaves the advisor empty. Throws if nothing was.
   Report finish();

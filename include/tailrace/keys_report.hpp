@@ -70,6 +70,10 @@ struct Capacity {
   double on_demand_units_per_hour = 0;
   bool exceeds_new_on_demand_table = false;
   bool exceeds_default_quota = false;
+  /// What the schema provisions, or the most that it lets auto scaling or on-demand give. Empty if it sets no limit.
+  std::optional<uint64_t> allowed{};
+  /// Even with burst.
+  bool exceeds_allowed = false;
 };
 
 /// How one key spreads the traffic.
@@ -123,8 +127,10 @@ struct Report {
 
   std::vector<std::string> notes;        ///< How the input was understood.
   std::vector<std::string> assumptions;  ///< What is modelled rather than known.
+  /// What could not be seen, and could change the verdict.
+  std::vector<std::string> blind_spots{};
 
-  /// Whether anything would be throttled by a partition, or is over a quota.
+  /// Whether anything would be throttled by a partition or by the schema's capacity, is over a quota, or was not seen.
   bool has_problem() const;
 };
 

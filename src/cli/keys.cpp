@@ -108,6 +108,8 @@ keys::Report analyze_traffic(const KeysAnalyzeArguments& arguments) {
   }
   std::optional<StreamSampler> stream;
   if (!arguments.stream.empty()) stream.emplace(arguments.aws, arguments.stream);
+  const bool is_target = stream && arguments.schema.empty() && arguments.key.empty() && !arguments.shards;
+  options.ignore_partition_keys = is_target && !stream->distributes_by_key();
   keys::Advisor advisor(advisor_target(arguments, stream), std::move(options));
   if (sampled) {
     stream->sample(arguments.from, arguments.until, [&](const Record& record) {
@@ -179,7 +181,7 @@ void declare_keys(Command& program) {
       .option("--top", "N", given->top, "How many partitions to list; by default 10")
       .flag("--json", given->json, "Print JSON")
       .option("--html", "FILE", given->html, "Also write a page with a heat map")
-      .flag("--check", given->check, "Exit with 3 if a partition is over its ceiling or a row over a quota")
+      .flag("--check", given->check, "Exit with 3 if anything is throttled, over a quota, or could not be checked")
       .aws_options(given->aws)
       .action([given] { return run_keys_analyze(*given); });
   declare_keys_read(group);

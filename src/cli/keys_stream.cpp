@@ -80,6 +80,10 @@ std::vector<keys::StreamShard> StreamSampler::open_shards() const {
   return open;
 }
 
+bool StreamSampler::distributes_by_key() const {
+  return state_->loop.run(state_->stream.describe()).distributes_by_key;
+}
+
 void StreamSampler::sample(const std::string& from, const std::string& until,
                            const std::function<void(const Record&)>& take) {
   // The service tells its time only to the second.

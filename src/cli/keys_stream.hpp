@@ -18,6 +18,8 @@ class StreamSampler {
   ~StreamSampler();
 
   std::vector<keys::StreamShard> open_shards() const;
+  /// False in `AUTO` mode.
+  bool distributes_by_key() const;
 
   /// Reads every shard from `from` (`oldest`, a time, or if empty five minutes before the end) to `until` (a time,
   /// or if empty now).

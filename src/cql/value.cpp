@@ -8,23 +8,18 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
+#include "cql/moment.hpp"
 #include "cql/wire.hpp"
 #include "support/bytes.hpp"
 #include "support/decimal.hpp"
 #include "support/text.hpp"
-#include "support/time.hpp"
 
 namespace tailrace::cql {
 namespace {
 
-namespace chrono = std::chrono;
-
 // Converting between bases takes quadratic time.
 constexpr int64_t max_digits = 1000;
 constexpr size_t max_number_bytes = 1024;
-constexpr int64_t nanos_a_day = 86'400'000'000'000;
-constexpr int64_t millis_a_day = 86'400'000;
-constexpr int64_t epoch_date = int64_t{1} << 31;  // Dates are unsigned, with 1970 in the middle.
 
 bool append_integer(std::optional<int64_t> value, size_t size, std::string& out) {
   if (!value) return false;
@@ -159,47 +154,10 @@ std::optional<int64_t> parse_boolean(std::string_view text) {
   return std::nullopt;
 }
 
-template <class Unit>
-std::optional<int64_t> count_since_epoch(std::string_view text) {
-  const std::optional<Timestamp> time = parse_calendar_time(text);
-  if (!time) return std::nullopt;
-  return chrono::floor<Unit>(*time).time_since_epoch().count();
-}
-
-/// Nanoseconds since midnight.
-std::optional<int64_t> parse_time_of_day(std::string_view text) {
-  if (!text.contains(':')) return parse_integer(text, 8);
-  const auto micros = count_since_epoch<chrono::microseconds>(fmt::format("1970-01-01 {}", text));
-  if (!micros) return std::nullopt;
-  std::string fraction(text.substr(std::min(text.find_first_of(".,"), text.size() - 1) + 1));
-  fraction.erase(std::min(fraction.find_first_not_of("0123456789"), fraction.size())).resize(9, '0');
-  return (*micros * 1000) + *parse_number<int64_t>(fraction.substr(6));
-}
-
 bool append_moment(Kind kind, std::string_view text, std::string& out) {
-  if (kind == Kind::date) {
-    const auto days = count_since_epoch<chrono::days>(text);
-    return days && append_integer(*days + epoch_date, 4, out);
-  }
-  if (kind == Kind::time) {
-    const std::optional<int64_t> nanos = parse_time_of_day(text);
-    return nanos >= 0 && nanos < nanos_a_day && append_integer(nanos, 8, out);
-  }
-  std::optional<int64_t> millis = parse_number<int64_t>(text);
-  if (!millis) millis = count_since_epoch<chrono::milliseconds>(text);
-  return append_integer(millis ? millis : parse_integer(text, 8), 8, out);
-}
-
-/// Outside the years 1 to 9999 it stays a number.
-std::string decode_timestamp(int64_t millis) {
-  constexpr int64_t year_1 = -62'135'596'800'000;
-  constexpr int64_t year_10000 = 253'402'300'800'000;
-  return millis >= year_1 && millis < year_10000 ? format_time(from_epoch_millis(millis)) : std::to_string(millis);
-}
-
-std::string decode_date(uint32_t days) {
-  const std::string time = decode_timestamp((days - epoch_date) * millis_a_day);
-  return time.contains('T') ? time.substr(0, time.find('T')) : std::to_string(days);
+  if (encode_written_moment(kind, text, out)) return true;
+  const auto unit = evident_unit(kind, text);
+  return unit && encode_counted_moment(kind, text, *unit, out);
 }
 
 }  // namespace
@@ -267,12 +225,9 @@ std::string decode(Kind kind, std::string_view bytes) {
     case Kind::boolean:
       return integer != 0 ? "true" : "false";
     case Kind::date:
-      return decode_date(static_cast<uint32_t>(integer));
     case Kind::time:
-      return fmt::format("{:02}:{:02}:{:02}.{:09}", integer / 3'600'000'000'000, integer / 60'000'000'000 % 60,
-                         integer / 1'000'000'000 % 60, integer % 1'000'000'000);
     case Kind::timestamp:
-      return decode_timestamp(integer);
+      return decode_moment(kind, integer);
     case Kind::uuid:
     case Kind::timeuuid:
       return to_hex(bytes).insert(20, "-").insert(16, "-").insert(12, "-").insert(8, "-");

@@ -16,9 +16,9 @@ using Timestamp = std::chrono::sys_time<std::chrono::microseconds>;
 /// Unlike `parse_time` it keeps microseconds, and is quick enough for every row of a file.
 std::optional<Timestamp> parse_calendar_time(std::string_view text);
 
-/// Appends the protocol's encoding of the scalar that `text` spells, or returns false if it spells none. As in CQL,
-/// a timestamp that is a number counts milliseconds. A decimal loses its trailing zeros, and has at most 1,000 digits.
-/// Values that hold other values are not encoded: their text is appended.
+/// Appends the protocol's encoding of the scalar that `text` spells, or returns false if it spells none. A timestamp,
+/// date or time that is a number needs an `evident_unit`. A decimal loses its trailing zeros, and has at most 1,000
+/// digits. Values that hold other values are not encoded: their text is appended.
 bool encode(Kind kind, std::string_view text, std::string& out);
 
 /// Spells a scalar as `encode` reads it. Throws `Errc::corrupt_data` if the bytes cannot be one.

@@ -8,6 +8,7 @@
 #include "partitions/candidates.hpp"
 #include "partitions/collector.hpp"
 #include "partitions/model.hpp"
+#include "partitions/problems.hpp"
 #include "partitions/traffic_reader.hpp"
 #include "support/text.hpp"
 #include "tailrace/error.hpp"
@@ -84,7 +85,12 @@ std::vector<std::string> spell_key(const Store& store, const Layout& layout, std
 Distribution distribute_over_shards(const Store& store, Trace& trace, const Rules& rules, const Report& report,
                                     uint32_t top) {
   std::vector<uint32_t> shard_of_key(trace.keys.size());
+  size_t stand_ins = 0;
   for (uint32_t key = 0; key < shard_of_key.size(); ++key) {
+    if (Collector::is_stand_in(trace.keys[key])) {
+      shard_of_key[key] = static_cast<uint32_t>(stand_ins++ % store.shards.size());
+      continue;
+    }
     const kinesis::HashKey hash = kinesis::hash_of(trace.keys[key]);
     const auto next = std::ranges::upper_bound(store.shards, hash, {}, [](const auto& shard) { return shard.first; });
     shard_of_key[key] = static_cast<uint32_t>(next - store.shards.begin() - 1);
@@ -194,6 +200,9 @@ class Advisor::Impl {
     if (rules.is_stream)
       report.shards = distribute_over_shards(*store_, traffic.traces.front(), rules, report, options_.top);
     report.assumptions = list_assumptions(*store_, report, rules.unstated_read_bytes);
+    report.blind_spots = store_->blind_spots;
+    std::ranges::move(collector_.blind_spots(), std::back_inserter(report.blind_spots));
+    if (auto doubt = doubt_from_skipped_rows(report)) report.blind_spots.push_back(std::move(*doubt));
     return report;
   }
 
@@ -233,6 +242,7 @@ class Advisor::Impl {
     distribution.name = layout.name;
     for (const size_t column : layout.partition_key) distribution.partition_key.push_back(store_->columns[column].name);
     advise(*store_, layout, collector_.traffic(), replay, rules, distribution);
+    compare_capacity(layout, distribution);
     return distribution;
   }
 
@@ -261,8 +271,11 @@ void Advisor::add_record(Time arrival, std::string_view partition_key, std::stri
 Report Advisor::finish() { return std::exchange(impl_, impl_->fresh())->finish(); }
 
 bool Report::has_problem() const {
-  const auto throttled = [](const Distribution& each) { return each.partitions_over_ceiling > 0; };
-  return !violations.empty() || throttled(main) || std::ranges::any_of(indexes, throttled) ||
+  const auto throttled = [](const Distribution& each) {
+    return each.partitions_over_ceiling > 0 || each.write_capacity.value_or(Capacity{}).exceeds_allowed ||
+           each.read_capacity.value_or(Capacity{}).exceeds_allowed;
+  };
+  return !violations.empty() || !blind_spots.empty() || throttled(main) || std::ranges::any_of(indexes, throttled) ||
          (shards && throttled(*shards));
 }
 

@@ -1,6 +1,7 @@
 #include "partitions/binder.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -14,12 +15,8 @@ constexpr size_t nowhere = SIZE_MAX;
 constexpr size_t max_remembered = 1024;
 constexpr size_t max_path_bytes = 1024;
 
-/// Makes `Device ID`, `deviceId` and `device_id` the same.
-std::string loosen(std::string_view name) {
-  std::string loose = to_lower(name);
-  std::erase_if(loose, [](char c) { return (c & 0x80) == 0 && (c < 'a' || c > 'z') && (c < '0' || c > '9'); });
-  return loose;
-}
+bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
+bool is_punctuation(char c) { return (c & 0x80) == 0 && !is_upper(c) && (c < 'a' || c > 'z') && (c < '0' || c > '9'); }
 
 void add_paths(const Field& field, const std::string& prefix, std::vector<std::pair<std::string, const Field*>>& out) {
   const std::string path = prefix + std::string(field.name.substr(0, max_path_bytes - prefix.size()));
@@ -42,6 +39,86 @@ struct Match {
 
 }  // namespace
 
+std::string loosen(std::string_view name) {
+  std::string loose = to_lower(name);
+  std::erase_if(loose, is_punctuation);
+  return loose;
+}
+
+void for_each_unused(const Row& row, std::span<const Field* const> used,
+                     const std::function<void(const std::string& path, const Field&)>& visit) {
+  const auto look_at = [&](const auto& self, const Field& field, const std::string& prefix) -> void {
+    if (std::ranges::contains(used, &field)) return;
+    const auto lies_within = [&field](const Field* each) {
+      return std::less()(&field, each) && std::less()(each, field.next_sibling());
+    };
+    const std::string path = prefix + std::string(field.name.substr(0, max_path_bytes));
+    if (field.descendants == 0 || std::ranges::none_of(used, lies_within)) return visit(path, field);
+    field.for_each_child([&, inner = path + "."](const Field& child) { self(self, child, inner); });
+  };
+  row.for_each_member([&](const Field& member) { look_at(look_at, member, ""); });
+}
+
+/// The fields of one row, by the names that they answer to.
+class Binder::Search {
+ public:
+  explicit Search(const Row& row) : all_(paths(row)) {
+    for (size_t i = 0; i < all_.size(); ++i) {
+      const std::string& path = all_[i].first;
+      exact_[path].offer(0, i);
+      loose_[loosen(path)].offer(0, i);
+      if (const size_t dot = path.rfind('.'); dot != std::string::npos)
+        last_parts_[loosen(path.substr(dot))].push_back(i);
+    }
+    exact_.erase("");
+    loose_.erase("");
+    last_parts_.erase("");
+  }
+
+  const std::string& path(size_t position) const { return all_[position].first; }
+
+  /// The exact path is best, then a loose one, then the last part of a path, the shallower the better.
+  Match find(const std::string& name, Fit fit) {
+    if (exact_.contains(name)) return exact_[name];
+    if (fit == Fit::exact) return {};
+    const Match whole = loose_[loosen(name)];
+    return whole.position == nowhere && fit == Fit::loose ? by_last_part(name, {}) : whole;
+  }
+
+  Match by_last_part(const std::string& name, const std::set<size_t>& taken) {
+    Match match;
+    for (const size_t i : last_parts_[loosen(name)]) {
+      if (!taken.contains(i)) match.offer(static_cast<size_t>(std::ranges::count(path(i), '.')), i);
+    }
+    return match;
+  }
+
+  /// The fields that are named as the first words of `name`. A column's own field is no parent unless a dot says so:
+  /// a null `status` must not delete `status_reason`.
+  void add_parents(std::string_view name, const std::set<size_t>& taken, std::vector<size_t>& parents) {
+    for (size_t end = 1; end < name.size(); ++end) {
+      const bool ends_word = is_punctuation(name[end]) || (is_upper(name[end]) && !is_upper(name[end - 1]));
+      if (!ends_word) continue;
+      const size_t position = loose_[loosen(name.substr(0, end))].position;
+      if (position != nowhere && (name[end] == '.' || !taken.contains(position))) parents.push_back(position);
+    }
+  }
+
+  void refuse_rival(const Match& match, std::string_view name, std::string remedy) const {
+    if (match.rival == nowhere) return;
+    throw Error(
+        Errc::invalid_argument,
+        printable(fmt::format("both '{}' and '{}' could be '{}'", path(match.position), path(match.rival), name)),
+        std::move(remedy));
+  }
+
+ private:
+  std::vector<std::pair<std::string, const Field*>> all_;
+  std::unordered_map<std::string, Match> exact_;
+  std::unordered_map<std::string, Match> loose_;
+  std::unordered_map<std::string, std::vector<size_t>> last_parts_;
+};
+
 size_t Binder::want(std::vector<std::string> names, Fit fit) {
   bindings_.clear();
   latest_ = nullptr;
@@ -49,9 +126,16 @@ size_t Binder::want(std::vector<std::string> names, Fit fit) {
   return slots_.size() - 1;
 }
 
+size_t Binder::want_column(std::string column, std::string source) {
+  const Fit fit = source.empty() ? Fit::loose : Fit::whole_path;
+  const size_t slot = want({source.empty() ? column : std::move(source)}, fit);
+  slots_[slot].column = std::move(column);
+  return slot;
+}
+
 Binder Binder::fresh() const {
   Binder other;
-  for (const Slot& slot : slots_) other.want(slot.names, slot.fit);
+  for (const Slot& slot : slots_) other.slots_.push_back({.names = slot.names, .fit = slot.fit, .column = slot.column});
   return other;
 }
 
@@ -62,43 +146,46 @@ std::vector<std::pair<std::string, const Field*>> Binder::paths(const Row& row) 
 }
 
 Binder::Binding Binder::search(const Row& row) {
-  const auto all = paths(row);
-  // The exact path is best, then a loose one, then the last part of a path, the shallower the better.
-  std::unordered_map<std::string, Match> exact;
-  std::unordered_map<std::string, Match> loose;
-  for (size_t i = 0; i < all.size(); ++i) {
-    const std::string& path = all[i].first;
-    exact[path].offer(0, i);
-    loose[loosen(path)].offer(0, i);
-    if (const size_t dot = path.rfind('.'); dot != std::string::npos) {
-      loose[loosen(path.substr(dot))].offer(static_cast<size_t>(std::ranges::count(path, '.')), i);
+  Search fields(row);
+  Binding binding(slots_.size());
+  const auto settle = [&](size_t index, const Match& match, const std::string& name) {
+    Slot& slot = slots_[index];
+    if (!slot.column.empty()) {
+      fields.refuse_rival(match, name, "name one with --column NAME=FIELD for the sink, or --field for the advisor");
+    } else if (slot.fit == Fit::loose) {
+      fields.refuse_rival(match, name, "give the whole path with --field COLUMN=FIELD or --time-field, or rename one");
+    } else if (slot.fit == Fit::whole_path) {
+      fields.refuse_rival(match, name, "name one with --column NAME=FIELD");
+    }
+    binding[index].position = match.position;
+    if (slot.sources.size() < 4) slot.sources.insert(fields.path(match.position));
+    if (!slot.column.empty()) sightings_->note(slot.column, fields.path(match.position), match.distance);
+  };
+
+  std::set<size_t> taken;
+  for (size_t index = 0; index < slots_.size(); ++index) {
+    const Slot& slot = slots_[index];
+    for (const std::string& name : slot.names) {
+      const Match match = fields.find(name, slot.column.empty() ? slot.fit : Fit::whole_path);
+      if (match.position == nowhere) continue;
+      settle(index, match, name);
+      if (!slot.column.empty()) taken.insert(match.position);
+      break;
     }
   }
-  exact.erase("");
-  loose.erase("");
-
-  Binding binding;
-  for (Slot& slot : slots_) {
-    Match match;
-    for (const std::string& name : slot.names) {
-      if (exact.contains(name)) {
-        match = exact[name];
-      } else if (const Match near = loose[loosen(name)];
-                 slot.fit == Fit::loose || (slot.fit == Fit::whole_path && near.distance == 0)) {
-        match = near;
-      }
-      if (match.rival != nowhere && slot.fit != Fit::exact) {
-        throw Error(Errc::invalid_argument,
-                    printable(fmt::format("both '{}' and '{}' could be '{}'", all[match.position].first,
-                                          all[match.rival].first, name)),
-                    slot.fit == Fit::loose
-                        ? "give the whole path with --field COLUMN=FIELD or --time-field, or rename one"
-                        : "name one with --column NAME=FIELD");
-      }
-      if (match.position != nowhere) break;
+  for (size_t index = 0; index < slots_.size(); ++index) {
+    const Slot& slot = slots_[index];
+    Place& place = binding[index];
+    if (slot.column.empty() || place.position != nowhere) continue;
+    const std::string& name = slot.names.front();
+    fields.add_parents(name, taken, place.parents);
+    const Sightings::Seen seen = sightings_->of(slot.column);
+    const Match nested = slot.fit == Fit::loose ? fields.by_last_part(name, taken) : Match{};
+    if (nested.position != nowhere && nested.distance <= seen.depth) {
+      settle(index, nested, name);
+    } else {
+      for (const std::string& path : seen.paths) fields.add_parents(path, taken, place.parents);
     }
-    binding.push_back(match.position);
-    if (match.position != nowhere && slot.sources.size() < 4) slot.sources.insert(all[match.position].first);
   }
   return binding;
 }
@@ -118,6 +205,10 @@ std::span<const Field* const> Binder::bind(const Row& row) {
   named_.clear();
   row.for_each_member([&](const Field& member) { describe(member); });
 
+  if (const uint64_t version = sightings_->version(); version != std::exchange(version_, version)) {
+    bindings_.clear();
+    latest_ = nullptr;
+  }
   if (latest_ == nullptr || latest_->first != shape_) {
     latest_ = nullptr;
     if (bindings_.size() == max_remembered) bindings_.clear();
@@ -126,8 +217,12 @@ std::span<const Field* const> Binder::bind(const Row& row) {
     latest_ = &*known;
   }
   values_.resize(slots_.size());
-  std::ranges::transform(latest_->second, values_.begin(),
-                         [this](size_t position) { return position == nowhere ? &absent : named_[position]; });
+  std::ranges::transform(latest_->second, values_.begin(), [this](const Place& place) {
+    for (const size_t parent : place.parents) {
+      if (named_[parent]->form == Field::Form::null) return named_[parent];
+    }
+    return place.position == nowhere ? &absent : named_[place.position];
+  });
   return values_;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <set>
 #include <span>
 #include <string>
@@ -7,8 +9,16 @@
 #include <vector>
 
 #include "partitions/row.hpp"
+#include "partitions/sightings.hpp"
 
 namespace tailrace::keys {
+
+/// Makes `Device ID`, `deviceId` and `device_id` the same.
+std::string loosen(std::string_view name);
+
+/// Visits the outermost fields that are neither in `used` nor hold one that is, with their paths.
+void for_each_unused(const Row& row, std::span<const Field* const> used,
+                     const std::function<void(const std::string& path, const Field&)>& visit);
 
 /// Finds wanted fields in rows, by names that need not match exactly. Rows mostly share a few shapes, so the search
 /// is made once for each shape.
@@ -17,8 +27,19 @@ class Binder {
   /// `whole_path` forgives case and punctuation. `loose` also takes the last part of a path.
   enum class Fit { loose, whole_path, exact };
 
+  Binder() = default;
+  /// Binders that share their sightings judge a row alike, whichever of them saw the rows before it.
+  explicit Binder(std::shared_ptr<Sightings> sightings) : sightings_(std::move(sightings)) {}
+
   /// Adds a slot, which takes the first of `names` that a row has. Returns its position.
   size_t want(std::vector<std::string> names, Fit fit = Fit::loose);
+  /// Adds a slot for a column of a Keyspaces table. This is the one rule of the advisor and the sink:
+  ///
+  /// 1. The field whose whole path is `source`, or without that the column's name.
+  /// 2. A null in place of an object that would have held that field.
+  /// 3. Without `source`, the shallowest field whose own name is the column's, unless another column takes it by its
+  ///    whole path, or an earlier row had the column's field higher up: `customer.status` is not an absent `status`.
+  size_t want_column(std::string column, std::string source = {});
 
   /// One with the same slots, that has seen no row.
   Binder fresh() const;
@@ -38,14 +59,25 @@ class Binder {
     std::vector<std::string> names;
     Fit fit = Fit::loose;
     std::set<std::string> sources;
+    /// Empty unless it came from `want_column`.
+    std::string column;
   };
-  /// For each slot, a position in `named_`.
-  using Binding = std::vector<size_t>;
+  /// Where rows of one shape have a slot's field, by positions in `named_`.
+  struct Place {
+    size_t position = SIZE_MAX;
+    /// Fields that stand in for it when they are null.
+    std::vector<size_t> parents;
+  };
+  using Binding = std::vector<Place>;
+  class Search;
 
   void describe(const Field& field);
   Binding search(const Row& row);
 
   static constexpr Field absent{};
+  std::shared_ptr<Sightings> sightings_ = std::make_shared<Sightings>();
+  /// That of the sightings from which the bindings were made.
+  uint64_t version_ = 0;
   std::vector<Slot> slots_;
   std::unordered_map<std::string, Binding> bindings_;
   const std::pair<const std::string, Binding>* latest_ = nullptr;

@@ -5,9 +5,11 @@
 
 #include <fmt/ranges.h>
 
+#include "cql/moment.hpp"
 #include "cql/value.hpp"
 #include "partitions/model.hpp"
 #include "support/text.hpp"
+#include "support/time.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::keys {
@@ -80,11 +82,20 @@ bool could_join_a_key(const cql::Column& column, const Field& value) {
 }  // namespace
 
 Collector::Collector(const Store& store, const Options& options)
-    : store_(store), options_(options), keys_(store.layouts.size()), weights_(store.layouts.size()) {
+    : store_(store),
+      options_(options),
+      fed_(store.columns.size()),
+      unfed_count_(fed_.size()),
+      keys_(store.layouts.size()),
+      weights_(store.layouts.size()) {
   std::map<std::string, std::string> unused = options.fields;
   for (const cql::Column& column : store.columns) {
     auto renamed = unused.extract(column.name);
-    binder_.want({renamed ? renamed.mapped() : column.name});
+    if (store.service == Service::keyspaces) {
+      binder_.want_column(column.name, renamed ? renamed.mapped() : "");
+    } else {
+      binder_.want({renamed ? renamed.mapped() : column.name});
+    }
   }
   if (!unused.empty()) refuse(fmt::format("a field is given for '{}', which is not a column", unused.begin()->first));
   time_slot_ = binder_.want(time_names(store, options));
@@ -160,8 +171,28 @@ std::optional<uint64_t> Collector::read_size(const Field& field) const {
   return static_cast<uint64_t>(*bytes);
 }
 
+/// A number in a timestamp or a date is read as a request's time is, and else as CQL would. Nothing is stored, so a
+/// wrong guess can only mislabel a partition.
+bool Collector::append_scalar(cql::Kind kind, std::string_view text) {
+  if (cql::encode(kind, text, encoded_)) return true;
+  const std::optional<long double> count = cql::is_moment(kind) ? parse_count(text) : std::nullopt;
+  if (!count) return false;
+  std::chrono::nanoseconds unit = kind == cql::Kind::time ? 1ns : kind == cql::Kind::date ? 24h : 1ms;
+  if (kind != cql::Kind::time) {
+    const std::optional<long double> micros = micros_per_epoch_unit(*count);
+    if (micros) unit = std::chrono::nanoseconds(std::llrint(*micros * 1000));
+    if (!micros && kind == cql::Kind::timestamp) unit = options_.time_unit.value_or(unit);
+  }
+  return cql::encode_counted_moment(kind, text, unit, encoded_);
+}
+
 bool Collector::read_key(const Layout& layout, Values values, std::string& key) {
   key.clear();
+  if (store_.service == Service::kinesis &&
+      (options_.ignore_partition_keys || (values[0]->form == Field::Form::string && values[0]->text.empty()))) {
+    key = fmt::format("{}{}", stand_in_prefix, ++stand_ins_);
+    return true;
+  }
   if (!std::ranges::all_of(layout.partition_key, [&](size_t column) { return values[column]->has_value(); }))
     return false;
   for (const size_t position : layout.partition_key) {
@@ -174,7 +205,7 @@ bool Collector::read_key(const Layout& layout, Values values, std::string& key) 
         encoded_ +=
             fmt::format("{}{}{}{}", encoded_.empty() ? "" : ", ", part.name, part.name.empty() ? "" : ": ", part.text);
       }
-    } else if (!cql::encode(column.type.kind, value.text, encoded_)) {
+    } else if (!append_scalar(column.type.kind, value.text)) {
       refuse(fmt::format("'{:.60}' does not fit the key '{}', whose type is {}", value.text, column.name,
                          cql::to_cql(column.type)));
     }
@@ -252,7 +283,7 @@ std::optional<std::string_view> Collector::encode(cql::Kind kind, const Field& v
   if (!value.is_scalar()) return std::nullopt;
   if (kind == cql::Kind::text) return value.text;
   encoded_.clear();
-  if (!cql::encode(kind, value.text, encoded_)) return std::nullopt;
+  if (!append_scalar(kind, value.text)) return std::nullopt;
   return encoded_;
 }
 
@@ -278,6 +309,25 @@ void Collector::trace_values(Values values, bool is_read) {
   }
 }
 
+void Collector::note_coverage(const Row& row, Values values) {
+  if (unfed_count_ == 0) return;
+  for (size_t column = 0; column < fed_.size(); ++column) {
+    if (fed_[column] || !values[column]->has_value()) continue;
+    fed_[column] = true;
+    --unfed_count_;
+  }
+  const uint64_t units = write_units(weights_[0].bytes);
+  if (store_.service != Service::keyspaces || values[size_slot_]->has_value() || !heavy_unused_field_.empty() ||
+      write_units(weights_[0].bytes + row.bytes) == units) {
+    return;
+  }
+  for_each_unused(row, values.first(size_slot_ + 1), [&](const std::string& path, const Field& field) {
+    uint64_t bytes = weights_[0].bytes;
+    for (const Field& part : std::span(&field, 1 + field.descendants)) bytes += part.text.size();
+    if (write_units(bytes) > units) heavy_unused_field_ = path;
+  });
+}
+
 void Collector::add(const Row& row, uint64_t line, std::optional<Time> arrival) {
   if (traffic_.rows == max_rows) throw Error(Errc::limit_exceeded, "the traffic has more than a billion rows");
   Values values = binder_.bind(row);
@@ -298,6 +348,7 @@ void Collector::add(const Row& row, uint64_t line, std::optional<Time> arrival) 
   } else {
     quotas_.at_line(line);
     store_.weigh({row, values, stated_bytes}, weights_, quotas_);
+    note_coverage(row, values);
   }
   for (size_t i = 0; i < layouts; ++i) {
     if (keys_[i].empty()) continue;
@@ -313,9 +364,46 @@ void Collector::add(const Row& row, uint64_t line, std::optional<Time> arrival) 
   if (!is_read) ++traffic_.writes;
 }
 
+std::vector<std::string> Collector::unfed_columns() const {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < store_.columns.size(); ++i) {
+    if (binder_.sources(i).empty() && stand_ins_ == 0) names.push_back(store_.columns[i].name);
+  }
+  return names;
+}
+
+std::vector<std::string> Collector::blind_spots() const {
+  std::vector<std::string> all;
+  const auto check_index = [&](const Layout& index, bool is_empty) {
+    for (const auto* key : {&index.partition_key, &index.sort_key}) {
+      if (key->empty() || fed_[key->front()]) continue;
+      all.push_back(fmt::format("No write has '{}', so the index {} was not checked.",
+                                store_.columns[key->front()].name, index.name));
+      return;
+    }
+    if (is_empty)
+      all.push_back(fmt::format("No write has the whole key of the index {}, so it was not checked.", index.name));
+  };
+  for (size_t i = 1; i < store_.layouts.size(); ++i) {
+    const bool is_empty = traffic_.traces[i].events.empty();
+    if (is_empty || traffic_.writes > 0) check_index(store_.layouts[i], is_empty);
+  }
+  for (const Layout& index : store_.local_indexes) {
+    if (traffic_.writes > 0) check_index(index, false);
+  }
+  if (const auto unfed = unfed_columns(); !unfed.empty() && !heavy_unused_field_.empty()) {
+    all.push_back(fmt::format(
+        "No row has a field for {}, and no column takes '{:.60}', which would make writes cost more. If they belong "
+        "together, say so with --field COLUMN=FIELD.",
+        fmt::join(unfed, ", "), heavy_unused_field_));
+  }
+  return all;
+}
+
 std::vector<std::string> Collector::notes() const {
   const auto require = [&](const std::string& field, size_t slot) {
-    if (!field.empty() && binder_.sources(slot).empty()) refuse(fmt::format("no row has the field '{}'", field));
+    if (!field.empty() && binder_.sources(slot).empty())
+      refuse(fmt::format("no row has the field '{}'", field), "check its spelling, and give its whole path");
   };
   require(options_.size_field, size_slot_);
   require(options_.operation_field.value_or(""), operation_slot_);
@@ -328,19 +416,21 @@ std::vector<std::string> Collector::notes() const {
     notes.push_back(
         fmt::format("Reads were told from writes by {}.", fmt::join(binder_.sources(operation_slot_), " or ")));
   }
+  if (stand_ins_ > 0) {
+    notes.push_back(fmt::format("Records that no key places, as in AUTO mode, were spread evenly over the shards: {}.",
+                                stand_ins_));
+  }
   std::vector<std::string> nested;
-  std::vector<std::string> lacking;
   for (size_t i = 0; i < store_.columns.size(); ++i) {
     const std::string& name = store_.columns[i].name;
     const auto& sources = binder_.sources(i);
     if (options_.fields.contains(name)) require(options_.fields.at(name), i);
-    if (sources.empty()) lacking.push_back(name);
     if (std::ranges::any_of(sources, [&](const std::string& path) { return path.contains('.') && path != name; })) {
       nested.push_back(fmt::format("{} from {}", name, fmt::join(sources, " or ")));
     }
   }
   if (!nested.empty()) notes.push_back(fmt::format("Nested fields were used: {}.", fmt::join(nested, ", ")));
-  if (!lacking.empty() && options_.size_field.empty()) {
+  if (const auto lacking = unfed_columns(); !lacking.empty() && options_.size_field.empty()) {
     notes.push_back(
         fmt::format("No row has a field for {}, so rows may be larger than shown.", fmt::join(lacking, ", ")));
   }

@@ -28,8 +28,14 @@ class Collector {
   const Quotas& quotas() const { return quotas_; }
   /// How the fields were understood, where that is not plain.
   std::vector<std::string> notes() const;
+  /// What the schema has and the traffic never showed, where that could change the verdict.
+  std::vector<std::string> blind_spots() const;
+  /// Whether the key stands for a stream's record that its key does not place.
+  static bool is_stand_in(std::string_view key) { return key.starts_with(stand_in_prefix); }
 
  private:
+  static constexpr std::string_view stand_in_prefix = "(placed without a key) ";
+
   using Values = std::span<const Field* const>;
   /// Where a traced column's values come from.
   struct Source {
@@ -40,6 +46,7 @@ class Collector {
   int64_t read_time(const Row& row, const Field& field) const;
   bool read_operation(const Field& field) const;
   std::optional<uint64_t> read_size(const Field& field) const;
+  bool append_scalar(cql::Kind kind, std::string_view text);
   bool read_key(const Layout& layout, Values values, std::string& key);
   size_t read_keys(const Row& row, Values values, bool is_read);
   /// Valid until the next value is encoded.
@@ -48,6 +55,8 @@ class Collector {
   void choose_columns(const Row& row, Values values);
   void trace_column(const std::string& name);
   void trace_values(Values values, bool is_read);
+  void note_coverage(const Row& row, Values values);
+  std::vector<std::string> unfed_columns() const;
 
   const Store& store_;
   const Options& options_;
@@ -55,6 +64,12 @@ class Collector {
   size_t time_slot_, operation_slot_, size_slot_;
   bool times_from_rows_ = false;
   bool columns_left_out_ = false;
+  uint64_t stand_ins_ = 0;
+  /// By column: whether any write has had a value for it.
+  std::vector<bool> fed_;
+  size_t unfed_count_;
+  /// A field that no column takes, and that would have made its write cost more.
+  std::string heavy_unused_field_;
   std::vector<Source> sources_;
   Traffic traffic_;
   Quotas quotas_;

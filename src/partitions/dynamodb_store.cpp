@@ -52,7 +52,7 @@ class DynamoDbStore final : public Store {
     if (indexes_.size() > max_indexes) throw Error(Errc::limit_exceeded, "a table may have at most 25 indexes");
     Layout layout{.name = key.name, .partition_key = {column(key.partition_key)}, .overwrites = layouts.empty()};
     if (!key.sort_key.empty()) layout.sort_key.push_back(column(key.sort_key));
-    if (!local) layouts.push_back(layout);
+    (local ? local_indexes : layouts).push_back(layout);
     indexes_.push_back({std::move(layout), std::move(projected), local});
   }
 
@@ -153,6 +153,20 @@ std::optional<std::vector<std::string>> read_projection(const Json& projection) 
   return names;
 }
 
+/// Of a table or a global index. DescribeTable gives 0 for what is not provisioned, and -1 for no maximum.
+void read_capacity(const Json& definition, const Json& table, Layout& layout) {
+  const Json mode = table["BillingMode"] ? table["BillingMode"] : table["BillingModeSummary"]["BillingMode"];
+  const auto limit = [&](std::string_view provisioned, std::string_view maximum) -> std::optional<uint64_t> {
+    const Json units = definition["ProvisionedThroughput"][provisioned];
+    if (mode.text_or("") != "PAY_PER_REQUEST" && units && units.integer() > 0) return units.integer();
+    const Json most = definition["OnDemandThroughput"][maximum];
+    if (most && most.integer() > 0) return most.integer();
+    return std::nullopt;
+  };
+  layout.max_write_units = limit("WriteCapacityUnits", "MaxWriteRequestUnits");
+  layout.max_read_units = limit("ReadCapacityUnits", "MaxReadRequestUnits");
+}
+
 }  // namespace
 
 Target Target::dynamodb_from_json(std::string_view json) {
@@ -161,9 +175,11 @@ Target Target::dynamodb_from_json(std::string_view json) {
     const JsonDocument document(json);
     const Json table = document["Table"] ? document["Table"] : document.root();
     store->add(read_key_schema(table, "TableName"));
+    read_capacity(table, table, store->layouts.back());
     for (const bool local : {false, true}) {
       for (const Json& index : table[local ? "LocalSecondaryIndexes" : "GlobalSecondaryIndexes"].elements()) {
         store->add(read_key_schema(index, "IndexName"), read_projection(index["Projection"]), local);
+        if (!local) read_capacity(index, table, store->layouts.back());
       }
     }
     for (const Json& attribute : table["AttributeDefinitions"].elements()) {

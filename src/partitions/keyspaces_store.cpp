@@ -15,7 +15,9 @@ class KeyspacesStore final : public Store {
   explicit KeyspacesStore(cql::Table table) : table_(std::move(table)), sizer_(table_) {
     service = Service::keyspaces;
     columns = table_.columns;
-    layouts.push_back({table_.name, table_.partition_key, table_.clustering, true});
+    layouts.push_back(
+        {table_.name, table_.partition_key, table_.clustering, true, table_.max_write_units, table_.max_read_units});
+    blind_spots = table_.unapplied;
   }
 
   void weigh(const Write& write, std::span<Weight> weights, Quotas& quotas) const override {

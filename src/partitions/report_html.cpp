@@ -166,6 +166,7 @@ std::string to_html(const Report& report) {
   html += element("title", "Partition keys: " + report.main.name);
   html += element("h1", headline(report), report.has_problem() ? "bad" : "good");
   html += element("p", describe_traffic(report), "soft");
+  for (const std::string& spot : report.blind_spots) html += element("p", spot, "bad");
   for (const Violation& violation : report.violations) html += element("p", describe_violation(violation), "bad");
   for (const Distribution* distribution : distributions(report)) html += section(report, *distribution);
   if (const Grid sizes = size_grid(report); !sizes.rows.empty()) html += element("h2", "Rows") + html_table(sizes);

@@ -72,7 +72,8 @@ class Writer : public JsonWriter {
     member("withoutBurst", it->without_burst).member("withBurst", it->with_burst);
     member("onDemandUnitsPerHour", it->on_demand_units_per_hour);
     member("exceedsNewOnDemandTable", it->exceeds_new_on_demand_table);
-    member("exceedsDefaultQuota", it->exceeds_default_quota).end_object();
+    member("exceedsDefaultQuota", it->exceeds_default_quota);
+    member("allowed", it->allowed).member("exceedsAllowed", it->exceeds_allowed).end_object();
   }
 
   void partition(const Partition& it) {
@@ -126,6 +127,7 @@ std::string to_json(const Report& report) {
     json.distribution(*report.shards);
     json.end_object();
   }
+  json.values("blindSpots", report.blind_spots);
   json.values("notes", report.notes);
   json.values("assumptions", report.assumptions);
   return json.end_object().take();

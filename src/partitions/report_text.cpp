@@ -96,6 +96,8 @@ std::string to_text(const Report& report) {
   Terminal terminal;
   terminal.paragraph(headline(report) + ".");
   terminal.blank();
+  for (const std::string& spot : report.blind_spots) terminal.paragraph(spot, "! ");
+  terminal.blank();
   terminal.paragraph(describe_traffic(report));
   terminal.grid(size_grid(report));
   for (const Violation& violation : report.violations) terminal.paragraph(describe_violation(violation), "! ");

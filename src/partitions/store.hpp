@@ -18,6 +18,8 @@ struct Layout {
   std::vector<size_t> partition_key;  ///< Positions in `Store::columns`.
   std::vector<size_t> sort_key;
   bool overwrites = false;  ///< A write replaces the row that has the same key.
+  /// Units a second, if the schema limits them.
+  std::optional<uint64_t> max_write_units{}, max_read_units{};
 };
 
 /// What one write costs a partition.
@@ -78,6 +80,10 @@ class Store {
   /// Every column if the service has a schema, and otherwise those in a key.
   std::vector<cql::Column> columns;
   std::vector<Layout> layouts;
+  /// DynamoDB's local indexes, whose writes count against the table's partitions.
+  std::vector<Layout> local_indexes;
+  /// A sentence for each part of the schema that is not modelled.
+  std::vector<std::string> blind_spots;
   /// A stream's shards, by first hash key.
   std::vector<std::pair<kinesis::HashKey, std::string>> shards;
 };

@@ -88,7 +88,15 @@ std::string headline(const Report& report) {
                        counted(each->partitions_over_ceiling, noun), report.shards ? "" : " of " + each->name,
                        percent_of(each->demand.throttled_requests, each->demand.requests));
   }
-  return report.violations.empty() ? "No partition would be throttled" : "Some rows are over a quota";
+  for (const Distribution* each : distributions(report)) {
+    for (const auto& [name, capacity] : capacities(*each)) {
+      if (!capacity.exceeds_allowed) continue;
+      return fmt::format("{} of {} would be throttled: they need {} a second, and the schema allows {}", name,
+                         each->name, counted(capacity.with_burst, "unit"), whole_figure(capacity.allowed.value_or(0)));
+    }
+  }
+  if (!report.violations.empty()) return "Some rows are over a quota";
+  return report.blind_spots.empty() ? "No partition would be throttled" : "Not everything could be checked";
 }
 
 std::string describe_traffic(const Report& report) {
@@ -129,6 +137,10 @@ std::vector<std::string> describe_on_demand(const Distribution& distribution) {
         "{}: provisioning for the peak is cheaper than on-demand if a unit for an hour costs less than {} request "
         "units.",
         name, figure(capacity.on_demand_units_per_hour / static_cast<double>(capacity.without_burst)));
+    if (capacity.allowed && capacity.without_burst > *capacity.allowed) {
+      sentence += fmt::format(" The schema allows {} a second, which is {}.", counted(*capacity.allowed, "unit"),
+                              capacity.exceeds_allowed ? "too little even with burst" : "enough only with burst");
+    }
     if (capacity.exceeds_new_on_demand_table)
       sentence += " The peak is more than a new on-demand table takes, so warm it first.";
     if (capacity.exceeds_default_quota)
