@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -42,22 +43,33 @@ struct KeyspacesTable {
   uint32_t connection_requests_per_second = 2500;
 };
 
-/// Spreads each key over several partitions. It is part of the stored format: writers and readers must agree on it.
+/// Spreads each key over several partitions. It is part of the stored format, so a sink records it with the table, and
+/// a sink or a reader that is given another throws `Errc::invalid_argument`.
 struct WriteSharding {
   /// Up to 10,000. Zero means no sharding.
   uint32_t shards = 0;
   /// The column whose value chooses the shard, by `keys::calculated_shard`. Readers may leave it out.
   std::string calculated_from{};
-  /// In place of that. A record that is delivered twice is then usually stored twice.
+  /// In place of that: each record goes to a shard that its position in the stream chooses.
   bool random = false;
   /// An integer column of the partition key, which takes 0 to `shards - 1`.
   std::string column = "shard";
 };
 
+/// What the numbers count that go into timestamps and dates, since 1970, and into times, since midnight. Without a unit
+/// a number is taken only if it makes sense in no other: milliseconds that are 10 to 300 years from 1970, and a time's
+/// nanoseconds from 86.4 s on.
+struct TimeUnits {
+  std::optional<std::chrono::nanoseconds> all{};
+  /// In place of that, by the column's name.
+  std::map<std::string, std::chrono::nanoseconds, std::less<>> columns{};
+};
+
 struct KeyspacesSinkOptions {
   KeyspacesTable table{};
   /// Where columns come from, by the column's name: a field such as `order.id`, or `@data`, `@position`,
-  /// `@partitionKey`, `@shardId` or `@arrivalTime`. A column that is not listed takes the field of its own name.
+  /// `@partitionKey`, `@shardId` or `@arrivalTime`. A column that is not listed takes the field of its own name,
+  /// which may be nested.
   std::map<std::string, std::string, std::less<>> columns{};
   WriteSharding sharding{};
   /// A file or `s3://BUCKET/PREFIX` for records that can never be stored. Without one, such a record stops its shard.
@@ -65,6 +77,10 @@ struct KeyspacesSinkOptions {
   Pacing pacing{};
   /// By default, lines go to stderr.
   LogCallback log{};
+  TimeUnits time_units{};
+  /// Of one row's records, the last to arrive in Kinesis wins, whatever its shard. That is so without this once a
+  /// stream has had a record without a key. Keyspaces needs client-side timestamps for it.
+  bool order_by_arrival = false;
 };
 
 /// Lands each JSON record as a row, typed by the table's live schema, at LOCAL_QUORUM.
@@ -87,6 +103,7 @@ struct KeyspacesQuery {
   std::optional<std::string> below{};
   /// Reads at LOCAL_ONE, which costs half and may miss recent writes.
   bool eventual_reads = false;
+  TimeUnits time_units{};
 };
 
 /// Reads what is under one key, from all its shards, as if they were one partition.
@@ -95,7 +112,7 @@ class KeyspacesReader {
   /// Given a row as a JSON object. Returns whether it wants another.
   using RowHandler = std::function<bool(std::string_view json)>;
 
-  /// Contacts nothing.
+  /// Contacts nothing. Without `sharding` it goes by what the table records.
   explicit KeyspacesReader(const KeyspacesTable& table, WriteSharding sharding = {});
   KeyspacesReader(KeyspacesReader&&) noexcept;
   KeyspacesReader& operator=(KeyspacesReader&&) noexcept;

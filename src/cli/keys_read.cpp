@@ -18,7 +18,7 @@ struct KeysReadArguments {
 };
 
 ExitCode run_keys_read(const KeysReadArguments& given) {
-  KeyspacesQuery query{.eventual_reads = given.eventual};
+  KeyspacesQuery query{.eventual_reads = given.eventual, .time_units = given.keyspaces.time_units()};
   for (const std::string& part : given.key) query.key.insert(split_assignment(part, "COLUMN=VALUE"));
   if (!given.at_least.empty()) query.at_least = given.at_least;
   if (!given.below.empty()) query.below = given.below;

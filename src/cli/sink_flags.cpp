@@ -1,6 +1,7 @@
 #include "cli/sink_flags.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/event_loop.hpp"
 #include "sinks/dynamodb_destination.hpp"
@@ -23,6 +24,8 @@ void KeyspacesFlags::declare(Command& command) {
   command.option("--write-shards", "N", shards_, "Keyspaces: over how many partitions each key is spread")
       .option("--shard-by", "COLUMN|@random", shard_by_, "Keyspaces: what chooses a row's shard")
       .option("--shard-column", "NAME", shard_column_, "Keyspaces: the column that holds it; by default shard")
+      .option("--time-unit", "[COLUMN=]UNIT", time_units_,
+              "Keyspaces: what numbers count in timestamps, dates and times: d, s, ms, us or ns")
       .option("--username", "NAME", username_, "Keyspaces: sign in with this and TAILRACE_CQL_PASSWORD, not SigV4")
       .choice("--tls", {"on", "off"}, tls_, "Keyspaces: by default on, except for a loopback host")
       .option("--ca-bundle", "FILE", ca_bundle_, "Keyspaces: the certificate authorities to trust, as PEM")
@@ -31,7 +34,7 @@ void KeyspacesFlags::declare(Command& command) {
 }
 
 bool KeyspacesFlags::any_given() const {
-  return connections_ || connection_rate_ || shards_ ||
+  return connections_ || connection_rate_ || shards_ || !time_units_.empty() ||
          !(tls_.empty() && ca_bundle_.empty() && username_.empty() && shard_by_.empty() && shard_column_.empty());
 }
 
@@ -55,6 +58,25 @@ WriteSharding KeyspacesFlags::sharding() const {
   return sharding;
 }
 
+TimeUnits KeyspacesFlags::time_units() const {
+  const std::map<std::string, Duration> known = {{"d", 24h}, {"s", 1s}, {"ms", 1ms}, {"us", 1us}, {"ns", 1ns}};
+  TimeUnits units;
+  for (const std::string& rule : time_units_) {
+    const size_t equals = rule.rfind('=');
+    const auto unit = known.find(to_lower(equals == std::string::npos ? rule : rule.substr(equals + 1)));
+    if (unit == known.end()) {
+      throw Error(Errc::invalid_argument, fmt::format("--time-unit cannot be '{}'", printable(rule)),
+                  "give d, s, ms, us or ns, alone or after COLUMN=");
+    }
+    if (equals == std::string::npos) {
+      refuse_if(std::exchange(units.all, unit->second).has_value(), "only one --time-unit can be for all columns");
+    } else {
+      refuse_if(!units.columns.emplace(rule.substr(0, equals), unit->second).second, "a column has two --time-unit");
+    }
+  }
+  return units;
+}
+
 void SinkFlags::declare(Command& command) {
   command.option("--to", "URL", url_, "Land the records in dynamodb://TABLE or keyspaces://HOST:PORT/KEYSPACE/TABLE")
       .option("--key", "NAME=SOURCE", keys_,
@@ -66,6 +88,7 @@ void SinkFlags::declare(Command& command) {
   store_.declare_sizing(command);
   store_.declare_target(command);
   command.option("--column", "NAME=SOURCE", columns_, "Keyspaces: fill any column as --key does, or from @data");
+  command.flag("--order-by-arrival", order_by_arrival_, "Keyspaces: a row's newest record wins, whatever its shard");
   keyspaces_.declare(command);
 }
 
@@ -80,7 +103,7 @@ std::unique_ptr<sinks::Pipeline> SinkFlags::open(EventLoop& loop, const AwsOptio
   refuse_if(url_.empty() && (!keys_.empty() || !dead_letters_.empty() || partition_rate_ || table_rate_),
             "--key, --dead-letters, --write-rate and --table-rate need --to");
   refuse_if(!is_dynamodb && store_.any_given(), "the flags for large items need --to dynamodb://TABLE");
-  refuse_if(!is_keyspaces && (!columns_.empty() || keyspaces_.any_given()),
+  refuse_if(!is_keyspaces && (!columns_.empty() || order_by_arrival_ || keyspaces_.any_given()),
             "the flags for Keyspaces need --to keyspaces://HOST:PORT/KEYSPACE/TABLE");
   if (url_.empty()) return nullptr;
 
@@ -92,8 +115,8 @@ std::unique_ptr<sinks::Pipeline> SinkFlags::open(EventLoop& loop, const AwsOptio
     for (const std::string& rule : *rules) sources.insert(split_assignment(rule, "NAME=SOURCE"));
   }
   if (is_keyspaces) {
-    return sinks::keyspaces_pipeline(
-        loop, {keyspaces_.table(url_, aws), sources, keyspaces_.sharding(), dead_letters_, pacing, log});
+    return sinks::keyspaces_pipeline(loop, {keyspaces_.table(url_, aws), sources, keyspaces_.sharding(), dead_letters_,
+                                            pacing, log, keyspaces_.time_units(), order_by_arrival_});
   }
   DynamoDbSinkOptions options{store_.read(), sources, dead_letters_, pacing};
   options.store.log = log;

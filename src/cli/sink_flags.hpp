@@ -10,13 +10,14 @@ class EventLoop;
 
 namespace tailrace::cli {
 
-/// How to reach a Keyspaces table, and how its keys are sharded.
+/// How to reach a Keyspaces table, how its keys are sharded, and what its times count.
 class KeyspacesFlags {
  public:
   void declare(Command& command);
   bool any_given() const;
   KeyspacesTable table(const std::string& url, const AwsOptions& aws) const;
   WriteSharding sharding() const;
+  TimeUnits time_units() const;
 
  private:
   std::string tls_;
@@ -27,6 +28,7 @@ class KeyspacesFlags {
   std::optional<int64_t> shards_;
   std::string shard_by_;
   std::string shard_column_;
+  std::vector<std::string> time_units_;
 };
 
 /// `--to`, and what goes with it.
@@ -43,6 +45,7 @@ class SinkFlags {
   std::string dead_letters_;
   std::optional<double> partition_rate_;
   std::optional<double> table_rate_;
+  bool order_by_arrival_ = false;
   StoreFlags store_;
   KeyspacesFlags keyspaces_;
 };

@@ -157,6 +157,8 @@ Task<> Session::write(Statement& statement, const Values& values, QueryOptions o
   co_await execute(statement, values, options);
 }
 
+Task<> Session::run(std::string text) { co_await send(Request::query(text, {}, {})); }
+
 Task<Statement> Session::prepare(std::string text) {
   Prepared prepared = co_await insist<Prepared>([&] { return send(Request::prepare(text)); });
   co_return Statement{std::move(text), std::move(prepared)};

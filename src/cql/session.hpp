@@ -30,11 +30,13 @@ class Session {
 
   /// One attempt at a write. Throws `Errc::conflict` if the statement's types have changed since it was prepared.
   Task<> write(Statement& statement, const Values& values, QueryOptions options);
+  /// One attempt at a statement that is not prepared, as Keyspaces wants those that change the schema.
+  Task<> run(std::string text);
 
   // These are repeated through passing failures.
   Task<Statement> prepare(std::string text);
   Task<Rows> read_page(Statement& statement, const Values& values, QueryOptions options);
-  /// Every page, at LOCAL_ONE: for the system tables.
+  /// Every page, at LOCAL_ONE: for the system tables, and for samples.
   Task<Rows> read_all(std::string text, Values values);
 
  private:

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "runtime/event_loop.hpp"
+#include "sinks/keyspaces_session.hpp"
+#include "sinks/keyspaces_write_times.hpp"
 #include "sinks/record_row.hpp"
 
 namespace tailrace::sinks {
@@ -11,7 +13,9 @@ namespace {
 constexpr size_t max_inserts_in_flight = 256;
 /// Anything larger is converted on the pool, where it cannot hold up the leases.
 constexpr size_t small_record_bytes = 32 << 10;
-constexpr size_t max_unused_fields = 20;
+constexpr size_t max_unused_fields = 200;
+/// Keyspaces refuses a timestamp that is two days old.
+constexpr auto keyspaces_timestamp_reach = 47h;
 
 struct Schema {
   std::shared_ptr<const RowMapping> mapping;
@@ -23,13 +27,14 @@ struct Schema {
 struct EncodedRow {
   cql::Values values;
   uint32_t units = 0;
+  std::string sequence;
   std::vector<std::string> unused_fields;
 };
 
 Result<EncodedRow> encode(RowEncoder& encoder, const Source& source) {
   try {
     encoder.encode(source);
-    return EncodedRow{encoder.values(), encoder.units(), encoder.unused_fields()};
+    return EncodedRow{encoder.values(), encoder.units(), encoder.sequence(), encoder.unused_fields()};
   } catch (const Error& error) {
     return std::unexpected(error);
   }
@@ -42,7 +47,8 @@ class KeyspacesDestination final : public Destination {
         options_(options),
         log_(options.log),
         session_(loop, session_options(loop, options.table)),
-        loaded_(loop) {}
+        loaded_(loop),
+        write_times_(options.order_by_arrival) {}
 
   Traits traits() const override {
     return {options_.table.keyspace + "." + options_.table.name, max_inserts_in_flight, 1};
@@ -68,7 +74,8 @@ class KeyspacesDestination final : public Destination {
         continue;
       }
       name_unused_fields(*row);
-      const cql::QueryOptions options{.timestamp = next_timestamp()};
+      name_nested_sources(*schema->mapping);
+      const cql::QueryOptions options{.timestamp = write_time(*schema->mapping, sources.front(), *row)};
       const Result<> written = co_await attempt(session_.write(schema->insert, row->values, options));
       if (written) {
         write_units_ += row->units;
@@ -98,7 +105,8 @@ class KeyspacesDestination final : public Destination {
     });
     const Instant began = runtime_.now();
     cql::LiveTable live = co_await cql::describe_table(session_, options_.table.keyspace, options_.table.name);
-    auto mapping = std::make_shared<const RowMapping>(std::move(live), options_);
+    auto mapping = std::make_shared<const RowMapping>(live, options_, sightings_);
+    may_record_sharding_ = co_await agree_on_sharding(session_, live, options_.sharding, may_record_sharding_, log_);
     cql::Statement insert = co_await session_.prepare(mapping->insert_statement());
     schema_ = std::make_shared<Schema>(std::move(mapping), std::move(insert));
     schema_read_at_ = began;
@@ -128,11 +136,33 @@ class KeyspacesDestination final : public Destination {
     }
   }
 
-  /// Each attempt has a later one, so one that was given up for lost cannot land on top of its successors. With the
-  /// same one, a repeated write would double the elements of a list.
-  int64_t next_timestamp() {
-    timestamp_ = std::max(timestamp_ + 1, epoch_millis(runtime_.wall_time()) * 1000);
-    return timestamp_;
+  /// Says where a column's name alone has led into an object, in case that was not meant.
+  void name_nested_sources(const RowMapping& mapping) {
+    if (const uint64_t version = sightings_->version(); version == std::exchange(named_sightings_, version)) return;
+    for (const cql::Column& column : mapping.table.columns) {
+      const keys::Sightings::Seen seen = sightings_->of(column.name);
+      for (const std::string& path : seen.paths) {
+        if (seen.depth > 0 && nested_sources_.insert(path).second)
+          log_.info("the column '{}' of table '{}' takes the field '{:.100}'", column.name, traits().table, path);
+      }
+    }
+  }
+
+  int64_t write_time(const RowMapping& mapping, const Source& source, const EncodedRow& row) {
+    const WallTime now = runtime_.wall_time();
+    if (!write_times_.goes_by_arrival(source)) return write_times_.by_clock(source, now);
+    if (!mapping.is_keyspaces) return write_times_.by_arrival(source, row.sequence, now, WallTime{});
+    if (mapping.table.has_client_timestamps)
+      return write_times_.by_arrival(source, row.sequence, now, now - keyspaces_timestamp_reach);
+    if (!std::exchange(warned_of_order_, true)) {
+      log_.warning(
+          "stream '{}' spreads a row's records over its shards, and without client-side timestamps an older one can "
+          "overwrite a newer one; unless each record has a row of its own, run: ALTER TABLE {} WITH CUSTOM_PROPERTIES "
+          "= "
+          "{{'client_side_timestamps': {{'status': 'enabled'}}}}",
+          source.parcel->shard.stream, cql::qualified_name(mapping.table));
+    }
+    return write_times_.by_clock(source, now);
   }
 
   Runtime& runtime_;
@@ -144,7 +174,13 @@ class KeyspacesDestination final : public Destination {
   bool loading_ = false;
   Signal loaded_;
   std::set<std::string> unused_fields_;
-  int64_t timestamp_ = 0;
+  std::shared_ptr<keys::Sightings> sightings_ = std::make_shared<keys::Sightings>();
+  /// The version of the sightings whose nested fields have been logged.
+  uint64_t named_sightings_ = 0;
+  std::set<std::string> nested_sources_;
+  bool may_record_sharding_ = true;
+  WriteTimes write_times_;
+  bool warned_of_order_ = false;
   uint64_t write_units_ = 0;
 };
 

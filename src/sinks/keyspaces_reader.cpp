@@ -9,6 +9,7 @@
 #include "runtime/event_loop.hpp"
 #include "sinks/field_cell.hpp"
 #include "sinks/keyspaces_session.hpp"
+#include "sinks/keyspaces_sharding.hpp"
 #include "support/json.hpp"
 #include "tailrace/keys.hpp"
 
@@ -21,7 +22,7 @@ constexpr size_t concurrent_reads = 32;
 class Selection {
  public:
   Selection(const cql::Table& table, const sinks::ShardRule& rule, const KeyspacesQuery& query)
-      : table_(table), rule_(rule) {
+      : table_(table), rule_(rule), time_units_(sinks::column_time_units(query.time_units, table)) {
     std::map<size_t, std::string_view> given;
     for (const auto& [name, text] : query.key) given.emplace(sinks::find_column(table, name), text);
     const auto take = [&](size_t column) {
@@ -55,16 +56,29 @@ class Selection {
   std::vector<cql::Values> values() const {
     std::vector<cql::Values> all;
     for (uint32_t shard = 0; shard < rule_.shards; ++shard) {
-      if (shard != only_shard_.value_or(shard)) continue;
-      all.push_back(values_);
-      if (rule_.column) all.back().add(sinks::to_cell(table_.columns[*rule_.column].type, std::to_string(shard)));
+      if (shard == only_shard_.value_or(shard)) all.push_back(values_for(shard));
     }
     return all;
   }
 
+  /// For the shard after the last, if its column can hold that.
+  std::optional<cql::Values> values_beyond() const {
+    std::string bytes;
+    if (!rule_.column || !cql::encode(table_.columns[*rule_.column].type.kind, std::to_string(rule_.shards), bytes))
+      return std::nullopt;
+    return values_for(rule_.shards);
+  }
+
  private:
+  cql::Values values_for(uint32_t shard) const {
+    cql::Values values = values_;
+    if (rule_.column)
+      values.add(sinks::CellConverter().convert(table_.columns[*rule_.column].type, std::to_string(shard)));
+    return values;
+  }
+
   void add(size_t column, std::string_view relation, std::string_view text) {
-    const std::string cell = sinks::to_cell(table_.columns[column].type, text);
+    const std::string cell = sinks::CellConverter(time_units_[column]).convert(table_.columns[column].type, text);
     if (relation == "=" && column == rule_.calculated_from) only_shard_ = keys::calculated_shard(cell, rule_.shards);
     conditions_.push_back(fmt::format("{} {} ?", cql::quote_name(table_.columns[column].name), relation));
     values_.add(cell);
@@ -78,6 +92,7 @@ class Selection {
 
   const cql::Table& table_;
   const sinks::ShardRule& rule_;
+  std::vector<std::optional<std::chrono::nanoseconds>> time_units_;
   std::vector<std::string> conditions_;
   cql::Values values_;
   std::optional<uint32_t> only_shard_;
@@ -119,19 +134,51 @@ struct KeyspacesReader::State {
         loop({.blocking_io_threads = 1}),
         session(loop, sinks::session_options(loop, target)) {}
 
-  Task<> read(const KeyspacesQuery& query, const RowHandler& on_row) {
-    if (loop.now() >= schema_expires) {
-      table = (co_await cql::describe_table(session, keyspace, name)).table;
-      statements.clear();
-      schema_expires = loop.now() + sinks::schema_lifetime;
+  Task<> load_schema() {
+    const cql::LiveTable live = co_await cql::describe_table(session, keyspace, name);
+    recorded = co_await sinks::RecordedSharding::read(session, live);
+    table = live.table;
+    if (!recorded.sharding() && !rows_fit) {
+      co_await sinks::check_rows_fit(session, table, sharding);
+      rows_fit = true;
     }
-    const sinks::ShardRule rule(sharding, table);
+    statements.clear();
+    schema_expires = loop.now() + sinks::schema_lifetime;
+  }
+
+  WriteSharding sharding_for(const KeyspacesQuery& query) const {
+    WriteSharding chosen = sharding;
+    if (const auto& known = recorded.sharding(); known && chosen.shards == 0) {
+      if (query.key.contains(known->column)) return chosen;  // It asks for one shard by its number.
+      chosen.shards = known->shards;
+      chosen.column = known->column;
+    }
+    recorded.require(chosen);
+    return chosen;
+  }
+
+  /// Where the table does not record its shards, a row in the next one shows that there are more than were given.
+  Task<> check_no_more_shards(cql::Statement& statement, const Selection& selection) {
+    std::optional<cql::Values> values = selection.values_beyond();
+    if (!values) co_return;
+    PageCursor beyond{std::move(*values)};
+    co_await turn_page(statement, {.page_rows = 1}, beyond);
+    if (!beyond.has_row()) co_return;
+    throw Error(Errc::invalid_argument,
+                fmt::format("table {} has more than {} write shards", cql::qualified_name(table), sharding.shards),
+                "give the --write-shards that its rows were written with");
+  }
+
+  Task<> read(const KeyspacesQuery& query, const RowHandler& on_row) {
+    if (loop.now() >= schema_expires) co_await load_schema();
+    const sinks::ShardRule rule(sharding_for(query), table);
     const Selection selection(table, rule, query);
     const std::string text = selection.statement();
     if (!statements.contains(text)) {
       cql::Statement prepared = co_await session.prepare(text);
       statements.emplace(text, std::move(prepared));
     }
+    if (!recorded.sharding()) co_await check_no_more_shards(statements.at(text), selection);
     std::vector<PageCursor> cursors;
     for (cql::Values& values : selection.values()) cursors.push_back({std::move(values)});
     const cql::QueryOptions options{
@@ -177,6 +224,8 @@ struct KeyspacesReader::State {
   EventLoop loop;
   cql::Session session;
   cql::Table table;
+  sinks::RecordedSharding recorded;
+  bool rows_fit = false;
   Instant schema_expires = Instant::min();
   std::map<std::string, cql::Statement> statements;
 };

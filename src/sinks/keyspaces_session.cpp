@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "cql/moment.hpp"
 #include "cql/value.hpp"
 #include "runtime/event_loop.hpp"
 #include "support/environment.hpp"
@@ -12,10 +13,12 @@
 namespace tailrace {
 namespace {
 
-constexpr uint32_t max_write_shards = 10'000;
-
 void require(bool holds, const std::string& cause, const std::string& remedy = {}) {
   if (!holds) throw Error(Errc::invalid_argument, cause, remedy);
+}
+
+bool holds_moment(const cql::Type& type) {
+  return cql::is_moment(type.kind) || std::ranges::any_of(type.arguments, holds_moment);
 }
 
 bool is_loopback(std::string_view host) {
@@ -96,30 +99,18 @@ size_t find_column(const cql::Table& table, std::string_view name) {
               near ? fmt::format("did you mean '{}'?", *near) : "");
 }
 
-ShardRule::ShardRule(const WriteSharding& sharding, const cql::Table& table) {
-  const bool is_calculated = !sharding.calculated_from.empty();
-  if (sharding.shards == 0) {
-    require(!is_calculated && !sharding.random, "write sharding needs the number of shards", "give --write-shards");
-    return;
+std::vector<std::optional<std::chrono::nanoseconds>> column_time_units(const TimeUnits& units,
+                                                                       const cql::Table& table) {
+  std::vector each(table.columns.size(), units.all);
+  for (const auto& [name, unit] : units.columns) {
+    const size_t column = find_column(table, name);
+    require(holds_moment(table.columns[column].type),
+            fmt::format("the column '{}' is given a time unit, but holds no timestamp, date or time", name));
+    each[column] = unit;
   }
-  require(sharding.shards <= max_write_shards, "a key can have at most 10,000 shards");
-  require(!is_calculated || !sharding.random, "a shard is either calculated or random");
-  shards = sharding.shards;
-  column = find_column(table, sharding.column);
-  const cql::Kind kind = table.columns[*column].type.kind;
-  using enum cql::Kind;
-  std::string highest;
-  require(std::ranges::contains(table.partition_key, *column) &&
-              (kind == tinyint || kind == smallint || kind == int32 || kind == bigint || kind == varint) &&
-              cql::encode(kind, std::to_string(shards - 1), highest),
-          fmt::format("the column '{}' cannot hold {} shards", sharding.column, shards),
-          "make it an int in the partition key");
-  if (!is_calculated) return;
-  calculated_from = find_column(table, sharding.calculated_from);
-  require(!std::ranges::contains(table.partition_key, *calculated_from),
-          fmt::format("a shard calculated from '{}' would spread nothing, as that is in the partition key",
-                      sharding.calculated_from),
-          "choose a column that differs within a key, such as a clustering column");
+  require(std::ranges::all_of(each, [](const auto& unit) { return !unit || unit->count() > 0; }),
+          "a time unit must be above 0");
+  return each;
 }
 
 }  // namespace sinks

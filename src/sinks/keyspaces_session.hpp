@@ -11,18 +11,10 @@ inline constexpr Duration schema_lifetime = 1min;
 /// Contacts nothing. Throws `Errc::invalid_argument`.
 cql::SessionOptions session_options(EventLoop& loop, const KeyspacesTable& table);
 
-/// Write sharding, by positions in a table's columns.
-struct ShardRule {
-  /// Throws `Errc::invalid_argument` unless it suits the table.
-  ShardRule(const WriteSharding& sharding, const cql::Table& table);
-
-  /// 1 without sharding.
-  uint32_t shards = 1;
-  std::optional<size_t> column;
-  std::optional<size_t> calculated_from;
-};
-
 /// Throws `Errc::invalid_argument`, with the nearest name.
 size_t find_column(const cql::Table& table, std::string_view name);
+
+/// For each column. Throws `Errc::invalid_argument` unless the units suit the table.
+std::vector<std::optional<std::chrono::nanoseconds>> column_time_units(const TimeUnits& units, const cql::Table& table);
 
 }  // namespace tailrace::sinks

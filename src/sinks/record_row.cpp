@@ -8,6 +8,7 @@
 #include "cql/composite.hpp"
 #include "partitions/model.hpp"
 #include "sinks/field_cell.hpp"
+#include "sinks/keyspaces_session.hpp"
 #include "sinks/record_item.hpp"
 #include "support/bytes.hpp"
 #include "support/text.hpp"
@@ -55,6 +56,13 @@ std::string built_in_text(std::string_view source, cql::Kind kind, const ShardIn
   return kind == cql::Kind::bigint ? std::to_string(epoch_millis(arrival)) : format_time(arrival);
 }
 
+/// The same in every delivery of a record, so that a replay overwrites its own row.
+uint32_t shard_by_position(const Source& source, uint32_t shards) {
+  if (source.record->sequence_number().empty()) return source.dice % shards;
+  const Record& record = *source.record;
+  return keys::calculated_shard(fmt::format("{}/{}", record.sequence_number(), record.sub_sequence_number()), shards);
+}
+
 void check_limit(std::string_view what, uint64_t limit, uint64_t actual) {
   if (actual > limit)
     throw Error(Errc::limit_exceeded, fmt::format("{}: {}, where {} are allowed", what, actual, limit));
@@ -62,8 +70,13 @@ void check_limit(std::string_view what, uint64_t limit, uint64_t actual) {
 
 }  // namespace
 
-RowMapping::RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options)
-    : table(std::move(live.table)), is_keyspaces(live.is_keyspaces), sharding(options.sharding, table), sizer(table) {
+RowMapping::RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options, std::shared_ptr<keys::Sightings> seen)
+    : table(std::move(live.table)),
+      is_keyspaces(live.is_keyspaces),
+      sharding(options.sharding, table),
+      time_units(column_time_units(options.time_units, table)),
+      sizer(table),
+      sightings(std::move(seen)) {
   for (const cql::Column& column : table.columns) {
     sources.push_back(column.name);
     if (column.type.kind != cql::Kind::counter) continue;
@@ -80,6 +93,7 @@ RowMapping::RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options)
     check_source(source, table.columns[column]);
     sources[column] = source;
     is_built_in[column] = source.starts_with('@');
+    is_named[column] = true;
   }
 }
 
@@ -92,10 +106,17 @@ std::string RowMapping::insert_statement() const {
 }
 
 RowEncoder::RowEncoder(std::shared_ptr<const RowMapping> mapping)
-    : mapping_(std::move(mapping)), cells_(mapping_->sources.size()), made_(cells_.size()) {
+    : mapping_(std::move(mapping)),
+      binder_(mapping_->sightings),
+      cells_(mapping_->sources.size()),
+      made_(cells_.size()) {
   for (size_t column = 0; column < cells_.size(); ++column) {
-    const bool is_field = !mapping_->is_built_in[column] && column != mapping_->sharding.column;
-    binder_.want({is_field ? mapping_->sources[column] : ""}, keys::Binder::Fit::whole_path);
+    if (mapping_->is_built_in[column] || column == mapping_->sharding.column) {
+      binder_.want({});
+    } else {
+      binder_.want_column(mapping_->table.columns[column].name,
+                          mapping_->is_named[column] ? mapping_->sources[column] : "");
+    }
   }
 }
 
@@ -113,9 +134,12 @@ void RowEncoder::fill(size_t column, const Field& field) {
   const cql::Column& target = mapping_->table.columns[column];
   fields_[column] = &field;
   try {
-    cells_[column] = to_cell(target.type, field);
+    CellConverter converter(mapping_->time_units[column]);
+    cells_[column] = converter.convert(target.type, field);
+    for (const std::string& member : converter.left_out())
+      left_out_.push_back(fmt::format("{}.{}", field.name, member));
   } catch (const Error& error) {
-    throw Error(error.code(), fmt::format("for the column '{}', {}", target.name, error.cause()));
+    throw Error(error.code(), fmt::format("for the column '{}', {}", target.name, error.cause()), error.remedy());
   }
 }
 
@@ -137,9 +161,12 @@ void RowEncoder::encode(const Source& source) {
   const RowMapping& mapping = *mapping_;
   parse(source.record->data());
   const std::span<const Field* const> found = binder_.bind(row_);
+  left_out_.clear();
   fields_.assign(found.begin(), found.end());
   for (size_t column = 0; column < cells_.size(); ++column) {
-    if (mapping.is_built_in[column]) {
+    // A record of a stream in AUTO mode may have no key, and an empty one would put all such records in one row.
+    const bool lacks_key = mapping.sources[column] == "@partitionKey" && source.record->partition_key().empty();
+    if (mapping.is_built_in[column] && !lacks_key) {
       const cql::Kind kind = mapping.table.columns[column].type.kind;
       fill(column, built_in_text(mapping.sources[column], kind, source.parcel->shard, *source.record));
     } else {
@@ -150,7 +177,7 @@ void RowEncoder::encode(const Source& source) {
     if (rule.calculated_from) require_value(*rule.calculated_from);
     fill(*rule.column,
          std::to_string(rule.calculated_from ? keys::calculated_shard(*cells_[*rule.calculated_from], rule.shards)
-                                             : source.dice % rule.shards));
+                                             : shard_by_position(source, rule.shards)));
   }
   weigh();
 }
@@ -183,20 +210,26 @@ cql::Values RowEncoder::values() const {
   return values;
 }
 
+std::string RowEncoder::sequence() const {
+  const cql::Table& table = mapping_->table;
+  std::string key;
+  for (const size_t column : table.partition_key) cql::append_cell(key, cells_[column]);
+  // All the rows of a partition write its static columns, so those tables keep the whole partition in order.
+  if (std::ranges::any_of(table.columns, &cql::Column::is_static)) return key;
+  for (const size_t column : table.clustering) cql::append_cell(key, cells_[column]);
+  return key;
+}
+
 Route RowEncoder::route() const {
   const cql::Table& table = mapping_->table;
-  Route route{.units = units_};
-  std::string key;
+  Route route{.sequence = sequence(), .units = units_};
   for (const size_t column : table.partition_key) {
     if (column != table.partition_key.front()) route.partition += ", ";
     route.partition += cql::spell(table.columns[column].type, cells_[column]);
-    cql::append_cell(key, cells_[column]);
   }
-  // All the rows of a partition write its static columns, so those tables keep the whole partition in order.
-  const bool has_static = std::ranges::any_of(table.columns, &cql::Column::is_static);
-  route.sequence = std::move(key);
-  for (const size_t column : table.clustering)
-    cql::append_cell(has_static ? route.coverage : route.sequence, cells_[column]);
+  if (std::ranges::any_of(table.columns, &cql::Column::is_static)) {
+    for (const size_t column : table.clustering) cql::append_cell(route.coverage, cells_[column]);
+  }
   for (const Field* field : fields_) route.coverage += field->form == Field::Form::absent ? '0' : '1';
   // They may have columns by the time that the row is written.
   for (const std::string& name : unused_fields()) cql::append_cell(route.coverage, name);
@@ -206,12 +239,9 @@ Route RowEncoder::route() const {
 std::vector<std::string> RowEncoder::unused_fields() const {
   std::vector<std::string> names;
   if (std::ranges::contains(mapping_->sources, whole_record)) return names;
-  row_.for_each_member([&](const Field& member) {
-    const auto lies_within = [&member](const Field* used) {
-      return std::less_equal()(&member, used) && std::less()(used, member.next_sibling());
-    };
-    if (std::ranges::none_of(fields_, lies_within)) names.emplace_back(member.name.substr(0, max_name_bytes));
-  });
+  names = left_out_;
+  keys::for_each_unused(row_, fields_, [&](const std::string& path, const Field&) { names.push_back(path); });
+  for (std::string& name : names) name.resize(std::min(name.size(), max_name_bytes));
   return names;
 }
 

@@ -4,14 +4,15 @@
 #include "partitions/binder.hpp"
 #include "partitions/keyspaces_size.hpp"
 #include "sinks/destination.hpp"
-#include "sinks/keyspaces_session.hpp"
+#include "sinks/keyspaces_sharding.hpp"
 
 namespace tailrace::sinks {
 
-/// How records become the rows of one version of a table. It never changes, so threads can share it.
+/// How records become the rows of one version of a table. Threads can share it.
 struct RowMapping {
-  /// Throws `Errc::invalid_argument` unless the options suit the table.
-  RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options);
+  /// Throws `Errc::invalid_argument` unless the options suit the table. `seen` outlasts the table's versions.
+  RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options,
+             std::shared_ptr<keys::Sightings> seen = std::make_shared<keys::Sightings>());
 
   /// With a variable for each column.
   std::string insert_statement() const;
@@ -22,7 +23,11 @@ struct RowMapping {
   /// For each column, a field or one of the sources that begin with `@`. Empty for the shard.
   std::vector<std::string> sources;
   std::vector<bool> is_built_in = std::vector<bool>(table.columns.size());
+  /// Whether the source is one that the user named.
+  std::vector<bool> is_named = std::vector<bool>(table.columns.size());
+  std::vector<std::optional<std::chrono::nanoseconds>> time_units;
   keys::KeyspacesSizer sizer;
+  std::shared_ptr<keys::Sightings> sightings;
 };
 
 /// Converts one record at a time, reusing its buffers.
@@ -36,7 +41,9 @@ class RowEncoder {
   cql::Values values() const;
   uint32_t units() const { return units_; }
   Route route() const;
-  /// The names of the record's own members that no column takes anything from.
+  /// The same for all records that must be written in order.
+  std::string sequence() const;
+  /// The paths of the record's fields that have no place in the row.
   std::vector<std::string> unused_fields() const;
 
  private:
@@ -56,6 +63,8 @@ class RowEncoder {
   std::vector<cql::Cell> cells_;
   /// For values that are not in the JSON.
   std::vector<std::pair<std::string, keys::Field>> made_;
+  /// Members that a user-defined type lacks.
+  std::vector<std::string> left_out_;
   uint32_t units_ = 0;
 };
 

@@ -6,6 +6,7 @@ import hashlib
 import hmac
 import io
 import math
+import re
 import secrets
 import socket
 import socketserver
@@ -15,12 +16,34 @@ import time
 from urllib.parse import quote
 
 from harness.aws import REGION, Aws
-from harness.cassandra import PASSWORD, USER
+from harness.cassandra import KEYSPACE, PASSWORD, USER
 from harness.proxy import InBackground
 
-ERROR, RESULT, EXECUTE, AUTH_CHALLENGE, AUTH_RESPONSE = 0x00, 0x08, 0x0A, 0x0E, 0x0F
+ERROR, QUERY, RESULT, EXECUTE, AUTH_CHALLENGE, AUTH_RESPONSE = 0x00, 0x07, 0x08, 0x0A, 0x0E, 0x0F
 PREPARED, LOCAL_QUORUM = 4, 6
 HEADER = struct.Struct(">BBhBI")
+HAS_VALUES, HAS_TIMESTAMP = 0x01, 0x20
+ADD_TAG = re.compile(r"ALTER TABLE (\w+)\.(\w+) ADD TAGS \{'(.*)': '(.*)'\}")
+TAG_TEXT = re.compile(r"[\w +\-=.:/]{1,256}")
+OLDEST_TIMESTAMP, LATEST_TIMESTAMP = -2 * 86_400, 300  # Seconds from now.
+
+
+def list_in_keyspaces(cassandra, table, properties=None):
+    """Puts the table in the system tables that only Keyspaces has."""
+    cassandra.create_keyspace("system_schema_mcs")
+    cassandra.execute(
+        "CREATE TABLE IF NOT EXISTS system_schema_mcs.tables (keyspace_name text, table_name text, status text,"
+        " custom_properties map<text, frozen<map<text, text>>>, PRIMARY KEY (keyspace_name, table_name))"
+    )
+    cassandra.execute(
+        "CREATE TABLE IF NOT EXISTS system_schema_mcs.tags (resource_id text, keyspace_name text, resource_name text,"
+        " resource_type text, tags map<text, text>, PRIMARY KEY (keyspace_name, resource_name))"
+    )
+    cassandra.execute(
+        "INSERT INTO system_schema_mcs.tables (keyspace_name, table_name, status, custom_properties)"
+        " VALUES (%s, %s, 'ACTIVE', %s)",
+        [KEYSPACE, table, properties or {"ttl": {"status": "disabled"}}],
+    )
 
 
 def short_text(text):
@@ -104,7 +127,7 @@ class Link(socketserver.BaseRequestHandler):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(target=self.relay_replies, args=[upstream], daemon=True).start()
             for head, body in frames(self.request):
-                screen = {AUTH_RESPONSE: self.sign_in, EXECUTE: self.admit}.get(head[3])
+                screen = {AUTH_RESPONSE: self.sign_in, QUERY: self.tag, EXECUTE: self.admit}.get(head[3])
                 if (passed := screen(head[2], body) if screen else body) is not None:
                     upstream.sendall(HEADER.pack(*head, len(passed)) + passed)
             upstream.shutdown(socket.SHUT_RDWR)
@@ -140,16 +163,32 @@ class Link(socketserver.BaseRequestHandler):
             return self.answer(stream, ERROR, error(0x0100, "Authentication failure: Invalid signature"))
         return sized(f"\0{USER}\0{PASSWORD}".encode())
 
+    def tag(self, stream, body):
+        request = Body(body)
+        if not (statement := ADD_TAG.fullmatch(request.cell().decode())):
+            return body
+        keyspace, table, name, value = statement.groups()
+        if not self.server.may_tag:
+            return self.answer(stream, ERROR, error(0x2100, "User has no permissions."))
+        if not (TAG_TEXT.fullmatch(name) and TAG_TEXT.fullmatch(value)):
+            return self.answer(stream, ERROR, error(0x2200, "Invalid tag"))
+        where = f"keyspace_name = '{keyspace}' AND resource_name = '{table}'"
+        update = f"UPDATE system_schema_mcs.tags SET tags['{name}'] = '{value}' WHERE {where}"
+        return sized(update.encode()) + request.read()
+
     def admit(self, stream, body):
         request, proxy = Body(body), self.server
         statement = proxy.statements.get(request.read(request.number("H")))
-        consistency, has_values = request.number("H"), request.number("B") & 1
-        if statement is None or not has_values:
+        consistency, flags = request.number("H"), request.number("B")
+        if statement is None or not flags & HAS_VALUES:
             return body
         values = [request.cell() for _ in range(request.number("H"))]
         key_positions, is_write = statement
         if is_write and consistency != LOCAL_QUORUM:
             return self.answer(stream, ERROR, error(0x2200, "Supported consistency levels are: LOCAL_QUORUM"))
+        ahead = struct.unpack(">q", body[-8:])[0] / 1e6 - time.time() if flags & HAS_TIMESTAMP else 0
+        if is_write and not OLDEST_TIMESTAMP <= ahead <= LATEST_TIMESTAMP:
+            return self.answer(stream, ERROR, error(0x2200, "The timestamp is out of range"))
         key = tuple(values[position] for position in key_positions)
         with proxy.lock:
             now, units = time.monotonic(), math.ceil(sum(map(len, values)) / 1024)
@@ -177,7 +216,9 @@ class Keyspaces(InBackground, socketserver.ThreadingTCPServer):
 
     daemon_threads = True
 
-    def __init__(self, cassandra, partition=1000, table=40_000, connection=3000, doubt_every=0, hang_up=False):
+    def __init__(
+        self, cassandra, partition=1000, table=40_000, connection=3000, doubt_every=0, hang_up=False, may_tag=True
+    ):
         super().__init__(("127.0.0.1", 0), Link)
         self.port = self.server_address[1]
         self.upstream = cassandra.port
@@ -186,6 +227,7 @@ class Keyspaces(InBackground, socketserver.ThreadingTCPServer):
         self.connection_ceiling = connection
         self.doubt_every = doubt_every
         self.hang_up = hang_up
+        self.may_tag = may_tag
         self.statements = {}
         self.lock = threading.Lock()
         self.connections = 0

@@ -10,7 +10,7 @@ import pytest
 from harness.aws import shard_id
 from harness.backlog import FIRST_SEQUENCE_NUMBER, Playlist
 from harness.cassandra import KEYSPACE, READINGS, SECRET, SIGN_IN, as_payloads
-from harness.keyspaces import Keyspaces
+from harness.keyspaces import Keyspaces, list_in_keyspaces
 from harness.monitoring import LISTEN, Endpoint
 from harness.processes import BUILD, Process
 from harness.proxy import Proxy
@@ -94,7 +94,7 @@ def test_a_row_keeps_its_order_and_its_list_through_writes_of_unknown_outcome(ca
     ]
 
 
-def test_a_replay_overwrites_a_calculated_shard_and_duplicates_a_random_one(cassandra, land):
+def test_a_replay_overwrites_its_own_rows_whatever_chooses_the_shard(cassandra, land):
     rows = [{"site": "a", "reading_id": n} for n in range(100)]
     counts = []
     for source in ("reading_id", "@random"):
@@ -103,8 +103,7 @@ def test_a_replay_overwrites_a_calculated_shard_and_duplicates_a_random_one(cass
             land(cassandra.url(name), rows, "--write-shards=4", f"--shard-by={source}")
         assert {row["shard"] for row in cassandra.rows(name)} == {0, 1, 2, 3}
         counts.append(len(cassandra.rows(name)))
-    assert counts[0] == 100
-    assert 150 < counts[1] < 200
+    assert counts == [100, 100]
 
 
 def test_columns_come_from_paths_and_from_the_record_itself(cassandra, land):
@@ -176,16 +175,7 @@ def test_keyspaces_own_quotas_and_costs_apply_to_a_table_that_it_lists(cassandra
     name = cassandra.create_table("k text PRIMARY KEY, v text")
     rows = [{"k": "k" * 2049}, {"k": "a", "v": "x" * 1010}]
     assert "used 6 write units" in land(cassandra.url(name), rows)
-    cassandra.create_keyspace("system_schema_mcs")
-    cassandra.execute(
-        "CREATE TABLE system_schema_mcs.tables (keyspace_name text, table_name text, status text,"
-        " custom_properties map<text, frozen<map<text, text>>>, PRIMARY KEY (keyspace_name, table_name))"
-    )
-    cassandra.execute(
-        "INSERT INTO system_schema_mcs.tables (keyspace_name, table_name, status, custom_properties)"
-        " VALUES (%s, %s, 'ACTIVE', {'ttl': {'status': 'enabled'}})",
-        [KEYSPACE, name],
-    )
+    list_in_keyspaces(cassandra, name, {"ttl": {"status": "enabled"}})
     log = land(cassandra.url(name), rows, f"--dead-letters={tmp_path / 'letters'}")
     assert "partition key bytes: 2049, where 2048 are allowed" in log
     assert "used 2 write units" in log
@@ -206,7 +196,7 @@ def test_a_refused_sign_in_names_its_remedy_and_no_secret(cassandra, tailrace, r
 
         def refusal(*flags, **env):
             url = cassandra.url(readings, proxy.port)
-            return tailrace.run("keys", "read", url, "--key=site=a", "--write-shards=2", *flags, env=env, code=1).stderr
+            return tailrace.run("keys", "read", url, "--key=site=a", "--write-shards=4", *flags, env=env, code=1).stderr
 
         wrong_password = refusal(*SIGN_IN, TAILRACE_CQL_PASSWORD="hush")
         assert "check the user name and the password" in wrong_password

@@ -24,15 +24,25 @@ struct KeyspacesRow : testing::Test {
   std::vector<std::string> unused;
 };
 
-TEST_F(KeyspacesRow, ANameMayDifferInSpellingButNotBeTheEndOfAPath) {
+TEST_F(KeyspacesRow, ANameMayDifferInSpellingOrBeTheEndOfAPath) {
   constexpr std::string_view columns = "device_id int PRIMARY KEY";
   EXPECT_EQ(route(columns, R"({"deviceId": 7.0, "extra": 1})").partition, "7");
   EXPECT_THAT(unused, testing::ElementsAre("extra"));
   EXPECT_EQ(route(columns, R"({"device": {"id": "7"}})").partition, "7");
   EXPECT_TRUE(unused.empty());
+  EXPECT_EQ(route(columns, R"({"owner": {"device_id": 7, "age": 1}})").partition, "7");
+  EXPECT_THAT(unused, testing::ElementsAre("owner.age"));
+  options.columns = {{"device_id", "device_id"}};
   EXPECT_THAT([&] { route(columns, R"({"owner": {"device_id": 7}})"); },
               ThrowsMessage<Error>(HasSubstr("no value for 'device_id'")));
   EXPECT_THAT([&] { route(columns, R"({"deviceId": 7, "DeviceID": 8})"); }, ThrowsMessage<Error>(HasSubstr("both")));
+}
+
+TEST_F(KeyspacesRow, ARecordWithoutAPartitionKeyHasNoValueForIt) {
+  options.columns = {{"c", "@partitionKey"}};
+  EXPECT_THAT([&] { route("k int, c text, PRIMARY KEY (k, c)", R"({"k": 1})"); },
+              ThrowsMessage<Error>(HasSubstr("no value for '@partitionKey'")));
+  EXPECT_EQ(route("k int PRIMARY KEY, c text", R"({"k": 1})").coverage, "10");
 }
 
 TEST_F(KeyspacesRow, CostsWhatTheAdvisorSaysAndOnlyKeyspacesHasItsQuotas) {
