@@ -30,6 +30,7 @@ std::optional<SparedParts> foreign_origin(const Item& row, std::string_view id, 
 
 std::vector<SparedParts> keep_held_objects(Pieces<std::string>& objects, const std::vector<Hold>& holds) {
   std::vector<SparedParts> spared;
+  spared.reserve(holds.size());
   for (const Hold& hold : holds) spared.push_back({hold.reason, 0, hold.unknown, hold.detail});
   std::set<std::string> unused = objects.waiting;
   unused.insert_range(std::views::keys(objects.keys));

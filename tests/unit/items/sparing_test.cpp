@@ -86,13 +86,15 @@ TEST_F(Sparing, AStreamKeepsAnObjectForItsRetention) {
 }
 
 TEST_F(Sparing, OnlyABackupFromWhileTheObjectWasInUseKeepsIt) {
-  const struct {
+  struct Kind {
     const char* operation;
     const char* list;
     const char* member;
     SpareReason reason;
-  } kinds[] = {{"ListBackups", "BackupSummaries", "BackupCreationDateTime", SpareReason::backup},
-               {"ListRecoveryPointsByResource", "RecoveryPoints", "CreationDate", SpareReason::aws_backup}};
+  };
+  const std::vector<Kind> kinds{
+      {"ListBackups", "BackupSummaries", "BackupCreationDateTime", SpareReason::backup},
+      {"ListRecoveryPointsByResource", "RecoveryPoints", "CreationDate", SpareReason::aws_backup}};
   for (const auto& kind : kinds) {
     const WallTime written = replace_an_old_object();
     const WallTime marked = cloud.world.wall_time();

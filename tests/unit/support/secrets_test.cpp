@@ -1,5 +1,7 @@
 #include "support/secrets.hpp"
 
+#include <vector>
+
 #include <gtest/gtest.h>
 
 #include "support/logger.hpp"
@@ -9,7 +11,7 @@ namespace tailrace {
 namespace {
 
 TEST(Secrets, AreHiddenAndTheRestOfTheTextStays) {
-  const std::pair<const char*, const char*> cases[] = {
+  const std::vector<std::pair<const char*, const char*>> cases{
       {"in 'http://u:HUSH@127.0.0.1:99999': bad port", "in 'http://(hidden)@127.0.0.1:99999': bad port"},
       {"socks5://u:a/b@HU'SH@host and https://HUSH@other.", "socks5://(hidden)@host and https://(hidden)@other."},
       {"http://u:HU?SH@host", "http://(hidden)"},
