@@ -12,8 +12,8 @@ namespace tailrace {
 struct DynamoDbSinkOptions {
   ItemStoreOptions store{};
   /// Where the table's keys come from, by the key's name: a field such as `order.id`, or `@position`, `@partitionKey`,
-  /// `@shardId` or `@arrivalTime`. A key that is not listed takes the record's field of its own name, or else
-  /// `@position`.
+  /// `@shardId` or `@arrivalTime`. A key that is not listed takes the field of its own name, whatever the case and
+  /// punctuation. A JSON object without that field cannot be stored, and any other record is keyed by `@position`.
   std::map<std::string, std::string, std::less<>> keys{};
   /// A file or `s3://BUCKET/PREFIX` for records that can never be stored. Without one, such a record stops its shard.
   std::string dead_letters{};

@@ -29,6 +29,8 @@ struct SinkStats {
     /// The partition key's values, with `, ` between them.
     std::string key;
     uint64_t records_waiting = 0;
+    /// What the metrics show in place of the key: the first 8 hexadecimal digits of its SHA-256.
+    std::string digest{};
   };
 
   /// With those that a newer record of the same row made needless.
@@ -43,6 +45,8 @@ struct SinkStats {
   double read_units = 0;
   /// Up to ten keys that were held back or throttled in the last minute, the longest queue first.
   std::vector<HotKey> hot_keys{};
+  /// Written to DynamoDB with a change, as when a number that it cannot hold is stored as text.
+  uint64_t records_altered = 0;
 };
 
 /// What DynamoDbSink and KeyspacesSink share. A sink writes on a thread of its own, and paces each partition key, so
@@ -53,14 +57,22 @@ struct SinkStats {
 class Sink {
  public:
   /// Makes a sink a ProcessorFactory, for `consumer.run(sink)`. Each batch is deferred, and acknowledged once it is
-  /// stored, so reading runs ahead of a hot key as far as the memory budget allows.
+  /// stored, so reading runs ahead of a hot key as far as the memory budget allows. With `stopWhenCaughtUp` or
+  /// `stopAfterRecords`, each batch is stored before the next is begun.
   std::unique_ptr<Processor> operator()() const;
 
   /// For a handler of your own. Returns once every record is in the table, superseded there, or dead-lettered.
+  /// Throws `Errc::lease_lost`, and sends no more, once this worker no longer holds the batch's shard.
   void write(const Batch& batch) const;
 
   /// For records from elsewhere. Copies them, and returns once they are queued behind those of earlier calls.
   /// The future ends as `write` would. Only the caller bounds how many records wait for a hot key.
+  ///
+  /// A record without a sequence number gets one from the clock, and one without an arrival time gets the present.
+  /// Numbers of your own must rise within each shard, also from one run to the next, since DynamoDbSink takes a lower
+  /// one for a replay. If they do not rise within this sink's life, the future throws `Errc::invalid_argument` and
+  /// nothing of the call is written. The records of a failed call, and any of the last 100,000 unchanged, may come
+  /// again.
   std::future<void> submit(const ShardInfo& shard, std::span<const Record> records) const;
 
   SinkStats stats() const;

@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "items/plain_json.hpp"
@@ -40,11 +41,23 @@ bool sync_folder_of(const std::string& path) {
   return fsync(folder) == 0;
 }
 
+/// Dead letters hold whole records, so only their owner may read them. An existing file keeps a mode that someone
+/// chose, but not 0644, which is what a file gets when nobody does.
+std::FILE* open_for_owner(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+  if (descriptor < 0) return nullptr;
+  struct stat status{};
+  if (fstat(descriptor, &status) == 0 && status.st_mode == (S_IFREG | 0644)) std::ignore = fchmod(descriptor, 0600);
+  std::FILE* file = fdopen(descriptor, "a+");
+  if (file == nullptr) close(descriptor);
+  return file;
+}
+
 void append_line_durably(const std::string& path, const std::string& line) {
   static std::mutex one_line_at_a_time;
   const std::scoped_lock lock(one_line_at_a_time);
   const auto close = [](std::FILE* open) { std::ignore = std::fclose(open); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "a+e"), close);
+  const std::unique_ptr<std::FILE, decltype(close)> file(open_for_owner(path), close);
   // A full disk or a crash may have cut the last line short.
   const bool torn = file && std::fseek(file.get(), -1, SEEK_END) == 0 && std::fgetc(file.get()) != '\n';
   const std::string text = (torn ? "\n" : "") + line + "\n";
@@ -58,6 +71,12 @@ void append_line_durably(const std::string& path, const std::string& line) {
 
 }  // namespace
 
+std::string describe_refusal(const ShardInfo& shard, const Record& record, std::string_view table,
+                             const Error& failure) {
+  return fmt::format("record {}/{} of {} cannot be stored in table '{}': {}", record.sequence_number(),
+                     record.sub_sequence_number(), shard.shard_id, table, failure.what());
+}
+
 DeadLetters::DeadLetters(Runtime& runtime, std::string place, const std::function<aws::Access()>& access, Logger log)
     : runtime_(runtime), place_(std::move(place)), log_(std::move(log)) {
   if (!place_.starts_with(s3_scheme)) return;
@@ -65,11 +84,11 @@ DeadLetters::DeadLetters(Runtime& runtime, std::string place, const std::functio
   s3_ = std::make_unique<aws::Client>(runtime, access(), aws::s3);
 }
 
-Task<> DeadLetters::take(const ShardInfo& shard, const Record& record, std::string table, Error failure) {
-  const std::string what =
-      fmt::format("record {}/{} of {} cannot be stored in table '{}': {}", record.sequence_number(),
-                  record.sub_sequence_number(), shard.shard_id, table, failure.what());
+Task<> DeadLetters::take(Parcel& parcel, const Record& record, std::string table, Error failure) {
+  const ShardInfo& shard = parcel.shard;
+  const std::string what = describe_refusal(shard, record, table, failure);
   if (!has_place()) {
+    parcel.blame = Parcel::Blame::record;
     throw Error(failure.code(), what, "the shard stops here until that is mended, or dead letters are given a place");
   }
   Item letter = origin_of(shard, record);
@@ -86,6 +105,7 @@ Task<> DeadLetters::take(const ShardInfo& shard, const Record& record, std::stri
     co_await runtime_.offload(Pool::blocking_io, std::move(append));
   }
   ++taken_;
+  parcel.findings->add({.set_aside = ++parcel.dead_letters, .failure = Error(Errc::invalid_argument, what)});
   log_.error("{}; it is now in {}", what, place_);
 }
 

@@ -1,10 +1,14 @@
 #pragma once
 
 #include "aws/client.hpp"
+#include "sinks/destination.hpp"
 #include "support/logger.hpp"
-#include "tailrace/batch.hpp"
 
 namespace tailrace::sinks {
+
+/// Says which record `table` cannot take, and why.
+std::string describe_refusal(const ShardInfo& shard, const Record& record, std::string_view table,
+                             const Error& failure);
 
 /// Where records go that a table can never take.
 class DeadLetters {
@@ -13,8 +17,9 @@ class DeadLetters {
   DeadLetters(Runtime& runtime, std::string place, const std::function<aws::Access()>& access, Logger log);
 
   bool has_place() const { return !place_.empty(); }
-  /// Returns once the record is kept durably. Without a place, throws what stops its shard.
-  Task<> take(const ShardInfo& shard, const Record& record, std::string table, Error failure);
+  /// Returns once the record is kept durably. Without a place, throws what stops its shard. Either way it
+  /// notes that in the parcel.
+  Task<> take(Parcel& parcel, const Record& record, std::string table, Error failure);
   uint64_t taken() const { return taken_; }
 
  private:

@@ -5,18 +5,33 @@
 #include <span>
 #include <vector>
 
-#include "runtime/runtime.hpp"
+#include "consumer/delivery.hpp"
 #include "tailrace/sink.hpp"
 
 namespace tailrace::sinks {
 
 /// Records of one shard that are finished together.
 struct Parcel {
+  using Blame = consumer::Findings::Blame;
+
+  /// Once it is not, a write could land on top of the next holder's newer ones.
+  bool is_held(Instant now) const { return !held_until || now < held_until->load(); }
+
   ShardInfo shard;
   std::span<const Record> records;
   /// Keeps the records valid.
   std::shared_ptr<const void> owner{};
+  /// The shard's. Records from elsewhere have neither.
+  std::optional<kinesis::HashRange> hash_range{};
+  std::shared_ptr<const std::atomic<Instant>> held_until{};
+  /// How the records before these have fared.
+  consumer::FailureBalance balance{};
+  /// For whoever decides about the checkpoint.
+  std::shared_ptr<consumer::SharedFindings> findings = std::make_shared<consumer::SharedFindings>();
 
+  size_t dead_letters = 0;
+  /// Set if it fails for its records.
+  std::optional<Blame> blame{};
   size_t writes_left = 0;
   /// Once it is set, nothing more of the parcel is sent.
   std::optional<Result<>> outcome{};
@@ -44,7 +59,8 @@ struct Route {
   bool batchable = false;
 };
 
-/// A table that records are written to.
+/// A table that records are written to. If `router` or `write` throws `Errc::invalid_argument`, the set-up is wrong and
+/// the run ends. Whatever else they throw is waited out, and no record is skipped or dead-lettered for it.
 class Destination {
  public:
   /// For another thread, so it owns what it touches. Throws if the record can never be stored.

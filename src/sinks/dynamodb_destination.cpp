@@ -12,6 +12,7 @@ namespace tailrace::sinks {
 namespace {
 
 constexpr size_t max_dynamodb_requests = 64;
+constexpr size_t max_logged_alterations = 20;
 
 ItemStoreOptions store_options(const DynamoDbSinkOptions& options) {
   ItemStoreOptions store = options.store;
@@ -36,6 +37,7 @@ class DynamoDbDestination final : public Destination {
       : runtime_(runtime),
         options_(store_options(options)),
         sources_(options.keys),
+        log_(options.store.log),
         dynamodb_(runtime, access, aws::dynamodb),
         s3_(runtime, access, aws::s3),
         store_(dynamodb_, s3_, options_) {}
@@ -48,8 +50,9 @@ class DynamoDbDestination final : public Destination {
     shape_ = std::make_shared<const items::TableShape>(co_await store_.table().shape());
     check_key_sources(sources_, *shape_);
     items::check_forms(shape_->room(), options_);
-    co_return [shape = shape_, room = shape_->room(), sources = sources_, options = options_](const Source& source) {
-      const RecordItem row = to_item(source.parcel->shard, *source.record, sources, *shape);
+    const auto encoder = std::make_shared<ItemEncoder>(sources_, shape_);
+    co_return [encoder, shape = shape_, room = shape_->room(), options = options_](const Source& source) {
+      const RecordItem row = encoder->encode(source);
       const bool is_inline = items::stays_inline(row.item, row.bytes, room, options);
       // What a large item costs is known only afterwards, and the store paces its chunks.
       return Route{.partition = key_text(row.item.at(shape->keys().partition_key)),
@@ -63,24 +66,41 @@ class DynamoDbDestination final : public Destination {
     auto convert = [sources, shape = shape_, keys = sources_] {
       std::vector<RecordItem> converted;
       converted.reserve(sources.size());
-      for (const Source& each : sources) converted.push_back(to_item(each.parcel->shard, *each.record, keys, *shape));
+      ItemEncoder encoder(keys, shape);
+      for (const Source& each : sources) converted.push_back(encoder.encode(each));
       return converted;
     };
     std::vector<RecordItem> rows = co_await runtime_.offload(Pool::compute, std::move(convert));
+    const uint64_t altered = log_alterations(rows);
     Task<std::vector<uint32_t>> request = rows.size() > 1 ? put_batch(std::move(rows)) : put(std::move(rows.front()));
     Result<std::vector<uint32_t>> written = co_await attempt(std::move(request));
     if (!written && !items::is_fault_of_item(written.error())) throw Error(written.error());
+    if (written) records_altered_ += altered;
     co_return written;
   }
 
   void add_usage(SinkStats& stats) override {
     stats.write_units = usage().write_units;
     stats.read_units = usage().read_units;
+    stats.records_altered = records_altered_;
   }
 
   const ItemStoreUsage& usage() { return store_.table().usage(); }
 
  private:
+  /// Returns how many of the rows have any.
+  uint64_t log_alterations(const std::vector<RecordItem>& rows) {
+    uint64_t altered = 0;
+    for (const RecordItem& row : rows) {
+      if (!row.alterations.empty()) ++altered;
+      for (const std::string& each : row.alterations) {
+        if (logged_alterations_.size() < max_logged_alterations && logged_alterations_.insert(each).second)
+          log_.warning("in a record for table '{}', {}", options_.table, each);
+      }
+    }
+    return altered;
+  }
+
   Task<std::vector<uint32_t>> put_batch(std::vector<RecordItem> rows) {
     std::vector<Item> items;
     std::vector<uint32_t> units;
@@ -106,10 +126,13 @@ class DynamoDbDestination final : public Destination {
   Runtime& runtime_;
   ItemStoreOptions options_;
   KeySources sources_;
+  Logger log_;
   aws::Client dynamodb_;
   aws::Client s3_;
   items::Store store_;
   std::shared_ptr<const items::TableShape> shape_;
+  std::set<std::string> logged_alterations_;
+  uint64_t records_altered_ = 0;
 };
 
 }  // namespace

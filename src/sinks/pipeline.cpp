@@ -28,35 +28,49 @@ Sorted route_records(const std::shared_ptr<Parcel>& parcel, const Destination::R
   return sorted;
 }
 
-class PipelineHandler final : public consumer::ShardHandler {
+/// Tells the consumer whose fault the parcel's failure is, and throws it.
+[[noreturn]] void fail(const Parcel& parcel, const Error& error) {
+  const bool is_set_up = error.code() == Errc::invalid_argument;
+  const Parcel::Blame blame = parcel.blame.value_or(is_set_up ? Parcel::Blame::set_up : Parcel::Blame::surroundings);
+  parcel.findings->add({.failure = error, .blame = blame});
+  throw Error(error);
+}
+
+}  // namespace
+
+class Pipeline::Handler final : public consumer::ShardHandler {
  public:
-  PipelineHandler(Pipeline& pipeline, Logger log, bool read_ahead)
-      : pipeline_(pipeline), log_(std::move(log)), read_ahead_(read_ahead) {}
-  PipelineHandler(const PipelineHandler&) = delete;
-  PipelineHandler& operator=(const PipelineHandler&) = delete;
-  ~PipelineHandler() override { withdraw_all(); }
+  Handler(Pipeline& pipeline, bool read_ahead) : pipeline_(pipeline), read_ahead_(read_ahead) {}
+  Handler(const Handler&) = delete;
+  Handler& operator=(const Handler&) = delete;
+  ~Handler() override { withdraw_all(); }
 
   Task<> process(Batch batch) override {
     if (batch.empty()) co_return;
     const std::shared_ptr<Parcel> parcel = parcel_of(batch);
-    if (!read_ahead_ || failed_at_) {
+    const std::string shard = shard_name(batch.shard());
+    std::map<std::string, Position>& failures = pipeline_.failed_through_;
+    const bool has_failed = failures.contains(shard) && batch.front().position() <= failures.at(shard);
+    if (has_failed || !read_ahead_ || detail::Delivery::of(batch).link->run_has_set_end) {
       co_await pipeline_.write(parcel);
-      if (failed_at_ && batch.back().position() >= *failed_at_) failed_at_.reset();
+      if (has_failed && batch.back().position() >= failures[shard]) failures.erase(shard);
       co_return;
     }
     co_await pipeline_.enqueue(parcel);
     if (parcel->outcome) co_return;
     deferred_.insert(parcel);
-    parcel->on_outcome = [this, parcel, ack = batch.defer()](const Result<>& outcome) mutable {
+    parcel->on_outcome = [this, parcel, shard, ack = batch.defer()](const Result<>& outcome) mutable {
       deferred_.erase(parcel);
       if (outcome) return ack.acknowledge();
-      log_.error("{}", outcome.error().what());
-      failed_at_ = parcel->records.back().position();
+      if (outcome.error().code() != Errc::lease_lost) {
+        pipeline_.log_.error("{}", outcome.error().what());
+        Position& through = pipeline_.failed_through_[shard];
+        through = std::max(through, parcel->records.back().position());
+      }
       withdraw_all();
     };
   }
 
-  /// What waits here could otherwise land on top of the next holder's newer writes.
   Task<> lease_lost() override {
     withdraw_all();
     co_return;
@@ -68,17 +82,19 @@ class PipelineHandler final : public consumer::ShardHandler {
   }
 
   Pipeline& pipeline_;
-  Logger log_;
   bool read_ahead_;
   std::set<std::shared_ptr<Parcel>> deferred_;
-  /// A deferred batch that fails is read again. Up to its end none is deferred, so that `onHandlerFailure` applies.
-  std::optional<Position> failed_at_;
 };
 
-}  // namespace
-
 std::shared_ptr<Parcel> parcel_of(const Batch& batch) {
-  return std::make_shared<Parcel>(batch.shard(), batch.records(), std::make_shared<Batch>(batch));
+  const detail::Delivery& delivery = detail::Delivery::of(batch);
+  return std::make_shared<Parcel>(batch.shard(), batch.records(), std::make_shared<Batch>(batch),
+                                  delivery.link->hash_range, delivery.link->held_until, delivery.balance,
+                                  delivery.findings);
+}
+
+std::string shard_name(const ShardInfo& shard) {
+  return fmt::format("{} {} {}", shard.stream, shard.stream_id, shard.shard_id);
 }
 
 Pipeline::Pipeline(Runtime& runtime, std::unique_ptr<Destination> destination, DeadLetters dead_letters, Pacing pacing,
@@ -90,12 +106,16 @@ Pipeline::Pipeline(Runtime& runtime, std::unique_ptr<Destination> destination, D
       queue_(runtime, *destination_, dead_letters_, pacing, log_) {}
 
 std::unique_ptr<consumer::ShardHandler> Pipeline::handler(bool read_ahead) {
-  return std::make_unique<PipelineHandler>(*this, log_, read_ahead);
+  return std::make_unique<Handler>(*this, read_ahead);
 }
 
 Task<> Pipeline::check() { co_await destination_->router(); }
 
 Task<> Pipeline::enqueue(std::shared_ptr<Parcel> parcel) {
+  if (const Result<> queued = co_await attempt(route_and_add(parcel)); !queued) fail(*parcel, queued.error());
+}
+
+Task<> Pipeline::route_and_add(std::shared_ptr<Parcel> parcel) {
   co_await queue_.room();
   const Destination::Router route = co_await destination_->router();
   auto sort = [parcel, route, seed = runtime_.random(), stop = !dead_letters_.has_place()] {
@@ -113,14 +133,21 @@ Task<> Pipeline::enqueue(std::shared_ptr<Parcel> parcel) {
     }
   }
   const std::string table = destination_->traits().table;
-  for (const auto& each : sorted.unstorable)
-    co_await dead_letters_.take(parcel->shard, *each.first, table, each.second);
+  const consumer::FailureBalance balance = parcel->balance.after(sorted.routed.size(), sorted.unstorable.size());
+  if (dead_letters_.has_place() && !sorted.unstorable.empty() &&
+      balance.overdrawn_by(consumer::FailureBalance::proof)) {
+    parcel->blame = Parcel::Blame::nearly_every_record;
+    const auto& [record, failure] = sorted.unstorable.front();
+    throw consumer::nearly_every_record_fails(
+        parcel->shard.stream, Error(Errc::invalid_argument, describe_refusal(parcel->shard, *record, table, failure)));
+  }
+  for (const auto& each : sorted.unstorable) co_await dead_letters_.take(*parcel, *each.first, table, each.second);
   queue_.add(parcel, std::move(sorted.routed));
 }
 
 Task<> Pipeline::write(std::shared_ptr<Parcel> parcel) {
   co_await enqueue(parcel);
-  co_await await_outcome(*parcel);
+  if (const Result<> stored = co_await attempt(await_outcome(*parcel)); !stored) fail(*parcel, stored.error());
 }
 
 Task<> Pipeline::await_outcome(Parcel& parcel) {
@@ -154,14 +181,16 @@ std::vector<Metric> Pipeline::metrics() {
   };
   add("records_written_total", "Records that are stored, or superseded by a newer one.", now.records_written);
   add("records_dead_lettered_total", "Records that the table could never take.", now.records_dead_lettered);
+  add("records_altered_total", "Records with a value that DynamoDB could not hold as it was.", now.records_altered);
   add("records_waiting", "Records that wait for their turn.", now.records_waiting);
   add("requests_throttled_total", "Requests that were throttled or timed out.", now.requests_throttled);
   add("requests_failed_total", "Requests that failed for another reason.", now.requests_failed);
   add("consumed_write_units_total", "As DynamoDB reports them, or as estimated for Keyspaces.", now.write_units);
   add("consumed_read_units_total", "As DynamoDB reports them.", now.read_units);
   for (const SinkStats::HotKey& hot : now.hot_keys) {
-    add("hot_key_records_waiting", "The queue of a partition key that was lately held back or throttled.",
-        hot.records_waiting, {{"key", hot.key}});
+    add("hot_key_records_waiting",
+        "The queue of a partition key that was lately held back or throttled, by its digest.", hot.records_waiting,
+        {{"key", hot.digest}});
   }
   return all;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "consumer/shard_handler.hpp"
@@ -23,7 +24,8 @@ class Pipeline {
   /// Sends no more of it, and tells nobody.
   void withdraw(Parcel& parcel);
 
-  /// A handler for one shard, which must not outlive this. If it may `read_ahead`, it defers its batches.
+  /// A handler for one shard, which must not outlive this. If it may `read_ahead`, it defers its batches, unless
+  /// the run has a set end.
   std::unique_ptr<consumer::ShardHandler> handler(bool read_ahead);
 
   Destination& destination() { return *destination_; }
@@ -31,6 +33,9 @@ class Pipeline {
   std::vector<Metric> metrics();
 
  private:
+  class Handler;
+
+  Task<> route_and_add(std::shared_ptr<Parcel> parcel);
   Task<> await_outcome(Parcel& parcel);
 
   Runtime& runtime_;
@@ -39,9 +44,15 @@ class Pipeline {
   Logger log_;
   /// The records that have stopped a shard, all of whose predecessors are stored.
   std::set<std::string> stoppers_;
+  /// By shard, the end of a deferred batch that failed. It is read again, perhaps by a new handler, and up to there
+  /// nothing is deferred: only a failure that a handler throws comes under `onHandlerFailure`.
+  std::map<std::string, Position> failed_through_;
   WriteQueue queue_;
 };
 
 std::shared_ptr<Parcel> parcel_of(const Batch& batch);
+
+/// Differs for each shard of each stream.
+std::string shard_name(const ShardInfo& shard);
 
 }  // namespace tailrace::sinks

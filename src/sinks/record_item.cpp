@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "dynamodb/item_size.hpp"
-#include "items/plain_json.hpp"
 #include "support/text.hpp"
 
 namespace tailrace::sinks {
@@ -13,16 +12,7 @@ namespace {
 
 constexpr std::string_view by_position = "@position";
 
-// Sequence numbers order the records of one shard, and between shards the arrival time does. But that is approximate,
-// and could put a child shard's first records before its parent's last. So the records of one partition key that arrive
-// close together go by sequence number too, which is greater in a child.
 constexpr int64_t arrival_doubt_millis = 1000;
-constexpr std::string_view same_sequence =
-    "#k.#stream = :stream AND (#k.#shardId = :shard OR "
-    "(#k.#partitionKey = :key AND #k.#time >= :earliest AND #k.#time <= :latest))";
-constexpr std::string_view is_newer =
-    "attribute_not_exists(#k.#position) OR ({0} AND #k.#position < :position) OR "
-    "(NOT ({0}) AND (#k.#time < :time OR (#k.#time = :time AND #k.#position < :position)))";
 
 int64_t arrival_millis(const Record& record) {
   return std::chrono::floor<std::chrono::milliseconds>(record.arrival_time()).time_since_epoch().count();
@@ -33,45 +23,75 @@ const std::string& stream_identity(const ShardInfo& shard) {
   return shard.stream_id.empty() ? shard.stream : shard.stream_id;
 }
 
-std::optional<Item> parse_object(std::string_view data) {
-  if (!data.contains('{')) return std::nullopt;
-  try {
-    return items::parse_item(data, items::JsonStyle::plain);
-  } catch (const Error&) {
-    return std::nullopt;
+/// As text that sorts as the numbers do, which are too long for a Number.
+std::string hash_text(kinesis::HashKey key) { return fmt::format("{:032x}", key); }
+
+// Sequence numbers order the records of one shard. Between two shards that are open together they mean nothing, and one
+// key can be in both: on a stream in AUTO mode, with explicit hash keys, or inside an aggregate. There the arrival time
+// decides. But that is approximate, and could put a child shard's first records before its parent's last. So records
+// that arrive close together go by sequence number if their shards' hash ranges overlap: then one shard descends from
+// the other, and has the greater numbers. That holds whichever way the stream spreads its records.
+//
+// An item that does not state its shard's range is taken to come from a shard that holds its partition key.
+ItemCondition is_newer_than_stored(const Parcel& parcel, const Record& record) {
+  const ShardInfo& shard = parcel.shard;
+  const int64_t time = arrival_millis(record);
+  ItemCondition condition{.expression = "",
+                          .names = {{"#k", origin_attribute},
+                                    {"#stream", shard.stream_id.empty() ? "stream" : "streamId"},
+                                    {"#time", "approximateArrivalTimestamp"}},
+                          .values = {{":stream", stream_identity(shard)},
+                                     {":shard", shard.shard_id},
+                                     {":position", position_text(shard, record)},
+                                     {":time", time}}};
+  std::string same_lineage = "#k.#shardId = :shard";
+  if (const std::optional<kinesis::HashRange>& range = parcel.hash_range) {
+    std::string overlaps = "#k.#hashFrom <= :hashTo AND #k.#hashTo >= :hashFrom";
+    condition.values.insert({{":hashFrom", hash_text(range->first)},
+                             {":hashTo", hash_text(range->last)},
+                             {":earliest", time - arrival_doubt_millis},
+                             {":latest", time + arrival_doubt_millis}});
+    if (!record.partition_key().empty() && range->contains(kinesis::hash_of(record.partition_key()))) {
+      overlaps += " OR (attribute_not_exists(#k.#hashFrom) AND #k.#partitionKey = :key)";
+      condition.values.emplace(":key", std::string(record.partition_key()));
+    }
+    same_lineage += fmt::format(" OR (#k.#time >= :earliest AND #k.#time <= :latest AND ({}))", overlaps);
   }
+  condition.expression = fmt::format(
+      "attribute_not_exists(#k.#position) OR ({0} AND #k.#position < :position) OR "
+      "(NOT ({0}) AND (#k.#time < :time OR (#k.#time = :time AND #k.#position < :position)))",
+      fmt::format("#k.#stream = :stream AND ({})", same_lineage));
+  return condition;
 }
 
-bool can_be_item(const Item& fields) {
-  const auto is_reserved = [](const auto& field) {
-    return field.first == origin_attribute || field.first.starts_with(items::manifest_attribute);
-  };
-  try {
-    dynamodb::item_size(fields);
-  } catch (const Error&) {
-    return false;
-  }
-  return std::ranges::none_of(fields, is_reserved);
-}
-
-const AttributeValue* find_field(const Item& fields, std::string_view path) {
-  if (const auto whole = fields.find(path); whole != fields.end()) return &whole->second;
-  const size_t dot = path.find('.');
-  const auto outer = dot == std::string_view::npos ? fields.end() : fields.find(path.substr(0, dot));
-  const Item* inner = outer == fields.end() ? nullptr : outer->second.get_if<Item>();
-  return inner == nullptr ? nullptr : find_field(*inner, path.substr(dot + 1));
-}
-
-AttributeValue value_from(std::string_view source, const ShardInfo& shard, const Record& record,
-                          const std::optional<Item>& fields) {
+AttributeValue built_in_value(std::string_view source, const ShardInfo& shard, const Record& record) {
   if (source == by_position) return position_text(shard, record);
-  if (source == "@partitionKey") return std::string(record.partition_key());
   if (source == "@shardId") return shard.shard_id;
   if (source == "@arrivalTime") return arrival_millis(record);
-  if (!fields) throw Error(Errc::invalid_argument, fmt::format("it is not a JSON object, so it has no '{}'", source));
-  const AttributeValue* field = find_field(*fields, source);
-  if (field == nullptr) throw Error(Errc::invalid_argument, fmt::format("it has no field '{}'", source));
-  return *field;
+  if (record.partition_key().empty()) {
+    throw Error(Errc::invalid_argument, "it has no partition key, as a stream in AUTO mode allows",
+                "take the key from a field");
+  }
+  return std::string(record.partition_key());
+}
+
+/// Null for a value that no key could hold.
+AttributeValue key_value(const keys::Field& field) {
+  if (field.form == keys::Field::Form::number) return AttributeValue::Number{std::string(field.text)};
+  return field.form == keys::Field::Form::string ? AttributeValue(std::string(field.text)) : AttributeValue();
+}
+
+/// Moves out the fields whose names the sink or the item store uses itself.
+Item take_reserved(Item& item, Alterations& alterations) {
+  Item reserved;
+  for (auto field = item.begin(); field != item.end();) {
+    const auto current = field++;
+    if (current->first != origin_attribute && !current->first.starts_with(items::manifest_attribute)) continue;
+    alterations.push_back(printable(
+        fmt::format("the field '{:.100}' has a reserved name, and is stored in _kinesis.displaced", current->first)));
+    reserved.insert(item.extract(current));
+  }
+  return reserved;
 }
 
 AttributeValue as_key(const AttributeValue& value, std::string_view type, std::string_view name,
@@ -117,30 +137,85 @@ Item origin_of(const ShardInfo& shard, const Record& record) {
           {"approximateArrivalTimestamp", arrival_millis(record)}};
 }
 
-RecordItem to_item(const ShardInfo& shard, const Record& record, const KeySources& sources,
-                   const items::TableShape& shape) {
-  std::optional<Item> fields = parse_object(record.data());
-  Item key;
-  bool unique = false;
-  for (const std::string& name : {shape.keys().partition_key, shape.last_key()}) {
+ItemEncoder::ItemEncoder(const KeySources& sources, std::shared_ptr<const items::TableShape> shape)
+    : shape_(std::move(shape)) {
+  for (const std::string& name : {shape_->keys().partition_key, shape_->keys().sort_key}) {
+    if (name.empty()) continue;
     const auto listed = sources.find(name);
-    const std::string_view unlisted = fields && fields->contains(name) ? std::string_view(name) : by_position;
-    const std::string_view source = listed != sources.end() ? std::string_view(listed->second) : unlisted;
-    key[name] = as_key(value_from(source, shard, record, fields), shape.description.key_types.at(name), name, source);
-    unique |= source == by_position;
+    Key& key = keys_.emplace_back(name, listed != sources.end() ? listed->second : name, listed != sources.end());
+    // Only a whole path will do. An item replaces its whole row, so `customer.id` must not stand in for an absent `id`.
+    if (!key.is_listed || !key.source.starts_with('@'))
+      key.slot = binder_.want({key.source}, keys::Binder::Fit::whole_path);
   }
-  shape.key_of(key);
+}
 
+bool ItemEncoder::parse(std::string_view data, Alterations& alterations) {
+  try {
+    parse_object(parser_, data, row_, alterations);
+    return true;
+  } catch (const Error& error) {
+    // A damaged object must not replace its row as bytes, nor hide under its position unless that was asked for.
+    const bool is_by_position = std::ranges::contains(keys_, by_position, &Key::source);
+    if (error.code() == Errc::limit_exceeded || (begins_as_object(data) && !is_by_position))
+      throw Error(error.code(), error.cause());
+    return false;
+  }
+}
+
+std::span<const keys::Field* const> ItemEncoder::find_key_fields() {
+  try {
+    return binder_.bind(row_);
+  } catch (const Error& error) {
+    throw Error(error.code(), error.cause(), "name one with --key NAME=FIELD");
+  }
+}
+
+Item ItemEncoder::key_of(const Source& source, bool is_object, bool& is_unique) {
+  const std::span<const keys::Field* const> fields =
+      is_object ? find_key_fields() : std::span<const keys::Field* const>();
+  Item values;
+  for (const Key& key : keys_) {
+    const std::string_view from = is_object || key.is_listed ? std::string_view(key.source) : by_position;
+    AttributeValue value;
+    if (!key.slot || from == by_position) {
+      value = built_in_value(from, source.parcel->shard, *source.record);
+    } else if (!is_object) {
+      throw Error(Errc::invalid_argument, fmt::format("it is not a JSON object, so it has no '{}'", from));
+    } else if (binder_.found(*key.slot)) {
+      value = key_value(*fields[*key.slot]);
+    } else {
+      throw Error(Errc::invalid_argument, fmt::format("it has no field '{}'", from),
+                  fmt::format("name the field with --key {0}=FIELD, or give each record a row of its own with "
+                              "--key {0}=@position",
+                              key.name));
+    }
+    values[key.name] = as_key(value, shape_->description.key_types.at(key.name), key.name, from);
+    is_unique |= from == by_position;
+  }
+  return shape_->key_of(values);
+}
+
+RecordItem ItemEncoder::encode(const Source& source) {
+  const Parcel& parcel = *source.parcel;
+  const Record& record = *source.record;
   RecordItem result;
-  if (fields && can_be_item(*fields)) {
-    result.item = std::move(*fields);
+  const bool is_object = parse(record.data(), result.alterations);
+  bool is_unique = false;
+  Item key = key_of(source, is_object, is_unique);
+  if (is_object) {
+    result.item = attributes_of(row_, result.alterations);
   } else {
-    const char* name = shape.description.key_types.contains("data") ? "_data" : "data";
+    const char* name = shape_->description.key_types.contains("data") ? "_data" : "data";
     result.item.emplace(name, AttributeValue::Binary{std::string(record.data())});
   }
-  Item origin = origin_of(shard, record);
-  if (!shard.stream_id.empty()) origin.emplace("streamId", shard.stream_id);
-  Item displaced;
+
+  Item origin = origin_of(parcel.shard, record);
+  if (!parcel.shard.stream_id.empty()) origin.emplace("streamId", parcel.shard.stream_id);
+  if (auto unnamed = result.item.extract("")) {
+    origin.emplace("unnamed", std::move(unnamed.mapped()));
+    result.alterations.emplace_back("a field has an empty name, and is stored in _kinesis.unnamed");
+  }
+  Item displaced = take_reserved(result.item, result.alterations);
   for (auto& [name, value] : key) {
     auto field = result.item.extract(name);
     if (field && field.mapped() != value) displaced.insert(std::move(field));
@@ -148,19 +223,11 @@ RecordItem to_item(const ShardInfo& shard, const Record& record, const KeySource
   }
   if (!displaced.empty()) origin.emplace("displaced", std::move(displaced));
 
-  if (!unique) {
-    origin.emplace("position", position_text(shard, record));
-    result.is_newer = {.expression = fmt::format(is_newer, same_sequence),
-                       .names = {{"#k", origin_attribute},
-                                 {"#stream", shard.stream_id.empty() ? "stream" : "streamId"},
-                                 {"#time", "approximateArrivalTimestamp"}},
-                       .values = {{":stream", stream_identity(shard)},
-                                  {":shard", shard.shard_id},
-                                  {":key", origin.at("partitionKey")},
-                                  {":position", origin.at("position")},
-                                  {":time", arrival_millis(record)},
-                                  {":earliest", arrival_millis(record) - arrival_doubt_millis},
-                                  {":latest", arrival_millis(record) + arrival_doubt_millis}}};
+  if (!is_unique) {
+    origin.emplace("position", position_text(parcel.shard, record));
+    if (const std::optional<kinesis::HashRange>& range = parcel.hash_range)
+      origin.insert({{"hashFrom", hash_text(range->first)}, {"hashTo", hash_text(range->last)}});
+    result.is_newer = is_newer_than_stored(parcel, record);
   }
   result.item.emplace(origin_attribute, std::move(origin));
   result.bytes = dynamodb::item_size(result.item);

@@ -1,12 +1,12 @@
 // The public sinks: a pipeline on a thread of its own.
 #include "tailrace/sink.hpp"
 
-#include <deque>
 #include <thread>
 
 #include "runtime/event_loop.hpp"
 #include "sinks/dynamodb_destination.hpp"
 #include "sinks/keyspaces_destination.hpp"
+#include "sinks/submissions.hpp"
 #include "support/environment.hpp"
 
 namespace tailrace {
@@ -18,6 +18,7 @@ class detail::SinkThread {
   SinkThread(const std::string& ca_bundle, const Make& make)
       : loop_({.compute_threads = 2, .blocking_io_threads = 1, .ca_bundle = ca_bundle}),
         pipeline_(make(loop_)),
+        submissions_(loop_, *pipeline_),
         stop_(loop_),
         calls_(loop_),
         thread_([this] { loop_.run(stop_.until([this] { return stopping_; })); }) {}
@@ -31,6 +32,8 @@ class detail::SinkThread {
   }
 
   void post(Callback callback) { loop_.mailbox()->post(std::move(callback)); }
+  /// For the sink's thread only.
+  sinks::Submissions& submissions() { return submissions_; }
 
   /// Blocks until the task that `start` makes has ended on the sink's thread, and throws what it did.
   void await(const std::function<Task<>(sinks::Pipeline&)>& start) {
@@ -61,6 +64,7 @@ class detail::SinkThread {
 
   EventLoop loop_;
   std::unique_ptr<sinks::Pipeline> pipeline_;
+  sinks::Submissions submissions_;
   bool stopping_ = false;
   Signal stop_;
   TaskGroup calls_;
@@ -94,22 +98,6 @@ class SinkProcessor final : public Processor {
   std::unique_ptr<consumer::ShardHandler> handler_;
 };
 
-struct Copies {
-  explicit Copies(std::span<const Record> originals) {
-    const auto keep = [this](std::string_view bytes) -> std::string_view { return text.emplace_back(bytes); };
-    for (const Record& each : originals) {
-      records.emplace_back(Record::Fields{.data = keep(each.data()),
-                                          .partition_key = keep(each.partition_key()),
-                                          .sequence_number = keep(each.sequence_number()),
-                                          .arrival_time = each.arrival_time(),
-                                          .sub_sequence_number = static_cast<uint32_t>(each.sub_sequence_number())});
-    }
-  }
-
-  std::deque<std::string> text;
-  std::vector<Record> records;
-};
-
 std::shared_ptr<SinkThread> start_dynamodb(const DynamoDbSinkOptions& options) {
   const aws::Access access = aws::resolve_access(options.store.aws);
   return std::make_shared<SinkThread>(access.ca_bundle,
@@ -125,21 +113,13 @@ void Sink::write(const Batch& batch) const {
 }
 
 std::future<void> Sink::submit(const ShardInfo& shard, std::span<const Record> records) const {
-  const auto copies = std::make_shared<const Copies>(records);
-  const auto parcel = std::make_shared<sinks::Parcel>(shard, copies->records, copies);
+  const auto copies = std::make_shared<sinks::RecordCopies>(records);
   std::promise<void> promise;
   std::future<void> future = promise.get_future();
   auto report = [outcome = std::move(promise)](const Result<>& result) mutable {
     result ? outcome.set_value() : outcome.set_exception(std::make_exception_ptr(result.error()));
   };
-  thread_->await([&](Pipeline& pipeline) -> Task<> {
-    const Result<> queued = co_await attempt(pipeline.enqueue(parcel));
-    if (queued && !parcel->outcome) {
-      parcel->on_outcome = std::move(report);
-    } else {
-      report(queued);
-    }
-  });
+  thread_->await([&](Pipeline&) { return thread_->submissions().submit(shard, copies, std::move(report)); });
   return future;
 }
 

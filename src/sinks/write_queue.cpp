@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "support/bytes.hpp"
+
 namespace tailrace::sinks {
 namespace {
 
@@ -12,6 +14,11 @@ constexpr size_t max_hot_keys = 10;
 constexpr Duration hot_key_memory = 1min;
 constexpr Duration table_rest = 20ms;
 constexpr Duration failure_warning_interval = 10s;
+/// A lease can also end before its time, and another thread cannot be told.
+constexpr Duration lease_check_interval = 100ms;
+
+/// Partition keys are often customers' ids, and metrics are read by more people than logs are.
+std::string digest_of_key(std::string_view key) { return sha256(key).substr(0, 8); }
 
 /// A write larger than the rate goes alone, and counts for as long as it takes to earn.
 Instant release_time(Instant sent, Instant answered, uint32_t units, double rate) {
@@ -149,6 +156,8 @@ std::vector<WriteQueue::Sent> WriteQueue::next_request() {
   while (!ready_.empty() && request.size() < traits_.max_batch) {
     Partition& partition = *ready_.front();
     // A failure, or a parcel that was closed, can have changed things since it got in line.
+    while (!partition.waiting.empty() && !is_wanted(*partition.waiting.front().source.parcel))
+      partition.waiting.pop_front();
     if (can_send(partition)) {
       Write& write = partition.waiting.front();
       const bool joins = request.empty() || (write.batchable && request.front().write.batchable);
@@ -173,7 +182,9 @@ Task<> WriteQueue::send(std::vector<Sent> request) {
   used.reserve(request.size());
   for (const Sent& sent : request) used.push_back(sent.write.units);
   try {
-    co_await send_or_refuse(request, used);
+    if (!co_await send_while_held(request, used)) {
+      for (const Sent& sent : request | std::views::reverse) put_back(*sent.partition, sent.write);
+    }
   } catch (const Error& error) {
     note_failure(request, error);
   } catch (const std::exception& error) {
@@ -191,6 +202,39 @@ Task<> WriteQueue::send(std::vector<Sent> request) {
   }
   --in_flight_;
   work_.notify();
+}
+
+bool WriteQueue::is_wanted(Parcel& parcel) {
+  if (!parcel.outcome && !parcel.is_held(runtime_.now())) {
+    close(parcel, std::unexpected(
+                      Error(Errc::lease_lost, "this worker no longer holds the lease of " + parcel.shard.shard_id)));
+  }
+  return !parcel.outcome;
+}
+
+Task<bool> WriteQueue::send_while_held(std::vector<Sent>& request, std::vector<uint32_t>& used) {
+  bool is_answered = false;
+  const auto write = [&]() -> Task<> {
+    if (!std::ranges::all_of(request, [this](const Sent& sent) { return is_wanted(*sent.write.source.parcel); }))
+      co_return;
+    co_await send_or_refuse(request, used);
+    is_answered = true;
+  };
+  co_await race(runtime_, write(), until_a_lease_runs_out(request));
+  co_return is_answered;
+}
+
+Task<> WriteQueue::until_a_lease_runs_out(const std::vector<Sent>& request) {
+  for (;;) {
+    const Instant now = runtime_.now();
+    Instant next_check = now + lease_check_interval;
+    for (const Sent& sent : request) {
+      const Parcel& parcel = *sent.write.source.parcel;
+      if (parcel.held_until) next_check = std::min(next_check, parcel.held_until->load());
+    }
+    if (next_check <= now) co_return;
+    co_await runtime_.sleep(next_check - now);
+  }
 }
 
 Task<> WriteQueue::send_or_refuse(std::vector<Sent>& request, std::vector<uint32_t>& used) {
@@ -212,7 +256,7 @@ Task<> WriteQueue::send_or_refuse(std::vector<Sent>& request, std::vector<uint32
     co_return;
   }
   Write refused = request.front().write;
-  co_await dead_letters_.take(refused.source.parcel->shard, *refused.source.record, traits_.table, written.error());
+  co_await dead_letters_.take(*refused.source.parcel, *refused.source.record, traits_.table, written.error());
   if (refused.superseded.empty()) co_return finish(*refused.source.parcel);
   refused.source.record = refused.superseded.back();
   refused.superseded.pop_back();
@@ -220,7 +264,7 @@ Task<> WriteQueue::send_or_refuse(std::vector<Sent>& request, std::vector<uint32
 }
 
 void WriteQueue::put_back(Partition& partition, Write write) {
-  if (!write.source.parcel->outcome) partition.waiting.push_front(std::move(write));
+  if (is_wanted(*write.source.parcel)) partition.waiting.push_front(std::move(write));
 }
 
 void WriteQueue::note_success(const Sent& sent) {
@@ -266,30 +310,34 @@ void WriteQueue::note_failure(const std::vector<Sent>& request, const Error& err
                request.front().partition->key, traits_.table, error.what());
 }
 
-void WriteQueue::note_hot(const Partition& partition, std::string_view why) {
-  const Instant now = runtime_.now();
-  std::erase_if(hot_keys_, [now](const auto& each) { return each.second <= now; });
-  if (const auto known = hot_keys_.find(partition.key); known != hot_keys_.end()) {
-    known->second = now + hot_key_memory;
-    return;
-  }
+WriteQueue::HotKey* WriteQueue::list_as_hot(const Partition& partition) {
+  std::erase_if(hot_keys_, [now = runtime_.now()](const auto& each) { return each.second.reported_until <= now; });
+  if (const auto known = hot_keys_.find(partition.key); known != hot_keys_.end()) return &known->second;
   const auto backlog = [this](const auto& hot) {
     const auto found = partitions_.find(hot.first);
     return found == partitions_.end() ? 0 : found->second.waiting.size();
   };
   if (hot_keys_.size() == max_hot_keys) {
     const auto mildest = std::ranges::min_element(hot_keys_, {}, backlog);
-    if (partition.waiting.size() <= 2 * backlog(*mildest)) return;
+    if (partition.waiting.size() <= 2 * backlog(*mildest)) return nullptr;
     hot_keys_.erase(mildest);
   }
-  hot_keys_.emplace(partition.key, now + hot_key_memory);
-  if (now < next_hot_warning_) return;
-  // A stream of ever new hot keys must not flood the log.
+  return &hot_keys_[std::string(partition.key)];
+}
+
+void WriteQueue::note_hot(const Partition& partition, std::string_view why) {
+  HotKey* hot = list_as_hot(partition);
+  if (hot == nullptr) return;
+  const Instant now = runtime_.now();
+  hot->reported_until = now + hot_key_memory;
+  // A stream of ever new hot keys must not flood the log. One that stays hot gets its turn, since only the log says
+  // which key a digest stands for.
+  if (now < next_hot_warning_ || std::exchange(hot->is_logged, true)) return;
   next_hot_warning_ = std::max(next_hot_warning_, now - (hot_key_memory / 2)) + (hot_key_memory / 20);
   log_.warning(
-      "the hot key '{:.200}' of table '{}' {}, and its writes wait while other keys go on; "
-      "`tailrace keys analyze` suggests better keys",
-      partition.key, traits_.table, why);
+      "the hot key '{:.200}' of table '{}' {}, and its writes wait while other keys go on; the metrics show it as {}, "
+      "and `tailrace keys analyze` suggests better keys",
+      partition.key, traits_.table, why, digest_of_key(partition.key));
 }
 
 SinkStats WriteQueue::stats() const {
@@ -300,10 +348,10 @@ SinkStats WriteQueue::stats() const {
     return records;
   };
   for (const Partition& partition : partitions_ | std::views::values) stats.records_waiting += waiting(partition);
-  for (const auto& [key, until] : hot_keys_) {
+  for (const auto& [key, hot] : hot_keys_) {
     const auto found = partitions_.find(key);
-    if (until > runtime_.now())
-      stats.hot_keys.push_back({key, found == partitions_.end() ? 0 : waiting(found->second)});
+    if (hot.reported_until > runtime_.now())
+      stats.hot_keys.push_back({key, found == partitions_.end() ? 0 : waiting(found->second), digest_of_key(key)});
   }
   std::ranges::stable_sort(stats.hot_keys, std::greater(), &SinkStats::HotKey::records_waiting);
   return stats;

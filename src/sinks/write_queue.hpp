@@ -85,6 +85,11 @@ class WriteQueue {
     bool operator<(const Release& other) const { return time > other.time; }
   };
 
+  struct HotKey {
+    Instant reported_until{};
+    bool is_logged = false;
+  };
+
   Task<> dispatch();
   void release_due();
   void drop_closed();
@@ -95,12 +100,20 @@ class WriteQueue {
   void release_at(Instant time, Partition* partition, uint32_t units);
 
   Task<> send(std::vector<Sent> request);
+  /// Returns false if a lease ran out first. The destination is then stopped wherever it waits, so that it begins no
+  /// further attempt.
+  Task<bool> send_while_held(std::vector<Sent>& request, std::vector<uint32_t>& used);
+  Task<> until_a_lease_runs_out(const std::vector<Sent>& request);
   Task<> send_or_refuse(std::vector<Sent>& request, std::vector<uint32_t>& used);
+  /// Whether more of it is to be sent. Closes it if its lease has run out.
+  bool is_wanted(Parcel& parcel);
   void note_success(const Sent& sent);
   void note_failure(const std::vector<Sent>& request, const Error& error);
   void note_hot(const Partition& partition, std::string_view why);
-  /// Makes it the next of its partition, unless its parcel is closed.
-  static void put_back(Partition& partition, Write write);
+  /// Returns null if the list is full of keys that are hotter.
+  HotKey* list_as_hot(const Partition& partition);
+  /// Makes it the next of its partition, if its parcel is still wanted.
+  void put_back(Partition& partition, Write write);
   void finish(Parcel& parcel);
 
   Runtime& runtime_;
@@ -118,8 +131,8 @@ class WriteQueue {
   bool any_closed_early_ = false;
 
   SinkStats totals_;
-  /// Until when each of the few latest hot keys is reported.
-  std::map<std::string, Instant, std::less<>> hot_keys_;
+  /// The few latest.
+  std::map<std::string, HotKey, std::less<>> hot_keys_;
   Instant next_hot_warning_ = Instant::min();
   Instant next_failure_warning_ = Instant::min();
 

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import hashlib
 import json
 import time
 
@@ -51,7 +52,8 @@ def test_cold_keys_pass_a_hot_one_and_a_killed_worker_loses_nothing(cassandra, w
     with Keyspaces(cassandra, partition=100) as proxy:
         url = cassandra.url(name, proxy.port)
         first = worker(url, playlist, "--write-rate=90", *LISTEN)
-        Endpoint(first).wait_for("tailrace_sink_hot_key_records_waiting", lambda count: count > 0, key="hot")
+        digest = hashlib.sha256(b"hot").hexdigest()[:8]
+        Endpoint(first).wait_for("tailrace_sink_hot_key_records_waiting", lambda count: count > 0, key=digest)
         wait_for("a checkpoint and the last row", lambda: checkpointed(table) and len(proxy.partitions) == 101)
         first.kill()
         stored = {row["n"] for row in cassandra.rows(name)}

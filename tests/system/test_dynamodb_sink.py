@@ -1,6 +1,7 @@
 """consume --to dynamodb://TABLE"""
 
 import base64
+import hashlib
 import json
 import time
 
@@ -87,11 +88,14 @@ def test_the_consumed_capacity_and_a_hot_key_are_served_as_metrics(tailrace, sto
 
     with Proxy(Playlist([b"{}"] * 30, per_read=30)) as kinesis, Proxy(store.aws.dynamodb) as dynamodb:
         dynamodb.inject(note_units, "BatchWriteItem", "PutItem")
-        flags = ["--from=oldest", f"--to=dynamodb://{store.name}", "--key=pk=@partitionKey", "--write-rate=10", *LISTEN]
+        keys = ["--key=pk=@partitionKey", "--key=sk=@position"]
+        flags = ["--from=oldest", f"--to=dynamodb://{store.name}", *keys, "--write-rate=10", *LISTEN]
         worker = tailrace.start("consume", "s", *flags, aws=store.aws.but(kinesis=kinesis.url, dynamodb=dynamodb.url))
         page = Endpoint(worker).wait_for("tailrace_sink_records_written_total", 30, table=store.name)
     assert page.total("tailrace_sink_consumed_write_units_total") == sum(billed) > 0
-    assert [sample.labels["key"] for sample in page.select("tailrace_sink_hot_key_records_waiting")] == ["k"]
+    digest = hashlib.sha256(b"k").hexdigest()[:8]
+    assert [sample.labels["key"] for sample in page.select("tailrace_sink_hot_key_records_waiting")] == [digest]
+    assert any("the hot key 'k'" in line and digest in line for line in worker.log.splitlines())
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 
 #include "dynamodb/attributes.hpp"
 #include "sinks/dynamodb_destination.hpp"
+#include "support/bytes.hpp"
 #include "unit/items/fake_cloud.hpp"
 
 namespace tailrace::items {
@@ -19,7 +20,8 @@ struct Sent {
 };
 
 struct Sink : testing::Test {
-  void write(std::vector<Sent> given, const std::string& shard = "shard-0") {
+  void write(std::vector<Sent> given, const std::string& shard = "shard-0",
+             std::optional<kinesis::HashRange> range = kinesis::HashRange{}) {
     // A request can outlive a failed write, and so must its record.
     const auto owner = std::make_shared<std::pair<std::vector<Sent>, std::vector<Record>>>();
     auto& [sent, records] = *owner;
@@ -34,7 +36,7 @@ struct Sink : testing::Test {
     options.store = Client::completed(options.store);
     if (!sink) sink = sinks::dynamodb_pipeline(client.process, fake_access(), options);
     const ShardInfo source{.stream = "orders", .shard_id = shard, .stream_id = stream_id};
-    client.process.run(sink->write(std::make_shared<sinks::Parcel>(source, records, owner)));
+    client.process.run(sink->write(std::make_shared<sinks::Parcel>(source, records, owner, range)));
   }
 
   static std::string entity(int version) { return fmt::format(R"({{"pk": "a", "sk": "1", "v": {}}})", version); }
@@ -70,21 +72,55 @@ TEST_F(Sink, OnlyTheNewestRecordOfAKeyIsWrittenAndAReplayChangesNothing) {
   EXPECT_EQ(stored_version(), 11);
 }
 
-TEST_F(Sink, AcrossShardsAPartitionKeyGoesBySequenceAndOthersByArrival) {
+constexpr kinesis::HashKey middle = kinesis::HashKey{1} << 127;
+/// The partition key `k` hashes into the upper half.
+constexpr kinesis::HashRange lower_half{.last = middle - 1};
+constexpr kinesis::HashRange upper_half{.first = middle};
+
+TEST_F(Sink, AChildShardGoesBySequenceAndOthersByArrival) {
   write({{"50", entity(1), 10}}, "parent");
-  write({{"60", entity(2), 9}}, "child");
+  write({{"60", entity(2), 9}}, "child", upper_half);
   EXPECT_EQ(stored_version(), 2);
-  write({{"70", entity(3), 8, "other"}}, "unrelated");
+  write({{"50", entity(1), 10}}, "parent");
+  write({{"70", entity(3), 8, "other"}}, "unrelated", lower_half);
   EXPECT_EQ(stored_version(), 2);
-  write({{"1", entity(4), 11, "other"}}, "another");
+  write({{"1", entity(4), 11, "other"}}, "another", lower_half);
   EXPECT_EQ(stored_version(), 4);
 }
 
-TEST_F(Sink, APartitionKeyOnTwoOpenShardsGoesByArrival) {
-  write({{"90", entity(1), 10}}, "shard-1");
-  write({{"20", entity(2), 12}}, "shard-0");
+TEST_F(Sink, SoItDoesWhereverTheKeysWouldHash) {
+  write({{"50", entity(1), 10, ""}}, "parent");
+  write({{"60", entity(2), 9, ""}}, "child", lower_half);
   EXPECT_EQ(stored_version(), 2);
-  write({{"90", entity(1), 10}}, "shard-1");
+}
+
+TEST_F(Sink, ShardsThatAreOpenTogetherGoByArrivalHoweverCloseItIs) {
+  write({{"90", entity(1), 10}}, "upper", upper_half);
+  write({{"20", entity(2), 11}}, "lower", lower_half);
+  write({{"90", entity(1), 10}}, "upper", upper_half);
+  EXPECT_EQ(stored_version(), 2);
+}
+
+TEST_F(Sink, AnItemWithoutARangeIsTakenToComeFromItsKeysShard) {
+  write({{"50", entity(1), 10}}, "parent", std::nullopt);
+  ASSERT_FALSE(dynamodb::find<Item>(stored(), "_kinesis")->contains("hashFrom"));
+  write({{"40", entity(2), 11}}, "grandparent");
+  write({{"70", entity(3), 9}}, "unrelated", lower_half);
+  EXPECT_EQ(stored_version(), 1);
+  write({{"60", entity(4), 9}}, "child", upper_half);
+  EXPECT_EQ(stored_version(), 4);
+}
+
+TEST_F(Sink, ARecordWithoutAPartitionKeyCannotBeKeyedByIt) {
+  options.keys = {{"pk", "@partitionKey"}};
+  EXPECT_THAT([&] { write({{"1", entity(1), 0, ""}}); }, ThrowsMessage<Error>(HasSubstr("it has no partition key")));
+}
+
+TEST_F(Sink, APartitionKeyOnTwoOpenShardsGoesByArrival) {
+  write({{"90", entity(1), 10}}, "shard-1", upper_half);
+  write({{"20", entity(2), 12}}, "shard-0", lower_half);
+  EXPECT_EQ(stored_version(), 2);
+  write({{"90", entity(1), 10}}, "shard-1", upper_half);
   EXPECT_EQ(stored_version(), 2);
 }
 
@@ -125,10 +161,10 @@ TEST_F(Sink, AnImpossibleFormIsNoFaultOfTheRecord) {
   EXPECT_EQ(cloud.s3.objects.size(), 0);
 }
 
-TEST_F(Sink, JsonThatCannotBeAnItemIsKeptAsBytesUnderItsKey) {
-  const std::string data = R"({"pk": "a", "sk": "1", "n": 1e200})";
-  write({{"1", data}});
-  EXPECT_TRUE(stored().at("data") == AttributeValue::Binary{data});
+TEST_F(Sink, ANumberThatDynamoDbCannotHoldIsKeptAsText) {
+  write({{"1", R"({"pk": "a", "sk": "1", "n": 1e200})"}});
+  EXPECT_TRUE(stored().at("n") == AttributeValue("1e200"));
+  EXPECT_EQ(sink->stats().records_altered, 1);
 }
 
 TEST_F(Sink, AFieldThatAKeyDisplacesIsKept) {
@@ -159,7 +195,7 @@ TEST_F(Sink, OneKeyIsPacedAndNamedAndTheConsumedCapacityIsReported) {
   std::map<std::string, Metric> metrics;
   for (const Metric& metric : sink->metrics()) metrics[metric.name] = metric;
   EXPECT_EQ(metrics["tailrace_sink_consumed_write_units_total"].value, 250);
-  EXPECT_EQ(metrics["tailrace_sink_hot_key_records_waiting"].labels["key"], "hot");
+  EXPECT_EQ(metrics["tailrace_sink_hot_key_records_waiting"].labels["key"], sha256("hot").substr(0, 8));
 }
 
 TEST_F(Sink, AnOutageSendsNothingToTheDeadLetters) {

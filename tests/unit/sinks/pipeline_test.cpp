@@ -5,6 +5,7 @@
 
 #include "simulation/cloud.hpp"
 #include "support/text.hpp"
+#include "testing/tenure_in_memory.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -35,6 +36,11 @@ class Table final : public Destination {
     const std::string data(sources.front().record->data());
     co_await runtime_.sleep(runtime_.random_between(0ms, 20ms));
     ++attempts;
+    if (std::optional<Error> error = std::exchange(next_error, std::nullopt)) throw std::move(*error);
+    while (repeats_by_itself && repeats_by_itself(data)) {
+      co_await runtime_.sleep(300ms);
+      ++attempts;
+    }
     if (fails && fails(data)) throw Error(Errc::throttled, "timed out");
     if (data.ends_with("bad")) co_return std::unexpected(Error(Errc::rejected, "it is bad"));
     arrivals.push_back({target.partition, data, target.units, cloud_.world.now()});
@@ -60,6 +66,9 @@ class Table final : public Destination {
   std::vector<Arrival> arrivals;
   size_t attempts = 0;
   std::function<bool(const std::string&)> fails;
+  /// As a client does within one call.
+  std::function<bool(const std::string&)> repeats_by_itself;
+  std::optional<Error> next_error;
 
  private:
   static Route route(const Source& source) {
@@ -122,6 +131,7 @@ TEST_F(PacedSink, AHotKeyWaitsAndIsNamedWhileColdOnesFlow) {
   ASSERT_TRUE(cloud.world.run_until([&] { return hot->outcome.has_value(); }, 10s));
   EXPECT_EQ(table.peak("hot"), 100);
   EXPECT_THAT(logged, ElementsAre(HasSubstr("the hot key 'hot' of table 't'")));
+  EXPECT_THAT(logged, ElementsAre(HasSubstr("the metrics show it as " + stats.hot_keys[0].digest)));
   cloud.world.run_for(2min);
   EXPECT_TRUE(pipeline.stats().hot_keys.empty());
 }
@@ -196,6 +206,60 @@ TEST_F(PacedSink, ARefusedRecordStopsItsParcel) {
   EXPECT_THAT([&] { process.run(pipeline.write(parcel({"a 1 1 bad"}))); },
               ThrowsMessage<Error>(HasSubstr("record 1/0 of shard cannot be stored in table 't': it is bad")));
   EXPECT_EQ(table.attempts, 1);
+}
+
+/// Its batches come from a tenure that runs out after 2.5 s, and whose handler is never told so.
+struct LeasedSink : PacedSink {
+  LeasedSink() { *tenure.held_until() = process.now() + 2500ms; }
+
+  Batch batch(const std::vector<std::string>& lines) {
+    return Batch(progress.begin(parcel(lines)->records, nullptr, {}));
+  }
+  void expect_lease_lost(const Batch& written) {
+    EXPECT_THAT([&] { process.run(pipeline.write(parcel_of(written))); },
+                testing::Throws<Error>(testing::Property(&Error::code, Errc::lease_lost)));
+  }
+
+  TenureInMemory tenure{process, {.stream = "stream", .shard_id = "shard"}};
+  consumer::Progress progress{process, tenure, CheckpointMode::automatic, "stream"};
+};
+
+TEST_F(LeasedSink, SendsNoQueuedWriteOnceTheLeaseHasRunOut) {
+  const std::unique_ptr<consumer::ShardHandler> handler = pipeline.handler(true);
+  process.run(handler->process(batch(numbered(1000, "hot {} 1"))));
+  cloud.world.run_for(1min);
+  EXPECT_EQ(table.attempts, 300);
+  EXPECT_EQ(pipeline.stats().records_waiting, 0);
+  EXPECT_EQ(progress.finished(), Position::trim_horizon());
+}
+
+TEST_F(LeasedSink, NorDoesAWriteForAHandlerOfOnesOwn) {
+  const auto other_shard = enqueue(numbered(500, "other {} 1"));
+  expect_lease_lost(batch(numbered(1000, "hot {} 1")));
+  expect_lease_lost(batch({"cold row 1"}));
+  cloud.world.run_for(1min);
+  EXPECT_EQ(table.attempts, 300 + 500);
+  EXPECT_TRUE(other_shard->outcome.value().has_value());
+}
+
+TEST_F(LeasedSink, StopsADestinationThatIsRepeatingAWrite) {
+  table.repeats_by_itself = [this](const std::string&) { return cloud.world.now() < 10s; };
+  expect_lease_lost(batch({"a row 1"}));
+  cloud.world.run_for(1min);
+  EXPECT_EQ(table.attempts, 9);
+  EXPECT_TRUE(table.arrivals.empty());
+}
+
+TEST_F(LeasedSink, TellsTheConsumerWhoseFaultAFailureIs) {
+  const auto blame_for = [this](const std::string& line, std::optional<Error> error) {
+    table.next_error = std::move(error);
+    const Batch failing = batch({line});
+    EXPECT_THROW(process.run(pipeline.write(parcel_of(failing))), Error);
+    return detail::Delivery::of(failing).findings->read().blame;
+  };
+  EXPECT_EQ(blame_for("a 1 1 bad", {}), Parcel::Blame::record);
+  EXPECT_EQ(blame_for("b 1 1", Error(Errc::not_found, "no table")), Parcel::Blame::surroundings);
+  EXPECT_EQ(blame_for("c 1 1", Error(Errc::invalid_argument, "no such field")), Parcel::Blame::set_up);
 }
 
 }  // namespace
