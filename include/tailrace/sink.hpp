@@ -68,7 +68,7 @@ class Sink {
   /// For records from elsewhere. Copies them, and returns once they are queued behind those of earlier calls.
   /// The future ends as `write` would. Only the caller bounds how many records wait for a hot key.
   ///
-  /// A record without a sequence number gets one from the clock, and one without an arrival time gets the present.
+  /// A record without a sequence number gets one from the clock, and one without an arrival time is as new as its call.
   /// Numbers of your own must rise within each shard, also from one run to the next, since DynamoDbSink takes a lower
   /// one for a replay. If they do not rise within this sink's life, the future throws `Errc::invalid_argument` and
   /// nothing of the call is written. The records of a failed call, and any of the last 100,000 unchanged, may come

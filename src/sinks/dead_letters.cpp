@@ -91,7 +91,7 @@ Task<> DeadLetters::take(Parcel& parcel, const Record& record, std::string table
     parcel.blame = Parcel::Blame::record;
     throw Error(failure.code(), what, "the shard stops here until that is mended, or dead letters are given a place");
   }
-  Item letter = origin_of(shard, record);
+  Item letter = origin_of(parcel, record);
   letter.emplace("data", AttributeValue::Binary{std::string(record.data())});
   letter.emplace("failure", to_valid_utf8(failure.what()));
   std::string line = items::to_json(letter, items::JsonStyle::plain);

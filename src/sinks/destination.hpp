@@ -24,6 +24,8 @@ struct Parcel {
   /// The shard's. Records from elsewhere have neither.
   std::optional<kinesis::HashRange> hash_range{};
   std::shared_ptr<const std::atomic<Instant>> held_until{};
+  /// Orders those of them that have no arrival time.
+  WallTime submitted_at{};
   /// How the records before these have fared.
   consumer::FailureBalance balance{};
   /// For whoever decides about the checkpoint.

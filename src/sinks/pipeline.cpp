@@ -89,7 +89,7 @@ class Pipeline::Handler final : public consumer::ShardHandler {
 std::shared_ptr<Parcel> parcel_of(const Batch& batch) {
   const detail::Delivery& delivery = detail::Delivery::of(batch);
   return std::make_shared<Parcel>(batch.shard(), batch.records(), std::make_shared<Batch>(batch),
-                                  delivery.link->hash_range, delivery.link->held_until, delivery.balance,
+                                  delivery.link->hash_range, delivery.link->held_until, WallTime{}, delivery.balance,
                                   delivery.findings);
 }
 

@@ -14,8 +14,8 @@ constexpr std::string_view by_position = "@position";
 
 constexpr int64_t arrival_doubt_millis = 1000;
 
-int64_t arrival_millis(const Record& record) {
-  return std::chrono::floor<std::chrono::milliseconds>(record.arrival_time()).time_since_epoch().count();
+int64_t arrival_millis(const Parcel& parcel, const Record& record) {
+  return epoch_millis(record.arrival_time() == Timestamp{} ? parcel.submitted_at : record.arrival_time());
 }
 
 /// Streams in two accounts can have the same name, and so can one that was deleted and its successor.
@@ -35,7 +35,7 @@ std::string hash_text(kinesis::HashKey key) { return fmt::format("{:032x}", key)
 // An item that does not state its shard's range is taken to come from a shard that holds its partition key.
 ItemCondition is_newer_than_stored(const Parcel& parcel, const Record& record) {
   const ShardInfo& shard = parcel.shard;
-  const int64_t time = arrival_millis(record);
+  const int64_t time = arrival_millis(parcel, record);
   ItemCondition condition{.expression = "",
                           .names = {{"#k", origin_attribute},
                                     {"#stream", shard.stream_id.empty() ? "stream" : "streamId"},
@@ -64,10 +64,10 @@ ItemCondition is_newer_than_stored(const Parcel& parcel, const Record& record) {
   return condition;
 }
 
-AttributeValue built_in_value(std::string_view source, const ShardInfo& shard, const Record& record) {
-  if (source == by_position) return position_text(shard, record);
-  if (source == "@shardId") return shard.shard_id;
-  if (source == "@arrivalTime") return arrival_millis(record);
+AttributeValue built_in_value(std::string_view source, const Parcel& parcel, const Record& record) {
+  if (source == by_position) return position_text(parcel.shard, record);
+  if (source == "@shardId") return parcel.shard.shard_id;
+  if (source == "@arrivalTime") return arrival_millis(parcel, record);
   if (record.partition_key().empty()) {
     throw Error(Errc::invalid_argument, "it has no partition key, as a stream in AUTO mode allows",
                 "take the key from a field");
@@ -128,13 +128,13 @@ std::string position_text(const ShardInfo& shard, const Record& record) {
                      record.sub_sequence_number(), shard.shard_id, stream_identity(shard));
 }
 
-Item origin_of(const ShardInfo& shard, const Record& record) {
-  return {{"stream", shard.stream},
-          {"shardId", shard.shard_id},
+Item origin_of(const Parcel& parcel, const Record& record) {
+  return {{"stream", parcel.shard.stream},
+          {"shardId", parcel.shard.shard_id},
           {"sequenceNumber", std::string(record.sequence_number())},
           {"subSequenceNumber", record.sub_sequence_number()},
           {"partitionKey", std::string(record.partition_key())},
-          {"approximateArrivalTimestamp", arrival_millis(record)}};
+          {"approximateArrivalTimestamp", arrival_millis(parcel, record)}};
 }
 
 ItemEncoder::ItemEncoder(const KeySources& sources, std::shared_ptr<const items::TableShape> shape)
@@ -144,8 +144,7 @@ ItemEncoder::ItemEncoder(const KeySources& sources, std::shared_ptr<const items:
     const auto listed = sources.find(name);
     Key& key = keys_.emplace_back(name, listed != sources.end() ? listed->second : name, listed != sources.end());
     // Only a whole path will do. An item replaces its whole row, so `customer.id` must not stand in for an absent `id`.
-    if (!key.is_listed || !key.source.starts_with('@'))
-      key.slot = binder_.want({key.source}, keys::Binder::Fit::whole_path);
+    if (!key.is_listed || !key.source.starts_with('@')) key.slot = binder_.want_column(name, key.source);
   }
 }
 
@@ -178,7 +177,7 @@ Item ItemEncoder::key_of(const Source& source, bool is_object, bool& is_unique) 
     const std::string_view from = is_object || key.is_listed ? std::string_view(key.source) : by_position;
     AttributeValue value;
     if (!key.slot || from == by_position) {
-      value = built_in_value(from, source.parcel->shard, *source.record);
+      value = built_in_value(from, *source.parcel, *source.record);
     } else if (!is_object) {
       throw Error(Errc::invalid_argument, fmt::format("it is not a JSON object, so it has no '{}'", from));
     } else if (binder_.found(*key.slot)) {
@@ -209,7 +208,7 @@ RecordItem ItemEncoder::encode(const Source& source) {
     result.item.emplace(name, AttributeValue::Binary{std::string(record.data())});
   }
 
-  Item origin = origin_of(parcel.shard, record);
+  Item origin = origin_of(parcel, record);
   if (!parcel.shard.stream_id.empty()) origin.emplace("streamId", parcel.shard.stream_id);
   if (auto unnamed = result.item.extract("")) {
     origin.emplace("unnamed", std::move(unnamed.mapped()));

@@ -61,7 +61,7 @@ class ItemEncoder {
 };
 
 /// The members that `consume --format json` prints, but for the data.
-Item origin_of(const ShardInfo& shard, const Record& record);
+Item origin_of(const Parcel& parcel, const Record& record);
 
 /// Names the record, and sorts as the records of a shard do.
 std::string position_text(const ShardInfo& shard, const Record& record);

@@ -36,7 +36,7 @@ RecordCopies::RecordCopies(std::span<const Record> originals) {
   }
 }
 
-void Submissions::complete(RecordCopies& copies) {
+void Submissions::number(RecordCopies& copies) {
   const WallTime now = runtime_.wall_time();
   for (Record::Fields& each : copies.fields) {
     if (each.sequence_number.empty()) {
@@ -45,7 +45,6 @@ void Submissions::complete(RecordCopies& copies) {
       each.sequence_number =
           copies.text.emplace_back(fmt::format("{}{:09}", last_number_, runtime_.random() % 1'000'000'000));
     }
-    if (each.arrival_time == Timestamp{}) each.arrival_time = now;
     copies.records.emplace_back(each);
   }
 }
@@ -86,12 +85,13 @@ Result<> Submissions::conclude(const Parcel& parcel, const Result<>& outcome) {
 }
 
 Task<> Submissions::submit(ShardInfo shard, std::shared_ptr<RecordCopies> copies, Report report) {
-  complete(*copies);
+  number(*copies);
   const auto parcel = std::make_shared<Parcel>(std::move(shard), copies->records, copies);
   std::string& last = last_positions_[shard_name(parcel->shard)];
   std::string before = last;
   if (const Result<> admitted = admit(*parcel, last); !admitted) co_return report(admitted);
 
+  parcel->submitted_at = runtime_.wall_time();
   parcel->balance = balance_.after(records_waiting_);
   records_waiting_ += parcel->records.size();
   auto finish = [this, &done = *parcel, &last, earlier = std::move(before),

@@ -33,8 +33,8 @@ class Submissions {
   Task<> submit(ShardInfo shard, std::shared_ptr<RecordCopies> copies, Report report);
 
  private:
-  /// Gives each record the sequence number and the arrival time that it lacks.
-  void complete(RecordCopies& copies);
+  /// Gives a sequence number to each record that lacks one.
+  void number(RecordCopies& copies);
   /// Moves `last` to the end of the parcel, unless a record is neither beyond it nor a repeat.
   Result<> admit(const Parcel& parcel, std::string& last);
   Result<> conclude(const Parcel& parcel, const Result<>& outcome);

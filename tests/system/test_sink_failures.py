@@ -10,7 +10,7 @@ from harness.aws import shard_id
 from harness.backlog import FIRST_SEQUENCE_NUMBER, Playlist
 from harness.items import create_table
 from harness.processes import PROGRAM, Process
-from harness.proxy import Proxy, Reply, access_denied, refuse
+from harness.proxy import Proxy, Reply, access_denied, refuse, server_error, throttle
 from harness.waiting import wait_for
 
 GOOD = b'{"net": "ak", "properties": {"net": "ak"}}'
@@ -164,6 +164,26 @@ def test_a_later_batch_that_is_being_retried_does_not_hide_that_failure(landing)
         worker = landing.start(kinesis, "--key=net=net", *settings)
         wait_for("the last checkpoint", lambda: landing.checkpointed() == 4, timeout=40)
     assert worker.log.count("skipped record") == 2
+
+
+def test_no_write_is_begun_once_the_lease_has_run_out(landing):
+    written = []
+
+    def note_time(call, forward):
+        written.append(time.monotonic())
+        return forward(call)
+
+    landing.answer_writes(note_time)
+    with Proxy(Playlist([GOOD] * 100, 1)) as kinesis:
+        worker = landing.start(kinesis, "--until-caught-up", "--set=failoverTimeMillis=3000")
+        wait_for("the first write", lambda: written)
+        landing.dynamodb.rules.clear()
+        landing.answer_writes(lambda call, forward: note_time(call, lambda _: throttle(call, forward)))
+        landing.dynamodb.inject(server_error, "UpdateItem")
+        wait_for("the loss", lambda: "lost the lease" in worker.log)
+        lost = time.monotonic()
+        time.sleep(7)
+    assert [moment - lost for moment in written if moment > lost + 1] == []
 
 
 def test_the_library_sink_reaches_a_set_end_only_when_all_is_stored(tailrace, aws, name, table):
