@@ -122,9 +122,8 @@ class Spread(Backlog):
         self.record = {
             "SequenceNumber": str(FIRST_SEQUENCE_NUMBER + number),
             "ApproximateArrivalTimestamp": CREATED + late,
-            "PartitionKey": key,
             "Data": base64.b64encode(json.dumps({"id": "a", "late": late}).encode()).decode(),
-        }
+        } | ({"PartitionKey": key} if key else {})
 
     def get_iterator(self, request):
         return Reply.of({"ShardIterator": request["ShardId"]})
@@ -134,7 +133,7 @@ class Spread(Backlog):
         return Reply.of({"Records": records, "NextShardIterator": "tip", "MillisBehindLatest": 0})
 
 
-@pytest.mark.parametrize("key", ["k", ""])
+@pytest.mark.parametrize("key", ["k", None])
 @pytest.mark.parametrize("newer_shard", [0, 1])
 def test_between_open_shards_the_later_arrival_wins_whatever_the_sequence_numbers(aws, name, land, newer_shard, key):
     create_table(aws, name, {"id": {"S": ""}})

@@ -16,6 +16,7 @@ struct UnfinishedWork : testing::Test {
         : test(fixture), progress(shard), number(shard.shard().shard_id.ends_with('0') ? ++fixture.handlers : 0) {}
 
     Task<> process(Batch batch) override {
+      if (test.findings) detail::Delivery::of(batch).findings->add(*test.findings);
       for (const Record& record : batch) {
         if (record.data() == "bad") throw Error(Errc::handler_failed, "it is bad");
       }
@@ -82,6 +83,8 @@ struct UnfinishedWork : testing::Test {
   int handlers = 0;
   std::vector<std::string> calls;
   std::optional<Ack> ack;
+  /// What a sink reports of each batch.
+  std::optional<Findings> findings;
   bool drops_ack_later = false;
   bool end_throws = false;
   bool checkpoints = false;
@@ -201,6 +204,15 @@ TEST_F(UnfinishedWork, ARunWithASetEndPassesABurstAtTheTipOfAHealthyStream) {
   worker.reset();
   run_for();
   EXPECT_EQ(skipped(), 50);
+}
+
+TEST_F(UnfinishedWork, ASinkThatFindsItsSetUpWrongEndsTheRunWhateverIsToBeSkipped) {
+  set_bad_records_aside();
+  findings = {.failure = Error(Errc::invalid_argument, "no such column"), .blame = Findings::Blame::set_up};
+  put("bad");
+  EXPECT_THAT([&] { run_for(); }, ThrowsMessage<Error>(HasSubstr("no such column")));
+  EXPECT_EQ(skipped(), 0);
+  EXPECT_EQ(checkpoint(), "TRIM_HORIZON");
 }
 
 TEST_F(UnfinishedWork, AnExplicitCheckpointAfterAFirstFailureIsNotRefused) {
