@@ -13,6 +13,7 @@
 #include "cli/commands.hpp"
 #include "cli/input_file.hpp"
 #include "cli/keys_stream.hpp"
+#include "cli/private_file.hpp"
 #include "cli/progress_line.hpp"
 #include "cql/schema.hpp"
 #include "support/text.hpp"
@@ -38,8 +39,8 @@ struct KeysAnalyzeArguments {
   keys::Options options;
 };
 
-Error unwritable_report(const std::string& path) {
-  return {Errc::io, fmt::format("cannot write '{}': {}", printable(path), std::generic_category().message(errno))};
+Error unwritable_report(const std::string& path, int error = errno) {
+  return {Errc::io, fmt::format("cannot write '{}': {}", printable(path), std::generic_category().message(error))};
 }
 
 keys::DynamoDbKey parse_dynamodb_key(std::string name, std::string_view attributes) {
@@ -138,8 +139,9 @@ ExitCode run_keys_analyze(const KeysAnalyzeArguments& arguments) {
   std::cout << (arguments.json ? keys::to_json(report) + "\n" : keys::to_text(report)) << std::flush;
   if (!std::cout) throw unwritable_report("standard output");
   if (!arguments.html.empty()) {
-    std::ofstream page(arguments.html, std::ios::binary);
-    if (!(page << keys::to_html(report) << std::flush)) throw unwritable_report(arguments.html);
+    // The page shows the hottest keys, which are often customers' ids.
+    if (const std::error_code failure = write_private_file(arguments.html, keys::to_html(report), IfPresent::overwrite))
+      throw unwritable_report(arguments.html, failure.value());
   }
   return arguments.check && report.has_problem() ? ExitCode::problem_found : ExitCode::done;
 }
