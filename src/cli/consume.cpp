@@ -73,19 +73,25 @@ ExitCode run_consume(ConsumeArguments& arguments) {
     loop.run(sink->check());
     config.metrics = [&sink] { return sink->metrics(); };
   }
+  std::optional<Printer> printer;
   std::optional<consumer::Worker> worker;
   const auto on_write_failure = [&worker](std::error_code failure) {
     if (failure == std::errc::broken_pipe) return worker->request_stop();
     worker->fail(std::make_exception_ptr(Error(Errc::io, "cannot write to stdout: " + failure.message())));
   };
-  const consumer::HandlerFactory print = [&](consumer::Progress& progress) {
-    return std::make_unique<PrintHandler>(progress, format, on_write_failure);
-  };
   // A run with a set end must not reach it while batches are still waiting to be written.
   const bool read_ahead = !config.settings.stop_when_caught_up && config.settings.stop_after_records == 0;
+  printer.emplace(loop, PrintOptions{format, !config.application.empty(), read_ahead}, on_write_failure);
+  const consumer::HandlerFactory print = [&](consumer::Progress& progress) {
+    return std::make_unique<PrintHandler>(*printer, progress);
+  };
   const consumer::HandlerFactory land = [&](consumer::Progress&) { return sink->handler(read_ahead); };
   worker.emplace(loop, config, sink ? land : print);
-  signals.emplace([&worker, mailbox = loop.mailbox()] { mailbox->post([&worker] { worker->request_stop(); }); },
+  const auto stop = [&] {
+    worker->request_stop();
+    printer->stop();
+  };
+  signals.emplace([stop, mailbox = loop.mailbox()] { mailbox->post(stop); },
                   config.settings.shutdown_grace + consume_stop_margin);
   loop.run(worker->run());
   if (sink) log.info("the sink used {} write units", sink->stats().write_units);
