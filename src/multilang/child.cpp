@@ -38,7 +38,11 @@ Task<> Child::pump(Pipe& pipe, int our_descriptor, bool& drained) {
     }
     const bool is_early = is_output && output_read_ < output_before_action_;
     const std::optional<std::string> bytes = pipe.read(is_early ? output_before_action_ - output_read_ : SIZE_MAX);
-    if (is_output && bytes) output_read_ += bytes->size();
+    if (bytes) {
+      (is_output ? output_read_ : errors_read_) += bytes->size();
+      (is_output ? exception_in_output_ : exception_in_errors_).feed(*bytes);
+      if (!is_output && !bytes->empty()) changed_.notify();
+    }
     // A descendant that has left the group can keep the pipe open, so the child's own end counts as the pipe's.
     open = bytes && !(bytes->empty() && process_.ending());
     OutputSorter::Sorted sorted = open ? sorter.feed(*bytes) : sorter.finish();
@@ -50,6 +54,16 @@ Task<> Child::pump(Pipe& pipe, int our_descriptor, bool& drained) {
   }
   drained = true;
   changed_.notify();
+}
+
+// The report of an exception is flushed before the status that follows it, but into another pipe, which we may not
+// have read yet. By the time that we have a message, all that the child wrote before it is at least waiting there.
+Task<> Child::check_for_exception() {
+  const size_t written = errors_read_ + process_.errors->waiting();
+  if (!co_await changed_.until([&] { return errors_read_ >= written || errors_drained_; }, deadline()))
+    throw timed_out();
+  if (exception_in_errors_.found() || exception_in_output_.found())
+    throw Error(Errc::handler_failed, "raised an exception");
 }
 
 Instant Child::deadline() const { return options_.timeout ? runtime_.now() + *options_.timeout : Instant::max(); }
@@ -85,8 +99,11 @@ Task<> Child::await_status(std::string_view action, CheckpointHandler checkpoint
     const bool early = inbox_.front().offset <= output_before_action_;
     inbox_.pop_front();
     if (inbox_.size() + 1 == max_unread_messages) changed_.notify();
+    co_await check_for_exception();
 
     if (const auto* status = std::get_if<Status>(&message)) {
+      exception_in_output_.begin_action();
+      exception_in_errors_.begin_action();
       if (status->response_for == action) co_return;
       throw Error(Errc::handler_failed, fmt::format("sent the status for '{:.100}'", status->response_for));
     }

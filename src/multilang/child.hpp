@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "multilang/exception_finder.hpp"
 #include "multilang/process.hpp"
 #include "multilang/protocol.hpp"
 #include "multilang/relay.hpp"
@@ -30,7 +31,7 @@ class Child {
 
   /// An action's line, or a piece of it.
   Task<> send(std::string bytes) { return write(std::move(bytes), true); }
-  /// Answers checkpoint requests until it reports `action` done.
+  /// Answers checkpoint requests until it reports `action` done. An exception that its library swallowed is a failure.
   Task<> await_status(std::string_view action, CheckpointHandler checkpoint);
   /// Waits until it can say no more, and returns why.
   Task<std::string> until_gone();
@@ -48,6 +49,7 @@ class Child {
 
   Task<> write(std::string bytes, bool is_action);
   Task<> pump(Pipe& pipe, int our_descriptor, bool& drained);
+  Task<> check_for_exception();
   Instant deadline() const;
   Task<std::string> ending_or(std::string symptom);
   Error timed_out() const;
@@ -61,6 +63,9 @@ class Child {
   size_t output_read_ = 0;
   /// How much it had written to its stdout just before we wrote the end of the last action. No read crosses this.
   size_t output_before_action_ = 0;
+  size_t errors_read_ = 0;
+  ExceptionFinder exception_in_output_{false};
+  ExceptionFinder exception_in_errors_{true};
   bool output_drained_ = false;
   bool errors_drained_ = false;
   TaskGroup pumps_;

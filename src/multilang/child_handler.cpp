@@ -50,7 +50,7 @@ Task<> ChildHandler::process(Batch batch) {
 Task<> ChildHandler::shard_ended() {
   co_await perform(action::shard_ended, child_->send(bare_line(action::shard_ended)), delivered_);
   if (finished_) co_return;
-  // Finishing on its behalf could skip work: Python's client reports success even when the processor has thrown.
+  // Finishing on its behalf could skip work that the processor has buffered and failed to write.
   const std::string what = "answered shardEnded without the final checkpoint, which must name no sequence number";
   fail(what);
   throw Error(Errc::handler_failed, what);

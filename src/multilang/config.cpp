@@ -96,6 +96,7 @@ class ConfigReader {
 
   Config read() && {
     read_application();
+    read_stream();
     read_start();
     take("regionName", [this](const auto& value) { config_.region = value.empty() ? "" : aws::checked_region(value); });
     read_service(config_.kinesis, "kinesisClient.", "kinesisEndpoint", "", "kinesisCredentialsProvider.");
@@ -170,20 +171,43 @@ class ConfigReader {
       config_.application = value;
     });
     take("workerIdentifier", [this](const std::string& value) { config_.worker_id = value; });
+  }
+
+  /// The file's `stronger` key would outrank the other, but not if that comes from `--set`.
+  void let_flag_outrank(const std::string& weaker, const std::string& stronger) {
+    const auto flag = unread_.find(weaker);
+    const auto in_file = unread_.find(stronger);
+    if (flag == unread_.end() || flag->second.line != 0 || in_file == unread_.end() || in_file->second.line == 0)
+      return;
+    take(stronger, [&](const auto&) { note(LogLevel::info, fmt::format("has no effect beside --set {}", weaker)); });
+  }
+
+  void read_stream() {
+    let_flag_outrank("streamName", "streamArn");
     take("streamName", [this](const std::string& value) {
       if (!value.empty() && !is_resource_name(kinesis::stream_name_of(value))) refuse(value, "a stream's name");
       config_.stream = value;
     });
     take("streamArn", [this](const std::string& value) {
       if (value.empty()) return;
-      config_.stream = kinesis::stream_name_of(value);
-      if (!value.starts_with("arn:") || !value.contains(":stream/") || !is_resource_name(config_.stream))
+      const std::vector<std::string_view> parts = split(value, ':');
+      const std::string_view name = kinesis::stream_name_of(value);
+      if (parts.size() != 6 || parts[0] != "arn" || parts[2] != "kinesis" || parts[4].size() != 12 ||
+          !all_digits(parts[4]) || !parts[5].starts_with("stream/") || !is_resource_name(name))
         refuse(value, "arn:aws:kinesis:REGION:ACCOUNT:stream/NAME");
-      note(LogLevel::info, "gives only the stream's name, as in Java: its region and account are not used");
+      if (!config_.stream.empty() && kinesis::stream_name_of(config_.stream) != name)
+        note(LogLevel::warning, fmt::format("outranks streamName, as in Java, so '{}' is read", name));
+      // AWS's sample files have this account, which nobody has, and a region that does not exist.
+      const bool is_placeholder = parts[4] == "000000000000";
+      if (is_placeholder) note(LogLevel::info, "has a placeholder for its account, so only the stream's name is used");
+      config_.stream = is_placeholder ? name : value;
     });
   }
 
   void read_start() {
+    if (const auto kind = unread_.find("initialPositionInStream");
+        kind != unread_.end() && to_lower(kind->second.value) != "at_timestamp")
+      let_flag_outrank("initialPositionInStream", "initialPositionInStreamExtended");
     const bool at_time = take("initialPositionInStreamExtended", [this](const std::string& value) {
       const int64_t seconds = parse_number<int64_t>(value).value_or(-1);
       if (seconds < 0 || seconds >= 100'000'000'000) refuse(value, "epoch seconds, not milliseconds or a date");

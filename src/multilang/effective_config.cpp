@@ -14,6 +14,17 @@ std::string endpoint_of(const aws::Access& access, const aws::Service& service) 
   return custom == access.endpoints.end() ? "" : aws::without_password(custom->second);
 }
 
+/// Java would read the stream of that name in the client's region. Which of the two is meant is for the user to say.
+void check_region_of_stream(const std::string& stream, const std::string& region) {
+  const std::vector<std::string_view> arn = split(stream, ':');
+  if (arn.size() != 6 || arn[3] == region) return;
+  throw Error(Errc::invalid_argument,
+              fmt::format("the stream's ARN is in {}, but the region for Kinesis is {}", arn[3], region),
+              fmt::format("to read that stream, set regionName or kinesisClient.region to {}; to read the one in {}, "
+                          "as Java would, set streamName in place of streamArn",
+                          arn[3], region));
+}
+
 std::string as_property_value(std::string_view value) {
   std::string out;
   for (const char letter : value) out.append(letter == '\\' ? 2 : 1, letter);
@@ -47,6 +58,7 @@ consumer::WorkerConfig worker_config(const Config& config, const AwsOptions& fla
                                                        .aws = options_for(config.kinesis)},
                                                       config.settings);
   worker.kinesis = access_to(aws::kinesis, config.kinesis);
+  check_region_of_stream(config.stream, worker.kinesis.region);
   worker.dynamodb = access_to(aws::dynamodb, config.dynamodb);
   worker.cloudwatch = access_to(aws::cloudwatch, config.cloudwatch);
   return worker;
@@ -68,7 +80,7 @@ std::string describe(const Config& config, const consumer::WorkerConfig& worker)
   };
   add("executableName", fmt::format("{}", fmt::join(config.child.command, " ")));
   add("applicationName", config.application);
-  add("streamName", config.stream);
+  add(config.stream.starts_with("arn:") ? "streamArn" : "streamName", config.stream);
   add("workerIdentifier", config.worker_id);
   if (config.start.kind == Start::Kind::time) {
     add("initialPositionInStreamExtended", std::to_string(epoch_millis(config.start.time) / 1000));

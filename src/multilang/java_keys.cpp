@@ -1,5 +1,6 @@
 #include "multilang/java_keys.hpp"
 
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -70,15 +71,33 @@ constexpr auto inert_key_table = std::to_array<InertKey>({
     {"maxFailedRecordsPercent", number, for_library},
 });
 
+/// The keys that can also be written after a prefix. Java ignores any other there, so to apply one, such as the
+/// `tableName` in `coordinatorStateTableConfigBean.tableName`, would leave the application's checkpoints behind.
+constexpr auto key_groups = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"pollingConfig.",
+     "maxRecords idleTimeBetweenReadsInMillis millisBehindLatestThresholdForReducedTps retryGetRecordsInSeconds "
+     "maxGetRecordsThreadPool"},
+    {"gracefulLeaseHandoffConfigBean.", "isGracefulLeaseHandoffEnabled gracefulLeaseHandoffTimeoutMillis"},
+    {"workerUtilizationAwareAssignmentConfigBean.",
+     "disableWorkerMetrics inMemoryWorkerMetricsCaptureFrequencyMillis workerMetricsReporterFreqInMillis "
+     "noOfPersistedMetricsPerWorkerMetrics workerMetricsEMAAlpha maxThroughputPerHostKBps reBalanceThresholdPercentage "
+     "dampeningPercentage allowThroughputOvershoot varianceBalancingFrequency staleWorkerMetricsEntryCleanupDuration"},
+    {"workerMetricStatsTableConfigBean.",
+     "workerMetricsTableName workerMetricsBillingMode workerMetricsReadCapacity workerMetricsWriteCapacity "
+     "workerMetricsPointInTimeRecoveryEnabled workerMetricsDeletionProtectionEnabled workerMetricsTags"},
+    {"coordinatorStateTableConfigBean.",
+     "coordinatorStateTableName coordinatorStateBillingMode coordinatorStateReadCapacity coordinatorStateWriteCapacity "
+     "coordinatorStatePointInTimeRecoveryEnabled coordinatorStateDeletionProtectionEnabled coordinatorStateTags"},
+});
+
 }  // namespace
 
 std::span<const InertKey> inert_keys() { return inert_key_table; }
 
 std::string canonical_key(std::string_view key) {
-  for (const std::string_view prefix :
-       {"pollingConfig.", "gracefulLeaseHandoffConfigBean.", "workerUtilizationAwareAssignmentConfigBean.",
-        "workerMetricStatsTableConfigBean.", "coordinatorStateTableConfigBean."}) {
-    if (key.starts_with(prefix)) return std::string(key.substr(prefix.size()));
+  for (const auto& [prefix, members] : key_groups) {
+    if (key.starts_with(prefix) && std::ranges::contains(split(members, ' '), key.substr(prefix.size())))
+      return std::string(key.substr(prefix.size()));
   }
   constexpr std::string_view provider = "AwsCredentialsProvider";
   if (to_lower(key).starts_with(to_lower(provider))) return std::string(provider).append(key.substr(provider.size()));

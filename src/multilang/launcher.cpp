@@ -11,8 +11,9 @@
 namespace tailrace::multilang {
 namespace {
 
-/// These choose an identity in Java, so that to pass over one would be to sign as somebody else.
-void refuse_unsupported_identity(const std::string& option) {
+/// These choose an identity or a server in Java, so that to pass over one would be to sign as somebody else, or to read
+/// another stream.
+void refuse_unsupported_option(const std::string& option) {
   static const std::map<std::string_view, std::string_view> variables = {
       {"-Daws.configFile", "AWS_CONFIG_FILE"},
       {"-Daws.sharedCredentialsFile", "AWS_SHARED_CREDENTIALS_FILE"},
@@ -20,8 +21,15 @@ void refuse_unsupported_identity(const std::string& option) {
       {"-Daws.webIdentityTokenFile", "AWS_WEB_IDENTITY_TOKEN_FILE"},
       {"-Daws.containerCredentialsFullUri", "AWS_CONTAINER_CREDENTIALS_FULL_URI"},
       {"-Daws.containerCredentialsPath", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"},
+      {"-Daws.endpointUrl", "AWS_ENDPOINT_URL"},
+      {"-Daws.endpointUrlKinesis", "AWS_ENDPOINT_URL_KINESIS"},
+      {"-Daws.endpointUrlDynamodb", "AWS_ENDPOINT_URL_DYNAMODB"},
+      {"-Daws.endpointUrlCloudwatch", "AWS_ENDPOINT_URL_CLOUDWATCH"},
+      {"-Daws.endpointUrlSts", "AWS_ENDPOINT_URL_STS"},
   };
-  if (const auto found = variables.find(option); found != variables.end()) {
+  const auto found =
+      std::ranges::find(variables, to_lower(option), [](const auto& entry) { return to_lower(entry.first); });
+  if (found != variables.end()) {
     throw Error(Errc::invalid_argument, fmt::format("{} is not read here", option),
                 fmt::format("set {} in its place", found->second));
   }
@@ -52,7 +60,7 @@ SystemProperties read_jvm_options(const std::vector<std::string>& options, const
   SystemProperties system;
   for (const std::string& option : options) {
     const std::string name = option.substr(0, option.find('='));
-    refuse_unsupported_identity(name);
+    refuse_unsupported_option(name);
     if (name.starts_with("-D") && name != option && std::ranges::contains(used, name.substr(2))) {
       system[name.substr(2)] = option.substr(name.size() + 1);
     } else {

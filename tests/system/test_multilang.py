@@ -11,7 +11,7 @@ from aws_kinesis_agg.aggregator import AggRecord
 from harness.aws import shard_id
 from harness.multilang import Scripted, alive, children_of
 from harness.processes import PROGRAM, Process
-from harness.proxy import throttle
+from harness.proxy import access_denied, throttle
 from harness.waiting import wait_for
 
 FIRST = shard_id(0)
@@ -23,6 +23,9 @@ STUBBORN_HELPER = """
     def processRecords(message):
         time.sleep(120)
 """
+PYTHON_REPORT = b"Caught exception from action dispatch: boom"
+RUBY_REPORT = b"RuntimeError: boom\n\tapp.rb:9:in `process_records'\n"
+ENLARGE_STDERR = "import fcntl; fcntl.fcntl(2, fcntl.F_SETPIPE_SZ, 1 << 20)"
 
 
 @pytest.fixture
@@ -177,6 +180,13 @@ def test_other_output_passes_through_unchanged(aws, app, tailrace):
         ("time.sleep(60)", "exceeded timeoutInSeconds (3)"),
         ("say({'action': 'status', 'responseFor': 'initialize'})", "sent the status for 'initialize'"),
         ("os.close(1); time.sleep(60)", "closed its stdout"),
+        (f"os.write(2, {PYTHON_REPORT!r})", "raised an exception during processRecords"),
+        (f"os.write(2, {RUBY_REPORT!r})", "raised an exception during processRecords"),
+        # More than the daemon reads at once is ahead of the report, so the request overtakes it.
+        (
+            f"{ENLARGE_STDERR}; os.write(2, b'noise\\n' * 150_000 + {PYTHON_REPORT!r}); checkpoint()",
+            "raised an exception",
+        ),
     ],
 )
 def test_a_failed_child_begins_again_at_its_checkpoint(aws, app, tailrace, misdeed, complaint):
@@ -230,6 +240,28 @@ def test_a_shard_ends_only_with_the_childs_checkpoint(aws, app, table, tailrace)
     ]
     assert table.checkpoint(FIRST) == ("SHARD_END", 0)
     assert "without the final checkpoint" in daemon.log
+
+
+def test_another_accounts_arn_does_not_read_our_stream_of_that_name(aws, app, network, tailrace):
+    def not_shared(call, forward):
+        return access_denied(call, forward) if arn in call.body.decode() else forward(call)
+
+    put(aws, app, b"ours")
+    arn = f"arn:aws:kinesis:us-east-1:111122223333:stream/{app.stream}"
+    network.kinesis.inject(not_shared)
+    properties = app.properties(streamArn=arn, stopAfterRecords=1)
+    assert "AccessDeniedException" in tailrace.run("multilang", properties, aws=network.aws, code=1).stderr
+    assert app.records() == []
+    assert f"streamArn = {arn}" in tailrace.run("multilang", properties, "--print-settings").stdout.decode()
+
+
+def test_another_regions_arn_does_not_read_our_stream_of_that_name(aws, app, tailrace):
+    put(aws, app, b"ours")
+    properties = app.properties(
+        streamArn=f"arn:aws:kinesis:eu-west-1:111122223333:stream/{app.stream}", stopAfterRecords=1
+    )
+    assert "kinesisClient.region to eu-west-1" in tailrace.run("multilang", properties, code=2).stderr
+    tailrace.run("multilang", properties, "--set", "kinesisClient.region=eu-west-1", "--print-settings")
 
 
 def test_a_program_that_cannot_be_started_ends_the_daemon(app, table, tailrace):

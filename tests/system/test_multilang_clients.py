@@ -92,3 +92,33 @@ def test_the_node_launcher_takes_it_for_java(aws, name, table, tmp_path):
     command = [*launcher, "-p", app.properties(stopAfterRecords=1)]
     subprocess.run(command, env=aws.environment(**NO_JAVA), capture_output=True, timeout=60, check=True)
     assert len(app.records()) == 1
+
+
+@pytest.fixture
+def run_raising(aws, name, table, tailrace, tmp_path):
+    """Runs a Python processor that raises once, over two records and a split. Returns the daemon's log."""
+
+    def run(action, redirection=""):
+        aws.put(aws.create_stream(name), b"one")
+        aws.put(name, b"two")
+        aws.split(name, shard_id(0))
+        script = tmp_path / "start.sh"
+        script.write_text(f"exec python {PROCESSORS / 'raising_on_kclpy.py'} {tmp_path} {action} {redirection}\n")
+        app = Scripted(tmp_path, name, table.name)
+        properties = app.properties(executableName=f"/bin/sh {script}", maxRecords=1, stopWhenCaughtUp="true")
+        log = tailrace.run("multilang", properties, env=NO_JAVA).stderr
+        assert (tmp_path / "done").read_text().split() == ["one", "two"]
+        return log
+
+    return run
+
+
+@pytest.mark.parametrize("action", ["initialize", "processRecords", "shardEnded", "shutdownRequested", "leaseLost"])
+def test_an_exception_that_pythons_library_swallows_is_a_failure(run_raising, action):
+    log = run_raising(action)
+    assert f"raised an exception during {action}" in log
+    assert "RuntimeError: the database is down" in log
+
+
+def test_it_is_found_when_stderr_is_joined_to_stdout(run_raising):
+    assert "raised an exception during processRecords" in run_raising("processRecords", "2>&1")

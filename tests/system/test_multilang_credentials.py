@@ -169,6 +169,7 @@ def test_the_profile_that_is_asked_for_signs(app, network, profiles, tailrace, f
     [
         ("-Daws.profile=typo", "'typo' does not exist"),
         (f"-Daws.roleArn={ROLE}reader", "set AWS_ROLE_ARN"),
+        ("-Daws.endpointUrlDynamoDb=http://127.0.0.1:1", "set AWS_ENDPOINT_URL_DYNAMODB"),
         ("-Daws.secretAccessKey=s", "lacks -Daws.accessKeyId"),
     ],
 )

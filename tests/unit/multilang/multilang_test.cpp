@@ -2,6 +2,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "multilang/config.hpp"
+#include "multilang/exception_finder.hpp"
 #include "multilang/java_keys.hpp"
 #include "multilang/launcher.hpp"
 #include "multilang/output_sorter.hpp"
@@ -87,6 +88,34 @@ TEST(Config, TakesJavasSpellingsAndAliases) {
   EXPECT_EQ(describe(config.cloudwatch.providers), "DefaultCredentialsProvider, ContainerCredentialsProvider");
 }
 
+TEST(Config, KeepsTheWholeOfAStreamsArn) {
+  const std::string arn = "arn:aws:kinesis:eu-west-1:111122223333:stream/";
+  EXPECT_EQ(config_of("streamArn=" + arn + "s").stream, arn + "s");
+  EXPECT_THAT(notes_of("streamArn=" + arn + "s"), IsEmpty());
+  EXPECT_THAT(notes_of("streamArn=" + arn + "t"), ElementsAre(HasSubstr("outranks streamName")));
+}
+
+TEST(Config, AFlagOutranksTheFilesOtherKeyForTheSameThing) {
+  std::vector<Property> properties = parse_properties(
+      "executableName=x\napplicationName=a\nstreamArn=arn:aws:kinesis:us-east-1:111122223333:stream/s\n"
+      "initialPositionInStreamExtended=1636609142");
+  properties.push_back({"streamName", "wanted", 0});
+  properties.push_back({"initialPositionInStream", "TRIM_HORIZON", 0});
+  const Config config = read_config(properties, "f");
+  EXPECT_EQ(config.stream, "wanted");
+  EXPECT_EQ(config.start.kind, Start::Kind::oldest);
+}
+
+TEST(Config, APrefixIsDroppedOnlyFromItsOwnKeys) {
+  const Config config = config_of(
+      "coordinatorStateTableConfigBean.tableName=t\npollingConfig.streamName=other\n"
+      "coordinatorStateTableConfigBean.coordinatorStateTableName=c");
+  EXPECT_EQ(config.settings.table_name, "");
+  EXPECT_EQ(config.stream, "s");
+  EXPECT_EQ(config.settings.coordinator_table_name, "c");
+  EXPECT_EQ(config.notes.size(), 2);
+}
+
 TEST(Config, ReportsEachKeyWithoutEffectOnce) {
   for (const InertKey& key : inert_keys()) {
     const char* value = key.type == InertKey::Type::duration       ? "=P1D\n"
@@ -116,8 +145,10 @@ TEST(Config, NamesTheLineOfAMalformedValue) {
   for (const char* line :
        {"maxRecords=10001", "failoverTimeMillis=10s", "timeoutInSeconds=-1", "maxActiveThreads=many",
         "disableWorkerMetrics=ture", "initialPositionInStream=AT_TIMESTAMP", "retrievalMode=push", "streamArn=orders",
-        "initialPositionInStreamExtended=1636609142000", "kinesisEndpoint=localhost:4567", "regionName=us east",
-        "streamName=\"orders\"", "AwsCredentialsProvider=com.example.DefaultCredentialsProvider",
+        "streamArn=arn:aws:kinesis:us-east-1:1234:stream/s",
+        "streamArn=arn:aws:dynamodb:us-east-1:111122223333:stream/s", "initialPositionInStreamExtended=1636609142000",
+        "kinesisEndpoint=localhost:4567", "regionName=us east", "streamName=\"orders\"",
+        "AwsCredentialsProvider=com.example.DefaultCredentialsProvider",
         "AwsCredentialsProvider=StsAssumeRoleCredentialsProvider|arn:role|s|externalID=hush",
         "kinesisCredentialsProvider.[0]=hush", "workerMetricsBillingMode=free"}) {
     EXPECT_THAT([&] { config_of(line); }, testing::ThrowsMessage<Error>(testing::AllOf(
@@ -169,6 +200,45 @@ TEST(Protocol, TellsMessagesFromOtherOutput) {
       {"{}", std::nullopt},
   };
   for (const auto& [line, expected] : cases) EXPECT_EQ(parse_message(line), expected) << line;
+}
+
+TEST(ExceptionFinder, TellsALibrarysReportFromTheProcessorsOwn) {
+  const std::string marker = "Caught exception from action dispatch: boom";
+  const std::string traceback =
+      "Traceback (most recent call last):\n  File \"/lib/amazon_kclpy/kcl.py\", line 239, in _perform_action\n";
+  const std::string frames = "\tapp.rb:9:in `process_records'\n\tkcl_process.rb:84:in `dispatch_to_processor'\n";
+  const struct {
+    const char* name;
+    std::string text;
+    bool in_stderr;
+    bool in_stdout;
+  } cases[] = {
+      {"Python", marker + traceback, true, true},
+      {"Python without a traceback", "log\n" + marker, true, false},
+      {"Python after an unfinished line", std::string(300'000, '.') + marker + std::string(300'000, '.') + traceback,
+       true, true},
+      {"a record that quotes Python's", "{\"log\":\"" + marker + "\"}\n", false, false},
+      {"Python's own traceback",
+       "Traceback (most recent call last):\n  File \"app.py\", line 3, in work\nKeyError: 1\n", false, false},
+      {"Ruby", "RuntimeError: boom\n" + frames, true, true},
+      {"Ruby 3.4, with a message of two lines", "PG::Error: a\nb\n\tapp.rb:9:in 'App#work'\n", true, true},
+      {"Ruby after an unfinished line", "working... Errno::EPIPE: Broken pipe\n" + frames, true, true},
+      {"Ruby's Logger", "E, [2026-01-01T00:00:00 #7] ERROR -- : RuntimeError: boom\n" + frames, false, false},
+      {"Ruby's full_message", "Retrying: app.rb:9:in `a': boom (RuntimeError)\n\tfrom app.rb:3:in `b'\n", false, false},
+      {"a backtrace under the processor's words", "ERROR: will retry\n" + frames, false, false},
+      {"Node", "Error: boom\n    at work (/app.js:3:9)\n", false, false},
+      {"Java", "java.io.IOException: boom\n\tat App.work(App.java:3)\n", false, false},
+  };
+  for (const auto& each : cases) {
+    for (const size_t piece : {size_t{7}, size_t{1} << 16}) {
+      for (const bool is_stderr : {true, false}) {
+        ExceptionFinder finder(is_stderr);
+        for (size_t at = 0; at < each.text.size(); at += piece)
+          finder.feed(std::string_view(each.text).substr(at, piece));
+        EXPECT_EQ(finder.found(), is_stderr ? each.in_stderr : each.in_stdout) << each.name;
+      }
+    }
+  }
 }
 
 RC_GTEST_PROP(Protocol, RecordsLineIsAsciiAndKeepsEveryByte, (const std::vector<std::string>& keys)) {
