@@ -14,8 +14,13 @@ bool follows_from_silence(ProblemKind kind) { return kind == ProblemKind::stalle
 }  // namespace
 
 std::vector<Problem> Diagnosis::update(const std::vector<Symptom>& symptoms, Instant began, Instant ended) {
-  if (!first_look_) first_look_ = ended;
+  const bool is_first_look = !std::exchange(has_looked_, true);
   const std::map<Identity, Course> earlier = std::exchange(courses_, {});
+  // A stall that shows only once the lag is measured was there at the first look too.
+  const auto was_hidden = [&](const Symptom& symptom) {
+    const auto unmeasured = earlier.find({ProblemKind::unmeasured, symptom.subject, ""});
+    return symptom.kind == ProblemKind::stalled && unmeasured != earlier.end() && unmeasured->second.awaited;
+  };
   std::vector<const Symptom*> lasting;
   std::vector<const Symptom*> open;
   std::set<std::string_view> silent;
@@ -23,12 +28,12 @@ std::vector<Problem> Diagnosis::update(const std::vector<Symptom>& symptoms, Ins
     Identity identity{symptom.kind, symptom.subject, symptom.evidence};
     const auto known = earlier.find(identity);
     Course& course = courses_[std::move(identity)] =
-        known != earlier.end() ? known->second : Course{ended, symptom.strength};
+        known != earlier.end() ? known->second : Course{ended, symptom.strength, is_first_look || was_hidden(symptom)};
     course.mean_strength += (symptom.strength - course.mean_strength) * weight_of_one_look;
     if (began - course.since >= symptom.patience || symptom.patience == Duration{}) {
       if (course.mean_strength >= 1) lasting.push_back(&symptom);
       if (symptom.kind == ProblemKind::silent_lease) silent.insert(symptom.subject);
-    } else if (symptom.worth_waiting_for && course.since == *first_look_) {
+    } else if (symptom.worth_waiting_for && course.awaited) {
       open.push_back(&symptom);
     }
   }

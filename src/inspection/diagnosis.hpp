@@ -11,7 +11,7 @@ class Diagnosis {
  public:
   /// `began` and `ended` enclose the scan that showed the symptoms. Returns the problems, the gravest first.
   std::vector<Problem> update(const std::vector<Symptom>& symptoms, Instant began, Instant ended);
-  /// How many of the first look's symptoms are still to pass, or to become problems.
+  /// How many symptoms are still to pass, or to become problems, of those that the first look showed or could not see.
   size_t undecided() const { return undecided_; }
 
  private:
@@ -20,10 +20,12 @@ class Diagnosis {
   struct Course {
     Instant since;
     double mean_strength;
+    /// A conclusion has to wait for it.
+    bool awaited;
   };
 
   std::map<Identity, Course> courses_;
-  std::optional<Instant> first_look_;
+  bool has_looked_ = false;
   size_t undecided_ = 0;
 };
 

@@ -17,9 +17,9 @@ const kinesis::Shard* StreamStatus::find_shard(std::string_view shard_id) const 
 }
 
 std::string_view name_of(ProblemKind kind) {
-  constexpr std::array names{"aged_out",       "expiring",      "no_leader",     "hole",
-                             "malformed_item", "unowned_lease", "silent_lease",  "stuck_handoff",
-                             "stalled",        "unreadable",    "waiting_child", "hot_shard"};
+  constexpr std::array names{"aged_out",      "expiring",      "no_leader",     "hole",    "malformed_item",
+                             "unowned_lease", "silent_lease",  "stuck_handoff", "stalled", "unreadable",
+                             "unmeasured",    "waiting_child", "hot_shard"};
   static_assert(names.size() == static_cast<size_t>(ProblemKind::hot_shard) + 1);
   return names.at(static_cast<size_t>(kind));
 }

@@ -13,7 +13,8 @@ namespace tailrace::inspection {
 struct Lag {
   Position checkpoint{};
   Duration behind{};
-  /// Otherwise the reads ended in an empty stretch of the shard, and `behind` is only the most that it can be.
+  /// Otherwise `behind` is only the most that it can be: the reads ended in an empty stretch of the shard, or the lease
+  /// does not say where its reader began.
   bool exact = true;
 };
 
@@ -38,6 +39,7 @@ enum class ProblemKind {
   stuck_handoff,
   stalled,
   unreadable,
+  unmeasured,
   waiting_child,
   hot_shard,
 };

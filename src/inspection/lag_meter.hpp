@@ -7,6 +7,9 @@
 
 namespace tailrace::inspection {
 
+/// Whether the lease says where its reader is. Java stores no time for `LATEST` and `AT_TIMESTAMP`.
+bool has_known_place(const metadata::Lease& lease);
+
 /// Measures lag by finding the first record after each checkpoint. A shard's read quota belongs to its consumers, so
 /// this asks for two records at most, and remembers what it found for as long as the checkpoint stays.
 class LagMeter {
@@ -28,6 +31,9 @@ class LagMeter {
     /// Outlasts the checkpoint, until the next measurement.
     std::optional<Lag> lag{};
     std::optional<Error> failure{};
+    /// The last reads made headway through an empty stretch, so the next ones follow at once.
+    bool crossing = false;
+    bool skipped_ahead = false;
   };
 
   struct Due {
@@ -38,6 +44,7 @@ class LagMeter {
 
   std::vector<Due> take_stock(const FleetStatus& status);
   Task<> read_once(kinesis::Stream& stream, const metadata::Lease& lease, Reading& reading);
+  Task<> skip_ahead(kinesis::Stream& stream, const metadata::Lease& lease, Reading& reading);
   Task<> take_reading(const Due& due, Instant deadline);
 
   aws::Client& kinesis_;

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "inspection/holes.hpp"
+#include "inspection/lag_meter.hpp"
 
 namespace tailrace::inspection {
 namespace {
@@ -29,6 +30,10 @@ bool is_flowing(const Lease& lease) {
   return !lease.holder().empty() && lease.throughput_kibps.value_or(0) >= least_flowing_kibps;
 }
 
+bool is_near_end_of_retention(const StreamStatus& stream, Duration behind) {
+  return stream.retention != Duration{} && stream.retention - behind <= stream.retention / 4;
+}
+
 class Examiner {
   using enum ProblemKind;
 
@@ -48,6 +53,7 @@ class Examiner {
     for (const auto& [key, complaint] : table_.malformed) found_.push_back({malformed_item, "", complaint});
     for (const StreamStatus& stream : status_.streams) {
       if (stream.failure) found_.push_back({unreadable, stream.name(), stream.failure->what()});
+      if (stream.address.empty()) report_unknown_stream(stream);
       check_holes(stream);
       for (const kinesis::Shard& shard : stream.shards) {
         const std::string key = stream.lease_key(shard.id);
@@ -78,6 +84,14 @@ class Examiner {
                                   "start a worker",
                                   lock.owner),
                       patience, lock.version, patience <= 2 * settings_.failover_time});
+  }
+
+  void report_unknown_stream(const StreamStatus& stream) {
+    if (std::ranges::all_of(stream.leases_in(table_), &Lease::finished)) return;
+    found_.push_back({unmeasured, stream.id,
+                      stream.id.empty()
+                          ? "the table does not name its stream, so a stall would not show; give it with --stream"
+                          : "not a Kinesis stream, so a stall would not show; check the others with --stream"});
   }
 
   void check_holes(const StreamStatus& stream) {
@@ -125,9 +139,14 @@ class Examiner {
                         assignment_patience()});
     }
 
-    if (const auto failure = status_.read_failures.find(lease.key); failure != status_.read_failures.end())
-      check_failure(stream, lease, failure->second);
     const auto measured = status_.lag.find(lease.key);
+    if (const auto failure = status_.read_failures.find(lease.key); failure != status_.read_failures.end()) {
+      check_failure(stream, lease, failure->second);
+    } else if (measured != status_.lag.end()) {
+      check_upper_bound(stream, lease, measured->second);
+    } else if (!stream.address.empty() && !stream.failure) {
+      report_unmeasured(lease, "has not been measured", "run `tailrace status` again, without --watch");
+    }
     const Lag* lag = measured != status_.lag.end() && measured->second.exact ? &measured->second : nullptr;
     if (lag != nullptr) check_retention(stream, lease, lag->behind);
     if (waits || lease.holder().empty()) return;
@@ -165,15 +184,35 @@ class Examiner {
                         fmt::format("no longer in stream '{}', though unfinished, so any unread records have aged out; "
                                     "start a worker, or use `tailrace checkpoints reset`",
                                     stream.name())});
+    } else if (error.code() == Errc::throttled) {
+      report_unmeasured(lease, "cannot be measured, as Kinesis throttles every read",
+                        "see whether the workers are throttled too, and move some applications to fan-out");
     } else {
       found_.push_back({unreadable, lease.key, fmt::format("cannot read from the checkpoint: {}", error.what())});
     }
   }
 
+  void check_upper_bound(const StreamStatus& stream, const Lease& lease, const Lag& lag) {
+    if (lag.exact || (lag.behind <= stall_time_ && !is_near_end_of_retention(stream, lag.behind))) return;
+    if (has_known_place(lease)) {
+      report_unmeasured(lease, "has only an upper bound, as the reads end in an empty stretch of the shard",
+                        "see the holder's own metrics");
+    } else {
+      report_unmeasured(lease, "has only an upper bound, as Java has not stored where it began",
+                        "have the processor checkpoint, which needs a new record");
+    }
+  }
+
+  /// Busy consumers can leave no quota for a while, and an empty stretch takes many reads to cross.
+  void report_unmeasured(const Lease& lease, std::string_view why, std::string_view remedy) {
+    found_.push_back({unmeasured, lease.key, fmt::format("the lag {}, so a stall would not show; {}", why, remedy),
+                      3 * settings_.failover_time});
+  }
+
   void check_retention(const StreamStatus& stream, const Lease& lease, Duration behind) {
     constexpr std::string_view remedy = "raise the stream's retention period now, then find out why reading is behind";
     const Duration left = stream.retention - behind;
-    if (stream.retention == Duration{} || left > stream.retention / 4) return;
+    if (!is_near_end_of_retention(stream, behind)) return;
     if (left <= Duration{}) {
       found_.push_back({aged_out, lease.key, fmt::format("unread records have aged out of the stream; {}", remedy)});
       return;

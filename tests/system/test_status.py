@@ -1,6 +1,8 @@
 """`tailrace status` as a program. tests/unit/inspection provokes each kind of problem, in simulated time."""
 
+import contextlib
 import json
+import threading
 import time
 
 import pytest
@@ -9,7 +11,7 @@ from harness.application import THREE_TABLES
 from harness.aws import shard_id
 from harness.java_items import even_leases, java_lease
 from harness.processes import set_flags
-from harness.proxy import access_denied
+from harness.proxy import Reply, access_denied, throttle
 from harness.terminal import Terminal
 from harness.waiting import wait_for
 
@@ -74,11 +76,83 @@ def test_a_java_table_needs_the_streams_name_for_its_lag(aws, tailrace, name, ta
     table.create().put(java_lease(shard_id(0), first, leaseOwner="gone"))
     status = tailrace.status(table.name, *BRIEF)
     assert (status["stream"], status["leases"][0]["millisBehindLatest"]) == (None, None)
-    assert kinds(status) == {"silent_lease": [shard_id(0)]}
+    assert kinds(status) == {"silent_lease": [shard_id(0)], "unmeasured": []}
 
     status = tailrace.status(table.name, "--stream", name, *BRIEF)
     assert 2000 < status["leases"][0]["millisBehindLatest"] < (time.time() - before) * 1000
     assert kinds(tailrace.status(table.name, "--stream", "misspelt", *BRIEF))["unreadable"] == ["misspelt"]
+
+
+@contextlib.contextmanager
+def renewing(table, lease):
+    """A Java worker that keeps its lease, and never checkpoints."""
+
+    def renew():
+        while not stopping.wait(0.1):
+            lease["leaseCounter"] = {"N": str(int(lease["leaseCounter"]["N"]) + 1)}
+            table.put(lease)
+
+    stopping = threading.Event()
+    table.create().put(lease)
+    worker = threading.Thread(target=renew)
+    worker.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        worker.join()
+
+
+def in_an_empty_stretch(call, forward):
+    return Reply.of({"Records": [], "NextShardIterator": call.json["ShardIterator"], "MillisBehindLatest": 86_400_000})
+
+
+@pytest.mark.parametrize(
+    ("fault", "names_stream", "complaint"),
+    [
+        (throttle, True, "Kinesis throttles every read"),
+        (in_an_empty_stretch, True, "only an upper bound"),
+        (None, False, "give it with --stream"),
+    ],
+    ids=["throttled", "under 24 h", "no stream"],
+)
+def test_check_fails_when_it_cannot_see_the_lag(aws, tailrace, network, name, table, fault, names_stream, complaint):
+    first = aws.put(aws.create_stream(name), b"read")["SequenceNumber"]
+    aws.put(name, b"unread")
+    if fault:
+        network.kinesis.inject(fault, "GetRecords")
+    with renewing(table, java_lease(shard_id(0), first, leaseOwner="java")):
+        tailrace.run("status", table.name, "--check", "--stream", name, *BRIEF)
+        flags = ["--stream", name] if names_stream else []
+        text = tailrace.run("status", table.name, "--check", *flags, *BRIEF, aws=network.aws, code=3).stdout.decode()
+    (problem,) = (line for line in text.splitlines() if line.startswith("Problem: "))
+    assert complaint in problem
+
+
+def test_a_java_lease_at_latest_passes_only_while_no_old_record_could_be_waiting(aws, tailrace, name, table):
+    check = ("status", table.name, "--check", "--json", "--stream", aws.create_stream(name), *BRIEF)
+    with renewing(table, java_lease(shard_id(0), "LATEST", leaseOwner="java")):
+        tailrace.run(*check, "--stall-after", 1)
+        aws.put(name, b"perhaps unread")
+        time.sleep(2)
+        tailrace.run(*check)
+        status = json.loads(tailrace.run(*check, "--stall-after", 1, code=3).stdout)
+    assert kinds(status) == {"unmeasured": [shard_id(0)]}
+    assert status["leases"][0]["lagIsUpperBound"]
+
+
+def test_an_idle_shard_is_searched_from_where_our_worker_has_read_to(aws, tailrace, network, name, table):
+    def slow_from_the_checkpoint(call, forward):
+        start = [each.json for each in network.kinesis.calls if each.operation == "GetShardIterator"][-1]
+        return forward(call) if start["ShardIteratorType"] == "AT_TIMESTAMP" else in_an_empty_stretch(call, forward)
+
+    sequence_number = aws.put(aws.create_stream(name), b"only")["SequenceNumber"]
+    tailrace.worker(name, table.name, "a")
+    wait_for("a checkpoint", lambda: table.checkpoint(shard_id(0)) == (sequence_number, 0))
+    wait_for("the time", lambda: "tailraceReadTo" in table.leases()[shard_id(0)])
+    network.kinesis.inject(slow_from_the_checkpoint, "GetRecords")
+    (lease,) = json.loads(tailrace.run("status", table.name, "--check", "--json", aws=network.aws).stdout)["leases"]
+    assert (lease["millisBehindLatest"], lease["lagIsUpperBound"]) == (0, False)
 
 
 def test_each_of_many_streams_is_measured(aws, tailrace, name, table):

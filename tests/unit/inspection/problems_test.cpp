@@ -232,10 +232,35 @@ TEST_F(Status, ADamagedItemIsNamed) {
   EXPECT_THAT(problems(), ElementsAre(AllOf(StartsWith("malformed_item"), HasSubstr("'stray'"))));
 }
 
-TEST_F(Status, ADeniedReadIsAProblemButAThrottledOneIsNot) {
+TEST_F(Status, ThrottlingIsAProblemOnlyIfItLasts) {
   start({"a"});
+  fleet.troubles = {{.fault = Fault::throttled, .worker = "operator", .matching = "GetRecords", .times = 20}};
+  const FleetStatus status = conclude();
+  EXPECT_THAT(lines_of(status), IsEmpty());
+  EXPECT_EQ(status.lag.size(), 4);
   fleet.troubles = {{Fault::throttled, "operator", "GetRecords"}};
-  EXPECT_THAT(problems(), IsEmpty());
+  EXPECT_THAT(problems(), ElementsAre(AllOf(StartsWith("unmeasured " + shard_id(0)), HasSubstr("throttles"))));
+}
+
+TEST_F(Status, AStallThatThrottlingHidAtFirstIsWaitedFor) {
+  start({"a"});
+  fleet.habits.blocked = true;
+  fleet.ledger.produce(2, 1, 10);
+  fleet.run_for(6min);
+  fleet.troubles = {{.fault = Fault::throttled, .worker = "operator", .matching = "GetRecords", .times = 20}};
+  EXPECT_THAT(problems(), ElementsAre(StartsWith("stalled " + shard_id(2) + ":")));
+}
+
+TEST_F(Status, ALiveViewDoesNotGoOnShowingALagThatItCanNoLongerMeasure) {
+  start({"a"});
+  EXPECT_THAT(watch_for(20s), IsEmpty());
+  fleet.troubles = {{Fault::throttled, "operator", "GetRecords"}};
+  EXPECT_THAT(watch_for(1min), Contains(StartsWith("unmeasured")));
+  EXPECT_THAT(process.run(watcher.look(2s)).lag, IsEmpty());
+}
+
+TEST_F(Status, ADeniedReadIsAProblem) {
+  start({"a"});
   fleet.troubles = {{Fault::denied, "operator", "GetRecords"}};
   EXPECT_THAT(problems(), ElementsAre(AllOf(StartsWith("unreadable"), HasSubstr("kinesis:GetRecords"))));
 }
