@@ -153,6 +153,7 @@ Task<Producer::CallOutcome> Producer::send_one_call() {
   std::vector<Entry> entries;
   for (const Parcel& parcel : parcels) {
     std::vector<const Entry*> inner;
+    inner.reserve(parcel.records.size());
     for (const Queue::iterator& record : parcel.records) inner.push_back(&record->entry);
     entries.emplace_back(parcel.outer_key,
                          parcel.is_aggregate() ? pack_aggregate(inner, parcel.outer_key) : inner.front()->data);

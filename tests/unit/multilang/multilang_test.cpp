@@ -207,17 +207,18 @@ TEST(ExceptionFinder, TellsALibrarysReportFromTheProcessorsOwn) {
   const std::string traceback =
       "Traceback (most recent call last):\n  File \"/lib/amazon_kclpy/kcl.py\", line 239, in _perform_action\n";
   const std::string frames = "\tapp.rb:9:in `process_records'\n\tkcl_process.rb:84:in `dispatch_to_processor'\n";
-  const struct {
+  struct Case {
     const char* name;
     std::string text;
     bool in_stderr;
     bool in_stdout;
-  } cases[] = {
+  };
+  const std::vector<Case> cases = {
       {"Python", marker + traceback, true, true},
       {"Python without a traceback", "log\n" + marker, true, false},
       {"Python after an unfinished line", std::string(300'000, '.') + marker + std::string(300'000, '.') + traceback,
        true, true},
-      {"a record that quotes Python's", "{\"log\":\"" + marker + "\"}\n", false, false},
+      {"a record that quotes Python's", R"({"log":")" + marker + "\"}\n", false, false},
       {"Python's own traceback",
        "Traceback (most recent call last):\n  File \"app.py\", line 3, in work\nKeyError: 1\n", false, false},
       {"Ruby", "RuntimeError: boom\n" + frames, true, true},
