@@ -59,6 +59,10 @@ Lexeme read_lexeme(std::string_view rest, size_t line) {
 
 }  // namespace
 
+std::string_view as_written(std::span<const Lexeme> lexemes) {
+  return {std::to_address(lexemes.front().source.begin()), std::to_address(lexemes.back().source.end())};
+}
+
 Error schema_error(size_t line, std::string_view cause, std::string remedy) {
   return {Errc::invalid_argument, fmt::format("line {} of the schema: {}", line, printable(cause)), std::move(remedy)};
 }

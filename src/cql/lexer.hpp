@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,9 @@ struct Lexeme {
 
 /// Splits a script, dropping its comments. The last lexeme is an `end`.
 std::vector<Lexeme> lex(std::string_view script);
+
+/// The part of the script from the first of them to the last. There must be at least one.
+std::string_view as_written(std::span<const Lexeme> lexemes);
 
 Error schema_error(size_t line, std::string_view cause, std::string remedy = {});
 

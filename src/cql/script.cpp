@@ -113,7 +113,7 @@ class Parser {
   /// Passes over the rest of the statement that begins at `first`, and adds a sentence about it.
   void leave_unapplied(const Lexeme& first, std::string_view why, std::vector<std::string>& sentences) {
     skip_statement();
-    const std::string_view text(first.source.data(), std::to_address(lexemes_[next_ - 1].source.end()));
+    const std::string_view text = as_written({&first, &peek()});
     if (sentences.size() == max_unapplied) return;
     sentences.push_back(
         fmt::format("Line {} of the schema {}: {:.60}", first.line, why, text.substr(0, text.find_first_of("\r\n"))));

@@ -12,10 +12,6 @@ namespace {
 constexpr std::string_view custom_properties = "custom_properties";
 constexpr std::string_view autoscaling_settings = "autoscaling_settings";
 
-std::string_view as_written(std::span<const Lexeme> lexemes) {
-  return {lexemes.front().source.data(), std::to_address(lexemes.back().source.end())};
-}
-
 /// What lies between the commas of the outermost map.
 std::vector<std::span<const Lexeme>> map_entries(std::span<const Lexeme> option) {
   std::vector<std::span<const Lexeme>> entries;

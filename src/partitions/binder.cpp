@@ -104,8 +104,13 @@ class Binder::Search {
     }
   }
 
-  void refuse_rival(const Match& match, std::string_view name, std::string remedy) const {
-    if (match.rival == nowhere) return;
+  void refuse_rival(const Match& match, std::string_view name, const Slot& slot) const {
+    if (match.rival == nowhere || slot.fit == Fit::exact) return;
+    std::string remedy = "name one with --column NAME=FIELD for the sink, or --field for the advisor";
+    if (slot.column.empty()) {
+      remedy = slot.fit == Fit::loose ? "give the whole path with --field COLUMN=FIELD or --time-field, or rename one"
+                                      : "name one by its exact path";
+    }
     throw Error(
         Errc::invalid_argument,
         printable(fmt::format("both '{}' and '{}' could be '{}'", path(match.position), path(match.rival), name)),
@@ -150,13 +155,7 @@ Binder::Binding Binder::search(const Row& row) {
   Binding binding(slots_.size());
   const auto settle = [&](size_t index, const Match& match, const std::string& name) {
     Slot& slot = slots_[index];
-    if (!slot.column.empty()) {
-      fields.refuse_rival(match, name, "name one with --column NAME=FIELD for the sink, or --field for the advisor");
-    } else if (slot.fit == Fit::loose) {
-      fields.refuse_rival(match, name, "give the whole path with --field COLUMN=FIELD or --time-field, or rename one");
-    } else if (slot.fit == Fit::whole_path) {
-      fields.refuse_rival(match, name, "name one with --column NAME=FIELD");
-    }
+    fields.refuse_rival(match, name, slot);
     binding[index].position = match.position;
     if (slot.sources.size() < 4) slot.sources.insert(fields.path(match.position));
     if (!slot.column.empty()) sightings_->note(slot.column, fields.path(match.position), match.distance);

@@ -6,6 +6,7 @@
 
 #include "cql/catalog.hpp"
 #include "cql/composite.hpp"
+#include "cql/value.hpp"
 #include "runtime/event_loop.hpp"
 #include "sinks/field_cell.hpp"
 #include "sinks/keyspaces_session.hpp"

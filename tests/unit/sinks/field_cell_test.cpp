@@ -24,12 +24,13 @@ std::string stored(const cql::Type& type, std::string_view json, std::optional<D
 }
 
 TEST(FieldCell, AMomentIsExactOrRefused) {
-  const struct {
+  struct Case {
     Kind kind;
     const char* json;
     std::optional<Duration> unit;
     const char* wanted;
-  } cases[] = {
+  };
+  const std::vector<Case> cases = {
       {Kind::timestamp, "1517363399650", {}, "2018-01-31T01:49:59.650Z"},
       {Kind::timestamp, "-631152000000", {}, "1950-01-01T00:00:00.000Z"},
       {Kind::timestamp, "0", {}, "1970-01-01T00:00:00.000Z"},
