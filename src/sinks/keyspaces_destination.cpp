@@ -75,6 +75,9 @@ class KeyspacesDestination final : public Destination {
       }
       name_unused_fields(*row);
       name_nested_sources(*schema->mapping);
+      // The lease may have been taken during the waits above, before it was due to run out. A timestamp from before
+      // that is older than the next holder's.
+      if (!sources.front().parcel->is_held(runtime_.now())) throw Error(Errc::lease_lost, "the shard's lease was lost");
       const cql::QueryOptions options{.timestamp = write_time(*schema->mapping, sources.front(), *row)};
       const Result<> written = co_await attempt(session_.write(schema->insert, row->values, options));
       if (written) {

@@ -127,7 +127,7 @@ class Link(socketserver.BaseRequestHandler):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(target=self.relay_replies, args=[upstream], daemon=True).start()
             for head, body in frames(self.request):
-                screen = {AUTH_RESPONSE: self.sign_in, QUERY: self.tag, EXECUTE: self.admit}.get(head[3])
+                screen = {AUTH_RESPONSE: self.sign_in, QUERY: self.query, EXECUTE: self.admit}.get(head[3])
                 if (passed := screen(head[2], body) if screen else body) is not None:
                     upstream.sendall(HEADER.pack(*head, len(passed)) + passed)
             upstream.shutdown(socket.SHUT_RDWR)
@@ -163,7 +163,9 @@ class Link(socketserver.BaseRequestHandler):
             return self.answer(stream, ERROR, error(0x0100, "Authentication failure: Invalid signature"))
         return sized(f"\0{USER}\0{PASSWORD}".encode())
 
-    def tag(self, stream, body):
+    def query(self, stream, body):
+        self.server.queries += 1
+        self.server.answers_queries.wait()
         request = Body(body)
         if not (statement := ADD_TAG.fullmatch(request.cell().decode())):
             return body
@@ -228,6 +230,10 @@ class Keyspaces(InBackground, socketserver.ThreadingTCPServer):
         self.doubt_every = doubt_every
         self.hang_up = hang_up
         self.may_tag = may_tag
+        # Statements that are not prepared, as when the schema is read, wait while this is cleared.
+        self.answers_queries = threading.Event()
+        self.answers_queries.set()
+        self.queries = 0
         self.statements = {}
         self.lock = threading.Lock()
         self.connections = 0

@@ -83,6 +83,24 @@ def test_what_waits_is_dropped_with_the_lease(cassandra, worker, table):
         assert len(proxy.writes) == written
 
 
+def test_a_write_that_waited_for_the_schema_is_dropped_with_the_lease(cassandra, worker, table):
+    name = cassandra.create_table("k int PRIMARY KEY")
+    playlist = Playlist(as_payloads([{"k": 0}, {"k": 1, "unheard_of": 1}]))
+    playlist.records = 1
+    with Keyspaces(cassandra) as proxy:
+        running = worker(cassandra.url(name, proxy.port), playlist)
+        wait_for("the first write", lambda: proxy.writes)
+        proxy.answers_queries.clear()
+        queries, playlist.records = proxy.queries, 2
+        wait_for("a look at the schema", lambda: proxy.queries > queries)
+        playlist.records = 1  # In case the worker gets the lease back.
+        table.put(table.items()[shard_id(0)] | {"leaseOwner": {"S": "another"}, "leaseCounter": {"N": "1000"}})
+        wait_for("the loss", lambda: "lost the lease" in running.log)
+        proxy.answers_queries.set()
+        time.sleep(2)
+    assert cassandra.rows(name) == [{"k": 0}]
+
+
 @pytest.mark.parametrize("hang_up", [False, True])
 def test_a_row_keeps_its_order_and_its_list_through_writes_of_unknown_outcome(cassandra, land, hang_up):
     name = cassandra.create_table("k int PRIMARY KEY, version int, items list<int>, note text, gone text")
