@@ -17,6 +17,10 @@ class HeldLease final : public Tenure {
   /// Whether the first write has succeeded. No record may be read before.
   bool adopted() const { return adopted_; }
   bool released() const { return released_; }
+  /// Whether it has got beyond a sentinel, counting what the next write will store.
+  bool has_checkpoint() const {
+    return !wanted_.checkpoint.value_or(lease_.checkpoint).is_sentinel() || lease_.started();
+  }
 
   /// Has the tenure end by the deadline, whatever its reader does.
   void ask_to_leave(Instant deadline);

@@ -18,6 +18,7 @@ constexpr Duration index_check_interval = 30s;
 constexpr Duration release_margin = 2s;
 /// What a search reads is outside the memory budget.
 constexpr size_t concurrent_searches = 2;
+constexpr Duration longest_search_at_stop = 3s;
 
 /// Returns early, with false, if the tenure is no longer held.
 Task<bool> hold_for(Runtime& runtime, Tenure& tenure, Duration time) {
@@ -129,6 +130,9 @@ Task<> LeaseHolder::serve(Lease lease) {
     TaskGroup search(context_.runtime, hooks_.on_failure);
     if (tenure.lease().checkpoint == Position::latest()) search.spawn(checkpoint_start(tenure));
     if (tenure.state() == Tenure::State::held && !tenure.lease().finished()) co_await hooks_.read_shard(tenure);
+    // What comes after a stop may be a Java fleet, or an operator who rewinds by hand.
+    if (leaving_ && search.size() > 0 && !tenure.has_checkpoint())
+      co_await race(context_.runtime, search.join(), context_.runtime.sleep(longest_search_at_stop));
     if (tenure.lease().finished()) co_await tend_finished(tenure);
   } catch (...) {
     // The worker is going to stop, but what was acknowledged here should still be stored.
@@ -148,9 +152,9 @@ Task<> LeaseHolder::serve(Lease lease) {
 
 Task<> LeaseHolder::checkpoint_start(HeldLease& tenure) {
   // A shard with traffic soon has a checkpoint of its own.
-  if (!co_await hold_for(context_.runtime, tenure, context_.settings.failover_time / 2)) co_return;
+  co_await hold_for(context_.runtime, tenure, context_.settings.failover_time / 2);
   const Pending turn = co_await searches_.take();
-  if (tenure.lease().started()) co_return;
+  if (tenure.has_checkpoint() || (tenure.state() != Tenure::State::held && !leaving_)) co_return;
   if (const std::optional<Position> start = co_await checkpoint_for_start(context_, tenure.lease()))
     tenure.advance(*start);
 }

@@ -61,12 +61,12 @@ def test_under_nohup_a_hang_up_stops_nothing(aws, tailrace, name, table):
 
 
 def test_latest_does_not_skip_what_arrives_between_two_workers(aws, tailrace, network, name, table):
-    aws.put(aws.create_stream(name), b"old")
+    old = aws.put(aws.create_stream(name), b"old")["SequenceNumber"]
     time.sleep(2)
     first = tailrace.worker(name, table.name, "a", start="latest", aws=network.aws)
     wait_for("the first read", lambda: "GetRecords" in network.kinesis.operations())
     first.stop()
-    assert table.checkpoint(shard_id(0)) == ("TRIM_HORIZON", 0), "Java would skip from LATEST"
+    assert table.checkpoint(shard_id(0)) == (old, 0), "Java would skip from LATEST"
 
     aws.put(name, b"between")
     time.sleep(1.1)

@@ -29,29 +29,37 @@ class OddReplies : public OneStream {
 };
 
 TEST_P(OddReplies, DoNotEndAChildThatIsNeitherFoundNorListed) {
-  for (const char* application : {"billing", ""}) {
-    config.application = application;
-    config.start = Start::at(cloud.world.wall_time());
-    delivered.clear();
-    start();
-    wait(20s);
-    cloud.kinesis.listing_lag = 5min;
-    split(stream.shard_for(simulation::hash_of("key")).number);
-    put("in a child");
-    const size_t reads = cloud.network.sent("GetShardIterator") + cloud.network.sent("SubscribeToShard");
-    for (int step = 0;
-         step < 5000 && cloud.network.sent("GetShardIterator") + cloud.network.sent("SubscribeToShard") == reads;
-         ++step)
-      wait(1ms);
-    cloud.kinesis.not_found_chance = 1;
-    wait(30s);
-    cloud.kinesis.not_found_chance = 0;
-    cloud.kinesis.listing_lag = {};
-    wait(1min);
-    EXPECT_THAT(delivered["key"], ElementsAre("in a child")) << application;
-    workers.clear();
-    wait(10min);
-  }
+  start();
+  wait(20s);
+  cloud.network.choose_fault = [&](const simulation::Call& call) {
+    if (call.service == "Kinesis" && call.request.body.contains(simulation::shard_id(1))) {
+      cloud.kinesis.not_found_chance = 1;
+      cloud.kinesis.listing_lag = 1h;
+    }
+    return simulation::Fault::none;
+  };
+  split(0);
+  put("in a child");
+  wait(1min);
+  EXPECT_EQ(checkpoint(1), "TRIM_HORIZON");
+  EXPECT_THAT(log, Contains(HasSubstr("Kinesis does not know the shard yet")));
+
+  cloud.network.choose_fault = nullptr;
+  cloud.kinesis.not_found_chance = 0;
+  cloud.kinesis.listing_lag = {};
+  wait(1min);
+  EXPECT_THAT(delivered["key"], ElementsAre("in a child"));
+}
+
+TEST_P(OddReplies, DoNotKeepAPlainReaderFromTheChildren) {
+  config.application = "";
+  start();
+  wait(20s);
+  cloud.kinesis.listing_lag = 15s;
+  split(0);
+  put("in a child");
+  wait(1min);
+  EXPECT_THAT(delivered["key"], ElementsAre("in a child"));
 }
 
 TEST_P(OddReplies, DoNotEndAClosedShardBeforeItsLastRecord) {

@@ -86,11 +86,12 @@ TEST_F(Library, FinishesNoShardThatExplicitCheckpointsDoNotCover) {
 }
 
 TEST_F(Library, RewindsWhenTrimHorizonIsSetByHand) {
-  cloud.kinesis.put("orders", "key", "old");
+  const std::string old = cloud.kinesis.put("orders", "key", "old").text();
   cloud.world.run_for(1min);
   config.start = Start::latest();
   start({});
-  EXPECT_EQ(checkpoint(), "LATEST");
+  cloud.world.run_for(15s);
+  EXPECT_EQ(checkpoint(), old);
   cloud.dynamodb.call("UpdateItem", R"({"TableName":"billing","Key":{"leaseKey":{"S":"shardId-000000000000"}},
       "UpdateExpression":"SET checkpoint = :oldest REMOVE leaseOwner",
       "ExpressionAttributeValues":{":oldest":{"S":"TRIM_HORIZON"}}})");

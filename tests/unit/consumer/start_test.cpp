@@ -99,6 +99,18 @@ TEST_P(Beginning, AtLatestIsNeverStoredAsLatest) {
   EXPECT_THAT(delivered["key"], ElementsAre("new"));
 }
 
+TEST_P(Beginning, AtLatestIsARecordAfterEvenTheShortestRun) {
+  last_before_launch = put("just before");
+  wait(2s);
+  config.start = Start::latest();
+  Worker& worker = start().worker;
+  while (checkpoint() == "no lease") wait(1ms);
+  wait(1s);
+  worker.request_stop();
+  wait(10s);
+  EXPECT_EQ(checkpoint(), last_before_launch);
+}
+
 TEST_P(Beginning, AtLatestHoldsForAWorkerThatFindsOnlyTheTime) {
   config.start = Start::latest();
   start();
