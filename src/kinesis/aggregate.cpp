@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include <fmt/format.h>
+
 #include "support/bytes.hpp"
 
 namespace tailrace::kinesis {
@@ -180,19 +182,26 @@ Deaggregator::Verdict Deaggregator::unpack(const Record& stored, std::vector<Rec
   return is_misrouted() ? Verdict::misrouted : Verdict::sound;
 }
 
-std::string make_aggregate(std::span<const Entry> entries) {
+std::string pack_aggregate(std::span<const Entry* const> entries, std::string_view outer_key) {
+  const auto has_other_key = [outer_key](const Entry* entry) { return entry->partition_key != outer_key; };
   std::string aggregate(magic);
   std::unordered_map<std::string_view, size_t> key_indexes;
-  for (const Entry& entry : entries) {
-    if (key_indexes.try_emplace(entry.partition_key, key_indexes.size()).second)
-      append_field(aggregate, partition_key_table, entry.partition_key);
+  for (const Entry* entry : entries) {
+    if (key_indexes.try_emplace(entry->partition_key, key_indexes.size()).second)
+      append_field(aggregate, partition_key_table, entry->partition_key);
   }
+  if (std::ranges::any_of(entries, has_other_key))
+    append_field(aggregate, hash_key_table, fmt::to_string(hash_of(outer_key)));
   std::string record;
-  for (const Entry& entry : entries) {
+  for (const Entry* entry : entries) {
     record.clear();
     append_varint(record, partition_key_index);
-    append_varint(record, key_indexes.at(entry.partition_key));
-    append_field(record, inner_data, entry.data);
+    append_varint(record, key_indexes.at(entry->partition_key));
+    if (has_other_key(entry)) {
+      append_varint(record, hash_key_index);
+      append_varint(record, 0);
+    }
+    append_field(record, inner_data, entry->data);
     append_field(aggregate, inner_record, record);
   }
   const Md5 digest = md5(std::string_view(aggregate).substr(magic.size()));

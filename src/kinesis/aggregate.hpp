@@ -48,7 +48,10 @@ class Deaggregator {
   std::vector<std::string_view> routing_keys_;
 };
 
-/// Packs one or more entries. Java KCL drops the result unless it lands in a shard whose range holds all their keys.
-std::string make_aggregate(std::span<const Entry> entries);
+/// Packs one or more entries, for a record whose partition key is `outer_key`.
+///
+/// Java KCL drops an aggregate if any record in it belongs to another shard. So an entry with another key is given the
+/// outer key's hash as its explicit hash key, and then belongs wherever that key is sent, even after a split.
+std::string pack_aggregate(std::span<const Entry* const> entries, std::string_view outer_key);
 
 }  // namespace tailrace::kinesis

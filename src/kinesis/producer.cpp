@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "kinesis/aggregate_writer.hpp"
+#include "kinesis/aggregate.hpp"
 #include "runtime/backoff.hpp"
 
 namespace tailrace::kinesis {

@@ -18,7 +18,10 @@ using Texts = std::vector<std::string>;
 std::string aggregate_of(const std::string& key, const Texts& payloads) {
   std::vector<Entry> entries;
   for (const std::string& payload : payloads) entries.emplace_back(key, payload);
-  return make_aggregate(entries);
+  std::vector<const Entry*> packed;
+  packed.reserve(entries.size());
+  for (const Entry& entry : entries) packed.push_back(&entry);
+  return pack_aggregate(packed, key);
 }
 
 std::string sealed(const std::string& message) {
