@@ -69,7 +69,8 @@ struct KeyspacesSinkOptions {
   KeyspacesTable table{};
   /// Where columns come from, by the column's name: a field such as `order.id`, or `@data`, `@position`,
   /// `@partitionKey`, `@shardId` or `@arrivalTime`. A column that is not listed takes the field of its own name,
-  /// which may be nested.
+  /// which may be nested. A field that is named here and that no record has ends the run, with no checkpoint stored,
+  /// unless its name ends with `?`.
   std::map<std::string, std::string, std::less<>> columns{};
   WriteSharding sharding{};
   /// A file or `s3://BUCKET/PREFIX` for records that can never be stored. Without one, such a record stops its shard.
@@ -78,8 +79,8 @@ struct KeyspacesSinkOptions {
   /// By default, lines go to stderr.
   LogCallback log{};
   TimeUnits time_units{};
-  /// Of one row's records, the last to arrive in Kinesis wins, whatever its shard. That is so without this once a
-  /// stream has had a record without a key. Keyspaces needs client-side timestamps for it.
+  /// Of one row's records, the last to arrive in Kinesis wins, whatever its shard. That is so without this for a stream
+  /// in `AUTO` mode. Keyspaces needs client-side timestamps for it.
   bool order_by_arrival = false;
 };
 

@@ -13,6 +13,9 @@ namespace tailrace::consumer {
 
 class Progress;
 
+/// Says why the set-up may be wrong though the records are stored, until a later record clears it. For any thread.
+using Suspicion = std::function<std::optional<Error>()>;
+
 /// What is known about a batch beyond whether its handler threw. Sinks report it, whoever's handler calls them.
 struct Findings {
   enum class Blame {
@@ -31,6 +34,7 @@ struct Findings {
   /// Why the batch failed, or else why a record was set aside.
   std::optional<Error> failure{};
   Blame blame = Blame::record;
+  std::vector<Suspicion> suspicions{};
 };
 
 /// For any thread. A handler may give one batch to several sinks, and the worst that they find counts.
@@ -41,6 +45,7 @@ class SharedFindings {
     if (more.failure && more.blame >= findings_.blame) findings_.failure = more.failure;
     findings_.set_aside = std::max(findings_.set_aside, more.set_aside);
     findings_.blame = std::max(findings_.blame, more.blame);
+    findings_.suspicions.insert(findings_.suspicions.end(), more.suspicions.begin(), more.suspicions.end());
   }
   Findings read() const {
     const std::scoped_lock lock(mutex_);
@@ -65,6 +70,8 @@ struct ProgressLink {
   std::shared_ptr<const std::atomic<Instant>> held_until;
   /// The worker stops by itself once some records are delivered, and waits only so long for their acknowledgements.
   bool run_has_set_end = false;
+  /// False if the stream was in `AUTO` mode when the worker took it up.
+  bool distributes_by_key = true;
   /// For the control thread only. Null once the tenure is over.
   consumer::Progress* progress = nullptr;
 };

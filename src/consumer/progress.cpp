@@ -69,13 +69,22 @@ void Progress::acknowledge(uint64_t batch) {
   const Findings findings = answered.findings->read();
   outcomes_->balance.note(answered.records - findings.set_aside, findings.set_aside);
   if (findings.set_aside > 0) outcomes_->example = findings.failure;
-  if (!outcomes_->balance.in_doubt()) {
+  if (!findings.suspicions.empty()) outcomes_->suspicions = findings.suspicions;
+  const bool is_suspect = suspicion().has_value();
+  if (!outcomes_->balance.in_doubt() && !is_suspect) {
     while (!outcomes_->holding.empty()) outcomes_->holding.back()->release_held();
-  } else if (findings.set_aside > 0) {
+  } else if (findings.set_aside > 0 || is_suspect) {
     answered.state = Outstanding::State::held_back;
     if (!std::exchange(holds_back_, true)) outcomes_->holding.push_back(this);
   }
   pass_acknowledged();
+}
+
+std::optional<Error> Progress::suspicion() const {
+  for (const Suspicion& each : outcomes_->suspicions) {
+    if (std::optional<Error> reason = each()) return reason;
+  }
+  return std::nullopt;
 }
 
 void Progress::stop_holding() {

@@ -15,6 +15,8 @@ struct StreamOutcomes {
   FailureBalance balance{};
   /// Why a record was last set aside.
   std::optional<Error> example{};
+  /// Of the latest batch that had any.
+  std::vector<Suspicion> suspicions{};
   /// The shards that hold a batch back.
   std::vector<Progress*> holding{};
 };
@@ -24,7 +26,8 @@ struct TooLate : std::exception {};
 /// Tracks which of a shard's batches are finished, and lets no checkpoint pass one that is not.
 ///
 /// A batch with records that were set aside is held back, as if unacknowledged, while the stream's FailureBalance is in
-/// doubt. So when a wrong set-up has been mended, those records are read again.
+/// doubt, and so is any batch while a Suspicion stands. So when a wrong set-up has been mended, those records are read
+/// again.
 class Progress {
  public:
   /// In place of a batch's id: after all of them.
@@ -57,8 +60,10 @@ class Progress {
 
   /// The stream's, if all that this shard's handler still has were to succeed.
   FailureBalance balance() const { return outcomes_->balance.after(unanswered_records_); }
-  /// Why a record was last set aside. There is one whenever a batch is held back.
+  /// Why a record was last set aside. There is one whenever the balance is in doubt.
   const std::optional<Error>& example_failure() const { return outcomes_->example; }
+  /// One that still stands against the stream's set-up.
+  std::optional<Error> suspicion() const;
   bool holds_back() const { return holds_back_; }
   /// Lets the checkpoint pass the batches that are held back.
   void release_held();

@@ -44,6 +44,8 @@ ShardConsumer::ShardConsumer(Shared& shared, coordination::Tenure& tenure, Shard
                 outcomes_of(shared, tenure.lease().stream_id())),
       handler_(shared.make_handler(progress_)) {
   progress_.link()->run_has_set_end = shared.settings.stop_when_caught_up || shared.settings.stop_after_records > 0;
+  const coordination::Streams::Listed* listed = shared.streams.find(tenure.lease().stream_id());
+  if (listed != nullptr && listed->summary) progress_.link()->distributes_by_key = listed->summary->distributes_by_key;
 }
 
 bool ShardConsumer::active() const {
@@ -95,7 +97,7 @@ Task<> ShardConsumer::until_answered() {
 Task<> ShardConsumer::wind_down() {
   // A run with a set end must not report success for records that nearly all failed, however few they were.
   const bool is_set_end = shared_.stopping && progress_.link()->run_has_set_end;
-  if (is_set_end && !progress_.balance().overdrawn()) progress_.release_held();
+  if (is_set_end && !progress_.balance().overdrawn() && !progress_.suspicion()) progress_.release_held();
   if (tenure_.state() == leaving) {
     if (end_call_ != EndCall::returned)
       co_await call("shutdown_requested", [this] { return handler_->shutdown_requested(); });
@@ -104,6 +106,11 @@ Task<> ShardConsumer::wind_down() {
   if (tenure_.state() == lost) co_await call("lease_lost", [this] { return handler_->lease_lost(); });
   if (!progress_.holds_back()) co_return;
   if (is_set_end && progress_.balance().overdrawn()) throw wrong_set_up();
+  if (const std::optional<Error> suspicion = progress_.suspicion()) {
+    if (is_set_end) throw Error(*suspicion);
+    co_return shared_.log.warning("the latest records of {} will be read again: {}", tenure_.lease().key,
+                                  suspicion->what());
+  }
   shared_.log.warning("the records of {} that were last set aside will be read again, since too few others succeeded",
                       tenure_.lease().key);
 }
@@ -117,6 +124,12 @@ Task<> ShardConsumer::stop_if_overdrawn_by(int64_t failures) {
 
 Task<> ShardConsumer::settle_held_batches() {
   co_await stop_if_overdrawn_by(0);
+  const auto excused = [this] { return !progress_.holds_back() || !progress_.suspicion() || !active(); };
+  co_await tenure_.changed().until(excused, shared_.runtime.now() + verdict_pause);
+  if (const std::optional<Error> suspicion = progress_.suspicion(); suspicion && progress_.holds_back()) {
+    if (active()) throw Error(*suspicion);
+    co_return;
+  }
   if (!progress_.balance().overdrawn()) progress_.release_held();
 }
 

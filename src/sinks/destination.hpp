@@ -30,6 +30,8 @@ struct Parcel {
   consumer::FailureBalance balance{};
   /// For whoever decides about the checkpoint.
   std::shared_ptr<consumer::SharedFindings> findings = std::make_shared<consumer::SharedFindings>();
+  /// False for a stream in `AUTO` mode.
+  bool distributes_by_key = true;
 
   size_t dead_letters = 0;
   /// Set if it fails for its records.

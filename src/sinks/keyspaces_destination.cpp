@@ -5,6 +5,7 @@
 #include "runtime/event_loop.hpp"
 #include "sinks/keyspaces_session.hpp"
 #include "sinks/keyspaces_write_times.hpp"
+#include "sinks/named_fields.hpp"
 #include "sinks/record_row.hpp"
 
 namespace tailrace::sinks {
@@ -56,7 +57,14 @@ class KeyspacesDestination final : public Destination {
 
   Task<Router> router() override {
     co_await load_schema(runtime_.now() - schema_lifetime);
-    co_return [encoder = std::make_shared<RowEncoder>(schema_->mapping)](const Source& source) {
+    named_fields_->throw_if_overdue(runtime_.now());
+    const std::optional<Error> missing = named_fields_->missing();
+    if (missing && !std::exchange(warned_of_missing_field_, true))
+      log_.warning("{}; no checkpoint is stored until one has", missing->cause());
+    co_return [encoder = std::make_shared<RowEncoder>(schema_->mapping), fields = named_fields_](const Source& source) {
+      if (source.record == source.parcel->records.data())
+        source.parcel->findings->add({.suspicions = {[fields] { return fields->missing(); }}});
+      fields->count_record();
       encoder->encode(source);
       return encoder->route();
     };
@@ -111,6 +119,7 @@ class KeyspacesDestination final : public Destination {
     auto mapping = std::make_shared<const RowMapping>(live, options_, sightings_);
     may_record_sharding_ = co_await agree_on_sharding(session_, live, options_.sharding, may_record_sharding_, log_);
     cql::Statement insert = co_await session_.prepare(mapping->insert_statement());
+    named_fields_->expect(mapping->expected_fields);
     schema_ = std::make_shared<Schema>(std::move(mapping), std::move(insert));
     schema_read_at_ = began;
   }
@@ -181,6 +190,8 @@ class KeyspacesDestination final : public Destination {
   /// The version of the sightings whose nested fields have been logged.
   uint64_t named_sightings_ = 0;
   std::set<std::string> nested_sources_;
+  std::shared_ptr<NamedFields> named_fields_ = std::make_shared<NamedFields>(sightings_);
+  bool warned_of_missing_field_ = false;
   bool may_record_sharding_ = true;
   WriteTimes write_times_;
   bool warned_of_order_ = false;

@@ -29,8 +29,8 @@ WriteTimes::StreamState& WriteTimes::stream_of(const Source& source) {
 bool WriteTimes::goes_by_arrival(const Source& source) {
   if (source.record->arrival_time() == Timestamp{}) return false;  // It was submitted without one.
   StreamState& stream = stream_of(source);
-  // Only a stream in AUTO mode takes a record without a key.
-  stream.is_spread |= source.record->partition_key().empty();
+  // Only a stream in AUTO mode takes a record without a key, which shows a switch that came after the start.
+  stream.is_spread |= !source.parcel->distributes_by_key || source.record->partition_key().empty();
   return stream.is_spread || always_by_arrival_;
 }
 

@@ -90,7 +90,7 @@ std::shared_ptr<Parcel> parcel_of(const Batch& batch) {
   const detail::Delivery& delivery = detail::Delivery::of(batch);
   return std::make_shared<Parcel>(batch.shard(), batch.records(), std::make_shared<Batch>(batch),
                                   delivery.link->hash_range, delivery.link->held_until, WallTime{}, delivery.balance,
-                                  delivery.findings);
+                                  delivery.findings, delivery.link->distributes_by_key);
 }
 
 std::string shard_name(const ShardInfo& shard) {

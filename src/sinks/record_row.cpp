@@ -86,7 +86,9 @@ RowMapping::RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options,
   if (sharding.column) sources[*sharding.column].clear();
   if (sharding.column && !sharding.calculated_from && !options.sharding.random)
     throw Error(Errc::invalid_argument, "nothing chooses the shard", "give --shard-by a column, or @random");
-  for (const auto& [name, source] : options.columns) {
+  for (const auto& [name, given] : options.columns) {
+    const bool may_be_missing = given.ends_with('?');
+    const std::string source = given.substr(0, given.size() - (may_be_missing ? 1 : 0));
     const size_t column = find_column(table, name);
     if (column == sharding.column || source.empty())
       throw Error(Errc::invalid_argument, fmt::format("the column '{}' cannot come from '{}'", name, source));
@@ -94,6 +96,7 @@ RowMapping::RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options,
     sources[column] = source;
     is_built_in[column] = source.starts_with('@');
     is_named[column] = true;
+    if (!may_be_missing && !is_built_in[column] && !is_key(table, column)) expected_fields.emplace(name, source);
   }
 }
 

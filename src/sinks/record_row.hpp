@@ -25,6 +25,8 @@ struct RowMapping {
   std::vector<bool> is_built_in = std::vector<bool>(table.columns.size());
   /// Whether the source is one that the user named.
   std::vector<bool> is_named = std::vector<bool>(table.columns.size());
+  /// The named fields that some record must have, by column. Every record is checked for a key's.
+  std::map<std::string, std::string> expected_fields;
   std::vector<std::optional<std::chrono::nanoseconds>> time_units;
   keys::KeyspacesSizer sizer;
   std::shared_ptr<keys::Sightings> sightings;

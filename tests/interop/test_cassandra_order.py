@@ -15,12 +15,17 @@ COLUMNS = "k int PRIMARY KEY, status text, items list<int>"
 
 
 class Shards(Backlog):
-    """Each shard is a list of pairs: a record's arrival time, and its JSON. Without a `key` the stream is AUTO."""
+    """Each shard is a list of pairs: a record's arrival time, and its JSON. Without a `key` they have none."""
 
-    def __init__(self, *contents, key=None):
+    def __init__(self, *contents, key=None, mode="USER_PARTITION_KEY"):
         super().__init__(shards=len(contents), records=0, record_bytes=1)
         self.contents = contents
         self.key = key
+        self.mode = mode
+
+    def describe(self, request):
+        summary = json.loads(super().describe(request).body)["StreamDescriptionSummary"]
+        return Reply.of({"StreamDescriptionSummary": summary | {"RecordDistributionStrategy": self.mode}})
 
     def get_iterator(self, request):
         return Reply.of({"ShardIterator": f"{int(request['ShardId'][-3:])} 0"})
@@ -60,11 +65,15 @@ def rows_of(cassandra, table):
     return {row["k"]: (row["status"], row["items"]) for row in cassandra.rows(table)}
 
 
-@pytest.mark.parametrize(("key", "flags"), [(None, []), ("k", ["--order-by-arrival"])])
-def test_the_last_to_arrive_wins_through_a_replay(cassandra, land_shards, key, flags):
+@pytest.mark.parametrize(
+    ("kind", "flags"),
+    [({}, []), ({"key": "k", "mode": "AUTO"}, []), ({"key": "k"}, ["--order-by-arrival"])],
+    ids=["no keys", "ignored keys", "asked for"],
+)
+def test_the_last_to_arrive_wins_through_a_replay(cassandra, land_shards, kind, flags):
     table, (first, second) = cassandra.create_table(COLUMNS), crossed(CREATED)
-    for stream in (Shards(first, [], key=key), Shards([], second, key=key), Shards(first, second, key=key)):
-        land_shards(cassandra.url(table), stream, *flags)
+    for contents in ((first, []), ([], second), (first, second)):
+        land_shards(cassandra.url(table), Shards(*contents, **kind), *flags)
     assert rows_of(cassandra, table) == {0: ("new", [2, 3]), 1: ("new", [2, 3])}
 
 

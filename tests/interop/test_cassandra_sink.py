@@ -14,7 +14,7 @@ from harness.cassandra import KEYSPACE, READINGS, SECRET, SIGN_IN, as_payloads
 from harness.keyspaces import Keyspaces, list_in_keyspaces
 from harness.monitoring import LISTEN, Endpoint
 from harness.processes import BUILD, Process
-from harness.proxy import Proxy
+from harness.proxy import Proxy, Reply
 from harness.waiting import wait_for
 
 TOO_LONG_TO_INDEX = "x" * 70_000  # Only the server knows this limit.
@@ -136,6 +136,47 @@ def test_columns_come_from_paths_and_from_the_record_itself(cassandra, land):
         (records[0], 2023, None, None),
         (records[1], 2023, "ak", '[1e2,{"a":null}]'),
     ]
+
+
+def test_a_named_field_that_no_record_has_fails_the_run_and_a_corrected_one_fills_every_row(cassandra, worker, table):
+    name = cassandra.create_table("k int PRIMARY KEY, v int")
+    playlist = Playlist(as_payloads({"k": k, "a": {"b": k}} for k in range(5)), per_read=2)
+    short = worker(cassandra.url(name), playlist, "--column=v=a.c", "--until-caught-up")
+    assert short.wait() == 2
+    assert "no record has had 'a.c', which is named for the column 'v'; correct it" in short.log
+
+    cassandra.execute(f"TRUNCATE {name}")
+    endless = worker(cassandra.url(name), playlist, "--column=v=a.c")
+    wait_for("every row", lambda: len(cassandra.rows(name)) == 5)
+    endless.stop()
+    assert checkpointed(table) == 0
+
+    assert worker(cassandra.url(name), playlist, "--column=v=a.b", "--until-caught-up").wait() == 0
+    assert {row["k"]: row["v"] for row in cassandra.rows(name)} == {k: k for k in range(5)}
+    assert checkpointed(table) == 5
+
+
+def test_a_named_field_that_is_only_rare_is_usable(cassandra, worker, table, land):
+    name = cassandra.create_table("k int PRIMARY KEY, v int")
+    records = [{"k": k} for k in range(500)] + [{"k": 500, "a": {"c": 1}}]
+    worker(cassandra.url(name), Playlist(as_payloads(records), per_read=100), "--column=v=a.c")
+    wait_for("the last checkpoint", lambda: checkpointed(table) == len(records))
+    assert {row["k"]: row["v"] for row in cassandra.rows(name) if row["v"]} == {500: 1}
+    land(cassandra.url(name), records[:3], "--column=v=a.c", code=2)
+    land(cassandra.url(name), records[:3], "--column=v=a.c?")
+
+
+def test_a_shard_is_not_finished_without_a_named_field(cassandra, worker, table):
+    class Closed(Playlist):
+        def get_records(self, request):
+            [whole] = json.loads(self.list_shards(request).body)["Shards"]
+            child = {"ShardId": shard_id(1), "ParentShards": [shard_id(0)], "HashKeyRange": whole["HashKeyRange"]}
+            end = {"NextShardIterator": None, "ChildShards": [child]}
+            return Reply.of(json.loads(super().get_records(request).body) | end)
+
+    name = cassandra.create_table("k int PRIMARY KEY, v int")
+    assert worker(cassandra.url(name), Closed(as_payloads([{"k": 0}])), "--column=v=a.c").wait() == 2
+    assert table.items()[shard_id(0)]["checkpoint"] == {"S": "TRIM_HORIZON"}
 
 
 def test_what_can_never_be_stored_goes_to_the_dead_letters(cassandra, land, tmp_path):
