@@ -75,7 +75,8 @@ def assemble(program: Path, top: Path) -> None:
         (top / name).parent.mkdir(parents=True)
         (top / name).write_text("".join(f"{line}\n" for line in generate(commands)))
     shutil.copytree(ROOT / "docs", top / "share/doc/tailrace/docs")
-    shutil.copy(ROOT / "README.md", top / "share/doc/tailrace")
+    for page in ("README.md", "CHANGELOG.md"):
+        shutil.copy(ROOT / page, top / "share/doc/tailrace")
     (top / "share/licenses").mkdir()
     copy_licences(libraries, top / "share/licenses")
 
