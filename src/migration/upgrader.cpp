@@ -37,6 +37,8 @@ Task<> Upgrader::step(const metadata::TableContents& table, WallTime now) {
   bool ready = upgrade_blockers(table, now, settings_.report_interval).empty();
   if (stage == ClientVersion::upgrade_from_2x) {
     const bool index_ready = co_await metadata::owner_index_is_active(tables_.in_lease_table().table());
+    // A rollback's deletion of it can land after the upgrade has been resumed.
+    if (!index_ready) co_await metadata::ensure_owner_index(tables_.in_lease_table().table());
     scope_.count("GsiReadyStatus", index_ready);
     scope_.count("WorkerMetricsReadyStatus", ready);
     ready = ready && index_ready;

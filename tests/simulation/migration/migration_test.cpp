@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "metadata/schema.hpp"
 #include "simulation/migration/deployment.hpp"
 
 namespace tailrace::simulation {
@@ -170,6 +171,19 @@ TEST(Migration, RepeatsNoRecordOnTheWayToOneTable) {
   Deployment app(slow_pace, std::nullopt);
   to_one_table(app);
   EXPECT_EQ(app.fleet.ledger.duplicates(), 0);
+}
+
+TEST(Migration, BuildsTheIndexAgainIfItIsDeletedDuringTheUpgrade) {
+  Deployment app(quick_pace, std::nullopt);
+  app.fleet.ledger.leases_are_stolen = true;
+  deploy_as(app, VersionConfig::compatible_with_2x);
+  app.run_until_version("UPGRADE_FROM_2X");
+  app.run_for(2min);
+  app.operate([](metadata::Tables& tables) -> Task<migration::Plan> {
+    co_await metadata::delete_owner_index(tables.in_lease_table().table());
+    co_return migration::Plan{};
+  });
+  EXPECT_NO_THROW(app.run_until_version("3X_WITH_ROLLBACK"));
 }
 
 TEST(Migration, KeepsItsBakeThroughChangesOfLeader) {
