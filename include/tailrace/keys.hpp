@@ -58,7 +58,8 @@ class Target {
 };
 
 /// A field is named by its CSV header or its dotted JSON path. Case, spaces and punctuation need not match, and the
-/// last part of a path is enough if it is unambiguous. A Keyspaces table's columns are fed as KeyspacesSink feeds them.
+/// last part of a path is enough if it is unambiguous. For a Keyspaces column that is a blind spot, since
+/// KeyspacesSink takes only a whole path.
 struct Options {
   /// When each request is made. By default a field with a usual name, or else the table's timestamp column.
   std::string time_field{};

@@ -68,9 +68,9 @@ struct TimeUnits {
 struct KeyspacesSinkOptions {
   KeyspacesTable table{};
   /// Where columns come from, by the column's name: a field such as `order.id`, or `@data`, `@position`,
-  /// `@partitionKey`, `@shardId` or `@arrivalTime`. A column that is not listed takes the field of its own name,
-  /// which may be nested. A field that is named here and that no record has ends the run, with no checkpoint stored,
-  /// unless its name ends with `?`.
+  /// `@partitionKey`, `@shardId` or `@arrivalTime`. A column that is not listed takes the field whose whole path is
+  /// its name. A field that is named here and that no record has ends the run, with no checkpoint stored, unless its
+  /// name ends with `?`. So does an unlisted column whose name the records have only for a nested field.
   std::map<std::string, std::string, std::less<>> columns{};
   WriteSharding sharding{};
   /// A file or `s3://BUCKET/PREFIX` for records that can never be stored. Without one, such a record stops its shard.
@@ -82,6 +82,8 @@ struct KeyspacesSinkOptions {
   /// Of one row's records, the last to arrive in Kinesis wins, whatever its shard. That is so without this for a stream
   /// in `AUTO` mode. Keyspaces needs client-side timestamps for it.
   bool order_by_arrival = false;
+  /// Lets a stream in `AUTO` mode land without those, for a table in which each record has a row of its own.
+  bool any_order = false;
 };
 
 /// Lands each JSON record as a row, typed by the table's live schema, at LOCAL_QUORUM.

@@ -33,11 +33,9 @@ std::string checked_region(std::string_view text) {
 std::string checked_endpoint(std::string_view url) {
   if (url.ends_with('/')) url.remove_suffix(1);
   if ((url.starts_with("http://") || url.starts_with("https://")) && !url.contains(' ')) return std::string(url);
-  throw Error(Errc::invalid_argument, fmt::format("the endpoint '{}' is not a URL", without_password(url)),
+  throw Error(Errc::invalid_argument, fmt::format("the endpoint '{}' is not a URL", url_without_secrets(url)),
               "begin it with https:// or http://, and leave out spaces");
 }
-
-std::string without_password(std::string_view url) { return url_without_secrets(url); }
 
 Access resolve_access(const AwsOptions& options) {
   start_sdk();

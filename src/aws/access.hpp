@@ -42,7 +42,5 @@ Access resolve_access(const AwsOptions& options);
 std::string checked_region(std::string_view text);
 /// Returns it without a final slash, or throws `Errc::invalid_argument`.
 std::string checked_endpoint(std::string_view url);
-/// An endpoint as it may be shown.
-std::string without_password(std::string_view url);
 
 }  // namespace tailrace::aws

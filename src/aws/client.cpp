@@ -94,13 +94,13 @@ Task<Signing> Client::signing() {
 Error Client::explain(const Call& call, const HttpResponse& response) const {
   if (response.outcome == untrusted) {
     return {Errc::rejected,
-            fmt::format("cannot trust {} at {}: {}", service_.name, without_password(endpoint(call.host_prefix)),
+            fmt::format("cannot trust {} at {}: {}", service_.name, url_without_secrets(endpoint(call.host_prefix)),
                         response.failure),
             "if the endpoint is right, name its certificate authority in AWS_CA_BUNDLE"};
   }
   if (response.outcome != answered) {
     return {Errc::unavailable,
-            fmt::format("cannot reach {} at {}: {}", service_.name, without_password(endpoint(call.host_prefix)),
+            fmt::format("cannot reach {} at {}: {}", service_.name, url_without_secrets(endpoint(call.host_prefix)),
                         response.failure),
             "check the endpoint, the region and the network"};
   }

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "coordination/admission.hpp"
+#include "coordination/lineage.hpp"
 #include "runtime/task_group.hpp"
 
 namespace tailrace::checkpoints {
@@ -13,6 +14,7 @@ namespace {
 using metadata::Lease;
 
 constexpr size_t concurrent_probes = 32;
+constexpr Duration pause_before_listing_again = 2s;
 
 Task<> probe(Source& source, const Lease& lease, Fit& fit) {
   const kinesis::Shard* shard = source.find(lease.key);
@@ -50,6 +52,14 @@ Task<Source> open_source(aws::Client& kinesis, inspection::StreamRef stream, con
                 "delete the table, or choose another application name");
   }
   source.shards = metadata::keyed(stream.id, co_await source.stream.list_shards());
+  // A listing from before a split would have the children's checkpoints deleted, as of shards that have expired.
+  const auto is_too_new = [&](const Lease& lease) {
+    return lease.stream_id() == stream.id && coordination::listing_predates(source.shards, lease.key);
+  };
+  if (std::ranges::any_of(table.leases, is_too_new)) {
+    co_await kinesis.runtime().sleep(pause_before_listing_again);
+    source.shards = metadata::keyed(stream.id, co_await source.stream.list_shards());
+  }
   std::ranges::sort(source.shards, {}, &kinesis::Shard::id);
   co_return source;
 }

@@ -75,9 +75,13 @@ ExitCode run_consume(ConsumeArguments& arguments) {
   }
   std::optional<Printer> printer;
   std::optional<consumer::Worker> worker;
-  const auto on_write_failure = [&worker](std::error_code failure) {
-    if (failure == std::errc::broken_pipe) return worker->request_stop();
-    worker->fail(std::make_exception_ptr(Error(Errc::io, "cannot write to stdout: " + failure.message())));
+  bool pipe_is_closed = false;
+  const auto on_write_failure = [&](std::error_code failure) {
+    if (failure != std::errc::broken_pipe)
+      return worker->fail(std::make_exception_ptr(Error(Errc::io, "cannot write to stdout: " + failure.message())));
+    if (!std::exchange(pipe_is_closed, true) && !config.application.empty())
+      log.warning("stdout's reader has gone, so what it took last is not checkpointed, and will be printed again");
+    worker->request_stop();
   };
   // A run with a set end must not reach it while batches are still waiting to be written.
   const bool read_ahead = !config.settings.stop_when_caught_up && config.settings.stop_after_records == 0;

@@ -41,9 +41,13 @@ Task<> sample_shard(kinesis::Stream& stream, const kinesis::Shard& shard, Sample
   const kinesis::Cursor cursor =
       window.from ? kinesis::Cursor{.type = "AT_TIMESTAMP", .time = window.from} : kinesis::Cursor{};
   std::string iterator = co_await stream.shard_iterator(shard.id, cursor);
-  while (true) {
+  const auto read = [&]() -> Task<kinesis::RecordsReply> {
     HttpResponse response = co_await get_sample_records(stream, iterator);
-    const auto reply = kinesis::decode_records_reply(std::move(response.body), {.shard_range = shard.range});
+    co_return kinesis::decode_records_reply(std::move(response.body), {.shard_range = shard.range});
+  };
+  while (true) {
+    kinesis::RecordsReply reply = co_await read();
+    if (reply.ends_without_children()) reply = co_await read();
     for (const Record& record : reply.records) {
       if (record.arrival_time() <= window.until) take(record);
     }
@@ -81,7 +85,10 @@ std::vector<keys::StreamShard> StreamSampler::open_shards() const {
 }
 
 bool StreamSampler::distributes_by_key() const {
-  return state_->loop.run(state_->stream.describe()).distributes_by_key;
+  const Result<kinesis::StreamSummary> summary = state_->loop.run(attempt(state_->stream.describe()));
+  // Taking the keys to count errs towards finding hot shards.
+  if (!summary && summary.error().code() != Errc::access_denied) throw Error(summary.error());
+  return !summary || summary->distributes_by_key;
 }
 
 void StreamSampler::sample(const std::string& from, const std::string& until,

@@ -59,7 +59,7 @@ std::optional<std::string_view> LineReader::next() {
   while (start_ < buffer_.size()) {
     searched_ = std::min(buffer_.find('\n', searched_), buffer_.size());
     std::string_view line = std::string_view(buffer_).substr(start_, searched_ - start_);
-    if (line_ == 0 && line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+    if (line_ == 0) line = without_byte_order_mark(line);
     if (line.ends_with('\r')) line.remove_suffix(1);
     const bool is_whole = searched_ < buffer_.size() || ended_;
     if (!is_whole && line.size() <= max_line_bytes_) break;

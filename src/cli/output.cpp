@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "support/files.hpp"
+
 namespace tailrace::cli {
 namespace {
 
@@ -18,22 +20,14 @@ constexpr size_t full_buffer_bytes = size_t{32} << 10;
 constexpr int wait_for_room_millis = 20;
 /// How long the reader has to outlast the newest line.
 constexpr Duration reader_survival = 250ms;
+/// One read of a socket takes piece after piece, also those that are written while it is under way.
+constexpr Duration longest_socket_read = 20ms;
 constexpr Duration least_time_between_syncs = 100ms;
 constexpr int hung_up = POLLERR | POLLHUP;
 
 int poll_for_room(int descriptor, int timeout_millis) {
   pollfd target{.fd = descriptor, .events = POLLOUT};
   return ::poll(&target, 1, timeout_millis) > 0 ? target.revents : 0;
-}
-
-/// A file that the shell has just made can vanish in a crash until its folder is synced too.
-void sync_folder_of(int descriptor) {
-  std::error_code unknown;
-  const auto file = std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(descriptor), unknown);
-  const int folder = ::open(file.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (folder < 0) return;
-  ::fsync(folder);
-  ::close(folder);
 }
 
 }  // namespace
@@ -61,7 +55,7 @@ uint64_t Output::add_line(std::string_view text) {
 bool Output::is_full() const { return newest_line_ >= written_ + full_buffer_bytes; }
 
 uint64_t Output::writable_end() const {
-  const bool is_its_turn = written_ > newest_line_ || taken_ == newest_line_;
+  const bool is_its_turn = written_ > newest_line_ || (taken_ == newest_line_ && is_between_reads_);
   return careful_ && has_reader() && !is_its_turn ? newest_line_ : added_;
 }
 
@@ -69,7 +63,16 @@ void Output::note_unread(size_t unread, Instant time) {
   // This errs low: a socket counts its own overhead, and another process may write to the same pipe.
   const uint64_t taken = written_ - std::min<uint64_t>(unread, written_);
   // The reader has come back since the last look, so it has dealt with what it had by then.
-  if (taken > taken_) done_ = taken_.exchange(taken);
+  if (taken > taken_) {
+    dealt_with_ = taken_.exchange(taken);
+    taken_at_ = time;
+  }
+  is_between_reads_ = kind_ == Kind::pipe || time - taken_at_ >= longest_socket_read;
+  // In a socket that may all have been one read, so there the reader must also outlast it.
+  if (kind_ == Kind::pipe || time - on_trial_.since >= reader_survival) {
+    done_ = std::max<uint64_t>(done_, kind_ == Kind::pipe ? dealt_with_ : on_trial_.offset);
+    on_trial_ = {dealt_with_, time};
+  }
   if (taken_ == added_ && !emptied_at_) emptied_at_ = time;
 }
 
@@ -133,7 +136,10 @@ bool Output::flush(const std::function<bool()>& cancelled) {
 
 void Output::sync_file() {
   if (synced_at_ && std::chrono::steady_clock::now() - *synced_at_ < least_time_between_syncs) return;
-  if (!synced_at_) sync_folder_of(descriptor_);
+  std::error_code unknown;
+  // The shell may only just have made the file.
+  if (!synced_at_)
+    sync_folder_of(std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(descriptor_), unknown));
   // A failure is final, since a second try can succeed though the data is gone. EINVAL is a file with no disk behind
   // it.
   if (::fdatasync(descriptor_) == 0 || errno == EINVAL) {

@@ -60,6 +60,15 @@ class Output {
   uint64_t added_ = 0;
   uint64_t newest_line_ = 0;
   uint64_t written_ = 0;
+  /// What the reader had taken before it last took more, and when it was seen to do that.
+  uint64_t dealt_with_ = 0;
+  Instant taken_at_{};
+  bool is_between_reads_ = true;
+  /// For a socket: an earlier `dealt_with_`, which is done once the reader has outlasted it.
+  struct {
+    uint64_t offset = 0;
+    Instant since{};
+  } on_trial_;
   /// When the reader was first seen to have taken every line.
   std::optional<Instant> emptied_at_;
   std::optional<Instant> synced_at_;

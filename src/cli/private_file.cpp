@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "support/files.hpp"
+
 namespace tailrace::cli {
 namespace {
 
@@ -36,6 +38,7 @@ std::error_code write_private_file(const std::string& path, std::string_view tex
   std::error_code failure = write_privately(descriptor, text) ? std::error_code() : last_error();
   if (::close(descriptor) != 0 && !failure) failure = last_error();
   if (failure && if_present == IfPresent::fail) ::unlink(path.c_str());
+  if (!failure) sync_folder_of(path);
   return failure;
 }
 

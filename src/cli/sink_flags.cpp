@@ -89,6 +89,7 @@ void SinkFlags::declare(Command& command) {
   store_.declare_target(command);
   command.option("--column", "NAME=SOURCE", columns_, "Keyspaces: fill any column as --key does, or from @data");
   command.flag("--order-by-arrival", order_by_arrival_, "Keyspaces: a row's newest record wins, whatever its shard");
+  command.flag("--any-order", any_order_, "Keyspaces: no two records share a row, so AUTO mode needs no timestamps");
   keyspaces_.declare(command);
 }
 
@@ -103,7 +104,7 @@ std::unique_ptr<sinks::Pipeline> SinkFlags::open(EventLoop& loop, const AwsOptio
   refuse_if(url_.empty() && (!keys_.empty() || !dead_letters_.empty() || partition_rate_ || table_rate_),
             "--key, --dead-letters, --write-rate and --table-rate need --to");
   refuse_if(!is_dynamodb && store_.any_given(), "the flags for large items need --to dynamodb://TABLE");
-  refuse_if(!is_keyspaces && (!columns_.empty() || order_by_arrival_ || keyspaces_.any_given()),
+  refuse_if(!is_keyspaces && (!columns_.empty() || order_by_arrival_ || any_order_ || keyspaces_.any_given()),
             "the flags for Keyspaces need --to keyspaces://HOST:PORT/KEYSPACE/TABLE");
   if (url_.empty()) return nullptr;
 
@@ -116,7 +117,7 @@ std::unique_ptr<sinks::Pipeline> SinkFlags::open(EventLoop& loop, const AwsOptio
   }
   if (is_keyspaces) {
     return sinks::keyspaces_pipeline(loop, {keyspaces_.table(url_, aws), sources, keyspaces_.sharding(), dead_letters_,
-                                            pacing, log, keyspaces_.time_units(), order_by_arrival_});
+                                            pacing, log, keyspaces_.time_units(), order_by_arrival_, any_order_});
   }
   DynamoDbSinkOptions options{store_.read(), sources, dead_letters_, pacing};
   options.store.log = log;

@@ -46,6 +46,7 @@ class SinkFlags {
   std::optional<double> partition_rate_;
   std::optional<double> table_rate_;
   bool order_by_arrival_ = false;
+  bool any_order_ = false;
   StoreFlags store_;
   KeyspacesFlags keyspaces_;
 };

@@ -141,7 +141,7 @@ Task<> Progress::checkpoint_every_batch() {
   if (reached >= wanted) co_return;
   throw Error(Errc::invalid_argument,
               fmt::format("the checkpoint of {} stops before a batch that is not finished", shard().shard_id),
-              "acknowledge every deferred batch first");
+              holds_back_ ? "its records will be read again" : "acknowledge every deferred batch first");
 }
 
 Task<> Progress::prepare(PreparedCheckpoint prepared, uint64_t batch) {

@@ -25,7 +25,8 @@ class ReadDoubts {
   kinesis::Stream& stream_;
   coordination::StreamIdentity& identity_;
   std::string shard_id_;
-  bool stream_in_doubt_ = false;
+  /// A new reader cannot know what happened before it, such as an outage that cost the lease.
+  bool stream_in_doubt_ = true;
   /// Since when the shard has been neither found nor listed.
   std::optional<Instant> missing_since_;
 };

@@ -159,6 +159,13 @@ Task<bool> FleetMember::has_nothing_but(std::set<std::string> shards) {
   for (const Streams::Listed& stream : streams) {
     const std::vector<kinesis::Shard> listing = co_await context_.streams.list_shards(stream.id);
     if (!shards_needing_leases(listing, table).empty()) co_return false;
+    const std::set<std::string> wrongly_ended = ended_while_open(listing, table);
+    if (wrongly_ended.empty()) continue;
+    if (!std::exchange(told_of_wrong_end_, true)) {
+      context_.log.warning("{} is open, but its lease is finished: waiting for a Tailrace leader to reopen it",
+                           *wrongly_ended.begin());
+    }
+    co_return false;
   }
   co_return true;
 }

@@ -34,6 +34,7 @@ class FleetMember final : public ShardSource {
   Election election_;
   /// Each lease's holder and counter when `has_nothing_but` first saw it with that holder.
   std::map<std::string, std::pair<std::string, int64_t>> first_seen_;
+  bool told_of_wrong_end_ = false;
   LeaseHolder holder_;
 };
 

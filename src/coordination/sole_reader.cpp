@@ -96,7 +96,8 @@ Task<> SoleReader::begin_ready_shards(Streams::Listed stream) {
   }
   // Nothing else would make this reader look again.
   if (listing_predates(listing, newest_child))
-    throw Error(Errc::unavailable, "Kinesis does not list the newest ones yet");
+    throw Error(Errc::unavailable, fmt::format("Kinesis does not list the newest shards of '{}' yet", stream.name.name),
+                "try again");
   for (const kinesis::Shard& shard : shards_needing_leases(listing, table)) {
     metadata::Lease lease = new_lease(shard);
     lease.start_at = start_at;

@@ -16,8 +16,8 @@ bool is_refusal(const Error& error) { return error.code() == Errc::throttled || 
 
 void StreamIdentity::expect(WallTime created) {
   created_ = created;
-  answer_.reset();
-  answer_lasts_until_ = Instant::min();
+  answer_ = created;
+  answer_lasts_until_ = stream_.client().runtime().now() + answer_life;
 }
 
 void StreamIdentity::throw_if_replaced() const {

@@ -11,7 +11,8 @@ class StreamIdentity {
  public:
   explicit StreamIdentity(kinesis::Stream& stream) : stream_(stream), answered_(stream.client().runtime()) {}
 
-  /// Until this is called, as for a stream that is known only from its leases, any stream of the name passes.
+  /// Takes what Kinesis has just said. Until then, as for a stream that is known only from its leases, any stream of
+  /// the name passes.
   void expect(WallTime created);
   /// Throws `Errc::conflict` if it has been found replaced.
   void throw_if_replaced() const;

@@ -1,6 +1,7 @@
 #include "cql/table_options.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/ranges.h>
 
@@ -28,6 +29,27 @@ std::vector<std::span<const Lexeme>> map_entries(std::span<const Lexeme> option)
   return entries;
 }
 
+/// A map that is misread would drop the table's capacity without a word.
+void check_map(std::span<const Lexeme> option) {
+  int depth = 0;
+  for (const Lexeme& lexeme : option) {
+    const bool is_quoted = lexeme.form == Lexeme::Form::string || lexeme.form == Lexeme::Form::quoted_name;
+    if (!is_quoted && std::ranges::any_of(lexeme.source, [](char c) { return (c & 0x80) != 0; }))
+      throw schema_error(lexeme.line, fmt::format("{} needs straight quotes", option.front().source));
+    depth += lexeme.source == "{" ? 1 : lexeme.source == "}" ? -1 : 0;
+    if ((lexeme.source == "}" && depth <= 0) != (&lexeme == &option.back()) || depth < 0)
+      throw schema_error(lexeme.line, fmt::format("the braces of {} do not match", option.front().source));
+  }
+}
+
+void check_capacity_mode(std::span<const Lexeme> entry) {
+  constexpr std::array<std::string_view, 3> names{"throughput_mode", "read_capacity_units", "write_capacity_units"};
+  for (size_t i = 2; i + 1 < entry.size(); ++i) {
+    if (entry[i + 1].source == ":" && !std::ranges::contains(names, to_lower(entry[i].value)))
+      throw schema_error(entry[i].line, fmt::format("capacity_mode has no setting {:.40}", entry[i].source));
+  }
+}
+
 /// Replaces the item of the same name, if there is one.
 template <class Named>
 void put_named(std::vector<Named>& all, Named item) {
@@ -45,7 +67,12 @@ void TableOptions::set(std::span<const Lexeme> option) {
   }
   const auto earlier = std::ranges::find(options_, next.name, &Option::name);
   if (earlier != options_.end()) next.entries = earlier->entries;
-  for (const auto entry : map_entries(option)) put_named(next.entries, Entry{to_lower(entry.front().value), entry});
+  check_map(option);
+  for (const auto entry : map_entries(option)) {
+    const std::string name = to_lower(entry.front().value);
+    if (name == "capacity_mode") check_capacity_mode(entry);
+    put_named(next.entries, Entry{name, entry});
+  }
   if (earlier != options_.end()) {
     std::vector<std::string_view> texts;
     texts.reserve(next.entries.size());

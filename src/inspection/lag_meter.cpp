@@ -51,9 +51,14 @@ Task<> LagMeter::read_once(kinesis::Stream& stream, const Lease& lease, Reading&
     // The checkpoint's own record comes first, since more of its aggregate may be unread.
     if (lease.started() && lease.checkpoint.sub_sequence_number() >= 0) limit = 2;
   }
-  HttpResponse response = co_await stream.get_records(reading.iterator, limit);
-  const kinesis::RecordsReply reply = kinesis::decode_records_reply(
-      std::move(response.body), {.shard_range = lease.range.value_or(kinesis::HashRange{}), .after = lease.checkpoint});
+  const auto read = [&]() -> Task<kinesis::RecordsReply> {
+    HttpResponse response = co_await stream.get_records(reading.iterator, limit);
+    co_return kinesis::decode_records_reply(
+        std::move(response.body),
+        {.shard_range = lease.range.value_or(kinesis::HashRange{}), .after = lease.checkpoint});
+  };
+  kinesis::RecordsReply reply = co_await read();
+  if (reply.ends_without_children()) reply = co_await read();
   reading.iterator = reply.next_iterator;
   reading.shard_ended = reply.ends_shard();
   reading.lag = {lease.checkpoint};

@@ -38,17 +38,17 @@ void PartInspection::note(const Item& item) {
     if (is_overwritten(item, name, entry)) suspect(key);
     if (entry.form != ItemForm::offloaded || entry.stored_bytes == 0) continue;
     const std::string folder = entry.object.substr(0, entry.object.rfind('/') + 1);
-    references_[{entry.bucket, folder}].push_back({key, name, entry.object});
+    references_[{entry.bucket, folder}].push_back({key, name, {entry.object, entry.stored_bytes}});
   }
 }
 
 Task<> PartInspection::list_objects() {
-  const auto list = [](Parts& parts, std::string bucket, std::string folder) -> Task<std::vector<std::string>> {
+  const auto list = [](Parts& parts, std::string bucket, std::string folder) -> Task<std::vector<s3::Object>> {
     s3::Bucket holder = parts.bucket(std::move(bucket));
     co_return co_await holder.list(std::move(folder));
   };
   for (const auto& [place, references] : references_) {
-    Result<std::vector<std::string>> objects = co_await attempt(list(parts_, place.first, place.second));
+    Result<std::vector<s3::Object>> objects = co_await attempt(list(parts_, place.first, place.second));
     if (objects) std::ranges::sort(*objects);
     for (const Reference& each : references) {
       if (!objects) {
@@ -63,7 +63,7 @@ Task<> PartInspection::list_objects() {
 Task<std::optional<Problem>> PartInspection::examine_object(const Entry& entry) {
   if (entry.stored_bytes == 0 || co_await parts_.has_object(entry)) co_return std::nullopt;
   co_return Problem{.kind = Problem::Kind::missing_object,
-                    .detail = fmt::format("s3://{}/{} is missing", entry.bucket, entry.object)};
+                    .detail = fmt::format("s3://{}/{} is missing, or cut short", entry.bucket, entry.object)};
 }
 
 Task<std::optional<Problem>> PartInspection::examine_chunks(const Item& head, const Entry& entry) {

@@ -26,7 +26,7 @@ class PartInspection {
   struct Reference {
     Item key;
     std::string attribute;
-    std::string object;
+    s3::Object object;
   };
 
   void suspect(const Item& key) { suspects_.emplace(key_digest(key), key); }

@@ -122,8 +122,8 @@ Task<> list_suspects(s3::Bucket bucket, std::string prefix, const Rules& rules, 
   for (const s3::Upload& upload : uploads) {
     if (std::string part = part_in(upload.key); is_before(part, cutoff)) suspects.uploads.emplace(part, upload);
   }
-  const std::vector<std::string> keys = co_await bucket.list(prefix);
-  for (const std::string& key : keys) {
+  const std::vector<s3::Object> objects = co_await bucket.list(prefix);
+  for (const auto& [key, bytes] : objects) {
     if (const std::optional<WallTime> since = time_of_object_mark(key)) {
       const std::string part = part_in(std::string_view(key).substr(0, std::max(key.rfind('.'), prefix.size())));
       if (!part.empty()) suspects.objects.note_mark(part, key, *since, rules.shape.history.created);

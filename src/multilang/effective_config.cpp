@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "consumer/configure.hpp"
+#include "support/secrets.hpp"
 #include "support/text.hpp"
 
 namespace tailrace::multilang {
@@ -11,7 +12,7 @@ namespace {
 
 std::string endpoint_of(const aws::Access& access, const aws::Service& service) {
   const auto custom = access.endpoints.find(service.id);
-  return custom == access.endpoints.end() ? "" : aws::without_password(custom->second);
+  return custom == access.endpoints.end() ? "" : url_without_secrets(custom->second);
 }
 
 /// Java would read the stream of that name in the client's region. Which of the two is meant is for the user to say.

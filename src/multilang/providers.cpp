@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "aws/service.hpp"
+#include "support/secrets.hpp"
 #include "support/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -158,7 +159,7 @@ std::string describe(const std::vector<Provider>& providers) {
     if (provider.kind == role) entry += fmt::format("|{}|{}", provider.role.arn, provider.role.session_name);
     if (!provider.role.external_id.empty()) entry += "|externalId=(hidden)";
     if (!provider.sts_endpoint.empty()) {
-      entry += fmt::format("|endpoint={}^{}", aws::without_password(provider.sts_endpoint), provider.sts_region);
+      entry += fmt::format("|endpoint={}^{}", url_without_secrets(provider.sts_endpoint), provider.sts_region);
     } else if (!provider.sts_region.empty()) {
       entry += "|endpointRegion=" + provider.sts_region;
     }

@@ -26,6 +26,10 @@ void add_paths(const Field& field, const std::string& prefix, std::vector<std::p
   field.for_each_child([&](const Field& child) { add_paths(child, inner, out); });
 }
 
+bool lies_within(const Field* inner, const Field& outer) {
+  return std::less()(&outer, inner) && std::less()(inner, outer.next_sibling());
+}
+
 struct Match {
   size_t distance = nowhere;
   size_t position = nowhere;
@@ -49,11 +53,9 @@ void for_each_unused(const Row& row, std::span<const Field* const> used,
                      const std::function<void(const std::string& path, const Field&)>& visit) {
   const auto look_at = [&](const auto& self, const Field& field, const std::string& prefix) -> void {
     if (std::ranges::contains(used, &field)) return;
-    const auto lies_within = [&field](const Field* each) {
-      return std::less()(&field, each) && std::less()(each, field.next_sibling());
-    };
+    const auto is_inside = [&field](const Field* each) { return lies_within(each, field); };
     const std::string path = prefix + std::string(field.name.substr(0, max_path_bytes));
-    if (field.descendants == 0 || std::ranges::none_of(used, lies_within)) return visit(path, field);
+    if (field.descendants == 0 || std::ranges::none_of(used, is_inside)) return visit(path, field);
     field.for_each_child([&, inner = path + "."](const Field& child) { self(self, child, inner); });
   };
   row.for_each_member([&](const Field& member) { look_at(look_at, member, ""); });
@@ -88,20 +90,24 @@ class Binder::Search {
   Match by_last_part(const std::string& name, const std::set<size_t>& taken) {
     Match match;
     for (const size_t i : last_parts_[loosen(name)]) {
-      if (!taken.contains(i)) match.offer(static_cast<size_t>(std::ranges::count(path(i), '.')), i);
+      const auto holds = [&](size_t other) { return other == i || lies_within(all_[i].second, *all_[other].second); };
+      if (std::ranges::none_of(taken, holds)) match.offer(static_cast<size_t>(std::ranges::count(path(i), '.')), i);
     }
     return match;
   }
 
   /// The fields that are named as the first words of `name`. A column's own field is no parent unless a dot says so:
   /// a null `status` must not delete `status_reason`.
-  void add_parents(std::string_view name, const std::set<size_t>& taken, std::vector<size_t>& parents) {
+  std::vector<size_t> parents(std::string_view name, bool only_at_dots, const std::set<size_t>& taken) {
+    std::vector<size_t> positions;
     for (size_t end = 1; end < name.size(); ++end) {
       const bool ends_word = is_punctuation(name[end]) || (is_upper(name[end]) && !is_upper(name[end - 1]));
       if (!ends_word) continue;
       const size_t position = loose_[loosen(name.substr(0, end))].position;
-      if (position != nowhere && (name[end] == '.' || !taken.contains(position))) parents.push_back(position);
+      if (position != nowhere && (name[end] == '.' || !(only_at_dots || taken.contains(position))))
+        positions.push_back(position);
     }
+    return positions;
   }
 
   void refuse_rival(const Match& match, std::string_view name, const Slot& slot) const {
@@ -132,6 +138,7 @@ size_t Binder::want(std::vector<std::string> names, Fit fit) {
 }
 
 size_t Binder::want_column(std::string column, std::string source) {
+  if (may_be_missing(source)) source.pop_back();
   const Fit fit = source.empty() ? Fit::loose : Fit::whole_path;
   const size_t slot = want({source.empty() ? column : std::move(source)}, fit);
   slots_[slot].column = std::move(column);
@@ -140,6 +147,7 @@ size_t Binder::want_column(std::string column, std::string source) {
 
 Binder Binder::fresh() const {
   Binder other;
+  other.assumes_namesakes_ = assumes_namesakes_;
   for (const Slot& slot : slots_) other.slots_.push_back({.names = slot.names, .fit = slot.fit, .column = slot.column});
   return other;
 }
@@ -153,12 +161,9 @@ std::vector<std::pair<std::string, const Field*>> Binder::paths(const Row& row) 
 Binder::Binding Binder::search(const Row& row) {
   Search fields(row);
   Binding binding(slots_.size());
-  const auto settle = [&](size_t index, const Match& match, const std::string& name) {
-    Slot& slot = slots_[index];
-    fields.refuse_rival(match, name, slot);
-    binding[index].position = match.position;
-    if (slot.sources.size() < 4) slot.sources.insert(fields.path(match.position));
-    if (!slot.column.empty()) sightings_->note(slot.column, fields.path(match.position), match.distance);
+  const auto settle = [&](size_t index, size_t position) {
+    binding[index].position = position;
+    if (slots_[index].sources.size() < 4) slots_[index].sources.insert(fields.path(position));
   };
 
   std::set<size_t> taken;
@@ -167,9 +172,11 @@ Binder::Binding Binder::search(const Row& row) {
     for (const std::string& name : slot.names) {
       const Match match = fields.find(name, slot.column.empty() ? slot.fit : Fit::whole_path);
       if (match.position == nowhere) continue;
-      settle(index, match, name);
-      if (!slot.column.empty()) taken.insert(match.position);
-      break;
+      fields.refuse_rival(match, name, slot);
+      settle(index, match.position);
+      if (slot.column.empty()) break;
+      taken.insert(match.position);
+      sightings_->note(slot.column, {.present = true, .flat = !fields.path(match.position).contains('.')});
     }
   }
   for (size_t index = 0; index < slots_.size(); ++index) {
@@ -177,14 +184,15 @@ Binder::Binding Binder::search(const Row& row) {
     Place& place = binding[index];
     if (slot.column.empty() || place.position != nowhere) continue;
     const std::string& name = slot.names.front();
-    fields.add_parents(name, taken, place.parents);
-    const Sightings::Seen seen = sightings_->of(slot.column);
-    const Match nested = slot.fit == Fit::loose ? fields.by_last_part(name, taken) : Match{};
-    if (nested.position != nowhere && nested.distance <= seen.depth) {
-      settle(index, nested, name);
-    } else {
-      for (const std::string& path : seen.paths) fields.add_parents(path, taken, place.parents);
-    }
+    const bool is_named = slot.fit != Fit::loose;
+    place.parents = fields.parents(name, is_named || sightings_->of(slot.column).flat, taken);
+    const Match namesake = is_named ? Match{} : fields.by_last_part(name, taken);
+    if (namesake.position == nowhere) continue;
+    sightings_->note(slot.column, {.namesake = fields.path(namesake.position)});
+    if (!assumes_namesakes_) continue;
+    fields.refuse_rival(namesake, name, slot);
+    settle(index, namesake.position);
+    place.is_namesake = true;
   }
   return binding;
 }
@@ -222,6 +230,12 @@ std::span<const Field* const> Binder::bind(const Row& row) {
     }
     return place.position == nowhere ? &absent : named_[place.position];
   });
+  for (size_t index = 0; index < slots_.size(); ++index) {
+    Slot& slot = slots_[index];
+    if (slot.column.empty() || slot.value_is_noted || !values_[index]->has_value()) continue;
+    slot.value_is_noted = !latest_->second[index].is_namesake;
+    if (slot.value_is_noted) sightings_->note(slot.column, {.with_value = true});
+  }
   return values_;
 }
 

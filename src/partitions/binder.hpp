@@ -16,6 +16,9 @@ namespace tailrace::keys {
 /// Makes `Device ID`, `deviceId` and `device_id` the same.
 std::string loosen(std::string_view name);
 
+/// A question mark after a column's source says that no row need have it.
+inline bool may_be_missing(std::string_view source) { return source.ends_with('?'); }
+
 /// Visits the outermost fields that are neither in `used` nor hold one that is, with their paths.
 void for_each_unused(const Row& row, std::span<const Field* const> used,
                      const std::function<void(const std::string& path, const Field&)>& visit);
@@ -36,10 +39,15 @@ class Binder {
   /// Adds a slot for a column of a Keyspaces table. This is the one rule of the advisor and the sink:
   ///
   /// 1. The field whose whole path is `source`, or without that the column's name.
-  /// 2. A null in place of an object that would have held that field.
-  /// 3. Without `source`, the shallowest field whose own name is the column's, unless another column takes it by its
-  ///    whole path, or an earlier row had the column's field higher up: `customer.status` is not an absent `status`.
+  /// 2. A null in place of an object that would have held that field. Only a dot in `source` shows such an object. In
+  ///    a column's name any break between words does, until a row has had the field at the top.
+  ///
+  /// Without `source`, a nested field whose own name is the column's is its namesake. That is never the column's field,
+  /// since no row can tell a meant `properties.mag` from a `customer.status` beside an absent `status`.
   size_t want_column(std::string column, std::string source = {});
+  /// For estimates, which store nothing: a column without its field is given its namesake.
+  void assume_namesakes() { assumes_namesakes_ = true; }
+  const Sightings& sightings() const { return *sightings_; }
 
   /// One with the same slots, that has seen no row.
   Binder fresh() const;
@@ -61,12 +69,14 @@ class Binder {
     std::set<std::string> sources;
     /// Empty unless it came from `want_column`.
     std::string column;
+    bool value_is_noted = false;
   };
   /// Where rows of one shape have a slot's field, by positions in `named_`.
   struct Place {
     size_t position = SIZE_MAX;
     /// Fields that stand in for it when they are null.
     std::vector<size_t> parents;
+    bool is_namesake = false;
   };
   using Binding = std::vector<Place>;
   class Search;
@@ -78,6 +88,7 @@ class Binder {
   std::shared_ptr<Sightings> sightings_ = std::make_shared<Sightings>();
   /// That of the sightings from which the bindings were made.
   uint64_t version_ = 0;
+  bool assumes_namesakes_ = false;
   std::vector<Slot> slots_;
   std::unordered_map<std::string, Binding> bindings_;
   const std::pair<const std::string, Binding>* latest_ = nullptr;

@@ -89,6 +89,7 @@ Collector::Collector(const Store& store, const Options& options)
       keys_(store.layouts.size()),
       weights_(store.layouts.size()) {
   std::map<std::string, std::string> unused = options.fields;
+  binder_.assume_namesakes();
   for (const cql::Column& column : store.columns) {
     auto renamed = unused.extract(column.name);
     if (store.service == Service::keyspaces) {
@@ -321,11 +322,15 @@ void Collector::note_coverage(const Row& row, Values values) {
       write_units(weights_[0].bytes + row.bytes) == units) {
     return;
   }
+  uint64_t unused_bytes = 0;
+  std::pair<uint64_t, std::string> heaviest;
   for_each_unused(row, values.first(size_slot_ + 1), [&](const std::string& path, const Field& field) {
-    uint64_t bytes = weights_[0].bytes;
+    uint64_t bytes = 0;
     for (const Field& part : std::span(&field, 1 + field.descendants)) bytes += part.text.size();
-    if (write_units(bytes) > units) heavy_unused_field_ = path;
+    unused_bytes += bytes;
+    if (bytes > heaviest.first) heaviest = {bytes, path};
   });
+  if (write_units(weights_[0].bytes + unused_bytes) > units) heavy_unused_field_ = heaviest.second;
 }
 
 void Collector::add(const Row& row, uint64_t line, std::optional<Time> arrival) {
@@ -367,13 +372,27 @@ void Collector::add(const Row& row, uint64_t line, std::optional<Time> arrival) 
 std::vector<std::string> Collector::unfed_columns() const {
   std::vector<std::string> names;
   for (size_t i = 0; i < store_.columns.size(); ++i) {
-    if (binder_.sources(i).empty() && stand_ins_ == 0) names.push_back(store_.columns[i].name);
+    if (!fed_[i] && traffic_.writes > 0 && stand_ins_ == 0) names.push_back(store_.columns[i].name);
   }
   return names;
 }
 
+std::string Collector::assumed_fields() const {
+  std::vector<std::string> flags;
+  for (const cql::Column& column : store_.columns) {
+    const Sightings::Seen seen = binder_.sightings().of(column.name);
+    if (!seen.namesake.empty()) flags.push_back(fmt::format("--field {}={:.100}", column.name, seen.namesake));
+  }
+  if (flags.empty()) return {};
+  return fmt::format(
+      "A column takes a nested field only if that is named, and the figures assume {}. Give that, and the same as "
+      "--column to the sink. Where the field is not meant, give COLUMN=COLUMN?.",
+      printable(fmt::to_string(fmt::join(flags, " "))));
+}
+
 std::vector<std::string> Collector::blind_spots() const {
   std::vector<std::string> all;
+  if (std::string sentence = assumed_fields(); !sentence.empty()) all.push_back(std::move(sentence));
   const auto check_index = [&](const Layout& index, bool is_empty) {
     for (const auto* key : {&index.partition_key, &index.sort_key}) {
       if (key->empty() || fed_[key->front()]) continue;
@@ -393,7 +412,7 @@ std::vector<std::string> Collector::blind_spots() const {
   }
   if (const auto unfed = unfed_columns(); !unfed.empty() && !heavy_unused_field_.empty()) {
     all.push_back(fmt::format(
-        "No row has a field for {}, and no column takes '{:.60}', which would make writes cost more. If they belong "
+        "No write has a value for {}, and no column takes '{:.60}', which would make writes cost more. If they belong "
         "together, say so with --field COLUMN=FIELD.",
         fmt::join(unfed, ", "), heavy_unused_field_));
   }
@@ -424,7 +443,11 @@ std::vector<std::string> Collector::notes() const {
   for (size_t i = 0; i < store_.columns.size(); ++i) {
     const std::string& name = store_.columns[i].name;
     const auto& sources = binder_.sources(i);
-    if (options_.fields.contains(name)) require(options_.fields.at(name), i);
+    if (const auto given = options_.fields.find(name); given != options_.fields.end()) {
+      if (!may_be_missing(given->second)) require(given->second, i);
+    } else if (!binder_.sightings().of(name).namesake.empty()) {
+      continue;  // It is a blind spot.
+    }
     if (std::ranges::any_of(sources, [&](const std::string& path) { return path.contains('.') && path != name; })) {
       nested.push_back(fmt::format("{} from {}", name, fmt::join(sources, " or ")));
     }
@@ -432,7 +455,7 @@ std::vector<std::string> Collector::notes() const {
   if (!nested.empty()) notes.push_back(fmt::format("Nested fields were used: {}.", fmt::join(nested, ", ")));
   if (const auto lacking = unfed_columns(); !lacking.empty() && options_.size_field.empty()) {
     notes.push_back(
-        fmt::format("No row has a field for {}, so rows may be larger than shown.", fmt::join(lacking, ", ")));
+        fmt::format("No write has a value for {}, so rows may be larger than shown.", fmt::join(lacking, ", ")));
   }
   if (columns_left_out_) {
     std::vector<std::string> tried;

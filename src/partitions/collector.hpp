@@ -57,6 +57,8 @@ class Collector {
   void trace_values(Values values, bool is_read);
   void note_coverage(const Row& row, Values values);
   std::vector<std::string> unfed_columns() const;
+  /// A sentence on the namesakes that stood in for columns' fields, if any did.
+  std::string assumed_fields() const;
 
   const Store& store_;
   const Options& options_;
@@ -68,7 +70,7 @@ class Collector {
   /// By column: whether any write has had a value for it.
   std::vector<bool> fed_;
   size_t unfed_count_;
-  /// A field that no column takes, and that would have made its write cost more.
+  /// The largest of the fields that no column takes, in a write that they would have made cost more.
   std::string heavy_unused_field_;
   std::vector<Source> sources_;
   Traffic traffic_;

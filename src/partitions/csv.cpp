@@ -43,7 +43,7 @@ std::optional<std::string_view> LineReader::next() {
   const std::string_view after = std::string_view(buffer_).substr(start_ + length, 2);
   ending_ = after.substr(0, after == "\r\n" ? 2 : 1);
   start_ += length + ending_.size();
-  if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
+  line = without_byte_order_mark(line);
   return line;
 }
 

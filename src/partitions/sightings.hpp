@@ -4,19 +4,23 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
-#include <set>
 #include <string>
 
 namespace tailrace::keys {
 
-/// Where the fields of a table's columns have been found so far. Any thread may call.
+/// What the rows so far have shown of the fields of a table's columns. Any thread may call.
 class Sightings {
  public:
   struct Seen {
-    /// The fewest levels of a path that were left out to match the column's name.
-    size_t depth = SIZE_MAX;
-    /// The first few at that depth.
-    std::set<std::string> paths;
+    bool operator==(const Seen&) const = default;
+
+    /// A row has had the column's field, if only as null.
+    bool present = false;
+    bool with_value = false;
+    /// A row has had it at the top, in no object.
+    bool flat = false;
+    /// The path of the first namesake, in a row that lacked the field.
+    std::string namesake{};
   };
 
   Seen of(const std::string& column) const {
@@ -25,12 +29,14 @@ class Sightings {
     return found == columns_.end() ? Seen{} : found->second;
   }
 
-  void note(const std::string& column, const std::string& path, size_t depth) {
-    constexpr size_t max_paths = 8;
+  void note(const std::string& column, const Seen& more) {
     const std::scoped_lock lock(mutex_);
     Seen& seen = columns_[column];
-    if (depth < seen.depth) seen = {.depth = depth};
-    if (depth == seen.depth && seen.paths.size() < max_paths && seen.paths.insert(path).second) ++version_;
+    const Seen merged{seen.present || more.present, seen.with_value || more.with_value, seen.flat || more.flat,
+                      seen.namesake.empty() ? more.namesake : seen.namesake};
+    if (merged == seen) return;
+    seen = merged;
+    ++version_;
   }
 
   /// Rises with each change.

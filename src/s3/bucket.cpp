@@ -98,17 +98,17 @@ Task<std::string> Bucket::header(std::string key, std::string name) {
 
 Task<> Bucket::remove(std::string key) { co_await client_.send(call("DeleteObject", "DeleteObject", "DELETE", key)); }
 
-Task<std::vector<std::string>> Bucket::list(std::string prefix) {
-  std::vector<std::string> keys;
+Task<std::vector<Object>> Bucket::list(std::string prefix) {
+  std::vector<Object> objects;
   for (std::string next;;) {
     const std::string query = fmt::format("{}list-type=2&prefix={}", next, escaped(prefix));
     const XmlDocument page =
         parse(co_await client_.send(call("ListObjectsV2", "ListBucket", "GET", "", query)), "ListBucketResult");
     const XmlNode root = page.GetRootElement();
     for (XmlNode each = root.FirstChild("Contents"); !each.IsNull(); each = each.NextNode("Contents")) {
-      keys.push_back(text_of(each, "Key"));
+      objects.push_back({text_of(each, "Key"), parse_number<uint64_t>(text_of(each, "Size")).value_or(0)});
     }
-    if (text_of(root, "IsTruncated") != "true") co_return keys;
+    if (text_of(root, "IsTruncated") != "true") co_return objects;
     next = fmt::format("continuation-token={}&", escaped(text_of(root, "NextContinuationToken")));
   }
 }

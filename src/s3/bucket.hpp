@@ -13,6 +13,13 @@ struct Upload {
   std::string id;
 };
 
+struct Object {
+  std::string key;
+  uint64_t bytes = 0;
+
+  auto operator<=>(const Object&) const = default;
+};
+
 /// Throws `Errc::invalid_argument` unless S3 allows the name.
 void check_bucket_name(std::string_view name);
 
@@ -29,7 +36,7 @@ class Bucket {
   /// The value of one of the object's headers, whose name is in lower case. Empty if it has no such header.
   Task<std::string> header(std::string key, std::string name);
   Task<> remove(std::string key);
-  Task<std::vector<std::string>> list(std::string prefix);
+  Task<std::vector<Object>> list(std::string prefix);
 
   Task<Upload> begin_upload(std::string key, HttpHeaders metadata);
   /// Parts are numbered from 1. Returns the part's ETag.

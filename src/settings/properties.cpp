@@ -79,7 +79,7 @@ Property parse_entry(std::string_view entry, size_t line) {
 }  // namespace
 
 std::vector<Property> parse_properties(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = without_byte_order_mark(text);
   std::vector<Property> properties;
   for (size_t line = 1; !text.empty(); ++line) {
     std::string_view part = take_line(text);

@@ -13,6 +13,7 @@
 #include "items/plain_json.hpp"
 #include "s3/bucket.hpp"
 #include "sinks/record_item.hpp"
+#include "support/files.hpp"
 #include "support/text.hpp"
 
 namespace tailrace::sinks {
@@ -31,14 +32,6 @@ S3Location split_s3_url(std::string_view url) {
   std::string prefix(url.substr(std::min(slash + 1, url.size())));
   if (!prefix.empty() && !prefix.ends_with('/')) prefix += '/';
   return {std::string(url.substr(0, slash)), prefix};
-}
-
-/// A new file's name is lost in a crash unless its folder has been synced too.
-bool sync_folder_of(const std::string& path) {
-  const int folder = open(std::filesystem::absolute(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
-  if (folder < 0) return false;
-  const Pending on_exit([folder] { close(folder); });
-  return fsync(folder) == 0;
 }
 
 /// Dead letters hold whole records, so only their owner may read them. An existing file keeps a mode that someone

@@ -60,7 +60,7 @@ class KeyspacesDestination final : public Destination {
     named_fields_->throw_if_overdue(runtime_.now());
     const std::optional<Error> missing = named_fields_->missing();
     if (missing && !std::exchange(warned_of_missing_field_, true))
-      log_.warning("{}; no checkpoint is stored until one has", missing->cause());
+      log_.warning("no checkpoint is stored for now, since {}", missing->what());
     co_return [encoder = std::make_shared<RowEncoder>(schema_->mapping), fields = named_fields_](const Source& source) {
       if (source.record == source.parcel->records.data())
         source.parcel->findings->add({.suspicions = {[fields] { return fields->missing(); }}});
@@ -82,7 +82,6 @@ class KeyspacesDestination final : public Destination {
         continue;
       }
       name_unused_fields(*row);
-      name_nested_sources(*schema->mapping);
       // The lease may have been taken during the waits above, before it was due to run out. A timestamp from before
       // that is older than the next holder's.
       if (!sources.front().parcel->is_held(runtime_.now())) throw Error(Errc::lease_lost, "the shard's lease was lost");
@@ -148,33 +147,21 @@ class KeyspacesDestination final : public Destination {
     }
   }
 
-  /// Says where a column's name alone has led into an object, in case that was not meant.
-  void name_nested_sources(const RowMapping& mapping) {
-    if (const uint64_t version = sightings_->version(); version == std::exchange(named_sightings_, version)) return;
-    for (const cql::Column& column : mapping.table.columns) {
-      const keys::Sightings::Seen seen = sightings_->of(column.name);
-      for (const std::string& path : seen.paths) {
-        if (seen.depth > 0 && nested_sources_.insert(path).second)
-          log_.info("the column '{}' of table '{}' takes the field '{:.100}'", column.name, traits().table, path);
-      }
-    }
-  }
-
   int64_t write_time(const RowMapping& mapping, const Source& source, const EncodedRow& row) {
     const WallTime now = runtime_.wall_time();
-    if (!write_times_.goes_by_arrival(source)) return write_times_.by_clock(source, now);
+    if (options_.any_order || !write_times_.goes_by_arrival(source)) return write_times_.by_clock(source, now);
     if (!mapping.is_keyspaces) return write_times_.by_arrival(source, row.sequence, now, WallTime{});
     if (mapping.table.has_client_timestamps)
       return write_times_.by_arrival(source, row.sequence, now, now - keyspaces_timestamp_reach);
-    if (!std::exchange(warned_of_order_, true)) {
-      log_.warning(
-          "stream '{}' spreads a row's records over its shards, and without client-side timestamps an older one can "
-          "overwrite a newer one; unless each record has a row of its own, run: ALTER TABLE {} WITH CUSTOM_PROPERTIES "
-          "= "
-          "{{'client_side_timestamps': {{'status': 'enabled'}}}}",
-          source.parcel->shard.stream, cql::qualified_name(mapping.table));
-    }
-    return write_times_.by_clock(source, now);
+    if (mapping.keys_by_position()) return write_times_.by_clock(source, now);
+    throw Error(
+        Errc::invalid_argument,
+        fmt::format("without client-side timestamps, an older record of stream '{}' could overwrite a newer one "
+                    "from another shard",
+                    source.parcel->shard.stream),
+        fmt::format("if each record has a row of its own, give --any-order; otherwise run: ALTER TABLE {} WITH "
+                    "CUSTOM_PROPERTIES = {{'client_side_timestamps': {{'status': 'enabled'}}}}",
+                    cql::qualified_name(mapping.table)));
   }
 
   Runtime& runtime_;
@@ -187,20 +174,18 @@ class KeyspacesDestination final : public Destination {
   Signal loaded_;
   std::set<std::string> unused_fields_;
   std::shared_ptr<keys::Sightings> sightings_ = std::make_shared<keys::Sightings>();
-  /// The version of the sightings whose nested fields have been logged.
-  uint64_t named_sightings_ = 0;
-  std::set<std::string> nested_sources_;
   std::shared_ptr<NamedFields> named_fields_ = std::make_shared<NamedFields>(sightings_);
   bool warned_of_missing_field_ = false;
   bool may_record_sharding_ = true;
   WriteTimes write_times_;
-  bool warned_of_order_ = false;
   uint64_t write_units_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Pipeline> keyspaces_pipeline(EventLoop& loop, const KeyspacesSinkOptions& options) {
+  if (options.order_by_arrival && options.any_order)
+    throw Error(Errc::invalid_argument, "--order-by-arrival and --any-order exclude each other");
   const Logger log(options.log);
   const auto access = [&] { return aws::resolve_access(options.table.aws); };
   return std::make_unique<Pipeline>(loop, std::make_unique<KeyspacesDestination>(loop, options),

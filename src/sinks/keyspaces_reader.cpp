@@ -153,6 +153,7 @@ struct KeyspacesReader::State {
       if (query.key.contains(known->column)) return chosen;  // It asks for one shard by its number.
       chosen.shards = known->shards;
       chosen.column = known->column;
+      if (chosen.calculated_from.empty() && !chosen.random) chosen.calculated_from = known->calculated_from;
     }
     recorded.require(chosen);
     return chosen;

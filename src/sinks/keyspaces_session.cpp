@@ -13,10 +13,6 @@
 namespace tailrace {
 namespace {
 
-void require(bool holds, const std::string& cause, const std::string& remedy = {}) {
-  if (!holds) throw Error(Errc::invalid_argument, cause, remedy);
-}
-
 bool holds_moment(const cql::Type& type) {
   return cql::is_moment(type.kind) || std::ranges::any_of(type.arguments, holds_moment);
 }
@@ -43,13 +39,13 @@ KeyspacesTable KeyspacesTable::from_url(std::string_view url) {
   constexpr std::string_view scheme = "keyspaces://";
   const std::string form = "write keyspaces://HOST:PORT/KEYSPACE/TABLE";
   // The message must not repeat a password.
-  require(!url.contains('@'), "a keyspaces:// URL cannot hold a user name or a password",
-          "give them in --username and TAILRACE_CQL_PASSWORD");
+  sinks::require_suitable(!url.contains('@'), "a keyspaces:// URL cannot hold a user name or a password",
+                          "give them in --username and TAILRACE_CQL_PASSWORD");
   const std::string wrong = fmt::format("'{}' does not name a table", url);
-  require(to_lower(url).starts_with(scheme), wrong, form);
+  sinks::require_suitable(to_lower(url).starts_with(scheme), wrong, form);
   if (url.ends_with('/')) url.remove_suffix(1);
   const std::vector<std::string_view> parts = split(url.substr(std::min(scheme.size(), url.size())), '/');
-  require(parts.size() == 3 && is_resource_name(parts[1]) && is_resource_name(parts[2]), wrong, form);
+  sinks::require_suitable(parts.size() == 3 && is_resource_name(parts[1]) && is_resource_name(parts[2]), wrong, form);
 
   KeyspacesTable table{.keyspace = std::string(parts[1]), .name = std::string(parts[2])};
   std::string_view host = parts[0];
@@ -59,19 +55,19 @@ KeyspacesTable KeyspacesTable::from_url(std::string_view url) {
   }
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   table.host = bracketed ? host.substr(1, host.size() - 2) : host;
-  require(table.port != 0 && !table.host.empty() && (bracketed || is_resource_name(host)), wrong, form);
+  sinks::require_suitable(table.port != 0 && !table.host.empty() && (bracketed || is_resource_name(host)), wrong, form);
   return table;
 }
 
 namespace sinks {
 
 cql::SessionOptions session_options(EventLoop& loop, const KeyspacesTable& table) {
-  require(!table.host.empty() && !table.keyspace.empty() && !table.name.empty(),
-          "a Keyspaces table needs a host, a keyspace and a name");
-  require(table.max_connections > 0 && table.connection_requests_per_second > 0,
-          "a Keyspaces table needs at least one connection, and one request a second on it");
-  require(table.username.empty() == table.password.empty(), "a user name and a password go together",
-          "give them in --username and TAILRACE_CQL_PASSWORD");
+  sinks::require_suitable(!table.host.empty() && !table.keyspace.empty() && !table.name.empty(),
+                          "a Keyspaces table needs a host, a keyspace and a name");
+  sinks::require_suitable(table.max_connections > 0 && table.connection_requests_per_second > 0,
+                          "a Keyspaces table needs at least one connection, and one request a second on it");
+  sinks::require_suitable(table.username.empty() == table.password.empty(), "a user name and a password go together",
+                          "give them in --username and TAILRACE_CQL_PASSWORD");
   const SocketAddress address{
       .host = table.host,
       .port = table.port,
@@ -104,12 +100,13 @@ std::vector<std::optional<std::chrono::nanoseconds>> column_time_units(const Tim
   std::vector each(table.columns.size(), units.all);
   for (const auto& [name, unit] : units.columns) {
     const size_t column = find_column(table, name);
-    require(holds_moment(table.columns[column].type),
-            fmt::format("the column '{}' is given a time unit, but holds no timestamp, date or time", name));
+    sinks::require_suitable(
+        holds_moment(table.columns[column].type),
+        fmt::format("the column '{}' is given a time unit, but holds no timestamp, date or time", name));
     each[column] = unit;
   }
-  require(std::ranges::all_of(each, [](const auto& unit) { return !unit || unit->count() > 0; }),
-          "a time unit must be above 0");
+  sinks::require_suitable(std::ranges::all_of(each, [](const auto& unit) { return !unit || unit->count() > 0; }),
+                          "a time unit must be above 0");
   return each;
 }
 

@@ -11,6 +11,10 @@ inline constexpr Duration schema_lifetime = 1min;
 /// Contacts nothing. Throws `Errc::invalid_argument`.
 cql::SessionOptions session_options(EventLoop& loop, const KeyspacesTable& table);
 
+inline void require_suitable(bool holds, const std::string& cause, const std::string& remedy = {}) {
+  if (!holds) throw Error(Errc::invalid_argument, cause, remedy);
+}
+
 /// Throws `Errc::invalid_argument`, with the nearest name.
 size_t find_column(const cql::Table& table, std::string_view name);
 

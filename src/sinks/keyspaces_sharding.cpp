@@ -18,10 +18,6 @@ constexpr const char* sharding_label = "tailrace:write-shards";
 constexpr int sampled_partitions = 16;
 constexpr int sampled_rows_each = 8;
 
-void require_suitable(bool holds, const std::string& cause, const std::string& remedy = {}) {
-  if (!holds) throw Error(Errc::invalid_argument, cause, remedy);
-}
-
 /// A quoted name can hold anything, and a tag cannot. Each other byte becomes a colon and two hexadecimal digits.
 std::string escape_column_name(std::string_view name) {
   std::string escaped;

@@ -1,6 +1,8 @@
 #include "sinks/named_fields.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "support/text.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -20,13 +22,25 @@ void NamedFields::expect(std::map<std::string, std::string> sources) {
 
 std::optional<Error> NamedFields::missing() const {
   const std::scoped_lock lock(mutex_);
+  if (records_ == 0) return std::nullopt;
+  std::vector<std::string> unfed;
+  std::vector<std::string> flags;
   for (const auto& [column, source] : sources_) {
-    if (records_ == 0 || !sightings_->of(column).paths.empty()) continue;
-    return Error(Errc::invalid_argument,
-                 fmt::format("no record has had '{}', which is named for the column '{}'", source, column),
-                 fmt::format("correct it, or if it is that rare, name it as '{}?'", source));
+    const keys::Sightings::Seen seen = sightings_->of(column);
+    if (!source.empty() && !seen.present) {
+      return Error(Errc::invalid_argument,
+                   fmt::format("no record has had '{}', which is named for the column '{}'", source, column),
+                   fmt::format("correct it, or if it is that rare, name it as '{}?'", source));
+    }
+    if (seen.with_value || seen.namesake.empty()) continue;
+    unfed.push_back(column);
+    flags.push_back(fmt::format("--column {}={:.100}", column, printable(seen.namesake)));
   }
-  return std::nullopt;
+  if (unfed.empty()) return std::nullopt;
+  return Error(Errc::invalid_argument,
+               fmt::format("no record has had '{}', except inside an object", fmt::join(unfed, "', '")),
+               fmt::format("if that is meant, give {0}; if not, give --column '{1}={1}?'", fmt::join(flags, " "),
+                           unfed.front()));
 }
 
 void NamedFields::throw_if_overdue(Instant now) {

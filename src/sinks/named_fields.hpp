@@ -8,13 +8,14 @@
 
 namespace tailrace::sinks {
 
-/// Tells a field that is rare from one that the user has misspelt. Until each named field has been in some record,
-/// rows are stored but no checkpoint may pass them, and the run ends if that goes on for too long. Any thread may call.
+/// Tells a field that is rare from one that the user has misspelt, or has to name because it is nested. Until each such
+/// field has been in some record, rows are stored but no checkpoint may pass them, and the run ends if that goes on
+/// for too long. Any thread may call.
 class NamedFields {
  public:
   explicit NamedFields(std::shared_ptr<const keys::Sightings> sightings) : sightings_(std::move(sightings)) {}
 
-  /// The fields to look out for, by column.
+  /// The fields to look out for, by column. An empty one is the column's own, and is missed only beside a namesake.
   void expect(std::map<std::string, std::string> sources);
   /// Counts one that has been searched for them.
   void count_record() { ++records_; }

@@ -12,10 +12,6 @@
 namespace tailrace::sinks {
 namespace {
 
-std::string_view without_byte_order_mark(std::string_view data) {
-  return data.substr(data.starts_with("\xef\xbb\xbf") ? 3 : 0);
-}
-
 /// Whether the text begins with the escape of a UTF-16 surrogate whose second digit is one of these.
 bool is_surrogate(std::string_view text, std::string_view digits) {
   return text.size() >= 6 && (text.starts_with("\\ud") || text.starts_with("\\uD")) && digits.contains(text[3]);

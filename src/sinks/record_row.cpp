@@ -87,7 +87,7 @@ RowMapping::RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options,
   if (sharding.column && !sharding.calculated_from && !options.sharding.random)
     throw Error(Errc::invalid_argument, "nothing chooses the shard", "give --shard-by a column, or @random");
   for (const auto& [name, given] : options.columns) {
-    const bool may_be_missing = given.ends_with('?');
+    const bool may_be_missing = keys::may_be_missing(given);
     const std::string source = given.substr(0, given.size() - (may_be_missing ? 1 : 0));
     const size_t column = find_column(table, name);
     if (column == sharding.column || source.empty())
@@ -98,6 +98,9 @@ RowMapping::RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options,
     is_named[column] = true;
     if (!may_be_missing && !is_built_in[column] && !is_key(table, column)) expected_fields.emplace(name, source);
   }
+  for (size_t column = 0; column < sources.size(); ++column) {
+    if (!is_named[column] && column != sharding.column) expected_fields.emplace(table.columns[column].name, "");
+  }
 }
 
 std::string RowMapping::insert_statement() const {
@@ -106,6 +109,11 @@ std::string RowMapping::insert_statement() const {
   for (const cql::Column& column : table.columns) names.push_back(cql::quote_name(column.name));
   return fmt::format("INSERT INTO {} ({}) VALUES ({})", cql::qualified_name(table), fmt::join(names, ", "),
                      fmt::join(std::string(names.size(), '?'), ", "));
+}
+
+bool RowMapping::keys_by_position() const {
+  const auto is_position = [this](size_t column) { return is_built_in[column] && sources[column] == "@position"; };
+  return std::ranges::any_of(table.partition_key, is_position) || std::ranges::any_of(table.clustering, is_position);
 }
 
 RowEncoder::RowEncoder(std::shared_ptr<const RowMapping> mapping)
@@ -124,9 +132,8 @@ RowEncoder::RowEncoder(std::shared_ptr<const RowMapping> mapping)
 }
 
 void RowEncoder::parse(std::string_view data) {
-  if (data.starts_with("\xef\xbb\xbf")) data.remove_prefix(3);
   try {
-    parser_.parse(data, row_);
+    parser_.parse(without_byte_order_mark(data), row_);
   } catch (const Error& error) {
     if (!std::ranges::contains(mapping_->sources, whole_record)) throw Error(error.code(), error.cause());
     row_.fields.clear();
@@ -156,8 +163,10 @@ void RowEncoder::fill(size_t column, std::string text) {
 void RowEncoder::require_value(size_t column) const {
   if (cells_[column]) return;
   const std::string& name = mapping_->table.columns[column].name;
+  const std::string namesake = printable(binder_.sightings().of(name).namesake);
   throw Error(Errc::invalid_argument, fmt::format("it has no value for '{}'", mapping_->sources[column]),
-              fmt::format("if another field holds it, name that with --column {}=FIELD", name));
+              fmt::format("if another field holds it, name that with --column {}={:.100}", name,
+                          namesake.empty() ? "FIELD" : namesake));
 }
 
 void RowEncoder::encode(const Source& source) {

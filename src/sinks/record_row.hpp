@@ -16,6 +16,8 @@ struct RowMapping {
 
   /// With a variable for each column.
   std::string insert_statement() const;
+  /// Whether that gives each record a row of its own.
+  bool keys_by_position() const;
 
   cql::Table table;
   bool is_keyspaces;
@@ -25,7 +27,7 @@ struct RowMapping {
   std::vector<bool> is_built_in = std::vector<bool>(table.columns.size());
   /// Whether the source is one that the user named.
   std::vector<bool> is_named = std::vector<bool>(table.columns.size());
-  /// The named fields that some record must have, by column. Every record is checked for a key's.
+  /// For NamedFields.
   std::map<std::string, std::string> expected_fields;
   std::vector<std::optional<std::chrono::nanoseconds>> time_units;
   keys::KeyspacesSizer sizer;

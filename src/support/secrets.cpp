@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "support/environment.hpp"
+#include "support/text.hpp"
 
 namespace tailrace {
 namespace {
@@ -87,6 +88,10 @@ bool follows_secret_name(std::string_view text, size_t separator) {
   if (text[separator] == '>' && (end <= name.size() || text[end - name.size() - 1] != '<')) return false;
   // Messages put names in single quotes, as in "table 'secret-key': ...".
   if (text[separator] == ':' && end < separator && text[end] == '\'' && !text.substr(separator).starts_with(": '"))
+    return false;
+  // A stream's identifier and a consumer's ARN have a time after the name, as in `ACCOUNT:card-authorization:EPOCH`.
+  const std::string_view rest = text.substr(separator + 1);
+  if (text[separator] == ':' && end == separator && all_digits(rest.substr(0, rest.find_first_of(": ',;"))))
     return false;
   if (std::ranges::any_of(secret_names, [&name](std::string_view each) { return name.ends_with(each); })) return true;
   return std::ranges::contains(secret_words, name) && (text[separator] != ':' || end < separator);

@@ -25,6 +25,9 @@ std::string to_valid_utf8(std::string_view text);
 /// Not empty, and only of the letters, digits, `_`, `.` and `-` that streams and tables may be named with.
 bool is_resource_name(std::string_view text);
 std::string_view trim(std::string_view text);
+inline std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+}
 std::string to_lower(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -77,17 +77,31 @@ def test_a_null_object_deletes_what_came_from_within_it(cassandra, land):
     assert row == {"k": 0, "user_id": None, "v": None, "status": None, "status_reason": "kept"}
 
 
-def test_the_sink_fills_the_columns_that_the_advisor_says_are_filled(cassandra, tailrace, land, tmp_path):
-    columns = "net text, id text, mag double, time timestamp, PRIMARY KEY (net, id)"
-    records = [{"id": f"q{n}", "properties": {"net": "uw", "mag": n / 2, "time": SECONDS * 1000}} for n in range(3)]
+def test_the_sink_and_the_advisor_ask_for_the_same_nested_fields_to_be_named(cassandra, tailrace, land, tmp_path):
+    columns = "id text PRIMARY KEY, mag double, time timestamp"
+    records = [{"id": f"q{n}", "properties": {"mag": n / 2, "time": SECONDS * 1000}} for n in range(3)]
+    names = ["mag=properties.mag", "time=properties.time"]
     (tmp_path / "t.cql").write_text(f"CREATE TABLE t ({columns})")
+    analyze = ("keys", "analyze", f"--schema={tmp_path / 't.cql'}", "--json", "--check")
     traffic = b"\n".join(as_payloads(records))
-    report = json.loads(
-        tailrace.run("keys", "analyze", f"--schema={tmp_path / 't.cql'}", "--json", stdin=traffic).stdout
-    )
-    assert any("mag from properties.mag" in note for note in report["notes"])
-
+    [spot] = json.loads(tailrace.run(*analyze, stdin=traffic, code=3).stdout)["blindSpots"]
+    assert " ".join(f"--field {name}" for name in names) in spot
     table = cassandra.create_table(columns)
-    log = land(cassandra.url(table), records, "--column=net=properties.net")
-    assert [(row["mag"], row["time"]) for row in cassandra.rows(table)] == [(n / 2, MOMENT) for n in range(3)]
-    assert "takes the field 'properties.mag'" in log
+    log = land(cassandra.url(table), records, code=2)
+    assert " ".join(f"--column {name}" for name in names) in log.splitlines()[-1]
+
+    report = json.loads(tailrace.run(*analyze, *(f"--field={name}" for name in names), stdin=traffic).stdout)
+    assert any("mag from properties.mag" in note for note in report["notes"])
+    land(cassandra.url(table), records, *(f"--column={name}" for name in names))
+    stored = {row["id"]: (row["mag"], row["time"]) for row in cassandra.rows(table)}
+    assert stored == {f"q{n}": (n / 2, MOMENT) for n in range(3)}
+
+
+def test_a_nested_field_of_a_columns_name_overwrites_nothing_even_in_a_new_run(cassandra, land):
+    table = cassandra.create_table("id text PRIMARY KEY, status text, error_count int")
+    url, other = cassandra.url(table), {"id": "o1", "customer": {"status": "gold"}}
+    land(url, [{"id": "o1", "status": "paid", "error_count": 5}, other | {"error": None}])
+    land(url, [other], code=2)
+    land(url, [other], "--column=status=status?")
+    assert "--column id=customer.id" in land(url, [{"customer": {"id": "o1"}, "status": "wrong"}], code=2)
+    assert cassandra.rows(table) == [{"id": "o1", "status": "paid", "error_count": 5}]

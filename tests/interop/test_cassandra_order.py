@@ -47,10 +47,10 @@ class Shards(Backlog):
 
 @pytest.fixture
 def land_shards(tailrace):
-    def run(url, stream, *flags):
+    def run(url, stream, *flags, code=0):
         with Proxy(stream) as kinesis:
             command = ["consume", "s", "--from=oldest", "--until-caught-up", f"--to={url}", *SIGN_IN, *flags]
-            return tailrace.run(*command, aws=tailrace.aws.but(kinesis=kinesis.url), env=SECRET).stderr
+            return tailrace.run(*command, aws=tailrace.aws.but(kinesis=kinesis.url), env=SECRET, code=code).stderr
 
     return run
 
@@ -93,15 +93,27 @@ def test_a_stream_with_keys_overwrites_what_was_written_after_its_records_arrive
     assert rows_of(cassandra, table) == {0: ("next", None)}
 
 
-def test_keyspaces_gets_only_timestamps_that_it_takes_and_is_told_to_keep_them(cassandra, land_shards):
-    with_timestamps, without = cassandra.create_table(COLUMNS), cassandra.create_table(COLUMNS)
-    list_in_keyspaces(cassandra, with_timestamps, {"client_side_timestamps": {"status": "enabled"}})
-    list_in_keyspaces(cassandra, without)
+def test_keyspaces_gets_only_timestamps_that_it_takes(cassandra, land_shards):
+    table = cassandra.create_table(COLUMNS)
+    list_in_keyspaces(cassandra, table, {"client_side_timestamps": {"status": "enabled"}})
     first, second = crossed(time.time() - 60)
     ancient = [(CREATED, {"k": k, "status": "ancient"}) for k in (0, 2)]
     with Keyspaces(cassandra) as proxy:
         for stream in (Shards(first, []), Shards([], ancient + second)):
-            assert "client-side timestamps" not in land_shards(cassandra.url(with_timestamps, proxy.port), stream)
-        log = land_shards(cassandra.url(without, proxy.port), Shards(first))
-    assert rows_of(cassandra, with_timestamps) == {0: ("new", [2, 3]), 1: ("new", [2, 3]), 2: ("ancient", None)}
-    assert log.count("'client_side_timestamps': {'status': 'enabled'}") == 1
+            land_shards(cassandra.url(table, proxy.port), stream)
+    assert rows_of(cassandra, table) == {0: ("new", [2, 3]), 1: ("new", [2, 3]), 2: ("ancient", None)}
+
+
+@pytest.mark.parametrize("own_rows", ["--any-order", "--column=p=@position"])
+def test_keyspaces_without_timestamps_takes_an_auto_stream_only_if_order_cannot_matter(
+    cassandra, land_shards, own_rows
+):
+    table = cassandra.create_table("k int, p text, PRIMARY KEY (k, p)")
+    list_in_keyspaces(cassandra, table)
+    stream = Shards([(time.time(), {"k": 0, "p": "a"})])
+    with Keyspaces(cassandra) as proxy:
+        url = cassandra.url(table, proxy.port)
+        assert "'client_side_timestamps': {'status': 'enabled'}" in land_shards(url, stream, code=2)
+        assert cassandra.rows(table) == []
+        land_shards(url, stream, own_rows)
+    assert len(cassandra.rows(table)) == 1

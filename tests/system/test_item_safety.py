@@ -34,6 +34,8 @@ def store(tailrace, aws, minio_url, name):
         store = Store(tailrace, aws.but(dynamodb=dynamodb.url, s3=s3.url), name).create()
         store.before_dynamodb, store.before_s3 = dynamodb, s3
         yield store
+    # A later test's gc would take it for a possible copy, and spare everything if it cannot read the item.
+    aws.client("dynamodb").delete_table(TableName=name)
 
 
 @pytest.fixture
@@ -250,6 +252,12 @@ def test_audit_finds_a_missing_object(store):
     store.s3.delete_object(Bucket=store.name, Key=(name := store.objects()[0]))
     assert problems(store) == [("missing-object", "v")]
     assert f"s3://{store.name}/{name} is missing" in store.run("audit").stdout.decode()
+
+
+def test_audit_finds_an_object_that_is_cut_short(store):
+    store.put(OLD, store.bucket)
+    store.s3.put_object(Bucket=store.name, Key=store.objects()[0], Body=b"short")
+    assert problems(store) == [("missing-object", "v")]
 
 
 @pytest.mark.parametrize("fault", [page(403), page(404), page(200)])

@@ -215,6 +215,8 @@ EXPORTS = {
 def test_an_export_gives_the_same_report_as_a_clean_file(analyze, export):
     clean, exported = (analyze(it, "--write-ceiling", "5") | {"notes": None} for it in (table(), EXPORTS[export]))
     assert clean["rows"] == len(ROWS) and clean["candidates"]
+    if export == "nested json":
+        assert "--field site=body.Site" in exported["blindSpots"].pop()
     assert exported == clean
 
 

@@ -111,6 +111,40 @@ def test_a_large_field_beside_a_column_that_has_none(check):
     check(rows, schema=TABLE, code=0)
 
 
+def test_fields_that_are_large_together_beside_a_column_that_is_only_ever_null(check):
+    rows = traffic(10, payload=None, **{f"f{n}": "x" * 500 for n in range(6)})
+    [spot] = check(rows, schema=f"{TABLE}; ALTER TABLE k.t ADD payload text", code=3)["blindSpots"]
+    assert "payload" in spot
+
+
+def test_a_nested_field_of_a_columns_name_is_weighed_and_has_to_be_named(check):
+    schema = f"{TABLE}; ALTER TABLE k.t ADD body text"
+    rows = traffic(1, body=None) + traffic(600, 1, "hot", p={"body": "x" * 3000})
+    report = check(rows, schema=schema, code=3)
+    assert report["throttledRequests"] == 600 - 1000 // 3
+    assert "--field body=p.body" in report["blindSpots"][0]
+    check(rows[:9], "--field=body=p.body", schema=schema, code=0)
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (provisioned(1)[:-1], "braces"),
+        (provisioned(1) + "}", "braces"),
+        (provisioned(1).replace("'", "\u2019"), "straight quotes"),
+        (provisioned(1).replace("write_capacity_units", "write_capacity_unit"), "no setting 'write_capacity_unit'"),
+    ],
+    ids=["open", "closed twice", "curly quotes", "misspelt"],
+)
+def test_capacity_that_cannot_be_read_is_refused(tmp_path, options, complaint):
+    (tmp_path / "schema").write_text(f"{TABLE} {options};")
+    with Tailrace(Aws()) as tailrace:
+        rows = json.dumps(traffic(1)[0]).encode()
+        assert (
+            complaint in tailrace.run("keys", "analyze", f"--schema={tmp_path / 'schema'}", stdin=rows, code=2).stderr
+        )
+
+
 @pytest.mark.parametrize(
     "statement",
     [

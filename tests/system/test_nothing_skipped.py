@@ -1,12 +1,14 @@
 """Default settings skip no record, wherever reading begins and whatever one reply says."""
 
 import email.utils
+import json
 import time
 
 import pytest
 from aws_kinesis_agg.aggregator import RecordAggregator
 
 from harness.aws import shard_id
+from harness.java_items import java_lease
 from harness.processes import EVEN
 from harness.proxy import Proxy, Reply, refuse
 from harness.streams import ManyStreams
@@ -136,18 +138,25 @@ def test_a_child_that_is_neither_found_nor_listed_at_first_is_read(aws, tailrace
     assert table.checkpoint(child)[0].isdigit()
 
 
-def test_the_leader_reopens_a_lease_that_was_ended_while_its_shard_is_open(aws, tailrace, name, table):
+@pytest.mark.parametrize("end", ["--count=1", "--until-caught-up"])
+def test_the_leader_reopens_a_lease_that_was_ended_while_its_shard_is_open(aws, tailrace, name, table, end):
     command = ("consume", aws.create_stream(name), "--app", table.name, "--from", "oldest")
     tailrace.run(*command, "--until-caught-up")
     table.put(table.leases()[shard_id(0)] | {"checkpoint": {"S": "SHARD_END"}})
     aws.put(name, b"rescued")
-    result = tailrace.run(*command, "--count", 1, timeout=60)
+    result = tailrace.run(*command, end, timeout=60)
     assert result.stdout == b"rescued\n"
     assert "was marked finished, but the shard is open" in result.stderr
 
 
-def test_a_running_worker_refuses_a_stream_that_was_replaced_in_an_outage(aws, tailrace, network, name, table):
+def replace_stream(aws, name):
     kinesis = aws.client("kinesis")
+    kinesis.delete_stream(StreamName=name)
+    wait_for("the stream to go", lambda: name not in kinesis.list_streams(Limit=10_000)["StreamNames"])
+    aws.put(aws.create_stream(name), b"new")
+
+
+def test_a_running_worker_refuses_a_stream_that_was_replaced_in_an_outage(aws, tailrace, network, name, table):
     aws.put(aws.create_stream(name), b"old")
     worker = tailrace.worker(name, table.name, "a", settings=EVEN, aws=network.aws)
     worker.wait_for_lines(1)
@@ -155,12 +164,61 @@ def test_a_running_worker_refuses_a_stream_that_was_replaced_in_an_outage(aws, t
     outage = network.kinesis.inject(lambda *_: None)
     wait_for("the outage", lambda: outage.hits)
     time.sleep(2)
-    kinesis.delete_stream(StreamName=name)
-    wait_for("the stream to go", lambda: name not in kinesis.list_streams(Limit=10_000)["StreamNames"])
-    aws.put(aws.create_stream(name), b"new")
+    replace_stream(aws, name)
     time.sleep(2)
     network.heal()
 
     assert worker.wait(30) == 1
     assert f"stream '{name}' was deleted, and made again" in worker.log
     assert len(worker.lines) == 1
+
+
+def test_it_refuses_it_too_when_the_outage_has_cost_it_the_lease(aws, tailrace, network, name, table):
+    aws.create_stream(name)
+    worker = tailrace.worker(name, table.name, "a", settings={"failoverTimeMillis": 3000}, aws=network.aws)
+    wait_for("a read", lambda: "GetRecords" in network.kinesis.operations())
+    network.inject(lambda *_: None)
+    time.sleep(1)
+    replace_stream(aws, name)
+    time.sleep(4)
+    network.heal()
+
+    assert worker.wait(60) == 1
+    assert f"stream '{name}' was deleted, and made again" in worker.log
+    assert (worker.lines, table.checkpoint(shard_id(0))) == ([], ("TRIM_HORIZON", 0))
+
+
+def false_end(call, forward):
+    return Reply.of({"Records": [], "MillisBehindLatest": 0})
+
+
+def test_one_false_end_of_a_shard_hides_no_lag(aws, tailrace, network, name, table):
+    first = aws.put(aws.create_stream(name), b"read")["SequenceNumber"]
+    aws.put(name, b"unread")
+    table.create().put(java_lease(shard_id(0), first))
+    time.sleep(2)
+    rule = network.kinesis.inject(false_end, "GetRecords", times=1)
+    status = tailrace.run(
+        "status", table.name, "--stream", name, "--json", "--set=failoverTimeMillis=1000", aws=network.aws
+    )
+    assert rule.hits == 1
+    assert json.loads(status.stdout)["leases"][0]["millisBehindLatest"] > 500
+
+
+def test_a_sample_outlasts_one_false_end_and_needs_no_description(aws, tailrace, network, name):
+    aws.put(aws.create_stream(name), b"sampled")
+    network.kinesis.inject(false_end, "GetRecords", times=1)
+    network.kinesis.inject(refuse("AccessDeniedException"), "DescribeStreamSummary")
+    assert json.loads(tailrace.run("keys", "analyze", "--stream", name, "--json", aws=network.aws).stdout)["rows"] == 1
+
+
+def test_a_reset_believes_no_single_listing_from_before_a_split(aws, tailrace, network, name, table):
+    aws.put(aws.create_stream(name), b"parent")
+    before = Reply.of({"Shards": list(aws.shards(name).values())})
+    aws.split(name, shard_id(0))
+    aws.put(name, b"child")
+    tailrace.run("consume", name, "--app", table.name, "--until-caught-up")
+    plan = ("checkpoints", "reset", table.name, "--to", "oldest")
+    rule = network.kinesis.inject(lambda *_: before, "ListShards", times=1)
+    assert tailrace.run(*plan, aws=network.aws).stdout == tailrace.run(*plan).stdout
+    assert rule.hits == 1

@@ -113,6 +113,15 @@ def test_what_head_took_and_did_not_print_comes_again(reading, channel, end):
     assert reading.rest() == reading.lines
 
 
+def test_a_reader_that_leaves_at_once_is_told_that_its_record_will_come_again(reading):
+    reader, writer = os.pipe()
+    reading.fill().start(writer, "--count", "1")
+    assert read_line(reader) == b"0\n"
+    os.close(reader)
+    assert "will be printed again" in reading.wait()
+    assert reading.rest() == reading.lines
+
+
 @CHANNELS
 def test_a_reader_that_dies_long_after_its_last_read_loses_nothing(reading, channel):
     reader, writer = channel()

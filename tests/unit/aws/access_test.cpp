@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "support/secrets.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws {
@@ -15,7 +16,7 @@ TEST(AwsAccess, ARegionCannotChangeTheHost) {
 
 TEST(AwsAccess, AnEndpointIsShownWithoutItsPassword) {
   EXPECT_EQ(checked_endpoint("http://127.0.0.1:1/"), "http://127.0.0.1:1");
-  EXPECT_EQ(without_password("http://me:hush@127.0.0.1:1"), "http://(hidden)@127.0.0.1:1");
+  EXPECT_EQ(url_without_secrets("http://me:hush@127.0.0.1:1"), "http://(hidden)@127.0.0.1:1");
   EXPECT_THAT([] { checked_endpoint("me:hush@127.0.0.1:1"); },
               testing::ThrowsMessage<Error>(testing::HasSubstr("the endpoint '(hidden)@127.0.0.1:1' is not a URL")));
 }

@@ -40,10 +40,10 @@ TEST_F(ScriptedBucket, IsNamedInTheHostUnlessItHasADot) {
 
 TEST_F(ScriptedBucket, ListsEveryPageOfObjects) {
   replies = {
-      "<ListBucketResult><IsTruncated>true</IsTruncated><Contents><Key>p/1</Key></Contents>"
+      "<ListBucketResult><IsTruncated>true</IsTruncated><Contents><Key>p/1</Key><Size>7</Size></Contents>"
       "<NextContinuationToken>a+b/=</NextContinuationToken></ListBucketResult>",
       "<ListBucketResult><Contents><Key>p/2&amp;</Key></Contents></ListBucketResult>"};
-  EXPECT_THAT(process.run(bucket.list("p/")), ElementsAre("p/1", "p/2&"));
+  EXPECT_THAT(process.run(bucket.list("p/")), ElementsAre(s3::Object{"p/1", 7}, s3::Object{"p/2&", 0}));
   EXPECT_THAT(urls, ElementsAre("https://big.s3.eu-west-1.amazonaws.com/?list-type=2&prefix=p%2F",
                                 EndsWith("/?continuation-token=a%2Bb%2F%3D&list-type=2&prefix=p%2F")));
 }

@@ -28,34 +28,49 @@ struct ColumnRule : testing::Test {
   Binder binder;
 };
 
-TEST_F(ColumnRule, ANestedFieldServesOnlyUntilOneHigherUpIsSeen) {
+TEST_F(ColumnRule, ANamesakeIsNotedAndNeverTaken) {
   columns({"status"});
-  constexpr std::string_view nested = R"({"customer": {"status": "gold"}})";
-  EXPECT_THAT(values(nested), ElementsAre("gold"));
-  EXPECT_THAT(values(R"({"status": "paid"})"), ElementsAre("paid"));
-  EXPECT_THAT(values(nested), ElementsAre("-"));
+  EXPECT_THAT(values(R"({"customer": {"status": "gold"}})"), ElementsAre("-"));
   EXPECT_THAT(values(R"({"a": {"status": 1}, "b": {"status": 2}})"), ElementsAre("-"));
+  EXPECT_THAT(values(R"({"status": null})"), ElementsAre("null"));
+  EXPECT_EQ(binder.sightings().of("status").namesake, "customer.status");
+  EXPECT_FALSE(binder.sightings().of("status").with_value);
+  EXPECT_THAT(values(R"({"status": "paid"})"), ElementsAre("paid"));
+  EXPECT_TRUE(binder.sightings().of("status").with_value);
 }
 
-TEST_F(ColumnRule, AFieldThatOneColumnNamesWhollyFeedsNoOtherByItsLastPart) {
-  columns({"id", "customer_id"});
-  EXPECT_THAT(values(R"({"customer": {"id": 7}})"), ElementsAre("-", "7"));
+TEST_F(ColumnRule, WhatAnotherColumnTakesOrHoldsIsNoNamesake) {
+  binder.assume_namesakes();
+  columns({"id", "customer_id", "address", "zip", "mag"});
+  EXPECT_THAT(values(R"({"customer": {"id": 7}, "address": {"zip": 1}, "p": {"mag": 2}})"),
+              ElementsAre("-", "7", testing::_, "-", "2"));
+  EXPECT_FALSE(binder.sightings().of("mag").with_value);
 }
 
-TEST_F(ColumnRule, ANamedSourceIsAWholePathAndTwoNestedFieldsAreRefused) {
-  binder.want_column("v", "c");
-  columns({"w"});
+TEST_F(ColumnRule, ANamedSourceIsAWholePathAndTwoSpellingsAreRefused) {
+  binder.assume_namesakes();
+  binder.want_column("v", "c?");
+  columns({"zip_code"});
   EXPECT_THAT(values(R"({"a": {"c": 1}})"), ElementsAre("-", "-"));
-  EXPECT_THROW(values(R"({"a": {"w": 1}, "b": {"w": 2}})"), Error);
+  EXPECT_THAT(values(R"({"c": 1})"), ElementsAre("1", "-"));
+  EXPECT_THROW(values(R"({"zipCode": 1, "zip": {"code": 2}})"), Error);
 }
 
 TEST_F(ColumnRule, ANullStandsForWhatItsObjectWouldHold) {
-  columns({"user_id", "userAge", "username", "mag"});
+  columns({"user_id", "userAge", "username"});
+  binder.want_column("mag", "p.mag");
   EXPECT_THAT(values(R"({"user": "x"})"), ElementsAre("-", "-", "-", "-"));
   EXPECT_THAT(values(R"({"user": null})"), ElementsAre("null", "null", "-", "-"));
-  EXPECT_THAT(values(R"({"user": null, "user_id": 1})"), ElementsAre("1", "null", "-", "-"));
-  EXPECT_THAT(values(R"({"user": {"name": "n"}, "p": {"mag": 2}})"), ElementsAre("-", "-", "n", "2"));
-  EXPECT_THAT(values(R"({"user": null, "p": null})"), ElementsAre("null", "null", "null", "null"));
+  EXPECT_THAT(values(R"({"user": {"id": 1}, "p": {"mag": 2}})"), ElementsAre("1", "-", "-", "2"));
+  EXPECT_THAT(values(R"({"user": null, "p": null})"), ElementsAre("null", "null", "-", "null"));
+}
+
+TEST_F(ColumnRule, ANullDeletesNoColumnWhoseFieldIsKnownToBeInNoObject) {
+  columns({"error_count"});
+  binder.want_column("error_code", "error_code");
+  EXPECT_THAT(values(R"({"error": null})"), ElementsAre("null", "-"));
+  EXPECT_THAT(values(R"({"error": null, "error_count": 5})"), ElementsAre("5", "-"));
+  EXPECT_THAT(values(R"({"error": null})"), ElementsAre("-", "-"));
 }
 
 }  // namespace

@@ -24,18 +24,18 @@ struct KeyspacesRow : testing::Test {
   std::vector<std::string> unused;
 };
 
-TEST_F(KeyspacesRow, ANameMayDifferInSpellingOrBeTheEndOfAPath) {
+TEST_F(KeyspacesRow, ANameMayDifferInSpellingAndANestedFieldMustBeNamed) {
   constexpr std::string_view columns = "device_id int PRIMARY KEY";
   EXPECT_EQ(route(columns, R"({"deviceId": 7.0, "extra": 1})").partition, "7");
   EXPECT_THAT(unused, testing::ElementsAre("extra"));
   EXPECT_EQ(route(columns, R"({"device": {"id": "7"}})").partition, "7");
   EXPECT_TRUE(unused.empty());
-  EXPECT_EQ(route(columns, R"({"owner": {"device_id": 7, "age": 1}})").partition, "7");
-  EXPECT_THAT(unused, testing::ElementsAre("owner.age"));
-  options.columns = {{"device_id", "device_id"}};
-  EXPECT_THAT([&] { route(columns, R"({"owner": {"device_id": 7}})"); },
-              ThrowsMessage<Error>(HasSubstr("no value for 'device_id'")));
   EXPECT_THAT([&] { route(columns, R"({"deviceId": 7, "DeviceID": 8})"); }, ThrowsMessage<Error>(HasSubstr("both")));
+  constexpr std::string_view nested = R"({"owner": {"device_id": 7, "age": 1}})";
+  EXPECT_THAT([&] { route(columns, nested); }, ThrowsMessage<Error>(HasSubstr("--column device_id=owner.device_id")));
+  options.columns = {{"device_id", "owner.device_id"}};
+  EXPECT_EQ(route(columns, nested).partition, "7");
+  EXPECT_THAT(unused, testing::ElementsAre("owner.age"));
 }
 
 TEST_F(KeyspacesRow, ARecordWithoutAPartitionKeyHasNoValueForIt) {

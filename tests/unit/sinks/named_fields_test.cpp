@@ -21,7 +21,7 @@ TEST(NamedFields, AFieldIsMisspeltOnlyAfterEnoughRecordsOrTime) {
     fields.expect({{"v", "a.c"}});
     for (int n = 0; n < each.records; ++n) fields.count_record();
     fields.throw_if_overdue(Instant{});
-    if (each.is_seen) sightings->note("v", "a.c", 0);
+    if (each.is_seen) sightings->note("v", {.present = true});
     const auto look = [&] { fields.throw_if_overdue(Instant{} + each.wait); };
     EXPECT_EQ(testing::Value(look, testing::Throws<Error>()), each.is_overdue);
   }

@@ -47,6 +47,8 @@ TEST(Secrets, OrdinaryMessagesAreUnchanged) {
            "IncompleteSignature: Signature expired: 20260101T000000Z",
            "arn:aws:sts::123456789012:assumed-role/ops/me@example.com is not authorized",
            "DynamoDB refused Scan on table 'refresh-token': AccessDeniedException",
+           "took up the lease of 123456789012:card-authorization:1772366400:shardId-000000000000, at 1",
+           "arn:aws:kinesis:eu-west-1:123456789012:stream/s/consumer/access-token:1772366400",
            "the server refused the password: Bad credentials",
        }) {
     EXPECT_EQ(without_secrets(text), text);
