@@ -97,11 +97,12 @@ def test_the_sink_and_the_advisor_ask_for_the_same_nested_fields_to_be_named(cas
     assert stored == {f"q{n}": (n / 2, MOMENT) for n in range(3)}
 
 
-def test_a_nested_field_of_a_columns_name_overwrites_nothing_even_in_a_new_run(cassandra, land):
+def test_a_nested_field_of_a_columns_name_overwrites_nothing_even_in_a_new_run(cassandra, land, tmp_path):
     table = cassandra.create_table("id text PRIMARY KEY, status text, error_count int")
     url, other = cassandra.url(table), {"id": "o1", "customer": {"status": "gold"}}
     land(url, [{"id": "o1", "status": "paid", "error_count": 5}, other | {"error": None}])
     land(url, [other], code=2)
     land(url, [other], "--column=status=status?")
-    assert "--column id=customer.id" in land(url, [{"customer": {"id": "o1"}, "status": "wrong"}], code=2)
+    keyless = {"customer": {"id": "o1"}, "status": "wrong"}
+    assert "--column id=customer.id" in land(url, [keyless], f"--dead-letters={tmp_path / 'letters'}", code=2)
     assert cassandra.rows(table) == [{"id": "o1", "status": "paid", "error_count": 5}]
