@@ -194,6 +194,23 @@ std::string FakeKinesis::describe(Json request) {
   return out.end_object().end_object().take();
 }
 
+void FakeKinesis::apply_filter(Json request, Cursor& cursor) const {
+  const Stream& listed = *cursor.stream;
+  const Json filter = request["ShardFilter"];
+  const std::string_view type = filter["Type"].text_or("FROM_TRIM_HORIZON");
+  if (type.ends_with("TRIM_HORIZON")) cursor.from = horizon(listed);
+  if (type.ends_with("TIMESTAMP")) cursor.from = std::max(horizon(listed), read_timestamp(filter["Timestamp"]));
+  if (type == "AT_LATEST") cursor.from = world_.wall_time() + 1ms;
+  if (type.starts_with("AT_")) cursor.to = cursor.from;
+  if (listing_lag > Duration{} && !type.starts_with("AT_")) {
+    cursor.to = std::chrono::floor<std::chrono::milliseconds>(world_.wall_time() - listing_lag);
+    cursor.from = std::min(cursor.from, cursor.to);
+    cursor.ordinal = 1;
+  }
+  const Json after = type == "AFTER_SHARD_ID" ? filter["ShardId"] : request["ExclusiveStartShardId"];
+  while (after && cursor.shard < listed.shards.size() && shard_id(cursor.shard) <= after.text()) ++cursor.shard;
+}
+
 std::string FakeKinesis::list_shards(Json request) {
   require_quota(listings_.take(world_.now()), "LimitExceededException");
   const Json next_token = request["NextToken"];
@@ -205,21 +222,7 @@ std::string FakeKinesis::list_shards(Json request) {
   Stream& listed = *cursor.stream;
   if (world_.now() < listed.active_at && !listed.resharded)
     throw Refusal("ResourceInUseException", "The stream is CREATING");
-  if (!next_token) {
-    const Json filter = request["ShardFilter"];
-    const std::string_view type = filter["Type"].text_or("FROM_TRIM_HORIZON");
-    if (type.ends_with("TRIM_HORIZON")) cursor.from = horizon(listed);
-    if (type.ends_with("TIMESTAMP")) cursor.from = std::max(horizon(listed), read_timestamp(filter["Timestamp"]));
-    if (type == "AT_LATEST") cursor.from = world_.wall_time() + 1ms;
-    if (type.starts_with("AT_")) cursor.to = cursor.from;
-    if (listing_lag > Duration{} && !type.starts_with("AT_")) {
-      cursor.to = std::chrono::floor<std::chrono::milliseconds>(world_.wall_time() - listing_lag);
-      cursor.from = std::min(cursor.from, cursor.to);
-      cursor.ordinal = 1;
-    }
-    const Json after = type == "AFTER_SHARD_ID" ? filter["ShardId"] : request["ExclusiveStartShardId"];
-    while (after && cursor.shard < listed.shards.size() && shard_id(cursor.shard) <= after.text()) ++cursor.shard;
-  }
+  if (!next_token) apply_filter(request, cursor);
 
   JsonWriter out;
   out.begin_object().key("Shards").begin_array();

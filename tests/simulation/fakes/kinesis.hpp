@@ -80,6 +80,7 @@ class FakeKinesis final : public Service {
   std::string token(const Cursor& cursor) const;
   Cursor read_token(std::string_view text, const char* expired_type);
 
+  void apply_filter(Json request, Cursor& cursor) const;
   Cursor start_of(Stream& stream, const Shard& shard, std::string_view type, Json sequence_number, Json time) const;
   struct Read {
     size_t bytes = 0;
