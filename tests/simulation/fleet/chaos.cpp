@@ -329,6 +329,13 @@ class Chaos {
     }
   }
 
+  /// Well under a second, unless there are hundreds of shards, the pages are tiny and the network is slow.
+  Duration usual_listing_time() const {
+    const Cloud& cloud = fleet_.cloud;
+    const size_t pages = 1 + (fleet_.stream.shards.size() / cloud.kinesis.shards_per_page);
+    return static_cast<int64_t>(pages) * (cloud.network.least_latency + cloud.network.most_latency);
+  }
+
   void settle() {
     note("the faults stop");
     Habits& habits = fleet_.habits;
@@ -343,10 +350,12 @@ class Chaos {
     staff();
 
     // Records under a small budget, or hundreds of generations of shards, may take any time while they grow fewer.
+    // The leader vets a new lease against a listing, which may have to wait for the one that is under way.
+    const Duration longest_generation = 20s + 2 * usual_listing_time();
     const auto work_left = [this] { return fleet_.ledger.backlog() + fleet_.ledger.shards_to_end(); };
     for (size_t left = std::numeric_limits<size_t>::max(); work_left() < left;) {
       left = work_left();
-      if (left > 0) fleet_.run_for(20s);
+      if (left > 0) fleet_.run_for(longest_generation);
     }
     fleet_.expect_rest_within(time_to_settle);
     fleet_.expect_steady_for(40s);
