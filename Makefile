@@ -45,7 +45,7 @@ playground: program servers
 	@PYTHONPATH=tests python tools/playground.py
 
 library:
-	@$(MAKE) --no-print-directory build TARGETS="tailrace_sinks tailrace_testing"
+	@$(MAKE) --no-print-directory build TARGETS=tailrace_layers
 
 PREFIX ?= /usr/local
 install: program library

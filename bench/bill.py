@@ -7,11 +7,11 @@ import time
 from typing import Any
 
 from cases import Case
-from harness import servers
-from harness.aws import Aws
-from harness.proxy import DYNAMODB_WRITES, Proxy
-from harness.table import LeaseTable
-from harness.waiting import wait_for
+from harness.aws import servers
+from harness.aws.environment import Aws
+from harness.aws.proxy import DYNAMODB_WRITES, Proxy
+from harness.base.waiting import wait_for
+from harness.fleet.table import LeaseTable
 from launch import Launcher
 from replay.server import replay
 

@@ -19,9 +19,10 @@ import measure
 import report
 from cases import CASES
 from fleet import measure_downtime
-from harness import java, servers
-from harness.aws import Aws
-from harness.processes import BUILD, Tailrace
+from harness.aws import servers
+from harness.aws.environment import Aws
+from harness.base.processes import BUILD, Tailrace
+from harness.fleet import java
 from targets import Results, judge
 
 FULL = measure.Timing(warm_up=2, java_warm_up=30, window=6)

@@ -3,12 +3,12 @@
 import time
 from typing import Any
 
-from harness.java import peer_command
-from harness.ledger import Ledger
-from harness.processes import Process, Tailrace
-from harness.table import LeaseTable
-from harness.traffic import Traffic
-from harness.waiting import wait_for
+from harness.base.processes import Process, Tailrace
+from harness.base.waiting import wait_for
+from harness.consumer.ledger import Ledger
+from harness.fleet.java import peer_command
+from harness.fleet.table import LeaseTable
+from harness.source.traffic import Traffic
 
 SHARDS = 6
 PATIENCE = 400

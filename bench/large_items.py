@@ -13,12 +13,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from harness import servers
-from harness.aws import Aws
-from harness.items import KEY, MIB, Store, noise, typed
-from harness.processes import PROGRAM, Tailrace
-from harness.proxy import Call, Proxy, Reply
-from harness.waiting import wait_for
+from harness.aws import servers
+from harness.aws.environment import Aws
+from harness.aws.proxy import Call, Proxy, Reply
+from harness.base.processes import PROGRAM, Tailrace
+from harness.base.waiting import wait_for
+from harness.tables.items import KEY, MIB, Store, noise, typed
 
 ITEMS = 20
 STREAM_MIB = 1024

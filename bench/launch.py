@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from cases import Case
-from harness.aws import NOWHERE, REGION
-from harness.java import JAVA, LOOPBACK_ONLY, PEERS
-from harness.multilang import write_properties
-from harness.processes import BUILD, PROGRAM, Process
+from harness.aws.environment import NOWHERE, REGION
+from harness.base.processes import BUILD, PROGRAM, Process
+from harness.consumer.multilang import write_properties
+from harness.fleet.java import JAVA, LOOPBACK_ONLY, PEERS
 from replay.kinesis import STREAM
 from replay.server import issue_certificates
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from cases import PEER_READERS, Case
-from harness import servers
-from harness.aws import Aws
-from harness.java_items import even_leases
-from harness.table import LeaseTable
-from harness.waiting import wait_for
+from harness.aws import servers
+from harness.aws.environment import Aws
+from harness.base.waiting import wait_for
+from harness.fleet.java_items import even_leases
+from harness.fleet.table import LeaseTable
 from launch import WORKER, Launcher
 from replay.pages import JSON, Page, hash_range
 from replay.server import replay

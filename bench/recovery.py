@@ -13,12 +13,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fleet import Fleet
-from harness import servers
-from harness.aws import Aws
-from harness.backlog import Backlog
-from harness.processes import Tailrace
-from harness.proxy import Proxy
-from harness.table import LeaseTable
+from harness.aws import servers
+from harness.aws.environment import Aws
+from harness.aws.proxy import Proxy
+from harness.base.processes import Tailrace
+from harness.fleet.table import LeaseTable
+from harness.source.backlog import Backlog
 from targets import BUDGET_MB
 
 

@@ -2,9 +2,8 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 # The layers are static libraries, so each that the library stands on is installed with it.
-get_target_property(layers tailrace_sinks TAILRACE_VISIBLE_LAYERS)
-list(APPEND layers testing)
-list(TRANSFORM layers PREPEND tailrace_)
+get_property(layers GLOBAL PROPERTY TAILRACE_LAYERS)
+list(REMOVE_ITEM layers tailrace_cli)
 install(TARGETS tailrace_library ${layers} EXPORT tailrace ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/tailrace
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/tailrace TYPE INCLUDE)

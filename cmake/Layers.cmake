@@ -3,31 +3,55 @@
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wnon-virtual-dtor -Woverloaded-virtual
                     -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
-# Makes the folder src/<name> the library tailrace_<name>. It may include only the layers in ABOVE and those
-# beneath them, which keeps the dependencies pointing one way. USES names third-party libraries.
-function(tailrace_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ABOVE;USES")
-  set(visible ${name})
-  foreach(layer IN LISTS arg_ABOVE)
-    get_target_property(beneath tailrace_${layer} TAILRACE_VISIBLE_LAYERS)
-    list(APPEND visible ${beneath})
-  endforeach()
-  list(REMOVE_DUPLICATES visible)
+# Makes src/<folder> a library, which is named after the folder's last part: tailrace_s3 for aws/s3.
+#
+#   NAME   another name, in place of that last part
+#   WITH   subfolders that belong to the same library
+#   ABOVE  layers whose headers it may include, along with all that they may include
+#   HIDES  layers whose headers it may include, and those above it may not
+#   USES   third-party libraries
+#
+# Any other include from src/ fails the build, which keeps the dependencies pointing one way.
+function(tailrace_layer folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "NAME" "WITH;ABOVE;HIDES;USES")
+  if(NOT arg_NAME)
+    cmake_path(GET folder FILENAME arg_NAME)
+  endif()
+  set(target tailrace_${arg_NAME})
+  list(TRANSFORM arg_WITH PREPEND ${folder}/)
+  list(TRANSFORM arg_ABOVE PREPEND tailrace_)
+  list(TRANSFORM arg_HIDES PREPEND tailrace_)
 
-  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${name}/*.cpp ${name}/*.hpp)
-  foreach(file IN LISTS files)
-    file(STRINGS ${file} includes REGEX "^#include \"[a-z_]+/")
-    list(TRANSFORM includes REPLACE "^#include \"([a-z_]+)/.*" "\\1")
-    list(REMOVE_ITEM includes tailrace ${visible})
-    if(includes)
-      message(SEND_ERROR "${file} includes from '${includes}', which is not beneath the layer '${name}'")
+  set(files "")
+  foreach(part IN LISTS folder arg_WITH)
+    file(GLOB found CONFIGURE_DEPENDS ${part}/*.cpp ${part}/*.hpp)
+    list(APPEND files ${found})
+  endforeach()
+
+  set(shown ${folder} ${arg_WITH})
+  set(allowed ${shown})
+  foreach(layer IN LISTS arg_ABOVE arg_HIDES)
+    get_target_property(beneath ${layer} TAILRACE_SHOWN_FOLDERS)
+    list(APPEND allowed ${beneath})
+    if(layer IN_LIST arg_ABOVE)
+      list(APPEND shown ${beneath})
     endif()
   endforeach()
+  list(REMOVE_DUPLICATES shown)
+  list(REMOVE_DUPLICATES allowed)
+
+  set(check ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/CheckIncludes.cmake)
+  set(stamp ${CMAKE_CURRENT_BINARY_DIR}/${arg_NAME}.includes_checked)
+  add_custom_command(OUTPUT ${stamp} DEPENDS ${files} ${check} COMMENT "Checking the includes of ${folder}" VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR} "-DFILES=${files}"
+                             "-DALLOWED=${allowed}" -DSTAMP=${stamp} -P ${check})
+  add_custom_target(check_${arg_NAME}_includes DEPENDS ${stamp})
 
   list(FILTER files EXCLUDE REGEX "/main\\.cpp$")
-  list(TRANSFORM arg_ABOVE PREPEND tailrace_)
-  add_library(tailrace_${name} STATIC ${files})
-  target_include_directories(tailrace_${name} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>")
-  target_link_libraries(tailrace_${name} PUBLIC ${arg_ABOVE} ${arg_USES})
-  set_target_properties(tailrace_${name} PROPERTIES TAILRACE_VISIBLE_LAYERS "${visible}")
+  add_library(${target} STATIC ${files})
+  add_dependencies(${target} check_${arg_NAME}_includes)
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>")
+  target_link_libraries(${target} PUBLIC ${arg_ABOVE} ${arg_HIDES} ${arg_USES})
+  set_target_properties(${target} PROPERTIES TAILRACE_SHOWN_FOLDERS "${shown}")
+  set_property(GLOBAL APPEND PROPERTY TAILRACE_LAYERS ${target})
 endfunction()

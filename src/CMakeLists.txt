@@ -1,34 +1,51 @@
-tailrace_layer(support USES fmt::fmt OpenSSL::Crypto simdjson::simdjson simdutf::simdutf)
-tailrace_layer(runtime ABOVE support USES asio::asio CURL::libcurl OpenSSL::SSL)
-tailrace_layer(aws ABOVE runtime
+# Each group stands only on those before it. docs/architecture.md says what they are for.
+
+tailrace_layer(base USES fmt::fmt OpenSSL::Crypto simdjson::simdjson simdutf::simdutf)
+tailrace_layer(base/runtime ABOVE base USES asio::asio CURL::libcurl OpenSSL::SSL)
+tailrace_layer(base/settings ABOVE base)
+
+tailrace_layer(aws WITH sources ABOVE runtime
                USES AWS::aws-c-event-stream AWS::aws-c-sdkutils libdeflate::libdeflate_shared pugixml::pugixml)
 tailrace_embed_endpoint_rules(tailrace_aws ${CMAKE_CURRENT_SOURCE_DIR}/aws)
-tailrace_layer(dynamodb ABOVE aws)
-tailrace_layer(kinesis ABOVE aws)
-tailrace_layer(settings ABOVE support)
-tailrace_layer(metrics ABOVE aws settings)
-tailrace_layer(metadata ABOVE dynamodb kinesis settings)
-tailrace_layer(migration ABOVE metadata metrics)
-tailrace_layer(coordination ABOVE migration)
-tailrace_layer(consumer ABOVE coordination)
-tailrace_layer(multilang ABOVE consumer)
-tailrace_layer(testing ABOVE consumer)
-tailrace_layer(inspection ABOVE coordination)
-tailrace_layer(checkpoints ABOVE inspection)
-tailrace_layer(cql ABOVE aws)
-tailrace_layer(partitions ABOVE cql dynamodb kinesis)
-tailrace_layer(s3 ABOVE aws)
-tailrace_layer(items ABOVE dynamodb s3
+tailrace_layer(aws/cloudwatch ABOVE aws settings)
+tailrace_layer(aws/cql ABOVE aws)
+tailrace_layer(aws/dynamodb ABOVE aws)
+tailrace_layer(aws/kinesis ABOVE aws)
+tailrace_layer(aws/s3 ABOVE aws)
+
+tailrace_layer(fleet/store NAME fleet_store ABOVE dynamodb kinesis settings)
+tailrace_layer(fleet/migration ABOVE cloudwatch fleet_store)
+tailrace_layer(fleet WITH kcl2 leadership leases lineage ABOVE migration)
+
+tailrace_layer(consumer WITH delivery monitoring ABOVE fleet)
+tailrace_layer(consumer/multilang ABOVE consumer)
+tailrace_layer(consumer/testing ABOVE consumer)
+
+tailrace_layer(producer ABOVE kinesis)
+
+tailrace_layer(tables/rows ABOVE cql dynamodb)
+tailrace_layer(tables/items ABOVE dynamodb s3
                USES libdeflate::libdeflate_shared nlohmann_json::nlohmann_json zstd::libzstd_shared)
-tailrace_layer(sinks ABOVE consumer items partitions)
-tailrace_layer(doctor ABOVE sinks)
-target_compile_options(tailrace_partitions PRIVATE $<$<CONFIG:Release>:-O3>)
+tailrace_layer(tables/sinks ABOVE consumer items rows)
+
+tailrace_layer(advisor ABOVE kinesis rows)
+target_compile_options(tailrace_rows PRIVATE $<$<CONFIG:Release>:-O3>)
+target_compile_options(tailrace_advisor PRIVATE $<$<CONFIG:Release>:-O3>)
+
+tailrace_layer(admin/status ABOVE fleet kinesis)
+tailrace_layer(admin/checkpoints ABOVE status)
+tailrace_layer(admin/migration NAME migration_admin ABOVE fleet)
+tailrace_layer(admin/doctor ABOVE kinesis sinks)
 
 # A user sees the public headers, and none of ours or of a third party's.
 add_library(tailrace_library INTERFACE)
 target_include_directories(tailrace_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(tailrace_library INTERFACE cxx_std_20)
-target_link_libraries(tailrace_library INTERFACE $<LINK_ONLY:tailrace_sinks> $<LINK_ONLY:tailrace_testing>)
+get_property(layers GLOBAL PROPERTY TAILRACE_LAYERS)
+foreach(layer IN LISTS layers)
+  target_link_libraries(tailrace_library INTERFACE $<LINK_ONLY:${layer}>)
+endforeach()
+add_custom_target(tailrace_layers DEPENDS ${layers})
 set_target_properties(tailrace_library PROPERTIES EXPORT_NAME tailrace)
 add_library(tailrace::tailrace ALIAS tailrace_library)
 
@@ -38,7 +55,13 @@ endif()
 
 find_package(CLI11 REQUIRED GLOBAL)
 find_package(ftxui REQUIRED)
-tailrace_layer(cli ABOVE checkpoints consumer doctor multilang partitions sinks USES CLI11::CLI11 ftxui::component)
+tailrace_layer(cli ABOVE
+               advisor
+
+               checkpoints doctor migration_admin producer
+
+               multilang sinks
+               USES CLI11::CLI11 ftxui::component)
 
 add_executable(tailrace_program cli/main.cpp)
 target_link_libraries(tailrace_program PRIVATE tailrace_cli)

@@ -6,13 +6,13 @@ import uuid
 
 import pytest
 
-from harness import servers
-from harness.aws import Aws
-from harness.processes import Tailrace
-from harness.proxy import Network
-from harness.strict import Strict
-from harness.table import LeaseTable
-from harness.waiting import wait_for
+from harness.aws import servers
+from harness.aws.environment import Aws
+from harness.aws.proxy import Network
+from harness.aws.strict import Strict
+from harness.base.processes import Tailrace
+from harness.base.waiting import wait_for
+from harness.fleet.table import LeaseTable
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from harness import servers
-from harness.aws import Aws, shard_id
-from harness.ledger import Ledger
-from harness.processes import Tailrace
-from harness.table import LeaseTable, text
-from harness.traffic import Traffic
-from harness.waiting import wait_for
+from harness.aws import servers
+from harness.aws.environment import Aws, shard_id
+from harness.base.processes import Tailrace
+from harness.base.waiting import wait_for
+from harness.consumer.ledger import Ledger
+from harness.fleet.table import LeaseTable, text
+from harness.source.traffic import Traffic
 
 STREAM, APPLICATION, SHARDS = "orders", "billing", 4
 WORKERS = ["worker-a", "worker-b", "worker-c"]

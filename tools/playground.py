@@ -5,9 +5,9 @@ import signal
 import subprocess
 import sys
 
-from harness import servers
-from harness.processes import PROGRAM
-from harness.table import LeaseTable
+from harness.aws import servers
+from harness.base.processes import PROGRAM
+from harness.fleet.table import LeaseTable
 
 TABLE = "orders"
 BUCKET = "big-orders"

@@ -6,8 +6,8 @@ import time
 from collections.abc import AsyncIterator
 from typing import Any, Literal
 
-from harness.aws import REGION, shard_id
-from harness.fan_out import frame
+from harness.aws.environment import REGION, shard_id
+from harness.source.fan_out import frame
 from replay.pages import ARRIVAL, CBOR, JSON, Encoding, Page, Workload, hash_range, sequence_number, stored_record
 from replay.transport import Response
 

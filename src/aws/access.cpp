@@ -6,9 +6,9 @@
 #include "aws/credentials.hpp"
 #include "aws/profile.hpp"
 #include "aws/sources/metadata.hpp"
-#include "support/environment.hpp"
-#include "support/secrets.hpp"
-#include "support/text.hpp"
+#include "base/environment.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/time.hpp"
+#include "base/time.hpp"
 #include "tailrace/aws_options.hpp"
 
 namespace tailrace::aws {

@@ -9,9 +9,9 @@
 
 #include "aws/endpoint_redirect.hpp"
 #include "aws/service_error.hpp"
-#include "runtime/backoff.hpp"
-#include "support/secrets.hpp"
-#include "support/text.hpp"
+#include "base/runtime/backoff.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::aws {
 namespace {

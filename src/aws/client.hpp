@@ -9,8 +9,8 @@
 #include "aws/denials.hpp"
 #include "aws/endpoint.hpp"
 #include "aws/service.hpp"
-#include "runtime/runtime.hpp"
-#include "runtime/signal.hpp"
+#include "base/runtime/runtime.hpp"
+#include "base/runtime/signal.hpp"
 
 namespace tailrace::aws {
 

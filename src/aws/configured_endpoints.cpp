@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "aws/backup.hpp"
-#include "support/environment.hpp"
-#include "support/text.hpp"
+#include "base/environment.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::aws {
 namespace {

@@ -4,9 +4,9 @@
 #include <string_view>
 
 #include "aws/access.hpp"
-#include "runtime/backoff.hpp"
-#include "runtime/task_group.hpp"
-#include "support/logger.hpp"
+#include "base/logger.hpp"
+#include "base/runtime/backoff.hpp"
+#include "base/runtime/task_group.hpp"
 
 namespace tailrace::aws {
 
@@ -51,7 +51,7 @@ class CredentialCache {
   Backoff early_refresh_backoff_{1s, 4s};
 
   Signal refreshed_;
-  Pending timer_;
+  CancelHandle timer_;
   TaskGroup background_;
 };
 

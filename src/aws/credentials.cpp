@@ -14,8 +14,8 @@
 #include "aws/sources/process.hpp"
 #include "aws/sources/role.hpp"
 #include "aws/sources/sso.hpp"
-#include "support/environment.hpp"
-#include "support/text.hpp"
+#include "base/environment.hpp"
+#include "base/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "aws/access.hpp"
-#include "support/logger.hpp"
+#include "base/logger.hpp"
 
 namespace tailrace::aws {
 

@@ -8,8 +8,8 @@
 
 #include "aws/endpoint_data.hpp"
 #include "aws/endpoint_rules.hpp"
-#include "support/json.hpp"
-#include "support/text.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "aws/service_error.hpp"
-#include "support/secrets.hpp"
-#include "support/text.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::aws {
 

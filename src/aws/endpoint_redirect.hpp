@@ -4,7 +4,7 @@
 #include <string>
 
 #include "aws/endpoint.hpp"
-#include "runtime/http.hpp"
+#include "base/runtime/http.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws {

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 #include <pugixml.hpp>
 
-#include "support/json.hpp"
+#include "base/json.hpp"
 
 namespace tailrace::aws {
 namespace {

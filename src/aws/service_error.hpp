@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runtime/http.hpp"
+#include "base/runtime/http.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws {

@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "base/runtime/event_loop.hpp"
 #include "cli/setting_flags.hpp"
-#include "metadata/tables.hpp"
-#include "runtime/event_loop.hpp"
+#include "fleet/store/tables.hpp"
 
 namespace tailrace::cli {
 
@@ -31,7 +31,7 @@ struct Application {
   aws::Access access;
   EventLoop loop{{.ca_bundle = access.ca_bundle}};
   aws::Client dynamodb{loop, access, aws::dynamodb};
-  metadata::Tables tables;
+  fleet::Tables tables;
 };
 
 }  // namespace tailrace::cli

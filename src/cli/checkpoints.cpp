@@ -3,9 +3,10 @@
 
 #include <fmt/chrono.h>
 
-#include "checkpoints/import.hpp"
-#include "checkpoints/liveness.hpp"
-#include "checkpoints/reset.hpp"
+#include "admin/checkpoints/import.hpp"
+#include "admin/checkpoints/liveness.hpp"
+#include "admin/checkpoints/reset.hpp"
+#include "base/text.hpp"
 #include "cli/application.hpp"
 #include "cli/backup_file.hpp"
 #include "cli/commands.hpp"
@@ -14,16 +15,15 @@
 #include "cli/standard_output.hpp"
 #include "cli/start_flag.hpp"
 #include "cli/text_table.hpp"
-#include "metadata/schema.hpp"
-#include "migration/layout.hpp"
-#include "support/text.hpp"
+#include "fleet/migration/layout.hpp"
+#include "fleet/store/schema.hpp"
 
 namespace tailrace::cli {
 namespace {
 
 using checkpoints::Edit;
+using fleet::Lease;
 using inspection::StreamRef;
-using metadata::Lease;
 
 struct CheckpointArguments {
   ApplicationArguments application;
@@ -98,7 +98,7 @@ class CheckpointEditor {
 
   Application app;
   aws::Client kinesis{app.loop, app.access, aws::kinesis};
-  metadata::TableContents table;
+  fleet::TableContents table;
 
  private:
   void wait_for_silence() {
@@ -123,7 +123,7 @@ class CheckpointEditor {
 
   void apply(std::span<const Edit> edits) {
     if (!silent_until_) {
-      app.loop.run(metadata::ensure_table(
+      app.loop.run(fleet::ensure_table(
           app.tables.in_lease_table(),
           {.wanted = app.settings.lease_table, .with_owner_index = true, .patience = app.settings.startup_timeout}));
       scan();  // A coordinator table, and the start time in it, can outlive the lease table.

@@ -9,11 +9,11 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "base/json.hpp"
+#include "base/resources.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
 #include "cli/standard_output.hpp"
-#include "support/json.hpp"
-#include "support/resources.hpp"
-#include "support/secrets.hpp"
-#include "support/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::cli {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "support/logger.hpp"
+#include "base/logger.hpp"
 #include "tailrace/aws_options.hpp"
 
 namespace CLI {

@@ -9,7 +9,7 @@
 #include "cli/start_flag.hpp"
 #include "cli/stop_signals.hpp"
 #include "consumer/configure.hpp"
-#include "coordination/start_up.hpp"
+#include "fleet/start_up.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -67,8 +67,8 @@ Task<> check_sink(Runtime& runtime, sinks::Pipeline& sink, const Settings& setti
     was_answered |= !checked.error().service_code().empty();
     throw Error(checked.error());
   };
-  co_await coordination::wait_through_passing_faults(runtime, log, settings.startup_timeout, check,
-                                                     [&] { return !was_answered; });
+  co_await fleet::wait_through_passing_faults(runtime, log, settings.startup_timeout, check,
+                                              [&] { return !was_answered; });
 }
 
 ExitCode run_consume(ConsumeArguments& arguments) {
@@ -76,7 +76,7 @@ ExitCode run_consume(ConsumeArguments& arguments) {
   StopSignals signals;  // Outlives the loop, whose end waits for a write that may be blocked.
   consumer::WorkerConfig config = configure_worker(arguments);
   const Logger log(config.log, config.settings.log_level);
-  const Listener listener(arguments.listen, config.board, log);
+  const Listener listener(arguments.listen, config.published, log);
   const OutputFormat format = arguments.format == "json" ? OutputFormat::json : OutputFormat::raw;
 
   EventLoop loop(consumer::loop_options_for(config));

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
+#include "aws/kinesis/stream.hpp"
+#include "base/runtime/event_loop.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "consumer/leftovers.hpp"
 #include "consumer/temporary_name.hpp"
-#include "kinesis/stream.hpp"
-#include "runtime/event_loop.hpp"
-#include "support/text.hpp"
 
 namespace tailrace::cli {
 namespace {

@@ -1,13 +1,13 @@
-#include "doctor/doctor.hpp"
+#include "admin/doctor/doctor.hpp"
 
 #include <algorithm>
 
+#include "admin/doctor/permissions.hpp"
 #include "cli/commands.hpp"
 #include "cli/doctor_report.hpp"
 #include "cli/setting_flags.hpp"
 #include "cli/sink_flags.hpp"
 #include "cli/start_flag.hpp"
-#include "doctor/permissions.hpp"
 
 namespace tailrace::cli {
 namespace {

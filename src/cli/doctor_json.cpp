@@ -1,9 +1,9 @@
 // What `doctor` found, for a program. What is not known is null.
 #include <fmt/format.h>
 
+#include "base/json.hpp"
+#include "base/text.hpp"
 #include "cli/doctor_report.hpp"
-#include "support/json.hpp"
-#include "support/text.hpp"
 
 namespace tailrace::cli {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "doctor/report.hpp"
+#include "admin/doctor/report.hpp"
 
 namespace tailrace::cli {
 

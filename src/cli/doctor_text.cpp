@@ -4,8 +4,8 @@
 
 #include <fmt/ranges.h>
 
+#include "base/text.hpp"
 #include "cli/doctor_report.hpp"
-#include "support/text.hpp"
 
 namespace tailrace::cli {
 namespace {

@@ -13,9 +13,9 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
-#include "support/resources.hpp"
-#include "support/text.hpp"
-#include "support/time.hpp"
+#include "base/resources.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 
 namespace tailrace::cli {
 namespace {

@@ -7,15 +7,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/input_file.hpp"
 #include "cli/item_flags.hpp"
 #include "cli/item_report.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/standard_output.hpp"
-#include "items/blocking_store.hpp"
-#include "items/item_input.hpp"
-#include "support/text.hpp"
+#include "tables/items/blocking_store.hpp"
+#include "tables/items/item_input.hpp"
 
 namespace tailrace::cli {
 namespace {

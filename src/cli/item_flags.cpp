@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "items/format.hpp"
-#include "support/text.hpp"
+#include "base/text.hpp"
+#include "tables/items/format.hpp"
 
 namespace tailrace::cli {
 namespace {

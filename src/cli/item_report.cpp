@@ -8,9 +8,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "items/format.hpp"
-#include "support/json.hpp"
-#include "support/text.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "tables/items/format.hpp"
 
 namespace tailrace::cli {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "items/plain_json.hpp"
+#include "tables/items/plain_json.hpp"
 #include "tailrace/item_store.hpp"
 
 namespace tailrace::cli {

@@ -10,15 +10,15 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "aws/cql/schema.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 #include "cli/commands.hpp"
 #include "cli/input_file.hpp"
 #include "cli/keys_stream.hpp"
 #include "cli/private_file.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/standard_output.hpp"
-#include "cql/schema.hpp"
-#include "support/text.hpp"
-#include "support/time.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::cli {

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "kinesis/records_reply.hpp"
-#include "kinesis/stream.hpp"
-#include "runtime/backoff.hpp"
-#include "runtime/event_loop.hpp"
-#include "runtime/task_group.hpp"
-#include "support/text.hpp"
+#include "aws/kinesis/records_reply.hpp"
+#include "aws/kinesis/stream.hpp"
+#include "base/runtime/backoff.hpp"
+#include "base/runtime/event_loop.hpp"
+#include "base/runtime/task_group.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::cli {
 namespace {

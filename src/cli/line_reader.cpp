@@ -7,7 +7,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::cli {

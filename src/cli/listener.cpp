@@ -1,7 +1,7 @@
 #include "cli/listener.hpp"
 
+#include "base/text.hpp"
 #include "cli/http_server.hpp"
-#include "support/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::cli {
@@ -34,23 +34,23 @@ HttpServer::Reply health(const std::string& why_not) {
 
 class Routes {
  public:
-  explicit Routes(std::shared_ptr<const consumer::Board> board) : board_(std::move(board)) {}
+  explicit Routes(std::shared_ptr<const consumer::PublishedSnapshot> published) : published_(std::move(published)) {}
 
   HttpServer::Reply operator()(std::string_view path) {
     const Instant now = std::chrono::steady_clock::now();
-    if (path == "/livez") return health(board_->read(now).why_not_live);
-    if (path == "/readyz") return health(board_->read(now).why_not_ready);
+    if (path == "/livez") return health(published_->read(now).why_not_live);
+    if (path == "/readyz") return health(published_->read(now).why_not_ready);
     if (path != "/metrics") return HttpServer::Reply::line(404, "there are only /metrics, /livez and /readyz");
     std::shared_ptr<const std::string> page = page_.lock();
     if (!page || now >= page_expires_) {
-      page_ = page = std::make_shared<const std::string>(to_prometheus(board_->read(now)));
+      page_ = page = std::make_shared<const std::string>(to_prometheus(published_->read(now)));
       page_expires_ = std::chrono::steady_clock::now() + metrics_page_life;
     }
     return {200, std::move(page), "text/plain; version=0.0.4; charset=utf-8"};
   }
 
  private:
-  std::shared_ptr<const consumer::Board> board_;
+  std::shared_ptr<const consumer::PublishedSnapshot> published_;
   /// It lasts only while some connection has it.
   std::weak_ptr<const std::string> page_;
   Instant page_expires_{};
@@ -58,10 +58,11 @@ class Routes {
 
 }  // namespace
 
-Listener::Listener(const std::string& address, std::shared_ptr<const consumer::Board> board, const Logger& log) {
+Listener::Listener(const std::string& address, std::shared_ptr<const consumer::PublishedSnapshot> published,
+                   const Logger& log) {
   if (address.empty()) return;
   const ListenAddress wanted = parse_listen_address(trim(address));
-  server_ = std::make_unique<HttpServer>(wanted.host, wanted.port, Routes(std::move(board)));
+  server_ = std::make_unique<HttpServer>(wanted.host, wanted.port, Routes(std::move(published)));
   log.info("serving http://{}:{}/metrics", trim(address.substr(0, address.rfind(':'))), server_->port());
 }
 

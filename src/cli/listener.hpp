@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "consumer/board.hpp"
-#include "support/logger.hpp"
+#include "base/logger.hpp"
+#include "consumer/monitoring/published_snapshot.hpp"
 
 namespace tailrace::cli {
 
@@ -17,7 +17,7 @@ class Listener {
   static constexpr const char* help = "Serve /metrics for Prometheus, /livez and /readyz";
 
   /// Does nothing if the address is empty. Throws if it is not `HOST:PORT`, or cannot be bound.
-  Listener(const std::string& address, std::shared_ptr<const consumer::Board> board, const Logger& log);
+  Listener(const std::string& address, std::shared_ptr<const consumer::PublishedSnapshot> published, const Logger& log);
   ~Listener();
 
  private:

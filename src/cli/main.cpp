@@ -1,6 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/process_set_up.hpp"
-#include "multilang/launcher.hpp"
+#include "consumer/multilang/launcher.hpp"
 
 int main(int argc, char** argv) {
   namespace cli = tailrace::cli;

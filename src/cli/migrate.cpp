@@ -2,17 +2,17 @@
 
 #include <fmt/format.h>
 
+#include "admin/migration/briefing.hpp"
+#include "admin/migration/operations.hpp"
+#include "base/text.hpp"
 #include "cli/application.hpp"
 #include "cli/commands.hpp"
-#include "migration/briefing.hpp"
-#include "migration/layout.hpp"
-#include "migration/operations.hpp"
-#include "support/text.hpp"
+#include "fleet/migration/layout.hpp"
 
 namespace tailrace::cli {
 namespace {
 
-using metadata::TableContents;
+using fleet::TableContents;
 using migration::Briefing;
 
 struct MigrateArguments {
@@ -22,7 +22,7 @@ struct MigrateArguments {
   bool to_2x = false;
 };
 
-bool is_single(const Briefing& briefing) { return briefing.status == metadata::TableStatus::complete; }
+bool is_single(const Briefing& briefing) { return briefing.status == fleet::TableStatus::complete; }
 
 std::optional<int64_t> bake_seconds_left(const Briefing& briefing, WallTime now) {
   return briefing.bake_end.transform(
@@ -58,7 +58,7 @@ void print_briefing(const Briefing& briefing, const TableContents& table, WallTi
     fmt::println("Bake left:       {} h {} min", (*left + 59) / 3600, (*left + 59) / 60 % 60);
   for (const auto& restart : briefing.restarts)
     fmt::println("Bake restarted:  after {} stopped it at {}", printable(restart.by), format_time(restart.at));
-  const metadata::WorkerReport* leader = table.lock ? table.find_worker(table.lock->owner) : nullptr;
+  const fleet::WorkerReport* leader = table.lock ? table.find_worker(table.lock->owner) : nullptr;
   if (briefing.bake_end && leader != nullptr && !leader->native)
     fmt::println("Note:            a Java worker restarts the bake when it becomes the leader");
 

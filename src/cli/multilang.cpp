@@ -1,15 +1,15 @@
 #include <fmt/format.h>
 
+#include "base/environment.hpp"
 #include "cli/commands.hpp"
 #include "cli/heap.hpp"
 #include "cli/listener.hpp"
 #include "cli/setting_flags.hpp"
 #include "cli/stop_signals.hpp"
 #include "consumer/configure.hpp"
-#include "multilang/daemon.hpp"
-#include "multilang/effective_config.hpp"
-#include "multilang/launcher.hpp"
-#include "support/environment.hpp"
+#include "consumer/multilang/daemon.hpp"
+#include "consumer/multilang/effective_config.hpp"
+#include "consumer/multilang/launcher.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -64,7 +64,7 @@ ExitCode run_daemon(const MultilangArguments& arguments) {
     return ExitCode::done;
   }
   multilang::find_program(config.child.command.front());  // Before any lease is taken from a worker that can serve it.
-  const Listener listener(arguments.listen, worker.board, log);
+  const Listener listener(arguments.listen, worker.published, log);
 
   EventLoop loop(consumer::loop_options_for(worker));
   multilang::Daemon daemon(loop, config.child, worker);

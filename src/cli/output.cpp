@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "support/files.hpp"
+#include "base/files.hpp"
 
 namespace tailrace::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <system_error>
 
-#include "support/time.hpp"
+#include "base/time.hpp"
 
 namespace tailrace::cli {
 

@@ -4,8 +4,8 @@
 
 #include <unistd.h>
 
-#include "support/json.hpp"
-#include "support/text.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "cli/output.hpp"
-#include "consumer/shard_handler.hpp"
+#include "consumer/delivery/shard_handler.hpp"
 
 namespace tailrace::cli {
 
@@ -38,7 +38,7 @@ class Printer {
   std::function<void(std::error_code)> on_failure_;
   std::shared_ptr<Output> output_;
   std::shared_ptr<std::atomic<bool>> stopped_ = std::make_shared<std::atomic<bool>>(false);
-  std::optional<Pending> advancing_;
+  std::optional<CancelHandle> advancing_;
   /// Since the stop: how far the reader has got, and when it was seen to get there.
   uint64_t taken_ = 0;
   Instant taken_at_{};

@@ -12,8 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "runtime/thread_pool.hpp"
-#include "support/resources.hpp"
+#include "base/resources.hpp"
+#include "base/runtime/thread_pool.hpp"
 
 namespace tailrace::cli {
 namespace {

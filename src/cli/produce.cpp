@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "base/runtime/event_loop.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/line_reader.hpp"
 #include "cli/progress_line.hpp"
-#include "kinesis/producer.hpp"
-#include "runtime/event_loop.hpp"
-#include "support/text.hpp"
+#include "producer/producer.hpp"
 
 namespace tailrace::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "support/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::cli {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "base/settings/properties.hpp"
+#include "base/settings/settings.hpp"
 #include "cli/command.hpp"
-#include "settings/properties.hpp"
-#include "settings/settings.hpp"
 
 namespace tailrace::cli {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/event_loop.hpp"
-#include "sinks/dynamodb_destination.hpp"
-#include "sinks/keyspaces_destination.hpp"
-#include "support/environment.hpp"
-#include "support/text.hpp"
+#include "base/environment.hpp"
+#include "base/runtime/event_loop.hpp"
+#include "base/text.hpp"
+#include "tables/sinks/dynamodb_destination.hpp"
+#include "tables/sinks/keyspaces_destination.hpp"
 
 namespace tailrace::cli {
 namespace {

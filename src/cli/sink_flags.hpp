@@ -3,7 +3,7 @@
 #include <variant>
 
 #include "cli/item_flags.hpp"
-#include "sinks/pipeline.hpp"
+#include "tables/sinks/pipeline.hpp"
 #include "tailrace/dynamodb_sink.hpp"
 #include "tailrace/keyspaces.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/text.hpp"
-#include "support/time.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 #include "tailrace/error.hpp"
 #include "tailrace/position.hpp"
 

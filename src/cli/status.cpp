@@ -1,13 +1,13 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "admin/status/inspector.hpp"
 #include "cli/application.hpp"
 #include "cli/commands.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/standard_output.hpp"
 #include "cli/status_report.hpp"
 #include "cli/status_screen.hpp"
-#include "inspection/inspector.hpp"
 
 namespace tailrace::cli {
 namespace {

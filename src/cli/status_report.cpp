@@ -4,16 +4,16 @@
 
 #include <fmt/format.h>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::cli {
 namespace {
 
+using fleet::Lease;
 using inspection::FleetStatus;
 using inspection::Lag;
 using inspection::ShardStatus;
 using inspection::WorkerLoad;
-using metadata::Lease;
 
 std::optional<std::string> unless_empty(const std::string& text) {
   return text.empty() ? std::nullopt : std::optional(text);

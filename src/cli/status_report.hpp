@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "admin/status/fleet_status.hpp"
 #include "cli/text_table.hpp"
-#include "inspection/fleet_status.hpp"
 
 namespace tailrace::cli {
 

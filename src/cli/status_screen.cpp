@@ -8,9 +8,9 @@
 #include <ftxui/component/screen_interactive.hpp>
 #include <ftxui/screen/string.hpp>
 
+#include "base/runtime/task_group.hpp"
+#include "base/text.hpp"
 #include "cli/status_report.hpp"
-#include "runtime/task_group.hpp"
-#include "support/text.hpp"
 
 namespace tailrace::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "inspection/fleet_status.hpp"
-#include "runtime/runtime.hpp"
+#include "admin/status/fleet_status.hpp"
+#include "base/runtime/runtime.hpp"
 
 namespace tailrace::cli {
 

@@ -3,9 +3,9 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/resources.hpp"
+#include "base/runtime/task_group.hpp"
 #include "cli/command.hpp"
-#include "runtime/task_group.hpp"
-#include "support/resources.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -128,7 +128,7 @@ Task<> StopSignals::oversee(EventLoop& loop, const Stoppable& worker) {
     ++heartbeats_;
     co_await loop.sleep(stop_tick);
     // A worker that has not joined its fleet holds nothing.
-    const bool has_joined = config.board->read(loop.now()).phase != Snapshot::Phase::starting;
+    const bool has_joined = config.published->read(loop.now()).phase != Snapshot::Phase::starting;
     if (!has_joined && loop.now() - requested >= start_up_patience) co_return;
     const aws::Service& needed = config.application.empty() ? aws::kinesis : aws::dynamodb;
     if (const auto stall = find_stall(loop, needed, requested, patience)) stop_unfinished(*stall);

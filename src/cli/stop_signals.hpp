@@ -5,8 +5,8 @@
 #include <mutex>
 #include <thread>
 
+#include "base/runtime/event_loop.hpp"
 #include "consumer/worker.hpp"
-#include "runtime/event_loop.hpp"
 
 namespace tailrace::cli {
 

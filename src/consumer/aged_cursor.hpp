@@ -10,7 +10,7 @@ namespace tailrace::consumer {
 /// and a lag of the whole retention period, for ever. A new iterator at `TRIM_HORIZON` gets past that.
 class AgedCursor {
  public:
-  AgedCursor(kinesis::Stream& stream, const Logger& log, const metadata::Lease& lease)
+  AgedCursor(kinesis::Stream& stream, const Logger& log, const fleet::Lease& lease)
       : stream_(stream), log_(log), shard_id_(lease.shard_id()), start_at_(lease.start_at) {}
 
   void note_read(const kinesis::RecordsReply& reply);

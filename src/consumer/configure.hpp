@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/runtime/event_loop.hpp"
 #include "consumer/worker.hpp"
-#include "runtime/event_loop.hpp"
 #include "tailrace/consumer.hpp"
 
 namespace tailrace::consumer {

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "consumer/configure.hpp"
-#include "consumer/pooled_handler.hpp"
+#include "consumer/delivery/pooled_handler.hpp"
 
 namespace tailrace {
 namespace {
@@ -55,7 +55,7 @@ void Consumer::run(ProcessorFactory factory) {
   if (std::exchange(state_->stop_requested, false)) return;
   state_->tell_worker = [&](WorkerRequest request) { loop.mailbox()->post([&worker, request] { request(worker); }); };
   lock.unlock();
-  const Pending on_exit([&] {
+  const ScopeGuard on_exit([&] {
     lock.lock();
     state_->tell_worker = nullptr;
     lock.unlock();
@@ -75,7 +75,7 @@ void Consumer::stop() {
 void Consumer::set_streams(std::vector<StreamOptions> streams) {
   if (!state_->config.stream.empty())
     throw Error(Errc::invalid_argument, "this consumer has a single stream", "make it with ConsumerOptions::streams");
-  coordination::check_stream_list(streams);
+  fleet::check_stream_list(streams);
   const std::scoped_lock lock(state_->mutex);
   if (state_->tell_worker) state_->tell_worker([streams](consumer::Worker& worker) { worker.set_streams(streams); });
   state_->config.streams = std::move(streams);
@@ -98,14 +98,14 @@ void Consumer::resume(std::string_view stream, std::string_view shard_id) {
 }
 
 Snapshot Consumer::snapshot() const {
-  Snapshot snapshot = state_->config.board->read(std::chrono::steady_clock::now());
+  Snapshot snapshot = state_->config.published->read(std::chrono::steady_clock::now());
   // Before the first run, no worker has filled these in.
   snapshot.application = state_->config.application;
   snapshot.worker_id = state_->config.worker_id;
   return snapshot;
 }
 
-ConsumerStats Consumer::stats() const { return state_->config.board->counters.read(); }
+ConsumerStats Consumer::stats() const { return state_->config.published->counters.read(); }
 
 const std::string& Consumer::worker_id() const { return state_->config.worker_id; }
 

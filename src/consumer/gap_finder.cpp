@@ -21,7 +21,7 @@ WallTime place_of_empty(const Fetched& fetched) {
 
 Task<> Retention::ask() {
   asking_ = true;
-  const Pending on_exit([this] {
+  const ScopeGuard on_exit([this] {
     asking_ = false;
     asked_.notify();
   });

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "aws/kinesis/subscription.hpp"
+#include "base/runtime/task_group.hpp"
 #include "consumer/temporary_name.hpp"
-#include "kinesis/subscription.hpp"
-#include "runtime/task_group.hpp"
 
 namespace tailrace::consumer {
 namespace {

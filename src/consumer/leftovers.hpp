@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kinesis/stream.hpp"
-#include "support/logger.hpp"
+#include "aws/kinesis/stream.hpp"
+#include "base/logger.hpp"
 
 namespace tailrace::consumer {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "coordination/lineage.hpp"
+#include "fleet/lineage/lineage.hpp"
 
 namespace tailrace::consumer {
 namespace {
@@ -25,7 +25,7 @@ Task<std::shared_ptr<Fetched>> ReadDoubts::end_if_expired(std::shared_ptr<Memory
     missing_since_.reset();
     co_return nullptr;
   }
-  if (coordination::listing_predates(listing, shard_id_)) {
+  if (fleet::listing_predates(listing, shard_id_)) {
     missing_since_.reset();
     throw Error(Errc::unavailable, "Kinesis does not know the shard yet");
   }

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "consumer/shard_reader.hpp"
-#include "coordination/stream_identity.hpp"
+#include "fleet/stream_identity.hpp"
 
 namespace tailrace::consumer {
 
 /// What a reader makes sure of after a failed read, before it reads on or takes its shard for gone.
 class ReadDoubts {
  public:
-  ReadDoubts(kinesis::Stream& stream, coordination::StreamIdentity& identity, std::string shard_id)
+  ReadDoubts(kinesis::Stream& stream, fleet::StreamIdentity& identity, std::string shard_id)
       : stream_(stream), identity_(identity), shard_id_(std::move(shard_id)) {}
 
   /// After a failure or a pause, in which the stream may have been replaced.
@@ -23,7 +23,7 @@ class ReadDoubts {
 
  private:
   kinesis::Stream& stream_;
-  coordination::StreamIdentity& identity_;
+  fleet::StreamIdentity& identity_;
   std::string shard_id_;
   /// A new reader cannot know what happened before it, such as an outage that cost the lease.
   bool stream_in_doubt_ = true;

@@ -5,10 +5,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/runtime/backoff.hpp"
+#include "base/runtime/task_group.hpp"
+#include "base/text.hpp"
 #include "consumer/temporary_name.hpp"
-#include "runtime/backoff.hpp"
-#include "runtime/task_group.hpp"
-#include "support/text.hpp"
 
 namespace tailrace::consumer {
 namespace {
@@ -132,7 +132,7 @@ Task<std::string> Registration::arn() {
   co_await looked_.until([this] { return !looking_; });
   if (announced_ && !arn_.empty()) co_return arn_;
   looking_ = true;
-  const Pending on_exit([this] {
+  const ScopeGuard on_exit([this] {
     looking_ = false;
     looked_.notify();
   });

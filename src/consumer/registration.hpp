@@ -1,10 +1,10 @@
 #pragma once
 
+#include "aws/kinesis/stream.hpp"
+#include "base/logger.hpp"
+#include "base/runtime/task_group.hpp"
+#include "base/settings/settings.hpp"
 #include "consumer/leftovers.hpp"
-#include "kinesis/stream.hpp"
-#include "runtime/task_group.hpp"
-#include "settings/settings.hpp"
-#include "support/logger.hpp"
 
 namespace tailrace::consumer {
 

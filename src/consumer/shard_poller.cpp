@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "coordination/context.hpp"
-#include "coordination/lineage.hpp"
-#include "runtime/backoff.hpp"
+#include "base/runtime/backoff.hpp"
+#include "fleet/context.hpp"
+#include "fleet/lineage/lineage.hpp"
 
 namespace tailrace::consumer {
 namespace {
@@ -31,7 +31,7 @@ Duration quota_time_of(size_t stored_bytes) {
 }  // namespace
 
 ShardPoller::ShardPoller(kinesis::Stream& stream, Shared& shared, ShardWatch& watch,
-                         std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position)
+                         std::shared_ptr<MemoryAccount> memory, const fleet::Lease& lease, Position position)
     : stream_(stream),
       runtime_(shared.runtime),
       settings_(shared.settings),
@@ -90,7 +90,7 @@ void ShardPoller::note_discarded(size_t reply_bytes, int limit, Instant started)
 Task<> ShardPoller::find_children(kinesis::RecordsReply& reply) {
   const std::vector<kinesis::Shard> listing = co_await stream_.list_shards();
   const auto listed = std::ranges::find(listing, shard_id_, &kinesis::Shard::id);
-  if (listed != listing.end() ? listed->open : coordination::listing_predates(listing, shard_id_))
+  if (listed != listing.end() ? listed->open : fleet::listing_predates(listing, shard_id_))
     throw Error(Errc::corrupt_data, "Kinesis ended " + shard_id_ + ", but does not list it as closed");
   reply.children = children_in(listing, shard_id_);
 }
@@ -104,12 +104,12 @@ Task<std::shared_ptr<Fetched>> ShardPoller::fetch() {
   }
   Reservation reservation(memory_);
   co_await wait_for_memory(reservation);
-  Pending turn;
-  if (needs_turn_) turn = co_await backlog_turns_.take();
-  const Pending lapse = runtime_.call_at(runtime_.now() + longest_turn, [&turn] { turn = {}; });
+  Semaphore::Permit turn;
+  if (needs_turn_) turn = co_await backlog_turns_.acquire();
+  const CancelHandle lapse = runtime_.call_at(runtime_.now() + longest_turn, [&turn] { turn = {}; });
   co_await wait_for_memory(reservation);  // Others may have taken it meanwhile.
   const int limit = records_that_fit();
-  const metrics::Scope& scope = watch_.metrics().fetches();
+  const cloudwatch::Scope& scope = watch_.metrics().fetches();
   if (iterator_.empty())
     iterator_ =
         co_await scope.measure("KinesisDataFetcher.getShardIterator.", stream_.shard_iterator(shard_id_, cursor_));
@@ -156,7 +156,7 @@ Task<std::shared_ptr<Fetched>> ShardPoller::next() {
     if (result) continue;
 
     const Error& error = result.error();
-    if (coordination::is_fatal(error)) throw Error(error);
+    if (fleet::is_fatal(error)) throw Error(error);
     if (!aws::is_transient(error)) iterator_.clear();
     if (error.code() != Errc::throttled) doubts_.note_break();
     if (error.service_code() == "ExpiredIteratorException") {

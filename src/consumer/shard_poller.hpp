@@ -1,11 +1,11 @@
 #pragma once
 
+#include "base/logger.hpp"
+#include "base/settings/settings.hpp"
 #include "consumer/aged_cursor.hpp"
+#include "consumer/monitoring/shard_watch.hpp"
 #include "consumer/read_doubts.hpp"
-#include "consumer/shard_watch.hpp"
-#include "metadata/items.hpp"
-#include "settings/settings.hpp"
-#include "support/logger.hpp"
+#include "fleet/store/items.hpp"
 
 namespace tailrace::consumer {
 
@@ -14,7 +14,7 @@ class ShardPoller final : public ShardReader {
  public:
   /// Reading begins after `position`.
   ShardPoller(kinesis::Stream& stream, Shared& shared, ShardWatch& watch, std::shared_ptr<MemoryAccount> memory,
-              const metadata::Lease& lease, Position position);
+              const fleet::Lease& lease, Position position);
 
   Task<std::shared_ptr<Fetched>> next() override;
   void disconnect() override {
@@ -35,7 +35,7 @@ class ShardPoller final : public ShardReader {
   const Settings& settings_;
   const Logger& log_;
   ShardWatch& watch_;
-  Turns& backlog_turns_;
+  Semaphore& backlog_turns_;
   std::shared_ptr<MemoryAccount> memory_;
   std::string shard_id_;
   ReadDoubts doubts_;

@@ -4,7 +4,7 @@
 
 namespace tailrace::consumer {
 
-kinesis::DecodeOptions decoding_for(const metadata::Lease& lease, Position after, const Settings& settings) {
+kinesis::DecodeOptions decoding_for(const fleet::Lease& lease, Position after, const Settings& settings) {
   return {.shard_range = lease.range.value_or(kinesis::HashRange{}),
           .after = std::move(after),
           .drop_misrouted = settings.drop_misrouted_aggregates};

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "consumer/memory_budget.hpp"
-#include "kinesis/records_reply.hpp"
-#include "kinesis/stream.hpp"
-#include "metadata/items.hpp"
-#include "settings/settings.hpp"
-#include "support/logger.hpp"
+#include "aws/kinesis/records_reply.hpp"
+#include "aws/kinesis/stream.hpp"
+#include "base/logger.hpp"
+#include "base/settings/settings.hpp"
+#include "consumer/delivery/memory_budget.hpp"
+#include "fleet/store/items.hpp"
 
 namespace tailrace::consumer {
 
@@ -35,7 +35,7 @@ class ShardReader {
   virtual void disconnect() = 0;
 };
 
-kinesis::DecodeOptions decoding_for(const metadata::Lease& lease, Position after, const Settings& settings);
+kinesis::DecodeOptions decoding_for(const fleet::Lease& lease, Position after, const Settings& settings);
 
 /// Decodes on the pool. Aggregates may expand into half of `room`, and beyond that the reply is truncated.
 Task<std::shared_ptr<Fetched>> decode(Runtime& runtime, std::string body, Reservation memory, size_t room,

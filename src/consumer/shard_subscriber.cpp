@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "coordination/context.hpp"
-#include "runtime/backoff.hpp"
-#include "support/text.hpp"
+#include "base/runtime/backoff.hpp"
+#include "base/text.hpp"
+#include "fleet/context.hpp"
 
 namespace tailrace::consumer {
 namespace {
@@ -18,7 +18,7 @@ constexpr int blanks_before_warning = 20;
 }  // namespace
 
 ShardSubscriber::ShardSubscriber(Registration& registration, const Shared& shared, ShardWatch& watch,
-                                 std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position)
+                                 std::shared_ptr<MemoryAccount> memory, const fleet::Lease& lease, Position position)
     : registration_(registration),
       runtime_(shared.runtime),
       settings_(shared.settings),
@@ -92,7 +92,7 @@ Task<std::shared_ptr<Fetched>> ShardSubscriber::next() {
     if (result) continue;
 
     const Error& error = result.error();
-    if (coordination::is_fatal(error)) throw Error(error);
+    if (fleet::is_fatal(error)) throw Error(error);
     if (error.service_code() != "ResourceInUseException") {
       log_.warning("cannot read {}: {}", shard_id_, error.what());
       subscribe_at_ = std::max(subscribe_at_, runtime_.now() + backoff.next(runtime_));

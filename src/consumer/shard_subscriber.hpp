@@ -1,11 +1,11 @@
 #pragma once
 
+#include "aws/kinesis/subscription.hpp"
 #include "consumer/aged_cursor.hpp"
+#include "consumer/monitoring/shard_watch.hpp"
 #include "consumer/read_doubts.hpp"
 #include "consumer/registration.hpp"
-#include "consumer/shard_watch.hpp"
-#include "kinesis/subscription.hpp"
-#include "metadata/items.hpp"
+#include "fleet/store/items.hpp"
 
 namespace tailrace::consumer {
 
@@ -14,7 +14,7 @@ class ShardSubscriber final : public ShardReader {
  public:
   /// Reading begins after `position`.
   ShardSubscriber(Registration& registration, const Shared& shared, ShardWatch& watch,
-                  std::shared_ptr<MemoryAccount> memory, const metadata::Lease& lease, Position position);
+                  std::shared_ptr<MemoryAccount> memory, const fleet::Lease& lease, Position position);
 
   Task<std::shared_ptr<Fetched>> next() override;
   void disconnect() override {

@@ -4,12 +4,12 @@
 #include <map>
 #include <set>
 
-#include "consumer/board.hpp"
+#include "aws/cloudwatch/metrics.hpp"
+#include "base/runtime/semaphore.hpp"
+#include "consumer/delivery/shard_handler.hpp"
 #include "consumer/gap_finder.hpp"
-#include "consumer/shard_handler.hpp"
-#include "coordination/streams.hpp"
-#include "metrics/metrics.hpp"
-#include "runtime/turns.hpp"
+#include "consumer/monitoring/published_snapshot.hpp"
+#include "fleet/streams.hpp"
 
 namespace tailrace::consumer {
 
@@ -27,13 +27,13 @@ struct Shared {
   Runtime& runtime;
   const Logger& log;
   const Settings& settings;
-  coordination::Streams& streams;
-  metrics::Metrics& metrics;
+  fleet::Streams& streams;
+  cloudwatch::Metrics& metrics;
   std::shared_ptr<MemoryBudget> memory;
   Counters& counters;
   HandlerFactory make_handler;
 
-  Turns backlog_turns{runtime, memory->backlog_turns()};
+  Semaphore backlog_turns{runtime, memory->backlog_turns()};
   Pauses pauses{};
   /// Each enters and removes itself.
   std::list<ShardWatch*> watches{};

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "support/bytes.hpp"
-#include "support/text.hpp"
+#include "base/bytes.hpp"
+#include "base/text.hpp"
 
 // The form is tailrace-temporary-RANDOM, and then -MACHINE-PID-START if /proc can be read.
 namespace tailrace::consumer {

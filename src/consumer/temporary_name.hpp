@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/runtime.hpp"
+#include "base/runtime/runtime.hpp"
 
 /// The name of a plain reader's consumer. It says which process registered it, so that another on the same machine can
 /// tell for certain whether that one is still there.

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "coordination/fleet_member.hpp"
-#include "coordination/sole_reader.hpp"
-#include "coordination/start_up.hpp"
+#include "fleet/fleet_member.hpp"
+#include "fleet/sole_reader.hpp"
+#include "fleet/start_up.hpp"
 
 namespace tailrace::consumer {
 
@@ -17,37 +17,42 @@ Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handle
       streams_(kinesis_client_, log_, {config_.stream, config_.start, config_.settings.consumer_arn}, config_.streams,
                config_.application.empty() ? Start::latest() : Start::oldest()),
       metrics_(runtime, config_.cloudwatch, config_.application, config_.settings, log_),
-      shared_{runtime,  log_,           config_.settings,        streams_,
-              metrics_, config_.memory, config_.board->counters, std::move(make_handler)},
+      shared_{runtime,
+              log_,
+              config_.settings,
+              streams_,
+              metrics_,
+              config_.memory,
+              config_.published->counters,
+              std::move(make_handler)},
       source_(make_source()),
       watchdog_({config_.application, config_.worker_id, shared_, *source_, kinesis_client_, dynamodb_client_,
                  config_.metrics},
-                *config_.board) {
+                *config_.published) {
   set_pauses(config_.pauses);
   if (!streams_.many()) registration_for("");  // Refuses a wrong name at once.
 }
 
 Registration* Worker::registration_for(const std::string& stream_id) {
   if (config_.settings.retrieval_mode != RetrievalMode::fan_out) return nullptr;
-  const coordination::Streams::Listed* listed = streams_.find(stream_id);
+  const fleet::Streams::Listed* listed = streams_.find(stream_id);
   const std::string consumer_arn = listed != nullptr ? listed->options.consumer_arn : "";
   return &registrations_
               .try_emplace(stream_id, streams_.at(stream_id), consumer_arn, config_.settings, log_, config_.application)
               .first->second;
 }
 
-std::unique_ptr<coordination::ShardSource> Worker::make_source() {
-  const auto read = [this](coordination::Tenure& tenure) { return read_shard(tenure); };
+std::unique_ptr<fleet::ShardAllocator> Worker::make_source() {
+  const auto read = [this](fleet::Tenure& tenure) { return read_shard(tenure); };
   const auto on_failure = [this](std::exception_ptr failure) { fail(std::move(failure)); };
-  if (config_.application.empty()) return std::make_unique<coordination::SoleReader>(streams_, log_, read, on_failure);
+  if (config_.application.empty()) return std::make_unique<fleet::SoleReader>(streams_, log_, read, on_failure);
 
   tables_.emplace(dynamodb_client_, config_.application, config_.settings);
-  const coordination::Context context{runtime_, log_,     config_.settings, config_.worker_id,
-                                      streams_, *tables_, metrics_};
-  return std::make_unique<coordination::FleetMember>(context, read, on_failure);
+  const fleet::Context context{runtime_, log_, config_.settings, config_.worker_id, streams_, *tables_, metrics_};
+  return std::make_unique<fleet::FleetMember>(context, read, on_failure);
 }
 
-void Worker::refuse_stored_future_start(const metadata::Lease& lease) const {
+void Worker::refuse_stored_future_start(const fleet::Lease& lease) const {
   if (lease.started() || !lease.start_at || !streams_.is_in_future(*lease.start_at)) return;
   throw Error(
       Errc::conflict,
@@ -55,7 +60,7 @@ void Worker::refuse_stored_future_start(const metadata::Lease& lease) const {
       fmt::format("stop the workers, and run: tailrace checkpoints reset {} --to oldest", config_.application));
 }
 
-Task<> Worker::read_shard(coordination::Tenure& tenure) {
+Task<> Worker::read_shard(fleet::Tenure& tenure) {
   refuse_stored_future_start(tenure.lease());
   ShardWatch watch(shared_, tenure);
   for (bool again = true; again;) {
@@ -91,14 +96,14 @@ Task<> Worker::stop_when_caught_up() {
 Task<> Worker::run() {
   using enum Snapshot::Phase;
   watchdog_.enter(starting);
-  const Pending on_exit([this] { watchdog_.enter(stopped); });
+  const ScopeGuard on_exit([this] { watchdog_.enter(stopped); });
   TaskGroup watching(runtime_, [this](std::exception_ptr failure) { fail(std::move(failure)); });
   watching.spawn(watchdog_.run());
 
   bool joined = false;
   const auto join = [&]() -> Task<> {
-    const metrics::Scope scope(metrics_, "Scheduler:Initialize");
-    co_await coordination::wait_through_passing_faults(
+    const cloudwatch::Scope scope(metrics_, "Scheduler:Initialize");
+    co_await fleet::wait_through_passing_faults(
         runtime_, log_, config_.settings.startup_timeout, [&] { return scope.measure("Initialize.", source_->join()); },
         [this] { return kinesis_client_.was_never_reached() || dynamodb_client_.was_never_reached(); });
     joined = true;

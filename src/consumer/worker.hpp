@@ -1,8 +1,8 @@
 #pragma once
 
-#include "consumer/shard_consumer.hpp"
-#include "consumer/watchdog.hpp"
-#include "metadata/tables.hpp"
+#include "consumer/delivery/shard_consumer.hpp"
+#include "consumer/monitoring/watchdog.hpp"
+#include "fleet/store/tables.hpp"
 
 namespace tailrace::consumer {
 
@@ -23,7 +23,7 @@ struct WorkerConfig {
   /// A sink's or the application's own.
   MetricSource metrics{};
   Pauses pauses{};
-  std::shared_ptr<Board> board = std::make_shared<Board>();
+  std::shared_ptr<PublishedSnapshot> published = std::make_shared<PublishedSnapshot>();
 };
 
 /// Everything that one worker does, on whichever runtime it is given. It runs once.
@@ -40,9 +40,9 @@ class Worker {
   void fail(std::exception_ptr failure);
 
  private:
-  std::unique_ptr<coordination::ShardSource> make_source();
-  void refuse_stored_future_start(const metadata::Lease& lease) const;
-  Task<> read_shard(coordination::Tenure& tenure);
+  std::unique_ptr<fleet::ShardAllocator> make_source();
+  void refuse_stored_future_start(const fleet::Lease& lease) const;
+  Task<> read_shard(fleet::Tenure& tenure);
   /// Null when polling.
   Registration* registration_for(const std::string& stream_id);
   Task<> until_stopped();
@@ -53,13 +53,13 @@ class Worker {
   Logger log_;
   aws::Client kinesis_client_;
   aws::Client dynamodb_client_;
-  coordination::Streams streams_;
-  metrics::Metrics metrics_;
-  std::optional<metadata::Tables> tables_;
+  fleet::Streams streams_;
+  cloudwatch::Metrics metrics_;
+  std::optional<fleet::Tables> tables_;
   Shared shared_;
   std::map<std::string, Registration> registrations_;
   std::exception_ptr failure_;
-  std::unique_ptr<coordination::ShardSource> source_;
+  std::unique_ptr<fleet::ShardAllocator> source_;
   Watchdog watchdog_;
 };
 

@@ -1,6 +1,6 @@
-#include "kinesis/aggregate.hpp"
+#include "aws/kinesis/aggregate.hpp"
 
-#include "support/bytes.hpp"
+#include "base/bytes.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
   // The fuzzer could never guess a digest, so it supplies only the message.

@@ -2,7 +2,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "checkpoints/file.hpp"
+#include "admin/checkpoints/file.hpp"
 #include "tailrace/error.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

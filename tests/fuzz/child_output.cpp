@@ -1,8 +1,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "multilang/output_sorter.hpp"
-#include "support/json.hpp"
+#include "base/json.hpp"
+#include "consumer/multilang/output_sorter.hpp"
 
 using namespace tailrace;
 using namespace tailrace::multilang;

@@ -1,10 +1,10 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "cql/composite.hpp"
-#include "cql/frame.hpp"
-#include "support/json.hpp"
-#include "support/text.hpp"
+#include "aws/cql/composite.hpp"
+#include "aws/cql/frame.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
 
 namespace {
 

@@ -1,7 +1,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "cql/schema.hpp"
+#include "aws/cql/schema.hpp"
 #include "tailrace/error.hpp"
 
 // Whatever is accepted must be written as CQL that reads back with the same columns and key.

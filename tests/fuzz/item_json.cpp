@@ -2,9 +2,9 @@
 #include <cstdlib>
 #include <spanstream>
 
-#include "dynamodb/item_size.hpp"
-#include "items/format.hpp"
-#include "items/item_input.hpp"
+#include "aws/dynamodb/item_size.hpp"
+#include "tables/items/format.hpp"
+#include "tables/items/item_input.hpp"
 
 using namespace tailrace;
 

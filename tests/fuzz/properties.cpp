@@ -1,6 +1,6 @@
 #include <cstdint>
 
-#include "multilang/config.hpp"
+#include "consumer/multilang/config.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace tailrace;

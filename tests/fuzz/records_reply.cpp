@@ -1,4 +1,4 @@
-#include "kinesis/records_reply.hpp"
+#include "aws/kinesis/records_reply.hpp"
 
 #include "tailrace/error.hpp"
 

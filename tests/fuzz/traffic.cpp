@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "support/json.hpp"
+#include "base/json.hpp"
 #include "tailrace/error.hpp"
 #include "tailrace/keys.hpp"
 

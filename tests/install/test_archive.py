@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 import trustme
 
-from harness.binaries import relative_library_folders
-from harness.processes import BUILD
-from harness.proxy import Proxy, Reply
+from harness.aws.proxy import Proxy, Reply
+from harness.base.binaries import relative_library_folders
+from harness.base.processes import BUILD
 
 SYSTEM_CERTIFICATES = ("/etc/ssl/", "/etc/pki/")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.binaries import relative_library_folders
-from harness.processes import BUILD, Process
+from harness.base.binaries import relative_library_folders
+from harness.base.processes import BUILD, Process
 
 ROOT = Path(__file__).parents[2]
 

@@ -3,14 +3,14 @@ from decimal import Decimal
 
 import pytest
 
-from harness.application import Application
-from harness.backlog import Playlist
-from harness.cassandra import CLASSPATH, SECRET, SIGN_IN, as_payloads, start_cassandra
-from harness.java import JAVA, JVM_FLAGS, PATIENCE, is_installed, peer_command, wait_for_each_to_read
-from harness.ledger import Ledger
-from harness.processes import BUILD, Process
-from harness.proxy import Proxy
-from harness.traffic import Traffic
+from harness.aws.proxy import Proxy
+from harness.base.processes import BUILD, Process
+from harness.consumer.ledger import Ledger
+from harness.fleet.application import Application
+from harness.fleet.java import JAVA, JVM_FLAGS, PATIENCE, is_installed, peer_command, wait_for_each_to_read
+from harness.source.backlog import Playlist
+from harness.source.traffic import Traffic
+from harness.tables.cassandra import CLASSPATH, SECRET, SIGN_IN, as_payloads, start_cassandra
 
 SHARDS = 6
 RENEWAL = {"failoverTimeMillis": 6000}

@@ -5,7 +5,7 @@ from datetime import date, datetime, time
 
 import pytest
 
-from harness.cassandra import as_payloads
+from harness.tables.cassandra import as_payloads
 
 MOMENT = datetime(2018, 1, 31, 1, 49, 59)
 SECONDS = 1_517_363_399

@@ -6,10 +6,10 @@ import time
 
 import pytest
 
-from harness.backlog import CREATED, FIRST_SEQUENCE_NUMBER, Backlog
-from harness.cassandra import SECRET, SIGN_IN
-from harness.keyspaces import Keyspaces, list_in_keyspaces
-from harness.proxy import Proxy, Reply
+from harness.aws.proxy import Proxy, Reply
+from harness.source.backlog import CREATED, FIRST_SEQUENCE_NUMBER, Backlog
+from harness.tables.cassandra import SECRET, SIGN_IN
+from harness.tables.keyspaces import Keyspaces, list_in_keyspaces
 
 COLUMNS = "k int PRIMARY KEY, status text, items list<int>"
 

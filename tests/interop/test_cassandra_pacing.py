@@ -9,9 +9,9 @@ import pytest
 from cassandra import ConsistencyLevel, WriteTimeout
 from cassandra.policies import FallthroughRetryPolicy
 
-from harness.cassandra import KEYSPACE, READINGS, as_payloads, connect
-from harness.keyspaces import Keyspaces
-from harness.processes import BUILD, check_for_sanitizer_report
+from harness.base.processes import BUILD, check_for_sanitizer_report
+from harness.tables.cassandra import KEYSPACE, READINGS, as_payloads, connect
+from harness.tables.keyspaces import Keyspaces
 
 RATE, SECONDS, CEILING = 300, 8, 100
 UNSHARDED = "site text, reading_id bigint, value double, PRIMARY KEY (site, reading_id)"

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from harness.cassandra import KEYSPACE, READINGS, SECRET, SIGN_IN
-from harness.doctor import Account, with_outcome
-from harness.iam import NO_POLICY, Key, Request, allows, arn, grants, without
-from harness.keyspaces import ADD_TAG, ERROR, Body, Keyspaces, Link, error, list_in_keyspaces
+from harness.admin.doctor import Account, with_outcome
+from harness.aws.iam import NO_POLICY, Key, Request, allows, arn, grants, without
+from harness.tables.cassandra import KEYSPACE, READINGS, SECRET, SIGN_IN
+from harness.tables.keyspaces import ADD_TAG, ERROR, Body, Keyspaces, Link, error, list_in_keyspaces
 
 RECORDING = {"cassandra:Alter", "cassandra:TagResource"}
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.cassandra import KEYSPACE, READINGS, SECRET, SIGN_IN
-from harness.keyspaces import Keyspaces, list_in_keyspaces
+from harness.tables.cassandra import KEYSPACE, READINGS, SECRET, SIGN_IN
+from harness.tables.keyspaces import Keyspaces, list_in_keyspaces
 
 ROWS = [{"site": "a", "reading_id": n} for n in range(40)]
 BY_ID = "--shard-by=reading_id"

@@ -8,14 +8,14 @@ import time
 
 import pytest
 
-from harness.aws import shard_id
-from harness.backlog import FIRST_SEQUENCE_NUMBER, Playlist
-from harness.cassandra import KEYSPACE, READINGS, SECRET, SIGN_IN, as_payloads
-from harness.keyspaces import Keyspaces, list_in_keyspaces
-from harness.monitoring import LISTEN, Endpoint
-from harness.processes import BUILD, Process
-from harness.proxy import Proxy, Reply
-from harness.waiting import wait_for
+from harness.aws.environment import shard_id
+from harness.aws.proxy import Proxy, Reply
+from harness.base.processes import BUILD, Process
+from harness.base.waiting import wait_for
+from harness.consumer.monitoring import LISTEN, Endpoint
+from harness.source.backlog import FIRST_SEQUENCE_NUMBER, Playlist
+from harness.tables.cassandra import KEYSPACE, READINGS, SECRET, SIGN_IN, as_payloads
+from harness.tables.keyspaces import Keyspaces, list_in_keyspaces
 
 TOO_LONG_TO_INDEX = "x" * 70_000  # Only the server knows this limit.
 SHARDED = ["--write-shards=4", "--shard-by=reading_id"]

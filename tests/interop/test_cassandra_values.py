@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from harness.keyspaces import Keyspaces
+from harness.tables.keyspaces import Keyspaces
 
 VALUES = {
     "ascii": ["", "plain"],

@@ -7,11 +7,11 @@ import signal
 import pytest
 from aws_kinesis_agg.aggregator import AggRecord
 
-from harness.aws import NOWHERE, REGION, shard_id
-from harness.fan_out import FanOut
-from harness.multilang import Scripted
-from harness.proxy import Reply
-from harness.waiting import wait_for
+from harness.aws.environment import NOWHERE, REGION, shard_id
+from harness.aws.proxy import Reply
+from harness.base.waiting import wait_for
+from harness.consumer.multilang import Scripted
+from harness.source.fan_out import FanOut
 
 JAVA_PATIENCE = 300
 PROBING = """

@@ -2,11 +2,11 @@
 
 import pytest
 
-from harness.aws import shard_id
-from harness.java import PATIENCE, wait_for_each_to_read
-from harness.processes import EVEN
-from harness.streams import ManyStreams
-from harness.waiting import wait_for
+from harness.aws.environment import shard_id
+from harness.base.processes import EVEN
+from harness.base.waiting import wait_for
+from harness.fleet.java import PATIENCE, wait_for_each_to_read
+from harness.source.streams import ManyStreams
 
 pytestmark = pytest.mark.kcl("3.5")
 

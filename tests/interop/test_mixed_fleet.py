@@ -5,13 +5,13 @@ import time
 
 import pytest
 
-from harness.aws import shard_id
-from harness.java import PATIENCE, wait_for_each_to_read
-from harness.kcl_format import check_item, check_table
-from harness.ledger import Ledger
-from harness.processes import EVEN
-from harness.traffic import Traffic
-from harness.waiting import wait_for
+from harness.aws.environment import shard_id
+from harness.base.processes import EVEN
+from harness.base.waiting import wait_for
+from harness.consumer.ledger import Ledger
+from harness.fleet.java import PATIENCE, wait_for_each_to_read
+from harness.fleet.kcl_format import check_item, check_table
+from harness.source.traffic import Traffic
 
 pytestmark = pytest.mark.kcl("3.5")
 

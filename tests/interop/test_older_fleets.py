@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from harness.application import LEASES_ONLY, THREE_TABLES, UPGRADING, VERSION
-from harness.aws import shard_id
-from harness.java import PATIENCE
-from harness.processes import set_flags
-from harness.waiting import wait_for
+from harness.aws.environment import shard_id
+from harness.base.processes import set_flags
+from harness.base.waiting import wait_for
+from harness.fleet.application import LEASES_ONLY, THREE_TABLES, UPGRADING, VERSION
+from harness.fleet.java import PATIENCE
 
 
 def check_that_nothing_moves(fleet):

@@ -8,10 +8,10 @@ import time
 
 import pytest
 
-from harness.aws import shard_id
-from harness.java import PATIENCE
-from harness.processes import set_flags
-from harness.waiting import wait_for
+from harness.aws.environment import shard_id
+from harness.base.processes import set_flags
+from harness.base.waiting import wait_for
+from harness.fleet.java import PATIENCE
 
 
 def key_for(shard):

@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from harness.aws import shard_id
-from harness.java import PATIENCE, peer_command
-from harness.processes import Process
-from harness.proxy import refuse
-from harness.waiting import wait_for
+from harness.aws.environment import shard_id
+from harness.aws.proxy import refuse
+from harness.base.processes import Process
+from harness.base.waiting import wait_for
+from harness.fleet.java import PATIENCE, peer_command
 
 pytestmark = pytest.mark.kcl("3.5")
 QUICK = {"failoverTimeMillis": 6000, "leaseAssignmentIntervalMillis": 4000, "initialPosition": "LATEST"}

@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness.application import DAY, HOUR, PHASE_2, STATUS, VERSION
-from harness.java import PATIENCE
-from harness.table import text
+from harness.fleet.application import DAY, HOUR, PHASE_2, STATUS, VERSION
+from harness.fleet.java import PATIENCE
+from harness.fleet.table import text
 
 pytestmark = pytest.mark.kcl("3.4", "3.5")
 each_side_leads = pytest.mark.parametrize("leader", ["ours", "java"])

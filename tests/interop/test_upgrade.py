@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.application import LEASES_ONLY, UPGRADED, UPGRADING, VERSION
-from harness.java import PATIENCE
+from harness.fleet.application import LEASES_ONLY, UPGRADED, UPGRADING, VERSION
+from harness.fleet.java import PATIENCE
 
 
 def upgrade(fleet):

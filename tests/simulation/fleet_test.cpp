@@ -7,9 +7,9 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include "base/environment.hpp"
 #include "simulation/fleet/chaos.hpp"
 #include "simulation/fleet/scenario.hpp"
-#include "support/environment.hpp"
 
 namespace tailrace::simulation {
 namespace {

@@ -123,11 +123,11 @@ TEST(Provisioned, WorkersThatTakeLeasesAs2xDoesLeaveRoomForJavasScans) {
   EXPECT_LE(fleet.read_units_a_second(5min), 2.2);
   EXPECT_EQ(fleet.cloud.dynamodb.throttled_reads, 0);
 
-  const metadata::Capacity capacity{.reads = {.leases = 10}};
-  metadata::Census census{.scan_units = {.leases = 10}, .our_workers = 4, .version = metadata::ClientVersion::init};
-  const double alone = metadata::plan_pace(capacity, census, fleet.settings).stretch;
+  const fleet::Capacity capacity{.reads = {.leases = 10}};
+  fleet::Census census{.scan_units = {.leases = 10}, .our_workers = 4, .version = fleet::ClientVersion::init};
+  const double alone = fleet::plan_pace(capacity, census, fleet.settings).stretch;
   census.java_workers = 20;  // They take 5 units a second.
-  EXPECT_DOUBLE_EQ(metadata::plan_pace(capacity, census, fleet.settings).stretch, 2 * alone);
+  EXPECT_DOUBLE_EQ(fleet::plan_pace(capacity, census, fleet.settings).stretch, 2 * alone);
 }
 
 TEST(Provisioned, ASideTableSetsThePaceToo) {

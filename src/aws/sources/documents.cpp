@@ -6,8 +6,8 @@
 #include <fmt/chrono.h>
 #include <openssl/evp.h>
 
-#include "support/bytes.hpp"
-#include "support/text.hpp"
+#include "base/bytes.hpp"
+#include "base/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws::sources {

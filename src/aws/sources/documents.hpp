@@ -6,7 +6,7 @@
 #include <string>
 
 #include "aws/access.hpp"
-#include "support/json.hpp"
+#include "base/json.hpp"
 
 namespace tailrace::aws::sources {
 

@@ -11,9 +11,9 @@
 #include <openssl/rand.h>
 #include <openssl/x509.h>
 
-#include "support/bytes.hpp"
-#include "support/json.hpp"
-#include "support/text.hpp"
+#include "base/bytes.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws::sources {

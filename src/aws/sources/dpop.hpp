@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/time.hpp"
+#include "base/time.hpp"
 
 namespace tailrace::aws::sources {
 

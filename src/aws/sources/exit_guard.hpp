@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/time.hpp"
+#include "base/time.hpp"
 
 namespace tailrace::aws::sources {
 

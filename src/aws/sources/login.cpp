@@ -8,8 +8,8 @@
 #include "aws/sources/dpop.hpp"
 #include "aws/sources/requests.hpp"
 #include "aws/sources/shared_fetch.hpp"
-#include "support/bytes.hpp"
-#include "support/environment.hpp"
+#include "base/bytes.hpp"
+#include "base/environment.hpp"
 
 namespace tailrace::aws::sources {
 namespace {

@@ -10,9 +10,9 @@
 #include "aws/sources/documents.hpp"
 #include "aws/sources/requests.hpp"
 #include "aws/sources/shared_fetch.hpp"
-#include "support/environment.hpp"
-#include "support/secrets.hpp"
-#include "support/text.hpp"
+#include "base/environment.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::aws::sources {
 namespace {

@@ -9,7 +9,7 @@
 #include "aws/sources/cache_file.hpp"
 #include "aws/sources/documents.hpp"
 #include "aws/sources/terminal.hpp"
-#include "support/text.hpp"
+#include "base/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws::sources {

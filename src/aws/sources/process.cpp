@@ -6,7 +6,7 @@
 #include "aws/sources/program.hpp"
 #include "aws/sources/shared_fetch.hpp"
 #include "aws/sources/terminal.hpp"
-#include "support/text.hpp"
+#include "base/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws::sources {

@@ -14,7 +14,7 @@
 #include "aws/sources/descriptor.hpp"
 #include "aws/sources/exit_guard.hpp"
 #include "aws/sources/terminal.hpp"
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::aws::sources {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "support/time.hpp"
+#include "base/time.hpp"
 
 namespace tailrace::aws::sources {
 

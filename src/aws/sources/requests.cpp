@@ -5,11 +5,11 @@
 #include <fmt/format.h>
 
 #include "aws/sources/exit_guard.hpp"
-#include "runtime/event_loop.hpp"
-#include "runtime/http_transfer.hpp"
-#include "runtime/task_group.hpp"
-#include "runtime/trust.hpp"
-#include "support/secrets.hpp"
+#include "base/runtime/event_loop.hpp"
+#include "base/runtime/http_transfer.hpp"
+#include "base/runtime/task_group.hpp"
+#include "base/runtime/trust.hpp"
+#include "base/secrets.hpp"
 
 namespace tailrace::aws::sources {
 namespace {
@@ -75,7 +75,7 @@ HttpResponse fetch_without_proxy(HttpRequest request, const std::string& ca_bund
   HttpTransfer transfer(std::move(request), ca_bundle.empty() ? system_ca_bundle() : ca_bundle);
   curl_easy_setopt(transfer.handle(), CURLOPT_PROXY, "");
   const std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi(curl_multi_init(), curl_multi_cleanup);
-  const Pending detach([&] { curl_multi_remove_handle(multi.get(), transfer.handle()); });
+  const ScopeGuard detach([&] { curl_multi_remove_handle(multi.get(), transfer.handle()); });
   CURLMcode state = curl_multi_add_handle(multi.get(), transfer.handle());
   while (state == CURLM_OK) {
     int count = 0;

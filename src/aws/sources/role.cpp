@@ -7,8 +7,8 @@
 #include "aws/sources/mfa.hpp"
 #include "aws/sources/requests.hpp"
 #include "aws/sources/shared_fetch.hpp"
-#include "runtime/url.hpp"
-#include "support/text.hpp"
+#include "base/runtime/url.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::aws::sources {
 namespace {

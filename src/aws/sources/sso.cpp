@@ -9,7 +9,7 @@
 #include "aws/sources/documents.hpp"
 #include "aws/sources/requests.hpp"
 #include "aws/sources/shared_fetch.hpp"
-#include "runtime/url.hpp"
+#include "base/runtime/url.hpp"
 
 namespace tailrace::aws::sources {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "aws/sources/descriptor.hpp"
 #include "aws/sources/exit_guard.hpp"
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::aws::sources {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "support/time.hpp"
+#include "base/time.hpp"
 
 namespace tailrace::aws::sources {
 

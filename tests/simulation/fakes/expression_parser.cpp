@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "simulation/world/service.hpp"
-#include "support/text.hpp"
 
 namespace tailrace::simulation {
 namespace {

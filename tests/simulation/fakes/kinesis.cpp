@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "support/bytes.hpp"
-#include "support/text.hpp"
+#include "base/bytes.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::simulation {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
+#include "base/bytes.hpp"
+#include "base/text.hpp"
 #include "simulation/world/service.hpp"
-#include "support/bytes.hpp"
-#include "support/text.hpp"
 
 namespace tailrace::simulation {
 namespace {

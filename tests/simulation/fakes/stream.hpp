@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "support/time.hpp"
+#include "base/time.hpp"
 
 namespace tailrace::simulation {
 

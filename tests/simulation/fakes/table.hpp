@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/time.hpp"
 #include "simulation/fakes/attribute.hpp"
-#include "support/time.hpp"
 
 namespace tailrace::simulation {
 

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "support/bytes.hpp"
-#include "support/text.hpp"
+#include "base/bytes.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::simulation {
 namespace {

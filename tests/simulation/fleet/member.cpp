@@ -27,7 +27,7 @@ class Member::Handler final : public consumer::ShardHandler {
       ledger_.violated(
           fmt::format("{} was given a batch of shard {}, which it has paused", reading_->worker, reading_->shard));
     const Ledger::Span span = ledger_.delivered(*reading_, batch.records());
-    std::unique_ptr<Pending> held = hold(batch);
+    std::unique_ptr<ScopeGuard> held = hold(batch);
     if (const Result<> result = co_await attempt(work()); !result) {
       if (!batch.empty()) reading_->next = span.begin;
       throw result.error();
@@ -81,19 +81,19 @@ class Member::Handler final : public consumer::ShardHandler {
     co_await attempt(progress_.checkpoint());
   }
 
-  std::unique_ptr<Pending> hold(const Batch& batch) {
+  std::unique_ptr<ScopeGuard> hold(const Batch& batch) {
     size_t bytes = 0;
     for (const Record& record : batch) bytes += record.data().size();
     member_.bytes_with_handlers_ += bytes;
     member_.check_memory();
-    return std::make_unique<Pending>([&member = member_, bytes] { member.bytes_with_handlers_ -= bytes; });
+    return std::make_unique<ScopeGuard>([&member = member_, bytes] { member.bytes_with_handlers_ -= bytes; });
   }
 
   static Task<> finish_later(Member& member, std::shared_ptr<Ledger::Reading> reading, Ledger::Span span, Batch batch,
-                             Ack ack, std::unique_ptr<Pending> held) {
+                             Ack ack, std::unique_ptr<ScopeGuard> held) {
     // Parameters would live until the task is reaped.
     const Batch records = std::move(batch);
-    const std::unique_ptr<Pending> counted = std::move(held);
+    const std::unique_ptr<ScopeGuard> counted = std::move(held);
     Ack acknowledgement = std::move(ack);
     const Habits& habits = member.around_.habits;
     co_await member.process.sleep(member.random_.between({}, habits.longest_deferral));
@@ -118,7 +118,7 @@ Member::Member(const Surroundings& surroundings, consumer::WorkerConfig config)
       around_(surroundings),
       random_(process.random()),
       memory_(std::make_shared<consumer::MemoryBudget>(surroundings.memory_budget)),
-      board_(config.board),
+      published_(config.published),
       next_key_(random_.next()),
       deferred_(process) {
   config.kinesis = config.dynamodb = {.region = "us-east-1", .credentials = [this] { return credentials(); }};

@@ -49,7 +49,7 @@ class Member {
   /// Pauses one shard, or the whole worker, as an application would.
   void pause_reading(std::optional<size_t> shard, Duration length);
   bool is_paused(size_t shard) const { return paused_.contains(std::nullopt) || paused_.contains(shard); }
-  Snapshot snapshot() const { return board_->read(process.now()); }
+  Snapshot snapshot() const { return published_->read(process.now()); }
 
   Process process;
   /// The shards that it has handlers for.
@@ -72,7 +72,7 @@ class Member {
   Surroundings around_;
   Random random_;
   std::shared_ptr<consumer::MemoryBudget> memory_;
-  std::shared_ptr<consumer::Board> board_;
+  std::shared_ptr<consumer::PublishedSnapshot> published_;
   std::multiset<std::optional<size_t>> paused_;
   size_t bytes_with_handlers_ = 0;
   uint64_t key_ = 0;

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "simulation/fleet/fleet.hpp"
-#include "support/text.hpp"
 
 namespace tailrace::simulation {
 namespace {

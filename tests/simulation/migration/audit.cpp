@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::simulation {
 namespace {

@@ -16,7 +16,7 @@ bool is_step(const Call& call) {
          call.request.body.contains("Migration3.");
 }
 
-Task<> carry_out(const Deployment::Planner& plan, metadata::Tables& tables) {
+Task<> carry_out(const Deployment::Planner& plan, fleet::Tables& tables) {
   const migration::Plan planned = co_await plan(tables);
   for (const migration::Plan::Change& change : planned.changes) co_await change.make();
 }
@@ -92,9 +92,9 @@ void Deployment::operate(const Planner& plan) {
     aws::Client client(process,
                        {.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }},
                        aws::dynamodb);
-    metadata::Tables tables(client, Fleet::table_name, fleet.settings);
+    fleet::Tables tables(client, Fleet::table_name, fleet.settings);
     std::optional<Result<>> outcome;
-    const Pending end_first([&process] { process.crash(); });
+    const ScopeGuard end_first([&process] { process.crash(); });
     process.spawn(keep_outcome(carry_out(plan, tables), outcome));
     fleet.cloud.world.run_until([&] { return outcome || process.crashed(); }, patience_);
     return outcome && outcome->has_value();

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "migration/operations.hpp"
+#include "admin/migration/operations.hpp"
 #include "simulation/migration/audit.hpp"
 
 namespace tailrace::simulation {
@@ -22,7 +22,7 @@ struct Mishap {
 /// Any method that lets time pass may throw a Violation.
 class Deployment {
  public:
-  using Planner = std::function<Task<migration::Plan>(metadata::Tables&)>;
+  using Planner = std::function<Task<migration::Plan>(fleet::Tables&)>;
 
   /// Every interval but the bakes is stretched to a small multiple of `pace`.
   Deployment(Duration pace, std::optional<Mishap> mishap);

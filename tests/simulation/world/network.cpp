@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/text.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::simulation {
 namespace {
@@ -66,7 +66,7 @@ Duration Network::latency(const Exchange& exchange) {
   return random_.between(least_latency, most_latency + extra);
 }
 
-Pending Network::send(std::string caller, const World::Gate& gate, HttpRequest request, HttpCallback callback) {
+CancelHandle Network::send(std::string caller, const World::Gate& gate, HttpRequest request, HttpCallback callback) {
   const Duration timeout = request.timeout;
   const auto exchange = std::make_shared<Exchange>(std::move(caller), &gate, std::move(request), std::move(callback),
                                                    world_.now() + timeout);
@@ -87,7 +87,7 @@ Pending Network::send(std::string caller, const World::Gate& gate, HttpRequest r
     if (journey >= timeout) time_out(exchange);
     world_.after(journey, [this, exchange] { arrive(exchange); });
   }
-  return Pending([exchange] {
+  return CancelHandle([exchange] {
     exchange->callback = nullptr;
     exchange->request.admit = nullptr;
   });

@@ -45,7 +45,7 @@ class Network {
 
   /// Requests whose X-Amz-Target begins with `name` and an underscore go to `service`.
   void mount(std::string name, Service& service) { services_[std::move(name)] = &service; }
-  Pending send(std::string caller, const World::Gate& gate, HttpRequest request, HttpCallback callback);
+  CancelHandle send(std::string caller, const World::Gate& gate, HttpRequest request, HttpCallback callback);
 
   /// How many requests of this operation have been sent.
   size_t sent(std::string_view operation) const;

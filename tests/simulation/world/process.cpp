@@ -52,7 +52,7 @@ void Process::drive(Task<> task, Duration limit) {
   bool ended = false;
   std::exception_ptr failure;
   Task<> watched = note_end(std::move(task), ended, failure);
-  const Pending start = call_at(now(), [&watched] { watched.start(); });
+  const CancelHandle start = call_at(now(), [&watched] { watched.start(); });
   if (!world_.run_until([&ended] { return ended; }, limit)) throw std::logic_error("the task did not end in time");
   if (failure) std::rethrow_exception(failure);
 }
@@ -70,17 +70,21 @@ WallTime Process::wall_time() const {
 std::optional<std::string> Process::read_file(const std::string& path) { return look_up(files, path); }
 std::optional<std::string> Process::environment(const std::string& name) const { return look_up(variables, name); }
 
-Pending Process::call_at(Instant time, Callback callback) {
+CancelHandle Process::call_at(Instant time, Callback callback) {
   return world_.withdrawable_after(std::max(time, now()) - now(), std::move(callback), &gate_);
 }
 
-Pending Process::start_request(HttpRequest request, HttpCallback callback) {
+CancelHandle Process::start_request(HttpRequest request, HttpCallback callback) {
   if (crashed()) return {};
   return network_.send(name_, gate_, std::move(request), std::move(callback));
 }
 
-Pending Process::start_work(Pool pool, Callback work, Callback done) {
-  const auto next_step = std::make_shared<Pending>();
+Connector Process::connector(SocketAddress /*address*/) {
+  return []() -> Task<std::unique_ptr<Socket>> { throw Error(Errc::unavailable, "Connection refused"); };
+}
+
+CancelHandle Process::start_work(Pool pool, Callback work, Callback done) {
+  const auto next_step = std::make_shared<CancelHandle>();
   auto begin = [this, step = std::weak_ptr(next_step), job = std::move(work), report = std::move(done)]() mutable {
     std::exchange(job, nullptr)();
     if (const auto wanted = step.lock()) *wanted = call_at(now() + random_.between({}, work_delay), std::move(report));
@@ -89,7 +93,7 @@ Pending Process::start_work(Pool pool, Callback work, Callback done) {
                           : pool == Pool::blocking_io ? blocking_io_time
                                                       : Duration{};
   *next_step = call_at(now() + queued + random_.between({}, work_delay), std::move(begin));
-  return Pending([next_step] { *next_step = {}; });
+  return CancelHandle([next_step] { *next_step = {}; });
 }
 
 }  // namespace tailrace::simulation

@@ -49,9 +49,10 @@ class Process final : public Runtime {
   std::optional<std::string> read_file(const std::string& path) override;
   std::optional<std::string> environment(const std::string& name) const override;
   std::shared_ptr<Mailbox> mailbox() override { return mailbox_; }
-  Pending call_at(Instant time, Callback callback) override;
-  Pending start_request(HttpRequest request, HttpCallback callback) override;
-  Pending start_work(Pool pool, Callback work, Callback done) override;
+  CancelHandle call_at(Instant time, Callback callback) override;
+  CancelHandle start_request(HttpRequest request, HttpCallback callback) override;
+  CancelHandle start_work(Pool pool, Callback work, Callback done) override;
+  Connector connector(SocketAddress address) override;
 
  private:
   struct Inbox;

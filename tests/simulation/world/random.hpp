@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <iterator>
 
-#include "support/time.hpp"
+#include "base/time.hpp"
 
 namespace tailrace::simulation {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "support/json.hpp"
+#include "base/json.hpp"
 
 namespace tailrace::simulation {
 

@@ -34,9 +34,9 @@ size_t World::add(Duration delay, Callback callback, const Gate* gate) {
 
 void World::after(Duration delay, Callback callback, const Gate* gate) { add(delay, std::move(callback), gate); }
 
-Pending World::withdrawable_after(Duration delay, Callback callback, const Gate* gate) {
+CancelHandle World::withdrawable_after(Duration delay, Callback callback, const Gate* gate) {
   const size_t slot = add(delay, std::move(callback), gate);
-  return Pending([this, slot, id = slots_[slot].id] {
+  return CancelHandle([this, slot, id = slots_[slot].id] {
     if (slots_[slot].id != id) return;
     const Callback dropped = std::exchange(slots_[slot].callback, nullptr);
   });

@@ -5,7 +5,7 @@
 #include <queue>
 #include <vector>
 
-#include "runtime/runtime.hpp"
+#include "base/runtime/runtime.hpp"
 #include "simulation/world/random.hpp"
 
 namespace tailrace::simulation {
@@ -36,7 +36,7 @@ class World {
 
   /// Events due at one time run in the order in which they were added.
   void after(Duration delay, Callback callback, const Gate* gate = nullptr);
-  Pending withdrawable_after(Duration delay, Callback callback, const Gate* gate = nullptr);
+  CancelHandle withdrawable_after(Duration delay, Callback callback, const Gate* gate = nullptr);
 
   void run_for(Duration duration);
   /// Returns whether `done()`, which is asked after every event, came true within `limit`.

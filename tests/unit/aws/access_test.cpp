@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "support/secrets.hpp"
+#include "base/secrets.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws {

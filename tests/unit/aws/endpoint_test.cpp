@@ -1,4 +1,4 @@
-// tests/system/test_endpoints.py compares many more URLs with botocore's.
+// tests/system/aws/test_endpoints.py compares many more URLs with botocore's.
 #include "aws/endpoint.hpp"
 
 #include <gmock/gmock.h>

@@ -1,6 +1,6 @@
 // Nothing is ended, deleted or skipped on the word of one reply.
 
-#include "kinesis/aggregate.hpp"
+#include "aws/kinesis/aggregate.hpp"
 #include "unit/consumer/one_stream.hpp"
 
 namespace tailrace::consumer {
@@ -161,7 +161,7 @@ TEST_P(AutoStream, HasEveryAggregateDeliveredCountedAndLoggedOnceAShard) {
   EXPECT_EQ(delivered["a"].size(), 50);
   EXPECT_EQ(delivered["b"].size(), 50);
   EXPECT_THAT(delivered[""], ElementsAre("without a key"));
-  EXPECT_EQ(config.board->counters.aggregates_misrouted, misrouted);
+  EXPECT_EQ(config.published->counters.aggregates_misrouted, misrouted);
   EXPECT_THAT(log, Contains(HasSubstr("holds aggregates with keys of other shards")).Times(2));
 }
 

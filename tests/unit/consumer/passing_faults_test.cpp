@@ -29,8 +29,8 @@ class PassingFaults : public OneStream {
       return matches && cloud.world.now() < until ? fault : Fault::none;
     };
   }
-  std::string why_not_ready() const { return config.board->read(process.now()).why_not_ready; }
-  uint64_t leases_lost() const { return config.board->read(process.now()).fleet->leases_lost; }
+  std::string why_not_ready() const { return config.published->read(process.now()).why_not_ready; }
+  uint64_t leases_lost() const { return config.published->read(process.now()).fleet->leases_lost; }
   void use_credentials(const aws::CredentialSource& source) {
     config.kinesis.credentials = config.dynamodb.credentials = source;
   }

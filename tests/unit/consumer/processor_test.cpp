@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "consumer/pooled_handler.hpp"
+#include "consumer/delivery/pooled_handler.hpp"
 #include "unit/consumer/collecting_worker.hpp"
 
 namespace tailrace::consumer {
@@ -55,7 +55,7 @@ TEST_F(Library, SkipsOnlyTheBadRecordIfAskedTo) {
   config.settings.on_handler_failure = FailureAction::skip;
   start({"a", "bad", "b"});
   EXPECT_THAT(calls, ElementsAre("a", "b"));
-  EXPECT_EQ(config.board->counters.records_skipped, 1);
+  EXPECT_EQ(config.published->counters.records_skipped, 1);
 }
 
 TEST_F(Library, StopsAfterTheLastAttemptWithNothingCheckpointed) {
@@ -74,7 +74,7 @@ TEST_F(Library, BeginsNoBatchThatWaitedForAThreadUntilTheLeaseWasLost) {
   };
   cloud.world.run_for(2min);
   EXPECT_THAT(calls, ElementsAre("a", "lost"));
-  EXPECT_EQ(config.board->counters.handler_failures, 0);
+  EXPECT_EQ(config.published->counters.handler_failures, 0);
 }
 
 TEST_F(Library, FinishesNoShardThatExplicitCheckpointsDoNotCover) {

@@ -1,11 +1,11 @@
-#include "consumer/progress.hpp"
+#include "consumer/delivery/progress.hpp"
 
 #include <gtest/gtest.h>
 
-#include "consumer/memory_budget.hpp"
-#include "runtime/turns.hpp"
+#include "base/runtime/semaphore.hpp"
+#include "consumer/delivery/memory_budget.hpp"
+#include "consumer/testing/tenure_in_memory.hpp"
 #include "simulation/cloud.hpp"
-#include "testing/tenure_in_memory.hpp"
 
 namespace tailrace::consumer {
 namespace {
@@ -78,17 +78,17 @@ TEST(MemoryBudget, AShardAmongHundredsStillGetsEnoughForARequest) {
   EXPECT_EQ(accounts.front().room(), size_t{2} << 20);
 }
 
-TEST(Turns, GoInOrderAndSurviveCancelledWaiters) {
+TEST(Semaphore, GoInOrderAndSurviveCancelledWaiters) {
   simulation::Cloud cloud;
   simulation::Process process = cloud.process();
-  Turns turns(process, 1);
+  Semaphore turns(process, 1);
   std::string served;
   const auto use = [&](char name) -> Task<> {
-    const Pending turn = co_await turns.take();
+    const Semaphore::Permit turn = co_await turns.acquire();
     served += name;
     co_await process.sleep(1s);
   };
-  Pending first = process.run(turns.take());
+  Semaphore::Permit first = process.run(turns.acquire());
   TaskGroup about_to_be_served(process);
   TaskGroup still_waiting(process);
   TaskGroup patient(process);

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "consumer/checkpoint_clock.hpp"
+#include "consumer/monitoring/checkpoint_clock.hpp"
 #include "unit/consumer/collecting_worker.hpp"
 
 namespace tailrace::consumer {
@@ -29,22 +29,22 @@ TEST(CheckpointClock, NeverPutsACheckpointLaterThanItIs) {
   EXPECT_EQ(clock.time_of(Position("5000")), from_epoch_millis(9000));
 }
 
-TEST(Board, ShowsAWorkerThatHangsAsDeadAndFallingBehind) {
-  Board board;
+TEST(PublishedSnapshot, ShowsAWorkerThatHangsAsDeadAndFallingBehind) {
+  PublishedSnapshot published;
   const Instant start{};
-  EXPECT_TRUE(board.read(start + 1h).live());
-  EXPECT_FALSE(board.read(start).ready());
+  EXPECT_TRUE(published.read(start + 1h).live());
+  EXPECT_FALSE(published.read(start).ready());
 
-  board.post({.phase = Snapshot::Phase::running, .shards = {{.fetch_lag = 1s, .checkpoint_lag = 4s}}}, start);
-  EXPECT_TRUE(board.read(start + 30s).live());
-  const Snapshot late = board.read(start + 31s);
+  published.post({.phase = Snapshot::Phase::running, .shards = {{.fetch_lag = 1s, .checkpoint_lag = 4s}}}, start);
+  EXPECT_TRUE(published.read(start + 30s).live());
+  const Snapshot late = published.read(start + 31s);
   EXPECT_EQ(late.why_not_live, "the thread that keeps the leases has been blocked for 31 s");
   EXPECT_FALSE(late.ready());
   EXPECT_EQ(late.shards[0].fetch_lag, 32s);
   EXPECT_EQ(late.shards[0].checkpoint_lag, 35s);
 
-  board.post({.phase = Snapshot::Phase::stopped}, start);
-  EXPECT_TRUE(board.read(start + 1h).live());
+  published.post({.phase = Snapshot::Phase::stopped}, start);
+  EXPECT_TRUE(published.read(start + 1h).live());
 }
 
 TEST(Prometheus, KeepsOtherPeoplesTextInItsPlace) {
@@ -77,7 +77,7 @@ TEST(Snapshot, HasTheApplicationsMetricsUnlessTheirSourceThrows) {
   const CollectingWorker running(cloud, config, delivered);
   const auto page_after = [&](Duration time) {
     cloud.world.run_for(time);
-    return to_prometheus(config.board->read(running.process.now()));
+    return to_prometheus(config.published->read(running.process.now()));
   };
   EXPECT_THAT(page_after(10s), HasSubstr("# TYPE rows_total counter\nrows_total 7\n"));
   broken = true;
@@ -100,7 +100,7 @@ TEST(Pause, NamesAShardOfOneOfManyStreamsFromBeforeTheStart) {
   cloud.world.run_for(10min);
   EXPECT_THAT(delivered, ElementsAre(testing::Key("refunds")));
 
-  const ShardSnapshot refunds = config.board->read(running.process.now()).shards.at(1);
+  const ShardSnapshot refunds = config.published->read(running.process.now()).shards.at(1);
   running.worker.set_pauses({.shards = {{refunds.stream_id, refunds.shard_id}}});
   cloud.kinesis.put("refunds", "refunds", "later");
   cloud.world.run_for(10s);

@@ -1,0 +1,23 @@
+# A script. It fails if one of FILES includes a header from a folder under ROOT that is not one of ALLOWED, and
+# otherwise touches STAMP. Headers elsewhere, such as the public ones, are open to all.
+cmake_minimum_required(VERSION 3.29)
+
+set(pattern "^[ \t]*#[ \t]*include[ \t]*[\"<]([^\">]+)[\">].*")
+foreach(file IN LISTS FILES)
+  cmake_path(GET file PARENT_PATH beside)
+  file(STRINGS ${file} includes REGEX "${pattern}")
+  list(TRANSFORM includes REPLACE "${pattern}" "\\1")
+  foreach(include IN LISTS includes)
+    foreach(header ${ROOT}/${include} ${beside}/${include})
+      if(NOT EXISTS ${header} OR IS_DIRECTORY ${header})
+        continue()
+      endif()
+      file(RELATIVE_PATH folder ${ROOT} ${header})
+      cmake_path(GET folder PARENT_PATH folder)
+      if(NOT folder IN_LIST ALLOWED)
+        message(FATAL_ERROR "${file} may not include ${include}: its layer does not stand on ${folder}")
+      endif()
+    endforeach()
+  endforeach()
+endforeach()
+file(TOUCH ${STAMP})

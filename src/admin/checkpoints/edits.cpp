@@ -1,0 +1,68 @@
+#include "admin/checkpoints/edits.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "base/runtime/task_group.hpp"
+
+namespace tailrace::checkpoints {
+namespace {
+
+using fleet::Lease;
+
+constexpr size_t concurrent_writes = 8;
+
+/// In this order, an interruption leaves no gap in the lineage. Java would never create the missing child of a
+/// finished lease.
+enum class Round { unfinished, finished, deletions };
+
+Round round_of(const Edit& edit) {
+  if (!edit.after) return Round::deletions;
+  return edit.after->finished() ? Round::finished : Round::unfinished;
+}
+
+bool is_as_wanted(const Lease* stored, const std::optional<Lease>& wanted) {
+  if (stored == nullptr || !wanted) return stored == nullptr && !wanted;
+  return stored->checkpoint == wanted->checkpoint && stored->prepared == wanted->prepared &&
+         (stored->started() || stored->start_at == wanted->start_at);
+}
+
+Task<> make(fleet::LeaseStore& store, const Edit& edit) {
+  Task<bool> write = !edit.before  ? store.create(*edit.after)
+                     : !edit.after ? store.delete_if_silent(*edit.before)
+                                   : store.reposition(*edit.before, *edit.after);
+  if (co_await write) co_return;
+  // We may have lost to ourselves, when a write landed but its reply did not.
+  const std::optional<Lease> stored = co_await store.get(edit.key());
+  if (is_as_wanted(stored ? &*stored : nullptr, edit.after) && (!stored || stored->owner.empty())) co_return;
+  throw Error(Errc::conflict, fmt::format("someone else has just changed the lease of {}", edit.key()),
+              "stop every worker");
+}
+
+}  // namespace
+
+void add_edit(std::vector<Edit>& edits, const Lease* stored, std::optional<Lease> wanted, std::string note) {
+  if (is_as_wanted(stored, wanted)) return;
+  edits.push_back({stored != nullptr ? std::optional(*stored) : std::nullopt, std::move(wanted), std::move(note)});
+}
+
+Task<> apply_edits(fleet::Tables& tables, const fleet::TableContents& table, std::span<const Edit> edits) {
+  if (table.stamp.start_at) co_await tables.version_home(table).forget_start();
+  std::set<std::string> streams;
+  for (const Edit& edit : edits) {
+    if (const std::string id = fleet::stream_id_in(edit.key()); table.stamp.stream_starts.contains(id))
+      streams.insert(id);
+  }
+  co_await tables.version_home(table).forget_stream_starts(std::vector(streams.begin(), streams.end()));
+  Runtime& runtime = tables.client().runtime();
+  for (const Round round : {Round::unfinished, Round::finished, Round::deletions}) {
+    std::vector<Edit> due;
+    std::ranges::copy_if(edits, std::back_inserter(due), [round](const Edit& edit) { return round_of(edit) == round; });
+    co_await for_each_concurrently(runtime, due, concurrent_writes,
+                                   [&tables](const Edit& edit) { return make(tables.leases(), edit); });
+  }
+}
+
+}  // namespace tailrace::checkpoints

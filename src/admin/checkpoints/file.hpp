@@ -1,0 +1,24 @@
+#pragma once
+
+#include "admin/status/streams.hpp"
+
+namespace tailrace::checkpoints {
+
+inline constexpr size_t max_file_bytes = size_t{64} << 20;
+
+/// An export or a backup. docs/operations.md describes the stored form.
+struct CheckpointFile {
+  /// A single stream's name or ARN, if it is known.
+  std::string stream{};
+  /// In order of key, and without owners or counters.
+  std::vector<fleet::Lease> leases{};
+};
+
+/// The text of a file with the leases of these streams, one a line.
+std::string export_checkpoints(const fleet::TableContents& table, std::span<const inspection::StreamRef> streams,
+                               std::string_view application, WallTime now);
+
+/// There is at least one lease. Throws `Errc::invalid_argument`, with a message that names the file as `name` does.
+CheckpointFile read_checkpoints(std::string_view text, std::string_view name);
+
+}  // namespace tailrace::checkpoints

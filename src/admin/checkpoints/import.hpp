@@ -1,0 +1,19 @@
+#pragma once
+
+#include "admin/checkpoints/edits.hpp"
+#include "admin/checkpoints/file.hpp"
+#include "admin/status/streams.hpp"
+
+namespace tailrace::checkpoints {
+
+/// The streams that the file has leases of, or only those that `wanted` means.
+/// Throws `Errc::invalid_argument` if the table is for another stream, or in the other format.
+std::vector<inspection::StreamRef> streams_to_import(const CheckpointFile& file, const fleet::TableContents& table,
+                                                     const std::string& wanted, std::string_view region);
+
+/// The edits after which the file's leases, and no others, cover their hash keys. It has Kinesis confirm each
+/// checkpoint if the stream is known, and only reads.
+Task<std::vector<Edit>> plan_import(aws::Client& kinesis, const fleet::TableContents& table, const CheckpointFile& file,
+                                    std::span<const inspection::StreamRef> streams);
+
+}  // namespace tailrace::checkpoints

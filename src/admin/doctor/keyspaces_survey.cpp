@@ -1,0 +1,78 @@
+#include "admin/doctor/keyspaces_survey.hpp"
+
+#include <algorithm>
+
+#include "admin/doctor/services.hpp"
+#include "aws/cql/composite.hpp"
+#include "base/json.hpp"
+#include "tables/sinks/keyspaces_session.hpp"
+#include "tables/sinks/keyspaces_sharding.hpp"
+
+namespace tailrace::doctor {
+namespace {
+
+template <class T>
+Task<Result<T>> ask_keyspaces(Runtime& runtime, const KeyspacesTable& table, Task<T> queries) {
+  std::optional<Result<T>> result = co_await within(runtime, answer_limit, std::move(queries));
+  if (result) co_return std::move(*result);
+  co_return std::unexpected(Error(
+      Errc::unavailable, fmt::format("{}:{} gave no answer within {} s", table.host, table.port, answer_limit.count()),
+      "check the host, the port, and whether it uses TLS"));
+}
+
+Task<> read_one_row(cql::Session& session, std::string table) {
+  co_await session.read_all(fmt::format("SELECT * FROM {} LIMIT 1", table), {});
+}
+
+/// The one cell that the query selects, as JSON. It is null if there is no such row or system table.
+Task<JsonDocument> read_property(cql::Session& session, std::string query, cql::Values key) {
+  const Result<cql::Rows> rows = co_await attempt(session.read_all(std::move(query), std::move(key)));
+  if (!rows && rows.error().service_code() != "Invalid") throw rows.error();
+  if (!rows || rows->size() == 0) co_return JsonDocument("null");
+  JsonWriter text;
+  cql::write_json(text, rows->columns[0].type, (*rows)[0][0]);
+  co_return JsonDocument(text.take());
+}
+
+Task<KeyspacesFacts> read_keyspaces_facts(cql::Session& session, const KeyspacesTable& table) {
+  const cql::LiveTable live = co_await cql::describe_table(session, table.keyspace, table.name);
+  const sinks::RecordedSharding recorded = co_await sinks::RecordedSharding::read(session, live);
+  KeyspacesFacts facts{.is_keyspaces = live.is_keyspaces, .records_write_shards = recorded.sharding().has_value()};
+  if (!live.is_keyspaces) co_return facts;
+
+  cql::Values key;
+  key.add(table.keyspace);
+  const JsonDocument replication = co_await read_property(
+      session, "SELECT replication FROM system_schema_mcs.keyspaces WHERE keyspace_name = ?", key);
+  // A multi-Region keyspace has a member for each region, beside the strategy's own.
+  for (const auto& [name, factor] : replication.root().members()) {
+    if (name.contains('-')) facts.regions.emplace_back(name);
+  }
+  if (facts.regions.size() < 2) facts.regions.clear();
+  key.add(table.name);
+  const JsonDocument properties = co_await read_property(
+      session, "SELECT custom_properties FROM system_schema_mcs.tables WHERE keyspace_name = ? AND table_name = ?",
+      key);
+  facts.kms_key_arn = properties["encryption_specification"]["kms_key_identifier"].text_or("");
+  co_return facts;
+}
+
+}  // namespace
+
+Task<KeyspacesSurvey> survey_keyspaces(EventLoop& loop, KeyspacesTable table, std::string region) {
+  const std::string host_region = table.aws.region.empty() ? sinks::region_in(table.host) : "";
+  KeyspacesSurvey survey{.region = host_region.empty() ? region : host_region};
+  cql::Session session(loop, sinks::session_options(loop, table));
+  survey.system_read = co_await ask_keyspaces(loop, table, read_one_row(session, "system_schema.tables"));
+  if (!survey.system_read && survey.system_read.error().code() != Errc::access_denied) {
+    survey.table_read = survey.system_read;
+    survey.facts = std::unexpected(survey.system_read.error());
+    co_return survey;
+  }
+  const std::string name = cql::quote_name(table.keyspace) + "." + cql::quote_name(table.name);
+  survey.table_read = co_await ask_keyspaces(loop, table, read_one_row(session, name));
+  survey.facts = co_await ask_keyspaces(loop, table, read_keyspaces_facts(session, table));
+  co_return survey;
+}
+
+}  // namespace tailrace::doctor

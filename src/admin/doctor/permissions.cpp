@@ -1,0 +1,310 @@
+#include "admin/doctor/permissions.hpp"
+
+#include <algorithm>
+
+#include "tables/items/parts.hpp"
+
+namespace tailrace::doctor {
+namespace {
+
+template <class T>
+bool counts_as_missing(const Result<T>& found, const Circumstances& now) {
+  return is_missing(found) || (!found && now.in_doubt);
+}
+
+bool always(const Circumstances&) { return true; }
+bool polls(const Circumstances& now) { return !now.job.uses_fan_out(); }
+bool finds_consumer_by_name(const Circumstances& now) {
+  return now.job.uses_fan_out() && now.job.settings.consumer_arn.empty();
+}
+bool registers_consumer(const Circumstances& now) {
+  const StreamSurvey& stream = *now.resource.stream;
+  if (!finds_consumer_by_name(now)) return false;
+  if (stream.consumer) return stream.consumer->status == "DELETING";
+  return stream.consumer_name.empty() || counts_as_missing(stream.consumer, now);
+}
+bool has_temporary_consumer(const Circumstances& now) {
+  return finds_consumer_by_name(now) && now.resource.stream->consumer_name.empty();
+}
+
+bool lacks_coordinator_table(const Circumstances& now) {
+  return counts_as_missing(now.survey.application->coordinator_table.facts, now);
+}
+
+bool searches_beside_fan_out(const Circumstances& now) {
+  if (!now.job.uses_fan_out() || !now.survey.application) return false;
+  const ApplicationSurvey& application = *now.survey.application;
+  if (now.job.starts_at_latest() || is_missing(application.lease_table.facts)) return now.job.starts_at_latest();
+  const Result<LeaseFacts>& leases = application.leases;
+  return leases ? leases->any_at_latest || (leases->count > 0 && leases->stamp.empty()) : now.in_doubt;
+}
+
+/// Null for the metrics table in phase 2, which is on its way out.
+const NewTable* settings_of_table(const Circumstances& now) {
+  const ApplicationSurvey& application = *now.survey.application;
+  const Settings& settings = now.job.settings;
+  if (now.resource.table == &application.lease_table) return &settings.lease_table;
+  if (now.resource.table == &application.coordinator_table) return &settings.coordinator_table;
+  return settings.migrate_to_single_table ? nullptr : &settings.metrics_table;
+}
+bool creates_table(const Circumstances& now) {
+  return settings_of_table(now) != nullptr && counts_as_missing(now.resource.table->facts, now);
+}
+bool tags_table(const Circumstances& now) { return creates_table(now) && !settings_of_table(now)->tags.empty(); }
+bool enables_recovery(const Circumstances& now) {
+  return settings_of_table(now) != nullptr && settings_of_table(now)->point_in_time_recovery;
+}
+bool adds_index(const Circumstances& now) {
+  const Result<TableFacts>& facts = now.resource.table->facts;
+  if (is_missing(facts)) return now.job.settings.version_config == VersionConfig::phase_1;
+  return facts ? facts->owner_index() == nullptr : now.in_doubt;
+}
+bool has_three_tables(const Circumstances& now) { return now.survey.application->layout == Layout::three; }
+bool is_in_phase_two(const Circumstances& now) {
+  return has_three_tables(now) && now.job.settings.migrate_to_single_table;
+}
+bool is_before_phase_two(const Circumstances& now) { return has_three_tables(now) && !is_in_phase_two(now); }
+bool has_migrated(const Circumstances& now) { return now.survey.application->layout == Layout::migrated; }
+
+bool may_key_by_position(const Circumstances& now) {
+  const Result<TableFacts>& facts = now.resource.table->facts;
+  if (!facts) return now.in_doubt;
+  const auto& sources = now.job.dynamodb_sink->keys;
+  const auto is_by_position = [&sources](const std::string& key) {
+    return !key.empty() && (!sources.contains(key) || sources.at(key) == "@position");
+  };
+  return is_by_position(facts->description.keys.partition_key) || is_by_position(facts->description.keys.sort_key);
+}
+bool may_store_parts(const Circumstances& now) {
+  const Result<TableFacts>& facts = now.resource.table->facts;
+  if (now.survey.sink_bucket) return true;
+  if (!facts) return now.in_doubt;
+  const std::string& sort_key = facts->description.keys.sort_key;
+  return !sort_key.empty() && facts->description.key_types.at(sort_key) != "N";
+}
+bool may_upload_in_parts(const Circumstances& now) {
+  return std::ranges::any_of(now.survey.streams, [&now](const StreamSurvey& stream) {
+    return stream.facts ? std::cmp_greater(stream.facts->max_record_kib * 1024, items::transfer_bytes) : now.in_doubt;
+  });
+}
+
+bool records_write_shards(const Circumstances& now) {
+  const Result<KeyspacesFacts>& facts = now.survey.keyspaces->facts;
+  return now.job.keyspaces_sink->sharding.shards > 0 && (facts ? !facts->records_write_shards : now.in_doubt);
+}
+
+PermissionGroup reading_rows() {
+  return {
+      "Reading a stream",
+      {{"Always", {"kinesis:DescribeStreamSummary", "kinesis:ListShards"}, on::stream, always},
+       {"Polling", {"kinesis:GetShardIterator", "kinesis:GetRecords"}, on::stream, polls},
+       {"The stream has a customer managed key", {"kms:Decrypt"}, on::stream_key, always},
+       {"Fan-out", {"kinesis:SubscribeToShard"}, on::consumer, always},
+       {"Fan-out, without `fanoutConfig.consumerArn`",
+        {"kinesis:DescribeStreamConsumer"},
+        on::consumer_by_name,
+        finds_consumer_by_name},
+       {"The same, until the consumer is registered",
+        {"kinesis:RegisterStreamConsumer"},
+        on::stream,
+        registers_consumer},
+       {"Fan-out by a plain reader, whose consumer is temporary",
+        {"kinesis:DeregisterStreamConsumer"},
+        on::consumer_by_name,
+        has_temporary_consumer},
+       {"", {"kinesis:ListStreamConsumers"}, on::stream, has_temporary_consumer},
+       {"Fan-out by an application that begins at `latest`, or takes over Java's table",
+        {"kinesis:GetShardIterator", "kinesis:GetRecords"},
+        on::stream,
+        searches_beside_fan_out}},
+      "With [many streams](many-streams.md), each needs these. So that a worker can register its consumer again after\n"
+      "someone removes it, leave `RegisterStreamConsumer` in. A plain reader lists the consumers to remove those that\n"
+      "crashed readers have left. An application does so only at the limit of consumers, and if it has a plain "
+      "reader's actions."};
+}
+
+PermissionGroup application_rows() {
+  return {
+      "An application",
+      {{"Always",
+        {"dynamodb:DescribeTable", "dynamodb:Scan", "dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:UpdateItem",
+         "dynamodb:DeleteItem"},
+        on::lease_table,
+        always},
+       {"", {"dynamodb:Query"}, on::owner_index, always},
+       {"", {"dynamodb:DescribeTable"}, on::old_tables, always},
+       {"`coordinatorStateTableName` names a table that does not exist",
+        {"dynamodb:DescribeTable"},
+        on::usual_coordinator_table,
+        lacks_coordinator_table},
+       {"A table does not exist yet", {"dynamodb:CreateTable"}, on::tables_in_use, creates_table},
+       {"The same, if its settings give it tags", {"dynamodb:TagResource"}, on::tables_in_use, tags_table},
+       {"A table's settings ask for point-in-time recovery",
+        {"dynamodb:UpdateContinuousBackups"},
+        on::tables_in_use,
+        enables_recovery},
+       {"The lease table lacks its index, as after KCL 2.x", {"dynamodb:UpdateTable"}, on::lease_table, adds_index},
+       {"Three tables",
+        {"dynamodb:Scan", "dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"},
+        on::coordinator_table,
+        has_three_tables},
+       {"", {"dynamodb:Scan", "dynamodb:DeleteItem"}, on::metrics_table, has_three_tables},
+       {"Three tables, before phase 2 of [their migration](migration.md)",
+        {"dynamodb:UpdateItem"},
+        on::metrics_table,
+        is_before_phase_two},
+       {"In phase 2", {"dynamodb:ConditionCheckItem"}, on::coordinator_table, is_in_phase_two},
+       {"After it, until `migrate cleanup`", {"dynamodb:GetItem"}, on::coordinator_table, has_migrated},
+       {"A table has a customer managed key", {"kms:Decrypt"}, on::table_keys, always},
+       {"`metricsLevel` is not `NONE`", {"cloudwatch:PutMetricData"}, on::metrics_namespace, always}},
+      "`DescribeTable` on the coordinator and metrics tables is needed even though they do not exist: that is how the\n"
+      "layout is told."};
+}
+
+PermissionGroup dynamodb_sink_rows() {
+  return {
+      "A DynamoDB sink",
+      {{"Always",
+        {"dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive", "dynamodb:GetItem", "dynamodb:PutItem"},
+        on::sink_table,
+        always},
+       {"A key is `@position`, or has no `--key`", {"dynamodb:BatchWriteItem"}, on::sink_table, may_key_by_position},
+       {"There is a bucket, or a String or Binary sort key", {"dynamodb:DeleteItem"}, on::sink_table, may_store_parts},
+       {"The table has a customer managed key", {"kms:Decrypt"}, on::sink_table_key, always},
+       {"`--bucket`", {"s3:PutObject", "s3:GetObject", "s3:DeleteObject"}, on::sink_objects, always},
+       {"The same, if the stream takes records over 8 MiB",
+        {"s3:AbortMultipartUpload"},
+        on::sink_objects,
+        may_upload_in_parts},
+       {"The bucket has a customer managed key", {"kms:GenerateDataKey", "kms:Decrypt"}, on::sink_bucket_key, always}},
+      "Some of these are used only when a large record is delivered again, so a first run can succeed without them."};
+}
+
+PermissionGroup keyspaces_sink_rows() {
+  return {"A Keyspaces sink",
+          {{"Always", {"cassandra:Select"}, on::system_keyspaces, always},
+           {"", {"cassandra:Select", "cassandra:Modify"}, on::keyspaces_table, always},
+           {"`--write-shards`, until the table records them",
+            {"cassandra:Alter", "cassandra:TagResource"},
+            on::keyspaces_table,
+            records_write_shards},
+           {"The keyspace is multi-Region",
+            {"cassandra:SelectMultiRegionResource", "cassandra:ModifyMultiRegionResource"},
+            on::keyspaces_replicas,
+            always},
+           {"The same, to record write shards",
+            {"cassandra:AlterMultiRegionResource", "cassandra:TagMultiRegionResource"},
+            on::keyspaces_replicas,
+            records_write_shards},
+           {"The table has a customer managed key", {"kms:Decrypt"}, on::keyspaces_key, always}},
+          "A reader of the table, such as `keys read`, needs only the `Select` actions and the key. Peers are never "
+          "listed, so\n"
+          "a VPC endpoint needs no `ec2:` permission. With `--username`, the policy goes to the IAM user whose "
+          "password it is."};
+}
+
+PermissionGroup dead_letter_rows() {
+  return {"Dead letters",
+          {{"`--dead-letters s3://BUCKET/PREFIX`", {"s3:PutObject"}, on::dead_letter_objects, always},
+           {"The bucket has a customer managed key", {"kms:GenerateDataKey"}, on::dead_letter_bucket_key, always}}};
+}
+
+PermissionGroup operating_rows() {
+  const Target lease_and_coordinator{"The lease and coordinator tables"};
+  return {
+      "Commands on an application",
+      {{"Each of them", {"dynamodb:DescribeTable"}, lease_and_coordinator},
+       {"", {"dynamodb:Scan"}, {"Each table that exists"}},
+       {"", {"dynamodb:GetItem"}, {"With three tables, the lease and coordinator tables"}},
+       {"`migrate`, `checkpoints reset` and `import`", {"dynamodb:DescribeTable"}, on::metrics_table},
+       {"", {"dynamodb:GetItem"}, on::lease_table},
+       {"`status`, `checkpoints reset` and `import`",
+        {"kinesis:DescribeStreamSummary", "kinesis:ListShards", "kinesis:GetShardIterator"},
+        on::stream},
+       {"`status` and `checkpoints reset`", {"kinesis:GetRecords"}, on::stream},
+       {"`checkpoints reset` and `import`, with `--yes`",
+        {"dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"},
+        on::lease_table},
+       {"", {"dynamodb:UpdateItem"}, {"The coordinator table, if there is one"}},
+       {"`checkpoints import` to a new table", {"dynamodb:CreateTable"}, on::lease_table},
+       {"", {"dynamodb:TagResource", "dynamodb:UpdateContinuousBackups"}, {"The same, as for a worker"}},
+       {"`migrate cleanup`", {"dynamodb:DeleteTable"}, on::old_tables},
+       {"`migrate rollback` and `roll-forward`", {"dynamodb:UpdateTable"}, {"The lease table, to delete its index"}},
+       {"",
+        {"dynamodb:ConditionCheckItem", "dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"},
+        {"Each table that exists"}}},
+      "`checkpoints export` needs only the first three rows. A command that reads records or items needs "
+      "`kms:Decrypt`\n"
+      "where a worker does."};
+}
+
+PermissionGroup stream_command_rows() {
+  return {"Commands on a stream",
+          {{"`produce`", {"kinesis:PutRecords"}, on::stream},
+           {"`produce`, under a customer managed key", {"kms:GenerateDataKey"}, on::stream_key},
+           {"`produce --aggregate`", {"kinesis:ListShards"}, on::stream},
+           {"`produce --create`", {"kinesis:CreateStream", "kinesis:DescribeStreamSummary"}, on::stream},
+           {"`consumers`", {"kinesis:DescribeStreamSummary"}, on::stream},
+           {"`consumers list` and `prune`", {"kinesis:ListStreamConsumers"}, on::stream},
+           {"`consumers prune --yes`", {"kinesis:ListShards"}, on::stream},
+           {"", {"kinesis:SubscribeToShard", "kinesis:DeregisterStreamConsumer"}, {"The temporary consumers"}},
+           {"`consumers remove`",
+            {"kinesis:DescribeStreamConsumer", "kinesis:DeregisterStreamConsumer"},
+            on::consumer_by_name},
+           {"`keys analyze --stream`",
+            {"kinesis:ListShards", "kinesis:GetShardIterator", "kinesis:GetRecords"},
+            on::stream}},
+          "For `produce` and `keys analyze`, `DescribeStreamSummary` is otherwise optional, and tells them of `AUTO` "
+          "mode."};
+}
+
+PermissionGroup item_rows() {
+  return {"Large items",
+          {{"`item`, and `ItemStore`",
+            {"dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive", "dynamodb:GetItem", "dynamodb:PutItem",
+             "dynamodb:UpdateItem", "dynamodb:DeleteItem"},
+            on::sink_table},
+           {"With a bucket",
+            {"s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"},
+            on::sink_objects},
+           {"", {"s3:ListBucket", "s3:ListBucketMultipartUploads"}, {"The bucket"}},
+           {"`item audit` and `item gc`", {"dynamodb:Scan"}, on::sink_table},
+           {"`item gc` with a bucket",
+            {"dynamodb:DescribeTable", "dynamodb:DescribeContinuousBackups",
+             "dynamodb:DescribeKinesisStreamingDestination"},
+            {"The table, in each replica's region"}},
+           {"", {"kinesis:DescribeStreamSummary"}, {"Each stream that those send their changes to"}},
+           {"", {"dynamodb:ListBackups", "backup:ListRecoveryPointsByResource"}, {"`*`, in those regions"}},
+           {"Its figures for space, which it can do without",
+            {"s3:GetBucketVersioning", "s3:ListBucketVersions"},
+            {"The bucket"}},
+           {"With a bucket, for a global table of version 2017.11.29",
+            {"dynamodb:DescribeGlobalTable"},
+            {"The global table"}},
+           {"`item gc`'s search for copies", {"dynamodb:ListTables"}, {"`*`"}},
+           {"", {"dynamodb:DescribeTable"}, {"Every table"}},
+           {"", {"dynamodb:GetItem"}, {"Those with the same keys"}},
+           {"", {"dynamodb:Scan"}, {"The same, if an item's key is too long for its object's metadata"}}},
+          "Customer managed keys need what they do for [a sink](#a-dynamodb-sink)."};
+}
+
+PermissionGroup role_rows() {
+  return {"Roles",
+          {{"A profile has `role_arn`, or the daemon's properties name a role", {"sts:AssumeRole"}, {"The role"}}},
+          "This one belongs to the identity that assumes the role, so it is not in the printed policy, which is for "
+          "the role\n"
+          "itself. The role's trust policy must name that identity too. A web identity, as on EKS, needs only a trust "
+          "policy\n"
+          "that allows `sts:AssumeRoleWithWebIdentity`."};
+}
+
+}  // namespace
+
+const std::vector<PermissionGroup>& permission_table() {
+  static const std::vector<PermissionGroup> table{reading_rows(),        application_rows(),    dynamodb_sink_rows(),
+                                                  keyspaces_sink_rows(), dead_letter_rows(),    role_rows(),
+                                                  operating_rows(),      stream_command_rows(), item_rows()};
+  return table;
+}
+
+}  // namespace tailrace::doctor

@@ -1,0 +1,163 @@
+#include "admin/doctor/policy.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "admin/doctor/permissions.hpp"
+#include "admin/doctor/problems.hpp"
+#include "base/json.hpp"
+
+namespace tailrace::doctor {
+namespace {
+
+/// White space does not count.
+constexpr size_t max_managed_policy_characters = 6'144;
+
+struct Statement {
+  std::vector<std::string> actions;
+  std::vector<std::string> arns;
+  std::string condition;
+};
+
+/// One for each resource, and then one for all those that have the same actions.
+std::vector<Statement> statements_of(const std::vector<Need>& needs) {
+  std::vector<Statement> by_resource;
+  for (const auto& [action, resource] : needs) {
+    auto same = std::ranges::find_if(by_resource, [&](const Statement& each) {
+      return each.arns == resource.arns && each.condition == resource.condition;
+    });
+    if (same == by_resource.end()) same = by_resource.insert(same, {{}, resource.arns, resource.condition});
+    same->actions.emplace_back(action);
+  }
+  std::vector<Statement> merged;
+  for (const Statement& statement : by_resource) {
+    const auto same = std::ranges::find_if(merged, [&](const Statement& each) {
+      return each.actions == statement.actions && each.condition == statement.condition;
+    });
+    if (same == merged.end()) {
+      merged.push_back(statement);
+    } else {
+      same->arns.append_range(statement.arns);
+    }
+  }
+  return merged;
+}
+
+std::string list_member(std::string_view name, const std::vector<std::string>& values) {
+  std::string text = fmt::format(",\n      \"{}\": [", name);
+  for (const std::string& value : values)
+    text += fmt::format("{}\n        {}", &value == values.data() ? "" : ",", JsonWriter().value(value).take());
+  return text + "\n      ]";
+}
+
+std::string document_of(const std::vector<Statement>& statements) {
+  std::string text = "{\n  \"Version\": \"2012-10-17\",\n  \"Statement\": [";
+  for (const Statement& statement : statements) {
+    text += fmt::format("{}\n    {{\n      \"Effect\": \"Allow\"", &statement == statements.data() ? "" : ",");
+    text += list_member("Action", statement.actions) + list_member("Resource", statement.arns);
+    if (!statement.condition.empty()) text += ",\n      \"Condition\": " + statement.condition;
+    text += "\n    }";
+  }
+  return text + "\n  ]\n}\n";
+}
+
+/// Gathers what had to be assumed, each with the short form of the reason.
+class Assumptions {
+ public:
+  template <class T>
+  void unless_found(const Result<T>& found, std::string_view what, std::string_view assumed) {
+    if (found) return;
+    const Error& error = found.error();
+    const std::string why = error.code() == Errc::not_found       ? "it does not exist"
+                            : error.code() == Errc::access_denied ? "access is denied"
+                                                                  : error.cause();
+    lines_.push_back(fmt::format("Assumed that {} {} ({}).", what, assumed, why));
+  }
+
+  void add_application(const Job& job, const ApplicationSurvey& application) {
+    for (const TableSurvey* table : application.tables_in_use()) {
+      if (is_unknown(table->facts))
+        unless_found(table->facts, fmt::format("table '{}'", table->name), "may need creating, and has no KMS key");
+    }
+    if (is_unknown(application.coordinator_table.facts)) {
+      unless_found(application.coordinator_table.facts, "the application",
+                   application.layout == Layout::three ? "has three tables" : "has one table, not three");
+    }
+    if (job.uses_fan_out() && application.lease_table.facts)
+      unless_found(application.leases, "its leases", "may be Java's");
+  }
+
+  std::vector<std::string> take() { return std::move(lines_); }
+
+ private:
+  std::vector<std::string> lines_;
+};
+
+std::vector<std::string> assumptions_of(const Job& job, const Survey& survey) {
+  Assumptions assumed;
+  for (const StreamSurvey& stream : survey.streams) {
+    assumed.unless_found(stream.facts, fmt::format("stream '{}'", stream.name), "has no customer managed KMS key");
+    if (stream.facts && !stream.consumer_name.empty() && job.settings.consumer_arn.empty() &&
+        is_unknown(stream.consumer))
+      assumed.unless_found(stream.consumer, fmt::format("the consumer '{}'", stream.consumer_name),
+                           "is not registered");
+  }
+  if (survey.application) assumed.add_application(job, *survey.application);
+  if (const std::optional<TableSurvey>& table = survey.sink_table)
+    assumed.unless_found(table->facts, fmt::format("table '{}'", table->name), "has a sort key and no KMS key");
+  for (const std::optional<BucketSurvey>* bucket : {&survey.sink_bucket, &survey.dead_letter_bucket}) {
+    if (*bucket)
+      assumed.unless_found((*bucket)->kms_key, fmt::format("bucket '{}'", (*bucket)->name),
+                           "has no customer managed KMS key");
+  }
+  if (survey.keyspaces)
+    assumed.unless_found(survey.keyspaces->facts, "the Keyspaces table", "is in one region, and has no KMS key");
+  return assumed.take();
+}
+
+}  // namespace
+
+std::vector<Need> needs_of(const Job& job, const Survey& survey, Doubtful doubtful) {
+  std::vector<Need> needs;
+  const auto add = [&needs](std::string_view action, const Resource& resource) {
+    const bool is_known = std::ranges::any_of(needs, [&](const Need& need) {
+      return need.action == action && need.resource.arns == resource.arns &&
+             need.resource.condition == resource.condition;
+    });
+    if (!is_known) needs.push_back({action, resource});
+  };
+  for (const PermissionGroup& group : permission_table()) {
+    for (const Permission& row : group.rows) {
+      if (row.applies == nullptr) continue;
+      for (const Resource& resource : row.target.find(job, survey)) {
+        if (!row.applies({job, survey, resource, doubtful == Doubtful::include})) continue;
+        for (const std::string_view action : row.actions) add(action, resource);
+      }
+    }
+  }
+  return needs;
+}
+
+Policy policy_for(const Job& job, const Survey& survey) {
+  Policy policy{document_of(statements_of(needs_of(job, survey, Doubtful::include))), assumptions_of(job, survey)};
+  if (!policy.remarks.empty()) policy.remarks.emplace_back("Once this policy is in force, a second run can see more.");
+  if (survey.identity.account.empty())
+    policy.remarks.emplace_back("The account is not known, so the ARNs have * for it. Put its 12 digits there.");
+  for (const StreamSurvey& stream : survey.streams) {
+    if (!survey.is_in_another_account(stream)) continue;
+    policy.remarks.push_back(
+        fmt::format("Stream '{}' belongs to account {}, whose resource policies must allow the same.", stream.name,
+                    stream.account));
+    for (const Error& obstacle : sharing_obstacles(job, stream))
+      policy.remarks.push_back(fmt::format("No policy is enough: {}.", obstacle.what()));
+  }
+  const auto characters = std::ranges::count_if(policy.document, [](char c) { return c != ' ' && c != '\n'; });
+  if (std::cmp_greater(characters, max_managed_policy_characters)) {
+    policy.remarks.push_back(fmt::format("It has {} characters, and a managed policy can have {}: split it in several.",
+                                         characters, max_managed_policy_characters));
+  }
+  return policy;
+}
+
+}  // namespace tailrace::doctor

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include "aws/client.hpp"
+#include "base/runtime/task_group.hpp"
+
+namespace tailrace::doctor {
+
+/// How long a person is kept waiting for any one answer.
+inline constexpr std::chrono::seconds answer_limit{8};
+
+/// What the task returns or throws, or nothing if it takes longer than the limit.
+template <class T>
+Task<std::optional<Result<T>>> within(Runtime& runtime, Duration limit, Task<T> task) {
+  std::optional<Result<T>> result;
+  const auto run = [&]() -> Task<> { result.emplace(co_await attempt(std::move(task))); };
+  co_await race(runtime, run(), runtime.sleep(limit));
+  co_return result;
+}
+
+/// Asks one service. Once it has proved unreachable, or has rejected the credentials, it is asked no more, so that a
+/// silent endpoint costs one wait and counts as one problem.
+class Inquirer {
+ public:
+  Inquirer(Runtime& runtime, const aws::Access& access, const aws::Service& service)
+      : name_(service.name), client_(runtime, access, service) {}
+
+  std::string_view name() const { return name_; }
+  aws::Client& client() { return client_; }
+  const std::optional<Error>& outage() const { return outage_; }
+  void give_up(const Error& why) {
+    if (!outage_) outage_ = why;
+  }
+
+  /// Whether every other call to the service would fail in the same way.
+  static bool is_outage(const Error& error);
+
+  /// `calls` must use this one's client.
+  template <class T>
+  Task<Result<T>> ask(Task<T> calls, std::chrono::seconds limit = answer_limit) {
+    if (outage_) co_return std::unexpected(*outage_);
+    std::optional<Result<T>> result = co_await within(client_.runtime(), limit, std::move(calls));
+    if (!result) result.emplace(std::unexpected(co_await silence(limit)));
+    if (!*result && is_outage(result->error())) give_up(result->error());
+    co_return std::move(*result);
+  }
+
+ private:
+  Task<Error> silence(std::chrono::seconds limit);
+
+  std::string_view name_;
+  aws::Client client_;
+  std::optional<Error> outage_;
+};
+
+struct Services {
+  Services(Runtime& runtime, const aws::Access& access)
+      : sts(runtime, access, aws::sts),
+        kinesis(runtime, access, aws::kinesis),
+        dynamodb(runtime, access, aws::dynamodb),
+        s3(runtime, access, aws::s3),
+        cloudwatch(runtime, access, aws::cloudwatch) {}
+
+  std::array<Inquirer*, 5> all() { return {&sts, &kinesis, &dynamodb, &s3, &cloudwatch}; }
+
+  Inquirer sts;
+  Inquirer kinesis;
+  Inquirer dynamodb;
+  Inquirer s3;
+  Inquirer cloudwatch;
+};
+
+}  // namespace tailrace::doctor

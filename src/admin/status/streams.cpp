@@ -1,0 +1,73 @@
+#include "admin/status/streams.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "fleet/admission.hpp"
+
+namespace tailrace::inspection {
+namespace {
+
+using fleet::StreamName;
+using fleet::TableContents;
+
+constexpr size_t most_streams_named = 5;
+
+/// Nothing for an id that is no Kinesis stream's, such as one of the DynamoDB Streams adapter.
+std::optional<StreamName> parse_identifier(const std::string& id) {
+  try {
+    const StreamName stream(id);
+    return stream.epoch.empty() ? std::nullopt : std::optional(stream);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+[[noreturn]] void refuse(const std::string& wanted, std::span<const std::string> known) {
+  throw Error(Errc::invalid_argument, fmt::format("the application does not read stream '{}'", wanted),
+              known.empty() ? "to begin with that stream, give its identifier ACCOUNT:NAME:EPOCH"
+                            : fmt::format("its table is for {}{}",
+                                          fmt::join(known.first(std::min(known.size(), most_streams_named)), ", "),
+                                          known.size() > most_streams_named ? " and others" : ""));
+}
+
+StreamRef only_stream(const TableContents& table, const std::string& wanted, std::string_view region) {
+  std::string stored = fleet::stream_arn_in(table);
+  if (stored.empty() && table.streams.size() == 1) stored = table.streams.front();
+  if (wanted.empty()) return {.address = stored};
+  const StreamName name(wanted);
+  if (!stored.empty() && !name.matches(StreamName(stored))) refuse(wanted, {&stored, 1});
+  if (!name.epoch.empty()) return {.address = name.arn_in(region)};
+  return {.address = name.account.empty() && !stored.empty() ? stored : wanted};
+}
+
+}  // namespace
+
+std::string StreamRef::name() const { return address.empty() ? id : std::string(kinesis::stream_name_of(address)); }
+
+std::span<const fleet::Lease> StreamRef::leases_in(const TableContents& table) const {
+  const std::string prefix = lease_key("");
+  return std::ranges::equal_range(table.leases, std::string_view(prefix), {}, [&](const fleet::Lease& lease) {
+    return std::string_view(lease.key).substr(0, prefix.size());
+  });
+}
+
+std::vector<StreamRef> streams_of(const TableContents& table, const std::string& wanted, std::string_view region) {
+  std::vector<std::string> ids = table.stream_ids();
+  const bool stamped_many = table.stamp.stream == fleet::Stamp::many_streams;
+  if (ids.empty() && (stamped_many || table.stamp.stream.empty()) && parse_identifier(wanted)) ids = {wanted};
+  if (ids.empty() ? !stamped_many || wanted.empty() : ids.front().empty()) return {only_stream(table, wanted, region)};
+
+  std::vector<StreamRef> streams;
+  for (const std::string& id : ids) {
+    const std::optional<StreamName> stream = parse_identifier(id);
+    if (wanted.empty() || wanted == id || (stream && stream->matches(StreamName(wanted))))
+      streams.push_back({id, stream ? stream->arn_in(region) : ""});
+  }
+  if (streams.empty()) refuse(wanted, ids);
+  return streams;
+}
+
+}  // namespace tailrace::inspection

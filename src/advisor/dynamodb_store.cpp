@@ -1,0 +1,202 @@
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "advisor/store.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "tables/rows/capacity.hpp"
+#include "tailrace/error.hpp"
+#include "tailrace/keys.hpp"
+
+namespace tailrace::keys {
+namespace {
+
+using Form = Field::Form;
+
+constexpr size_t max_indexes = 25;
+
+uint64_t dynamodb_value_size(const Field& value) {
+  if (value.form == Form::null || value.form == Form::boolean) return 1;
+  if (value.is_scalar()) {
+    if (value.form == Form::string || !dynamodb::parse_decimal(value.text)) return value.text.size();
+    return dynamodb::attribute_size("n", AttributeValue::Number{std::string(value.text)}) - 1;
+  }
+  uint64_t bytes = 3;
+  value.for_each_child([&](const Field& child) { bytes += 1 + child.name.size() + dynamodb_value_size(child); });
+  return bytes;
+}
+
+uint64_t attribute_size(const Field& field) {
+  return field.form == Form::absent ? 0 : field.name.size() + dynamodb_value_size(field);
+}
+
+std::string json_string(std::string_view text) { return JsonWriter().value(text).take(); }
+
+class DynamoDbStore final : public Store {
+ public:
+  struct Index {
+    Layout layout;
+    /// The attributes that it holds besides the keys, unless it holds them all.
+    std::optional<std::vector<std::string>> projected;
+    bool local = false;
+  };
+
+  DynamoDbStore() { service = Service::dynamodb; }
+
+  /// The table comes first.
+  void add(const DynamoDbKey& key, std::optional<std::vector<std::string>> projected = {}, bool local = false) {
+    if (key.partition_key.empty()) {
+      throw Error(Errc::invalid_argument, fmt::format("'{}' has no partition key", printable(key.name)));
+    }
+    if (indexes_.size() > max_indexes) throw Error(Errc::limit_exceeded, "a table may have at most 25 indexes");
+    Layout layout{.name = key.name, .partition_key = {column(key.partition_key)}, .overwrites = layouts.empty()};
+    if (!key.sort_key.empty()) layout.sort_key.push_back(column(key.sort_key));
+    (local ? local_indexes : layouts).push_back(layout);
+    indexes_.push_back({std::move(layout), std::move(projected), local});
+  }
+
+  void declare(std::string_view name, std::string_view type) {
+    const auto found = std::ranges::find(columns, name, &cql::Column::name);
+    if (found != columns.end() && type != "S") found->type.kind = type == "N" ? cql::Kind::decimal : cql::Kind::blob;
+  }
+
+  void weigh(const Write& write, std::span<Weight> weights, Quotas& quotas) const override {
+    uint64_t item = 0;
+    write.row.for_each_member([&](const Field& member) { item += attribute_size(member); });
+    item = write.stated_bytes.value_or(item);
+    uint64_t with_local_entries = item;
+    uint64_t longest_partition_key = 0;
+    uint64_t longest_sort_key = 0;
+    auto weight = weights.begin();
+    for (const Index& index : indexes_) {
+      const uint64_t bytes = index.projected ? entry_size(index, write) : item;
+      longest_partition_key = std::max(longest_partition_key, key_size(index.layout.partition_key, write));
+      longest_sort_key = std::max(longest_sort_key, key_size(index.layout.sort_key, write));
+      if (!index.local) {
+        *weight++ = {bytes};
+      } else if (key_size(index.layout.sort_key, write) > 0) {
+        weights[0].extra_units += write_units(bytes);
+        with_local_entries += bytes;
+      }
+    }
+    quotas.check("item bytes", dynamodb::max_item_bytes, with_local_entries);
+    quotas.check("partition key bytes", 2048, longest_partition_key);
+    quotas.check("sort key bytes", 1024, longest_sort_key);
+  }
+
+  std::optional<Redesign> redesign(const Layout& layout, const Change& change) const override {
+    const std::string& old_key = columns[layout.partition_key.front()].name;
+    const Suffix suffix = key_suffix(change);
+    const std::string new_key = unused_name(old_key + "_" + suffix.name);
+    std::string schema = fmt::format(R"({{"AttributeName": {}, "KeyType": "HASH"}})", json_string(new_key));
+    for (const size_t sort : layout.sort_key) {
+      schema += fmt::format(",\n  {{\"AttributeName\": {}, \"KeyType\": \"RANGE\"}}", json_string(columns[sort].name));
+    }
+    return Redesign{.partition_key = {new_key},
+                    .definition = fmt::format("{} (S) = {} + \"#\" + {}\n\"KeySchema\": [\n  {}\n]", new_key, old_key,
+                                              suffix.formula, schema),
+                    .added_bytes = new_key.size() + 1 + suffix.bytes};
+  }
+
+  std::vector<std::string> assumptions() const override {
+    return {
+        "Each row is a whole item, with every field of the row. A write is charged by the new item; DynamoDB "
+        "charges by the old one if that is larger, and twice in an index whose key changes.",
+        "Each partition key has one partition to itself. DynamoDB may put several keys together. It may also split "
+        "a busy one by sort key, but not if the sort key keeps rising or the table has a local index."};
+  }
+
+ private:
+  size_t column(const std::string& name) {
+    if (!std::ranges::contains(columns, name, &cql::Column::name)) columns.push_back({.name = name});
+    return static_cast<size_t>(std::ranges::find(columns, name, &cql::Column::name) - columns.begin());
+  }
+
+  uint64_t key_size(const std::vector<size_t>& key, const Write& write) const {
+    if (key.empty() || !write.values[key.front()]->is_scalar()) return 0;
+    const Field& value = *write.values[key.front()];
+    return columns[key.front()].type.kind == cql::Kind::blob ? blob_size(value.text) : dynamodb_value_size(value);
+  }
+
+  uint64_t entry_size(const Index& index, const Write& write) const {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const auto has = [&](const Layout& layout) {
+        return std::ranges::contains(layout.partition_key, i) || std::ranges::contains(layout.sort_key, i);
+      };
+      if (has(layouts.front()) || has(index.layout)) bytes += attribute_size(*write.values[i]);
+    }
+    write.row.for_each_member([&](const Field& member) {
+      if (std::ranges::contains(*index.projected, member.name)) bytes += attribute_size(member);
+    });
+    return bytes;
+  }
+
+  std::vector<Index> indexes_;
+};
+
+DynamoDbKey read_key_schema(const Json& definition, std::string_view name_member) {
+  DynamoDbKey key{.name = std::string(definition[name_member].text_or("table"))};
+  for (const Json& part : definition["KeySchema"].elements()) {
+    std::string& name = part["KeyType"].text() == "HASH" ? key.partition_key : key.sort_key;
+    if (!name.empty()) throw Error(Errc::invalid_argument, "keys of several attributes are not modelled");
+    name = part["AttributeName"].text();
+  }
+  return key;
+}
+
+std::optional<std::vector<std::string>> read_projection(const Json& projection) {
+  if (projection["ProjectionType"].text_or("ALL") == "ALL") return std::nullopt;
+  std::vector<std::string> names;
+  for (const Json& name : projection["NonKeyAttributes"].elements()) names.emplace_back(name.text());
+  return names;
+}
+
+/// Of a table or a global index. DescribeTable gives 0 for what is not provisioned, and -1 for no maximum.
+void read_capacity(const Json& definition, const Json& table, Layout& layout) {
+  const Json mode = table["BillingMode"] ? table["BillingMode"] : table["BillingModeSummary"]["BillingMode"];
+  const auto limit = [&](std::string_view provisioned, std::string_view maximum) -> std::optional<uint64_t> {
+    const Json units = definition["ProvisionedThroughput"][provisioned];
+    if (mode.text_or("") != "PAY_PER_REQUEST" && units && units.integer() > 0) return units.integer();
+    const Json most = definition["OnDemandThroughput"][maximum];
+    if (most && most.integer() > 0) return most.integer();
+    return std::nullopt;
+  };
+  layout.max_write_units = limit("WriteCapacityUnits", "MaxWriteRequestUnits");
+  layout.max_read_units = limit("ReadCapacityUnits", "MaxReadRequestUnits");
+}
+
+}  // namespace
+
+Target Target::dynamodb_from_json(std::string_view json) {
+  auto store = std::make_shared<DynamoDbStore>();
+  try {
+    const JsonDocument document(json);
+    const Json table = document["Table"] ? document["Table"] : document.root();
+    store->add(read_key_schema(table, "TableName"));
+    read_capacity(table, table, store->layouts.back());
+    for (const bool local : {false, true}) {
+      for (const Json& index : table[local ? "LocalSecondaryIndexes" : "GlobalSecondaryIndexes"].elements()) {
+        store->add(read_key_schema(index, "IndexName"), read_projection(index["Projection"]), local);
+        if (!local) read_capacity(index, table, store->layouts.back());
+      }
+    }
+    for (const Json& attribute : table["AttributeDefinitions"].elements()) {
+      store->declare(attribute["AttributeName"].text(), attribute["AttributeType"].text());
+    }
+  } catch (const Error& error) {
+    throw Error(Errc::invalid_argument, "the table's definition is unusable: " + error.cause(),
+                "give the JSON of a CreateTable request, or what `aws dynamodb describe-table` prints");
+  }
+  return Target(std::move(store));
+}
+
+Target Target::dynamodb(const DynamoDbKey& table, const std::vector<DynamoDbKey>& indexes) {
+  auto store = std::make_shared<DynamoDbStore>();
+  store->add(table);
+  for (const DynamoDbKey& index : indexes) store->add(index);
+  return Target(std::move(store));
+}
+
+}  // namespace tailrace::keys

@@ -1,0 +1,226 @@
+#include "advisor/wording.hpp"
+
+#include <cmath>
+
+#include <fmt/ranges.h>
+
+#include "base/time.hpp"
+#include "tables/rows/capacity.hpp"
+
+namespace tailrace::keys {
+namespace {
+
+std::string whole_figure(uint64_t number) { return figure(static_cast<double>(number)); }
+
+std::string counted(uint64_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", whole_figure(number), noun, number == 1 ? "" : "s");
+}
+
+std::string percent_of(uint64_t part, uint64_t whole) {
+  return percent(whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole));
+}
+
+std::string query_count(std::optional<uint32_t> number) { return number ? whole_figure(*number) : "over 10,000"; }
+
+/// A kind of load that a distribution has.
+struct Lane {
+  const char* heading;
+  Load Demand::* load;
+  double ceiling;
+};
+
+std::vector<Lane> lanes(const Report& report, const Distribution& distribution) {
+  if (report.service == Service::kinesis) {
+    return {{"Peak records/s", &Demand::writes, report.write_ceiling},
+            {"Peak bytes/s", &Demand::bytes, report.byte_ceiling}};
+  }
+  std::vector<Lane> all;
+  if (distribution.write_capacity) all.push_back({"Peak write units/s", &Demand::writes, report.write_ceiling});
+  if (distribution.read_capacity) all.push_back({"Peak read units/s", &Demand::reads, report.read_ceiling});
+  return all;
+}
+
+std::vector<std::pair<const char*, Capacity>> capacities(const Distribution& distribution) {
+  std::vector<std::pair<const char*, Capacity>> all;
+  if (distribution.write_capacity) all.emplace_back("Writes", *distribution.write_capacity);
+  if (distribution.read_capacity) all.emplace_back("Reads", *distribution.read_capacity);
+  return all;
+}
+
+}  // namespace
+
+std::vector<const Distribution*> distributions(const Report& report) {
+  std::vector<const Distribution*> all = {&report.main};
+  for (const Distribution& index : report.indexes) all.push_back(&index);
+  if (report.shards) all.push_back(&*report.shards);
+  return all;
+}
+
+std::string figure(double number) {
+  if (number < 100 && number != std::floor(number)) return fmt::format("{:.{}f}", number, number < 0.1 ? 3 : 1);
+  std::string digits = fmt::format("{:.0f}", number);
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
+  return digits;
+}
+
+std::string percent(double share) {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  const bool near_a_boundary = share < 0.1 || std::abs(share - 1) < 0.01;
+  return near_a_boundary && share != 0 ? fmt::format("{:.1f}%", 100 * share) : figure(std::round(100 * share)) + "%";
+}
+
+std::string moment(Time time) { return format_time(std::chrono::floor<std::chrono::milliseconds>(time)); }
+
+std::string key_label(const std::vector<std::string>& key) {
+  std::string label = fmt::to_string(fmt::join(key, ", "));
+  size_t cut = 60;
+  if (label.size() <= cut) return label;
+  while (cut > 0 && (label[cut] & 0xc0) == 0x80) --cut;
+  return label.substr(0, cut) + "...";
+}
+
+std::string headline(const Report& report) {
+  for (const Distribution* each : distributions(report)) {
+    if (each->partitions_over_ceiling == 0) continue;
+    const bool is_shards = report.shards && each == &*report.shards;
+    const char* noun = is_shards ? "shard" : report.shards ? "key" : "partition";
+    return fmt::format("{}{} would go over the ceiling, throttling {} of requests",
+                       counted(each->partitions_over_ceiling, noun), report.shards ? "" : " of " + each->name,
+                       percent_of(each->demand.throttled_requests, each->demand.requests));
+  }
+  for (const Distribution* each : distributions(report)) {
+    for (const auto& [name, capacity] : capacities(*each)) {
+      if (!capacity.exceeds_allowed) continue;
+      return fmt::format("{} of {} would be throttled: they need {} a second, and the schema allows {}", name,
+                         each->name, counted(capacity.with_burst, "unit"), whole_figure(capacity.allowed.value_or(0)));
+    }
+  }
+  if (!report.violations.empty()) return "Some rows are over a quota";
+  return report.blind_spots.empty() ? "No partition would be throttled" : "Not everything could be checked";
+}
+
+std::string describe_traffic(const Report& report) {
+  const double seconds = std::chrono::duration<double>(report.end - report.start).count() / report.speedup;
+  const std::string pace = report.speedup == 1 ? "" : fmt::format(" at {} times their speed", figure(report.speedup));
+  const std::string second_ceiling = report.service == Service::kinesis
+                                         ? fmt::format("records and {} bytes", figure(report.byte_ceiling))
+                                         : fmt::format("write and {} read units", figure(report.read_ceiling));
+  return fmt::format("{} from {} to {}, replayed in {} s{}. The ceiling of one {} is {} {} a second.",
+                     counted(report.rows, "row"), moment(report.start), moment(report.end), figure(seconds), pace,
+                     report.shards ? "shard" : "partition", figure(report.write_ceiling), second_ceiling);
+}
+
+std::string describe_violation(const Violation& violation) {
+  return fmt::format("{} over the quota of {} {}: the largest has {}, and the first is on line {}.",
+                     counted(violation.rows, "row"), whole_figure(violation.limit), violation.quota,
+                     whole_figure(violation.largest), violation.first_line);
+}
+
+std::string title(const Report& report, const Distribution& distribution) {
+  const bool is_main = &distribution == &report.main;
+  if (report.shards) return is_main ? fmt::format("Partition keys ({})", distribution.partition_key.front()) : "Shards";
+  return fmt::format("{} {}, partitioned by ({})", is_main ? "Table" : "Index", distribution.name,
+                     fmt::join(distribution.partition_key, ", "));
+}
+
+std::string describe_spread(const Distribution& distribution) {
+  return fmt::format(
+      "{} in use, {} over the ceiling. The busiest takes {} of requests. Gini coefficient {:.2f} (0 is even).",
+      whole_figure(distribution.partitions), whole_figure(distribution.partitions_over_ceiling),
+      percent(distribution.busiest_share), distribution.gini);
+}
+
+std::vector<std::string> describe_on_demand(const Distribution& distribution) {
+  std::vector<std::string> sentences;
+  for (const auto& [name, capacity] : capacities(distribution)) {
+    std::string sentence = fmt::format(
+        "{}: provisioning for the peak is cheaper than on-demand if a unit for an hour costs less than {} request "
+        "units.",
+        name, figure(capacity.on_demand_units_per_hour / static_cast<double>(capacity.without_burst)));
+    if (capacity.allowed && capacity.without_burst > *capacity.allowed) {
+      sentence += fmt::format(" The schema allows {} a second, which is {}.", counted(*capacity.allowed, "unit"),
+                              capacity.exceeds_allowed ? "too little even with burst" : "enough only with burst");
+    }
+    if (capacity.exceeds_new_on_demand_table)
+      sentence += " The peak is more than a new on-demand table takes, so warm it first.";
+    if (capacity.exceeds_default_quota)
+      sentence += fmt::format(" It is over the default quota of {}.", whole_figure(default_table_units));
+    sentences.push_back(std::move(sentence));
+  }
+  if (distribution.partitions_over_ceiling > 0 && !sentences.empty()) {
+    sentences.emplace_back("Neither more capacity, nor burst, nor on-demand lifts the partition ceiling.");
+  }
+  return sentences;
+}
+
+Grid size_grid(const Report& report) {
+  const bool is_keyspaces = report.service == Service::keyspaces;
+  Grid grid{.headings = {"Size", "Bytes", "Write units",
+                         is_keyspaces ? "Read units: LOCAL_QUORUM" : "Read units: strong",
+                         is_keyspaces ? "LOCAL_ONE" : "Eventual"}};
+  if (report.largest_row.bytes == 0) return grid;
+  if (report.service == Service::kinesis) grid.headings.resize(2);
+  for (const auto& [name, size] : {std::pair{"Smallest", report.smallest_row},
+                                   {"Median", report.median_row},
+                                   {"99th percentile", report.p99_row},
+                                   {"Largest", report.largest_row}}) {
+    grid.rows.push_back({name, whole_figure(size.bytes), whole_figure(size.write_units), figure(size.read_units),
+                         figure(size.eventual_read_units)});
+    grid.rows.back().resize(grid.headings.size());
+  }
+  return grid;
+}
+
+Grid partition_grid(const Report& report, const Distribution& distribution) {
+  const std::vector<Lane> shown = lanes(report, distribution);
+  Grid grid{.headings = {"Hottest"}};
+  for (const Lane& lane : shown) grid.headings.emplace_back(lane.heading);
+  grid.headings.insert(grid.headings.end(), {"Of ceiling", "Peak at", "Throttled", "Write shards"});
+  for (const Partition& partition : distribution.hot_partitions) {
+    const Demand& demand = partition.demand;
+    Grid::Cells& cells = grid.rows.emplace_back(Grid::Cells{key_label(partition.key)});
+    const Lane* worst = &shown.front();
+    for (const Lane& lane : shown) {
+      cells.push_back(figure((demand.*lane.load).peak));
+      if ((demand.*lane.load).peak / lane.ceiling > (demand.*worst->load).peak / worst->ceiling) worst = &lane;
+    }
+    cells.insert(cells.end(),
+                 {percent(partition.utilisation), moment((demand.*worst->load).peak_at),
+                  percent_of(demand.throttled_requests, demand.requests), whole_figure(partition.suggested_shards)});
+  }
+  return grid;
+}
+
+Grid capacity_grid(const Distribution& distribution) {
+  Grid grid{.headings = {"Capacity", "Mean units/s", "Provision without burst", "With burst", "On-demand units/hour"}};
+  for (const auto& [name, capacity] : capacities(distribution)) {
+    grid.rows.push_back({name, figure(capacity.mean), whole_figure(capacity.without_burst),
+                         whole_figure(capacity.with_burst), figure(capacity.on_demand_units_per_hour)});
+  }
+  return grid;
+}
+
+Grid candidate_grid(const Report& report, const Distribution& distribution) {
+  const std::vector<Lane> shown = lanes(report, distribution);
+  const bool has_queries = report.service != Service::kinesis;
+  Grid grid{.headings = {"Change"}};
+  for (const Lane& lane : shown) grid.headings.emplace_back(lane.heading);
+  grid.headings.insert(grid.headings.end(), {"Of ceiling", "Throttled"});
+  if (has_queries) grid.headings.insert(grid.headings.end(), {"Queries per key", "Queries per row"});
+  for (const Candidate& candidate : distribution.candidates) {
+    const std::string change = candidate.kind == Candidate::Kind::time_bucket ? "Time bucket"
+                               : candidate.shards > 0
+                                   ? fmt::format("{} write shards from {}", candidate.shards, candidate.column)
+                                   : "Add " + candidate.column;
+    Grid::Cells& cells = grid.rows.emplace_back(Grid::Cells{fmt::format("{}. {}", grid.rows.size() + 1, change)});
+    for (const Lane& lane : shown) cells.push_back(figure((candidate.demand.*lane.load).peak));
+    cells.push_back(percent(candidate.utilisation));
+    cells.push_back(percent_of(candidate.demand.throttled_requests, distribution.demand.requests));
+    if (has_queries)
+      cells.insert(cells.end(),
+                   {query_count(candidate.queries_per_key_read), query_count(candidate.queries_per_row_read)});
+  }
+  return grid;
+}
+
+}  // namespace tailrace::keys

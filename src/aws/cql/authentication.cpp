@@ -1,0 +1,94 @@
+#include "aws/cql/authentication.hpp"
+
+#include <array>
+#include <memory>
+#include <mutex>
+
+#include <fmt/format.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+
+#include "aws/cql/wire.hpp"
+#include "base/bytes.hpp"
+
+namespace tailrace::cql {
+namespace {
+
+std::string hmac(std::string_view key, std::string_view text) {
+  std::array<unsigned char, 32> mac{};
+  if (HMAC(EVP_sha256(), std::to_address(key.begin()), static_cast<int>(key.size()),
+           reinterpret_cast<const unsigned char*>(text.data()), text.size(), mac.data(), nullptr) == nullptr) {
+    throw Error(Errc::io, "OpenSSL offers no HMAC with SHA-256");
+  }
+  return {mac.begin(), mac.end()};
+}
+
+std::string percent_encoded(std::string_view text) {
+  std::string encoded;
+  for (const char c : text) encoded += c == '/' ? "%2F" : c == ':' ? "%3A" : std::string(1, c);
+  return encoded;
+}
+
+/// Finds its Access once. Finding it for each connection would choose the source of credentials anew, and so take
+/// another identity while a credentials file is being rewritten.
+class Signer {
+ public:
+  explicit Signer(std::function<aws::Access()> find_access) : find_access_(std::move(find_access)) {}
+
+  /// The credentials and the region. May block.
+  std::pair<aws::Credentials, std::string> identify() {
+    const std::scoped_lock lock(mutex_);
+    if (!access_) access_ = find_access_();
+    return {access_->credentials(), access_->region};
+  }
+
+ private:
+  std::function<aws::Access()> find_access_;
+  std::mutex mutex_;
+  std::optional<aws::Access> access_;
+};
+
+Task<std::string> sign(Runtime& runtime, std::shared_ptr<Signer> signer, std::string challenge) {
+  auto identify = [signer] { return signer->identify(); };
+  const auto identity = co_await runtime.offload(Pool::blocking_io, std::move(identify));
+  co_return sigv4_answer(challenge, identity.first, identity.second, runtime.wall_time());
+}
+
+}  // namespace
+
+Authentication password_authentication(std::string_view username, std::string_view password) {
+  return {.first_token = fmt::format("{0}{1}{0}{2}", '\0', username, password),
+          .remedy = "check the user name and the password"};
+}
+
+Authentication sigv4_authentication(Runtime& runtime, std::function<aws::Access()> access) {
+  return {.first_token = std::string("SigV4\0\0", 7),
+          .answer = [&runtime, signer = std::make_shared<Signer>(std::move(access))](
+                        std::string challenge) { return sign(runtime, signer, std::move(challenge)); },
+          .remedy = "check the AWS credentials and the region, or give a user name and a password"};
+}
+
+std::string sigv4_answer(std::string_view challenge, const aws::Credentials& credentials, std::string_view region,
+                         WallTime time) {
+  constexpr std::string_view label = "nonce=";
+  if (!challenge.contains(label)) malformed("a SigV4 challenge without a nonce");
+  challenge.remove_prefix(challenge.find(label) + label.size());
+  const std::string_view nonce = challenge.substr(0, challenge.find(','));
+
+  const std::string moment = format_time(time);
+  std::string day = moment.substr(0, moment.find('T'));
+  std::erase(day, '-');
+  const std::string scope = fmt::format("{}/{}/cassandra/aws4_request", day, region);
+  const std::string request = fmt::format(
+      "PUT\n/authenticate\n"
+      "X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential={}%2F{}&X-Amz-Date={}&X-Amz-Expires=900\n"
+      "host:cassandra\n\nhost\n{}",
+      credentials.access_key, percent_encoded(scope), percent_encoded(moment), sha256(nonce));
+  const std::string key =
+      hmac(hmac(hmac(hmac("AWS4" + credentials.secret_key, day), region), "cassandra"), "aws4_request");
+  const std::string signature = hmac(key, fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", moment, scope, sha256(request)));
+  return fmt::format("signature={},access_key={},amzdate={}{}{}", to_hex(signature), credentials.access_key, moment,
+                     credentials.session_token.empty() ? "" : ",session_token=", credentials.session_token);
+}
+
+}  // namespace tailrace::cql

@@ -1,0 +1,83 @@
+#include "aws/cql/lexer.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace tailrace::cql {
+namespace {
+
+constexpr size_t npos = std::string_view::npos;
+
+bool is_word_letter(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+}
+
+/// The length of the blank or comment that `rest` starts with.
+size_t gap_length(std::string_view rest, size_t line) {
+  if (rest.starts_with("--") || rest.starts_with("//")) return std::min(rest.find_first_of("\r\n"), rest.size());
+  if (rest.starts_with("/*")) {
+    const size_t close = rest.find("*/", 2);
+    if (close == npos) throw schema_error(line, "a comment is never closed", "end it with */");
+    return close + 2;
+  }
+  // A byte-order mark, and the no-break space that comes along when a web page is copied.
+  for (const std::string_view blank : {"\xef\xbb\xbf", "\xc2\xa0", " ", "\t", "\r", "\n", "\f"}) {
+    if (rest.starts_with(blank)) return blank.size();
+  }
+  return 0;
+}
+
+Lexeme read_quoted(std::string_view rest, size_t line) {
+  const char quote = rest.front();
+  Lexeme lexeme{.form = quote == '"' ? Lexeme::Form::quoted_name : Lexeme::Form::string, .line = line};
+  for (size_t i = 1; i < rest.size(); ++i) {
+    if (rest[i] == quote) {
+      ++i;  // A doubled quote stands for itself.
+      lexeme.source = rest.substr(0, i);
+      if (i == rest.size() || rest[i] != quote) return lexeme;
+    }
+    lexeme.value += rest[i];
+  }
+  throw schema_error(line, fmt::format("a {} is never closed", quote));
+}
+
+Lexeme read_lexeme(std::string_view rest, size_t line) {
+  if (rest.front() == '"' || rest.front() == '\'') return read_quoted(rest, line);
+  if (rest.starts_with("$$")) {
+    const size_t close = rest.find("$$", 2);
+    if (close == npos) throw schema_error(line, "a $$ is never closed");
+    return {Lexeme::Form::string, std::string(rest.substr(2, close - 2)), rest.substr(0, close + 2), line};
+  }
+  const bool is_word = is_word_letter(rest.front());
+  const auto continues = [&](char c) { return is_word ? is_word_letter(c) : (c & 0xc0) == 0x80; };
+  const std::string_view source(rest.begin(), std::find_if_not(rest.begin() + 1, rest.end(), continues));
+  return {is_word ? Lexeme::Form::word : Lexeme::Form::symbol, to_lower(source), source, line};
+}
+
+}  // namespace
+
+std::string_view as_written(std::span<const Lexeme> lexemes) {
+  return {std::to_address(lexemes.front().source.begin()), std::to_address(lexemes.back().source.end())};
+}
+
+Error schema_error(size_t line, std::string_view cause, std::string remedy) {
+  return {Errc::invalid_argument, fmt::format("line {} of the schema: {}", line, printable(cause)), std::move(remedy)};
+}
+
+std::vector<Lexeme> lex(std::string_view script) {
+  std::vector<Lexeme> lexemes;
+  size_t line = 1;
+  while (!script.empty()) {
+    size_t length = gap_length(script, line);
+    if (length == 0) length = lexemes.emplace_back(read_lexeme(script, line)).source.size();
+    line += static_cast<size_t>(std::ranges::count(script.substr(0, length), '\n'));
+    script.remove_prefix(length);
+  }
+  lexemes.push_back({.line = lexemes.empty() ? 1 : lexemes.back().line});
+  return lexemes;
+}
+
+}  // namespace tailrace::cql

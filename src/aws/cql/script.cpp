@@ -1,0 +1,385 @@
+// Runs the statements of a CQL script, as far as they shape tables.
+#include <algorithm>
+#include <set>
+
+#include <fmt/ranges.h>
+
+#include "aws/cql/table_draft.hpp"
+#include "base/text.hpp"
+
+namespace tailrace::cql {
+namespace {
+
+using Form = Lexeme::Form;
+
+/// A keyspace, which may be empty, and a name in it.
+using QualifiedName = std::pair<std::string, std::string>;
+
+constexpr size_t max_tables = 4096;
+constexpr size_t max_unapplied = 20;
+
+// Statements that change nothing about a table's rows or its capacity. A user-defined type is among them because its
+// values are sized as the traffic has them.
+constexpr std::string_view harmless_verbs = " apply begin delete grant insert list revoke select truncate update ";
+constexpr std::string_view harmless_objects =
+    " aggregate function index keyspace materialized role schema trigger type user ";
+/// These need no semicolon.
+constexpr std::string_view shell_commands =
+    " consistency copy desc describe exit expand paging quit serial show tracing ";
+
+class Parser {
+ public:
+  explicit Parser(std::string_view script) : lexemes_(lex(script)) {}
+
+  std::vector<Table> tables() {
+    while (peek().form != Form::end) {
+      if (!accept(";")) statement();
+    }
+    std::vector<Table> found;
+    for (const TableDraft& draft : drafts_) {
+      Table& table = found.emplace_back(draft.finish());
+      table.unapplied.insert(table.unapplied.end(), not_understood_.begin(), not_understood_.end());
+    }
+    return found;
+  }
+
+ private:
+  const Lexeme& peek() const { return lexemes_[next_]; }
+  bool at(std::string_view text) const {
+    return (peek().form == Form::word || peek().form == Form::symbol) && peek().value == text;
+  }
+  bool at_one_of(std::string_view words) const {
+    return peek().form == Form::word && words.contains(fmt::format(" {} ", peek().value));
+  }
+  /// Scripts often leave out the semicolon between two definitions.
+  bool at_statement_end() const {
+    if (peek().form == Form::end || at(";")) return true;
+    if (!at("create") && !at("alter") && !at("drop")) return false;
+    const Lexeme& object = lexemes_[next_ + 1];
+    const std::string word = fmt::format(" {} ", object.value);
+    return object.form == Form::word &&
+           (harmless_objects.contains(word) || std::string_view(" table columnfamily custom ").contains(word));
+  }
+
+  bool accept(std::string_view text) {
+    if (!at(text)) return false;
+    ++next_;
+    return true;
+  }
+
+  Error unexpected(std::string_view wanted) const {
+    const std::string found = peek().form == Form::end ? "the end" : fmt::format("'{:.40}'", peek().source);
+    return schema_error(peek().line, fmt::format("expected {} but found {}", wanted, found));
+  }
+
+  void expect(std::string_view text) {
+    if (!accept(text)) throw unexpected(fmt::format("'{}'", text));
+  }
+
+  std::string name(std::string_view what) {
+    if ((peek().form != Form::word && peek().form != Form::quoted_name) || peek().value.empty()) throw unexpected(what);
+    return lexemes_[next_++].value;
+  }
+
+  /// Takes IF EXISTS or IF NOT EXISTS.
+  bool condition() {
+    if (!accept("if")) return false;
+    accept("not");
+    expect("exists");
+    return true;
+  }
+
+  QualifiedName qualified() {
+    std::string first = name("a name");
+    if (!accept(".")) return {keyspace_, std::move(first)};
+    return {std::move(first), name("a name")};
+  }
+
+  /// A name without a keyspace may mean the table of that name in any.
+  TableDraft* find_table(const QualifiedName& wanted) {
+    TableDraft* near = nullptr;
+    for (TableDraft& draft : drafts_) {
+      if (draft.table.name != wanted.second) continue;
+      if (draft.table.keyspace == wanted.first) return &draft;
+      if (draft.table.keyspace.empty() || wanted.first.empty()) near = &draft;
+    }
+    return near;
+  }
+
+  void skip_statement() {
+    while (!at_statement_end()) ++next_;
+  }
+
+  /// Passes over the rest of the statement that begins at `first`, and adds a sentence about it.
+  void leave_unapplied(const Lexeme& first, std::string_view why, std::vector<std::string>& sentences) {
+    skip_statement();
+    const std::string_view text = as_written({&first, &peek()});
+    if (sentences.size() == max_unapplied) return;
+    sentences.push_back(
+        fmt::format("Line {} of the schema {}: {:.60}", first.line, why, text.substr(0, text.find_first_of("\r\n"))));
+  }
+
+  void statement() {
+    const Lexeme& first = peek();
+    if (accept("use")) {
+      keyspace_ = name("a keyspace");
+    } else if (at_one_of(shell_commands)) {
+      while (peek().line == first.line && !at_statement_end()) ++next_;
+    } else if (at_one_of(harmless_verbs)) {
+      skip_statement();
+    } else if (accept("create") || accept("alter") || accept("drop")) {
+      definition(first);
+    } else {
+      leave_unapplied(first, "was not understood", not_understood_);
+    }
+  }
+
+  void definition(const Lexeme& verb) {
+    const bool creates = verb.value == "create";
+    if (accept("or")) expect("replace");
+    accept("custom");
+    if (accept("table") || accept("columnfamily")) {
+      if (creates) return create_table();
+      return verb.value == "alter" ? alter_table(verb) : drop_table();
+    }
+    if (creates && (at("index") || at("trigger") || at("materialized"))) return create_dependant(verb);
+    if (creates && accept("type")) {
+      condition();
+      declared_types_.insert(qualified().second);
+    } else if (verb.value == "drop" && (accept("keyspace") || accept("schema"))) {
+      condition();
+      std::erase_if(drafts_,
+                    [gone = name("a keyspace")](const TableDraft& each) { return each.table.keyspace == gone; });
+    } else if (!at_one_of(harmless_objects)) {
+      return leave_unapplied(verb, "was not understood", not_understood_);
+    }
+    skip_statement();
+  }
+
+  /// An index, a view or a trigger, each of which adds to its table's writes.
+  void create_dependant(const Lexeme& verb) {
+    while (!at_statement_end() && !at("on") && !at("from")) ++next_;
+    if (at_statement_end()) return leave_unapplied(verb, "was not understood", not_understood_);
+    ++next_;
+    if (TableDraft* base = find_table(qualified()))
+      leave_unapplied(verb, "adds what Keyspaces does not have, and its writes are not modelled",
+                      base->table.unapplied);
+    skip_statement();
+  }
+
+  void create_table() {
+    TableDraft draft{.first_line = peek().line};
+    const bool if_absent = condition();
+    const QualifiedName own = qualified();
+    std::tie(draft.table.keyspace, draft.table.name) = own;
+    expect("(");
+    while (!accept(")")) {
+      at("primary") ? primary_key(draft) : column(draft, false);
+      if (!accept(",") && !at(")")) throw unexpected("',' or ')'");
+    }
+    draft.finish();
+    if (accept("with")) options(draft);
+    if (!at_statement_end()) throw unexpected("WITH or ';'");
+    if (const TableDraft* earlier = find_table(own); earlier != nullptr && earlier->table.keyspace == own.first) {
+      if (if_absent) return;
+      throw schema_error(draft.first_line, fmt::format("table '{}' is created twice", own.second));
+    }
+    if (drafts_.size() == max_tables) throw schema_error(draft.first_line, "a schema may have at most 4,096 tables");
+    drafts_.push_back(std::move(draft));
+  }
+
+  void drop_table() {
+    condition();
+    if (const TableDraft* draft = find_table(qualified())) drafts_.erase(drafts_.begin() + (draft - drafts_.data()));
+  }
+
+  void alter_table(const Lexeme& verb) {
+    condition();
+    TableDraft* draft = find_table(qualified());
+    if (draft == nullptr)
+      return leave_unapplied(verb, "alters a table that the schema has not created", not_understood_);
+    if (accept("add")) {
+      add_columns(*draft);
+    } else if (accept("drop")) {
+      drop_columns(*draft);
+    } else if (accept("rename")) {
+      rename_columns(*draft);
+    } else if (accept("alter")) {
+      condition();
+      Column& column = draft->existing(name("a column's name"), verb.line);
+      if (accept("type")) column.type = type(0, false);
+    }
+    if (accept("with")) options(*draft);
+    if (!at_statement_end()) leave_unapplied(verb, "was not wholly understood", draft->table.unapplied);
+  }
+
+  /// Takes Keyspaces' `TAGS {...}`. Without the brace it is a column of that name.
+  bool tags() {
+    if (!at("tags") || lexemes_[next_ + 1].source != "{") return false;
+    while (!at_statement_end() && !accept("}")) ++next_;
+    return true;
+  }
+
+  void add_columns(TableDraft& draft) {
+    if (tags()) return;
+    const bool if_absent = condition();
+    const bool bracketed = accept("(");
+    do column(draft, if_absent);
+    while (accept(","));
+    if (bracketed) expect(")");
+  }
+
+  void drop_columns(TableDraft& draft) {
+    if (tags()) return;
+    if (accept("compact")) return expect("storage");
+    const bool if_present = condition();
+    const bool bracketed = accept("(");
+    do {
+      const size_t line = peek().line;
+      const std::string column = name("a column's name");
+      if (!if_present || draft.find(column) != nullptr) draft.drop(column, line);
+    } while (accept(","));
+    if (bracketed) expect(")");
+    if (at("using")) skip_statement();
+  }
+
+  void rename_columns(TableDraft& draft) {
+    const bool if_present = condition();
+    do {
+      const size_t line = peek().line;
+      const std::string from = name("a column's name");
+      expect("to");
+      const std::string to = name("a column's name");
+      if (!if_present || draft.find(from) != nullptr) draft.rename(from, to, line);
+    } while (accept("and"));
+  }
+
+  void column(TableDraft& draft, bool if_absent) {
+    const size_t line = peek().line;
+    Column column{.name = name("a column's name")};
+    column.type = type(0, false);
+    column.is_static = accept("static");
+    if (at("primary")) {
+      begin_key(draft);
+      draft.partition_key.push_back(column.name);
+    }
+    if (!if_absent || draft.find(column.name) == nullptr) draft.add(std::move(column), line);
+  }
+
+  Type type(int depth, bool inside_frozen) {
+    if (depth > max_type_depth) throw schema_error(peek().line, "types may nest at most 32 deep");
+    if (accept("frozen")) {
+      expect("<");
+      Type inner = type(depth + 1, true);
+      expect(">");
+      inner.frozen = true;
+      return inner;
+    }
+    const std::optional<Kind> kind = peek().form == Form::word ? kind_named(peek().value) : std::nullopt;
+    if (!kind) return user_defined_type(inside_frozen);
+    ++next_;
+    Type result{.kind = *kind};
+    if (is_scalar(*kind)) return result;
+    expect("<");
+    result.arguments.push_back(type(depth + 1, inside_frozen));
+    if (*kind == Kind::map || *kind == Kind::vector) expect(",");
+    if (*kind == Kind::map) result.arguments.push_back(type(depth + 1, inside_frozen));
+    if (*kind == Kind::vector) {
+      if (!all_digits(peek().source)) throw unexpected("the vector's dimension");
+      result.detail = lexemes_[next_++].value;
+    }
+    while (*kind == Kind::tuple && accept(",")) result.arguments.push_back(type(depth + 1, inside_frozen));
+    expect(">");
+    return result;
+  }
+
+  /// A name that nothing marks as a user's type is more likely a misspelling.
+  Type user_defined_type(bool inside_frozen) {
+    const Lexeme& first = peek();
+    const std::string own = name("a type");
+    std::string written(first.source);
+    if (accept(".")) {
+      written += "." + quote_name(name("a type"));
+    } else if (!inside_frozen && !declared_types_.contains(own)) {
+      const auto similar = closest_match(own, kind_names());
+      throw schema_error(
+          first.line, fmt::format("'{}' is not a CQL type", own),
+          similar ? fmt::format("did you mean {}?", *similar) : "if it is yours, put its CREATE TYPE first");
+    }
+    return {.kind = Kind::user_defined, .detail = std::move(written)};
+  }
+
+  void begin_key(const TableDraft& draft) {
+    if (!draft.partition_key.empty()) throw schema_error(peek().line, "the table has a second PRIMARY KEY");
+    expect("primary");
+    expect("key");
+  }
+
+  void primary_key(TableDraft& draft) {
+    begin_key(draft);
+    expect("(");
+    const bool compound = accept("(");
+    do draft.partition_key.push_back(name("a column's name"));
+    while (compound && accept(","));
+    if (compound) expect(")");
+    while (accept(",")) draft.clustering.push_back(name("a column's name"));
+    expect(")");
+  }
+
+  void clustering_order(TableDraft& draft) {
+    for (const char* word : {"order", "by", "("}) expect(word);
+    do {
+      const size_t line = peek().line;
+      const std::string column = name("a column's name");
+      if (!std::ranges::contains(draft.clustering, column)) {
+        throw schema_error(line, fmt::format("CLUSTERING ORDER names '{}', which is not a clustering column", column));
+      }
+      draft.existing(column, line).descending = !accept("asc") && accept("desc");
+    } while (accept(","));
+    expect(")");
+  }
+
+  void options(TableDraft& draft) {
+    do {
+      if (accept("clustering")) {
+        clustering_order(draft);
+        continue;
+      }
+      if (peek().form != Form::word || at("and") || at_statement_end()) throw unexpected("an option");
+      const size_t begin = next_;
+      while (!at("and") && !at_statement_end()) ++next_;
+      draft.options.set(std::span(lexemes_).subspan(begin, next_ - begin));
+    } while (accept("and"));
+  }
+
+  std::vector<Lexeme> lexemes_;
+  size_t next_ = 0;
+  std::set<std::string> declared_types_;
+  /// Of the latest USE.
+  std::string keyspace_;
+  std::vector<TableDraft> drafts_;
+  /// Sentences on the statements that could bear on any table.
+  std::vector<std::string> not_understood_;
+};
+
+}  // namespace
+
+Table parse_table(std::string_view script, std::string_view wanted) {
+  if (script.size() > max_schema_bytes) throw Error(Errc::limit_exceeded, "the schema is larger than 4 MiB");
+  if (!is_utf8(script)) throw Error(Errc::invalid_argument, "the schema is not UTF-8 text", "save it as UTF-8");
+  std::vector<Table> tables = Parser(script).tables();
+  if (tables.empty())
+    throw Error(Errc::invalid_argument, "the schema has no CREATE TABLE statement, or drops every table");
+  std::vector<std::string> names;
+  std::vector<Table*> matches;
+  for (Table& table : tables) {
+    names.push_back(table.keyspace.empty() ? table.name : table.keyspace + "." + table.name);
+    const std::string lower = to_lower(wanted);
+    if (wanted.empty() || lower == to_lower(table.name) || lower == to_lower(names.back())) matches.push_back(&table);
+  }
+  if (matches.size() == 1) return std::move(*matches.front());
+  throw Error(Errc::invalid_argument, printable(fmt::format("the schema creates {}", fmt::join(names, ", "))),
+              "choose one of them with --table");
+}
+
+}  // namespace tailrace::cql

@@ -1,0 +1,58 @@
+#include "aws/dynamodb/expressions.hpp"
+
+#include <cctype>
+#include <set>
+
+#include "aws/dynamodb/item_json.hpp"
+
+namespace tailrace::dynamodb {
+namespace {
+
+using Placeholders = std::set<std::string_view>;
+
+void collect(std::string_view expression, char sigil, Placeholders& found) {
+  for (size_t start = 0; (start = expression.find(sigil, start)) != std::string_view::npos;) {
+    size_t end = start + 1;
+    while (end < expression.size() &&
+           (std::isalnum(static_cast<unsigned char>(expression[end])) != 0 || expression[end] == '_'))
+      ++end;
+    found.insert(expression.substr(start, end - start));
+    start = end;
+  }
+}
+
+}  // namespace
+
+void Expressions::write(JsonWriter& out) const {
+  Placeholders used_names;
+  Placeholders used_values;
+  const auto add = [&](std::string_view member, const std::string& expression) {
+    if (expression.empty()) return;
+    out.member(member, expression);
+    collect(expression, '#', used_names);
+    collect(expression, ':', used_values);
+  };
+  add("UpdateExpression", update);
+  add("ConditionExpression", condition);
+  add("KeyConditionExpression", key_condition);
+  add("FilterExpression", filter);
+  add("ProjectionExpression", projection);
+
+  if (!used_names.empty()) {
+    out.key("ExpressionAttributeNames").begin_object();
+    for (const std::string_view placeholder : used_names) {
+      const auto named = names.find(placeholder);
+      out.member(placeholder, named != names.end() ? std::string_view(named->second) : placeholder.substr(1));
+    }
+    out.end_object();
+  }
+  if (!used_values.empty()) {
+    out.key("ExpressionAttributeValues").begin_object();
+    for (const auto& [placeholder, value] : values) {
+      if (used_values.contains(placeholder)) write_value(out.key(placeholder), value);
+    }
+    out.end_object();
+  }
+}
+
+}  // namespace tailrace::dynamodb

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/decimal.hpp"
+#include "tailrace/item.hpp"
+
+namespace tailrace::dynamodb {
+
+inline constexpr size_t max_item_bytes = 409'600;
+/// Counting the innermost scalar as a level.
+inline constexpr size_t max_nesting = 32;
+
+/// Nothing unless DynamoDB takes it: at most 38 digits, and a magnitude from 1E-130 to just under 1E+126.
+std::optional<Decimal> parse_decimal(std::string_view text);
+
+/// The bytes that count towards the item limit. Both throw `Errc::invalid_argument` for a value that DynamoDB would
+/// refuse whatever its size, and `Errc::limit_exceeded` for one nested too deep.
+size_t attribute_size(std::string_view name, const AttributeValue& value);
+size_t item_size(const Item& item);
+
+/// The same rules, for sizing one attribute's value piece by piece. Each throws as `attribute_size` does.
+class SizeRules {
+ public:
+  /// What a list or a map takes by itself, and what each of its elements adds to its own size and name.
+  static constexpr size_t container_bytes = 3;
+  static constexpr size_t element_bytes = 1;
+
+  /// Checks the name, which must outlive this.
+  explicit SizeRules(std::string_view attribute);
+
+  size_t size_of(const AttributeValue& value) const;
+  /// The same for every spelling of a set's member.
+  std::string identity_of(const AttributeValue& member) const;
+  /// The attribute's own value is at depth 1.
+  void check_depth(size_t depth) const;
+  void check_set(bool is_empty, bool repeats_member) const;
+
+ private:
+  std::string_view attribute_;
+};
+
+constexpr size_t write_units(size_t bytes) { return bytes == 0 ? 1 : (bytes + 1023) / 1024; }
+/// For a strongly consistent read. An eventually consistent one costs half.
+constexpr size_t read_units(size_t bytes) { return bytes == 0 ? 1 : (bytes + 4095) / 4096; }
+
+}  // namespace tailrace::dynamodb

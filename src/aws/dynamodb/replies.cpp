@@ -1,0 +1,81 @@
+#include "aws/dynamodb/replies.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+namespace tailrace::dynamodb {
+namespace {
+
+KeySchema read_keys(Json schema) {
+  KeySchema keys;
+  for (const Json& key : schema.elements()) {
+    (key["KeyType"].text() == "HASH" ? keys.partition_key : keys.sort_key) = key["AttributeName"].text();
+  }
+  return keys;
+}
+
+/// Of a table or of an index. A maximum that was removed shows as -1.
+ThroughputLimit read_limit(Json owner, bool provisioned) {
+  const auto units = [&](std::string_view provisioned_name, std::string_view maximum_name) {
+    const Json value =
+        provisioned ? owner["ProvisionedThroughput"][provisioned_name] : owner["OnDemandThroughput"][maximum_name];
+    return value ? std::max<int64_t>(value.integer(), 0) : 0;
+  };
+  return {units("ReadCapacityUnits", "MaxReadRequestUnits"), units("WriteCapacityUnits", "MaxWriteRequestUnits")};
+}
+
+}  // namespace
+
+Json required_member(Json object, std::string_view name) {
+  if (const Json member = object[name]) return member;
+  throw Error(Errc::corrupt_data, fmt::format("a reply lacks its '{}'", name), "check the endpoint and any proxy");
+}
+
+WallTime read_time(Json seconds) {
+  constexpr double latest_seconds = 1e11;
+  return from_epoch_millis(static_cast<int64_t>(std::clamp(seconds.number(), 0.0, latest_seconds) * 1000));
+}
+
+TableDescription read_description(Json table) {
+  const std::string_view status = table["TableStatus"].text();
+  TableDescription description{.keys = read_keys(table["KeySchema"]),
+                               .ready = status == "ACTIVE" || status == "UPDATING"};
+  if (const Json units = table["ProvisionedThroughput"];
+      units && table["BillingModeSummary"]["BillingMode"].text_or("") != "PAY_PER_REQUEST") {
+    description.read_units = units["ReadCapacityUnits"].integer();
+    description.write_units = units["WriteCapacityUnits"].integer();
+  }
+  const bool provisioned = description.read_units > 0;
+  description.limit = read_limit(table, provisioned);
+  description.creating = status == "CREATING";
+  description.arn = table["TableArn"].text_or("");
+  for (const Json& attribute : table["AttributeDefinitions"].elements()) {
+    description.key_types.emplace(attribute["AttributeName"].text(), attribute["AttributeType"].text());
+  }
+  for (const std::string_view kind : {"GlobalSecondaryIndexes", "LocalSecondaryIndexes"}) {
+    for (const Json& index : table[kind].elements()) {
+      const bool keys_only = index["Projection"]["ProjectionType"].text_or("") == "KEYS_ONLY";
+      description.indexes.push_back({.name = std::string(index["IndexName"].text()),
+                                     .keys = read_keys(index["KeySchema"]),
+                                     .active = index["IndexStatus"].text_or("ACTIVE") == "ACTIVE",
+                                     .shares_item_limit = kind.starts_with("Local") && !keys_only,
+                                     .limit = read_limit(index, provisioned)});
+    }
+  }
+  return description;
+}
+
+TableHistory read_history(Json table) {
+  const Json streaming = table["StreamSpecification"]["StreamEnabled"];
+  TableHistory history{.has_stream =
+                           !table["LatestStreamArn"].text_or("").empty() || (streaming && streaming.boolean())};
+  if (const Json created = table["CreationDateTime"]) history.created = read_time(created);
+  for (const Json& replica : table["Replicas"].elements()) {
+    history.replicas.emplace(replica["RegionName"].text(), replica["ReplicaArn"].text_or(table["TableName"].text()));
+  }
+  history.global = !history.replicas.empty() || table["GlobalTableVersion"];
+  return history;
+}
+
+}  // namespace tailrace::dynamodb

@@ -1,0 +1,217 @@
+#include "aws/kinesis/stream.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace tailrace::kinesis {
+namespace {
+
+std::string epoch_seconds(WallTime time) {
+  return fmt::format("{:.3f}", static_cast<double>(epoch_millis(time)) / 1000);
+}
+
+StreamConsumer read_consumer(Json json) {
+  return {.name = std::string(json["ConsumerName"].text()),
+          .arn = std::string(json["ConsumerARN"].text()),
+          .status = std::string(json["ConsumerStatus"].text()),
+          .created = from_epoch_millis(std::llround(json["ConsumerCreationTimestamp"].number() * 1000))};
+}
+
+}  // namespace
+
+WallTime StreamSummary::horizon_at(WallTime now) const {
+  constexpr auto trimming_margin = 1h;  // Kinesis trims a little after the retention period is over.
+  return std::max<WallTime>(created, now - std::chrono::ceil<std::chrono::seconds>(retention) - trimming_margin);
+}
+
+Cursor cursor_after(const Position& position, std::optional<WallTime> start_at) {
+  // At, not after: the rest of that record's aggregate may be unread.
+  if (!position.is_sentinel()) return {"AT_SEQUENCE_NUMBER", position.sequence_number()};
+  // Never LATEST, which would mean a later place with each new iterator.
+  if (start_at) return {.type = "AT_TIMESTAMP", .time = start_at};
+  return {};
+}
+
+std::string_view stream_name_of(std::string_view name_or_arn) {
+  return name_or_arn.starts_with("arn:") ? name_or_arn.substr(name_or_arn.find('/') + 1) : name_or_arn;
+}
+
+Stream::Stream(aws::Client& client, const std::string& name_or_arn)
+    : client_(client), name_(stream_name_of(name_or_arn)) {
+  const std::vector<std::string_view> arn = split(name_or_arn, ':');
+  const bool is_arn = arn.size() == 6 && arn[0] == "arn" && arn[2] == "kinesis" && arn[4].size() == 12 &&
+                      all_digits(arn[4]) && arn[5].starts_with("stream/");
+  if (!is_resource_name(name_) || name_.size() > 128 || (!is_arn && name_ != name_or_arn)) {
+    throw Error(Errc::invalid_argument, fmt::format("'{}' is neither a stream's name nor its ARN", name_or_arn),
+                "a name has up to 128 letters, digits, '_', '.' and '-'");
+  }
+  if (!is_arn) return;
+  if (arn[3] != client.region()) {
+    throw Error(Errc::invalid_argument,
+                fmt::format("stream '{}' is in {}, but the region is {}", name_, arn[3], client.region()),
+                fmt::format("set the region to {}", arn[3]));
+  }
+  arn_ = name_or_arn;
+}
+
+JsonWriter Stream::begin_request() const {
+  JsonWriter request;
+  request.begin_object().member(arn_.empty() ? "StreamName" : "StreamARN", arn_.empty() ? name_ : arn_);
+  return request;
+}
+
+aws::Call Stream::make_call(std::string_view operation, std::string_view plane, JsonWriter request) const {
+  return {.operation = operation,
+          .resource = fmt::format("stream '{}'", name_),
+          .http = {.body = request.end_object().take()},
+          .subject = {"StreamARN", plane.empty() ? "" : arn_, plane == "data"}};
+}
+
+Task<StreamSummary> Stream::describe() {
+  const aws::Reply reply = co_await client_.send(make_call("DescribeStreamSummary", "control", begin_request()));
+  const JsonDocument body(reply.http.body);
+  const Json summary = body["StreamDescriptionSummary"];
+  const std::string_view status = summary["StreamStatus"].text();
+  co_return StreamSummary{
+      .arn = std::string(summary["StreamARN"].text()),
+      .created = from_epoch_millis(std::llround(summary["StreamCreationTimestamp"].number() * 1000)),
+      .ready = status == "ACTIVE" || status == "UPDATING",
+      .service_id = std::string(summary["StreamId"].text_or("")),
+      .retention = std::chrono::hours(summary["RetentionPeriodHours"] ? summary["RetentionPeriodHours"].integer() : 0),
+      .distributes_by_key = summary["RecordDistributionStrategy"].text_or("") != "AUTO",
+      .consumers = summary["ConsumerCount"] ? summary["ConsumerCount"].integer() : 0};
+}
+
+Task<> Stream::create(int64_t shards) {
+  JsonWriter request;
+  request.begin_object().member("StreamName", name_).member("ShardCount", shards);
+  aws::Call call = make_call("CreateStream", "", std::move(request));
+  call.accept = {"ResourceInUseException"};
+  co_await client_.send(std::move(call));
+  while (!(co_await describe()).ready) co_await client_.runtime().sleep(250ms);
+}
+
+Task<std::vector<Shard>> Stream::list_shards(std::optional<WallTime> since) {
+  JsonWriter request = begin_request();
+  if (since) {
+    request.key("ShardFilter").begin_object().member("Type", "FROM_TIMESTAMP");
+    request.key("Timestamp").raw(epoch_seconds(*since)).end_object();
+  }
+  std::vector<Shard> shards;
+  for (;;) {
+    const aws::Reply reply = co_await client_.send(make_call("ListShards", "control", std::exchange(request, {})));
+    const JsonDocument body(reply.http.body);
+    if (!body["Shards"]) throw Error(Errc::corrupt_data, "Kinesis answered ListShards without a list of shards");
+    for (const Json& shard : body["Shards"].elements()) shards.push_back(read_shard(shard));
+    const std::string_view token = body["NextToken"].text_or("");
+    if (token.empty()) co_return shards;
+    // The name is forbidden beside a token. The ARN is not, and another account's stream needs it.
+    request.begin_object().member("NextToken", token);
+    if (!arn_.empty()) request.member("StreamARN", arn_);
+  }
+}
+
+Task<std::string> Stream::shard_iterator(std::string shard_id, Cursor cursor) {
+  JsonWriter request = begin_request();
+  request.member("ShardId", shard_id).member("ShardIteratorType", cursor.type);
+  if (!cursor.sequence_number.empty()) request.member("StartingSequenceNumber", cursor.sequence_number);
+  if (cursor.time) request.key("Timestamp").raw(epoch_seconds(*cursor.time));
+  const aws::Reply reply = co_await client_.send(make_call("GetShardIterator", "data", std::move(request)));
+  co_return std::string(JsonDocument(reply.http.body)["ShardIterator"].text());
+}
+
+Task<HttpResponse> Stream::get_records(std::string iterator, int limit, std::function<bool(size_t)> admit) {
+  JsonWriter request;
+  request.begin_object().member("ShardIterator", iterator).member("Limit", limit);
+  if (!arn_.empty()) request.member("StreamARN", arn_);
+  aws::Call call = make_call("GetRecords", "data", std::move(request));
+  call.http.admit = std::move(admit);
+  call.retry = {.attempts = 1, .attempt_timeout = 30s};
+  aws::Reply reply = co_await client_.send(std::move(call));
+  co_return std::move(reply.http);
+}
+
+Task<std::vector<PutResult>> Stream::put_records(std::span<const Entry> entries) {
+  JsonWriter request = begin_request();
+  request.key("Records").begin_array();
+  for (const Entry& entry : entries) {
+    request.begin_object().member("PartitionKey", entry.partition_key).key("Data").base64(entry.data).end_object();
+  }
+  request.end_array();
+  aws::Call call = make_call("PutRecords", "data", std::move(request));
+  call.retry = {.attempts = 6, .attempt_timeout = 2min, .deadline = 5min};
+  const aws::Reply reply = co_await client_.send(std::move(call));
+
+  const JsonDocument body(reply.http.body);
+  std::vector<PutResult> results;
+  for (const Json& result : body["Records"].elements()) {
+    results.emplace_back(std::string(result["ShardId"].text_or("")), std::string(result["ErrorCode"].text_or("")));
+  }
+  if (results.size() != entries.size())
+    throw Error(Errc::corrupt_data, "Kinesis did not say what became of every record");
+  co_return results;
+}
+
+Task<aws::Call> Stream::make_consumer_call(std::string_view operation, std::string_view member, std::string value) {
+  if (arn_.empty() && described_arn_.empty()) described_arn_ = (co_await describe()).arn;
+  const std::string& arn = arn_.empty() ? described_arn_ : arn_;
+  JsonWriter request;
+  request.begin_object().member("StreamARN", arn);
+  if (!value.empty()) request.member(member, value);
+  aws::Call call = make_call(operation, "", std::move(request));
+  call.subject = {"StreamARN", arn};
+  co_return call;
+}
+
+Task<std::vector<StreamConsumer>> Stream::list_consumers() {
+  std::vector<StreamConsumer> consumers;
+  std::string token;
+  do {
+    aws::Call call = co_await make_consumer_call("ListStreamConsumers", "NextToken", token);
+    const aws::Reply reply = co_await client_.send(std::move(call));
+    const JsonDocument body(reply.http.body);
+    std::ranges::transform(body["Consumers"].elements(), std::back_inserter(consumers), read_consumer);
+    token = body["NextToken"].text_or("");
+  } while (!token.empty());
+  co_return consumers;
+}
+
+Task<std::optional<StreamConsumer>> Stream::find_consumer(std::string name) {
+  aws::Call call = co_await make_consumer_call("DescribeStreamConsumer", "ConsumerName", std::move(name));
+  call.accept = {"ResourceNotFoundException"};
+  const aws::Reply reply = co_await client_.send(std::move(call));
+  if (!reply.error.empty()) co_return std::nullopt;
+  co_return read_consumer(JsonDocument(reply.http.body)["ConsumerDescription"]);
+}
+
+Task<bool> Stream::register_consumer(std::string name) {
+  aws::Call call = co_await make_consumer_call("RegisterStreamConsumer", "ConsumerName", std::move(name));
+  call.accept = {"ResourceInUseException"};
+  co_return (co_await client_.send(std::move(call))).error.empty();
+}
+
+Task<> Stream::deregister_consumer(std::string name) {
+  aws::Call call = co_await make_consumer_call("DeregisterStreamConsumer", "ConsumerName", std::move(name));
+  call.accept = {"ResourceNotFoundException"};
+  co_await client_.send(std::move(call));
+}
+
+Task<> Stream::subscribe(std::string consumer_arn, std::string shard_id, Cursor cursor, BodySink& sink) {
+  JsonWriter request;
+  request.begin_object().member("ConsumerARN", consumer_arn).member("ShardId", shard_id);
+  request.key("StartingPosition").begin_object().member("Type", cursor.type);
+  if (!cursor.sequence_number.empty()) request.member("SequenceNumber", cursor.sequence_number);
+  if (cursor.time) request.key("Timestamp").raw(epoch_seconds(*cursor.time));
+  request.end_object();
+  aws::Call call = make_call("SubscribeToShard", "", std::move(request));
+  call.subject = {.parameter = "ConsumerARN", .resource = consumer_arn, .data_plane = true};
+  call.http.sink = &sink;
+  call.retry = {.attempts = 1, .attempt_timeout = 6min, .deadline = 6min};  // Kinesis ends it after five.
+  co_await client_.send(std::move(call));
+}
+
+}  // namespace tailrace::kinesis

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "aws/client.hpp"
+#include "aws/kinesis/shard.hpp"
+#include "tailrace/position.hpp"
+
+namespace tailrace::kinesis {
+
+inline constexpr size_t max_record_bytes = size_t{10} << 20;
+inline constexpr int max_records_per_read = 10'000;
+
+struct StreamSummary {
+  std::string arn;
+  /// Tells a stream from an earlier one of the same name.
+  WallTime created;
+  /// Takes reads and writes.
+  bool ready = false;
+  /// The service's own identifier, if it gives one.
+  std::string service_id{};
+  Duration retention{};
+  /// False in `AUTO` mode, where Kinesis spreads records over the shards whatever their keys. It can change at any
+  /// time.
+  bool distributes_by_key = true;
+  /// Those that are registered for fan-out.
+  int64_t consumers = 0;
+
+  /// At that time, the stream has no record from before the result.
+  WallTime horizon_at(WallTime now) const;
+};
+
+/// Where an iterator begins.
+struct Cursor {
+  std::string_view type = "TRIM_HORIZON";
+  std::string sequence_number{};
+  std::optional<WallTime> time{};
+};
+
+/// Where to resume. It can begin with records at or before `position`, which the decoder leaves out.
+Cursor cursor_after(const Position& position, std::optional<WallTime> start_at);
+
+/// What became of an entry of PutRecords: either the shard that stored it, or why none did.
+struct PutResult {
+  std::string shard_id;
+  std::string failure;
+};
+
+/// A consumer that is registered for enhanced fan-out.
+struct StreamConsumer {
+  std::string name;
+  std::string arn;
+  /// CREATING, ACTIVE or DELETING.
+  std::string status;
+  WallTime created;
+};
+
+/// The calls on one stream.
+class Stream {
+ public:
+  /// Throws `Errc::invalid_argument` for what is neither a name nor an ARN in the client's region.
+  Stream(aws::Client& client, const std::string& name_or_arn);
+
+  const std::string& name() const { return name_; }
+  aws::Client& client() const { return client_; }
+
+  Task<StreamSummary> describe();
+  /// Waits until it is ready. A stream that already exists is left as it is.
+  Task<> create(int64_t shards);
+  /// All that have not expired, or only those that were still open at some time from `since` on.
+  Task<std::vector<Shard>> list_shards(std::optional<WallTime> since = {});
+
+  Task<std::string> shard_iterator(std::string shard_id, Cursor cursor);
+  /// One attempt, for `decode_records_reply`. The caller paces and retries.
+  Task<HttpResponse> get_records(std::string iterator, int limit, std::function<bool(size_t)> admit = {});
+  Task<std::vector<PutResult>> put_records(std::span<const Entry> entries);
+
+  Task<std::vector<StreamConsumer>> list_consumers();
+  Task<std::optional<StreamConsumer>> find_consumer(std::string name);
+  /// Returns false if there already is one of that name.
+  Task<bool> register_consumer(std::string name);
+  /// One that is already gone counts as removed.
+  Task<> deregister_consumer(std::string name);
+  /// One attempt, which lasts until Kinesis ends the subscription. Its event stream goes to `sink`.
+  Task<> subscribe(std::string consumer_arn, std::string shard_id, Cursor cursor, BodySink& sink);
+
+ private:
+  /// The consumer calls take only an ARN, so this looks it up for a stream given by name.
+  Task<aws::Call> make_consumer_call(std::string_view operation, std::string_view member, std::string value);
+  JsonWriter begin_request() const;
+  aws::Call make_call(std::string_view operation, std::string_view plane, JsonWriter request) const;
+
+  aws::Client& client_;
+  std::string name_;
+  /// Empty for a stream given by name.
+  std::string arn_;
+  std::string described_arn_;
+};
+
+/// The name in a stream's ARN, or the text itself if it is no ARN.
+std::string_view stream_name_of(std::string_view name_or_arn);
+
+}  // namespace tailrace::kinesis

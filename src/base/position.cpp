@@ -1,0 +1,38 @@
+#include "tailrace/position.hpp"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "tailrace/error.hpp"
+
+namespace tailrace {
+namespace {
+
+// In order. The empty name holds the place of the numbers.
+constexpr std::array<std::string_view, 5> ranks = {"AT_TIMESTAMP", "TRIM_HORIZON", "LATEST", "", "SHARD_END"};
+
+auto sort_key(const Position& position) {
+  const std::string_view text = position.sequence_number();
+  const auto rank = std::ranges::find(ranks, position.is_sentinel() ? text : "") - ranks.begin();
+  const std::string_view digits = text.substr(std::min(text.find_first_not_of('0'), text.size()));
+  return std::tuple(rank, digits.size(), digits, position.sub_sequence_number());
+}
+
+}  // namespace
+
+Position::Position(std::string_view sequence_number, int64_t sub_sequence_number)
+    : sequence_number_(sequence_number), sub_sequence_number_(sub_sequence_number) {
+  if (sequence_number.empty() || (!all_digits(sequence_number) && !std::ranges::contains(ranks, sequence_number))) {
+    throw Error(Errc::invalid_argument, fmt::format("'{}' is not a sequence number", sequence_number));
+  }
+  // Java takes a shard for finished only at exactly (SHARD_END, 0).
+  if (is_sentinel()) sub_sequence_number_ = 0;
+}
+
+std::weak_ordering Position::operator<=>(const Position& other) const { return sort_key(*this) <=> sort_key(other); }
+
+}  // namespace tailrace

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/runtime/runtime.hpp"
+#include "base/runtime/silence.hpp"
+
+namespace asio {
+class io_context;
+}
+
+namespace tailrace {
+
+struct EventLoopOptions {
+  /// A pool's threads all start when it is first given work.
+  size_t compute_threads = 2;
+  size_t handler_threads = 8;
+  size_t blocking_io_threads = 2;
+  /// The certificates that TLS trusts. Empty means the system's.
+  std::string ca_bundle;
+  /// Starts them with the loop instead, so that a lack of threads or memory shows before any work is taken on.
+  bool start_threads_at_once = false;
+};
+
+/// The real runtime, on Asio and libcurl. Whichever thread calls `run` is the control thread.
+/// Destroying it waits for work that a pool has already begun, except on `Pool::blocking_io`.
+class EventLoop final : public Runtime {
+ public:
+  /// Throws if the process has too few descriptors, or too little memory, to make a request.
+  explicit EventLoop(const EventLoopOptions& options = {});
+  ~EventLoop() override;
+
+  /// Turns the loop until the task ends, and returns or throws what it did.
+  template <class T>
+  T run(Task<T> task) {
+    if constexpr (std::is_void_v<T>) {
+      drive(std::move(task));
+    } else {
+      std::optional<T> result;
+      drive(
+          [](Task<T> inner, std::optional<T>& out) -> Task<> { out.emplace(co_await inner); }(std::move(task), result));
+      return std::move(*result);
+    }
+  }
+
+  Instant now() const override;
+  WallTime wall_time() const override;
+  uint64_t random() override;
+  std::optional<std::string> read_file(const std::string& path) override;
+  std::optional<std::string> environment(const std::string& name) const override;
+  std::shared_ptr<Mailbox> mailbox() override;
+  CancelHandle call_at(Instant time, Callback callback) override;
+  CancelHandle start_request(HttpRequest request, HttpCallback callback) override;
+  CancelHandle start_work(Pool pool, Callback work, Callback done) override;
+  Connector connector(SocketAddress address) override;
+
+  /// For sockets and pipes that share the loop.
+  asio::io_context& io_context();
+
+  /// Of the service that requests are signed for under this name, such as `dynamodb`. A 5xx reply is no answer.
+  const Silence& silence_of(const std::string& service);
+  const Silence& silence_of_blocking_io() const;
+
+ private:
+  struct State;
+
+  void drive(Task<> task);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,179 @@
+#include "base/runtime/http_client.hpp"
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+#include <unordered_set>
+
+#include <asio/io_context.hpp>
+#include <asio/posix/stream_descriptor.hpp>
+#include <asio/post.hpp>
+#include <asio/steady_timer.hpp>
+
+#include "base/resources.hpp"
+#include "base/runtime/http_transfer.hpp"
+#include "base/runtime/trust.hpp"
+
+namespace tailrace {
+namespace {
+
+constexpr Duration resume_interval = 10ms;
+
+/// One of libcurl's sockets, which we watch but do not own.
+struct WatchedSocket {
+  WatchedSocket(asio::io_context& io, curl_socket_t socket) : descriptor(io, socket) {}
+  ~WatchedSocket() { descriptor.release(); }
+
+  asio::posix::stream_descriptor descriptor;
+  int wanted = 0;
+  int awaited = 0;
+};
+
+Error libcurl_failure(std::string_view reason) {
+  return find_shortage_with_threads().value_or(Error(Errc::io, "libcurl cannot start: " + std::string(reason)));
+}
+
+struct Exchange {
+  Exchange(HttpRequest request, const std::string& ca_bundle, HttpCallback on_response)
+      : transfer(std::move(request), ca_bundle), callback(std::move(on_response)) {}
+
+  HttpTransfer transfer;
+  HttpCallback callback;
+};
+
+}  // namespace
+
+class HttpClient::Multi {
+ public:
+  Multi(asio::io_context& io, std::string ca_bundle)
+      : io_(io), ca_bundle_(std::move(ca_bundle)), timer_(io), resume_timer_(io) {
+    if (multi_ == nullptr) throw libcurl_failure("it made no multi handle");
+    const curl_socket_callback on_socket = [](CURL*, curl_socket_t socket, int what, void* self, void*) {
+      static_cast<Multi*>(self)->watch(socket, what);
+      return 0;
+    };
+    const curl_multi_timer_callback on_timer = [](CURLM*, long millis, void* self) {
+      static_cast<Multi*>(self)->set_timer(millis);
+      return 0;
+    };
+    curl_multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, on_socket);
+    curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
+    curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, on_timer);
+    curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
+    // The default shrinks the pool with the transfers in flight, which would close connections between polls.
+    curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 256L);
+    curl_multi_setopt(multi_, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
+#if CURL_AT_LEAST_VERSION(8, 20, 0)
+    curl_multi_setopt(multi_, CURLMOPT_QUICK_EXIT, 1L);  // Or the destructor waits for a silent name server.
+#endif
+  }
+  Multi(const Multi&) = delete;
+  Multi& operator=(const Multi&) = delete;
+  ~Multi() { curl_multi_cleanup(multi_); }
+
+  CancelHandle start(HttpRequest request, HttpCallback callback) {
+    const bool streams = request.sink != nullptr;
+    auto exchange = std::make_shared<Exchange>(std::move(request), ca_bundle_, std::move(callback));
+    if (const CURLMcode added = curl_multi_add_handle(multi_, exchange->transfer.handle()); added != CURLM_OK)
+      throw libcurl_failure(curl_multi_strerror(added));
+    if (streams) streams_.insert(&exchange->transfer);
+    exchanges_[exchange->transfer.handle()] = exchange;
+    return CancelHandle([this, exchange] { remove(exchange->transfer); });
+  }
+
+ private:
+  void remove(HttpTransfer& transfer) {
+    streams_.erase(&transfer);
+    if (exchanges_.erase(transfer.handle()) > 0) curl_multi_remove_handle(multi_, transfer.handle());
+  }
+
+  void look_after_paused_streams() {
+    if (resume_due_ || std::ranges::none_of(streams_, &HttpTransfer::paused)) return;
+    resume_due_ = true;
+    resume_timer_.expires_after(resume_interval);
+    resume_timer_.async_wait([this](std::error_code cancelled) {
+      if (cancelled) return;
+      resume_due_ = false;
+      for (HttpTransfer* stream : streams_) stream->resume_if_room();
+      look_after_paused_streams();
+    });
+  }
+
+  void set_timer(long millis) {
+    timer_.cancel();
+    if (millis < 0) return;
+    timer_.expires_after(std::chrono::milliseconds(millis));
+    timer_.async_wait([this](std::error_code cancelled) {
+      if (!cancelled) act(CURL_SOCKET_TIMEOUT, 0);
+    });
+  }
+
+  void watch(curl_socket_t socket, int what) {
+    if (what == CURL_POLL_REMOVE) {
+      sockets_.erase(socket);
+      return;
+    }
+    std::shared_ptr<WatchedSocket>& watched = sockets_[socket];
+    if (!watched) watched = std::make_shared<WatchedSocket>(io_, socket);
+    watched->wanted = what;
+    await_readiness(watched);
+  }
+
+  void await_readiness(const std::shared_ptr<WatchedSocket>& socket) {
+    static_assert(CURL_POLL_IN == CURL_CSELECT_IN && CURL_POLL_OUT == CURL_CSELECT_OUT);
+    using Descriptor = asio::posix::stream_descriptor;
+    for (const int event : {CURL_POLL_IN, CURL_POLL_OUT}) {
+      if ((socket->wanted & ~socket->awaited & event) == 0) continue;
+      socket->awaited |= event;
+      socket->descriptor.async_wait(event == CURL_POLL_IN ? Descriptor::wait_read : Descriptor::wait_write,
+                                    [this, event, weak = std::weak_ptr(socket)](auto) { on_ready(weak, event); });
+    }
+  }
+
+  void on_ready(const std::weak_ptr<WatchedSocket>& weak, int event) {
+    curl_socket_t descriptor = CURL_SOCKET_BAD;
+    if (const auto socket = weak.lock()) {
+      socket->awaited &= ~event;
+      descriptor = socket->descriptor.native_handle();
+    }
+    // Not held across this call: libcurl may close the socket, and open another under the same number.
+    if (descriptor != CURL_SOCKET_BAD) act(descriptor, event);
+    if (const auto socket = weak.lock()) await_readiness(socket);
+  }
+
+  void act(curl_socket_t socket, int event) {
+    int count = 0;
+    curl_multi_socket_action(multi_, socket, event, &count);
+    while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
+      const std::shared_ptr<Exchange> exchange = exchanges_.at(message->easy_handle).lock();
+      HttpResponse response = exchange->transfer.finish(message->data.result);
+      remove(exchange->transfer);
+      exchange->callback(std::move(response));
+    }
+    look_after_paused_streams();
+  }
+
+  asio::io_context& io_;
+  std::string ca_bundle_;
+  asio::steady_timer timer_;
+  asio::steady_timer resume_timer_;
+  bool resume_due_ = false;
+  std::unordered_set<HttpTransfer*> streams_;
+  std::unordered_map<curl_socket_t, std::shared_ptr<WatchedSocket>> sockets_;
+  std::unordered_map<CURL*, std::weak_ptr<Exchange>> exchanges_;
+  CURLM* multi_ = curl_multi_init();
+};
+
+HttpClient::HttpClient(asio::io_context& io, std::string ca_bundle) {
+  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  if (initialised != CURLE_OK) throw libcurl_failure(curl_easy_strerror(initialised));
+  multi_ = std::make_unique<Multi>(io, ca_bundle.empty() ? system_ca_bundle() : std::move(ca_bundle));
+}
+
+HttpClient::~HttpClient() = default;
+
+CancelHandle HttpClient::start(HttpRequest request, HttpCallback callback) {
+  return multi_->start(std::move(request), std::move(callback));
+}
+
+}  // namespace tailrace

@@ -1,0 +1,210 @@
+#include "base/runtime/http_transfer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/chrono.h>
+
+#include "base/resources.hpp"
+#include "base/text.hpp"
+#include "tailrace/error.hpp"
+
+namespace tailrace {
+namespace {
+
+constexpr Duration connect_timeout = 3s;
+
+template <class T>
+T info(CURL* handle, CURLINFO what) {
+  T value{};
+  curl_easy_getinfo(handle, what, &value);
+  return value;
+}
+
+}  // namespace
+
+HttpTransfer::HttpTransfer(HttpRequest request, const std::string& ca_bundle) : request_(std::move(request)) {
+  CURL* curl = handle();
+  if (curl == nullptr) throw out_of_memory();
+  curl_easy_setopt(curl, CURLOPT_URL, request_.url.c_str());
+  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+  // One connection per request in flight, so that a lease renewal never queues behind a large reply.
+  curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+  curl_easy_setopt(curl, CURLOPT_USERAGENT, "tailrace");
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error_.data());
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, std::max<long>(1, to_millis(request_.timeout)));
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(to_millis(connect_timeout)));
+  curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L * 1024);
+#if !CURL_AT_LEAST_VERSION(8, 20, 0)
+  curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);  // Or withdrawing the request waits for a silent name server.
+#endif
+  if (request_.sink != nullptr) prepare_to_stream();
+  if (!ca_bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, ca_bundle.c_str());
+
+  if (request_.method == "HEAD") {
+    curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+  } else if (request_.method == "POST" || request_.method == "PUT") {
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request_.body.data());
+  }
+  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request_.method.c_str());
+
+  for (const auto& [name, value] : request_.headers) add_header(name, value);
+  add_header("Expect", "");  // Waiting for "100 Continue" would cost a round trip.
+  if (request_.signing) sign(*request_.signing);
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers_.get());
+
+  const curl_opensocket_callback open_socket = [](void* failure, curlsocktype, curl_sockaddr* address) {
+    const int descriptor = ::socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    if (descriptor < 0 && errno != EAFNOSUPPORT) *static_cast<int*>(failure) = errno;
+    return descriptor;
+  };
+  curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+  curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, &socket_failure_);
+
+  const curl_write_callback on_bytes = [](char* bytes, size_t, size_t count, void* self) {
+    return static_cast<HttpTransfer*>(self)->write({bytes, count});
+  };
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_bytes);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
+
+  // libcurl silently repeats a request when a reused connection closes without a reply. The caller has to know,
+  // because the first may have been applied.
+  const curl_prereq_callback send_once = [](void* sent, char*, char*, int, int) {
+    return std::exchange(*static_cast<bool*>(sent), true) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+  };
+  curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, send_once);
+  curl_easy_setopt(curl, CURLOPT_PREREQDATA, &sent_);
+}
+
+// On a shared connection libcurl must go on reading, and buffers up to 10 MiB for each paused stream. On a connection
+// of its own it stops, and TCP holds the server back.
+void HttpTransfer::prepare_to_stream() {
+  curl_easy_setopt(handle(), CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE);
+  curl_easy_setopt(handle(), CURLOPT_FRESH_CONNECT, 1L);
+  curl_easy_setopt(handle(), CURLOPT_FORBID_REUSE, 1L);
+  curl_easy_setopt(handle(), CURLOPT_BUFFERSIZE, 16L * 1024);
+}
+
+// An exception must not pass through libcurl.
+size_t HttpTransfer::write(std::string_view bytes) noexcept {
+  try {
+    if (streaming()) return pass_on(bytes) ? bytes.size() : CURL_WRITEFUNC_PAUSE;
+    if (receive(bytes)) return bytes.size();
+  } catch (...) {
+    response_.local_failure = std::current_exception();
+  }
+  return CURL_WRITEFUNC_ERROR;
+}
+
+bool HttpTransfer::streaming() const {
+  return request_.sink != nullptr && info<long>(handle(), CURLINFO_RESPONSE_CODE) == 200;
+}
+
+bool HttpTransfer::pass_on(std::string_view bytes) {
+  paused_ = !request_.sink->has_room();
+  if (!paused_) request_.sink->take(bytes);
+  return !paused_;
+}
+
+void HttpTransfer::resume_if_room() {
+  if (!paused_ || !request_.sink->has_room()) return;
+  paused_ = false;
+  curl_easy_pause(handle(), CURLPAUSE_CONT);
+}
+
+void HttpTransfer::add_header(const std::string& name, const std::string& value) {
+  const std::string line = name + ":" + value;
+  if (line.find_first_of("\r\n") != std::string::npos) {
+    throw Error(Errc::invalid_argument, "the HTTP header " + name + " would hold a line break");
+  }
+  curl_slist* longer = curl_slist_append(headers_.get(), line.c_str());
+  if (longer == nullptr) throw out_of_memory();
+  if (!headers_) headers_.reset(longer);
+}
+
+void HttpTransfer::sign(const Signing& signing) {
+  curl_easy_setopt(handle(), CURLOPT_AWS_SIGV4, fmt::format("aws:amz:{}:{}", signing.region, signing.service).c_str());
+  curl_easy_setopt(handle(), CURLOPT_USERNAME, signing.access_key.c_str());
+  curl_easy_setopt(handle(), CURLOPT_PASSWORD, signing.secret_key.c_str());
+  add_header("X-Amz-Date", fmt::format("{:%Y%m%dT%H%M%SZ}", std::chrono::floor<std::chrono::seconds>(signing.time)));
+  if (!signing.session_token.empty()) add_header("X-Amz-Security-Token", signing.session_token);
+}
+
+bool HttpTransfer::receive(std::string_view bytes) {
+  const size_t needed = response_.body.size() + bytes.size();
+  if (needed > room_) {
+    const auto announced = info<curl_off_t>(handle(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T);
+    if (!make_room(std::max(needed, announced > 0 ? static_cast<size_t>(announced) : 2 * room_))) return false;
+  }
+  response_.body += bytes;
+  return true;
+}
+
+bool HttpTransfer::make_room(size_t bytes) {
+  if (bytes > HttpResponse::max_body_bytes) return false;
+  if (request_.admit && info<long>(handle(), CURLINFO_RESPONSE_CODE) == 200 && !request_.admit(bytes)) {
+    response_.refused_bytes = bytes;
+    return false;
+  }
+  room_ = bytes;
+  response_.body.reserve(room_ + HttpResponse::body_padding);
+  return true;
+}
+
+// Without a descriptor, a thread or memory, libcurl reports only that the name is unknown, that the server cannot be
+// reached, or that the certificates cannot be read.
+std::optional<Error> HttpTransfer::find_shortage_behind(CURLcode result) const {
+  if (sent_ && result != CURLE_OUT_OF_MEMORY) return std::nullopt;
+  if (std::optional<Error> shortage = shortage_of_errno(socket_failure_)) return shortage;
+  switch (result) {
+    case CURLE_OUT_OF_MEMORY:
+      // It says this of an oversized header too, so the shortage has to be real.
+      return sent_ ? find_shortage() : find_shortage_with_threads().value_or(out_of_memory());
+    case CURLE_OPERATION_TIMEDOUT:
+      return info<curl_off_t>(handle(), CURLINFO_NAMELOOKUP_TIME_T) == 0 ? find_shortage_with_threads() : std::nullopt;
+    case CURLE_FAILED_INIT:
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_RESOLVE_PROXY:
+      return find_shortage_with_threads();
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_SSL_CONNECT_ERROR:
+      return find_shortage();
+    default:
+      return std::nullopt;
+  }
+}
+
+HttpResponse HttpTransfer::finish(CURLcode result) {
+  using enum HttpResponse::Outcome;
+  if (result != CURLE_OK) {
+    HttpResponse failed{.outcome = interrupted,
+                        .failure = error_[0] != '\0' ? error_.data() : curl_easy_strerror(result),
+                        .refused_bytes = response_.refused_bytes,
+                        .local_failure = response_.local_failure};
+    if (const auto shortage = find_shortage_behind(result)) failed.local_failure = std::make_exception_ptr(*shortage);
+    if (failed.refused_bytes > 0) {
+      failed.outcome = not_admitted;
+    } else if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
+      failed.outcome = untrusted;
+    } else if (result == CURLE_ABORTED_BY_CALLBACK) {
+      failed.failure = "the connection closed before the reply";
+    } else if (!sent_) {
+      failed.outcome = not_sent;
+    }
+    return failed;
+  }
+
+  response_.status = static_cast<int>(info<long>(handle(), CURLINFO_RESPONSE_CODE));
+  for (curl_header* header = nullptr; (header = curl_easy_nextheader(handle(), CURLH_HEADER, -1, header)) != nullptr;) {
+    response_.headers.emplace_back(to_lower(header->name), header->value);
+  }
+  if (const time_t date = curl_getdate(std::string(response_.header("date")).c_str(), nullptr); date > 0) {
+    response_.server_time = WallTime(std::chrono::seconds(date));
+  }
+  return std::move(response_);
+}
+
+}  // namespace tailrace

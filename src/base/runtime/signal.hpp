@@ -1,0 +1,42 @@
+#pragma once
+
+#include <list>
+
+#include "base/runtime/runtime.hpp"
+
+namespace tailrace {
+
+/// A condition variable for coroutines. Waiters resume on a later turn of the loop, never inside `notify`, and must
+/// check their condition again. It must outlive them.
+class Signal {
+ public:
+  explicit Signal(Runtime& runtime) : runtime_(runtime) {}
+  Signal(const Signal&) = delete;
+  Signal& operator=(const Signal&) = delete;
+
+  void notify();
+  /// Returns at the next `notify`, or at the deadline.
+  Task<> wait(Instant deadline = Instant::max());
+
+  /// Returns whether `ready()` came true before the deadline.
+  template <class Predicate>
+  Task<bool> until(Predicate ready, Instant deadline = Instant::max()) {
+    while (!ready()) {
+      if (runtime_.now() >= deadline) co_return false;
+      co_await wait(deadline);
+    }
+    co_return true;
+  }
+
+ private:
+  struct Waiter {
+    std::coroutine_handle<> coroutine;
+    CancelHandle wake_up;
+    bool notified = false;
+  };
+
+  Runtime& runtime_;
+  std::list<Waiter> waiters_;
+};
+
+}  // namespace tailrace

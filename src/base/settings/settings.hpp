@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "base/logger.hpp"
+#include "base/time.hpp"
+
+namespace tailrace {
+
+enum class AssignmentStrategy { utilization, lease_count };
+enum class CheckpointMode { automatic, on_request };
+enum class MetricsLevel { none, summary, detailed };
+enum class VersionConfig { detect, v3, compatible_with_2x, phase_1 };
+enum class RetrievalMode { polling, fan_out };
+enum class FailureAction { stop, skip, dead_letter };
+enum class FormerStreams { keep, delete_all, delete_retired };
+
+/// What one of the application's tables is given when we create it.
+struct NewTable {
+  bool provisioned{};
+  int64_t read_units{};
+  int64_t write_units{};
+  bool deletion_protection{};
+  bool point_in_time_recovery{};
+  std::map<std::string, std::string> tags;
+};
+
+/// Everything that can be tuned. The table in settings.cpp gives each member its name, range, default and meaning.
+struct Settings {
+  /// With every default.
+  Settings();
+
+  /// Names match in any letter case. Throws `Errc::invalid_argument`, with a suggestion for an unknown name.
+  void set(std::string_view name, std::string_view value);
+
+  RetrievalMode retrieval_mode{};
+  std::string consumer_name;
+  std::string consumer_arn;
+  Duration subscription_idle_limit{};
+  int64_t max_records{};
+  Duration idle_time{};
+  int64_t memory_budget_mib{};
+  int64_t stop_after_records{};
+  bool stop_when_caught_up{};
+  bool drop_misrouted_aggregates{};
+
+  CheckpointMode checkpoint_mode{};
+  bool deliver_empty_batches{};
+  int64_t handler_threads{};
+  Duration handler_backoff{};
+  int64_t max_handler_attempts{};
+  FailureAction on_handler_failure{};
+  int64_t max_failed_records_percent{};
+  Duration shutdown_grace{};
+  Duration startup_timeout{};
+  Duration access_denied_grace{};
+
+  Duration reader_stall{};
+  Duration handler_stall{};
+  bool release_stuck_lease{};
+  bool stop_on_aged_out_records{};
+  LogLevel log_level{};
+  LogFormat log_format{};
+
+  std::string table_name;
+  NewTable lease_table;
+  Duration failover_time{};
+  Duration discovery_interval{};
+  Duration handoff_timeout{};
+  bool clean_up_leases{};
+  Duration cleanup_interval{};
+  Duration report_interval{};
+  bool disable_worker_metrics{};
+
+  Duration lock_duration{};
+  Duration assignment_interval{};
+  Duration shard_sync_interval{};
+  AssignmentStrategy strategy{};
+  int64_t rebalance_threshold_percent{};
+  int64_t max_leases_per_worker{};
+  int64_t max_kibps_per_worker{};
+
+  FormerStreams former_streams{};
+  Duration former_streams_wait{};
+  bool track_stream_info{};
+
+  std::string coordinator_table_name;
+  std::string metrics_table_name;
+  NewTable coordinator_table;
+  NewTable metrics_table;
+  bool create_three_tables{};
+  bool migrate_to_single_table{};
+  int64_t migration_bake_seconds{};
+  VersionConfig version_config{};
+  Duration upgrade_bake{};
+  int64_t max_leases_to_steal{};
+
+  MetricsLevel metrics_level{};
+  std::string metrics_dimensions;
+  Duration metrics_interval{};
+  int64_t metrics_max_series{};
+};
+
+/// Every setting's default, by its name.
+std::map<std::string_view, std::string_view> setting_defaults();
+
+/// The page docs/settings.md.
+std::string settings_reference();
+
+}  // namespace tailrace

@@ -1,0 +1,49 @@
+#include "base/time.hpp"
+
+#include <cmath>
+#include <optional>
+#include <sstream>
+
+#include <fmt/chrono.h>
+
+#include "base/text.hpp"
+#include "tailrace/error.hpp"
+
+namespace tailrace {
+namespace {
+
+std::optional<WallTime> parse_epoch(std::string_view text) {
+  // Below 1e8 (1973) a number is more likely a year or a date without dashes. From 1e11 it would be seconds beyond
+  // the year 5000, so it is milliseconds.
+  const std::optional<double> number = parse_number<double>(text);
+  if (!number || !std::isfinite(*number) || *number < 1e8 || *number >= 1e13) return std::nullopt;
+  return from_epoch_millis(std::llround(*number < 1e11 ? *number * 1000 : *number));
+}
+
+std::optional<WallTime> parse_iso(std::string text) {
+  constexpr size_t date_length = 10;
+  if (text.size() > date_length && text[date_length] == ' ') text[date_length] = 't';
+  if (text.ends_with("utc")) text.replace(text.size() - 3, 3, "z");
+  for (const char* format :
+       {"%Ft%T z", "%Ft%T %Ez", "%Ft%T %z", "%Ft%T", "%Ft%R z", "%Ft%R %Ez", "%Ft%R %z", "%Ft%R", "%F"}) {
+    std::istringstream input(text);
+    std::chrono::sys_time<std::chrono::duration<long double>> time;
+    input >> std::chrono::parse(format, time);
+    if (!input.fail() && input.rdbuf()->in_avail() <= 0) return std::chrono::round<std::chrono::milliseconds>(time);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string format_time(WallTime time) { return fmt::format("{:%FT%T}Z", time); }
+
+WallTime parse_time(std::string_view text) {
+  text = trim(text);
+  if (const auto time = parse_epoch(text)) return *time;
+  if (const auto time = parse_iso(to_lower(text))) return *time;
+  throw Error(Errc::invalid_argument, fmt::format("'{}' is not a time", text),
+              "write it as 2026-03-01, 2026-03-01T12:00:00Z, 2026-03-01T14:00+02:00, or epoch seconds or milliseconds");
+}
+
+}  // namespace tailrace

@@ -1,0 +1,47 @@
+#include "consumer/delivery/pooled_handler.hpp"
+
+namespace tailrace::consumer {
+
+// A destructor may flush, or join a thread that waits for the control thread. The pool drops withdrawn work itself.
+PooledHandler::~PooledHandler() {
+  if (!processor_) return;
+  const CancelHandle withdrawn = runtime_.start_work(Pool::handlers, [last = std::move(processor_)] {}, [] {});
+}
+
+Task<> PooledHandler::initialize() {
+  if (!processor_) {
+    auto make = [application = application_] { return application->make_processor(); };
+    processor_ = co_await runtime_.offload(Pool::handlers, std::move(make));
+  }
+  if (!processor_) throw Error(Errc::invalid_argument, "the processor factory returned null");
+  auto call = [processor = processor_, shard = progress_.shard()] { processor->initialize(shard); };
+  co_await runtime_.offload(Pool::handlers, std::move(call));
+}
+
+Task<> PooledHandler::process(Batch batch) {
+  return progress_.offload_while_held(
+      [processor = processor_, given = std::move(batch)] { processor->process(given); });
+}
+
+Task<> PooledHandler::shard_ended() {
+  auto call = [processor = processor_, given = checkpointer()] { processor->shard_ended(given); };
+  co_await progress_.offload_while_held(std::move(call));
+  progress_.check_end_is_asked_for();
+}
+
+Task<> PooledHandler::shutdown_requested() {
+  return runtime_.offload(Pool::handlers,
+                          [processor = processor_, given = checkpointer()] { processor->shutdown_requested(given); });
+}
+
+Task<> PooledHandler::lease_lost() {
+  return runtime_.offload(Pool::handlers, [processor = processor_] { processor->lease_lost(); });
+}
+
+Task<> PooledHandler::dead_letter(Batch batch, std::string failure) {
+  return runtime_.offload(Pool::handlers, [=, application = application_] {
+    application->dead_letter(batch.shard(), batch.front(), failure);
+  });
+}
+
+}  // namespace tailrace::consumer

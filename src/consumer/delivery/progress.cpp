@@ -1,0 +1,176 @@
+#include "consumer/delivery/progress.hpp"
+
+#include <fmt/format.h>
+
+namespace tailrace::consumer {
+namespace {
+
+/// Leaves the rest of the lease ample room in its item of 400 KB.
+constexpr size_t max_prepared_state_bytes = size_t{256} << 10;
+
+}  // namespace
+
+Progress::Progress(Runtime& runtime, fleet::Tenure& tenure, CheckpointMode mode, std::string stream,
+                   std::shared_ptr<StreamOutcomes> outcomes)
+    : runtime_(runtime),
+      tenure_(tenure),
+      mode_(mode),
+      link_(std::make_shared<detail::ProgressLink>(
+          detail::ProgressLink{.mailbox = runtime.mailbox(),
+                               .shard = {std::move(stream), tenure.lease().shard_id(), tenure.lease().checkpoint,
+                                         tenure.lease().prepared, tenure.lease().stream_id()},
+                               .hash_range = tenure.lease().range,
+                               .held_until = tenure.held_until(),
+                               .progress = this})),
+      outcomes_(std::move(outcomes)),
+      finished_(tenure.lease().checkpoint),
+      requests_(runtime) {}
+
+Progress::~Progress() {
+  link_->progress = nullptr;
+  stop_holding();
+}
+
+std::shared_ptr<detail::Delivery> Progress::begin(std::span<const Record> records, std::shared_ptr<const void> storage,
+                                                  std::chrono::milliseconds behind_latest) {
+  const Position end = records.empty() ? delivered() : records.back().position();
+  const auto findings = std::make_shared<SharedFindings>();
+  auto delivery = std::make_shared<detail::Delivery>(link_, next_id_++, std::move(storage), records, behind_latest, end,
+                                                     balance(), findings);
+  outstanding_[delivery->id] = {end, records.size(), findings};
+  ++unanswered_batches_;
+  unanswered_records_ += records.size();
+  return delivery;
+}
+
+void Progress::count_as_answered(const Outstanding& batch) {
+  --unanswered_batches_;
+  unanswered_records_ -= batch.records;
+}
+
+void Progress::withdraw(uint64_t batch) {
+  const auto entry = outstanding_.extract(batch);
+  if (entry && entry.mapped().state == Outstanding::State::unanswered) count_as_answered(entry.mapped());
+}
+
+void Progress::rewind() {
+  outstanding_.clear();
+  unanswered_batches_ = unanswered_records_ = 0;
+  stop_holding();
+}
+
+void Progress::acknowledge(uint64_t batch) {
+  const auto found = outstanding_.find(batch);
+  if (found == outstanding_.end() || found->second.state != Outstanding::State::unanswered) return;
+  Outstanding& answered = found->second;
+  count_as_answered(answered);
+  answered.state = Outstanding::State::acknowledged;
+
+  const Findings findings = answered.findings->read();
+  outcomes_->balance.note(answered.records - findings.set_aside, findings.set_aside);
+  if (findings.set_aside > 0) outcomes_->example = findings.failure;
+  if (!findings.suspicions.empty()) outcomes_->suspicions = findings.suspicions;
+  const bool is_suspect = suspicion().has_value();
+  if (!outcomes_->balance.in_doubt() && !is_suspect) {
+    while (!outcomes_->holding.empty()) outcomes_->holding.back()->release_held();
+  } else if (findings.set_aside > 0 || is_suspect) {
+    answered.state = Outstanding::State::held_back;
+    if (!std::exchange(holds_back_, true)) outcomes_->holding.push_back(this);
+  }
+  pass_acknowledged();
+}
+
+std::optional<Error> Progress::suspicion() const {
+  for (const Suspicion& each : outcomes_->suspicions) {
+    if (std::optional<Error> reason = each()) return reason;
+  }
+  return std::nullopt;
+}
+
+void Progress::stop_holding() {
+  if (std::exchange(holds_back_, false)) std::erase(outcomes_->holding, this);
+}
+
+void Progress::release_held() {
+  if (!holds_back_) return;
+  stop_holding();
+  for (auto& [id, batch] : outstanding_) {
+    if (batch.state == Outstanding::State::held_back) batch.state = Outstanding::State::acknowledged;
+  }
+  pass_acknowledged();
+}
+
+void Progress::pass_acknowledged() {
+  while (!outstanding_.empty() && outstanding_.begin()->second.state == Outstanding::State::acknowledged) {
+    finished_ = std::move(outstanding_.extract(outstanding_.begin()).mapped().end);
+  }
+  if (mode_ == CheckpointMode::automatic) tenure_.advance(finished_);
+  tenure_.changed().notify();
+}
+
+void Progress::reject(uint64_t batch) {
+  if (outstanding_.contains(batch) && (!any_rejected() || batch < *rejected_)) rejected_ = batch;
+  tenure_.changed().notify();
+}
+
+Position Progress::reach(uint64_t batch) const {
+  return !outstanding_.empty() && outstanding_.begin()->first == batch ? outstanding_.begin()->second.end : finished_;
+}
+
+void Progress::check_reach(const Position& position, uint64_t batch) {
+  // A handler that checkpoints a later batch has shown that it works. Refusing would fail that batch too, and the next.
+  if (batch != every_batch && position > reach(batch)) release_held();
+  if (position <= reach(batch)) return;
+  throw Error(Errc::invalid_argument,
+              fmt::format("a checkpoint of {} at {}/{} would pass records that are not finished", shard().shard_id,
+                          position.sequence_number(), position.sub_sequence_number()),
+              "name a record that was delivered, and acknowledge the batches before it");
+}
+
+Task<> Progress::checkpoint(std::optional<Position> position, uint64_t batch) {
+  if (position) check_reach(*position, batch);
+  const Position target = position.value_or(reach(batch));
+  // One sentinel must not replace another: LATEST sorts after TRIM_HORIZON, and would skip the shard's records.
+  co_await tenure_.checkpoint(target.is_sentinel() ? tenure_.lease().checkpoint : target);
+}
+
+Task<> Progress::checkpoint_every_batch() {
+  const Position wanted = delivered();
+  const Position reached = finished_;
+  co_await checkpoint();
+  if (reached >= wanted) co_return;
+  throw Error(Errc::invalid_argument,
+              fmt::format("the checkpoint of {} stops before a batch that is not finished", shard().shard_id),
+              holds_back_ ? "its records will be read again" : "acknowledge every deferred batch first");
+}
+
+Task<> Progress::prepare(PreparedCheckpoint prepared, uint64_t batch) {
+  check_reach(prepared.position, batch);
+  if (prepared.state.size() > max_prepared_state_bytes)
+    throw Error(Errc::limit_exceeded, "a prepared checkpoint's state is over 256 KiB");
+  co_await tenure_.prepare(std::move(prepared));
+}
+
+void Progress::check_end_is_asked_for() const {
+  const bool covered = all_acknowledged() && (finished_.is_sentinel() || finished_ <= tenure_.lease().checkpoint);
+  if (mode_ == CheckpointMode::automatic || covered || any_rejected()) return;
+  throw Error(Errc::invalid_argument, "checkpoints are explicit, and none covers the shard's last record",
+              "finish what is buffered and checkpoint, in Processor::shard_ended");
+}
+
+Task<> Progress::finish() {
+  if (!children_ || !all_acknowledged())
+    throw Error(Errc::invalid_argument, fmt::format("{} has records that are not finished", shard().shard_id));
+  if (!tenure_.lease().finished()) co_await tenure_.finish(*children_);
+}
+
+void Progress::start_over(Duration pause) {
+  starting_over_ = pause;
+  tenure_.changed().notify();
+}
+
+Task<> Progress::until_lease_lost() {
+  co_await tenure_.changed().until([this] { return tenure_.state() == fleet::Tenure::State::lost; });
+}
+
+}  // namespace tailrace::consumer

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "consumer/delivery/progress.hpp"
+#include "tailrace/batch.hpp"
+
+namespace tailrace::consumer {
+
+/// Processor's contract, as coroutines on the control thread, where they must not block.
+class ShardHandler {
+ public:
+  virtual ~ShardHandler() = default;
+
+  virtual Task<> initialize() { co_return; }
+  virtual Task<> process(Batch batch) = 0;
+  virtual Task<> shard_ended() { co_return; }
+  virtual Task<> shutdown_requested() { co_return; }
+  virtual Task<> lease_lost() { co_return; }
+  /// Takes a batch of one record when `onHandlerFailure` is `deadLetter`.
+  virtual Task<> dead_letter(Batch /*batch*/, std::string /*failure*/) {
+    throw Error(Errc::invalid_argument, "there is nowhere to send dead letters");
+  }
+};
+
+/// The Progress names the shard and takes checkpoints. It outlives the handler.
+using HandlerFactory = std::function<std::unique_ptr<ShardHandler>(Progress&)>;
+
+}  // namespace tailrace::consumer

@@ -1,0 +1,168 @@
+#include "fleet/admission.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "aws/dynamodb/attributes.hpp"
+#include "base/text.hpp"
+#include "fleet/lineage/stored_starts.hpp"
+#include "fleet/lineage/stream_sync.hpp"
+#include "fleet/migration/entry_rules.hpp"
+#include "fleet/migration/layout.hpp"
+#include "fleet/store/schema.hpp"
+
+namespace tailrace::fleet {
+namespace {
+
+constexpr std::string_view use_another_table = "choose another application name, or set tableName";
+constexpr std::string_view start_afresh =
+    "its checkpoints do not fit this stream, so delete the table or choose another application name";
+
+std::string arn_in(const std::string& stamp) { return stamp.substr(0, stamp.rfind('@')); }
+
+[[noreturn]] void refuse(const Context& context, std::string_view why, std::string_view remedy) {
+  throw Error(Errc::conflict, fmt::format("table '{}' {}", context.tables.name(), why), std::string(remedy));
+}
+
+void check_format(const Context& context, const TableContents& table) {
+  const std::vector<std::string> ids = table.stream_ids();
+  const bool stamped_many = table.stamp.stream == Stamp::many_streams;
+  if (!context.streams.many()) {
+    if (stamped_many || (!ids.empty() && !ids.back().empty()))
+      refuse(context, "is in KCL's multi-stream format", "give a list of streams, or use --multi-stream");
+    return;
+  }
+  if ((!table.stamp.stream.empty() && !stamped_many) || (!ids.empty() && ids.front().empty()))
+    refuse(context, "is in the format for a single stream", use_another_table);
+  for (const Streams::Listed& stream : context.streams.wanted()) {
+    if (std::optional<Error> ambiguity = find_other_epoch(stream, ids)) throw std::move(*ambiguity);
+  }
+}
+
+Stamp wanted_stamp(const Context& context, const TableContents& table) {
+  if (context.streams.many()) return {.stream = std::string(Stamp::many_streams)};
+  const Streams::Listed& stream = *context.streams.find("");
+  return {.stream = stamp_of(*stream.summary),
+          .start_at = table.leases.empty() ? context.streams.start_time(stream) : std::nullopt};
+}
+
+void check_table(const Context& context, const TableContents& table) {
+  check_format(context, table);
+  const std::string& stored = table.stamp.stream;
+  if (stored.empty() || context.streams.many()) return;
+  const Streams::Listed& stream = *context.streams.find("");
+  if (stored == stamp_of(*stream.summary)) return;
+  if (arn_in(stored) != stream.summary->arn)
+    refuse(context, "belongs to another stream, " + arn_in(stored), use_another_table);
+  refuse(context, fmt::format("belongs to an earlier stream named '{}'", stream.name.name), start_afresh);
+}
+
+/// Java stores nothing that names the stream for certain, so this goes by what its items give away.
+Task<> check_by_evidence(const Context& context, const TableContents& table) {
+  kinesis::Stream& stream = context.streams.at("");
+  const std::string& name = stream.name();
+  if (!table.streams.empty() && !std::ranges::contains(table.streams, name)) {
+    refuse(context, fmt::format("belongs to another stream, '{}'", table.streams.front()), use_another_table);
+  }
+  if (table.leases.empty()) co_return;
+
+  const std::string foreign =
+      fmt::format("belongs to another stream than '{}', or to an earlier one of that name", name);
+  const Lease* probe = nullptr;
+  const std::vector<kinesis::Shard> listing = co_await stream.list_shards();
+  for (const kinesis::Shard& shard : listing) {
+    const Lease* lease = table.find_lease(shard.id);
+    if (lease == nullptr) continue;
+    if (lease->range.value_or(shard.range) != shard.range) refuse(context, foreign, start_afresh);
+    if (!lease->checkpoint.is_sentinel()) probe = lease;
+  }
+  if (probe == nullptr) co_return;
+  const kinesis::Cursor cursor{"AT_SEQUENCE_NUMBER", probe->checkpoint.sequence_number()};
+  const Result<std::string> iterator = co_await attempt(stream.shard_iterator(probe->key, cursor));
+  if (iterator) co_return;
+  if (iterator.error().service_code() == "InvalidArgumentException") refuse(context, foreign, start_afresh);
+  throw iterator.error();
+}
+
+const std::string& coordinator_name(const Context& context) {
+  return context.tables.in_coordinator_table().table().name();
+}
+
+bool lacks_coordinator_name(const Context& context, const TableContents& table) {
+  return !context.tables.is_single() &&
+         (!table.version ||
+          dynamodb::find_text(table.version->item, migration::coordinator_attribute) != coordinator_name(context));
+}
+
+Task<> store_coordinator_name(const Context& context, CoordinatorStore& home) {
+  const dynamodb::Expressions update{.update = fmt::format("SET #{} = :name", migration::coordinator_attribute),
+                                     .condition = "attribute_exists(#cv)",
+                                     .values = {{":name", coordinator_name(context)}}};
+  co_await home.table().update(home.key_of(VersionMigration::key()), update);
+}
+
+/// Losing a race here is harmless, since the caller goes by what it reads afterwards.
+Task<> store_version(const Context& context, const TableContents& table, ClientVersion version, Stamp stamp) {
+  CoordinatorStore& home = context.tables.version_home(table);
+  const Transition<ClientVersion> transition{version, context.worker_id, context.service_time()};
+  if (!table.version) {
+    Item item = VersionMigration::first(transition).item;
+    item["tailraceStream"] = stamp.stream;
+    if (!context.tables.is_single()) item[migration::coordinator_attribute] = coordinator_name(context);
+    if (stamp.start_at) item["tailraceStartAt"] = epoch_millis(*stamp.start_at);
+    if (co_await home.create(std::move(item))) co_return;
+  } else if (table.version->state != version) {
+    co_await home.change_state(*table.version, transition);
+  }
+  // First, because a stamp without that name means one table.
+  if (lacks_coordinator_name(context, table)) co_await store_coordinator_name(context, home);
+  co_await home.stamp(std::move(stamp));
+}
+
+}  // namespace
+
+void check_worker_id(const std::string& id, const std::string& stream_name) {
+  const bool reserved = id == lock_key || id == VersionMigration::key() || id == TableMigration::key() ||
+                        id == stream_name || shard_id_in(id).starts_with("shardId-");
+  if (reserved || id.size() > 255 || !is_utf8(id) || printable(id) != id) {
+    throw Error(
+        Errc::invalid_argument, fmt::format("'{}' cannot be a worker id", id),
+        "use up to 255 bytes of plain text that is not the name of the stream, a shard or one of KCL's own items");
+  }
+}
+
+Task<ClientVersion> enter_table(const Context& context) {
+  const cloudwatch::Scope scope(context.metrics, "TableMigrationInitialize");
+  const Instant started = context.runtime.now();
+  Result<TableContents> opened = co_await attempt(migration::open_tables(context.tables, context.settings));
+  scope.outcome("", opened.has_value(), started);
+  scope.count("ReadFault", !opened && opened.error().code() != Errc::conflict);
+  if (!opened) throw opened.error();
+
+  TableContents& table = *opened;
+  check_table(context, table);
+  ClientVersion version = co_await migration::choose_version(context.tables, table, context.settings);
+  if (table.stamp.stream.empty() && !context.streams.many()) co_await check_by_evidence(context, table);
+
+  const bool unstamped = table.stamp.stream.empty() || lacks_coordinator_name(context, table);
+  if (version != ClientVersion::init && (unstamped || table.version->state != version)) {
+    co_await store_version(context, table, version, wanted_stamp(context, table));
+    table = co_await context.tables.scan();
+    check_table(context, table);
+    if (table.version) version = table.version->state;
+  }
+  co_await store_stream_starts(context, table);
+  if (has_reports(version)) co_await ensure_owner_index(context.tables.in_lease_table().table());
+  co_return version;
+}
+
+std::string stamp_of(const kinesis::StreamSummary& stream) {
+  return fmt::format("{}@{}", stream.arn, epoch_millis(stream.created) / 1000);
+}
+
+std::string stream_arn_in(const TableContents& table) {
+  return table.stamp.stream == Stamp::many_streams ? "" : arn_in(table.stamp.stream);
+}
+
+}  // namespace tailrace::fleet

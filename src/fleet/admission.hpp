@@ -1,0 +1,20 @@
+#pragma once
+
+#include "fleet/context.hpp"
+
+namespace tailrace::fleet {
+
+/// Throws `Errc::invalid_argument` for an id that would overwrite another item of the table.
+void check_worker_id(const std::string& id, const std::string& stream_name);
+
+/// Creates the table if need be, and makes sure that this worker can share it without harm. The streams must have
+/// been identified.
+/// Throws `Errc::conflict` if it belongs to another stream, or is in a format that we would damage.
+Task<ClientVersion> enter_table(const Context& context);
+
+/// What `enter_table` stores to name a single stream.
+std::string stamp_of(const kinesis::StreamSummary& stream);
+/// The ARN that `enter_table` stored, or an empty string.
+std::string stream_arn_in(const TableContents& table);
+
+}  // namespace tailrace::fleet

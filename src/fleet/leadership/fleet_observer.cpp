@@ -1,0 +1,121 @@
+#include "fleet/leadership/fleet_observer.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+
+namespace tailrace::fleet {
+namespace {
+
+/// Long enough that a burst moves no lease.
+constexpr Duration throughput_smoothing = 60s;
+constexpr Duration remember_workers_for = 1h;
+
+}  // namespace
+
+void FleetObserver::observe_workers(std::span<const WorkerReport> reports, Instant now, WallTime wall_time) {
+  std::erase_if(workers_, [&](const auto& entry) {
+    return now - entry.second.reported_at > remember_workers_for + 2 * settings_.report_interval;
+  });
+  for (auto& [id, worker] : workers_) worker.left = worker.native;
+  for (const WorkerReport& report : reports) {
+    const auto [entry, is_new] = workers_.try_emplace(report.id);
+    WorkerHistory& worker = entry->second;
+    if (std::exchange(worker.report_time, report.time) != report.time) {
+      // Only a report that was there before us has to be dated by the calendar.
+      const auto age = std::clamp<int64_t>((epoch_millis(wall_time) / 1000) - report.time, 0, 1'000'000);
+      worker.reported_at = is_new ? now - std::chrono::seconds(age) : now;
+      worker.suspect = !observed_at_ && report.id == failed_leader_;
+      worker.unproven = !observed_at_ && report.id != leader_ && now - worker.reported_at > settings_.failover_time;
+    }
+    worker.native = report.native;
+    worker.left = report.native && !report.takes_leases;
+  }
+}
+
+FleetObserver::LeaseHistory FleetObserver::follow(const Lease& lease, Instant now) const {
+  const double kibps = lease.throughput_kibps.value_or(0);
+  LeaseHistory history{lease.counter, lease.holder(), lease.owner, now, now, false, kibps};
+  const auto found = leases_.find(lease.key);
+  if (found == leases_.end()) return history;
+
+  const LeaseHistory& before = found->second;
+  history.kibps =
+      std::lerp(kibps, before.kibps, std::exp(-to_seconds(now - *observed_at_) / to_seconds(throughput_smoothing)));
+  if (before.holder != history.holder) return history;
+  if (before.owner == history.owner) history.owners_since = before.owners_since;
+  if (before.counter == history.counter) history.alive_at = before.alive_at;
+  history.renewed = before.renewed || before.counter != history.counter;
+  return history;
+}
+
+LeaseView FleetObserver::judge(const Lease& lease, const LeaseHistory& history, Instant now) {
+  LeaseView view{.key = lease.key,
+                 .worker = lease.owner,
+                 .kibps = history.kibps,
+                 .in_handoff = lease.in_handoff(),
+                 .finished = lease.finished(),
+                 .unclaimed = !history.renewed && !lease.held_natively()};
+  const auto holder = workers_.find(lease.holder());
+  const bool known = holder != workers_.end();
+  if (known) holder->second.unproven = false;
+  // A Java worker can take 13 s to notice a lease that it was given.
+  const bool prompt = history.renewed || (known && holder->second.native);
+  const Instant expiry = history.alive_at + settings_.failover_time * (prompt ? 1 : 2) +
+                         (view.unclaimed ? discovery_allowance_ : Duration::zero());
+
+  if (lease.holder().empty()) {
+    view.free = Why::unowned;
+  } else if (now > expiry) {
+    view.free = Why::expired;
+    view.worker = lease.holder();
+    // Only once, or a lease that has nowhere else to go would bar its holder for good.
+    if (known && observed_at_ <= expiry) holder->second.suspect = true;
+  } else if (known && holder->second.left && lease.tenure.empty() && !history.renewed) {
+    view.free = Why::holder_left;
+  } else if (lease.in_handoff() && now > history.owners_since + settings_.handoff_timeout + settings_.failover_time) {
+    view.free = Why::handoff_overdue;
+    view.worker = lease.holder();
+  } else {
+    view.overdue = now - history.alive_at > settings_.failover_time / 2;
+    next_expiry_ = std::min(next_expiry_, expiry + 1ms);
+  }
+  return view;
+}
+
+FleetView FleetObserver::observe(const TableContents& table, Instant now, WallTime wall_time) {
+  if (!observed_at_) moved_at_ = now;
+  observe_workers(table.workers, now, wall_time);
+
+  FleetView fleet{.cpu_is_current = now - moved_at_ > settings_.report_interval * (cpu_samples + 1)};
+  std::unordered_map<std::string, LeaseHistory> histories;
+  std::unordered_set<std::string_view> awaited;
+  next_expiry_ = Instant::max();
+  for (const Lease& lease : table.leases) {
+    const LeaseHistory& history = histories[lease.key] = follow(lease, now);
+    fleet.leases.push_back(judge(lease, history, now));
+    fleet.leases.back().waits_for_parent = table.waits_for_parent(lease);
+    if (fleet.leases.back().waits_for_parent) awaited.insert(lease.parents.begin(), lease.parents.end());
+  }
+  for (LeaseView& lease : fleet.leases) lease.awaited = !lease.finished && awaited.contains(lease.key);
+  leases_ = std::move(histories);
+  observed_at_ = now;
+
+  for (const WorkerReport& report : table.workers) {
+    const WorkerHistory& worker = workers_.at(report.id);
+    if (!report.takes_leases || worker.suspect || now - worker.reported_at > 2 * settings_.report_interval) continue;
+    const auto recent = std::span(report.cpu).last(std::min(cpu_samples, report.cpu.size()));
+    fleet.candidates.push_back(
+        {report.id, {recent.begin(), recent.end()}, report.cpu_limit, worker.relieved, worker.unproven});
+  }
+  return fleet;
+}
+
+void FleetObserver::note_move(const Move& move, Instant now) {
+  moved_at_ = now;
+  if (move.why == Why::cpu) workers_[move.from].relieved = true;
+  // The next scan must start the clock afresh, even if the lease went back to the same worker.
+  if (!is_graceful(move.why)) leases_[move.key].holder.clear();
+}
+
+}  // namespace tailrace::fleet

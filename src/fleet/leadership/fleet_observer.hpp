@@ -1,0 +1,65 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <unordered_map>
+
+#include "fleet/leadership/assignment.hpp"
+#include "fleet/store/items.hpp"
+
+namespace tailrace::fleet {
+
+/// What a leader learns by comparing its scans: which leases have expired, and which workers are alive.
+class FleetObserver {
+ public:
+  /// `failed_leader` is the worker whose lock expired, if that is how this leader came to lead.
+  explicit FleetObserver(const Settings& settings, std::string failed_leader = {}, std::string leader = {})
+      : settings_(settings), failed_leader_(std::move(failed_leader)), leader_(std::move(leader)) {}
+
+  FleetView observe(const TableContents& table, Instant now, WallTime wall_time);
+  void note_move(const Move& move, Instant now);
+  /// Workers look for their leases less often than usual, so each has this much longer to take one up.
+  void allow_for_discovery(Duration extra) { discovery_allowance_ = extra; }
+  /// When the next lease will have expired, unless it is renewed.
+  Instant next_expiry() const { return next_expiry_; }
+
+ private:
+  struct LeaseHistory {
+    int64_t counter = 0;
+    std::string holder;
+    std::string owner;
+    Instant alive_at{};
+    Instant owners_since{};
+    /// Under this holder.
+    bool renewed = false;
+    double kibps = 0;
+  };
+  struct WorkerHistory {
+    int64_t report_time = -1;
+    Instant reported_at{};
+    bool native = false;
+    /// It has said that it is stopping, or has removed its report.
+    bool left = false;
+    /// Something that it held has expired since its last report.
+    bool suspect = false;
+    /// Its report was already old when this leader first saw it, and it has held no lease since.
+    bool unproven = false;
+    bool relieved = false;
+  };
+
+  void observe_workers(std::span<const WorkerReport> reports, Instant now, WallTime wall_time);
+  LeaseHistory follow(const Lease& lease, Instant now) const;
+  LeaseView judge(const Lease& lease, const LeaseHistory& history, Instant now);
+
+  const Settings& settings_;
+  std::string failed_leader_;
+  std::string leader_;
+  std::unordered_map<std::string, LeaseHistory> leases_;
+  std::unordered_map<std::string, WorkerHistory> workers_;
+  std::optional<Instant> observed_at_;
+  Instant moved_at_{};
+  Duration discovery_allowance_{};
+  Instant next_expiry_ = Instant::max();
+};
+
+}  // namespace tailrace::fleet

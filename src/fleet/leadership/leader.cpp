@@ -1,0 +1,129 @@
+#include "fleet/leadership/leader.hpp"
+
+#include <algorithm>
+
+#include "base/runtime/task_group.hpp"
+#include "fleet/capacity_watch.hpp"
+
+namespace tailrace::fleet {
+namespace {
+
+constexpr size_t concurrent_moves = 32;
+constexpr int failed_cycles_before_resigning = 5;
+/// As in KCL.
+constexpr auto report_lifetime = 24h;
+constexpr size_t items_per_interval = 1000;
+
+}  // namespace
+
+Leader::Leader(const Context& context, const Election& election, std::string failed_leader, Offer offer)
+    : context_(context),
+      election_(election),
+      offer_(std::move(offer)),
+      observer_(context.settings, std::move(failed_leader), context.worker_id),
+      stream_sync_(context, true),
+      migrator_(context.tables, context.settings, context.worker_id, context.metrics, context.log),
+      scope_(context.metrics, "LeaseAssignmentManager"),
+      changed_(context.runtime) {}
+
+// Apart, so that trouble with Kinesis never holds up a failover.
+Task<> Leader::lead() { return race(context_.runtime, assign_leases(), sync_shards()); }
+
+Task<> Leader::assign_leases() {
+  for (int failures = 0; failures < failed_cycles_before_resigning;) {
+    const Instant started = context_.runtime.now();
+    scan_now_ = false;
+    failures = co_await try_step(context_.log, "scan the lease table", scope_.measure("", cycle())) ? 0 : failures + 1;
+
+    const size_t items = table_ ? table_->leases.size() + table_->workers.size() : 0;
+    const Duration interval = context_.settings.assignment_interval *
+                              std::clamp<int64_t>(static_cast<int64_t>(items / items_per_interval), 1, 10);
+    Instant next = started + interval;
+    if (failures == 0) next = std::clamp(observer_.next_expiry(), started + interval / 4, next);
+    co_await changed_.until([this] { return scan_now_; }, next);
+    if (context_.tables.pace().stretch > 1) co_await sleep_for_pace(context_, started, &Pace::scans);
+  }
+  scope_.count("ForceLeaderRelease", 1);
+}
+
+Task<> Leader::cycle() {
+  const Instant started = context_.runtime.now();
+  table_ = std::make_shared<TableContents>(co_await context_.tables.scan_now({.attempts = 3, .attempt_timeout = 3s}));
+  scope_.detailed().time("LeaseAndWorkerMetricsLoad.Time", context_.runtime.now() - started);
+  changed_.notify();
+  for (const auto& [key, problem] : table_->malformed) {
+    if (told_malformed_.insert(key).second) context_.log.error("nobody can use this item: {}", problem);
+  }
+
+  // Twice, since each worker sets its own pace, from a census that may be older than ours.
+  observer_.allow_for_discovery(2 * (context_.tables.pace().discovery - context_.settings.discovery_interval));
+  FleetView fleet = observer_.observe(*table_, context_.runtime.now(), context_.service_time());
+  const std::set<std::string> unvetted = stream_sync_.unvetted(*table_);
+  std::erase_if(fleet.leases, [&](const LeaseView& lease) { return unvetted.contains(lease.key); });
+  const std::vector<Move> moves = plan_moves(fleet, context_.settings);
+  publish(fleet, moves);
+  const auto apply_one = [this](const Move& move) -> Task<> {
+    co_await try_step(context_.log, "move a lease", apply(move));
+  };
+  co_await for_each_concurrently(context_.runtime, moves, concurrent_moves, apply_one);
+  co_await try_step(context_.log, "delete a stale worker's report", delete_stale_reports());
+  if (election_.leading()) co_await migrator_.step(*table_, context_.service_time());
+}
+
+void Leader::publish(const FleetView& fleet, const std::vector<Move>& moves) const {
+  if (!context_.metrics.wants(MetricsLevel::summary)) return;
+  const auto free =
+      std::ranges::count_if(fleet.leases, [](const LeaseView& lease) { return lease.free && !lease.waits_for_parent; });
+  const auto handoffs = std::ranges::count_if(moves, [](const Move& move) { return is_graceful(move.why); });
+  scope_.count("TotalLeases", fleet.leases.size());
+  scope_.count("NumWorkers", fleet.candidates.size());
+  scope_.count("NumWorkersWithFailingWorkerMetric",
+               std::ranges::count(table_->workers, false, &WorkerReport::takes_leases));
+  scope_.count("ExpiredLeases", free);
+  scope_.count("LeaseSpillover", std::max<int64_t>(0, free - (std::ssize(moves) - handoffs)));
+  scope_.count("NumOfLeasesReassignment", handoffs);
+  scope_.count("LeaseDeserializationFailureCount", table_->malformed.size());
+}
+
+Task<> Leader::apply(Move move) {
+  if (!election_.leading()) co_return;
+  LeaseStore& store = context_.tables.leases();
+  const Lease& lease = *table_->find_lease(move.key);
+  const bool graceful = is_graceful(move.why);
+  Task<bool> write = graceful                           ? store.begin_handoff(lease, move.to)
+                     : move.why == Why::handoff_overdue ? store.assign_by_force(lease, move.to)
+                                                        : store.assign_if_silent(lease, move.to);
+  const bool applied = co_await write;
+  scope_.detailed().count("FailedAssignmentCount", !applied);
+  if (!applied) co_return;
+  observer_.note_move(move, context_.runtime.now());
+  context_.log.info("{} goes {}to {}: {}", move.key, move.from.empty() ? "" : "from " + move.from + " ", move.to,
+                    describe(move.why));
+  if (!graceful && move.to == context_.worker_id) offer_(move.key);
+}
+
+Task<> Leader::delete_stale_reports() {
+  const int64_t oldest = epoch_millis(context_.service_time() - report_lifetime) / 1000;
+  const auto stale = std::ranges::find_if(
+      table_->workers, [&](const WorkerReport& report) { return report.time > 0 && report.time < oldest; });
+  if (stale == table_->workers.end()) co_return;
+  CoordinatorStore& home = stale->legacy ? context_.tables.in_metrics_table() : context_.tables.in_lease_table();
+  co_await home.delete_report(*stale, {.attempts = 1, .attempt_timeout = 1s});
+}
+
+Task<> Leader::sync_step(std::shared_ptr<const TableContents> table) {
+  const cloudwatch::Scope scope(context_.metrics, "ShardSyncTask");
+  if (!co_await scope.measure("", stream_sync_.step(*table))) co_return;
+  scan_now_ = true;
+  changed_.notify();
+}
+
+Task<> Leader::sync_shards() {
+  for (std::shared_ptr<const TableContents> synced;;) {
+    co_await changed_.until([&] { return table_ != synced; });
+    synced = table_;
+    if (election_.leading()) co_await try_step(context_.log, "sync the shards", sync_step(synced));
+  }
+}
+
+}  // namespace tailrace::fleet

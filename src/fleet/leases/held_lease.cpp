@@ -1,0 +1,244 @@
+#include "fleet/leases/held_lease.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/runtime/backoff.hpp"
+#include "fleet/lineage/lineage.hpp"
+
+namespace tailrace::fleet {
+
+HeldLease::HeldLease(const Context& context, Lease lease, const std::string& process)
+    : Tenure(context.runtime),
+      context_(context),
+      lease_(std::move(lease)),
+      process_(process),
+      wanted_{.tenure = fmt::format("{}-{:x}@{}", process, context.runtime.random(), context.worker_id),
+              .throughput_kibps = lease_.throughput_kibps},
+      valid_until_(context.runtime.now() + context.settings.failover_time),
+      renew_at_(context.runtime.now()),
+      measured_at_(renew_at_) {
+  // Java stores no time, so fix one now: LATEST must mean the same to every later reader. Java may not have finished
+  // what it read, so that time is the earliest that this worker can vouch for.
+  if (lease_.checkpoint == Position::latest())
+    wanted_.start_at = lease_.start_at.value_or(context.streams.listed_at(lease_.stream_id()));
+  if (!lease_.start_at && lease_.checkpoint == Position::at_timestamp()) {
+    const Streams::Listed* stream = context.streams.find(lease_.stream_id());
+    if (stream == nullptr || stream->options.start.kind != Start::Kind::time) {
+      throw Error(Errc::invalid_argument,
+                  fmt::format("the lease of {} starts at a time that Java KCL did not store", lease_.key),
+                  "give this worker the same start time as the rest of the fleet");
+    }
+    wanted_.start_at = stream->options.start.time;
+  }
+}
+
+Duration HeldLease::renewal_period() const { return context_.settings.failover_time / 3 - 25ms; }
+
+Tenure::State HeldLease::state() const {
+  if (ended_ || context_.runtime.now() >= valid_until_) return State::lost;
+  return leave_by_ ? State::leaving : State::held;
+}
+
+void HeldLease::announce() {
+  *held_until() = ended_ || wanted_.release ? Instant::min() : valid_until_;
+  changed().notify();
+}
+
+void HeldLease::ask_to_leave(Instant deadline) {
+  leave_by_ = std::min(deadline, leave_by_.value_or(deadline));
+  announce();
+}
+
+void HeldLease::release() {
+  if (!std::exchange(wanted_.release, true)) ++requested_;
+  ask_to_leave(Instant::max());
+}
+
+void HeldLease::note_reader(std::optional<WallTime> read_to, bool paused) {
+  if (read_to) wanted_.read_to = read_to;
+  paused_ = paused;
+}
+
+void HeldLease::give_up(std::string_view why) {
+  if (state() == State::lost || wanted_.release) return;
+  context_.log.warning("giving up the lease of {}: {}", lease_.key, why);
+  release();
+}
+
+void HeldLease::advance(const Position& position) {
+  if (position > wanted_.checkpoint.value_or(lease_.checkpoint)) wanted_.checkpoint = position;
+}
+
+Task<> HeldLease::flush() {
+  const uint64_t number = ++requested_;
+  changed().notify();
+  co_await changed().until([&] { return served_ >= number || ended_; });
+  if (served_ < number)
+    throw Error(Errc::lease_lost, fmt::format("this worker no longer holds the lease of {}", lease_.key));
+}
+
+Task<> HeldLease::checkpoint(Position position) {
+  if (position <= lease_.checkpoint && !wanted_.prepared.value_or(lease_.prepared)) co_return;
+  advance(position);
+  wanted_.prepared.emplace();
+  co_await flush();
+}
+
+Task<> HeldLease::prepare(PreparedCheckpoint prepared) {
+  wanted_.prepared = std::optional(std::move(prepared));
+  return flush();
+}
+
+Task<> HeldLease::create_children(std::vector<kinesis::Shard> children) {
+  const cloudwatch::Scope scope(context_.metrics, "ShutdownTask");
+  for (const kinesis::Shard& child : children) {
+    bool ready = true;
+    for (const std::string& id : child.parents) {
+      if (id == lease_.key) continue;
+      // A parent without a lease may be long gone or not yet begun. Only the leader's shard sync can tell.
+      const std::optional<Lease> other = co_await context_.tables.leases().get(id);
+      if (!other) scope.count("MissingMergeParentLease", 1);
+      ready = ready && other && other->finished();
+    }
+    if (ready && state() != State::lost) co_await create_lease(context_, scope, new_lease(child));
+  }
+}
+
+Task<> HeldLease::finish(std::vector<kinesis::Shard> children) {
+  children = keyed(lease_.stream_id(), std::move(children));
+  // Children first: should we die in between, a Java holder of the finished lease would not create them.
+  for (Backoff backoff(200ms, 5s); state() != State::lost;) {
+    if (co_await try_step(context_.log, "create the leases of child shards", create_children(children))) break;
+    co_await context_.runtime.sleep(backoff.next(context_.runtime));
+  }
+  wanted_.children.clear();
+  std::ranges::transform(children, std::back_inserter(wanted_.children), &kinesis::Shard::id);
+  co_await checkpoint(Position::shard_end());
+  // Of two parents that finish at once, at least one now sees the other finished.
+  std::erase_if(children, [](const kinesis::Shard& child) { return child.parents.size() < 2; });
+  co_await try_step(context_.log, "create the lease of a merged shard", create_children(children));
+}
+
+Renewal HeldLease::next_renewal() {
+  const Instant now = context_.runtime.now();
+  if (paused_) {
+    delivered_bytes_ = 0;
+    measured_at_ = now;
+  } else if (now - measured_at_ >= renewal_period() * 9 / 10) {
+    const double kibps = static_cast<double>(std::exchange(delivered_bytes_, 0)) / 1024 /
+                         to_seconds(now - std::exchange(measured_at_, now));
+    wanted_.throughput_kibps = (kibps + wanted_.throughput_kibps.value_or(kibps)) / 2;
+  }
+  Renewal renewal = wanted_;
+  if (renewal.checkpoint && *renewal.checkpoint <= lease_.checkpoint) renewal.checkpoint.reset();
+  if (adopted_) renewal.start_at.reset();
+  return renewal;
+}
+
+// The first checkpoint removes the start time from the item. A reader that has finished no batch yet still needs it to
+// start again, or it would go back to the oldest record.
+void HeldLease::take_stored(Lease stored) {
+  if (stored.started() && !stored.start_at) stored.start_at = lease_.start_at;
+  lease_ = std::move(stored);
+}
+
+void HeldLease::lose(std::string_view why) {
+  ended_ = true;
+  if (adopted_) context_.log.warning("lost the lease of {}: {}", lease_.key, why);
+}
+
+// A failed condition need not mean a lost lease: the leader may have begun a handoff, or we may have lost to ourselves,
+// when a write landed but its reply did not.
+void HeldLease::reconcile(std::optional<Lease> stored) {
+  const bool mine = stored && stored->holder() == context_.worker_id;
+  const bool same_tenure = mine && stored->tenure == wanted_.tenure;
+  if (same_tenure && (stored->counter == lease_.counter || stored->counter == lease_.counter + 1)) {
+    take_stored(std::move(*stored));
+    renew_at_ = context_.runtime.now();
+    if (lease_.in_handoff()) ask_to_leave(renew_at_ + context_.settings.handoff_timeout);
+  } else if (wanted_.release || (!stored && lease_.finished())) {
+    ended_ = released_ = true;
+  } else if (mine && adopted_ && !stored->tenure.empty() && !stored->tenure.starts_with(process_) &&
+             stored->counter == lease_.counter + 1) {
+    throw Error(Errc::conflict, fmt::format("another process is running with the worker id '{}'", context_.worker_id),
+                "give each worker an id of its own");
+  } else if (!stored) {
+    lose("it was deleted");
+  } else {
+    lose(stored->holder().empty() ? "it was taken from this worker"
+                                  : fmt::format("it was given to {}", stored->holder()));
+  }
+}
+
+Task<RenewalResult> HeldLease::renew(const Renewal& renewal, aws::RetryPolicy retry) {
+  const Instant started = context_.runtime.now();
+  Result<RenewalResult> result = co_await attempt(context_.tables.leases().renew(lease_, renewal, retry));
+  if (context_.metrics.wants(MetricsLevel::summary)) {
+    const bool applied = result && result->applied;
+    const cloudwatch::Scope scope(context_.metrics, "RenewAllLeases", {{"WorkerIdentifier", context_.worker_id}});
+    scope.outcome("", result.has_value(), started);
+    scope.detailed().outcome("RenewLease.", applied, started);
+    if (renewal.checkpoint) {
+      const char* task = renewal.checkpoint == Position::shard_end() ? "ShutdownTask" : "ProcessTask";
+      cloudwatch::Scope(context_.metrics, task, shard_dimensions(lease_))
+          .detailed()
+          .outcome("UpdateLease.", applied, started);
+    }
+  }
+  if (!result) throw result.error();
+  co_return std::move(*result);
+}
+
+Task<> HeldLease::write() {
+  const Instant sent_at = context_.runtime.now();
+  const uint64_t number = requested_;
+  const Renewal renewal = next_renewal();
+  const aws::RetryPolicy once{
+      .attempts = 1, .attempt_timeout = context_.settings.failover_time / 5, .deadline = valid_until_ - sent_at};
+  RenewalResult result = co_await renew(renewal, once);
+  if (!result.applied || !result.lease) {
+    reconcile(std::move(result.lease));
+    co_return;
+  }
+  take_stored(std::move(*result.lease));
+  served_ = number;
+  adopted_ = true;
+  ended_ = released_ = renewal.release;
+  // A reply that comes too late must not revive a tenure whose reader has seen it lost.
+  if (context_.runtime.now() < valid_until_) valid_until_ = sent_at + context_.settings.failover_time;
+  renew_at_ = sent_at + renewal_period();
+}
+
+Task<> HeldLease::keep() {
+  const ScopeGuard on_exit([this] {
+    ended_ = true;
+    announce();
+  });
+  Runtime& runtime = context_.runtime;
+  Backoff backoff(50ms, renewal_period() / 3);
+  std::string failure = "this process was held up";
+  while (!ended_) {
+    const Instant now = runtime.now();
+    const Instant leave_by = wanted_.release ? Instant::max() : leave_by_.value_or(Instant::max());
+    if (now >= valid_until_) {
+      lose("it could not be renewed in time: " + failure);
+    } else if (now >= leave_by) {
+      context_.log.warning("the handler of {} did not finish in time, so some records may be delivered again",
+                           lease_.key);
+      release();
+    } else if (served_ == requested_ && now < renew_at_) {
+      co_await changed().wait(std::min(renew_at_, leave_by));
+    } else if (const Result<> result = co_await attempt(write())) {
+      backoff.reset();
+      announce();
+    } else {
+      if (is_fatal(result.error())) throw result.error();
+      failure = result.error().what();
+      co_await runtime.sleep(std::min(backoff.next(runtime), valid_until_ - runtime.now()));
+    }
+  }
+}
+
+}  // namespace tailrace::fleet

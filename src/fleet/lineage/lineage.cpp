@@ -1,0 +1,130 @@
+#include "fleet/lineage/lineage.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace tailrace::fleet {
+namespace {
+
+using kinesis::Shard;
+using Listing = std::unordered_map<std::string_view, const Shard*>;
+
+Listing index_of(std::span<const Shard> listing) {
+  Listing listed;
+  for (const Shard& shard : listing) listed[shard.id] = &shard;
+  return listed;
+}
+
+std::unordered_set<std::string_view> ancestors_of(std::vector<std::string_view> pending, const Listing& listed) {
+  std::unordered_set<std::string_view> passed;
+  while (!pending.empty()) {
+    const auto shard = listed.find(pending.back());
+    pending.pop_back();
+    if (shard == listed.end()) continue;
+    for (const std::string& parent : shard->second->parents) {
+      if (passed.insert(parent).second) pending.emplace_back(parent);
+    }
+  }
+  return passed;
+}
+
+std::unordered_set<std::string_view> ancestors_of_started(std::span<const Shard> listing, const TableContents& table) {
+  std::vector<std::string_view> started;
+  for (const Lease& lease : table.leases) {
+    if (lease.started()) started.emplace_back(lease.key);
+  }
+  return ancestors_of(std::move(started), index_of(listing));
+}
+
+}  // namespace
+
+std::vector<Shard> shards_needing_leases(std::span<const Shard> listing, const TableContents& table,
+                                         std::vector<std::string_view> once_started) {
+  const Listing listed = index_of(listing);
+  // Reading has passed the ancestors of every lease that has a checkpoint, or that the application began with.
+  for (const Lease& lease : table.leases) {
+    if (lease.checkpoint != Position::trim_horizon()) once_started.emplace_back(lease.key);
+  }
+  const auto passed = ancestors_of(std::move(once_started), listed);
+  const auto done_with = [&](const std::string& id) {
+    const Lease* lease = table.find_lease(id);
+    return lease != nullptr ? lease->finished() : !listed.contains(id) || passed.contains(id);
+  };
+
+  std::vector<Shard> needed;
+  for (const Shard& shard : listing) {
+    if (table.find_lease(shard.id) == nullptr && !table.malformed.contains(shard.id) && !passed.contains(shard.id) &&
+        std::ranges::all_of(shard.parents, done_with)) {
+      needed.push_back(shard);
+    }
+  }
+  return needed;
+}
+
+bool is_untouched(const Lease& lease) { return lease.counter == 0 && lease.owner.empty() && !lease.finished(); }
+
+std::vector<std::string> revived_leases(std::span<const Shard> listing, const TableContents& table) {
+  const auto passed = ancestors_of_started(listing, table);
+  std::vector<std::string> revived;
+  for (const Lease& lease : table.leases) {
+    if (is_untouched(lease) && passed.contains(lease.key)) revived.push_back(lease.key);
+  }
+  return revived;
+}
+
+std::vector<Lease> missing_finished_leases(std::span<const Shard> listing, const TableContents& table) {
+  std::vector<std::string_view> pending;
+  for (const Lease& lease : table.leases) {
+    if (lease.finished()) pending.emplace_back(lease.key);
+  }
+  if (pending.empty()) return {};
+  std::unordered_map<std::string_view, std::vector<const Shard*>> children;
+  for (const Shard& shard : listing) {
+    for (const std::string& parent : shard.parents) children[parent].push_back(&shard);
+  }
+  const auto lacks_lease = [&](const Shard& shard) {
+    const Lease* lease = table.find_lease(shard.id);
+    return lease == nullptr ? !table.malformed.contains(shard.id) : is_untouched(*lease);
+  };
+
+  std::vector<Lease> missing;
+  for (auto passed = ancestors_of_started(listing, table); !pending.empty();) {
+    const std::vector<const Shard*>& siblings = children[pending.back()];
+    pending.pop_back();
+    for (const Shard* shard : siblings) {
+      if (!lacks_lease(*shard) || passed.erase(shard->id) == 0) continue;
+      Lease& lease = missing.emplace_back(new_lease(*shard));
+      lease.checkpoint = Position::shard_end();
+      std::ranges::transform(children[shard->id], std::back_inserter(lease.children), &Shard::id);
+      pending.emplace_back(shard->id);
+    }
+  }
+  return missing;
+}
+
+bool listing_predates(std::span<const Shard> listing, std::string_view shard_id) {
+  return std::ranges::all_of(listing, [&](const Shard& shard) { return shard.id < shard_id; });
+}
+
+std::set<std::string> ended_while_open(std::span<const Shard> listing, const TableContents& table) {
+  std::set<std::string> keys;
+  for (const Shard& shard : listing) {
+    const Lease* lease = shard.open ? table.find_lease(shard.id) : nullptr;
+    if (lease != nullptr && lease->finished() && lease->children.empty()) keys.insert(shard.id);
+  }
+  return keys;
+}
+
+bool can_delete(const Lease& lease, std::span<const Lease> relatives) {
+  const auto exists = [&](const std::string& id) { return std::ranges::contains(relatives, id, &Lease::key); };
+  const auto started = [&](const std::string& id) {
+    return exists(id) && std::ranges::find(relatives, id, &Lease::key)->started();
+  };
+  return lease.finished() && !lease.children.empty() && std::ranges::none_of(lease.parents, exists) &&
+         std::ranges::all_of(lease.children, started);
+}
+
+Lease new_lease(const Shard& shard) { return {.key = shard.id, .parents = shard.parents, .range = shard.range}; }
+
+}  // namespace tailrace::fleet

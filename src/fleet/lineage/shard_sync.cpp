@@ -1,0 +1,199 @@
+#include "fleet/lineage/shard_sync.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/runtime/task_group.hpp"
+#include "fleet/lineage/lineage.hpp"
+#include "fleet/lineage/stored_starts.hpp"
+
+namespace tailrace::fleet {
+namespace {
+
+using kinesis::Shard;
+
+constexpr Duration remember_leases_for = 10min;
+constexpr Duration least_listing_interval = 5s;
+constexpr size_t concurrent_creations = 16;
+constexpr size_t concurrent_shard_searches = 4;
+constexpr Duration longest_search = 30s;
+/// A listing can show a shard as open just after it has closed.
+constexpr Duration open_before_reopening = 10s;
+
+}  // namespace
+
+void ShardSync::remember(const TableContents& table) {
+  const Instant now = context_.runtime.now();
+  for (const Lease& lease : table.leases) {
+    LastSeen& seen = last_seen_[lease.key];
+    seen.lease = lease;
+    seen.time = now;
+    if (!lease.finished()) seen.last_record = lease.started() ? std::optional(lease.checkpoint) : std::nullopt;
+  }
+  std::erase_if(last_seen_, [&](const auto& entry) { return now - entry.second.time > remember_leases_for; });
+}
+
+bool ShardSync::listing_is_stale(const TableContents& table) const {
+  if (!listed_at_) return true;
+  const Duration age = context_.runtime.now() - *listed_at_;
+  const auto lacks_child = [&](const Lease& lease) {
+    const auto is_absent = [&](const std::string& id) { return table.find_lease(id) == nullptr; };
+    return lease.finished() && (lease.children.empty() || std::ranges::any_of(lease.children, is_absent));
+  };
+  return age >= context_.settings.shard_sync_interval ||
+         (age >= least_listing_interval && std::ranges::any_of(table.leases, lacks_child));
+}
+
+// A listing from before a split shows the parent and none of its descendants. Once the parent's lease has been cleaned
+// up, that would look like a shard that was never read.
+Task<bool> ShardSync::refresh_listing(const TableContents& table) {
+  std::vector<Shard> listing = co_await context_.streams.list_shards(stream_id_);
+  const auto newest_first = table.leases | std::views::reverse;
+  const auto child = std::ranges::find_if(newest_first, [](const Lease& lease) { return !lease.parents.empty(); });
+  if (child != newest_first.end() && listing_predates(listing, child->key)) {
+    if (!std::exchange(told_of_old_listing_, true))
+      context_.log.warning("Kinesis does not list {} yet, so the shards cannot be synced", child->key);
+    co_return false;
+  }
+  told_of_old_listing_ = false;
+  listing_ = std::move(listing);
+  listed_at_ = context_.runtime.now();
+  co_return true;
+}
+
+Task<std::vector<Lease>> ShardSync::first_leases(const TableContents& whole) {
+  const Streams::Listed* stream = context_.streams.find(stream_id_);
+  if (stream == nullptr) co_return {};
+  const bool latest = stream->options.start.kind == Start::Kind::latest;
+  // A stored time is the first launch, whichever worker that was and however long ago.
+  if (latest && !context_.streams.many() && whole.version) {
+    began_at_ = whole.stamp.start_at;
+  } else if (!latest || !began_at_) {
+    began_at_ = context_.streams.start_time(*stream);
+  }
+  const std::optional<WallTime> start = began_at_;
+  if (!std::exchange(told_of_beginning_, true)) {
+    context_.log.info("application '{}' is new to stream '{}', and begins with {}", context_.tables.application(),
+                      stream->name.name, describe_start(start));
+  }
+
+  const std::vector<Shard> listing = co_await context_.streams.list_shards(stream_id_, start);
+  std::vector<Lease> leases;
+  for (const Shard& shard : shards_needing_leases(listing, {.malformed = whole.malformed})) {
+    Lease& lease = leases.emplace_back(new_lease(shard));
+    lease.start_at = start;
+    if (start) lease.checkpoint = latest ? Position::latest() : Position::at_timestamp();
+  }
+  // Our own workers do this once they hold the lease, which delays nothing. A Java worker would not.
+  if (latest && start && !std::ranges::all_of(whole.workers, &WorkerReport::native))
+    co_await race(context_.runtime, checkpoint_starts(leases), context_.runtime.sleep(longest_search));
+  co_return leases;
+}
+
+Task<> ShardSync::checkpoint_starts(std::vector<Lease>& leases) {
+  co_await for_each_concurrently(context_.runtime, leases, concurrent_shard_searches, [this](Lease& lease) -> Task<> {
+    const std::optional<Position> start = co_await checkpoint_for_start(context_, lease);
+    if (!start) co_return;
+    lease.checkpoint = *start;
+    lease.start_at.reset();
+  });
+}
+
+Lease ShardSync::unread_lease(const Shard& shard, const TableContents& table) const {
+  Lease lease = new_lease(shard);
+  lease.start_at = table.stamp.start_at ? table.stamp.start_at : began_at_;
+  return lease;
+}
+
+Task<bool> ShardSync::reopen_wrongly_ended(const TableContents& table) {
+  const std::set<std::string> keys = ended_while_open(listing_, table);
+  std::erase_if(ended_while_open_, [&](const auto& entry) { return !keys.contains(entry.first); });
+  bool reopened = false;
+  for (const std::string& key : keys) {
+    const Instant since = ended_while_open_.try_emplace(key, context_.runtime.now()).first->second;
+    if (*listed_at_ < since + open_before_reopening) continue;
+    Lease wanted = unread_lease(*std::ranges::find(listing_, key, &Shard::id), table);
+    if (const std::optional<Position>& last = last_seen_.at(key).last_record)
+      wanted = {.key = key, .checkpoint = *last};
+    if (!co_await context_.tables.leases().reposition(*table.find_lease(key), wanted)) continue;
+    context_.log.error("the lease of {} was marked finished, but the shard is open: it is read again from {}", key,
+                       wanted.checkpoint.sequence_number());
+    reopened = true;
+  }
+  co_return reopened;
+}
+
+Task<std::vector<Lease>> ShardSync::missing_leases(const TableContents& table) {
+  if (!missing_before_.empty() || listing_is_stale(table)) {
+    if (!co_await refresh_listing(table)) co_return {};
+  }
+  // A scan is no snapshot: it can miss a lease that is being created, or see a parent gone and its child not begun.
+  const std::set<std::string> confirmed = std::exchange(missing_before_, {});
+  std::vector<std::string_view> once_started;
+  for (const auto& [key, seen] : last_seen_) {
+    if (seen.lease.started() && table.find_lease(key) == nullptr) once_started.emplace_back(key);
+  }
+  std::vector<Lease> leases;
+  for (const Shard& shard : shards_needing_leases(listing_, table, std::move(once_started))) {
+    missing_before_.insert(shard.id);
+    if (!confirmed.contains(shard.id)) continue;
+    const auto seen = last_seen_.find(shard.id);
+    leases.push_back(seen != last_seen_.end() ? seen->second.lease : unread_lease(shard, table));
+  }
+  for (Lease& lease : missing_finished_leases(listing_, table)) {
+    missing_before_.insert(lease.key);
+    if (confirmed.contains(lease.key)) leases.push_back(std::move(lease));
+  }
+  co_return leases;
+}
+
+std::set<std::string> ShardSync::unvetted(const TableContents& table) {
+  std::erase_if(vetted_, [&](const std::string& key) {
+    const Lease* lease = table.find_lease(key);
+    return lease == nullptr || !is_untouched(*lease);
+  });
+  std::set<std::string> keys;
+  if (std::ranges::none_of(table.leases, &Lease::started)) return keys;
+  for (const Lease& lease : table.leases) {
+    if (is_untouched(lease) && !vetted_.contains(lease.key)) keys.insert(lease.key);
+  }
+  return keys;
+}
+
+Task<bool> ShardSync::vet_new_leases(const TableContents& table) {
+  std::set<std::string> keys = unvetted(table);
+  if (keys.empty()) co_return false;
+  if (!co_await refresh_listing(table)) co_return false;
+  const std::vector<std::string> revived = revived_leases(listing_, table);
+  for (const std::string& key : revived) {
+    keys.erase(key);
+    if (co_await context_.tables.leases().delete_untouched(key)) {
+      context_.log.warning("deleted a new lease of {}: its descendants show that it is finished", key);
+    }
+  }
+  vetted_.insert(keys.begin(), keys.end());
+  co_return !keys.empty();
+}
+
+Task<> ShardSync::create(Lease lease, bool announce) {
+  const cloudwatch::Scope scope(context_.metrics, "ShardSyncTask");
+  const bool created = co_await create_lease(context_, scope, lease);
+  if (created && announce) {
+    context_.log.info("created the missing lease of {}, at {}", lease.key, lease.checkpoint.sequence_number());
+  }
+}
+
+Task<bool> ShardSync::step(const TableContents& table, const TableContents& whole) {
+  remember(table);
+  if (const auto stored = whole.stamp.stream_starts.find(stream_id_); stored != whole.stamp.stream_starts.end())
+    began_at_ = stored->second;
+  const bool vetted = co_await vet_new_leases(table);
+  const bool is_new = last_seen_.empty();
+  const std::vector<Lease> leases = co_await (is_new ? first_leases(whole) : missing_leases(table));
+  co_await for_each_concurrently(context_.runtime, leases, concurrent_creations,
+                                 [&](const Lease& lease) { return create(lease, !is_new); });
+  const bool reopened = co_await reopen_wrongly_ended(table);
+  co_return vetted || reopened || !leases.empty();
+}
+
+}  // namespace tailrace::fleet

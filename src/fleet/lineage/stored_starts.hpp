@@ -1,0 +1,20 @@
+#pragma once
+
+#include "fleet/context.hpp"
+
+/// What `latest` means is decided once, and stored so that neither a later worker nor Java can skip from it.
+namespace tailrace::fleet {
+
+/// In the multi-stream format: stores when each stream at `latest` was listed, unless it has leases or a stored time.
+/// Otherwise a worker that died before its leases were made would take that time with it.
+Task<> store_stream_starts(const Context& context, const TableContents& table);
+/// Removes the times of streams that have leases by now, which carry their own.
+Task<> forget_stream_starts(const Context& context, const TableContents& table);
+
+/// For a lease at `latest` with a start time: the last record before that time, if there is one and it can be found.
+///
+/// Java knows nothing of the time, and would read such a lease from the oldest record. This checkpoint means the same
+/// place to both kinds of worker.
+Task<std::optional<Position>> checkpoint_for_start(const Context& context, Lease lease);
+
+}  // namespace tailrace::fleet

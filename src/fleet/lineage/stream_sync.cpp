@@ -1,0 +1,149 @@
+#include "fleet/lineage/stream_sync.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/runtime/task_group.hpp"
+#include "fleet/lineage/stored_starts.hpp"
+#include "fleet/migration/layout.hpp"
+
+namespace tailrace::fleet {
+namespace {
+
+constexpr size_t concurrent_streams = 8;
+constexpr size_t concurrent_deletions = 16;
+constexpr Duration pause_after_failure = 30s;
+constexpr Duration least_time_between_checks = 10s;
+
+}  // namespace
+
+std::optional<Error> find_other_epoch(const Streams::Listed& stream, std::span<const std::string> ids_in_table) {
+  if (!stream.name.epoch.empty() || std::ranges::binary_search(ids_in_table, stream.id)) return std::nullopt;
+  const std::string prefix = stream.id.substr(0, stream.id.rfind(':') + 1);
+  const auto other = std::ranges::lower_bound(ids_in_table, prefix);
+  if (other == ids_in_table.end() || !other->starts_with(prefix)) return std::nullopt;
+  return Error(Errc::conflict, fmt::format("the table knows a stream named '{}' as {}", stream.name.name, *other),
+               fmt::format("list it as {} to go on from those checkpoints, or as {} if it has been created anew",
+                           *other, stream.id));
+}
+
+StreamSync::Tracked& StreamSync::track(const std::string& id) {
+  return tracked_.try_emplace(id, ShardSync(context_, id)).first->second;
+}
+
+std::set<std::string> StreamSync::unvetted(const TableContents& table) {
+  if (!context_.streams.many()) return track("").shards.unvetted(table);
+  std::set<std::string> keys;
+  for (const std::string& id : table.stream_ids()) keys.merge(track(id).shards.unvetted(table.of_stream(id)));
+  return keys;
+}
+
+bool StreamSync::is_doomed(const std::string& id) const {
+  const Streams::Listed* stream = context_.streams.find(id);
+  const FormerStreams policy = context_.settings.former_streams;
+  return stream == nullptr ? policy == FormerStreams::delete_all
+                           : stream->options.retired && policy != FormerStreams::keep;
+}
+
+Task<> StreamSync::store_info(Streams::Listed stream, const TableContents& table) {
+  const std::string& key = stream.id.empty() ? stream.name.name : stream.id;
+  if (!stores_info_ || stream.summary->service_id.empty() || std::ranges::contains(table.streams, key)) co_return;
+  co_await context_.tables.new_item_home().create(
+      {{"leaseKey", key}, {"entityType", "STREAM"}, {"streamId", stream.summary->service_id}});
+}
+
+Task<> StreamSync::delete_stream(std::string id, const TableContents& table) {
+  const std::vector<Lease> leases = table.of_stream(id).leases;
+  co_await for_each_concurrently(context_.runtime, leases, concurrent_deletions, [this](const Lease& lease) {
+    return context_.tables.leases().delete_by_force(lease.key);
+  });
+  if (std::ranges::contains(table.streams, id)) co_await context_.tables.delete_stream_info(id);
+  context_.log.info("deleted the {} leases of the former stream {}", leases.size(), id);
+  cloudwatch::Scope(context_.metrics, "MultiStreamTracker").count("DeletedStreams.Count", 1);
+}
+
+Task<> StreamSync::check_existence(std::string id) {
+  const Instant now = context_.runtime.now();
+  if (now < track(id).check_existence_at) co_return;
+  track(id).check_existence_at = now + std::max(context_.settings.shard_sync_interval, least_time_between_checks);
+  const Result<kinesis::StreamSummary> stream = co_await attempt(context_.streams.at(id).describe());
+  const bool missing = !stream && stream.error().code() == Errc::not_found;
+  // Its checkpoints cannot be brought back, so Kinesis has to say it at two checks in a row.
+  const bool missing_before = std::exchange(track(id).was_missing, missing);
+  if (missing && !missing_before)
+    context_.log.warning("the former stream {} seems to be gone; if that lasts, its leases will be deleted", id);
+  if (!missing || !missing_before) co_return;
+  track(id).delete_at = now;
+  cloudwatch::Scope(context_.metrics, "MultiStreamTracker").count("NonExistingStreamDelete.Count", 1);
+}
+
+Task<bool> StreamSync::step_stream(std::string id, const TableContents& table) {
+  Tracked& tracked = track(id);
+  const auto is_wanted = [&] {
+    const Streams::Listed* stream = context_.streams.find(id);
+    return stream != nullptr && !stream->options.retired;
+  };
+  if (!is_wanted()) co_await check_existence(id);
+  if (is_wanted()) {
+    tracked.was_missing = false;
+    if (std::exchange(tracked.delete_at, {})) context_.log.info("stream {} is back in the list", id);
+  } else if (!tracked.delete_at && is_doomed(id)) {
+    tracked.delete_at = context_.runtime.now() + context_.settings.former_streams_wait;
+    context_.log.warning("stream {} has left the list: its leases and checkpoints will be deleted in {:g} s", id,
+                         to_seconds(context_.settings.former_streams_wait));
+  } else if (tracked.delete_at > context_.runtime.now() && !is_doomed(id)) {
+    tracked.delete_at.reset();
+  }
+
+  const TableContents part = table.of_stream(id);
+  if (!tracked.delete_at) co_return co_await tracked.shards.step(part, table);
+  // No repairs, which would undo a deletion that an earlier leader began.
+  if (context_.runtime.now() < *tracked.delete_at) co_return co_await tracked.shards.vet_new_leases(part);
+  co_await delete_stream(id, table);
+  co_return false;
+}
+
+Task<> StreamSync::step_safely(std::string id, const TableContents& table, bool& ready) {
+  if (context_.runtime.now() < track(id).resume_at) co_return;
+  const Result<bool> result = co_await attempt(step_stream(id, table));
+  ready |= result.value_or(false);
+  if (result) co_return;
+  if (!is_fatal(result.error()))
+    co_return context_.log.warning("could not sync the shards of {}: {}", id, result.error().what());
+  track(id).resume_at = context_.runtime.now() + pause_after_failure;
+  context_.log.error("cannot sync the shards of {}: {}", id, result.error().what());
+}
+
+Task<bool> StreamSync::step(const TableContents& table) {
+  const std::vector<Streams::Listed> wanted = context_.streams.wanted();
+  for (const Streams::Listed& stream : wanted)
+    co_await migration::outliving_cleanup(context_.tables, store_info(stream, table));
+  if (!context_.streams.many()) co_return co_await track("").shards.step(table, table);
+  co_await try_step(context_.log, "store where new streams begin",
+                    migration::outliving_cleanup(context_.tables, store_stream_starts(context_, table)));
+
+  const std::vector<std::string> in_table = table.stream_ids();
+  std::set<std::string> ids(in_table.begin(), in_table.end());
+  for (const Streams::Listed& stream : wanted) {
+    if (const std::optional<Error> ambiguity = find_other_epoch(stream, in_table); !ambiguity) {
+      ids.insert(stream.id);
+    } else if (told_ambiguous_.insert(stream.id).second) {
+      context_.log.error("{}", ambiguity->what());
+    }
+  }
+  std::erase_if(tracked_, [&](const auto& entry) { return !ids.contains(entry.first); });
+
+  bool ready = false;
+  co_await for_each_concurrently(context_.runtime, ids, concurrent_streams,
+                                 [&](const std::string& id) { return step_safely(id, table, ready); });
+  co_await try_step(context_.log, "forget where new streams began",
+                    migration::outliving_cleanup(context_.tables, forget_stream_starts(context_, table)));
+  const cloudwatch::Scope scope(context_.metrics, "MultiStreamTracker");
+  scope.count("ActiveStreams.Count", wanted.size());
+  scope.count("StreamsPendingDeletion.Count",
+              std::ranges::count_if(tracked_, [](const auto& entry) { return entry.second.delete_at.has_value(); }));
+  co_return ready;
+}
+
+}  // namespace tailrace::fleet

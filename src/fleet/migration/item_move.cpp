@@ -1,0 +1,42 @@
+#include "fleet/migration/item_move.hpp"
+
+#include <fmt/format.h>
+
+#include "aws/dynamodb/attributes.hpp"
+
+namespace tailrace::migration {
+namespace {
+
+/// Lists are left out, since the one that KCL has changes only together with a state and its time.
+dynamodb::Expressions unchanged(const Item& item, const fleet::CoordinatorStore& store) {
+  dynamodb::Expressions expressions{.condition = fmt::format("attribute_exists(#{})", store.key_attribute())};
+  for (const auto& [name, value] : item) {
+    const bool is_scalar = value.get_if<std::string>() != nullptr || value.get_if<AttributeValue::Number>() != nullptr;
+    // The kind may be one that we supplied on reading.
+    if (!is_scalar || name == "leaseKey" || name == "entityType") continue;
+    const size_t index = expressions.values.size();
+    expressions.condition += fmt::format(" AND #a{0} = :a{0}", index);
+    expressions.names[fmt::format("#a{}", index)] = name;
+    expressions.values[fmt::format(":a{}", index)] = value;
+  }
+  return expressions;
+}
+
+}  // namespace
+
+void add_moves(dynamodb::Transaction& transaction, std::span<const Item> items, const fleet::CoordinatorStore& from,
+               const fleet::CoordinatorStore& to, const std::vector<Item>& present) {
+  for (const Item& item : items) {
+    const std::string key = dynamodb::find_text(item, "leaseKey");
+    Item moved = item;
+    dynamodb::Expressions target{.condition = fmt::format("attribute_not_exists(#{})", to.key_attribute())};
+    if (const Item* copy = fleet::find_item(present, key)) {
+      moved.insert(copy->begin(), copy->end());
+      target = unchanged(*copy, to);
+    }
+    transaction.put(to.table(), to.to_stored(std::move(moved)), target);
+    transaction.remove(from.table(), from.key_of(key), unchanged(item, from));
+  }
+}
+
+}  // namespace tailrace::migration

@@ -1,0 +1,138 @@
+#include "fleet/sole_reader.hpp"
+
+#include <algorithm>
+
+#include "fleet/context.hpp"
+#include "fleet/lineage/lineage.hpp"
+
+namespace tailrace::fleet {
+
+class SoleReader::LocalTenure final : public Tenure {
+ public:
+  LocalTenure(Runtime& runtime, Lease lease) : Tenure(runtime), lease_(std::move(lease)) {}
+
+  const Lease& lease() const override { return lease_; }
+  State state() const override { return state_; }
+  void count_delivered(size_t /*bytes*/) override {}
+  void advance(const Position& position) override { lease_.checkpoint = std::max(lease_.checkpoint, position); }
+  Task<> checkpoint(Position position) override { co_return advance(position); }
+  Task<> prepare(PreparedCheckpoint /*prepared*/) override { co_return; }
+  Task<> finish(std::vector<kinesis::Shard> children) override {
+    for (const kinesis::Shard& child : children) lease_.children.push_back(lease_key(lease_.stream_id(), child.id));
+    return checkpoint(Position::shard_end());
+  }
+
+  void ask_to_leave() {
+    state_ = State::leaving;
+    changed().notify();
+  }
+
+  bool read_to_end = false;
+
+ private:
+  Lease lease_;
+  State state_ = State::held;
+};
+
+SoleReader::SoleReader(Streams& streams, const Logger& log, ReadShard read_shard, TaskGroup::FailureHandler on_failure)
+    : streams_(streams),
+      runtime_(streams.client().runtime()),
+      log_(log),
+      read_shard_(std::move(read_shard)),
+      changed_(runtime_),
+      tasks_(runtime_, std::move(on_failure)) {}
+
+SoleReader::~SoleReader() = default;
+
+Task<> SoleReader::join() {
+  co_await streams_.identify_all();
+  co_await follow_streams();
+}
+
+Task<> SoleReader::follow_streams() {
+  const uint64_t revision = streams_.revision();
+  const std::vector<Streams::Listed> wanted = streams_.wanted();
+  std::set<std::string> ids;
+  for (const Streams::Listed& stream : wanted) ids.insert(stream.id);
+  std::erase_if(began_at_, [&](const auto& entry) { return !ids.contains(entry.first); });
+  std::erase_if(to_follow_, [&](const std::string& id) { return !ids.contains(id); });
+  std::erase_if(tenures_, [&](const auto& entry) {
+    const bool removed = !ids.contains(entry.second->lease().stream_id());
+    if (removed) entry.second->ask_to_leave();
+    return removed;
+  });
+
+  std::optional<Error> failure;
+  following_ = true;
+  for (const Streams::Listed& stream : wanted) {
+    const bool is_new = began_at_.try_emplace(stream.id, streams_.start_time(stream)).second;
+    if (is_new) {
+      log_.info("reading stream '{}' without an application, so with no checkpoints, beginning with {}",
+                stream.name.name, describe_start(began_at_.at(stream.id)));
+    }
+    if (to_follow_.erase(stream.id) == 0 && !is_new) continue;
+    if (const Result<> result = co_await attempt(begin_ready_shards(stream)); !result) {
+      to_follow_.insert(stream.id);
+      failure = result.error();
+    }
+  }
+  following_ = false;
+  followed_revision_ = revision;
+  if (failure) throw std::move(*failure);
+}
+
+Task<> SoleReader::begin_ready_shards(Streams::Listed stream) {
+  const std::optional<WallTime> start_at = began_at_.at(stream.id);
+  const std::vector<kinesis::Shard> listing = co_await streams_.list_shards(stream.id, start_at);
+  TableContents table;
+  for (auto entry = tenures_.lower_bound(lease_key(stream.id, ""));
+       entry != tenures_.end() && entry->second->lease().stream_id() == stream.id; ++entry) {
+    table.leases.push_back(entry->second->lease());
+  }
+  std::string_view newest_child;
+  for (const Lease& lease : table.leases) {
+    for (const std::string_view child : lease.children) newest_child = std::max(newest_child, child);
+  }
+  // Nothing else would make this reader look again.
+  if (listing_predates(listing, newest_child))
+    throw Error(Errc::unavailable, fmt::format("Kinesis does not list the newest shards of '{}' yet", stream.name.name),
+                "try again");
+  for (const kinesis::Shard& shard : shards_needing_leases(listing, table)) {
+    Lease lease = new_lease(shard);
+    lease.start_at = start_at;
+    tasks_.spawn(read(tenures_[shard.id] = std::make_shared<LocalTenure>(runtime_, std::move(lease))));
+  }
+}
+
+Task<> SoleReader::read(std::shared_ptr<LocalTenure> tenure) {
+  co_await read_shard_(*tenure);
+  tenure->read_to_end = true;
+  to_follow_.insert(tenure->lease().stream_id());
+  changed_.notify();
+}
+
+Task<> SoleReader::run() {
+  for (;;) {
+    co_await changed_.until([this] { return !to_follow_.empty(); }, runtime_.now() + 1s);
+    if (to_follow_.empty() && followed_revision_ == streams_.revision()) continue;
+    const Result<> result = co_await attempt(follow_streams());
+    if (result) continue;
+    if (is_fatal(result.error()) && !streams_.many()) throw result.error();
+    log_.warning("could not list the shards: {}", result.error().what());
+    co_await runtime_.sleep(1s);
+  }
+}
+
+Task<> SoleReader::leave(Duration grace) {
+  for (const auto& [key, tenure] : tenures_) tenure->ask_to_leave();
+  co_await race(runtime_, tasks_.join(), runtime_.sleep(grace));
+  tasks_.cancel();
+}
+
+Task<bool> SoleReader::has_nothing_but(std::set<std::string> shards) {
+  co_return to_follow_.empty() && !following_ && std::ranges::all_of(tenures_, [&](const auto& entry) {
+    return entry.second->read_to_end || shards.contains(entry.first);
+  });
+}
+
+}  // namespace tailrace::fleet

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+
+#include "aws/client.hpp"
+
+namespace tailrace::fleet {
+
+/// Runs a step of a worker's start-up again for as long as it fails in a way that passes, for up to `limit`. Workers
+/// that start together are throttled, and a stream may be created in the same deployment as its readers.
+///
+/// `is_misconfigured` is asked after each such failure. If it says yes, the error is thrown at once.
+Task<> wait_through_passing_faults(Runtime& runtime, const Logger& log, Duration limit, std::function<Task<>()> step,
+                                   std::function<bool()> is_misconfigured);
+
+}  // namespace tailrace::fleet

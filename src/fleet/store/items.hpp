@@ -1,0 +1,149 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "aws/kinesis/shard.hpp"
+#include "base/time.hpp"
+#include "fleet/store/migration_state.hpp"
+#include "tailrace/item.hpp"
+#include "tailrace/position.hpp"
+
+/// The items that KCL keeps in DynamoDB, as they were read. docs/lease-table.md describes the stored form.
+namespace tailrace::fleet {
+
+inline constexpr const char* lock_key = "Leader";
+
+/// In the multi-stream format, a lease's key is `ACCOUNT:NAME:EPOCH:SHARD`. Otherwise the stream's id is empty.
+std::string lease_key(std::string_view stream_id, std::string_view shard_id);
+std::string stream_id_in(std::string_view key);
+std::string shard_id_in(std::string_view key);
+/// Has the shards name themselves and their parents by lease key.
+std::vector<kinesis::Shard> keyed(std::string_view stream_id, std::vector<kinesis::Shard> shards);
+
+struct Lease {
+  std::string key;
+  int64_t counter = 0;
+  /// During a handoff this is the receiver, and `checkpoint_owner` the worker that has yet to let go.
+  std::string owner{};
+  std::string checkpoint_owner{};
+  Position checkpoint{};
+  std::optional<PreparedCheckpoint> prepared{};
+  /// As lease keys, though plain shard ids are stored.
+  std::vector<std::string> parents{};
+  std::vector<std::string> children{};
+  std::optional<kinesis::HashRange> range{};
+  std::optional<double> throughput_kibps{};
+
+  /// Ours: where reading begins, until there is a checkpoint.
+  std::optional<WallTime> start_at{};
+  /// Ours: differs for each time that one of our workers takes the lease up.
+  std::string tenure{};
+  /// Ours: all that arrived before this is behind the checkpoint. Java leaves it as it is.
+  std::optional<WallTime> read_to{};
+
+  std::string stream_id() const { return stream_id_in(key); }
+  std::string shard_id() const { return shard_id_in(key); }
+  /// Whether its holder is one of our workers. A tenure ends with its worker's id, because Java leaves it behind.
+  bool held_natively() const { return tenure.ends_with("@" + holder()); }
+  bool in_handoff() const { return !checkpoint_owner.empty(); }
+  const std::string& holder() const { return in_handoff() ? checkpoint_owner : owner; }
+  bool finished() const { return checkpoint == Position::shard_end(); }
+  bool started() const { return finished() || !checkpoint.is_sentinel(); }
+};
+
+struct WorkerReport {
+  std::string id;
+  /// In epoch seconds.
+  int64_t time = 0;
+  /// Percentages, oldest first.
+  std::vector<double> cpu{};
+  double cpu_limit = 100;
+  /// KCL gives no leases to a worker whose item is invalid, or whose newest sample is -1.
+  bool takes_leases = true;
+  /// Written by Tailrace, not by Java.
+  bool native = false;
+  /// 1 or more if the worker understands the single table, as of `support_time`.
+  int support_code = 0;
+  int64_t support_time = 0;
+  /// It was found in the separate metrics table.
+  bool legacy = false;
+
+  /// These go by the calendar, as in KCL.
+  bool active(WallTime now, Duration report_interval) const { return time >= seconds_before(now, 2 * report_interval); }
+  int current_support(WallTime now, Duration report_interval) const {
+    return support_time >= seconds_before(now, 3 * report_interval) ? support_code : 0;
+  }
+
+ private:
+  static int64_t seconds_before(WallTime time, Duration span) { return (epoch_millis(time) - to_millis(span)) / 1000; }
+};
+
+struct LeaderLock {
+  std::string owner;
+  Duration duration{};
+  std::string version;
+  bool released = false;
+};
+
+/// By the stream's id.
+using StreamStarts = std::map<std::string, WallTime>;
+
+/// What we add to `Migration3.0`.
+struct Stamp {
+  static constexpr std::string_view many_streams = "*";
+
+  /// The stream that the table belongs to.
+  std::string stream{};
+  /// When the application began, if not at the oldest record.
+  std::optional<WallTime> start_at{};
+  /// With many streams: when each that begins at `latest` was first listed, until it has leases.
+  StreamStarts stream_starts{};
+};
+
+/// All that an application stores, in one table or in three.
+struct TableContents {
+  /// In order of key.
+  std::vector<Lease> leases;
+  /// In order of id. For a worker with a report in both tables, the newer one.
+  std::vector<WorkerReport> workers;
+  /// The older ones.
+  std::vector<WorkerReport> superseded;
+  std::optional<LeaderLock> lock;
+  std::optional<VersionMigration> version;
+  Stamp stamp;
+  std::optional<TableMigration> migration;
+  /// The keys of stream info items.
+  std::vector<std::string> streams;
+  /// What is wrong with each item that could not be read, by key.
+  std::map<std::string, std::string> malformed;
+  /// The items besides leases and reports, by where they are. The second is empty once there is one table.
+  std::vector<Item> in_lease_table;
+  std::vector<Item> in_coordinator_table;
+
+  ClientVersion client_version() const { return version ? version->state : ClientVersion::init; }
+  const Lease* find_lease(std::string_view key) const;
+  const WorkerReport* find_worker(std::string_view id) const;
+  /// Whether a parent's lease is unfinished.
+  bool waits_for_parent(const Lease& lease) const;
+  /// Those that have leases, in order.
+  std::vector<std::string> stream_ids() const;
+  /// One stream's leases, malformed or not, and nothing else.
+  TableContents of_stream(std::string_view stream_id) const;
+};
+
+const Item* find_item(const std::vector<Item>& items, std::string_view key);
+
+// These throw `Errc::corrupt_data`.
+Lease read_lease(const Item& item);
+LeaderLock read_lock(const Item& item);
+
+/// Skips kinds of item that it does not know. What is in the coordinator table outranks its copy in the lease table.
+TableContents sort_items(const std::vector<Item>& lease_table, const std::vector<Item>& coordinator_table = {},
+                         const std::vector<Item>& metrics_table = {});
+
+inline Item key_of(const std::string& key) { return {{"leaseKey", key}}; }
+
+}  // namespace tailrace::fleet

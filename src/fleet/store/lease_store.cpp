@@ -1,0 +1,224 @@
+#include "fleet/store/lease_store.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "aws/dynamodb/attributes.hpp"
+#include "fleet/store/start_attribute.hpp"
+
+namespace tailrace::fleet {
+namespace {
+
+using dynamodb::Expressions;
+using Value = AttributeValue;
+
+/// Gathers the attributes that an update sets and removes.
+struct Changes {
+  Item set;
+  std::vector<std::string> remove;
+
+  void set_position(const std::string& attribute, const Position& position) {
+    set[attribute] = position.sequence_number();
+    set[attribute + "SubSequenceNumber"] = position.sub_sequence_number();
+  }
+
+  /// `start_at` is the time that a sentinel stands for.
+  void set_checkpoint(const Position& checkpoint, std::optional<WallTime> start_at) {
+    const bool is_fixed_latest = checkpoint == Position::latest() && start_at;
+    const Position stored = is_fixed_latest ? Position::trim_horizon() : checkpoint;
+    set_position("checkpoint", stored);
+    if (start_at) set[start_attribute(stored)] = epoch_millis(*start_at);
+    if (is_fixed_latest) set[latest_attribute] = true;
+    for (const char* name : {"tailraceStartAt", "tailraceSkipTo", latest_attribute}) {
+      if (!set.contains(name)) remove.emplace_back(name);
+    }
+  }
+
+  void set_prepared(const std::optional<PreparedCheckpoint>& prepared) {
+    if (prepared) {
+      set_position("pendingCheckpoint", prepared->position);
+    } else {
+      remove.insert(remove.end(), {"pendingCheckpoint", "pendingCheckpointSubSequenceNumber"});
+    }
+    if (prepared && !prepared->state.empty()) {
+      set["pendingCheckpointState"] = Value::Binary{prepared->state};
+    } else {
+      remove.emplace_back("pendingCheckpointState");
+    }
+  }
+
+  /// `condition` may use `:counter`, `:owner`, `:checkpoint_owner` and `:tenure`, which are as `seen`.
+  Expressions on(const Lease& seen, std::string condition) const {
+    Expressions expressions{.condition = std::move(condition),
+                            .values = {{":counter", seen.counter},
+                                       {":owner", seen.owner},
+                                       {":checkpoint_owner", seen.checkpoint_owner},
+                                       {":tenure", seen.tenure},
+                                       {":one", 1}}};
+    for (const auto& [name, value] : set) {
+      expressions.update += fmt::format("{}#{} = :new_{}", expressions.update.empty() ? "SET " : ", ", name, name);
+      expressions.values[":new_" + name] = value;
+    }
+    if (!remove.empty())
+      expressions.update += fmt::format("{}REMOVE #{}", set.empty() ? "" : " ", fmt::join(remove, ", #"));
+    return expressions;
+  }
+};
+
+std::vector<std::string> shard_ids_in(std::vector<std::string> keys) {
+  for (std::string& key : keys) key = shard_id_in(key);
+  return keys;
+}
+
+std::string owners_as_seen(const Lease& seen) {
+  return fmt::format(
+      "attribute_exists(#leaseKey) AND {} AND {}",
+      seen.owner.empty() ? "attribute_not_exists(#leaseOwner)" : "#leaseOwner = :owner",
+      seen.in_handoff() ? "#checkpointOwner = :checkpoint_owner" : "attribute_not_exists(#checkpointOwner)");
+}
+
+std::string silent_since(const Lease& seen) { return "#leaseCounter = :counter AND " + owners_as_seen(seen); }
+
+Changes changes_for(const Lease& seen, const Renewal& renewal) {
+  Changes changes{.set = {{"leaseCounter", seen.counter + 1}}};
+  if (renewal.checkpoint) {
+    changes.set_checkpoint(*renewal.checkpoint, std::nullopt);
+    changes.set["ownerSwitchesSinceCheckpoint"] = 0;
+  } else if (renewal.start_at) {
+    changes.set_checkpoint(seen.checkpoint, renewal.start_at);
+  }
+  if (renewal.read_to) changes.set["tailraceReadTo"] = epoch_millis(*renewal.read_to);
+  if (renewal.prepared) changes.set_prepared(*renewal.prepared);
+  if (!renewal.children.empty()) changes.set["childShardIds"] = shard_ids_in(renewal.children);
+  if (renewal.throughput_kibps)
+    changes.set["throughputKBps"] = Value::Number{fmt::format("{:.6f}", *renewal.throughput_kibps)};
+  if (renewal.release) {
+    changes.remove.insert(changes.remove.end(),
+                          {seen.in_handoff() ? "checkpointOwner" : "leaseOwner", "tailraceTenure"});
+  } else {
+    changes.set["tailraceTenure"] = renewal.tenure;
+  }
+  return changes;
+}
+
+}  // namespace
+
+Task<std::optional<Lease>> LeaseStore::get(std::string key, aws::RetryPolicy retry) {
+  co_return (co_await table_.get(key_of(key), retry)).transform(read_lease);
+}
+
+Task<std::vector<std::string>> LeaseStore::keys_in_owner_index(std::string worker) {
+  const dynamodb::Search search{.expressions = {.key_condition = "#leaseOwner = :me", .values = {{":me", worker}}},
+                                .index = owner_index};
+  std::vector<std::string> keys;
+  const std::vector<Item> items = co_await discovery_.read_all(search, {.attempt_timeout = 2s});
+  keys.reserve(items.size());
+  for (const Item& item : items) keys.push_back(dynamodb::find_text(item, "leaseKey"));
+  co_return keys;
+}
+
+Task<std::vector<Lease>> LeaseStore::leases_naming(std::string worker, bool strongly_consistent) {
+  const dynamodb::Search search{
+      .expressions = {.filter = "#leaseOwner = :me OR #checkpointOwner = :me", .values = {{":me", worker}}},
+      .strongly_consistent = strongly_consistent};
+  co_return sort_items(co_await discovery_.read_all(search)).leases;
+}
+
+Task<bool> LeaseStore::create(Lease lease) {
+  Changes attributes{
+      .set = {
+          {"leaseKey", lease.key}, {"entityType", "LEASE"}, {"leaseCounter", 0}, {"ownerSwitchesSinceCheckpoint", 0}}};
+  attributes.set_checkpoint(lease.checkpoint, lease.start_at);
+  attributes.set_prepared(lease.prepared);
+  Item& item = attributes.set;
+  if (!lease.parents.empty()) item["parentShardId"] = shard_ids_in(lease.parents);
+  if (!lease.children.empty()) item["childShardIds"] = shard_ids_in(lease.children);
+  if (!lease.stream_id().empty()) item.insert({{"streamName", lease.stream_id()}, {"shardId", lease.shard_id()}});
+  // Java cannot parse a range of a single key, but does without any.
+  if (lease.range && lease.range->first < lease.range->last) {
+    item["startingHashKey"] = fmt::to_string(lease.range->first);
+    item["endingHashKey"] = fmt::to_string(lease.range->last);
+  }
+  co_return (
+      co_await table_.put(std::move(item), {.condition = "attribute_not_exists(#leaseKey)"}, {.attempt_timeout = 3s}))
+      .applied;
+}
+
+Task<RenewalResult> LeaseStore::renew(Lease seen, Renewal renewal, aws::RetryPolicy retry) {
+  std::string condition = silent_since(seen);
+  // The counter starts again on a recreated lease, so it alone does not prove that the tenure is unbroken.
+  if (seen.tenure == renewal.tenure) condition += " AND #tailraceTenure = :tenure";
+  const dynamodb::WriteResult result =
+      co_await renewals_.update(key_of(seen.key), changes_for(seen, renewal).on(seen, condition), retry);
+  if (result.item) co_return RenewalResult{result.applied, read_lease(*result.item)};
+  co_return RenewalResult{result.applied, co_await get(seen.key, retry)};
+}
+
+Task<bool> LeaseStore::update(std::string key, Expressions expressions) {
+  co_return (co_await assignment_.update(key_of(key), std::move(expressions), {.attempts = 2, .attempt_timeout = 2s}))
+      .applied;
+}
+
+Task<bool> LeaseStore::assign(Lease seen, std::string worker, std::string_view extra_condition) {
+  Changes changes{.remove = {"checkpointOwner", "tailraceTenure"}};
+  if (worker.empty()) {
+    changes.remove.emplace_back("leaseOwner");
+  } else {
+    changes.set["leaseOwner"] = worker;
+  }
+  Expressions expressions = changes.on(seen, owners_as_seen(seen).append(extra_condition));
+  expressions.update += " ADD #leaseCounter :one";
+  if (!worker.empty() && !seen.owner.empty() && seen.owner != worker)
+    expressions.update += ", #ownerSwitchesSinceCheckpoint :one";
+  return update(seen.key, std::move(expressions));
+}
+
+Task<bool> LeaseStore::assign_if_silent(Lease seen, std::string worker) {
+  return assign(std::move(seen), std::move(worker), " AND #leaseCounter = :counter");
+}
+
+Task<bool> LeaseStore::assign_by_force(Lease seen, std::string worker) {
+  return assign(std::move(seen), std::move(worker), "");
+}
+
+Task<bool> LeaseStore::begin_handoff(Lease seen, std::string receiver) {
+  return update(seen.key, Changes{.set = {{"leaseOwner", receiver}, {"checkpointOwner", seen.owner}}}.on(
+                              seen, owners_as_seen(seen)));
+}
+
+Task<bool> LeaseStore::cancel_handoff(Lease seen) {
+  const Changes changes{.set = {{"leaseOwner", seen.checkpoint_owner}}, .remove = {"checkpointOwner"}};
+  return update(seen.key, changes.on(seen, owners_as_seen(seen)));
+}
+
+Task<bool> LeaseStore::delete_finished(std::string key) {
+  const Expressions finished{.condition = "#checkpoint = :end", .values = {{":end", "SHARD_END"}}};
+  co_return (co_await table_.remove(key_of(key), finished)).applied;
+}
+
+Task<> LeaseStore::delete_by_force(std::string key) { co_await table_.remove(key_of(key)); }
+
+Task<bool> LeaseStore::delete_untouched(std::string key) {
+  const Expressions untouched{.condition = "#leaseCounter = :zero AND attribute_not_exists(#leaseOwner)",
+                              .values = {{":zero", 0}}};
+  co_return (co_await table_.remove(key_of(key), untouched, {.attempts = 2, .attempt_timeout = 2s})).applied;
+}
+
+Task<bool> LeaseStore::reposition(Lease seen, Lease wanted) {
+  Changes changes{.set = {{"leaseCounter", seen.counter + 1}, {"ownerSwitchesSinceCheckpoint", 0}},
+                  .remove = {"leaseOwner", "checkpointOwner", "tailraceTenure", "tailraceReadTo"}};
+  changes.set_checkpoint(wanted.checkpoint, wanted.start_at);
+  changes.set_prepared(wanted.prepared);
+  if (wanted.children.empty()) {
+    changes.remove.emplace_back("childShardIds");
+  } else {
+    changes.set["childShardIds"] = shard_ids_in(wanted.children);
+  }
+  co_return (co_await table_.update(key_of(seen.key), changes.on(seen, silent_since(seen)))).applied;
+}
+
+Task<bool> LeaseStore::delete_if_silent(Lease seen) {
+  co_return (co_await table_.remove(key_of(seen.key), Changes{}.on(seen, silent_since(seen)))).applied;
+}
+
+}  // namespace tailrace::fleet

@@ -1,0 +1,155 @@
+#include "fleet/store/pace.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+
+namespace tailrace::fleet {
+namespace {
+
+// Shares of what Java's workers leave. The rest is for reads that keep no schedule, such as taking a lease up.
+constexpr double fleet_share = 0.5;
+constexpr double watcher_share = 0.2;
+/// If Java seems to need everything, we still have to read.
+constexpr double least_left_by_java = 0.2;
+
+constexpr Duration usual_census_interval = 1min;
+/// Java's own interval, on which the migrations' bake times rest.
+constexpr Duration longest_state_interval = 1min;
+constexpr double index_entries_per_unit = 40;
+
+constexpr std::array every_table{&PerTable::leases, &PerTable::coordinator, &PerTable::metrics};
+
+Duration times(Duration duration, double factor) { return std::chrono::duration_cast<Duration>(duration * factor); }
+
+double per_second(double units, size_t readers, Duration interval) {
+  return units * static_cast<double>(readers) / to_seconds(interval);
+}
+
+double PerTable::* lock_table(const Census& census) {
+  return census.single_table ? &PerTable::leases : &PerTable::coordinator;
+}
+
+Pace usual_pace(const Census& census, const Settings& settings) {
+  return {.scans = has_assigning_leader(census.version) ? settings.assignment_interval : settings.failover_time / 2,
+          .looks = settings.discovery_interval,
+          .discovery = settings.discovery_interval,
+          .states = settings.failover_time / 3,
+          .census = usual_census_interval};
+}
+
+/// A 2.x worker makes an eventually consistent scan in every two failover times. Of 3.x workers only the leader scans,
+/// and then ours does not, so that is counted already. The others look at the lock and the states now and then.
+PerTable java_reads(const Census& census, const Settings& settings) {
+  PerTable reads;
+  if (has_assigning_leader(census.version)) {
+    reads.*lock_table(census) = per_second(1, census.java_workers, settings.failover_time);
+  } else {
+    reads.leases = per_second(census.scan_units.leases / 2, census.java_workers, 2 * settings.failover_time);
+  }
+  return reads;
+}
+
+double left_by_java(double capacity, double java) { return std::max(capacity - java, capacity * least_left_by_java); }
+
+PerTable our_reads(const Census& census, bool index_active, const Pace& pace) {
+  const bool led = has_assigning_leader(census.version);
+  const size_t workers = census.our_workers;
+  PerTable reads;
+  for (const auto table : every_table) {
+    const double units = census.scan_units.*table;
+    reads.*table = led ? per_second(units, 1, pace.scans) + per_second(units, workers, pace.census)
+                       : per_second(units, workers, pace.scans);
+  }
+  const double state_reads = per_second(1, workers, pace.states);
+  const bool follows_version = census.version != ClientVersion::final;
+  if (follows_version) reads.leases += state_reads;
+  if (!census.single_table) reads.coordinator += state_reads * (follows_version ? 2 : 1);
+  reads.leases += per_second(2, census.waiting, pace.looks);
+  if (!led) return reads;
+  reads.*lock_table(census) += per_second(1, workers, pace.looks);
+  if (!index_active) reads.leases += per_second(census.scan_units.leases / 2, workers, pace.discovery);
+  return reads;
+}
+
+void fit_tables(Pace& pace, const Capacity& capacity, const Census& census, const Settings& settings, double share) {
+  const PerTable ours = our_reads(census, capacity.index_active, pace);
+  const PerTable java = java_reads(census, settings);
+  for (const auto table : every_table) {
+    if (capacity.reads.*table <= 0) continue;
+    const double stretch = ours.*table / (left_by_java(capacity.reads.*table, java.*table) * share);
+    if (stretch <= pace.stretch) continue;
+    pace.stretch = stretch;
+    pace.tightest = table;
+    pace.units_needed = (ours.*table / share) + java.*table;
+  }
+}
+
+void fit_index(Pace& pace, const Capacity& capacity, const Census& census, const Settings& settings, double share) {
+  if (!capacity.index_active || capacity.index_reads <= 0 || !has_assigning_leader(census.version)) return;
+  const auto workers = static_cast<double>(std::max<size_t>(census.our_workers + census.java_workers, 1));
+  const double query =
+      std::max(1.0, std::ceil(static_cast<double>(census.leases) / workers / index_entries_per_unit)) / 2;
+  const double ours = per_second(query, census.our_workers, pace.discovery);
+  const double java = per_second(query, census.java_workers, settings.failover_time);
+  pace.index_stretch = std::max(1.0, ours / (left_by_java(capacity.index_reads, java) * share));
+  pace.index_units_needed = (ours / share) + java;
+}
+
+}  // namespace
+
+Census count_fleet(const TableContents& table, const std::string& me, WallTime now, const Settings& settings) {
+  std::set<std::string_view> ours;
+  std::set<std::string_view> others;
+  if (!me.empty()) ours.insert(me);
+  for (const WorkerReport& report : table.workers) {
+    if (report.active(now, settings.report_interval)) (report.native ? ours : others).insert(report.id);
+  }
+  Census census{.leases = table.leases.size(), .version = table.client_version()};
+  for (const Lease& lease : table.leases) {
+    if (lease.holder().empty()) continue;
+    (lease.held_natively() ? ours : others).insert(lease.holder());
+    if (table.waits_for_parent(lease)) ++census.waiting;
+  }
+  std::erase_if(others, [&](std::string_view id) { return ours.contains(id); });
+  census.our_workers = ours.size();
+  census.java_workers = others.size();
+  return census;
+}
+
+Pace plan_pace(const Capacity& capacity, const Census& census, const Settings& settings, double caution) {
+  const Pace usual = usual_pace(census, settings);
+  Pace pace = usual;
+  fit_tables(pace, capacity, census, settings, fleet_share / caution);
+  fit_index(pace, capacity, census, settings, fleet_share / caution);
+
+  pace.scans = times(usual.scans, pace.stretch);
+  pace.looks = times(usual.looks, pace.stretch);
+  pace.census = times(usual.census, pace.stretch);
+  pace.states = std::min(times(usual.states, pace.stretch), std::max(usual.states, longest_state_interval));
+  pace.discovery = times(usual.discovery, capacity.index_active ? pace.index_stretch : pace.stretch);
+  // A Java leader takes back a lease that is not taken up about as soon as a Java worker would. Ours allows for more.
+  if (capacity.index_active && census.java_workers > 0)
+    pace.discovery = std::min(pace.discovery, std::max(usual.discovery, settings.failover_time));
+
+  // A silence is noticed up to one interval after it began, and its end up to one after that.
+  pace.failover_delay = 2 * (pace.scans - usual.scans);
+  if (has_assigning_leader(census.version))
+    pace.failover_delay += 2 * (pace.looks - usual.looks) + (pace.discovery - usual.discovery);
+  pace.write_units_needed = per_second(3, census.leases, settings.failover_time);
+  return pace;
+}
+
+Duration watcher_pause(const PerTable& units, const Capacity& capacity, const Census& census,
+                       const Settings& settings) {
+  const PerTable java = java_reads(census, settings);
+  double seconds = 0;
+  for (const auto table : every_table) {
+    if (capacity.reads.*table > 0)
+      seconds = std::max(seconds, units.*table / (left_by_java(capacity.reads.*table, java.*table) * watcher_share));
+  }
+  return times(1s, seconds);
+}
+
+}  // namespace tailrace::fleet

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "aws/dynamodb/table.hpp"
+#include "base/settings/settings.hpp"
+#include "fleet/store/coordinator_store.hpp"
+#include "fleet/store/lease_store.hpp"
+#include "fleet/store/pacer.hpp"
+
+namespace tailrace::fleet {
+
+/// An application's tables in DynamoDB, and which of them each kind of item lives in at present.
+class Tables {
+ public:
+  /// Throws `Errc::invalid_argument` for an impossible name.
+  Tables(aws::Client& client, const std::string& application, const Settings& settings);
+  Tables(const Tables&) = delete;
+  Tables& operator=(const Tables&) = delete;
+
+  const std::string& name() const { return lease_table_.name(); }
+  const std::string& application() const { return application_; }
+  aws::Client& client() const { return lease_table_.client(); }
+  LeaseStore& leases() { return leases_; }
+  CoordinatorStore& in_lease_table() { return in_lease_table_; }
+  CoordinatorStore& in_coordinator_table() { return in_coordinator_table_; }
+  CoordinatorStore& in_metrics_table() { return in_metrics_table_; }
+
+  /// Must come before everything below.
+  Task<> detect_layout();
+  /// Reads the stored status again, unless there is one table already.
+  Task<> read_layout();
+  TableStatus stored_status() const { return stored_; }
+  /// The stored status, seen through this worker's `migrateAllEntitiesToLeaseTable`.
+  TableStatus local_status() const;
+  bool is_single() const { return stored_ == TableStatus::complete; }
+
+  CoordinatorStore& lock_home() { return is_single() ? in_lease_table_ : in_coordinator_table_; }
+  CoordinatorStore& report_home() {
+    return local_status() >= TableStatus::pending ? in_lease_table_ : in_metrics_table_;
+  }
+  CoordinatorStore& new_item_home() {
+    return local_status() >= TableStatus::pending ? in_lease_table_ : in_coordinator_table_;
+  }
+  /// Where `Migration3.0` is, or else where it is to be created.
+  CoordinatorStore& version_home(const TableContents& contents);
+
+  /// Strongly consistent, item by item. It refreshes the layout too. On tables of limited capacity it first waits
+  /// until the last scan has been paid for, so that no loop around it can throttle the fleet.
+  Task<TableContents> scan(aws::RetryPolicy retry = {});
+  /// Only that wait.
+  Task<> wait_for_turn_to_scan();
+  /// Without that wait, for a worker's loops that keep to `pace()`.
+  Task<TableContents> scan_now(aws::RetryPolicy retry = {});
+
+  // For a running worker to poll. If it calls sooner than a slowed pace allows, it gets what was read last.
+  Task<> refresh_layout();
+  Task<std::optional<VersionMigration>> read_version();
+
+  Pacer& pacer() { return pacer_; }
+  const Pace& pace() const { return pacer_.pace(); }
+  /// Tells the pacer what the tables in use can take now.
+  Task<> describe_capacity();
+
+  /// From whichever table holds it.
+  Task<> delete_stream_info(std::string key);
+
+ private:
+  void note_status(const Item* item);
+  bool may_poll(Instant last_read) const;
+
+  std::string application_;
+  bool migrating_;
+  dynamodb::Table lease_table_;
+  dynamodb::Table coordinator_table_;
+  dynamodb::Table metrics_table_;
+  LeaseStore leases_{lease_table_};
+  CoordinatorStore in_lease_table_{lease_table_, "leaseKey"};
+  CoordinatorStore in_coordinator_table_{coordinator_table_, "key"};
+  CoordinatorStore in_metrics_table_{metrics_table_, "wid"};
+  TableStatus stored_ = TableStatus::unknown;
+  Pacer pacer_;
+  Instant describe_at_ = Instant::min();
+  Instant watcher_scanned_at_ = Instant::min();
+  Instant layout_read_at_ = Instant::min();
+  Instant version_read_at_ = Instant::min();
+  std::optional<VersionMigration> last_version_;
+};
+
+inline std::string default_coordinator_table(const std::string& application) {
+  return application + "-CoordinatorState";
+}
+
+}  // namespace tailrace::fleet

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "aws/kinesis/stream.hpp"
+#include "base/logger.hpp"
+#include "base/runtime/signal.hpp"
+#include "fleet/stream_identity.hpp"
+#include "tailrace/stream_options.hpp"
+
+namespace tailrace::fleet {
+
+/// As much of KCL's identifier `ACCOUNT:NAME:EPOCH` as a name, an ARN or such an identifier tells.
+struct StreamName {
+  /// Throws `Errc::invalid_argument` for what is none of the three.
+  explicit StreamName(std::string_view text);
+
+  /// Whether they agree in every part that both know.
+  bool matches(const StreamName& other) const;
+  /// The account must be known.
+  std::string arn_in(std::string_view region) const;
+
+  std::string account;
+  std::string name;
+  std::string epoch;
+};
+
+/// Throws `Errc::invalid_argument` for an impossible name, or a stream that is there twice.
+void check_stream_list(std::span<const StreamOptions> list);
+
+/// A lease keeps its start for good, and Kinesis refuses to read from the future. So this is asked before anything is
+/// stored.
+std::optional<Error> refuse_future_start(const Start& start, WallTime service_time);
+
+/// For the log: where reading begins, given `Streams::start_time`.
+std::string describe_start(std::optional<WallTime> start);
+
+/// The stream that a worker was given, or its list of streams. Each goes by the id in its leases' keys, which for a
+/// single stream is empty.
+class Streams {
+ public:
+  struct Listed {
+    StreamOptions options;
+    StreamName name;
+    Instant since;
+    /// Nothing until Kinesis has described it, and until then `id` is not known either.
+    std::optional<kinesis::StreamSummary> summary{};
+    std::string id{};
+  };
+
+  /// `list` counts only if there is no `single` stream. `default_start` is for those whose start is `by_default`.
+  Streams(aws::Client& client, const Logger& log, const StreamOptions& single, std::vector<StreamOptions> list,
+          Start default_start);
+
+  aws::Client& client() const { return client_; }
+  bool many() const { return many_; }
+  /// Also for a stream that is known only from its leases.
+  kinesis::Stream& at(const std::string& id);
+  StreamIdentity& identity(const std::string& id);
+  /// With lease keys for ids.
+  Task<std::vector<kinesis::Shard>> list_shards(std::string id, std::optional<WallTime> since = {});
+
+  /// Those that are identified and not retired.
+  std::vector<Listed> wanted() const;
+  /// The entry that stands for the id, or may do so once it is identified. It lasts until the list is replaced.
+  const Listed* find(const std::string& id) const;
+  /// Where a listed stream's first leases begin, unless that is its oldest record.
+  std::optional<WallTime> start_time(const Listed& stream) const;
+  /// When this worker was given the stream, or else was launched. It errs early, by up to a second.
+  WallTime listed_at(const std::string& id) const;
+  /// By Kinesis's clock.
+  bool is_in_future(WallTime time) const;
+  /// Counts the changes to `wanted`.
+  uint64_t revision() const { return revision_; }
+
+  void replace(std::vector<StreamOptions> list);
+  /// Throws for a stream that cannot be described, is not active, or is to be read from the future.
+  Task<> identify_all();
+  /// Identifies the streams that are added later, and keeps trying for those that fail.
+  Task<> follow();
+
+ private:
+  Task<> identify(std::shared_ptr<Listed> stream);
+  std::vector<std::shared_ptr<Listed>> unidentified() const;
+
+  aws::Client& client_;
+  const Logger& log_;
+  bool many_;
+  Start default_start_;
+  std::multimap<std::string, std::shared_ptr<Listed>> by_name_;
+  Instant launched_ = client_.runtime().now();
+  /// These never shrink, since readers hold references.
+  std::map<std::string, kinesis::Stream> by_id_;
+  std::map<std::string, StreamIdentity> identities_;
+  uint64_t revision_ = 0;
+  Signal replaced_;
+};
+
+}  // namespace tailrace::fleet

@@ -1,0 +1,219 @@
+#include "tables/items/format.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "aws/dynamodb/attributes.hpp"
+#include "aws/dynamodb/item_size.hpp"
+
+namespace tailrace::items {
+namespace {
+
+using dynamodb::find_text;
+
+constexpr int format_version = 1;
+constexpr size_t time_digits = 13;
+constexpr size_t generation_digits = 33;
+constexpr size_t key_digest_digits = 32;
+constexpr std::string_view mark_word = "unused-";
+
+// In the order of their enums.
+constexpr std::array<std::string_view, 4> form_names{"inline", "compressed", "partitioned", "offloaded"};
+constexpr std::array<std::string_view, 3> encoding_names{"S", "B", "JSON"};
+constexpr std::array<std::string_view, 2> codec_names{"gzip", "zstd"};
+
+[[noreturn]] void refuse(std::string_view field) {
+  throw Error(Errc::corrupt_data,
+              fmt::format("an item's {} attribute has a missing or unknown '{}'", manifest_attribute, field),
+              "if a newer Tailrace wrote the item, upgrade");
+}
+
+template <class Enum>
+Enum read_choice(const Item& fields, std::string_view field, std::span<const std::string_view> names) {
+  const auto found = std::ranges::find(names, find_text(fields, field));
+  if (found == names.end()) refuse(field);
+  return static_cast<Enum>(found - names.begin());
+}
+
+uint64_t read_count(const Item& fields, std::string_view field) {
+  const auto count = dynamodb::find_number<uint64_t>(fields, field);
+  if (!count) refuse(field);
+  return *count;
+}
+
+Entry read_entry(const Item& fields) {
+  Entry entry{.form = read_choice<ItemForm>(fields, "form", form_names),
+              .encoding = read_choice<Encoding>(fields, "type", encoding_names),
+              .bytes = read_count(fields, "bytes"),
+              .sha256 = find_text(fields, "sha256"),
+              .stored_bytes = read_count(fields, "storedBytes"),
+              .part = find_text(fields, "part"),
+              .bucket = find_text(fields, "bucket"),
+              .object = find_text(fields, "object")};
+  if (entry.form == ItemForm::inlined) refuse("form");
+  if (entry.form != ItemForm::compressed && !time_of(entry.part)) refuse("part");
+  if (fields.contains("codec")) entry.codec = read_choice<Compression>(fields, "codec", codec_names);
+  if (entry.form == ItemForm::partitioned) entry.chunks = read_count(fields, "chunks");
+  if (entry.chunks > max_partitioned_bytes / chunk_bytes) refuse("chunks");
+  if (!entry.codec && entry.stored_bytes != entry.bytes) refuse("storedBytes");
+  return entry;
+}
+
+void add_unless_empty(Item& fields, const char* name, const std::string& text) {
+  if (!text.empty()) fields.emplace(name, text);
+}
+
+Item write_entry(const Entry& entry) {
+  Item fields{{"form", std::string(form_name(entry.form))},
+              {"type", std::string(encoding_names.at(std::to_underlying(entry.encoding)))},
+              {"bytes", entry.bytes},
+              {"sha256", entry.sha256},
+              {"storedBytes", entry.stored_bytes}};
+  if (entry.codec) fields.emplace("codec", std::string(codec_names.at(std::to_underlying(*entry.codec))));
+  if (entry.form == ItemForm::partitioned) fields.emplace("chunks", entry.chunks);
+  add_unless_empty(fields, "part", entry.part);
+  add_unless_empty(fields, "bucket", entry.bucket);
+  add_unless_empty(fields, "object", entry.object);
+  return fields;
+}
+
+std::string chunk_prefix(std::string_view part) { return fmt::format("~tailrace#{}#", part); }
+
+std::string mark_ending(WallTime since) { return fmt::format("{}{:013}", mark_word, epoch_millis(since)); }
+
+std::optional<WallTime> time_in_mark(std::string_view ending) {
+  if (!ending.starts_with(mark_word)) return std::nullopt;
+  ending.remove_prefix(mark_word.size());
+  if (ending.size() != time_digits || !all_digits(ending)) return std::nullopt;
+  return from_epoch_millis(*parse_number<int64_t>(ending));
+}
+
+Item renamed(Item key, const std::string& name, std::string text) {
+  AttributeValue& value = key[name];
+  value = decode(encoding_of(value) == Encoding::binary ? Encoding::binary : Encoding::text, std::move(text));
+  return key;
+}
+
+}  // namespace
+
+std::string_view form_name(ItemForm form) { return form_names.at(std::to_underlying(form)); }
+
+AttributeValue Manifest::to_value() const {
+  Item attributes;
+  for (const auto& [name, entry] : entries) attributes.emplace(name, write_entry(entry));
+  Item fields{{"format", format_version}, {"id", id}, {"attributes", std::move(attributes)}};
+  add_unless_empty(fields, "sortKey", sort_key);
+  add_unless_empty(fields, "ttl", ttl);
+  return fields;
+}
+
+std::optional<Manifest> read_manifest(const Item& head) {
+  if (!head.contains(manifest_attribute)) return std::nullopt;
+  const auto* fields = dynamodb::find<Item>(head, manifest_attribute);
+  if (fields == nullptr || read_count(*fields, "format") != format_version) refuse("format");
+  const auto* attributes = dynamodb::find<Item>(*fields, "attributes");
+  if (attributes == nullptr) refuse("attributes");
+  Manifest manifest{find_text(*fields, "id"), find_text(*fields, "sortKey"), find_text(*fields, "ttl")};
+  for (const auto& [name, entry] : *attributes) {
+    if (entry.get_if<Item>() == nullptr) refuse("attributes");
+    manifest.entries.emplace(name, read_entry(*entry.get_if<Item>()));
+  }
+  return manifest;
+}
+
+bool refers_to(const Item& head, std::string_view part) {
+  const std::optional<Manifest> manifest = read_manifest(head);
+  return manifest &&
+         std::ranges::any_of(manifest->entries, [part](const auto& each) { return each.second.part == part; });
+}
+
+std::string new_generation(Runtime& runtime, WallTime now) {
+  return fmt::format("{:013}{:020}", epoch_millis(now), runtime.random());
+}
+
+std::string generation_of(std::string_view part) { return std::string(part.substr(0, generation_digits)); }
+
+std::optional<WallTime> time_of(std::string_view id) {
+  if (id.size() < generation_digits || !all_digits(generation_of(id))) return std::nullopt;
+  const std::string_view rest = id.substr(generation_digits);
+  if (!rest.empty() && (rest[0] != '-' || !all_digits(rest.substr(1)))) return std::nullopt;
+  return from_epoch_millis(*parse_number<int64_t>(id.substr(0, time_digits)));
+}
+
+Item chunk_key(Item key, const std::string& name, std::string_view part, uint64_t index) {
+  return renamed(std::move(key), name, fmt::format("{}{:04}", chunk_prefix(part), index));
+}
+
+Item claim_key(Item key, const std::string& name, std::string_view generation) {
+  if (raw_bytes(key[name]) != nullptr) return renamed(std::move(key), name, chunk_prefix(generation) + "claim");
+  // Spelled as DynamoDB gives it back, because some stand-ins for it compare keys as text.
+  std::string number = fmt::format("0.{:0>120}", generation);
+  number.erase(number.find_last_not_of('0') + 1);
+  key[name] = AttributeValue::Number{number};
+  return key;
+}
+
+bool is_chunk_name(const AttributeValue& sort_key, std::string_view part) {
+  const std::string* name = raw_bytes(sort_key);
+  const std::string prefix = chunk_prefix(part);
+  return name != nullptr && name->starts_with(prefix) && all_digits(std::string_view(*name).substr(prefix.size()));
+}
+
+std::string key_digest(const Item& key) {
+  Sha256 hash;
+  for (const auto& [name, value] : key) {
+    const auto* number = value.get_if<AttributeValue::Number>();
+    const auto decimal = number != nullptr ? dynamodb::parse_decimal(number->text) : std::nullopt;
+    hash.add(decimal ? decimal->text() + "," : typed_json(value));
+  }
+  return hash.finish().substr(0, key_digest_digits);
+}
+
+std::string object_name(std::string_view part, const Item& key) { return fmt::format("{}.{}", part, key_digest(key)); }
+
+std::optional<std::string> part_of_object(std::string_view name) {
+  const std::vector<std::string_view> halves = split(name, '.');
+  if (halves.size() != 2 || !time_of(halves[0]) || halves[1].size() != key_digest_digits ||
+      halves[1].find_first_not_of("0123456789abcdef") != std::string_view::npos) {
+    return std::nullopt;
+  }
+  return std::string(halves[0]);
+}
+
+Item chunk_mark_key(Item key, const std::string& name, std::string_view part, WallTime since) {
+  return renamed(std::move(key), name, chunk_prefix(part) + mark_ending(since));
+}
+
+std::string object_mark_name(std::string_view object, WallTime since) {
+  return fmt::format("{}.{}", object, mark_ending(since));
+}
+
+std::optional<WallTime> time_of_chunk_mark(const AttributeValue& sort_key, std::string_view part) {
+  const std::string* name = raw_bytes(sort_key);
+  const std::string prefix = chunk_prefix(part);
+  if (name == nullptr || !name->starts_with(prefix)) return std::nullopt;
+  return time_in_mark(std::string_view(*name).substr(prefix.size()));
+}
+
+std::optional<WallTime> time_of_object_mark(std::string_view name) {
+  return time_in_mark(name.substr(name.rfind('.') + 1));
+}
+
+std::optional<double> expiry_of(const Item& item, std::string_view ttl_name, WallTime now) {
+  // DynamoDB ignores a time more than five years past, and so 0 is often used for "never".
+  const std::optional<double> seconds = dynamodb::find_number<double>(item, ttl_name);
+  const double oldest = to_seconds(now.time_since_epoch() - std::chrono::years(5));
+  return seconds && *seconds > oldest ? seconds : std::nullopt;
+}
+
+bool has_passed(std::optional<double> expiry, WallTime now) {
+  return is_sooner(expiry, to_seconds(now.time_since_epoch()));
+}
+
+bool is_sooner(std::optional<double> first, std::optional<double> second) {
+  return first && (!second || *first < *second);
+}
+
+}  // namespace tailrace::items

@@ -1,0 +1,98 @@
+// The stored format, which docs/large-item-format.md describes. Items written by any release must stay readable.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/runtime/runtime.hpp"
+#include "tables/items/codec.hpp"
+
+namespace tailrace::items {
+
+/// In the head, which is the item under the user's key. Every other name of ours begins with this one.
+inline constexpr const char* manifest_attribute = "_tailrace";
+/// Stands for many attributes that are stored together as one map.
+inline constexpr const char* bundle_attribute = "_tailrace_rest";
+/// In a chunk: the part's id, the head's sort key, and the bytes.
+inline constexpr const char* part_attribute = "_tailrace_part";
+inline constexpr const char* owner_attribute = "_tailrace_owner";
+inline constexpr const char* data_attribute = "_tailrace_data";
+/// In a claim: the generation.
+inline constexpr const char* claim_attribute = "_tailrace_claim";
+/// In a chunk and in a claim: the region that it was written in. Release 0.1.0 wrote none.
+inline constexpr const char* region_attribute = "_tailrace_region";
+/// DynamoDB's own, in every item of a global table of version 2017.11.29.
+inline constexpr const char* replication_attribute = "aws:rep:updateregion";
+
+inline constexpr size_t chunk_bytes = size_t{256} << 10;
+inline constexpr size_t max_partitioned_bytes = size_t{32} << 20;
+
+/// How one attribute is stored.
+struct Entry {
+  ItemForm form = ItemForm::compressed;
+  Encoding encoding = Encoding::binary;
+  std::optional<Compression> codec{};
+  /// The length and digest are those before compression.
+  uint64_t bytes = 0;
+  std::string sha256{};
+  uint64_t stored_bytes = 0;
+  /// `<generation>-<number>`. Empty for the compressed form.
+  std::string part{};
+  uint64_t chunks = 0;
+  std::string bucket{};
+  std::string object{};
+};
+
+struct Manifest {
+  /// Changes with every write.
+  std::string id{};
+  /// Its name, so that a reader need not describe the table.
+  std::string sort_key{};
+  /// The name under which the chunks carry a TTL. It stays, whatever becomes of the table's setting.
+  std::string ttl{};
+  std::map<std::string, Entry, std::less<>> entries{};
+
+  AttributeValue to_value() const;
+};
+
+/// Nothing for an ordinary item. Throws `Errc::corrupt_data` for a manifest that this release cannot read.
+std::optional<Manifest> read_manifest(const Item& head);
+bool refers_to(const Item& head, std::string_view part);
+
+std::string_view form_name(ItemForm form);
+
+/// Names one write: 13 digits of epoch milliseconds and 20 random ones.
+std::string new_generation(Runtime& runtime, WallTime now);
+/// Takes a generation, or a part's id. Nothing if the text is neither.
+std::optional<WallTime> time_of(std::string_view id);
+std::string generation_of(std::string_view part);
+
+/// Each is `key` with the attribute `name` replaced by a value of the same type that the id determines.
+Item chunk_key(Item key, const std::string& name, std::string_view part, uint64_t index);
+Item claim_key(Item key, const std::string& name, std::string_view generation);
+bool is_chunk_name(const AttributeValue& sort_key, std::string_view part);
+
+/// The same for every spelling of the key.
+std::string key_digest(const Item& key);
+/// The last segment of an object's key, and the part that such a segment names, if it is one of ours.
+std::string object_name(std::string_view part, const Item& key);
+std::optional<std::string> part_of_object(std::string_view name);
+
+/// A mark says since when no head has referred to a part. Its name is that of the part's object, or of its chunks
+/// without their number, with the time after it.
+Item chunk_mark_key(Item key, const std::string& name, std::string_view part, WallTime since);
+std::string object_mark_name(std::string_view object, WallTime since);
+/// The time in a mark's name. Nothing for other names.
+std::optional<WallTime> time_of_chunk_mark(const AttributeValue& sort_key, std::string_view part);
+std::optional<WallTime> time_of_object_mark(std::string_view name);
+
+/// When DynamoDB will expire an item that has this TTL, if it ever will.
+std::optional<double> expiry_of(const Item& item, std::string_view ttl_name, WallTime now);
+/// Whether DynamoDB may delete an item with that expiry at any moment.
+bool has_passed(std::optional<double> expiry, WallTime now);
+/// Whether the first of two expiries comes before the second.
+bool is_sooner(std::optional<double> first, std::optional<double> second);
+
+}  // namespace tailrace::items

@@ -1,0 +1,110 @@
+#include "tables/items/plain_json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "aws/dynamodb/item_json.hpp"
+#include "aws/dynamodb/item_size.hpp"
+#include "base/text.hpp"
+#include "tables/items/value_events.hpp"
+
+namespace tailrace::items {
+namespace {
+
+using Value = AttributeValue;
+
+constexpr size_t output_piece_bytes = size_t{64} << 10;
+
+struct PlainWriter {
+  JsonWriter& out;
+
+  void operator()(Value::Null) const { out.raw("null"); }
+  void operator()(bool flag) const { out.value(flag); }
+  void operator()(const std::string& text) const { out.value(text); }
+  void operator()(const Value::Binary& binary) const { out.base64(binary.bytes); }
+  void operator()(const Value& value) const { std::visit(*this, value.variant()); }
+  // DynamoDB takes spellings that JSON does not, such as `.5`.
+  void operator()(const Value::Number& number) const {
+    if (all_digits(number.text) && (number.text.size() == 1 || number.text.front() != '0')) {
+      out.raw(number.text);
+      return;
+    }
+    const auto decimal = dynamodb::parse_decimal(number.text);
+    out.raw(!decimal || nlohmann::json::accept(number.text) ? number.text : decimal->text());
+  }
+  template <class Element>
+  void operator()(const std::vector<Element>& elements) const {
+    out.begin_array();
+    for (const Element& element : elements) (*this)(element);
+    out.end_array();
+  }
+  void operator()(const Value::Map& map) const {
+    out.begin_object();
+    for (const auto& [name, value] : map) PlainWriter{out.key(name)}(value);
+    out.end_object();
+  }
+};
+
+/// Gives the sink all but the last byte, by which the writer knows whether a comma is due.
+void pass_on_if_full(JsonWriter& out, const ByteSink& sink) {
+  std::string& text = out.text();
+  if (text.size() < output_piece_bytes) return;
+  sink(std::string_view(text).substr(0, text.size() - 1));
+  text.erase(0, text.size() - 1);
+}
+
+class PlainPrinter final : public ValueListener {
+ public:
+  PlainPrinter(JsonWriter& out, const ByteSink& sink) : out_(out), sink_(sink) {}
+
+  void scalar(AttributeValue value) override { PlainWriter{with_room()}(value); }
+  void begin(Container container) override {
+    open_.push_back(container);
+    container == Container::map ? with_room().begin_object() : with_room().begin_array();
+  }
+  void name(std::string text) override { out_.key(text); }
+  void end() override {
+    open_.back() == Container::map ? out_.end_object() : out_.end_array();
+    open_.pop_back();
+  }
+
+ private:
+  JsonWriter& with_room() {
+    pass_on_if_full(out_, sink_);
+    return out_;
+  }
+
+  JsonWriter& out_;
+  const ByteSink& sink_;
+  std::vector<Container> open_;
+};
+
+}  // namespace
+
+void write_json(const PackedItem& item, JsonStyle style, const ByteSink& sink) {
+  JsonWriter out;
+  PlainPrinter printer(out.begin_object(), sink);
+  for (const PackedItem::Attribute& each : item.attributes()) {
+    out.key(each.name);
+    if (style == JsonStyle::typed) {
+      write_typed(out, each);
+    } else if (each.encoding == Encoding::json) {
+      read_stored_json(each.bytes, printer);
+    } else {
+      each.encoding == Encoding::text ? out.value(each.bytes) : out.base64(each.bytes);
+    }
+    pass_on_if_full(out, sink);
+  }
+  sink(out.end_object().take());
+}
+
+std::string to_json(const Item& item, JsonStyle style) {
+  JsonWriter out;
+  if (style == JsonStyle::typed) {
+    dynamodb::write_item(out, item);
+  } else {
+    PlainWriter{out}(item);
+  }
+  return out.take();
+}
+
+}  // namespace tailrace::items

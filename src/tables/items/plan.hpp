@@ -1,0 +1,49 @@
+#pragma once
+
+#include <set>
+
+#include "tables/items/format.hpp"
+#include "tables/items/packed_item.hpp"
+
+namespace tailrace::items {
+
+/// The most that a manifest takes in the head, beside the names of attributes: once, for each entry, and on top of that
+/// for each object.
+inline constexpr size_t manifest_overhead = 640;
+inline constexpr size_t entry_overhead = 200;
+inline constexpr size_t object_overhead = 640;
+
+using Names = std::set<std::string, std::less<>>;
+
+/// What a table leaves us to work with.
+struct Room {
+  size_t limit = ItemSize::limit;
+  /// Taken by attributes that are not being written.
+  size_t used = 0;
+  /// Keys, index keys and the TTL.
+  Names untouchable{};
+  /// Named by the write's condition, so they stay inline for the next write to test.
+  Names tested{};
+  /// Empty if it can hold chunks.
+  std::string why_no_chunks{};
+  bool may_bundle = true;
+};
+
+struct Plan {
+  /// The inline and the compressed attributes.
+  Item head;
+  /// They do not say yet where a part is.
+  std::map<std::string, Entry, std::less<>> entries{};
+  /// The stored bytes of the attributes that leave the head.
+  std::map<std::string, std::string, std::less<>> payloads{};
+  std::vector<Placement> placements{};
+};
+
+/// Throws `Errc::invalid_argument` if a fixed form is impossible, whatever the attribute's value.
+void check_forms(const Room& room, const ItemStoreOptions& options);
+
+/// Gives each attribute the first form that lets the item fit, changing the largest attributes first. Throws
+/// `Errc::limit_exceeded`, with the reason, if none does.
+Plan plan_item(const PackedItem& item, const Room& room, const ItemStoreOptions& options);
+
+}  // namespace tailrace::items

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "aws/client.hpp"
+#include "base/logger.hpp"
+#include "base/runtime/semaphore.hpp"
+#include "tables/sinks/dead_letter_file.hpp"
+#include "tables/sinks/destination.hpp"
+
+namespace tailrace::sinks {
+
+/// Says which record `table` cannot take, and why.
+std::string describe_refusal(const ShardInfo& shard, const Record& record, std::string_view table,
+                             const Error& failure);
+
+/// Where records go that a table can never take.
+class DeadLetters {
+ public:
+  /// `place` is a file, a pipe, `s3://BUCKET/PREFIX` or empty. `access` is called only for a bucket.
+  DeadLetters(Runtime& runtime, std::string place, const std::function<aws::Access()>& access, Logger log);
+
+  bool has_place() const { return !place_.empty(); }
+  /// Throws unless the place can be written, and leaves nothing in it. It must have returned before `take`.
+  Task<> check();
+  /// Returns once the record is kept durably. Without a place, throws what stops its shard. Either way it
+  /// notes that in the parcel.
+  Task<> take(Parcel& parcel, const Record& record, std::string table, Error failure);
+  uint64_t taken() const { return taken_; }
+
+ private:
+  Task<> check_bucket();
+  Task<> check_file();
+
+  Runtime& runtime_;
+  std::string place_;
+  Logger log_;
+  std::unique_ptr<aws::Client> s3_;
+  std::shared_ptr<DeadLetterFile> file_;
+  /// A full pipe must block only one of the threads that credentials need too.
+  std::unique_ptr<Semaphore> file_turns_;
+  bool checked_ = false;
+  uint64_t taken_ = 0;
+};
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,195 @@
+#include "tables/sinks/keyspaces_destination.hpp"
+
+#include <algorithm>
+
+#include "base/runtime/event_loop.hpp"
+#include "tables/sinks/keyspaces_session.hpp"
+#include "tables/sinks/keyspaces_write_times.hpp"
+#include "tables/sinks/named_fields.hpp"
+#include "tables/sinks/record_row.hpp"
+
+namespace tailrace::sinks {
+namespace {
+
+constexpr size_t max_inserts_in_flight = 256;
+/// Anything larger is converted on the pool, where it cannot hold up the leases.
+constexpr size_t small_record_bytes = 32 << 10;
+constexpr size_t max_unused_fields = 200;
+/// Keyspaces refuses a timestamp that is two days old.
+constexpr auto keyspaces_timestamp_reach = 47h;
+
+struct Schema {
+  std::shared_ptr<const RowMapping> mapping;
+  cql::Statement insert;
+  /// For the control thread.
+  RowEncoder encoder{mapping};
+};
+
+struct EncodedRow {
+  cql::Values values;
+  uint32_t units = 0;
+  std::string sequence;
+  std::vector<std::string> unused_fields;
+};
+
+Result<EncodedRow> encode(RowEncoder& encoder, const Source& source) {
+  try {
+    encoder.encode(source);
+    return EncodedRow{encoder.values(), encoder.units(), encoder.sequence(), encoder.unused_fields()};
+  } catch (const Error& error) {
+    return std::unexpected(error);
+  }
+}
+
+class KeyspacesDestination final : public Destination {
+ public:
+  KeyspacesDestination(EventLoop& loop, const KeyspacesSinkOptions& options)
+      : runtime_(loop),
+        options_(options),
+        log_(options.log),
+        session_(loop, session_options(loop, options.table)),
+        loaded_(loop),
+        write_times_(options.order_by_arrival) {}
+
+  Traits traits() const override {
+    return {options_.table.keyspace + "." + options_.table.name, max_inserts_in_flight, 1};
+  }
+
+  Task<Router> router() override {
+    co_await load_schema(runtime_.now() - schema_lifetime);
+    named_fields_->throw_if_overdue(runtime_.now());
+    const std::optional<Error> missing = named_fields_->missing();
+    if (missing && !std::exchange(warned_of_missing_field_, true))
+      log_.warning("no checkpoint is stored for now, since {}", missing->what());
+    co_return [encoder = std::make_shared<RowEncoder>(schema_->mapping), fields = named_fields_](const Source& source) {
+      if (source.record == source.parcel->records.data())
+        source.parcel->findings->add({.suspicions = {[fields] { return fields->missing(); }}});
+      fields->count_record();
+      encoder->encode(source);
+      return encoder->route();
+    };
+  }
+
+  Task<Result<std::vector<uint32_t>>> write(std::vector<Source> sources) override {
+    bool was_refused = false;
+    for (bool schema_is_fresh = false;; schema_is_fresh = true) {
+      const Instant began = runtime_.now();
+      const std::shared_ptr<Schema> schema = schema_;
+      Result<EncodedRow> row = co_await convert(*schema, sources.front());
+      if (!row) co_return std::unexpected(row.error());
+      if (!schema_is_fresh && has_new_field(*row)) {
+        co_await load_schema(began);  // Its column may just have been added.
+        continue;
+      }
+      name_unused_fields(*row);
+      // The lease may have been taken during the waits above, before it was due to run out. A timestamp from before
+      // that is older than the next holder's.
+      if (!sources.front().parcel->is_held(runtime_.now())) throw Error(Errc::lease_lost, "the shard's lease was lost");
+      const cql::QueryOptions options{.timestamp = write_time(*schema->mapping, sources.front(), *row)};
+      const Result<> written = co_await attempt(session_.write(schema->insert, row->values, options));
+      if (written) {
+        write_units_ += row->units;
+        co_return std::vector(1, row->units);
+      }
+      const bool invalid = written.error().service_code() == "Invalid";
+      if (invalid && was_refused) co_return std::unexpected(written.error());
+      if (std::exchange(was_refused, true) || (!invalid && written.error().code() != Errc::conflict))
+        throw Error(written.error());
+      // A dropped table or column draws the same code as a bad value, and must not send good records away.
+      co_await load_schema(began);
+    }
+  }
+
+  void add_usage(SinkStats& stats) override { stats.write_units = static_cast<double>(write_units_); }
+
+ private:
+  /// Unless a reading that began after `since` has succeeded.
+  Task<> load_schema(Instant since) {
+    const auto is_fresh = [&] { return schema_ && schema_read_at_ > since; };
+    co_await loaded_.until([&] { return !loading_ || is_fresh(); });
+    if (is_fresh()) co_return;
+    loading_ = true;
+    const ScopeGuard on_exit([this] {
+      loading_ = false;
+      loaded_.notify();
+    });
+    const Instant began = runtime_.now();
+    cql::LiveTable live = co_await cql::describe_table(session_, options_.table.keyspace, options_.table.name);
+    auto mapping = std::make_shared<const RowMapping>(live, options_, sightings_);
+    may_record_sharding_ = co_await agree_on_sharding(session_, live, options_.sharding, may_record_sharding_, log_);
+    cql::Statement insert = co_await session_.prepare(mapping->insert_statement());
+    named_fields_->expect(mapping->expected_fields);
+    schema_ = std::make_shared<Schema>(std::move(mapping), std::move(insert));
+    schema_read_at_ = began;
+  }
+
+  Task<Result<EncodedRow>> convert(Schema& schema, const Source& source) {
+    if (source.record->data().size() > small_record_bytes) {
+      auto work = [mapping = schema.mapping, source] {
+        RowEncoder encoder(mapping);
+        return encode(encoder, source);
+      };
+      co_return co_await runtime_.offload(Pool::compute, std::move(work));
+    }
+    co_return encode(schema.encoder, source);
+  }
+
+  bool has_new_field(const EncodedRow& row) const {
+    const auto is_new = [this](const std::string& name) { return !unused_fields_.contains(name); };
+    return unused_fields_.size() < max_unused_fields && std::ranges::any_of(row.unused_fields, is_new);
+  }
+
+  /// A misspelt column would otherwise stay empty in silence.
+  void name_unused_fields(const EncodedRow& row) {
+    for (const std::string& name : row.unused_fields) {
+      if (unused_fields_.size() < max_unused_fields && unused_fields_.insert(name).second)
+        log_.warning("table '{}' has no column for the field '{}', which is not stored", traits().table, name);
+    }
+  }
+
+  int64_t write_time(const RowMapping& mapping, const Source& source, const EncodedRow& row) {
+    const WallTime now = runtime_.wall_time();
+    if (options_.any_order || !write_times_.goes_by_arrival(source)) return write_times_.by_clock(source, now);
+    if (!mapping.is_keyspaces) return write_times_.by_arrival(source, row.sequence, now, WallTime{});
+    if (mapping.table.has_client_timestamps)
+      return write_times_.by_arrival(source, row.sequence, now, now - keyspaces_timestamp_reach);
+    if (mapping.keys_by_position()) return write_times_.by_clock(source, now);
+    throw Error(
+        Errc::invalid_argument,
+        fmt::format("without client-side timestamps, an older record of stream '{}' could overwrite a newer one "
+                    "from another shard",
+                    source.parcel->shard.stream),
+        fmt::format("if each record has a row of its own, give --any-order; otherwise run: ALTER TABLE {} WITH "
+                    "CUSTOM_PROPERTIES = {{'client_side_timestamps': {{'status': 'enabled'}}}}",
+                    cql::qualified_name(mapping.table)));
+  }
+
+  Runtime& runtime_;
+  KeyspacesSinkOptions options_;
+  Logger log_;
+  cql::Session session_;
+  std::shared_ptr<Schema> schema_;
+  Instant schema_read_at_{};
+  bool loading_ = false;
+  Signal loaded_;
+  std::set<std::string> unused_fields_;
+  std::shared_ptr<keys::Sightings> sightings_ = std::make_shared<keys::Sightings>();
+  std::shared_ptr<NamedFields> named_fields_ = std::make_shared<NamedFields>(sightings_);
+  bool warned_of_missing_field_ = false;
+  bool may_record_sharding_ = true;
+  WriteTimes write_times_;
+  uint64_t write_units_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Pipeline> keyspaces_pipeline(EventLoop& loop, const KeyspacesSinkOptions& options) {
+  if (options.order_by_arrival && options.any_order)
+    throw Error(Errc::invalid_argument, "--order-by-arrival and --any-order exclude each other");
+  const Logger log(options.log);
+  const auto access = [&] { return aws::resolve_access(options.table.aws); };
+  return std::make_unique<Pipeline>(loop, std::make_unique<KeyspacesDestination>(loop, options),
+                                    DeadLetters(loop, options.dead_letters, access, log), options.pacing, log);
+}
+
+}  // namespace tailrace::sinks

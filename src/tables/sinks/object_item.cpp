@@ -1,0 +1,140 @@
+#include "tables/sinks/object_item.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "aws/dynamodb/item_size.hpp"
+#include "base/text.hpp"
+#include "tables/items/plain_json.hpp"
+#include "tailrace/error.hpp"
+
+namespace tailrace::sinks {
+namespace {
+
+/// Whether the text begins with the escape of a UTF-16 surrogate whose second digit is one of these.
+bool is_surrogate(std::string_view text, std::string_view digits) {
+  return text.size() >= 6 && (text.starts_with("\\ud") || text.starts_with("\\uD")) && digits.contains(text[3]);
+}
+
+/// JSON allows half of a surrogate pair, which is what cutting a JavaScript string through an emoji leaves. UTF-8 has
+/// no spelling for it, so its escape is made plain text.
+std::string with_lone_surrogates_as_text(std::string_view json) {
+  constexpr std::string_view high = "89abAB";
+  constexpr std::string_view low = "cdefCDEF";
+  std::string mended;
+  while (!json.empty()) {
+    size_t length = json.front() == '\\' ? 2 : 1;
+    if (is_surrogate(json, high) && is_surrogate(json.substr(6), low)) {
+      length = 12;
+    } else if (is_surrogate(json, high) || is_surrogate(json, low)) {
+      mended += '\\';
+    }
+    mended += json.substr(0, length);
+    json.remove_prefix(std::min(length, json.size()));
+  }
+  return mended;
+}
+
+/// Whether DynamoDB takes its depth and the names within it.
+bool has_storable_shape(const keys::Field& field, size_t depth = 1) {
+  bool storable = depth <= dynamodb::max_nesting;
+  field.for_each_child([&](const keys::Field& child) {
+    storable = storable && (field.form == keys::Field::Form::array || !child.name.empty()) &&
+               has_storable_shape(child, depth + 1);
+  });
+  return storable;
+}
+
+/// Converts one member of the record.
+struct MemberConverter {
+  std::string_view member;
+  Alterations& alterations;
+  bool keeps_any_number = false;
+
+  void note(std::string_view what) const {
+    std::string alteration = printable(fmt::format("the field '{:.100}' {}", member, what));
+    if (alterations.empty() || alterations.back() != alteration) alterations.push_back(std::move(alteration));
+  }
+
+  void add(Item& map, std::string_view name, AttributeValue value) const {
+    if (!map.insert_or_assign(std::string(name), std::move(value)).second)
+      note("or a name within it occurs twice, and the last value is stored");
+  }
+
+  AttributeValue convert(const keys::Field& field) const {
+    using enum keys::Field::Form;
+    if (field.form == object) {
+      Item map;
+      field.for_each_child([&](const keys::Field& child) { add(map, child.name, convert(child)); });
+      return map;
+    }
+    if (field.form == array) {
+      AttributeValue::List list;
+      field.for_each_child([&](const keys::Field& child) { list.push_back(convert(child)); });
+      return list;
+    }
+    if (!field.has_value()) return {};
+    if (field.form == boolean) return field.text == "true";
+    if (field.form == number) {
+      if (keeps_any_number || dynamodb::parse_decimal(field.text))
+        return AttributeValue::Number{std::string(field.text)};
+      note("has a number beyond DynamoDB's range or its 38 digits, which is stored as its exact text");
+    }
+    return std::string(field.text);
+  }
+};
+
+std::string json_text_of(AttributeValue value) {
+  constexpr std::string_view opening = R"({"":)";
+  const std::string wrapped = items::to_json({{"", std::move(value)}}, items::JsonStyle::plain);
+  return wrapped.substr(opening.size(), wrapped.size() - opening.size() - 1);
+}
+
+}  // namespace
+
+bool begins_as_object(std::string_view data) {
+  data = without_byte_order_mark(data);
+  const auto take = [&data](char wanted) {
+    data = trim(data);
+    if (!data.starts_with(wanted)) return false;
+    data.remove_prefix(1);
+    return true;
+  };
+  if (!take('{') || !take('"')) return false;
+  const size_t name_length = std::min(data.find('"'), data.size());
+  if (std::ranges::any_of(data.substr(0, name_length), [](unsigned char c) { return c < ' '; })) return false;
+  data.remove_prefix(name_length);
+  return take('"') && take(':');
+}
+
+void parse_object(keys::JsonRowParser& parser, std::string_view data, keys::Row& row, Alterations& alterations) {
+  data = without_byte_order_mark(data);
+  // The parser copies its input, which for megabytes of other data would be wasted.
+  if (!trim(data).starts_with('{')) throw Error(Errc::invalid_argument, "it is not a JSON object");
+  try {
+    parser.parse(data, row);
+  } catch (const Error&) {
+    const std::string mended = with_lone_surrogates_as_text(data);
+    if (mended.size() == data.size()) throw;
+    parser.parse(mended, row);
+    alterations.emplace_back("a string has half of a surrogate pair, which is stored as the text of its escape");
+  }
+}
+
+Item attributes_of(const keys::Row& row, Alterations& alterations) {
+  Item item;
+  row.for_each_member([&](const keys::Field& member) {
+    const bool as_json = !has_storable_shape(member);
+    const MemberConverter converter{member.name, alterations, as_json};
+    AttributeValue value = converter.convert(member);
+    if (as_json) {
+      value = json_text_of(std::move(value));
+      converter.note("is nested more than 32 deep or has an empty name within it, and is stored as its JSON text");
+    }
+    converter.add(item, member.name, std::move(value));
+  });
+  return item;
+}
+
+}  // namespace tailrace::sinks

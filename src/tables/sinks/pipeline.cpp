@@ -1,0 +1,234 @@
+#include "tables/sinks/pipeline.hpp"
+
+#include <algorithm>
+
+#include "tables/sinks/record_item.hpp"
+
+namespace tailrace::sinks {
+namespace {
+
+struct Sorted {
+  std::vector<std::pair<Source, Route>> routed;
+  std::vector<std::pair<const Record*, Error>> unstorable;
+};
+
+Sorted route_records(const std::shared_ptr<Parcel>& parcel, const Destination::Router& route, uint64_t seed,
+                     bool stop_at_unstorable) {
+  Sorted sorted;
+  for (const Record& record : parcel->records) {
+    seed = (seed * 6364136223846793005U) + 1442695040888963407U;  // Knuth's generator, whose high bits are good.
+    const Source source{parcel, &record, static_cast<uint32_t>(seed >> 32)};
+    try {
+      sorted.routed.emplace_back(source, route(source));
+    } catch (const Error& error) {
+      sorted.unstorable.emplace_back(&record, error);
+      if (stop_at_unstorable) break;
+    }
+  }
+  return sorted;
+}
+
+/// Tells the consumer whose fault the parcel's failure is, and throws it.
+[[noreturn]] void fail(const Parcel& parcel, const Error& error) {
+  const bool is_set_up = error.code() == Errc::invalid_argument;
+  const Parcel::Blame blame = parcel.blame.value_or(is_set_up ? Parcel::Blame::set_up : Parcel::Blame::surroundings);
+  parcel.findings->add({.failure = error, .blame = blame});
+  throw Error(error);
+}
+
+}  // namespace
+
+class Pipeline::Handler final : public consumer::ShardHandler {
+ public:
+  Handler(Pipeline& pipeline, bool read_ahead)
+      : pipeline_(pipeline), read_ahead_(read_ahead), abandoning_(pipeline.runtime_) {
+    abandoning_.spawn(withdraw_when_abandoned());
+  }
+  Handler(const Handler&) = delete;
+  Handler& operator=(const Handler&) = delete;
+  ~Handler() override { withdraw_all(); }
+
+  Task<> process(Batch batch) override {
+    if (batch.empty()) co_return;
+    co_await race(pipeline_.runtime_, write_or_defer(std::move(batch)), fail_when_abandoned());
+  }
+
+  Task<> lease_lost() override {
+    withdraw_all();
+    co_return;
+  }
+
+ private:
+  Task<> fail_when_abandoned() {
+    co_await pipeline_.until_abandoned();
+    throw Error(Errc::unavailable, "the stop came before its batch was stored, so that will be read again");
+  }
+
+  Task<> withdraw_when_abandoned() {
+    co_await pipeline_.until_abandoned();
+    if (!deferred_.empty()) {
+      pipeline_.log_.warning("the stop came before {} batches of {} were stored, so they will be read again",
+                             deferred_.size(), (*deferred_.begin())->shard.shard_id);
+    }
+    withdraw_all();
+  }
+
+  Task<> write_or_defer(Batch batch) {
+    const std::shared_ptr<Parcel> parcel = parcel_of(batch);
+    const std::string shard = shard_name(batch.shard());
+    std::map<std::string, Position>& failures = pipeline_.failed_through_;
+    const bool has_failed = failures.contains(shard) && batch.front().position() <= failures.at(shard);
+    if (has_failed || !read_ahead_ || detail::Delivery::of(batch).link->run_has_set_end) {
+      co_await pipeline_.write(parcel);
+      if (has_failed && batch.back().position() >= failures[shard]) failures.erase(shard);
+      co_return;
+    }
+    co_await pipeline_.enqueue(parcel);
+    if (parcel->outcome) co_return;
+    deferred_.insert(parcel);
+    parcel->on_outcome = [this, parcel, shard, ack = batch.defer()](const Result<>& outcome) mutable {
+      deferred_.erase(parcel);
+      if (outcome) return ack.acknowledge();
+      if (outcome.error().code() != Errc::lease_lost) {
+        pipeline_.log_.error("{}", outcome.error().what());
+        Position& through = pipeline_.failed_through_[shard];
+        through = std::max(through, parcel->records.back().position());
+      }
+      withdraw_all();
+    };
+  }
+
+  void withdraw_all() {
+    for (const std::shared_ptr<Parcel>& parcel : std::exchange(deferred_, {})) pipeline_.withdraw(*parcel);
+  }
+
+  Pipeline& pipeline_;
+  bool read_ahead_;
+  std::set<std::shared_ptr<Parcel>> deferred_;
+  TaskGroup abandoning_;
+};
+
+std::shared_ptr<Parcel> parcel_of(const Batch& batch) {
+  const detail::Delivery& delivery = detail::Delivery::of(batch);
+  return std::make_shared<Parcel>(batch.shard(), batch.records(), std::make_shared<Batch>(batch),
+                                  delivery.link->hash_range, delivery.link->held_until, WallTime{}, delivery.balance,
+                                  delivery.findings, delivery.link->distributes_by_key);
+}
+
+std::string shard_name(const ShardInfo& shard) {
+  return fmt::format("{} {} {}", shard.stream, shard.stream_id, shard.shard_id);
+}
+
+Pipeline::Pipeline(Runtime& runtime, std::unique_ptr<Destination> destination, DeadLetters dead_letters, Pacing pacing,
+                   Logger log)
+    : runtime_(runtime),
+      destination_(std::move(destination)),
+      dead_letters_(std::move(dead_letters)),
+      log_(std::move(log)),
+      abandonment_set_(runtime),
+      queue_(runtime, *destination_, dead_letters_, pacing, log_) {}
+
+std::unique_ptr<consumer::ShardHandler> Pipeline::handler(bool read_ahead) {
+  return std::make_unique<Handler>(*this, read_ahead);
+}
+
+Task<> Pipeline::check() {
+  co_await dead_letters_.check();
+  co_await destination_->router();
+}
+
+void Pipeline::abandon_after(Duration patience) {
+  abandon_at_ = std::min(abandon_at_, runtime_.now() + patience);
+  abandonment_set_.notify();
+}
+
+Task<> Pipeline::until_abandoned() {
+  while (runtime_.now() < abandon_at_) co_await abandonment_set_.wait(abandon_at_);
+}
+
+Task<> Pipeline::enqueue(std::shared_ptr<Parcel> parcel) {
+  if (const Result<> queued = co_await attempt(route_and_add(parcel)); !queued) fail(*parcel, queued.error());
+}
+
+Task<> Pipeline::route_and_add(std::shared_ptr<Parcel> parcel) {
+  co_await dead_letters_.check();
+  co_await queue_.room();
+  const Destination::Router route = co_await destination_->router();
+  auto sort = [parcel, route, seed = runtime_.random(), stop = !dead_letters_.has_place()] {
+    return route_records(parcel, route, seed, stop);
+  };
+  Sorted sorted = co_await runtime_.offload(Pool::compute, std::move(sort));
+
+  if (!sorted.unstorable.empty() && !dead_letters_.has_place()) {
+    // The batch comes back until someone steps in, and must not be paid for each time.
+    const std::string stopper = position_text(parcel->shard, *sorted.unstorable.front().first);
+    if (!stoppers_.contains(stopper)) {
+      queue_.add(parcel, std::exchange(sorted.routed, {}));
+      co_await await_outcome(*parcel);
+      stoppers_.insert(stopper);
+    }
+  }
+  const std::string table = destination_->traits().table;
+  const consumer::FailureBalance balance = parcel->balance.after(sorted.routed.size(), sorted.unstorable.size());
+  if (dead_letters_.has_place() && !sorted.unstorable.empty() &&
+      balance.overdrawn_by(consumer::FailureBalance::proof)) {
+    parcel->blame = Parcel::Blame::nearly_every_record;
+    const auto& [record, failure] = sorted.unstorable.front();
+    throw consumer::nearly_every_record_fails(
+        parcel->shard.stream, Error(Errc::invalid_argument, describe_refusal(parcel->shard, *record, table, failure)));
+  }
+  for (const auto& each : sorted.unstorable) co_await dead_letters_.take(*parcel, *each.first, table, each.second);
+  queue_.add(parcel, std::move(sorted.routed));
+}
+
+Task<> Pipeline::write(std::shared_ptr<Parcel> parcel) {
+  co_await enqueue(parcel);
+  if (const Result<> stored = co_await attempt(await_outcome(*parcel)); !stored) fail(*parcel, stored.error());
+}
+
+Task<> Pipeline::await_outcome(Parcel& parcel) {
+  const ScopeGuard if_cancelled([&] { withdraw(parcel); });
+  co_await queue_.until_closed(parcel);
+  if (!*parcel.outcome) throw Error(parcel.outcome->error());
+}
+
+void Pipeline::withdraw(Parcel& parcel) {
+  if (parcel.outcome) return;
+  const auto untold = std::exchange(parcel.on_outcome, nullptr);
+  queue_.close(parcel, std::unexpected(Error(Errc::lease_lost, "the records were withdrawn")));
+}
+
+SinkStats Pipeline::stats() {
+  SinkStats stats = queue_.stats();
+  stats.records_dead_lettered = dead_letters_.taken();
+  destination_->add_usage(stats);
+  return stats;
+}
+
+std::vector<Metric> Pipeline::metrics() {
+  using Labels = decltype(Metric::labels);
+  const SinkStats now = stats();
+  const std::string table = destination_->traits().table;
+  std::vector<Metric> all;
+  const auto add = [&](std::string_view name, const char* help, auto value, Labels labels = {}) {
+    labels.emplace("table", table);
+    const Metric::Kind kind = name.ends_with("_total") ? Metric::Kind::counter : Metric::Kind::gauge;
+    all.push_back({fmt::format("tailrace_sink_{}", name), help, kind, std::move(labels), static_cast<double>(value)});
+  };
+  add("records_written_total", "Records that are stored, or superseded by a newer one.", now.records_written);
+  add("records_dead_lettered_total", "Records that the table could never take.", now.records_dead_lettered);
+  add("records_altered_total", "Records with a value that DynamoDB could not hold as it was.", now.records_altered);
+  add("records_waiting", "Records that wait for their turn.", now.records_waiting);
+  add("requests_throttled_total", "Requests that were throttled or timed out.", now.requests_throttled);
+  add("requests_failed_total", "Requests that failed for another reason.", now.requests_failed);
+  add("consumed_write_units_total", "As DynamoDB reports them, or as estimated for Keyspaces.", now.write_units);
+  add("consumed_read_units_total", "As DynamoDB reports them.", now.read_units);
+  for (const SinkStats::HotKey& hot : now.hot_keys) {
+    add("hot_key_records_waiting",
+        "The queue of a partition key that was lately held back or throttled, by its digest.", hot.records_waiting,
+        {{"key", hot.digest}});
+  }
+  return all;
+}
+
+}  // namespace tailrace::sinks

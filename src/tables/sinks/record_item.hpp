@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+
+#include "tables/items/metered_table.hpp"
+#include "tables/rows/binder.hpp"
+#include "tables/sinks/destination.hpp"
+#include "tables/sinks/object_item.hpp"
+#include "tailrace/dynamodb_sink.hpp"
+
+namespace tailrace::sinks {
+
+/// Says where an item's record came from.
+inline constexpr const char* origin_attribute = "_kinesis";
+
+inline constexpr std::array<std::string_view, 4> built_in_sources{"@position", "@partitionKey", "@shardId",
+                                                                  "@arrivalTime"};
+
+using KeySources = decltype(DynamoDbSinkOptions::keys);
+
+struct RecordItem {
+  Item item;
+  size_t bytes = 0;
+  /// Holds unless the table has this record or a newer one. Empty if no other record can have the key.
+  ItemCondition is_newer{};
+  Alterations alterations{};
+};
+
+/// Throws `Errc::invalid_argument` if the sources could not give a key to any record.
+void check_key_sources(const KeySources& sources, const items::TableShape& shape);
+
+/// Converts one record at a time, reusing its buffers.
+class ItemEncoder {
+ public:
+  ItemEncoder(const KeySources& sources, std::shared_ptr<const items::TableShape> shape);
+
+  /// Throws if the record can never be stored, as when it has no key that the table takes.
+  RecordItem encode(const Source& source);
+
+ private:
+  struct Key {
+    std::string name;
+    /// Its own name, unless the user gave another.
+    std::string source;
+    bool is_listed = false;
+    /// In `binder_`, if it comes from a field.
+    std::optional<size_t> slot{};
+  };
+
+  /// Returns whether the record is a JSON object, which `row_` then holds.
+  bool parse(std::string_view data, Alterations& alterations);
+  std::span<const keys::Field* const> find_key_fields();
+  /// Sets `is_unique` if no other record can have it.
+  Item key_of(const Source& source, bool is_object, bool& is_unique);
+
+  std::shared_ptr<const items::TableShape> shape_;
+  std::vector<Key> keys_;
+  keys::JsonRowParser parser_;
+  keys::Binder binder_;
+  keys::Row row_;
+};
+
+/// The members that `consume --format json` prints, but for the data.
+Item origin_of(const Parcel& parcel, const Record& record);
+
+/// Names the record, and sorts as the records of a shard do.
+std::string position_text(const ShardInfo& shard, const Record& record);
+
+}  // namespace tailrace::sinks

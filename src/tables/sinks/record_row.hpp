@@ -1,0 +1,75 @@
+#pragma once
+
+#include "aws/cql/catalog.hpp"
+#include "tables/rows/binder.hpp"
+#include "tables/rows/keyspaces_size.hpp"
+#include "tables/sinks/destination.hpp"
+#include "tables/sinks/keyspaces_sharding.hpp"
+
+namespace tailrace::sinks {
+
+/// How records become the rows of one version of a table. Threads can share it.
+struct RowMapping {
+  /// Throws `Errc::invalid_argument` unless the options suit the table. `seen` outlasts the table's versions.
+  RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options,
+             std::shared_ptr<keys::Sightings> seen = std::make_shared<keys::Sightings>());
+
+  /// With a variable for each column.
+  std::string insert_statement() const;
+  /// Whether that gives each record a row of its own.
+  bool keys_by_position() const;
+
+  cql::Table table;
+  bool is_keyspaces;
+  ShardRule sharding;
+  /// For each column, a field or one of the sources that begin with `@`. Empty for the shard.
+  std::vector<std::string> sources;
+  std::vector<bool> is_built_in = std::vector<bool>(table.columns.size());
+  /// Whether the source is one that the user named.
+  std::vector<bool> is_named = std::vector<bool>(table.columns.size());
+  /// For NamedFields.
+  std::map<std::string, std::string> expected_fields;
+  std::vector<std::optional<std::chrono::nanoseconds>> time_units;
+  keys::KeyspacesSizer sizer;
+  std::shared_ptr<keys::Sightings> sightings;
+};
+
+/// Converts one record at a time, reusing its buffers.
+class RowEncoder {
+ public:
+  explicit RowEncoder(std::shared_ptr<const RowMapping> mapping);
+
+  /// Throws if the record can never be stored. The other calls describe the record that this was given last.
+  void encode(const Source& source);
+
+  cql::Values values() const;
+  uint32_t units() const { return units_; }
+  Route route() const;
+  /// The same for all records that must be written in order.
+  std::string sequence() const;
+  /// The paths of the record's fields that have no place in the row.
+  std::vector<std::string> unused_fields() const;
+
+ private:
+  void parse(std::string_view data);
+  void fill(size_t column, const keys::Field& field);
+  void fill(size_t column, std::string text);
+  void require_value(size_t column) const;
+  void weigh();
+
+  std::shared_ptr<const RowMapping> mapping_;
+  keys::JsonRowParser parser_;
+  keys::Binder binder_;
+  keys::Row row_;
+
+  // By column.
+  std::vector<const keys::Field*> fields_;
+  std::vector<cql::Cell> cells_;
+  /// For values that are not in the JSON.
+  std::vector<std::pair<std::string, keys::Field>> made_;
+  /// Members that a user-defined type lacks.
+  std::vector<std::string> left_out_;
+  uint32_t units_ = 0;
+};
+
+}  // namespace tailrace::sinks

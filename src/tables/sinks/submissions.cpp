@@ -1,0 +1,112 @@
+#include "tables/sinks/submissions.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "tables/sinks/record_item.hpp"
+
+namespace tailrace::sinks {
+namespace {
+
+constexpr size_t max_fingerprints = 100'000;
+
+size_t fingerprint_of(std::string_view position, const Record& record) {
+  const std::hash<std::string_view> hash;
+  return (hash(position) * 31) + hash(record.data());
+}
+
+Error number_does_not_rise(const ShardInfo& shard, const Record& record) {
+  return {Errc::invalid_argument,
+          fmt::format("the sequence number {:.130}/{} of {} is not above those that were submitted before it, so none "
+                      "of this call's records was queued",
+                      record.sequence_number(), record.sub_sequence_number(), shard.shard_id),
+          "give each shard's records rising numbers, or leave them empty to have the sink number them"};
+}
+
+}  // namespace
+
+RecordCopies::RecordCopies(std::span<const Record> originals) {
+  const auto keep = [this](std::string_view bytes) -> std::string_view { return text.emplace_back(bytes); };
+  for (const Record& each : originals) {
+    fields.push_back({.data = keep(each.data()),
+                      .partition_key = keep(each.partition_key()),
+                      .sequence_number = keep(each.sequence_number()),
+                      .arrival_time = each.arrival_time(),
+                      .sub_sequence_number = static_cast<uint32_t>(each.sub_sequence_number())});
+  }
+}
+
+void Submissions::number(RecordCopies& copies) {
+  const WallTime now = runtime_.wall_time();
+  for (Record::Fields& each : copies.fields) {
+    if (each.sequence_number.empty()) {
+      // The time makes them rise from one run to the next, and the random digits keep two sinks' numbers apart.
+      last_number_ = std::max(last_number_ + 1, epoch_millis(now) * 1000);
+      each.sequence_number =
+          copies.text.emplace_back(fmt::format("{}{:09}", last_number_, runtime_.random() % 1'000'000'000));
+    }
+    copies.records.emplace_back(each);
+  }
+}
+
+Result<> Submissions::admit(const Parcel& parcel, std::string& last) {
+  std::unordered_set<size_t> known;
+  std::vector<size_t> fresh;
+  std::string previous;
+  for (const Record& record : parcel.records) {
+    std::string position = position_text(parcel.shard, record);
+    const size_t fingerprint = fingerprint_of(position, record);
+    const bool rises = position > last;
+    if (!rises && known.empty()) known.insert(fingerprints_.begin(), fingerprints_.end());
+    if (position <= previous || (!rises && !known.contains(fingerprint)))
+      return std::unexpected(number_does_not_rise(parcel.shard, record));
+    if (rises) fresh.push_back(fingerprint);
+    previous = std::move(position);
+  }
+  last = std::max(last, previous);
+  fingerprints_.insert(fingerprints_.end(), fresh.begin(), fresh.end());
+  while (fingerprints_.size() > max_fingerprints) fingerprints_.pop_front();
+  return {};
+}
+
+Result<> Submissions::conclude(const Parcel& parcel, const Result<>& outcome) {
+  // Its own remedy is a consumer's setting.
+  const auto wrong_set_up = [](const Error& error) {
+    return std::unexpected(Error(error.code(), error.cause(), "mend that, and submit the records again"));
+  };
+  records_waiting_ -= parcel.records.size();
+  if (parcel.blame == Parcel::Blame::nearly_every_record) return wrong_set_up(outcome.error());
+  if (!outcome) return outcome;
+  const consumer::Findings findings = parcel.findings->read();
+  balance_.note(parcel.records.size() - findings.set_aside, findings.set_aside);
+  if (findings.set_aside > 0 && balance_.after(records_waiting_).overdrawn_by(consumer::FailureBalance::proof))
+    return wrong_set_up(consumer::nearly_every_record_fails(parcel.shard.stream, findings.failure.value()));
+  return {};
+}
+
+Task<> Submissions::submit(ShardInfo shard, std::shared_ptr<RecordCopies> copies, Report report) {
+  number(*copies);
+  const auto parcel = std::make_shared<Parcel>(std::move(shard), copies->records, copies);
+  std::string& last = last_positions_[shard_name(parcel->shard)];
+  std::string before = last;
+  if (const Result<> admitted = admit(*parcel, last); !admitted) co_return report(admitted);
+
+  parcel->submitted_at = runtime_.wall_time();
+  parcel->balance = balance_.after(records_waiting_);
+  records_waiting_ += parcel->records.size();
+  auto finish = [this, &done = *parcel, &last, earlier = std::move(before),
+                 tell = std::move(report)](const Result<>& outcome) mutable {
+    const Result<> result = conclude(done, outcome);
+    // Their numbers are free again, for the same records or for mended ones.
+    if (!result) last = std::min(last, earlier);
+    tell(result);
+  };
+  const Result<> queued = co_await attempt(pipeline_.enqueue(parcel));
+  if (queued && !parcel->outcome) {
+    parcel->on_outcome = std::move(finish);
+  } else {
+    finish(queued);
+  }
+}
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,360 @@
+#include "tables/sinks/write_queue.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/bytes.hpp"
+
+namespace tailrace::sinks {
+namespace {
+
+constexpr size_t partition_width = 128;
+constexpr size_t max_ready_partitions = 4096;
+constexpr size_t max_hot_keys = 10;
+constexpr Duration hot_key_memory = 1min;
+constexpr Duration table_rest = 20ms;
+constexpr Duration failure_warning_interval = 10s;
+/// A lease can also end before its time, and another thread cannot be told.
+constexpr Duration lease_check_interval = 100ms;
+
+/// Partition keys are often customers' ids, and metrics are read by more people than logs are.
+std::string digest_of_key(std::string_view key) { return sha256(key).substr(0, 8); }
+
+/// A write larger than the rate goes alone, and counts for as long as it takes to earn.
+Instant release_time(Instant sent, Instant answered, uint32_t units, double rate) {
+  return std::max(answered + 1s, sent + std::chrono::duration_cast<Duration>(units / rate * 1.0s));
+}
+
+}  // namespace
+
+WriteQueue::WriteQueue(Runtime& runtime, Destination& destination, DeadLetters& dead_letters, Pacing pacing, Logger log)
+    : runtime_(runtime),
+      destination_(destination),
+      traits_(destination.traits()),
+      dead_letters_(dead_letters),
+      pacing_(pacing),
+      log_(std::move(log)),
+      table_{.width = traits_.max_requests},
+      work_(runtime),
+      progress_(runtime),
+      tasks_(runtime) {
+  if (!(pacing.partition_write_units_per_second >= 1) || !(pacing.table_write_units_per_second >= 1))
+    throw Error(Errc::invalid_argument, "a partition and a table each need at least 1 write unit a second");
+  tasks_.spawn(dispatch());
+}
+
+Task<> WriteQueue::room() {
+  co_await progress_.until([this] { return ready_.size() < max_ready_partitions; });
+}
+
+Task<> WriteQueue::until_closed(const Parcel& parcel) {
+  co_await progress_.until([&parcel] { return parcel.outcome.has_value(); });
+}
+
+void WriteQueue::add(const std::shared_ptr<Parcel>& parcel, std::vector<std::pair<Source, Route>> records) {
+  using Sequence = std::pair<const Partition*, std::string_view>;
+  std::map<Sequence, std::pair<Write*, std::string_view>> latest;
+  std::vector<Partition*> touched;
+  for (auto& [source, route] : records) {
+    const auto [entry, is_new] = partitions_.try_emplace(std::move(route.partition));
+    Partition& partition = entry->second;
+    if (is_new) partition = {.key = entry->first, .gauge = {.width = partition_width}};
+    auto& [write, coverage] = latest[{&partition, route.sequence}];
+    if (write != nullptr && coverage == route.coverage) {
+      write->superseded.push_back(write->source.record);
+    } else {
+      if (partition.waiting.empty()) touched.push_back(&partition);
+      write = &partition.waiting.emplace_back();
+      coverage = route.coverage;
+      ++parcel->writes_left;
+    }
+    write->source = std::move(source);
+    write->sequence = std::hash<std::string>{}(route.sequence);
+    write->units = route.units;
+    write->batchable = route.batchable;
+  }
+  for (Partition* partition : touched) review(*partition);
+  if (parcel->writes_left == 0) close(*parcel, {});
+  work_.notify();
+}
+
+void WriteQueue::close(Parcel& parcel, const Result<>& outcome) {
+  if (parcel.outcome) return;
+  parcel.outcome = outcome;
+  any_closed_early_ |= parcel.writes_left > 0;
+  work_.notify();
+  progress_.notify();
+  if (auto tell = std::exchange(parcel.on_outcome, nullptr)) tell(outcome);
+}
+
+void WriteQueue::finish(Parcel& parcel) {
+  if (--parcel.writes_left == 0) close(parcel, {});
+}
+
+Task<> WriteQueue::dispatch() {
+  for (;;) {
+    if (std::exchange(any_closed_early_, false)) drop_closed();
+    release_due();
+    for (std::vector<Sent> request = next_request(); !request.empty(); request = next_request()) {
+      ++in_flight_;
+      tasks_.spawn(send(std::move(request)));
+    }
+    if (ready_.size() < max_ready_partitions) progress_.notify();
+    co_await work_.wait(releases_.empty() ? Instant::max() : std::max(releases_.top().time, runtime_.now() + 1ms));
+  }
+}
+
+void WriteQueue::drop_closed() {
+  std::vector<Partition*> changed;
+  for (Partition& partition : partitions_ | std::views::values) {
+    const auto is_closed = [](const Write& write) { return write.source.parcel->outcome.has_value(); };
+    if (partition.waiting.remove_if(is_closed) > 0) changed.push_back(&partition);
+  }
+  for (Partition* partition : changed) review(*partition);
+}
+
+void WriteQueue::release_at(Instant time, Partition* partition, uint32_t units) {
+  if (partition != nullptr) ++partition->references;
+  releases_.push({time, partition, units});
+}
+
+void WriteQueue::release_due() {
+  for (const Instant now = runtime_.now(); !releases_.empty() && releases_.top().time <= now;) {
+    const Release due = releases_.top();
+    releases_.pop();
+    (due.partition != nullptr ? due.partition->gauge : table_).units -= due.units;
+    if (due.partition == nullptr) continue;
+    --due.partition->references;
+    review(*due.partition);
+  }
+}
+
+bool WriteQueue::can_send(const Partition& partition) const {
+  return !partition.waiting.empty() && partition.running.size() < partition.gauge.width &&
+         partition.gauge.has_room(partition.waiting.front().units, pacing_.partition_write_units_per_second) &&
+         !std::ranges::contains(partition.running, partition.waiting.front().sequence) &&
+         runtime_.now() >= partition.gauge.rests_until;
+}
+
+void WriteQueue::review(Partition& partition) {
+  if (partition.is_ready) return;
+  if (can_send(partition)) {
+    partition.is_ready = true;
+    ++partition.references;
+    ready_.push_back(&partition);
+  } else if (!partition.waiting.empty()) {
+    if (!partition.gauge.has_room(partition.waiting.front().units, pacing_.partition_write_units_per_second))
+      note_hot(partition, "has reached its pace");
+  } else if (partition.running.empty() && partition.references == 0) {
+    partitions_.erase(std::string(partition.key));
+  }
+}
+
+std::vector<WriteQueue::Sent> WriteQueue::next_request() {
+  std::vector<Sent> request;
+  if (in_flight_ >= table_.width || runtime_.now() < table_.rests_until) return request;
+  while (!ready_.empty() && request.size() < traits_.max_batch) {
+    Partition& partition = *ready_.front();
+    // A failure, or a parcel that was closed, can have changed things since it got in line.
+    while (!partition.waiting.empty() && !is_wanted(*partition.waiting.front().source.parcel))
+      partition.waiting.pop_front();
+    if (can_send(partition)) {
+      Write& write = partition.waiting.front();
+      const bool joins = request.empty() || (write.batchable && request.front().write.batchable);
+      if (!joins || !table_.has_room(write.units, pacing_.table_write_units_per_second)) break;
+      table_.units += write.units;
+      partition.gauge.units += write.units;
+      partition.running.push_back(write.sequence);
+      request.push_back({&partition, std::move(write)});
+      partition.waiting.pop_front();
+    }
+    ready_.pop_front();
+    partition.is_ready = false;
+    --partition.references;
+    review(partition);
+  }
+  return request;
+}
+
+Task<> WriteQueue::send(std::vector<Sent> request) {
+  const Instant sent_at = runtime_.now();
+  std::vector<uint32_t> used;
+  used.reserve(request.size());
+  for (const Sent& sent : request) used.push_back(sent.write.units);
+  try {
+    if (!co_await send_while_held(request, used)) {
+      for (const Sent& sent : request | std::views::reverse) put_back(*sent.partition, sent.write);
+    }
+  } catch (const Error& error) {
+    note_failure(request, error);
+  } catch (const std::exception& error) {
+    note_failure(request, Error(Errc::io, error.what()));
+  }
+
+  const Instant now = runtime_.now();
+  for (size_t i = 0; i < request.size(); ++i) {
+    Partition& partition = *request[i].partition;
+    for (Gauge* gauge : {&partition.gauge, &table_}) gauge->units = gauge->units + used[i] - request[i].write.units;
+    release_at(release_time(sent_at, now, used[i], pacing_.partition_write_units_per_second), &partition, used[i]);
+    release_at(release_time(sent_at, now, used[i], pacing_.table_write_units_per_second), nullptr, used[i]);
+    std::erase(partition.running, request[i].write.sequence);
+    review(partition);
+  }
+  --in_flight_;
+  work_.notify();
+}
+
+bool WriteQueue::is_wanted(Parcel& parcel) {
+  if (!parcel.outcome && !parcel.is_held(runtime_.now())) {
+    close(parcel, std::unexpected(
+                      Error(Errc::lease_lost, "this worker no longer holds the lease of " + parcel.shard.shard_id)));
+  }
+  return !parcel.outcome;
+}
+
+Task<bool> WriteQueue::send_while_held(std::vector<Sent>& request, std::vector<uint32_t>& used) {
+  bool is_answered = false;
+  const auto write = [&]() -> Task<> {
+    if (!std::ranges::all_of(request, [this](const Sent& sent) { return is_wanted(*sent.write.source.parcel); }))
+      co_return;
+    co_await send_or_refuse(request, used);
+    is_answered = true;
+  };
+  co_await race(runtime_, write(), until_a_lease_runs_out(request));
+  co_return is_answered;
+}
+
+Task<> WriteQueue::until_a_lease_runs_out(const std::vector<Sent>& request) {
+  for (;;) {
+    const Instant now = runtime_.now();
+    Instant next_check = now + lease_check_interval;
+    for (const Sent& sent : request) {
+      const Parcel& parcel = *sent.write.source.parcel;
+      if (parcel.held_until) next_check = std::min(next_check, parcel.held_until->load());
+    }
+    if (next_check <= now) co_return;
+    co_await runtime_.sleep(next_check - now);
+  }
+}
+
+Task<> WriteQueue::send_or_refuse(std::vector<Sent>& request, std::vector<uint32_t>& used) {
+  std::vector<Source> sources;
+  sources.reserve(request.size());
+  for (const Sent& sent : request) sources.push_back(sent.write.source);
+  Result<std::vector<uint32_t>> written = co_await destination_.write(std::move(sources));
+  if (written) {
+    used = std::move(*written);
+    for (const Sent& sent : request) note_success(sent);
+    co_return;
+  }
+  if (request.size() > 1) {
+    // One bad record fails the whole request, which does not say which.
+    for (Sent& sent : request | std::views::reverse) {
+      sent.write.batchable = false;
+      put_back(*sent.partition, sent.write);
+    }
+    co_return;
+  }
+  Write refused = request.front().write;
+  co_await dead_letters_.take(*refused.source.parcel, *refused.source.record, traits_.table, written.error());
+  if (refused.superseded.empty()) co_return finish(*refused.source.parcel);
+  refused.source.record = refused.superseded.back();
+  refused.superseded.pop_back();
+  put_back(*request.front().partition, std::move(refused));
+}
+
+void WriteQueue::put_back(Partition& partition, Write write) {
+  if (is_wanted(*write.source.parcel)) partition.waiting.push_front(std::move(write));
+}
+
+void WriteQueue::note_success(const Sent& sent) {
+  Partition& partition = *sent.partition;
+  partition.backoff.reset();
+  partition.gauge.succeed(partition_width);
+  table_.succeed(traits_.max_requests);
+  totals_.records_written += 1 + sent.write.superseded.size();
+  finish(*sent.write.source.parcel);
+}
+
+void WriteQueue::note_failure(const std::vector<Sent>& request, const Error& error) {
+  const Instant now = runtime_.now();
+  const bool throttled = error.code() == Errc::throttled;
+  ++(throttled ? totals_.requests_throttled : totals_.requests_failed);
+  table_.failing_since = std::min(table_.failing_since, now);
+  bool is_new_round = false;
+  for (const Sent& sent : request | std::views::reverse) {
+    Partition& partition = *sent.partition;
+    Gauge& gauge = partition.gauge;
+    gauge.failing_since = std::min(gauge.failing_since, now);
+    if (!aws::is_transient(error) || now - std::min(gauge.failing_since, table_.failing_since) >= patience)
+      close(*sent.write.source.parcel, std::unexpected(error));
+    put_back(partition, sent.write);
+    // Those that were in flight together fail together, and count as one.
+    if (now < gauge.rests_until) continue;
+    is_new_round = true;
+    gauge.width = 1;
+    gauge.rests_until = now + partition.backoff.next(runtime_);
+    release_at(gauge.rests_until, &partition, 0);
+    // A throttled table refuses the only write of a cold key too.
+    if (throttled && partition.waiting.size() + partition.running.size() > 2) note_hot(partition, "is being throttled");
+  }
+  if (is_new_round) table_.width /= 2;
+  if (table_.width == 0) {
+    table_.width = 1;
+    table_.rests_until = now + table_rest;
+    release_at(table_.rests_until, nullptr, 0);
+  }
+  if (!aws::is_transient(error) || now < next_failure_warning_) return;
+  next_failure_warning_ = now + failure_warning_interval;
+  log_.warning("a write to key '{:.200}' of table '{}' failed, and will be repeated: {}",
+               request.front().partition->key, traits_.table, error.what());
+}
+
+WriteQueue::HotKey* WriteQueue::list_as_hot(const Partition& partition) {
+  std::erase_if(hot_keys_, [now = runtime_.now()](const auto& each) { return each.second.reported_until <= now; });
+  if (const auto known = hot_keys_.find(partition.key); known != hot_keys_.end()) return &known->second;
+  const auto backlog = [this](const auto& hot) {
+    const auto found = partitions_.find(hot.first);
+    return found == partitions_.end() ? 0 : found->second.waiting.size();
+  };
+  if (hot_keys_.size() == max_hot_keys) {
+    const auto mildest = std::ranges::min_element(hot_keys_, {}, backlog);
+    if (partition.waiting.size() <= 2 * backlog(*mildest)) return nullptr;
+    hot_keys_.erase(mildest);
+  }
+  return &hot_keys_[std::string(partition.key)];
+}
+
+void WriteQueue::note_hot(const Partition& partition, std::string_view why) {
+  HotKey* hot = list_as_hot(partition);
+  if (hot == nullptr) return;
+  const Instant now = runtime_.now();
+  hot->reported_until = now + hot_key_memory;
+  // A stream of ever new hot keys must not flood the log. One that stays hot gets its turn, since only the log says
+  // which key a digest stands for.
+  if (now < next_hot_warning_ || std::exchange(hot->is_logged, true)) return;
+  next_hot_warning_ = std::max(next_hot_warning_, now - (hot_key_memory / 2)) + (hot_key_memory / 20);
+  log_.warning(
+      "the hot key '{:.200}' of table '{}' {}, and its writes wait while other keys go on; the metrics show it as {}, "
+      "and `tailrace keys analyze` suggests better keys",
+      partition.key, traits_.table, why, digest_of_key(partition.key));
+}
+
+SinkStats WriteQueue::stats() const {
+  SinkStats stats = totals_;
+  const auto waiting = [](const Partition& partition) {
+    uint64_t records = 0;
+    for (const Write& write : partition.waiting) records += 1 + write.superseded.size();
+    return records;
+  };
+  for (const Partition& partition : partitions_ | std::views::values) stats.records_waiting += waiting(partition);
+  for (const auto& [key, hot] : hot_keys_) {
+    const auto found = partitions_.find(key);
+    if (hot.reported_until > runtime_.now())
+      stats.hot_keys.push_back({key, found == partitions_.end() ? 0 : waiting(found->second), digest_of_key(key)});
+  }
+  std::ranges::stable_sort(stats.hot_keys, std::greater(), &SinkStats::HotKey::records_waiting);
+  return stats;
+}
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,1 @@
+"""Stand-ins for AWS, and the environment that points every process at them."""

@@ -1,0 +1,50 @@
+"""One provisioned table and its global indexes: what they have left, and what a call takes from that."""
+
+import threading
+
+from harness.aws.strict import units
+from harness.aws.strict.allowance import Allowances
+
+
+class ProvisionedTable:
+    def __init__(self, limits, consumed):
+        self.limits = limits
+        self.consumed = consumed
+        self.description = {}
+        self.allowances = Allowances()
+        # Held for a whole call, so that nothing changes an item between our looks at it.
+        self.lock = threading.Lock()
+
+    @property
+    def indexes(self):
+        return {index["IndexName"]: index for index in self.description.get("GlobalSecondaryIndexes", [])}
+
+    def key_of(self, item):
+        return {name: item.get(name) for name in units.key_names(self.description)}
+
+    def left(self, kind, index):
+        throughput = (self.indexes[index] if index else self.description)["ProvisionedThroughput"]
+        rate = throughput[f"{kind.title()}CapacityUnits"]
+        return self.allowances[kind, index].left(rate, self.limits.burst_seconds)
+
+    def shortage(self, kind, index=None):
+        """Why a call is throttled, or None. Any credit admits it, and an index without any holds up all writes."""
+        for part in [None, *self.indexes] if kind == "write" else [index if index in self.indexes else None]:
+            if self.left(kind, part) <= 0:
+                return {
+                    "reason": f"{'Index' if part else 'Table'}{kind.title()}ProvisionedThroughputExceeded",
+                    "resource": self.description["TableArn"] + (f"/index/{part}" if part else ""),
+                }
+        return None
+
+    def charge(self, kind, amount, index=None):
+        index = index if index in self.indexes else None  # A local index draws on its table.
+        self.allowances[kind, index].spend(amount)
+        self.consumed[self.description["TableName"] + (f"/{index}" if index else ""), kind] += amount
+        return amount
+
+    def charge_write(self, old, new, factor=1):
+        total = self.charge("write", factor * units.write_units(old, new))
+        for name, index in self.indexes.items():
+            total += self.charge("write", units.index_write_units(self.description, index, old, new), name)
+        return total

@@ -1,0 +1,1 @@
+"""An application's tables, and the Java workers that share them."""

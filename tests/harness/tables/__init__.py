@@ -1,0 +1,1 @@
+"""The tables and buckets that items and records land in."""

@@ -1,0 +1,215 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "aws/dynamodb/attributes.hpp"
+#include "base/bytes.hpp"
+#include "tables/sinks/dynamodb_destination.hpp"
+#include "unit/tables/items/fake_cloud.hpp"
+
+namespace tailrace::items {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+struct Sent {
+  std::string sequence;
+  std::string data;
+  int64_t arrival_seconds = 0;
+  std::string partition_key = "k";
+};
+
+struct Sink : testing::Test {
+  void write(std::vector<Sent> given, const std::string& shard = "shard-0",
+             std::optional<kinesis::HashRange> range = kinesis::HashRange{}) {
+    // A request can outlive a failed write, and so must its record.
+    const auto owner = std::make_shared<std::pair<std::vector<Sent>, std::vector<Record>>>();
+    auto& [sent, records] = *owner;
+    sent = std::move(given);
+    records.reserve(sent.size());
+    for (const Sent& each : sent) {
+      records.emplace_back(Record::Fields{.data = each.data,
+                                          .partition_key = each.partition_key,
+                                          .sequence_number = each.sequence,
+                                          .arrival_time = Timestamp(std::chrono::seconds(each.arrival_seconds))});
+    }
+    options.store = Client::completed(options.store);
+    if (!sink) sink = sinks::dynamodb_pipeline(client.process, fake_access(), options);
+    const ShardInfo source{.stream = "orders", .shard_id = shard, .stream_id = stream_id};
+    client.process.run(sink->write(std::make_shared<sinks::Parcel>(source, records, owner, range)));
+  }
+
+  static std::string entity(int version) { return fmt::format(R"({{"pk": "a", "sk": "1", "v": {}}})", version); }
+  Item stored() { return client.process.run(client.store.get({{"pk", "a"}, {"sk", "1"}})).value(); }
+  std::optional<int> stored_version() { return dynamodb::find_number<int>(stored(), "v"); }
+  size_t row_count() const { return cloud.dynamodb.items("things").size(); }
+
+  ItemCloud cloud;
+  Client client{cloud, "client"};
+  DynamoDbSinkOptions options;
+  std::string stream_id;
+  std::unique_ptr<sinks::Pipeline> sink;
+};
+
+TEST_F(Sink, UnprocessedItemsAreDrainedBeforeTheBatchIsDone) {
+  cloud.dynamodb.unprocessed_chance = 0.7;
+  std::vector<Sent> sent(100);
+  for (size_t index = 0; index < sent.size(); ++index) sent[index] = {std::to_string(index), "bytes"};
+  write(sent);
+  EXPECT_EQ(row_count(), 100);
+  EXPECT_GT(cloud.network.sent("BatchWriteItem"), 4);
+  write(sent);
+  EXPECT_EQ(row_count(), 100);
+  EXPECT_EQ(cloud.network.sent("PutItem"), 0);
+}
+
+TEST_F(Sink, OnlyTheNewestRecordOfAKeyIsWrittenAndAReplayChangesNothing) {
+  write({{"8", entity(8), 5}, {"9", entity(9), 5}, {"10", entity(10), 4}});
+  EXPECT_EQ(cloud.network.sent("PutItem"), 1);
+  write({{"9", entity(9), 5}});
+  EXPECT_EQ(stored_version(), 10);
+  write({{"11", entity(11), 3}});
+  EXPECT_EQ(stored_version(), 11);
+}
+
+constexpr kinesis::HashKey middle = kinesis::HashKey{1} << 127;
+/// The partition key `k` hashes into the upper half.
+constexpr kinesis::HashRange lower_half{.last = middle - 1};
+constexpr kinesis::HashRange upper_half{.first = middle};
+
+TEST_F(Sink, AChildShardGoesBySequenceAndOthersByArrival) {
+  write({{"50", entity(1), 10}}, "parent");
+  write({{"60", entity(2), 9}}, "child", upper_half);
+  EXPECT_EQ(stored_version(), 2);
+  write({{"50", entity(1), 10}}, "parent");
+  write({{"70", entity(3), 8, "other"}}, "unrelated", lower_half);
+  EXPECT_EQ(stored_version(), 2);
+  write({{"1", entity(4), 11, "other"}}, "another", lower_half);
+  EXPECT_EQ(stored_version(), 4);
+}
+
+TEST_F(Sink, SoItDoesWhereverTheKeysWouldHash) {
+  write({{"50", entity(1), 10, ""}}, "parent");
+  write({{"60", entity(2), 9, ""}}, "child", lower_half);
+  EXPECT_EQ(stored_version(), 2);
+}
+
+TEST_F(Sink, ShardsThatAreOpenTogetherGoByArrivalHoweverCloseItIs) {
+  write({{"90", entity(1), 10}}, "upper", upper_half);
+  write({{"20", entity(2), 11}}, "lower", lower_half);
+  write({{"90", entity(1), 10}}, "upper", upper_half);
+  EXPECT_EQ(stored_version(), 2);
+}
+
+TEST_F(Sink, AnItemWithoutARangeIsTakenToComeFromItsKeysShard) {
+  write({{"50", entity(1), 10}}, "parent", std::nullopt);
+  ASSERT_FALSE(dynamodb::find<Item>(stored(), "_kinesis")->contains("hashFrom"));
+  write({{"40", entity(2), 11}}, "grandparent");
+  write({{"70", entity(3), 9}}, "unrelated", lower_half);
+  EXPECT_EQ(stored_version(), 1);
+  write({{"60", entity(4), 9}}, "child", upper_half);
+  EXPECT_EQ(stored_version(), 4);
+}
+
+TEST_F(Sink, ARecordWithoutAPartitionKeyCannotBeKeyedByIt) {
+  options.keys = {{"pk", "@partitionKey"}};
+  EXPECT_THAT([&] { write({{"1", entity(1), 0, ""}}); }, ThrowsMessage<Error>(HasSubstr("it has no partition key")));
+}
+
+TEST_F(Sink, APartitionKeyOnTwoOpenShardsGoesByArrival) {
+  write({{"90", entity(1), 10}}, "shard-1", upper_half);
+  write({{"20", entity(2), 12}}, "shard-0", lower_half);
+  EXPECT_EQ(stored_version(), 2);
+  write({{"90", entity(1), 10}}, "shard-1", upper_half);
+  EXPECT_EQ(stored_version(), 2);
+}
+
+TEST_F(Sink, StreamsOfOneNameAreToldApart) {
+  stream_id = "111111111111:orders:1";
+  write({{"8", "bytes"}, {"9", entity(1), 10}});
+  stream_id = "222222222222:orders:1";
+  write({{"1", entity(2), 20}, {"8", "bytes"}});
+  EXPECT_EQ(stored_version(), 2);
+  EXPECT_EQ(row_count(), 3);
+  write({{"9", entity(3), 15}});
+  EXPECT_EQ(stored_version(), 3);
+}
+
+TEST_F(Sink, OnlyARefusalOfTheItemSendsItToTheDeadLetters) {
+  options.dead_letters = "s3://big/dead";
+  std::string message;
+  cloud.intercept = [&](std::string_view operation, Json) {
+    if (operation.ends_with("Item")) simulation::refuse_as_invalid(message);
+    return std::nullopt;
+  };
+  for (const char* each : {"KMS key disabled error: DisabledException",
+                           "One or more parameter values were invalid: Missing the key id in the item"}) {
+    message = each;
+    EXPECT_THROW(write({{"1", entity(1)}}), Error);
+    EXPECT_THROW(write({{"1", "bytes"}, {"2", "bytes"}}), Error);
+  }
+  EXPECT_EQ(cloud.s3.objects.size(), 0);
+  message = "One or more parameter values were invalid: Type mismatch for Index Key v Expected: S Actual: N";
+  write({{"1", entity(1)}});
+  EXPECT_EQ(cloud.s3.objects.size(), 1);
+}
+
+TEST_F(Sink, AnImpossibleFormIsNoFaultOfTheRecord) {
+  options.dead_letters = "s3://big/dead";
+  options.store.forms = {{"v", ItemForm::offloaded}};
+  EXPECT_THAT([&] { write({{"1", entity(1)}}); }, ThrowsMessage<Error>(HasSubstr("no bucket is given")));
+  EXPECT_EQ(cloud.s3.objects.size(), 0);
+}
+
+TEST_F(Sink, ANumberThatDynamoDbCannotHoldIsKeptAsText) {
+  write({{"1", R"({"pk": "a", "sk": "1", "n": 1e200})"}});
+  EXPECT_TRUE(stored().at("n") == AttributeValue("1e200"));
+  EXPECT_EQ(sink->stats().records_altered, 1);
+}
+
+TEST_F(Sink, AFieldThatAKeyDisplacesIsKept) {
+  options.keys = {{"pk", "order.id"}, {"sk", "@partitionKey"}};
+  write({{"1", R"({"order": {"id": "a"}, "pk": "mine"})", 0, "1"}});
+  EXPECT_TRUE(dynamodb::find<Item>(stored(), "_kinesis")->at("displaced") == (Item{{"pk", "mine"}}));
+}
+
+TEST_F(Sink, ARecordWithoutItsKeyStopsTheShardAfterThoseBeforeIt) {
+  options.keys = {{"pk", "pk"}};
+  const auto replay = [&] { write({{"1", entity(1)}, {"2", "{}"}, {"3", entity(3)}}); };
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_THAT(replay,
+                ThrowsMessage<Error>(HasSubstr("2/0 of shard-0 cannot be stored in table 'things': it has no")));
+  }
+  EXPECT_EQ(stored_version(), 1);
+  EXPECT_EQ(cloud.network.sent("PutItem"), 1);
+}
+
+TEST_F(Sink, OneKeyIsPacedAndNamedAndTheConsumedCapacityIsReported) {
+  options.keys = {{"pk", "@partitionKey"}};
+  options.pacing.partition_write_units_per_second = 100;
+  std::vector<Sent> sent(250);
+  for (size_t index = 0; index < sent.size(); ++index) sent[index] = {std::to_string(index), "bytes", 0, "hot"};
+  write(sent);
+  EXPECT_EQ(row_count(), 250);
+  EXPECT_THAT(cloud.world.now(), testing::AllOf(testing::Gt(2s), testing::Lt(3s)));
+  std::map<std::string, Metric> metrics;
+  for (const Metric& metric : sink->metrics()) metrics[metric.name] = metric;
+  EXPECT_EQ(metrics["tailrace_sink_consumed_write_units_total"].value, 250);
+  EXPECT_EQ(metrics["tailrace_sink_hot_key_records_waiting"].labels["key"], sha256("hot").substr(0, 8));
+}
+
+TEST_F(Sink, AnOutageSendsNothingToTheDeadLetters) {
+  options.dead_letters = "s3://big/dead";
+  cloud.network.choose_fault = [](const simulation::Call& call) {
+    return call.operation == "PutItem" ? simulation::Fault::throttled : simulation::Fault::none;
+  };
+  EXPECT_THROW(write({{"1", entity(1)}}), Error);
+  EXPECT_EQ(cloud.s3.objects.size(), 0);
+  cloud.network.choose_fault = nullptr;
+  write({{"1", entity(1)}, {"2", R"({"pk": true})"}});
+  EXPECT_EQ(row_count(), 1);
+  EXPECT_THAT(cloud.s3.objects, testing::ElementsAre(testing::Key("dead/001-2-0000000-shard-0-orders.json")));
+}
+
+}  // namespace
+}  // namespace tailrace::items
