@@ -8,11 +8,6 @@
 
 namespace tailrace {
 
-enum class LogFormat { text, json };
-
-/// Writes each line with its time and level.
-LogCallback log_to_stderr(LogFormat format);
-
 /// Formats log lines and hands them to a callback, or to stderr if there is none.
 class Logger {
  public:

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tailrace/text.hpp"
+
 namespace tailrace {
 
 /// The number that the whole of `text` spells, if it does.
@@ -30,9 +32,6 @@ inline std::string_view without_byte_order_mark(std::string_view text) {
 }
 std::string to_lower(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
-
-/// Escapes control characters, so that other people's text cannot drive a terminal or forge a log line.
-std::string printable(std::string_view text);
 
 /// The candidate that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string_view> closest_match(std::string_view word, std::span<const std::string_view> candidates);

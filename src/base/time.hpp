@@ -2,8 +2,8 @@
 
 #include <chrono>
 #include <cstdint>
-#include <string>
-#include <string_view>
+
+#include "tailrace/text.hpp"
 
 namespace tailrace {
 
@@ -13,18 +13,11 @@ using Duration = std::chrono::nanoseconds;
 /// A reading of this process's monotonic clock. Every timeout and expiry is judged on it.
 using Instant = std::chrono::steady_clock::time_point;
 /// A calendar time, which may be skewed and may jump.
-using WallTime = std::chrono::sys_time<std::chrono::milliseconds>;
+using WallTime = Timestamp;
 
 inline int64_t to_millis(Duration duration) { return std::chrono::floor<std::chrono::milliseconds>(duration).count(); }
 inline double to_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 inline int64_t epoch_millis(WallTime time) { return time.time_since_epoch().count(); }
 inline WallTime from_epoch_millis(int64_t millis) { return WallTime(std::chrono::milliseconds(millis)); }
-
-/// As in `2026-03-01T12:00:00.250Z`.
-std::string format_time(WallTime time);
-
-/// Reads ISO 8601 (a date, or a date and time with `T` or a space; UTC unless it has an offset), or epoch seconds or
-/// milliseconds. Throws `Errc::invalid_argument`, naming the accepted forms.
-WallTime parse_time(std::string_view text);
 
 }  // namespace tailrace

@@ -1,0 +1,21 @@
+// Times and other people's text, spelled as in the library's own messages.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "tailrace/position.hpp"
+
+namespace tailrace {
+
+/// As in `2026-03-01T12:00:00.250Z`.
+std::string format_time(Timestamp time);
+
+/// Reads ISO 8601 (a date, or a date and time with `T` or a space; UTC unless it has an offset), or epoch seconds or
+/// milliseconds. Throws `Errc::invalid_argument`, naming the accepted forms.
+Timestamp parse_time(std::string_view text);
+
+/// Escapes control characters, so that a key or a name from a table cannot drive a terminal or forge a log line.
+std::string printable(std::string_view text);
+
+}  // namespace tailrace
