@@ -71,6 +71,7 @@ JsonRowParser::~JsonRowParser() = default;
 void JsonRowParser::parse(std::string_view text, Row& row) {
   row.fields.clear();
   row.bytes = text.size();
+  text = without_byte_order_mark(text);
   std::string& padded = buffers_->padded;
   padded.assign(text).append(simdjson::SIMDJSON_PADDING, ' ');
   try {

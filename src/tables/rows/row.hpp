@@ -44,7 +44,7 @@ class JsonRowParser {
   JsonRowParser();
   ~JsonRowParser();
 
-  /// Throws unless `text` is one object, nested at most 64 deep.
+  /// Throws unless `text` is one object, nested at most 64 deep. A byte-order mark before it is dropped.
   void parse(std::string_view text, Row& row);
 
  private:
