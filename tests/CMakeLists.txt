@@ -31,6 +31,7 @@ endfunction()
 add_subdirectory(simulation)
 
 tailrace_tests(base_tests unit/base tailrace_base)
+tailrace_tests(runtime_tests unit/base/runtime tailrace_runtime)
 
 tailrace_tests(aws_tests unit/aws tailrace_aws tailrace_simulation)
 tailrace_tests(cql_tests unit/aws/cql tailrace_cql tailrace_simulation)
