@@ -4,7 +4,7 @@ tailrace_layer(base USES fmt::fmt OpenSSL::Crypto simdjson::simdjson simdutf::si
 tailrace_layer(base/runtime ABOVE base USES asio::asio CURL::libcurl OpenSSL::SSL)
 tailrace_layer(base/settings ABOVE base)
 
-tailrace_layer(aws WITH sources ABOVE runtime
+tailrace_layer(aws WITH credentials ABOVE runtime
                USES AWS::aws-c-event-stream AWS::aws-c-sdkutils libdeflate::libdeflate_shared pugixml::pugixml)
 tailrace_embed_endpoint_rules(tailrace_aws ${CMAKE_CURRENT_SOURCE_DIR}/aws)
 tailrace_layer(aws/cloudwatch ABOVE aws settings)

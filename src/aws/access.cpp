@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 
 #include "aws/configured_endpoints.hpp"
-#include "aws/credentials.hpp"
+#include "aws/credentials/chain.hpp"
+#include "aws/credentials/from_code.hpp"
+#include "aws/credentials/metadata.hpp"
 #include "aws/profile.hpp"
-#include "aws/sources/metadata.hpp"
 #include "base/environment.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
@@ -20,7 +21,7 @@ std::string configured_region(const AwsOptions& options, const Profile& profile)
   std::string region = environment_variable("AWS_REGION").value_or(profile.setting("AWS_DEFAULT_REGION", "region"));
   if (!region.empty()) return region;
   profile.require_readable_files();
-  region = sources::region_of_instance(sources::instance_metadata_options(profile));
+  region = region_of_instance(instance_metadata_options(profile));
   if (!region.empty()) return region;
   throw Error(Errc::invalid_argument, "no AWS region is configured",
               "pass --region, or set AWS_REGION or the profile's region");
@@ -71,6 +72,7 @@ std::string checked_endpoint(std::string_view url) {
 }
 
 Access resolve_access(const AwsOptions& options) {
+  check_credential_options(options);
   const Profile profile = Profile::read(options.profile);
   Access access;
   access.region = checked_region(configured_region(options, profile));
@@ -79,9 +81,9 @@ Access resolve_access(const AwsOptions& options) {
   access.s3_addressing = configured_s3_addressing(profile);
   access.account_endpoints = configured_account_endpoints(profile);
   access.ca_bundle = profile.setting("AWS_CA_BUNDLE", "ca_bundle");
+  access.endpoints_from_code = options.endpoints;
   configure_endpoints(access, profile, options.endpoint_url);
-  access.credentials = first_configured(
-      access, profile, options.profile.empty() ? KeysInEnvironment::count : KeysInEnvironment::ignored);
+  access.credentials = credentials_for(options, access, profile);
   return access;
 }
 

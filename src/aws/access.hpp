@@ -11,16 +11,8 @@
 
 namespace tailrace::aws {
 
-struct Credentials {
-  std::string access_key;
-  std::string secret_key;
-  std::string session_token;
-  std::optional<WallTime> expires;
-  /// Empty if the source does not tell it.
-  std::string account_id{};
-  /// Where they came from, for people: "the profile 'work', by its credential_process".
-  std::string origin{};
-};
+using Credentials = AwsCredentials;
+using Role = AwsRole;
 
 /// May block, and may be called from several threads at once. Throws `Errc::no_credentials`, or a transient error if
 /// its own service answered with one. Each call gives what is current, so a client keeps what it gets.
@@ -45,6 +37,8 @@ struct Access {
   bool dual_stack = false;
   S3Addressing s3_addressing = S3Addressing::automatic;
   AccountEndpoints account_endpoints = AccountEndpoints::preferred;
+  /// Already among `endpoints`. They are kept apart too, since they outrank those of any profile that is read later.
+  AwsEndpoints endpoints_from_code{};
 };
 
 /// Fills in what the options leave open from the environment and the profile, or last the instance's region.

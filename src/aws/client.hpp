@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "aws/access.hpp"
-#include "aws/credential_cache.hpp"
+#include "aws/credentials/cache.hpp"
 #include "aws/denials.hpp"
 #include "aws/endpoint.hpp"
 #include "aws/service.hpp"

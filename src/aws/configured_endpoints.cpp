@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "aws/backup.hpp"
+#include "aws/endpoint.hpp"
 #include "base/environment.hpp"
 #include "base/text.hpp"
 
@@ -29,15 +29,23 @@ std::string configured_endpoint(const Profile& profile, const Service& service) 
 
 void configure_endpoints(Access& access, const Profile& profile, const std::string& for_all) {
   access.endpoints.clear();
-  const auto configure = [&](const Service& service) {
-    const std::string url = for_all.empty() ? configured_endpoint(profile, service) : for_all;
+  const auto configure = [&](const Service& service, std::string url) {
+    if (url.empty()) url = for_all.empty() ? configured_endpoint(profile, service) : for_all;
     if (!url.empty()) access.endpoints[std::string(service.id)] = checked_endpoint(url);
   };
-  for (const Service& service : {kinesis, dynamodb, s3, sts, cloudwatch, sso, sso_oidc, signin}) configure(service);
+  const AwsEndpoints& from_code = access.endpoints_from_code;
+  configure(kinesis, from_code.kinesis);
+  configure(dynamodb, from_code.dynamodb);
+  configure(s3, from_code.s3);
+  configure(sts, from_code.sts);
+  configure(cloudwatch, from_code.cloudwatch);
+  configure(sso, from_code.sso);
+  configure(sso_oidc, from_code.sso_oidc);
+  configure(signin, from_code.signin);
   // A local server that stands in for every service is not asked about backups.
-  if (dynamodb_is_at_aws(access) || !endpoint_variable_for(backup).empty() ||
+  if (dynamodb_is_at_aws(access) || !from_code.backup.empty() || !endpoint_variable_for(backup).empty() ||
       !endpoint_in_services_section(profile, backup).empty()) {
-    configure(backup);
+    configure(backup, from_code.backup);
   }
 }
 

@@ -77,6 +77,11 @@ bool has_aws_domain(std::string_view host_or_url) {
   });
 }
 
+bool dynamodb_is_at_aws(const Access& access) {
+  const auto custom = access.endpoints.find(dynamodb.id);
+  return custom == access.endpoints.end() || has_aws_domain(custom->second);
+}
+
 Endpoints::Endpoints(const Access& access, const Service& service)
     : service_(service),
       region_(access.region),

@@ -1,13 +1,11 @@
 #include "aws/profile.hpp"
 
-#include <cerrno>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 
 #include <fmt/format.h>
 
 #include "base/environment.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -16,7 +14,7 @@ namespace {
 
 using SectionsByName = std::map<std::string, ConfigSection, std::less<>>;
 
-constexpr uintmax_t largest_settings_file = uintmax_t{16} << 20;
+constexpr size_t largest_settings_file = size_t{16} << 20;
 
 const ConfigSection& section_or_empty(const SectionsByName& sections, std::string_view name) {
   // Never destroyed, because a source may still be reading while the process exits.
@@ -40,19 +38,13 @@ const ConfigSection& section_named_by(const Profile& profile, std::string_view k
 }  // namespace
 
 std::optional<std::string> read_settings_file(const std::string& path) {
-  std::error_code absent;
-  const uintmax_t size = std::filesystem::file_size(path, absent);
-  if (absent) return std::nullopt;
-  if (size > largest_settings_file)
+  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return std::nullopt;
+  const auto text = read_text_file(path, largest_settings_file);
+  if (text) return *text;
+  if (text.error() == std::errc::file_too_large)
     throw Error(Errc::io, fmt::format("'{}' is over 16 MiB", path), "check that it is the right file");
-  const std::ifstream file(path);
-  if (!file) {
-    throw Error(Errc::io, fmt::format("cannot read '{}': {}", path, std::generic_category().message(errno)),
-                "check its owner and its permissions");
-  }
-  std::ostringstream content;
-  content << file.rdbuf();
-  return std::move(content).str();
+  throw Error(Errc::io, fmt::format("cannot read '{}': {}", path, text.error().message()),
+              "check its owner and its permissions");
 }
 
 struct Profile::Files {

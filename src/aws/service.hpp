@@ -25,12 +25,19 @@ inline constexpr Service kinesis{"Kinesis", "KINESIS",          "kinesis",
 inline constexpr Service dynamodb{"DynamoDB", "DYNAMODB",          "dynamodb",
                                   "dynamodb", "DynamoDB_20120810", "application/x-amz-json-1.0"};
 inline constexpr Service s3{"S3", "S3", "s3", "s3"};
-inline constexpr Service sts{"STS", "STS", "sts", "sts"};
 inline constexpr Service cloudwatch{"CloudWatch",
                                     "CLOUDWATCH",
                                     "monitoring",
                                     "cloudwatch",
                                     "GraniteServiceVersion20100801",
                                     "application/x-amz-json-1.0"};
+/// It has backups of a table that DynamoDB does not list.
+inline constexpr Service backup{"AWS Backup", "BACKUP", "backup", "backup"};
+
+// The services that credentials come from.
+inline constexpr Service sts{"STS", "STS", "sts", "sts"};
+inline constexpr Service sso{"IAM Identity Center", "SSO", "awsssoportal", "sso"};
+inline constexpr Service sso_oidc{"IAM Identity Center's token service", "SSO_OIDC", "sso-oauth", "sso-oauth"};
+inline constexpr Service signin{"AWS Sign-In", "SIGNIN", "signin", "signin"};
 
 }  // namespace tailrace::aws

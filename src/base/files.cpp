@@ -1,16 +1,33 @@
 #include "base/files.hpp"
 
+#include <array>
+#include <cerrno>
+
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/file_descriptor.hpp"
+#include "base/text.hpp"
+
 namespace tailrace {
 
+std::expected<std::string, std::error_code> read_text_file(const std::filesystem::path& path, size_t max_bytes) {
+  const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  std::array<char, 4096> block{};
+  while (text.size() <= max_bytes) {
+    const ssize_t size = file.is_open() ? ::read(file.number(), block.data(), block.size()) : -1;
+    if (size == 0) return std::string(without_byte_order_mark(text));
+    if (size > 0) text.append(block.data(), static_cast<size_t>(size));
+    if (size < 0 && (errno != EINTR || !file.is_open()))
+      return std::unexpected(std::error_code(errno, std::generic_category()));
+  }
+  return std::unexpected(std::make_error_code(std::errc::file_too_large));
+}
+
 bool sync_folder_of(const std::filesystem::path& file) {
-  const int folder = ::open(file.has_parent_path() ? file.parent_path().c_str() : ".", O_RDONLY | O_CLOEXEC);
-  if (folder < 0) return false;
-  const bool synced = ::fsync(folder) == 0;
-  ::close(folder);
-  return synced;
+  const FileDescriptor folder(::open(file.has_parent_path() ? file.parent_path().c_str() : ".", O_RDONLY | O_CLOEXEC));
+  return folder.is_open() && ::fsync(folder.number()) == 0;
 }
 
 }  // namespace tailrace

@@ -153,4 +153,18 @@ std::string without_secrets(std::string_view text, std::initializer_list<std::st
   return shown;
 }
 
+std::string without_long_tokens(std::string text) {
+  constexpr size_t shortest_token = 32;
+  constexpr std::string_view token_characters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-";
+  for (size_t start = 0; (start = text.find_first_of(token_characters, start)) != std::string::npos;) {
+    const size_t end = std::min(text.find_first_not_of(token_characters, start), text.size());
+    const std::string run = text.substr(start, end - start);
+    // Paths and URLs are long too, but seldom have capitals.
+    const bool hide = run.size() >= shortest_token && to_lower(run) != run;
+    if (hide) text.replace(start, run.size(), hidden);
+    start = hide ? start + hidden.size() : end;
+  }
+  return text;
+}
+
 }  // namespace tailrace

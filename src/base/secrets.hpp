@@ -12,6 +12,10 @@ namespace tailrace {
 /// for the secrets in this process's environment. `known` are more, which may stand in the text without a name.
 std::string without_secrets(std::string_view text, std::initializer_list<std::string_view> known = {});
 
+/// For what the user's own code or program has said, which can hold secrets under names that we cannot know, as when a
+/// script traces itself. Hides each run of 32 or more characters that could be a key.
+std::string without_long_tokens(std::string text);
+
 /// For text that was given as one URL, however malformed.
 std::string url_without_secrets(std::string_view url);
 

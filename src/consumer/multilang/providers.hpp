@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "aws/credentials.hpp"
+#include "aws/credentials/chain.hpp"
 
 namespace tailrace::multilang {
 

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "aws/backup.hpp"
+#include "aws/endpoint.hpp"
 #include "base/runtime/url.hpp"
 #include "tables/items/inquiry.hpp"
 

@@ -2,8 +2,6 @@
 // Each line of stdin is a case in JSON, and gets a line with the URL and the signature's scope, or with an error.
 #include <iostream>
 
-#include "aws/backup.hpp"
-#include "aws/configured_endpoints.hpp"
 #include "aws/dynamodb/table.hpp"
 #include "aws/dynamodb/transaction.hpp"
 #include "aws/kinesis/stream.hpp"

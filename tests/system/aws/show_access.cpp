@@ -5,7 +5,6 @@
 #include <iostream>
 
 #include "aws/client.hpp"
-#include "aws/configured_endpoints.hpp"
 #include "aws/endpoint.hpp"
 #include "base/json.hpp"
 #include "base/runtime/event_loop.hpp"
