@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "cli/private_file.hpp"
 #include "tailrace/error.hpp"
+#include "tailrace/private_file.hpp"
 
 namespace tailrace::cli {
 

@@ -1,64 +1,89 @@
 #include "cli/command.hpp"
 
+#include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <cstdio>
-#include <cstdlib>
 #include <sstream>
+#include <system_error>
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
-#include <poll.h>
-#include <unistd.h>
+#include <fmt/ranges.h>
 
-#include "base/json.hpp"
-#include "base/resources.hpp"
-#include "base/secrets.hpp"
-#include "base/text.hpp"
+#include "cli/program_log.hpp"
 #include "cli/standard_output.hpp"
 #include "tailrace/error.hpp"
+#include "tailrace/process.hpp"
 
 namespace tailrace::cli {
 namespace {
 
-LogFormat failure_format = LogFormat::text;
-
-}  // namespace
-
-void log_failure_as(LogFormat format) { failure_format = format; }
-
-void print_failure(std::string_view text) {
-  const std::string shown = printable(without_secrets(text));
-  if (failure_format == LogFormat::json) return log_to_stderr(failure_format)(LogLevel::error, shown);
-  std::fputs(("tailrace: " + shown + '\n').c_str(), stderr);
-}
-
-void fail_at_once(std::string_view text) {
-  // Another thread may hold stderr's lock while it waits for a full pipe.
-  pollfd log{.fd = STDERR_FILENO, .events = POLLOUT};
-  for (int tries = 0; tries < 10; ++tries, ::usleep(10'000)) {
-    if (::poll(&log, 1, 0) <= 0 || ::ftrylockfile(stderr) != 0) continue;
-    print_failure(text);
-    break;
-  }
-  std::_Exit(static_cast<int>(ExitCode::failed));
-}
-
-namespace {
-
 constexpr std::string_view example_heading = "Example:\n  ";
 
-/// For tools/reference.py.
-void describe(const CLI::App& app, JsonWriter& out) {
-  const std::string footer = app.get_footer();
-  out.begin_object().member("name", app.get_name()).member("summary", app.get_description());
-  out.member("example", footer.substr(std::min(footer.size(), example_heading.size()))).key("options").begin_array();
+/// The commands and their flags as JSON, for tools/reference.py. The text is all ours, and `{:?}` quotes it as JSON
+/// does.
+std::string describe_command(const CLI::App& app) {
+  std::vector<std::string> options;
   for (const CLI::Option* option : app.get_options()) {
     if (option == app.get_help_ptr()) continue;
-    out.begin_object().member("name", option->get_name()).member("value", trim(option->get_option_text()));
-    out.member("help", option->get_description()).end_object();
+    options.push_back(fmt::format(R"({{"name":{:?},"value":{:?},"help":{:?}}})", option->get_name(),
+                                  trimmed(option->get_option_text()), option->get_description()));
   }
-  out.end_array().key("commands").begin_array();
-  for (const CLI::App* command : app.get_subcommands({})) describe(*command, out);
-  out.end_array().end_object();
+  std::vector<std::string> commands;
+  for (const CLI::App* command : app.get_subcommands({})) commands.push_back(describe_command(*command));
+  const std::string footer = app.get_footer();
+  return fmt::format(R"({{"name":{:?},"summary":{:?},"example":{:?},"options":[{}],"commands":[{}]}})", app.get_name(),
+                     app.get_description(), footer.substr(std::min(footer.size(), example_heading.size())),
+                     fmt::join(options, ","), fmt::join(commands, ","));
+}
+
+/// CLI11's own conversion would also take `0x10`, and read `010` as octal.
+template <class Number>
+CLI::Option* add_positive_option(CLI::App& app, const std::string& name, std::optional<Number>& target,
+                                 const std::string& help) {
+  const auto store = [&target, name](const std::string& text) {
+    const char* end = text.data() + text.size();
+    if (std::from_chars(text.data(), end, target.emplace()).ptr == end && std::isfinite(*target) && *target > 0) return;
+    throw CLI::ValidationError(
+        name, fmt::format("'{}' is not a positive {}", text, std::is_integral_v<Number> ? "whole number" : "number"));
+  };
+  return app.add_option_function<std::string>(name, store, help);
+}
+
+ExitCode parse_and_run(const std::vector<std::string>& words, const std::string& version,
+                       const std::function<void(Command&)>& declare) {
+  CLI::App app("Consume Amazon Kinesis streams, alone or in a fleet that shares its table with Java KCL.", "tailrace");
+  app.set_version_flag("--version", "tailrace " + version);
+  app.get_formatter()->enable_footer_formatting(false);
+  Command::Action chosen;
+  Command root(app, chosen);
+  declare(root);
+  if (words == std::vector<std::string>{"--describe-commands"}) {
+    fmt::println("{}", describe_command(app));
+    return ExitCode::done;
+  }
+  try {
+    app.parse(std::vector(words.rbegin(), words.rend()));  // CLI11 takes them last first.
+    return chosen();
+  } catch (const CLI::Success& asked_for_help) {
+    std::ostringstream help;
+    app.exit(asked_for_help, help);
+    write_stdout(help.str());
+    return ExitCode::done;
+  } catch (const CLI::ParseError& error) {
+    throw Error(Errc::invalid_argument, error.what(), "see --help");
+  }
+}
+
+/// Puts an exception of the standard library, fmt or Asio into words that name the cause and the remedy.
+Error explain_exception(const std::exception& failure) {
+  const auto* system = dynamic_cast<const std::system_error*>(&failure);
+  if (system != nullptr && std::ferror(stdout) != 0)
+    return {Errc::io, "cannot write to stdout: " + system->code().message()};
+  // This is what `std::jthread` throws when it cannot start.
+  if (system != nullptr && system->code() == std::errc::resource_unavailable_try_again) return out_of_threads();
+  return shortage_behind(failure).value_or(Error(Errc::io, failure.what()));
 }
 
 }  // namespace
@@ -84,22 +109,13 @@ Command& Command::option(const std::string& name, const std::string& placeholder
 
 Command& Command::option(const std::string& name, const std::string& placeholder, std::optional<int64_t>& target,
                          const std::string& help) {
-  const auto store = [&target, name](const std::string& text) {
-    target = parse_number<int64_t>(text);
-    if (target.value_or(0) <= 0) throw CLI::ValidationError(name, "'" + text + "' is not a positive whole number");
-  };
-  app_.add_option_function<std::string>(name, store, help)->option_text(placeholder);
+  add_positive_option(app_, name, target, help)->option_text(placeholder);
   return *this;
 }
 
 Command& Command::option(const std::string& name, const std::string& placeholder, std::optional<double>& target,
                          const std::string& help) {
-  const auto store = [&target, name](const std::string& text) {
-    target = parse_number<double>(text);
-    if (!std::isfinite(target.value_or(0)) || target.value_or(0) <= 0)
-      throw CLI::ValidationError(name, "'" + text + "' is not a positive number");
-  };
-  app_.add_option_function<std::string>(name, store, help)->option_text(placeholder);
+  add_positive_option(app_, name, target, help)->option_text(placeholder);
   return *this;
 }
 
@@ -107,7 +123,7 @@ Command& Command::choice(const std::string& name, const std::vector<std::string>
                          const std::string& help) {
   app_.add_option(name, target, help)
       ->transform(CLI::IsMember(choices, CLI::ignore_case))
-      ->option_text(CLI::detail::join(choices, "|"));
+      ->option_text(fmt::to_string(fmt::join(choices, "|")));
   return *this;
 }
 
@@ -131,6 +147,12 @@ void Command::action(Action run) {
   app_.callback([&chosen = chosen_, action = std::move(run)] { chosen = action; });
 }
 
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r\n\f";
+  text = text.substr(0, text.find_last_not_of(blanks) + 1);
+  return text.substr(std::min(text.find_first_not_of(blanks), text.size()));
+}
+
 std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern) {
   const size_t sign = text.find('=');
   if (sign == 0 || sign == std::string::npos || sign + 1 == text.size()) {
@@ -139,37 +161,6 @@ std::pair<std::string, std::string> split_assignment(const std::string& text, st
   return {text.substr(0, sign), text.substr(sign + 1)};
 }
 
-namespace {
-
-ExitCode parse_and_run(const std::vector<std::string>& words, const std::string& version,
-                       const std::function<void(Command&)>& declare) {
-  CLI::App app("Consume Amazon Kinesis streams, alone or in a fleet that shares its table with Java KCL.", "tailrace");
-  app.set_version_flag("--version", "tailrace " + version);
-  app.get_formatter()->enable_footer_formatting(false);
-  Command::Action chosen;
-  Command root(app, chosen);
-  declare(root);
-  if (words == std::vector<std::string>{"--describe-commands"}) {
-    JsonWriter description;
-    describe(app, description);
-    fmt::println("{}", description.take());
-    return ExitCode::done;
-  }
-  try {
-    app.parse(std::vector(words.rbegin(), words.rend()));  // CLI11 takes them last first.
-    return chosen();
-  } catch (const CLI::Success& asked_for_help) {
-    std::ostringstream help;
-    app.exit(asked_for_help, help);
-    write_stdout(help.str());
-    return ExitCode::done;
-  } catch (const CLI::ParseError& error) {
-    throw Error(Errc::invalid_argument, error.what(), "see --help");
-  }
-}
-
-}  // namespace
-
 ExitCode run_program(const std::vector<std::string>& words, const std::string& version,
                      const std::function<void(Command&)>& declare) {
   try {
@@ -177,13 +168,11 @@ ExitCode run_program(const std::vector<std::string>& words, const std::string& v
     flush_stdout();
     return code;
   } catch (const Error& error) {
-    print_failure(error.what());
+    print_failure(error);
     const bool bad_input = error.code() == Errc::invalid_argument || error.code() == Errc::limit_exceeded;
     return bad_input ? ExitCode::wrong_usage : ExitCode::failed;
   } catch (const std::exception& failure) {
-    std::optional<Error> explained = stdout_failure_behind(failure);
-    if (!explained) explained = shortage_behind(failure);
-    print_failure(explained ? explained->what() : failure.what());
+    print_failure(explain_exception(failure));
     return ExitCode::failed;
   }
 }

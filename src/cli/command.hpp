@@ -1,12 +1,15 @@
+// The program: flags in, text out. Each command declares its flags, calls the public API and prints the result, so
+// nothing here includes a private header of the library. Data goes to stdout, and everything else to stderr.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
-#include "base/logger.hpp"
 #include "tailrace/aws_options.hpp"
 
 namespace CLI {
@@ -55,12 +58,8 @@ class Command {
   Action& chosen_;
 };
 
-/// Prints why the program is ending. After `log_failure_as`, that is a line of the JSON log if there is one.
-void print_failure(std::string_view text);
-/// Prints that if stderr has room, and ends the process without cleaning up. For any thread.
-[[noreturn]] void fail_at_once(std::string_view text);
-void log_failure_as(LogFormat format);
-
+/// A flag's value without the white space around it.
+std::string_view trimmed(std::string_view text);
 /// Splits at the first `=`. `pattern`, such as `NAME=PATH`, is for the message.
 std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern);
 

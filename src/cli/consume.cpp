@@ -1,15 +1,17 @@
 #include <algorithm>
 
 #include "cli/commands.hpp"
-#include "cli/heap.hpp"
 #include "cli/listener.hpp"
 #include "cli/print_handler.hpp"
+#include "cli/process_set_up.hpp"
+#include "cli/program_log.hpp"
 #include "cli/setting_flags.hpp"
 #include "cli/sink_flags.hpp"
 #include "cli/start_flag.hpp"
 #include "cli/stop_signals.hpp"
 #include "consumer/configure.hpp"
 #include "fleet/start_up.hpp"
+#include "tables/sinks/pipeline.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -46,7 +48,7 @@ void choose_streams(ConsumeArguments& arguments) {
 
 consumer::WorkerConfig configure_worker(ConsumeArguments& arguments) {
   Settings settings = arguments.settings.read();
-  log_failure_as(settings.log_format);
+  configure_log(settings.log_format, settings.log_level);
   if (arguments.count) settings.stop_after_records = *arguments.count;
   if (arguments.until_caught_up) settings.stop_when_caught_up = true;
   if (arguments.fan_out) settings.retrieval_mode = RetrievalMode::fan_out;

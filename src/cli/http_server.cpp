@@ -2,7 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <list>
+#include <map>
+#include <ranges>
+#include <thread>
+#include <vector>
 
 #include <asio/io_context.hpp>
 #include <asio/ip/tcp.hpp>
@@ -13,46 +18,41 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
-#include "base/resources.hpp"
-#include "base/text.hpp"
-#include "base/time.hpp"
+#include "cli/command.hpp"
+#include "tailrace/process.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::cli {
 namespace {
 
 using asio::ip::tcp;
+using namespace std::chrono_literals;
 
-constexpr size_t most_connections = 512;
-constexpr size_t most_url_bytes = size_t{8} << 10;
-constexpr size_t most_request_bytes = size_t{16} << 10;
-constexpr Duration time_for_request = 2s;
-constexpr Duration time_for_reply = 10s;
-constexpr Duration pause_after_failed_accept = 50ms;
+constexpr size_t max_connections = 512;
+constexpr size_t max_url_bytes = size_t{8} << 10;
+constexpr size_t max_request_bytes = size_t{16} << 10;
+constexpr auto time_for_request = 2s;
+constexpr auto time_for_reply = 10s;
+constexpr auto pause_after_failed_accept = 50ms;
 
 /// Clients must not use up the descriptors that the worker needs for its leases.
 size_t connection_limit() {
   rlimit files{.rlim_cur = RLIM_INFINITY};
   ::getrlimit(RLIMIT_NOFILE, &files);
-  return std::clamp<rlim_t>(files.rlim_cur / 4, 1, most_connections);
+  return std::clamp<rlim_t>(files.rlim_cur / 4, 1, max_connections);
 }
 
 std::string_view reason_phrase(int status) {
-  switch (status) {
-    case 200:
-      return "OK";
-    case 404:
-      return "Not Found";
-    case 405:
-      return "Method Not Allowed";
-    case 414:
-      return "URI Too Long";
-    case 431:
-      return "Request Header Fields Too Large";
-    case 503:
-      return "Service Unavailable";
-    default:
-      return "Bad Request";
-  }
+  static const std::map<int, std::string_view> phrases = {
+      {200, "OK"},
+      {400, "Bad Request"},
+      {404, "Not Found"},
+      {405, "Method Not Allowed"},
+      {414, "URI Too Long"},
+      {431, "Request Header Fields Too Large"},
+      {503, "Service Unavailable"},
+  };
+  return phrases.at(status);
 }
 
 std::string reply_head(const HttpServer::Reply& reply) {
@@ -63,11 +63,12 @@ std::string reply_head(const HttpServer::Reply& reply) {
 
 /// Only the request line matters: no header changes the answer, and a body is never read.
 HttpServer::Reply answer_request(std::string_view request, const HttpServer::Handler& handler) {
-  const std::vector<std::string_view> words = split(trim(request.substr(0, request.find('\n'))), ' ');
+  const auto words = trimmed(request.substr(0, request.find('\n'))) | std::views::split(' ') |
+                     std::ranges::to<std::vector<std::string>>();
   if (words.size() != 3 || !words[2].starts_with("HTTP/1.")) return HttpServer::Reply::line(400, "that is not HTTP/1");
   if (words[0] != "GET" && words[0] != "HEAD") return HttpServer::Reply::line(405, "only GET and HEAD are served");
-  if (words[1].size() > most_url_bytes) return HttpServer::Reply::line(414, "a URL may take 8 KiB");
-  std::string_view path = words[1].substr(0, words[1].find('?'));
+  if (words[1].size() > max_url_bytes) return HttpServer::Reply::line(414, "a URL may take 8 KiB");
+  std::string_view path = std::string_view(words[1]).substr(0, words[1].find('?'));
   // A proxy may send the whole URL.
   if (constexpr std::string_view scheme = "http://"; path.starts_with(scheme))
     path.remove_prefix(std::min(path.find('/', scheme.size()), path.size()));
@@ -82,7 +83,7 @@ class HttpServer::State {
     bind(host, port);
     port_ = acceptor_.local_endpoint().port();
     accept_next();
-    thread_ = start_thread([this] { io_.run(); });
+    thread_ = std::jthread([this] { io_.run(); });
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -134,7 +135,7 @@ class HttpServer::State {
         admit(std::move(socket));
         return accept_next();
       }
-      // Descriptors have run out, most likely.
+      // Descriptors have most likely run out, so the oldest connection gives up its own.
       if (!connections_.empty()) close(connections_.front());
       pause_.expires_after(pause_after_failed_accept);
       pause_.async_wait([this](std::error_code) { accept_next(); });
@@ -157,7 +158,7 @@ class HttpServer::State {
     connections_.remove(connection);
   }
 
-  void close_after(const ConnectionPtr& connection, Duration time) {
+  void close_after(const ConnectionPtr& connection, std::chrono::seconds time) {
     connection->deadline.expires_after(time);
     connection->deadline.async_wait([this, connection](std::error_code cancelled) {
       if (!cancelled) close(connection);
@@ -169,8 +170,8 @@ class HttpServer::State {
       if (failure) return close(connection);
       std::string& request = connection->request.append(connection->incoming.data(), count);
       if (request.contains("\n\r\n") || request.contains("\n\n")) {
-        send(connection, answer_request(trim(request), handler_));
-      } else if (request.size() >= most_request_bytes) {
+        send(connection, answer_request(trimmed(request), handler_));
+      } else if (request.size() >= max_request_bytes) {
         send(connection, Reply::line(431, "a request may take 16 KiB"));
       } else {
         read_request(connection);
@@ -184,7 +185,7 @@ class HttpServer::State {
     connection->head = reply_head(reply);
     connection->reply = std::move(reply);
     const std::string_view body =
-        trim(connection->request).starts_with("HEAD ") ? std::string_view() : *connection->reply.body;
+        trimmed(connection->request).starts_with("HEAD ") ? std::string_view() : *connection->reply.body;
     const std::array<asio::const_buffer, 2> parts{asio::buffer(connection->head), asio::buffer(body)};
     asio::async_write(connection->socket, parts, [this, connection](std::error_code failure, size_t) {
       if (!failure) std::ignore = connection->socket.shutdown(tcp::socket::shutdown_send, failure);

@@ -19,7 +19,7 @@ class HttpServer {
     std::shared_ptr<const std::string> body;
     std::string_view content_type = "text/plain; charset=utf-8";
   };
-  /// Called on the server's thread, with a path that has lost its query.
+  /// Called on the server's thread, with the path and without the query.
   using Handler = std::function<Reply(std::string_view path)>;
 
   /// Port 0 takes any free one. Throws if the address cannot be bound.

@@ -16,10 +16,10 @@
 #include "cli/commands.hpp"
 #include "cli/input_file.hpp"
 #include "cli/keys_stream.hpp"
-#include "cli/private_file.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/standard_output.hpp"
 #include "tailrace/error.hpp"
+#include "tailrace/private_file.hpp"
 
 namespace tailrace::cli {
 namespace {

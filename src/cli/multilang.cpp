@@ -2,8 +2,9 @@
 
 #include "base/environment.hpp"
 #include "cli/commands.hpp"
-#include "cli/heap.hpp"
 #include "cli/listener.hpp"
+#include "cli/process_set_up.hpp"
+#include "cli/program_log.hpp"
 #include "cli/setting_flags.hpp"
 #include "cli/stop_signals.hpp"
 #include "consumer/configure.hpp"
@@ -34,7 +35,10 @@ multilang::Config read_daemon_config(const MultilangArguments& arguments) {
   if (name.empty()) throw Error(Errc::invalid_argument, "no properties file was named", "run: tailrace multilang FILE");
   const std::string file = multilang::find_properties_file(name, arguments.class_path);
   std::vector<Property> properties = read_properties(file);
-  for (const std::string& assignment : arguments.assignments) properties.push_back(parse_set_flag(assignment));
+  for (const std::string& assignment : arguments.assignments) {
+    auto [key, value] = parse_set_flag(assignment);
+    properties.push_back({key, value});
+  }
   return multilang::read_config(properties, file);
 }
 
@@ -54,7 +58,7 @@ ExitCode run_daemon(const MultilangArguments& arguments) {
   multilang::Reaper::prepare_process();
   StopSignals signals;
   const multilang::Config config = read_daemon_config(arguments);
-  log_failure_as(config.settings.log_format);
+  configure_log(config.settings.log_format, config.settings.log_level);
   const Logger log(log_to_stderr(config.settings.log_format), config.settings.log_level);
   log_notes(arguments, config, log);
   const consumer::WorkerConfig worker =

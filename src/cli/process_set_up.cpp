@@ -7,13 +7,14 @@
 #include <new>
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/resources.hpp"
-#include "base/runtime/thread_pool.hpp"
+#include "cli/program_log.hpp"
+#include "tailrace/process.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -23,13 +24,14 @@ constexpr size_t memory_reserve_bytes = size_t{2} << 20;
 void* memory_reserve = MAP_FAILED;
 
 /// Unwinding would need memory too, and a handler that caught `bad_alloc` could blame a record for it. Ending here is
-/// as safe as any crash: what was not checkpointed comes again.
+/// as safe as any crash: what was not checkpointed comes again. The first thread to get here prints the message, and
+/// others wait for the end. If printing runs out of memory too, that thread comes back, and writes a fixed line.
 [[noreturn]] void end_for_lack_of_memory() {
   static std::atomic<pid_t> first_thread = 0;
   const auto self = static_cast<pid_t>(::syscall(SYS_gettid));
   if (pid_t first = 0; first_thread.compare_exchange_strong(first, self)) {
     if (memory_reserve != MAP_FAILED) ::munmap(memory_reserve, memory_reserve_bytes);
-    fail_at_once(out_of_memory().what());
+    fail_at_once(out_of_memory());
   } else if (first != self) {
     for (;;) ::pause();
   }
@@ -38,8 +40,8 @@ void* memory_reserve = MAP_FAILED;
   std::_Exit(static_cast<int>(ExitCode::failed));
 }
 
-/// The next file or socket would take the number of a closed stream, and get what is meant for that. This one refuses
-/// every use, as the closed one would.
+/// If stdin, stdout or stderr is closed, the next file or socket would take its number, and get what is meant for it.
+/// /dev/null holds the place, opened the wrong way round so that every use fails as it would have.
 void fill_closed_streams() {
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(descriptor, F_GETFD) < 0) ::open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
@@ -56,7 +58,7 @@ void raise_descriptor_limit() {
 }
 
 /// The kernel drops the signals that a container's first process does not handle.
-void heed_signals_as_first_process() {
+void handle_signals_as_pid_1() {
   if (::getpid() != 1) return;
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int number) { std::_Exit(128 + number); });
 }
@@ -67,16 +69,21 @@ void set_up_process() {
   // A closed pipe, or a file at its size limit, is an error that each writer handles.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  heed_signals_as_first_process();
+  handle_signals_as_pid_1();
   raise_descriptor_limit();
   fill_closed_streams();
   memory_reserve = ::mmap(nullptr, memory_reserve_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   std::set_new_handler(end_for_lack_of_memory);
-  if (const std::optional<Error> shortage = find_shortage()) fail_at_once(shortage->what());
+  if (const std::optional<Error> shortage = find_shortage()) fail_at_once(*shortage);
+}
+
+void keep_heap_small() {
+  mallopt(M_MMAP_THRESHOLD, 3 << 20);   // NOLINT(concurrency-mt-unsafe)
+  mallopt(M_TRIM_THRESHOLD, 12 << 20);  // NOLINT(concurrency-mt-unsafe)
 }
 
 void end_process(ExitCode code) {
-  if (!ThreadPool::any_work_abandoned()) std::exit(static_cast<int>(code));  // NOLINT(concurrency-mt-unsafe)
+  if (!has_abandoned_work()) std::exit(static_cast<int>(code));  // NOLINT(concurrency-mt-unsafe)
   std::ignore = std::fflush(stdout);
   std::_Exit(static_cast<int>(code));
 }

@@ -1,18 +1,27 @@
 #include "cli/sink_flags.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <map>
 #include <utility>
 
-#include "base/environment.hpp"
+#include <fmt/format.h>
+#include <strings.h>
+
 #include "base/runtime/event_loop.hpp"
-#include "base/text.hpp"
 #include "tables/sinks/dynamodb_destination.hpp"
 #include "tables/sinks/keyspaces_destination.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::cli {
 namespace {
 
-uint32_t narrow(int64_t number) { return static_cast<uint32_t>(std::min<int64_t>(number, UINT32_MAX)); }
+uint32_t clamp_to_32_bits(int64_t number) { return static_cast<uint32_t>(std::min<int64_t>(number, UINT32_MAX)); }
+
+bool has_scheme(const std::string& url, const std::string& scheme) {
+  return ::strncasecmp(url.c_str(), scheme.c_str(), scheme.size()) == 0;
+}
 
 void refuse_if(bool given, const char* cause) {
   if (given) throw Error(Errc::invalid_argument, cause);
@@ -43,27 +52,32 @@ KeyspacesTable KeyspacesFlags::table(const std::string& url, const AwsOptions& a
   if (!tls_.empty()) table.tls = tls_ == "on";
   table.ca_bundle = ca_bundle_;
   table.username = username_;
-  if (!username_.empty()) table.password = environment_variable("TAILRACE_CQL_PASSWORD").value_or("");
+  const char* password = std::getenv("TAILRACE_CQL_PASSWORD");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
+  if (!username_.empty() && password != nullptr) table.password = password;
   table.aws = aws;
-  if (connections_) table.max_connections = narrow(*connections_);
-  if (connection_rate_) table.connection_requests_per_second = narrow(*connection_rate_);
+  if (connections_) table.max_connections = clamp_to_32_bits(*connections_);
+  if (connection_rate_) table.connection_requests_per_second = clamp_to_32_bits(*connection_rate_);
   return table;
 }
 
 WriteSharding KeyspacesFlags::sharding() const {
   refuse_if(!shards_ && !shard_column_.empty(), "--shard-column needs --write-shards");
-  WriteSharding sharding{.shards = narrow(shards_.value_or(0)), .random = shard_by_ == "@random"};
+  WriteSharding sharding{.shards = clamp_to_32_bits(shards_.value_or(0)), .random = shard_by_ == "@random"};
   if (!sharding.random) sharding.calculated_from = shard_by_;
   if (!shard_column_.empty()) sharding.column = shard_column_;
   return sharding;
 }
 
 TimeUnits KeyspacesFlags::time_units() const {
-  const std::map<std::string, Duration> known = {{"d", 24h}, {"s", 1s}, {"ms", 1ms}, {"us", 1us}, {"ns", 1ns}};
+  using namespace std::chrono_literals;
+  const std::map<std::string, std::chrono::nanoseconds> known = {
+      {"d", 24h}, {"s", 1s}, {"ms", 1ms}, {"us", 1us}, {"ns", 1ns}};
   TimeUnits units;
   for (const std::string& rule : time_units_) {
     const size_t equals = rule.rfind('=');
-    const auto unit = known.find(to_lower(equals == std::string::npos ? rule : rule.substr(equals + 1)));
+    const std::string name = equals == std::string::npos ? rule : rule.substr(equals + 1);
+    const auto unit = std::ranges::find_if(
+        known, [&](const auto& each) { return ::strcasecmp(each.first.c_str(), name.c_str()) == 0; });
     if (unit == known.end()) {
       throw Error(Errc::invalid_argument, fmt::format("--time-unit cannot be '{}'", printable(rule)),
                   "give d, s, ms, us or ns, alone or after COLUMN=");
@@ -94,9 +108,9 @@ void SinkFlags::declare(Command& command) {
 }
 
 SinkOptions SinkFlags::read(const AwsOptions& aws, const LogCallback& log) const {
-  constexpr std::string_view dynamodb_scheme = "dynamodb://";
-  const bool is_dynamodb = to_lower(url_).starts_with(dynamodb_scheme);
-  const bool is_keyspaces = to_lower(url_).starts_with("keyspaces://");
+  const std::string dynamodb_scheme = "dynamodb://";
+  const bool is_dynamodb = has_scheme(url_, dynamodb_scheme);
+  const bool is_keyspaces = has_scheme(url_, "keyspaces://");
   if (!url_.empty() && !is_dynamodb && !is_keyspaces) {
     throw Error(Errc::invalid_argument, fmt::format("records cannot go to '{}'", url_.substr(0, url_.find("//"))),
                 "use dynamodb://TABLE or keyspaces://HOST:PORT/KEYSPACE/TABLE");
@@ -127,6 +141,7 @@ SinkOptions SinkFlags::read(const AwsOptions& aws, const LogCallback& log) const
                                 any_order_};
   }
   DynamoDbSinkOptions options{store_.read(), sources, dead_letters_, pacing};
+  options.store.aws = aws;
   options.store.log = log;
   options.store.table = url_.substr(dynamodb_scheme.size());
   if (options.store.table.ends_with('/')) options.store.table.pop_back();

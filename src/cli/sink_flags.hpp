@@ -1,15 +1,20 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <variant>
+#include <vector>
 
 #include "cli/item_flags.hpp"
-#include "tables/sinks/pipeline.hpp"
 #include "tailrace/dynamodb_sink.hpp"
 #include "tailrace/keyspaces.hpp"
 
 namespace tailrace {
 class EventLoop;
+namespace sinks {
+class Pipeline;
 }
+}  // namespace tailrace
 
 namespace tailrace::cli {
 

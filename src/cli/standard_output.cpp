@@ -19,12 +19,6 @@ void flush_stdout() {
   if (std::ferror(stdout) != 0) throw std::system_error(EIO, std::generic_category());
 }
 
-std::optional<Error> stdout_failure_behind(const std::exception& failure) {
-  const auto* system = dynamic_cast<const std::system_error*>(&failure);
-  if (system == nullptr || std::ferror(stdout) == 0) return std::nullopt;
-  return Error(Errc::io, "cannot write to stdout: " + system->code().message());
-}
-
 bool print_while_read(const std::function<void()>& print) {
   try {
     print();

@@ -1,20 +1,15 @@
-// Stdout for every command but `consume`, which has an Output. A command that could not write it has failed.
+// Stdout for every command but `consume`, whose records the library writes. A command that could not write it has
+// failed.
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string_view>
-
-#include "tailrace/error.hpp"
 
 namespace tailrace::cli {
 
 /// Each throws `std::system_error` if this or an earlier write has failed, as `fmt::print` does.
 void write_stdout(std::string_view bytes);
 void flush_stdout();
-
-/// Explains what they threw. Nothing for any other exception.
-std::optional<Error> stdout_failure_behind(const std::exception& failure);
 
 /// For output that has no end of its own, so that `| head` is a way to stop it. Returns false, in place of throwing,
 /// if `print` finds that the reader has gone.

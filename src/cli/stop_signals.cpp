@@ -6,6 +6,7 @@
 #include "base/resources.hpp"
 #include "base/runtime/task_group.hpp"
 #include "cli/command.hpp"
+#include "cli/program_log.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -40,8 +41,8 @@ bool wait_for_signal(std::optional<Duration> limit) {
 }
 
 [[noreturn]] void stop_unfinished(std::string_view why) {
-  fail_at_once(
-      fmt::format("stopped before the work in hand was finished, because {}; it will be delivered again", why));
+  fail_at_once(Error(Errc::unavailable, fmt::format("stopped before the work in hand was finished, because {}", why),
+                     "it will be delivered again"));
 }
 
 /// Says what has kept the stop waiting for too long, if anything has.
@@ -66,7 +67,7 @@ StopSignals::StopSignals() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   thread_ = start_thread([this](const std::stop_token& dismissed) { await_signals(dismissed); });
   // The thread's stack may have taken what AWS's libraries need to start, and they abort when they cannot allocate.
-  if (const std::optional<Error> shortage = find_shortage()) fail_at_once(shortage->what());
+  if (const std::optional<Error> shortage = find_shortage()) fail_at_once(*shortage);
 }
 
 StopSignals::~StopSignals() {

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <ftxui/screen/string.hpp>
 
-#include "base/text.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::cli {
 namespace {

@@ -90,6 +90,6 @@ CancelHandle ThreadPool::start(std::shared_ptr<Mailbox> mailbox, Callback work, 
   return CancelHandle([owner = std::move(completion)] {});
 }
 
-bool ThreadPool::any_work_abandoned() { return abandoned_pools > 0; }
+bool has_abandoned_work() { return abandoned_pools > 0; }
 
 }  // namespace tailrace

@@ -29,9 +29,6 @@ class ThreadPool {
   /// Runs `work`, which must not throw, and then posts `done` to the mailbox. As `Runtime::start_work`.
   CancelHandle start(std::shared_ptr<Mailbox> mailbox, Callback work, Callback done);
 
-  /// Whether a pool of this process has left work behind that is still running.
-  static bool any_work_abandoned();
-
  private:
   struct Queue;
 

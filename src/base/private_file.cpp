@@ -1,4 +1,4 @@
-#include "cli/private_file.hpp"
+#include "tailrace/private_file.hpp"
 
 #include <cerrno>
 
@@ -8,38 +8,39 @@
 
 #include "base/files.hpp"
 
-namespace tailrace::cli {
+namespace tailrace {
 namespace {
 
 constexpr mode_t owner_only = S_IRUSR | S_IWUSR;
 
-bool write_privately(int descriptor, std::string_view text) {
+std::error_code last_system_error() { return {errno, std::generic_category()}; }
+
+std::error_code write_privately(int descriptor, std::string_view text) {
   struct stat status{};
-  if (::fstat(descriptor, &status) != 0) return false;
+  if (::fstat(descriptor, &status) != 0) return last_system_error();
   // The path can also be a device or a pipe, such as /dev/stdout.
   const bool is_regular = S_ISREG(status.st_mode);
   // This is for a file that was there already. It fails on a file system that has no modes, which is no reason to stop.
   if (is_regular) ::fchmod(descriptor, owner_only);
   while (!text.empty()) {
     const ssize_t count = ::write(descriptor, text.data(), text.size());
-    if (count < 0 && errno != EINTR) return false;
+    if (count < 0 && errno != EINTR) return last_system_error();
     if (count > 0) text.remove_prefix(static_cast<size_t>(count));
   }
-  return !is_regular || ::fsync(descriptor) == 0;
+  return is_regular && ::fsync(descriptor) != 0 ? last_system_error() : std::error_code();
 }
 
 }  // namespace
 
 std::error_code write_private_file(const std::string& path, std::string_view text, IfPresent if_present) {
-  const auto last_error = [] { return std::error_code(errno, std::generic_category()); };
   const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (if_present == IfPresent::fail ? O_EXCL : O_TRUNC);
   const int descriptor = ::open(path.c_str(), flags, owner_only);
-  if (descriptor < 0) return last_error();
-  std::error_code failure = write_privately(descriptor, text) ? std::error_code() : last_error();
-  if (::close(descriptor) != 0 && !failure) failure = last_error();
+  if (descriptor < 0) return last_system_error();
+  std::error_code failure = write_privately(descriptor, text);
+  if (::close(descriptor) != 0 && !failure) failure = last_system_error();
   if (failure && if_present == IfPresent::fail) ::unlink(path.c_str());
   if (!failure) sync_folder_of(path);
   return failure;
 }
 
-}  // namespace tailrace::cli
+}  // namespace tailrace
