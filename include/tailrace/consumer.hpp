@@ -1,8 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
-#include <map>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "tailrace/error.hpp"
 #include "tailrace/log.hpp"
 #include "tailrace/processor.hpp"
+#include "tailrace/pull.hpp"
+#include "tailrace/settings.hpp"
 #include "tailrace/snapshot.hpp"
 #include "tailrace/stream_options.hpp"
 
@@ -33,24 +36,29 @@ struct ConsumerOptions {
   Start start{};
   AwsOptions aws{};
   /// By the names in docs/settings.md.
-  std::map<std::string, std::string> settings{};
+  SettingValues settings{};
   /// By default, lines go to stderr, as `logFormat` says.
   LogCallback log{};
   /// Needed when `onHandlerFailure` is `deadLetter`.
   DeadLetterCallback dead_letter{};
   /// Adds a sink's or the application's own series to each snapshot.
   MetricSource metrics{};
+  /// The usual settings, as types. Giving one a different value in `settings` is an error.
+  Tuning tuning{};
 };
 
 /// One worker. Delivery is at least once, in order within a shard, and from a parent shard before its children.
-/// Any number of consumers can run in one process, each on a thread of its own.
+/// Any number of consumers can run in one process.
+///
+/// There are three ways to run one: `run` on your thread, `start` in the background, and `pull` with no handler. It has
+/// one run at a time, and any number one after another.
 class Consumer {
  public:
   /// Contacts nothing. Throws `Errc::invalid_argument` for a wrong setting or a missing region.
   explicit Consumer(const ConsumerOptions& options);
   Consumer(Consumer&&) noexcept;
   Consumer& operator=(Consumer&&) noexcept;
-  /// `run` must have returned.
+  /// `run` must have returned. A run in the background is stopped and waited for, and its failure is only logged.
   ~Consumer();
 
   /// Consumes until `stop`, then checkpoints and hands its shards on. It returns only once no handler is running.
@@ -59,8 +67,30 @@ class Consumer {
   /// permission. Outages and throttling after the start are logged and waited out. It can be called again.
   void run(BatchHandler handler);
   void run(ProcessorFactory factory);
+  void run(const BuiltInHandler& handler);
 
-  /// Asks the current or the next `run` to return, and does not wait. For any thread, but not for a signal handler.
+  /// Does what `run` does on a thread of its own, and returns at once. The token, like `stop`, asks it to stop. It
+  /// throws only if threads or descriptors are short, or the last run has not been waited for.
+  void start(BatchHandler handler, const std::stop_token& stop = {});
+  void start(ProcessorFactory factory, const std::stop_token& stop = {});
+  void start(const BuiltInHandler& handler, const std::stop_token& stop = {});
+  /// The same with no handler: you take the batches from the reader.
+  [[nodiscard]] BatchReader pull(const std::stop_token& stop = {});
+
+  /// Waits for the run that `start` or `pull` last began, and throws what `run` would. For any thread but the
+  /// consumer's own. After a stop it takes at most `shutdownGraceMillis` and 8 s, whatever the handlers and AWS do.
+  ///
+  /// If the stop could not be finished, it throws `Errc::unavailable`. What was unfinished is never checkpointed. A
+  /// handler or a log callback that has not returned keeps its thread, its batch and the objects that you gave the
+  /// consumer, even after the consumer is destroyed. What it only refers to is for you to keep alive: see `running`.
+  void wait();
+  /// Returns false if the run is not over after the timeout.
+  [[nodiscard]] bool wait_for(std::chrono::milliseconds timeout);
+  /// Whether a run is going on. It stays true for as long as a thread that `wait` gave up on is blocked.
+  bool running() const;
+
+  /// Asks the current or the next run to end, and does not wait. For any thread, but not for a signal handler. A run in
+  /// the background is the current one until it has been waited for.
   void stop();
 
   /// Replaces the list of a consumer that was made with `streams`, now or for the next `run`. For any thread.
@@ -84,6 +114,8 @@ class Consumer {
   Snapshot snapshot() const;
   ConsumerStats stats() const;
   const std::string& worker_id() const;
+  /// The value in effect, whether typed, named or the default, as `setting_value` spells it.
+  std::string setting(std::string_view name) const;
 
  private:
   struct State;

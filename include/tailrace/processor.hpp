@@ -2,10 +2,15 @@
 
 #include <functional>
 #include <memory>
+#include <utility>
 
 #include "tailrace/batch.hpp"
 
 namespace tailrace {
+
+namespace detail {
+class HandlerProvider;
+}
 
 /// Handles one shard for as long as this worker holds it. Calls on one processor never overlap, though they come from
 /// different threads; those of different shards run side by side.
@@ -37,5 +42,18 @@ using ProcessorFactory = std::function<std::unique_ptr<Processor>()>;
 
 /// `Processor::process` alone. Called from several threads at once, but never for the same shard.
 using BatchHandler = std::function<void(const Batch&)>;
+
+/// A handler that is part of the library, such as a Sink. A consumer gives it batches without using a handler thread.
+/// Copies share everything, and a consumer keeps one for as long as it runs.
+class BuiltInHandler {
+ protected:
+  explicit BuiltInHandler(std::shared_ptr<detail::HandlerProvider> provider) : provider_(std::move(provider)) {}
+  detail::HandlerProvider& provider() const { return *provider_; }
+
+ private:
+  friend class Consumer;
+
+  std::shared_ptr<detail::HandlerProvider> provider_;
+};
 
 }  // namespace tailrace

@@ -52,13 +52,18 @@ struct SinkStats {
 /// What DynamoDbSink and KeyspacesSink share. A sink writes on a thread of its own, and paces each partition key, so
 /// that a hot key waits while the others flow. The records of one row are written in order.
 ///
-/// Copies share everything. Any thread may call, but not a log callback. Destroying the last copy, once no consumer
-/// runs it, abandons what is still unwritten.
-class Sink {
+/// A consumer that is given a sink first checks its table and its place for dead letters. Each batch is then deferred,
+/// and acknowledged once it is stored, so reading runs ahead of a hot key as far as the memory budget allows. With
+/// `stopWhenCaughtUp` or `stopAfterRecords`, each batch is stored before the next is begun. A stop gives the queues 3
+/// s, or `shutdownGraceMillis` if you have changed that, and what is left is read again.
+///
+/// Copies share everything, and several consumers can run one sink. Any thread may call, but not a log callback.
+/// Destroying the last copy abandons what is still unwritten.
+class Sink : public BuiltInHandler {
  public:
-  /// Makes a sink a ProcessorFactory, for `consumer.run(sink)`. Each batch is deferred, and acknowledged once it is
-  /// stored, so reading runs ahead of a hot key as far as the memory budget allows. With `stopWhenCaughtUp` or
-  /// `stopAfterRecords`, each batch is stored before the next is begun.
+  /// Makes a sink a ProcessorFactory too, for a processor of your own to pass its calls on to. They block until the
+  /// records are queued. The consumer then knows nothing of the sink, so it makes no check, and a stop has the whole
+  /// grace.
   std::unique_ptr<Processor> operator()() const;
 
   /// For a handler of your own. Returns once every record is in the table, superseded there, or dead-lettered.
@@ -80,11 +85,8 @@ class Sink {
   std::vector<Metric> metrics() const;
 
  protected:
-  explicit Sink(std::shared_ptr<detail::SinkThread> thread) : thread_(std::move(thread)) {}
-  detail::SinkThread& thread() const { return *thread_; }
-
- private:
-  std::shared_ptr<detail::SinkThread> thread_;
+  explicit Sink(std::shared_ptr<detail::SinkThread> thread);
+  detail::SinkThread& thread() const;
 };
 
 }  // namespace tailrace

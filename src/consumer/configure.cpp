@@ -40,7 +40,7 @@ void check_consistency(const ConsumerOptions& options, const Settings& settings)
 }  // namespace
 
 WorkerConfig configure(const ConsumerOptions& options, Settings settings) {
-  for (const auto& [name, value] : options.settings) settings.set(name, value);
+  for (const auto& [name, value] : merge_settings(options.settings, options.tuning)) settings.set(name, value);
   check_consistency(options, settings);
   const aws::Access access = aws::resolve_access(options.aws);
   return {.stream = options.stream,

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <functional>
+#include <limits>
+#include <optional>
 #include <vector>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/settings/properties.hpp"
 #include "base/settings/tags.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
@@ -17,7 +20,10 @@ namespace {
 /// What a setting accepts, and where it goes.
 struct Type {
   std::string accepts;
-  std::function<bool(Settings&, std::string_view)> store;
+  /// Returns the value as the reference spells it, or nothing if it is not accepted.
+  std::function<std::optional<std::string>(Settings&, std::string_view)> store;
+  /// The names of the member's values, in their order.
+  std::vector<std::string_view> choices{};
 };
 
 struct Setting {
@@ -25,44 +31,60 @@ struct Setting {
   Type type;
   std::string_view default_value;
   std::string_view help;
+  /// Gives the value of its member of Tuning as text, if it has one that is set.
+  std::function<std::optional<std::string>(const Tuning&, const Type&)> typed{};
 };
 
 constexpr int64_t unbounded = std::numeric_limits<int64_t>::max();
 constexpr int64_t day = 86'400'000;
 
-/// `member` is a pointer to a member of `Settings`, or what `of` returns.
+/// `member` is a pointer to a member of `Settings`, or what `of` returns. A Duration is given in milliseconds.
 Type whole(auto member, int64_t least, int64_t most) {
   return {most == unbounded ? fmt::format("{} or more", least) : fmt::format("{} to {}", least, most),
-          [=](Settings& settings, std::string_view text) {
+          [=](Settings& settings, std::string_view text) -> std::optional<std::string> {
             const auto number = parse_number<int64_t>(text);
-            if (!number || *number < least || *number > most) return false;
+            if (!number || *number < least || *number > most) return std::nullopt;
             auto& value = std::invoke(member, settings);
             if constexpr (std::same_as<decltype(value), Duration&>) {
               value = std::chrono::milliseconds(*number);
             } else {
               value = *number;
             }
-            return true;
+            return std::to_string(*number);
           }};
 }
 
-/// The names are in the order of the member's values.
 Type one_of(auto member, std::vector<std::string_view> names) {
-  return {fmt::format("{}", fmt::join(names, ", ")), [=](Settings& settings, std::string_view text) {
-            const auto found = std::ranges::find(names, to_lower(text), to_lower);
-            auto& value = std::invoke(member, settings);
-            if (found != names.end()) value = static_cast<std::remove_cvref_t<decltype(value)>>(found - names.begin());
-            return found != names.end();
-          }};
+  const auto store = [=](Settings& settings, std::string_view text) -> std::optional<std::string> {
+    const auto found = std::ranges::find(names, to_lower(text), to_lower);
+    if (found == names.end()) return std::nullopt;
+    auto& value = std::invoke(member, settings);
+    value = static_cast<std::remove_cvref_t<decltype(value)>>(found - names.begin());
+    return std::string(*found);
+  };
+  return {fmt::format("{}", fmt::join(names, ", ")), store, names};
 }
 
 Type flag(auto member) { return one_of(member, {"false", "true"}); }
 
 Type text(std::string Settings::* member) {
-  return {"text", [=](Settings& settings, std::string_view value) {
-            settings.*member = value;
-            return true;
-          }};
+  return {"text", [=](Settings& settings, std::string_view value) { return settings.*member = value; }};
+}
+
+template <class Value>
+auto typed(std::optional<Value> Tuning::* member) {
+  return [=](const Tuning& tuning, const Type& type) {
+    return (tuning.*member).transform([&](const Value& value) {
+      if constexpr (std::same_as<Value, std::chrono::milliseconds>) {
+        return std::to_string(value.count());
+      } else if constexpr (std::is_enum_v<Value>) {
+        const auto index = static_cast<size_t>(value);
+        return index < type.choices.size() ? std::string(type.choices[index]) : std::to_string(index);
+      } else {
+        return fmt::to_string(value);
+      }
+    });
+  };
 }
 
 template <class Member>
@@ -81,9 +103,10 @@ Type tags(NewTable Settings::* table) {
       "up to 50 of KEY=VALUE with commas between; keys differ, have up to 128 characters and do not begin with "
       "aws:, and values have up to 256",
       [=](Settings& settings, std::string_view text) {
-        std::optional<Tags> parsed = parse_tags(text);
-        if (parsed) (settings.*table).tags = std::move(*parsed);
-        return parsed.has_value();
+        return parse_tags(text).transform([&](Tags parsed) {
+          (settings.*table).tags = std::move(parsed);
+          return std::string(text);
+        });
       }};
 }
 
@@ -91,7 +114,8 @@ const std::vector<Setting>& table() {
   using S = Settings;
   static const std::vector<Setting> settings = {
       {"retrievalMode", one_of(&S::retrieval_mode, {"POLLING", "FANOUT"}), "POLLING",
-       "Poll each shard, or have its records pushed by enhanced fan-out, which AWS bills separately."},
+       "Poll each shard, or have its records pushed by enhanced fan-out, which AWS bills separately.",
+       typed(&Tuning::retrieval_mode)},
       {"fanoutConfig.consumerName", text(&S::consumer_name), "",
        "The fan-out consumer to find or register, if it is not named after the application."},
       {"fanoutConfig.consumerArn", text(&S::consumer_arn), "",
@@ -99,37 +123,43 @@ const std::vector<Setting>& table() {
       {"fanoutConfig.idleTimeoutMillis", whole(&S::subscription_idle_limit, 100, 300'000), "30000",
        "A subscription that is silent for this long is made again."},
       {"maxRecords", whole(&S::max_records, 1, 10'000), "10000",
-       "The most stored records in one read. Fewer are asked for when memory is short."},
+       "The most stored records in one read. Fewer are asked for when memory is short.", typed(&Tuning::max_records)},
       {"idleTimeBetweenReadsInMillis", whole(&S::idle_time, 0, 240'000), "1000",
        "The time between reads of a shard that is caught up. One that is behind is read as fast as its quota allows. "
-       "Neither is read more than 5 times a second."},
+       "Neither is read more than 5 times a second.",
+       typed(&Tuning::idle_time_between_reads)},
       {"memoryBudgetMiB", whole(&S::memory_budget_mib, 32, 1 << 20), "128",
-       "The memory for records, over all shards. Consumers in one process share the largest budget among them."},
+       "The memory for records, over all shards. Consumers in one process share the largest budget among them.",
+       typed(&Tuning::memory_budget_mib)},
       {"stopAfterRecords", whole(&S::stop_after_records, 0, unbounded), "0",
-       "Stop cleanly after delivering exactly this many records. 0 means never."},
+       "Stop cleanly after delivering exactly this many records. 0 means never.", typed(&Tuning::stop_after_records)},
       {"stopWhenCaughtUp", flag(&S::stop_when_caught_up), "false",
-       "Stop cleanly once every shard has been read to its tip, or is in the hands of another live worker."},
+       "Stop cleanly once every shard has been read to its tip, or is in the hands of another live worker.",
+       typed(&Tuning::stop_when_caught_up)},
       {"onMisroutedAggregate", one_of(&S::drop_misrouted_aggregates, {"deliver", "drop"}), "deliver",
        "For a KPL aggregate with a key outside its shard's range. Java drops it, which loses nothing only if every "
        "producer is the KPL and sends those records again."},
       {"checkpointMode", one_of(&S::checkpoint_mode, {"automatic", "explicit"}), "automatic",
-       "Whether acknowledged records are checkpointed with each lease renewal, or only when the handler asks."},
+       "Whether acknowledged records are checkpointed with each lease renewal, or only when the handler asks.",
+       typed(&Tuning::checkpoint_mode)},
       {"callProcessRecordsEvenForEmptyRecordList", flag(&S::deliver_empty_batches), "false",
        "Deliver empty batches too, which gives an idle shard's handler a regular turn."},
       {"handlerThreads", whole(&S::handler_threads, 1, 1024), "8",
-       "How many shards' handlers the library can run at the same moment."},
+       "How many shards' handlers the library can run at the same moment.", typed(&Tuning::handler_threads)},
       {"taskBackoffTimeMillis", whole(&S::handler_backoff, 1, day), "500",
        "The pause after a handler throws. It doubles with each failure, up to 30 s."},
       {"maxHandlerAttempts", whole(&S::max_handler_attempts, 0, unbounded), "0",
-       "How often a batch is tried before `onHandlerFailure` applies. 0 means for ever."},
+       "How often a batch is tried before `onHandlerFailure` applies. 0 means for ever.",
+       typed(&Tuning::max_handler_attempts)},
       {"onHandlerFailure", one_of(&S::on_handler_failure, {"stop", "skip", "deadLetter"}), "stop",
        "`stop` ends the consumer with an error. The others deliver the batch again one record at a time, and skip or "
-       "dead-letter only the records that use up their attempts."},
+       "dead-letter only the records that use up their attempts.",
+       typed(&Tuning::on_handler_failure)},
       {"maxFailedRecordsPercent", whole(&S::max_failed_records_percent, 1, 100), "90",
        "If more of a stream's records than this are skipped or dead-lettered, the set-up counts as wrong, and the "
        "consumer [ends with an error](library.md#when-nearly-every-record-fails). 100 allows any number."},
       {"shutdownGraceMillis", whole(&S::shutdown_grace, 0, day), "25000",
-       "How long a stop waits for handlers and their acknowledgements."},
+       "How long a stop waits for handlers and their acknowledgements.", typed(&Tuning::shutdown_grace)},
       {"startupTimeoutMillis", whole(&S::startup_timeout, 0, day), "300000",
        "How long a starting worker waits for a service that throttles or fails, and for a stream or table that is "
        "being created."},
@@ -145,8 +175,10 @@ const std::vector<Setting>& table() {
       {"onAgedOutRecords", one_of(&S::stop_on_aged_out_records, {"report", "stop"}), "report",
        "When records have left the stream unread: log an error and read on, or end with that error."},
       {"logFormat", one_of(&S::log_format, {"text", "json"}), "text", "The form of the log's lines on stderr."},
-      {"logLevel", one_of(&S::log_level, {"debug", "info", "warning", "error"}), "info", "The least that is logged."},
-      {"tableName", text(&S::table_name), "", "The lease table, if it is not named after the application."},
+      {"logLevel", one_of(&S::log_level, {"debug", "info", "warning", "error"}), "info", "The least that is logged.",
+       typed(&Tuning::log_level)},
+      {"tableName", text(&S::table_name), "", "The lease table, if it is not named after the application.",
+       typed(&Tuning::table_name)},
       {"leaseTableDeletionProtectionEnabled", flag(of(&S::lease_table, &NewTable::deletion_protection)), "false",
        "Protect the lease table from deletion when creating it."},
       {"billingMode", billing_mode(&S::lease_table), "PAY_PER_REQUEST",
@@ -160,7 +192,8 @@ const std::vector<Setting>& table() {
       {"tags", tags(&S::lease_table), "", "The tags of a new lease table."},
       {"failoverTimeMillis", whole(&S::failover_time, 300, day), "10000",
        "A lease that is not renewed for this long has expired. Renewals come three times as often. "
-       "It must be the same throughout a fleet."},
+       "It must be the same throughout a fleet.",
+       typed(&Tuning::failover_time)},
       {"leaseDiscoveryIntervalMillis", whole(&S::discovery_interval, 10, day), "1000",
        "How often a worker looks for leases that it was given, and at the leader lock. Keep it well under "
        "`failoverTimeMillis`. A [provisioned table](fleet.md#provisioned-tables) can stretch it."},
@@ -253,26 +286,93 @@ const std::vector<Setting>& table() {
   return settings;
 }
 
+bool is_name_of(const Setting& setting, std::string_view name) {
+  return to_lower(trim(name)) == to_lower(setting.name);
+}
+
+const Setting& setting_named(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Setting& setting : table()) {
+    if (is_name_of(setting, name)) return setting;
+    names.push_back(setting.name);
+  }
+  const auto guess = closest_match(trim(name), names);
+  throw Error(Errc::invalid_argument, fmt::format("there is no setting '{}'", name),
+              guess ? fmt::format("did you mean '{}'?", *guess) : "`tailrace settings` lists them");
+}
+
+/// Returns the value as the reference spells it.
+std::string store(const Setting& setting, std::string_view value, Settings& settings) {
+  if (std::optional<std::string> spelled = setting.type.store(settings, trim(value))) return std::move(*spelled);
+  throw Error(Errc::invalid_argument, fmt::format("{} cannot be '{}'", setting.name, value),
+              "it takes " + setting.type.accepts);
+}
+
+std::string checked(const Setting& setting, std::string_view value) {
+  Settings unused;
+  return store(setting, value, unused);
+}
+
+std::optional<std::string> find_value(const SettingValues& values, const Setting& setting) {
+  std::optional<std::string> last;
+  for (const auto& [name, value] : values) {
+    if (is_name_of(setting, name)) last = checked(setting, value);
+  }
+  return last;
+}
+
 }  // namespace
 
 Settings::Settings() {
-  for (const Setting& setting : table()) setting.type.store(*this, setting.default_value);
+  for (const Setting& setting : table()) store(setting, setting.default_value, *this);
 }
 
-void Settings::set(std::string_view name, std::string_view value) {
-  const auto setting =
-      std::ranges::find(table(), to_lower(trim(name)), [](const Setting& each) { return to_lower(each.name); });
-  if (setting == table().end()) {
-    std::vector<std::string_view> names;
-    std::ranges::transform(table(), std::back_inserter(names), &Setting::name);
-    const auto guess = closest_match(trim(name), names);
-    throw Error(Errc::invalid_argument, fmt::format("there is no setting '{}'", name),
-                guess ? fmt::format("did you mean '{}'?", *guess) : "`tailrace settings` lists them");
+void Settings::set(std::string_view name, std::string_view value) { store(setting_named(name), value, *this); }
+
+void set_setting(SettingValues& values, std::string_view name, std::string_view value) {
+  const Setting& setting = setting_named(name);
+  std::string spelled = checked(setting, value);
+  std::erase_if(values, [&](const auto& each) { return is_name_of(setting, each.first); });
+  values.emplace(setting.name, std::move(spelled));
+}
+
+void set_setting(SettingValues& values, std::string_view assignment) {
+  const size_t equals = assignment.find('=');
+  if (equals == std::string_view::npos)
+    throw Error(Errc::invalid_argument, fmt::format("{} has no value", assignment), "write KEY=VALUE");
+  set_setting(values, trim(assignment.substr(0, equals)), trim(assignment.substr(equals + 1)));
+}
+
+SettingValues read_settings(const std::string& path) {
+  SettingValues values;
+  for (const Property& property : read_properties(path)) {
+    try {
+      set_setting(values, property.key, property.value);
+    } catch (const Error& error) {
+      throw Error(error.code(), fmt::format("{}: line {}: {}", path, property.line, error.cause()), error.remedy());
+    }
   }
-  if (!setting->type.store(*this, trim(value))) {
-    throw Error(Errc::invalid_argument, fmt::format("{} cannot be '{}'", setting->name, value),
-                "it takes " + setting->type.accepts);
+  return values;
+}
+
+std::string setting_value(const SettingValues& values, std::string_view name) {
+  const Setting& setting = setting_named(name);
+  return find_value(values, setting).value_or(std::string(setting.default_value));
+}
+
+SettingValues merge_settings(SettingValues named, const Tuning& typed) {
+  for (const Setting& setting : table()) {
+    const std::optional<std::string> value = setting.typed ? setting.typed(typed, setting.type) : std::nullopt;
+    if (!value) continue;
+    if (const auto other = find_value(named, setting); other && other != checked(setting, *value)) {
+      throw Error(Errc::invalid_argument,
+                  fmt::format("{} is '{}' in ConsumerOptions::tuning, but '{}' in ConsumerOptions::settings",
+                              setting.name, *value, *other),
+                  "give it in only one of them");
+    }
+    set_setting(named, setting.name, *value);
   }
+  return named;
 }
 
 std::map<std::string_view, std::string_view> setting_defaults() {

@@ -1,3 +1,5 @@
+// The one table of settings, and the properties files that they can be read from. The table gives each setting its
+// name, range, default and help, whether it is set by a flag, in a file, by name in code, or as a member of Tuning.
 #pragma once
 
 #include <cstdint>
@@ -7,15 +9,13 @@
 
 #include "base/logger.hpp"
 #include "base/time.hpp"
+#include "tailrace/settings.hpp"
 
 namespace tailrace {
 
 enum class AssignmentStrategy { utilization, lease_count };
-enum class CheckpointMode { automatic, on_request };
 enum class MetricsLevel { none, summary, detailed };
 enum class VersionConfig { detect, v3, compatible_with_2x, phase_1 };
-enum class RetrievalMode { polling, fan_out };
-enum class FailureAction { stop, skip, dead_letter };
 enum class FormerStreams { keep, delete_all, delete_retired };
 
 /// What one of the application's tables is given when we create it.
@@ -107,7 +107,7 @@ struct Settings {
 /// Every setting's default, by its name.
 std::map<std::string_view, std::string_view> setting_defaults();
 
-/// The page docs/settings.md.
-std::string settings_reference();
+/// Adds the typed values to the named ones. Throws `Errc::invalid_argument` if a setting has two different values.
+SettingValues merge_settings(SettingValues named, const Tuning& typed);
 
 }  // namespace tailrace

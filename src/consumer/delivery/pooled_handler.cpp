@@ -39,9 +39,21 @@ Task<> PooledHandler::lease_lost() {
 }
 
 Task<> PooledHandler::dead_letter(Batch batch, std::string failure) {
-  return runtime_.offload(Pool::handlers, [=, application = application_] {
-    application->dead_letter(batch.shard(), batch.front(), failure);
-  });
+  return send_dead_letter(runtime_, {application_, &application_->dead_letter}, std::move(batch), std::move(failure));
+}
+
+ProcessorFactory processors_calling(BatchHandler handler) {
+  struct Caller final : Processor {
+    explicit Caller(std::shared_ptr<BatchHandler> given) : shared(std::move(given)) {}
+    void process(const Batch& batch) override { (*shared)(batch); }
+    std::shared_ptr<BatchHandler> shared;
+  };
+  return [shared = std::make_shared<BatchHandler>(std::move(handler))] { return std::make_unique<Caller>(shared); };
+}
+
+Task<> send_dead_letter(Runtime& runtime, std::shared_ptr<const DeadLetterCallback> callback, Batch batch,
+                        std::string failure) {
+  return runtime.offload(Pool::handlers, [=] { (*callback)(batch.shard(), batch.front(), failure); });
 }
 
 }  // namespace tailrace::consumer

@@ -33,13 +33,11 @@ class PooledHandler final : public ShardHandler {
   std::shared_ptr<Processor> processor_;
 };
 
-class FunctionProcessor final : public Processor {
- public:
-  explicit FunctionProcessor(BatchHandler handler) : handler_(std::move(handler)) {}
-  void process(const Batch& batch) override { handler_(batch); }
+/// Makes processors that all call the one handler.
+ProcessorFactory processors_calling(BatchHandler handler);
 
- private:
-  BatchHandler handler_;
-};
+/// Gives a batch of one record to the application's callback, on a handler thread.
+Task<> send_dead_letter(Runtime& runtime, std::shared_ptr<const DeadLetterCallback> callback, Batch batch,
+                        std::string failure);
 
 }  // namespace tailrace::consumer

@@ -169,6 +169,10 @@ void Progress::start_over(Duration pause) {
   tenure_.changed().notify();
 }
 
+Task<> Progress::until_leaving() {
+  co_await tenure_.changed().until([this] { return tenure_.state() != fleet::Tenure::State::held; });
+}
+
 Task<> Progress::until_lease_lost() {
   co_await tenure_.changed().until([this] { return tenure_.state() == fleet::Tenure::State::lost; });
 }

@@ -87,6 +87,8 @@ class Progress {
   /// pause a new one begins at that checkpoint.
   void start_over(Duration pause);
   const std::optional<Duration>& starting_over() const { return starting_over_; }
+  /// Returns once the shard is being handed over or let go, or has been lost.
+  Task<> until_leaving();
   Task<> until_lease_lost();
 
   /// Runs `work` on a handler thread, unless the tenure is over by the time that one is free: then it throws TooLate.

@@ -131,7 +131,7 @@ class TestShard::State {
 TestShard::TestShard(Processor& processor, const TestShardOptions& options)
     : state_(std::make_unique<State>(std::shared_ptr<Processor>(&processor, [](Processor*) {}), options)) {}
 TestShard::TestShard(BatchHandler handler, const TestShardOptions& options)
-    : state_(std::make_unique<State>(std::make_shared<consumer::FunctionProcessor>(std::move(handler)), options)) {}
+    : state_(std::make_unique<State>(consumer::processors_calling(std::move(handler))(), options)) {}
 TestShard::TestShard(TestShard&&) noexcept = default;
 TestShard& TestShard::operator=(TestShard&&) noexcept = default;
 TestShard::~TestShard() = default;

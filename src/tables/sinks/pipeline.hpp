@@ -38,6 +38,7 @@ class Pipeline {
 
  private:
   class Handler;
+  friend class ShardWriter;
 
   Task<> route_and_add(std::shared_ptr<Parcel> parcel);
   Task<> await_outcome(Parcel& parcel);

@@ -1,0 +1,166 @@
+#include "consumer/delivery/batch_queue.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "base/logger.hpp"
+#include "base/runtime/backoff.hpp"
+#include "base/runtime/task_group.hpp"
+#include "consumer/delivery/pooled_handler.hpp"
+
+namespace tailrace::consumer {
+namespace {
+
+using detail::Offer;
+using Ending = PulledBatch::Ending;
+
+class PullHandler final : public ShardHandler {
+ public:
+  PullHandler(const RunContext& context, BatchQueue& queue, Progress& progress)
+      : context_(context), queue_(queue), progress_(progress), changed_(context.loop), watching_(context.loop) {
+    watching_.spawn(follow_tenure());
+  }
+
+  Task<> process(Batch batch) override { return offer_until_finished(std::move(batch), Ending::none); }
+
+  Task<> shard_ended() override {
+    if (has_unfinished_work()) co_await offer_until_finished(empty_batch(), Ending::shard_ended);
+    progress_.check_end_is_asked_for();
+  }
+
+  Task<> shutdown_requested() override {
+    if (has_unfinished_work()) co_await offer_once(empty_batch(), Ending::shutdown_requested);
+  }
+
+  Task<> dead_letter(Batch batch, std::string failure) override {
+    return send_dead_letter(context_.loop, context_.dead_letter, std::move(batch), std::move(failure));
+  }
+
+ private:
+  Task<> follow_tenure() {
+    co_await progress_.until_leaving();
+    is_leaving_ = true;
+    changed_.notify();
+    co_await progress_.until_lease_lost();
+    is_lost_ = true;
+    changed_.notify();
+  }
+
+  /// Whether the caller has deferred batches, or owes an explicit checkpoint.
+  bool has_unfinished_work() const try {
+    progress_.check_end_is_asked_for();
+    return !progress_.all_answered();
+  } catch (const Error&) {
+    return true;
+  }
+
+  /// Its checkpointer covers every batch, as that of a Processor's ending does.
+  Batch empty_batch() const {
+    auto delivery = std::make_shared<detail::Delivery>();
+    delivery->link = progress_.link();
+    delivery->id = Progress::every_batch;
+    delivery->findings = std::make_shared<SharedFindings>();
+    return Batch(std::move(delivery));
+  }
+
+  // A dropped batch is offered again from here, and not by throwing. A throw would count as an attempt, so that with
+  // `onHandlerFailure=skip` a mere `break` in the caller's loop could skip a record.
+  Task<> offer_until_finished(Batch batch, Ending ending) {
+    const Settings& settings = context_.config.settings;
+    for (Backoff backoff(settings.handler_backoff, std::max<Duration>(settings.handler_backoff, 30s));;) {
+      const Offer::Answer answer = co_await offer_once(batch, ending);
+      if (answer == Offer::Answer::finished) co_return;
+      co_await changed_.until([this] { return is_leaving_; }, context_.loop.now() + backoff.next(context_.loop));
+      if (is_leaving_) throw TooLate();
+      if (answer != Offer::Answer::dropped) continue;
+      Logger(context_.config.log, settings.log_level)
+          .warning("a batch of {} was dropped unacknowledged, so it is handed out again", progress_.shard().shard_id);
+    }
+  }
+
+  /// Throws if the caller fails the batch.
+  Task<Offer::Answer> offer_once(Batch batch, Ending ending) {
+    const auto offer = std::make_shared<Offer>(std::move(batch), ending);
+    offer->answered = &changed_;
+    const auto place = queue_.add(offer);
+    const ScopeGuard on_exit([&] {
+      offer->answered = nullptr;
+      queue_.remove(place);
+    });
+    // A handoff or a stop waits for a batch that the caller has, but not for the caller to come and take one.
+    if (ending != Ending::shutdown_requested) {
+      co_await changed_.until([&] { return offer->answer || is_leaving_; });
+      queue_.withdraw(place);
+    }
+    co_await changed_.until([&] { return offer->answer || is_lost_; });
+    if (offer->answer == Offer::Answer::failed) throw std::runtime_error(offer->failure);
+    co_return offer->answer.value_or(Offer::Answer::withdrawn);
+  }
+
+  const RunContext& context_;
+  BatchQueue& queue_;
+  Progress& progress_;
+  bool is_leaving_ = false;
+  bool is_lost_ = false;
+  Signal changed_;
+  TaskGroup watching_;
+};
+
+}  // namespace
+
+std::unique_ptr<RunHandlers> BatchQueue::open(const RunContext& context) {
+  return handlers_made_by(
+      [&context, this](Progress& progress) { return std::make_unique<PullHandler>(context, *this, progress); });
+}
+
+BatchQueue::Place BatchQueue::add(std::shared_ptr<Offer> offer) {
+  const std::scoped_lock lock(mutex_);
+  const auto place = waiting_.insert(waiting_.end(), std::move(offer));
+  if (is_closed_) (*place)->reply(Offer::Answer::withdrawn);
+  added_.notify_one();
+  return place;
+}
+
+void BatchQueue::mark_taken(Place place) {
+  (*place)->is_taken = true;
+  taken_.splice(taken_.end(), waiting_, place);
+}
+
+void BatchQueue::withdraw(Place place) {
+  const std::scoped_lock lock(mutex_);
+  if ((*place)->is_taken) return;
+  mark_taken(place);
+  (*place)->reply(Offer::Answer::withdrawn);
+}
+
+void BatchQueue::remove(Place place) {
+  const std::scoped_lock lock(mutex_);
+  ((*place)->is_taken ? taken_ : waiting_).erase(place);
+}
+
+std::shared_ptr<Offer> BatchQueue::take(Instant deadline) {
+  std::unique_lock lock(mutex_);
+  if (!added_.wait_until(lock, deadline, [this] { return !waiting_.empty() && !is_closed_; })) return nullptr;
+  mark_taken(waiting_.begin());
+  return taken_.back();
+}
+
+void BatchQueue::close() {
+  const std::scoped_lock lock(mutex_);
+  is_closed_ = true;
+  for (const auto* offers : {&waiting_, &taken_}) {
+    for (const std::shared_ptr<Offer>& offer : *offers) offer->reply(Offer::Answer::withdrawn);
+  }
+}
+
+}  // namespace tailrace::consumer
+
+void tailrace::detail::Offer::reply(Answer given, std::string reason) {
+  Delivery::of(batch).link->mailbox->post([self = shared_from_this(), given, text = std::move(reason)] {
+    if (self->answer || self->answered == nullptr) return;
+    self->answer = given;
+    self->failure = text;
+    self->answered->notify();
+  });
+}

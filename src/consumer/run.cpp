@@ -1,0 +1,80 @@
+#include "consumer/run.hpp"
+
+#include <optional>
+#include <utility>
+
+#include "base/runtime/task_group.hpp"
+#include "consumer/configure.hpp"
+
+namespace tailrace::consumer {
+namespace {
+
+/// Applies unless `shutdownGraceMillis` has been changed from its default.
+constexpr Duration usual_stop_patience = 3s;
+
+}  // namespace
+
+struct Run::Parts {
+  Parts(const WorkerConfig& config, std::shared_ptr<detail::HandlerProvider> given, DeadLetterCallback dead_letter)
+      : provider(std::move(given)),
+        loop(loop_options_for(config)),
+        stop_requested(loop),
+        context{loop, config, std::make_shared<DeadLetterCallback>(std::move(dead_letter)),
+                [this](const Error& error) { worker.fail(std::make_exception_ptr(error)); },
+                [this] { worker.request_stop(); }},
+        handlers(provider->open(context)),
+        worker(loop, config, [this](Progress& progress) { return handlers->make_handler(progress); }) {}
+
+  std::shared_ptr<detail::HandlerProvider> provider;
+  EventLoop loop;
+  Signal stop_requested;
+  RunContext context;
+  std::unique_ptr<RunHandlers> handlers;
+  Worker worker;
+};
+
+Run::Run(WorkerConfig config, std::shared_ptr<detail::HandlerProvider> provider, DeadLetterCallback dead_letter)
+    : config_(std::move(config)), stop_margin_(provider->stop_margin()) {
+  provider->adjust(config_);
+  parts_ = std::make_unique<Parts>(config_, std::move(provider), std::move(dead_letter));
+  mailbox_ = parts_->loop.mailbox();
+}
+
+Run::~Run() = default;
+
+// What is posted runs only while the loop turns, and the loop is one of the parts. So they still exist then.
+void Run::tell_worker(std::function<void(Worker&)> request) {
+  mailbox_->post([this, call = std::move(request)] { call(parts_->worker); });
+}
+
+void Run::request_stop() {
+  if (!stop_.request_stop()) return;
+  tell_worker([this](Worker& worker) {
+    worker.request_stop();
+    parts_->handlers->request_stop(stop_patience());
+    parts_->stop_requested.notify();
+  });
+}
+
+Duration Run::stop_patience() const {
+  const Duration grace = config_.settings.shutdown_grace;
+  return grace == Settings().shutdown_grace ? usual_stop_patience : grace;
+}
+
+EventLoop& Run::loop() { return parts_->loop; }
+
+Task<> Run::until_stop_requested() {
+  co_await parts_->stop_requested.until([this] { return stop_.stop_requested(); });
+}
+
+Task<> Run::consume() {
+  if (!stop_.stop_requested()) co_await race(loop(), parts_->handlers->check(), until_stop_requested());
+  if (stop_.stop_requested()) co_return;
+  const Result<> result = co_await attempt(parts_->worker.run());
+  co_await parts_->handlers->finish();
+  if (!result) throw Error(result.error());
+}
+
+void Run::close() { parts_.reset(); }
+
+}  // namespace tailrace::consumer

@@ -1,0 +1,50 @@
+// Every sink works on a thread of its own, whoever calls it. So it can serve several consumers, or none, and its
+// traffic never delays the renewal of a lease.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/runtime/loop_thread.hpp"
+#include "consumer/delivery/handler_provider.hpp"
+#include "tables/sinks/shard_writer.hpp"
+#include "tables/sinks/submissions.hpp"
+
+namespace tailrace::detail {
+
+class SinkThread final : public HandlerProvider, public std::enable_shared_from_this<SinkThread> {
+ public:
+  using Job = std::function<Task<>()>;
+
+  /// What one handler has on the sink's thread. Destroying it cancels its jobs and withdraws its batches.
+  struct Session {
+    sinks::ShardWriter writer;
+    TaskGroup jobs;
+  };
+
+  SinkThread(const std::string& ca_bundle, const std::function<std::unique_ptr<sinks::Pipeline>(EventLoop&)>& make);
+
+  void adjust(consumer::WorkerConfig& config) const override { consumer::drop_unused_handler_threads(config); }
+  std::unique_ptr<consumer::RunHandlers> open(const consumer::RunContext& context) override;
+
+  /// The session keeps this alive. It is destroyed on the sink's thread, after all that was posted before its release.
+  std::shared_ptr<Session> open_session();
+  void post(Callback callback) { loop_.mailbox()->post(std::move(callback)); }
+  /// Runs the job on the sink's thread, and blocks until it has ended. Throws what the job did.
+  void call(const Job& job) { thread_.call(job); }
+  /// The same for a coroutine on another runtime. If that is cancelled, the job goes on until the session ends.
+  Task<> call(Runtime& caller, Session& session, Job job);
+
+  /// For the sink's thread only.
+  sinks::Pipeline& pipeline() { return *pipeline_; }
+  sinks::Submissions& submissions() { return submissions_; }
+
+ private:
+  EventLoop loop_;
+  std::unique_ptr<sinks::Pipeline> pipeline_;
+  sinks::Submissions submissions_;
+  LoopThread thread_{loop_};
+};
+
+}  // namespace tailrace::detail
