@@ -50,6 +50,8 @@ tailrace_fuzzer(records_reply tailrace_kinesis)
 tailrace_tests(fleet_tests unit/fleet tailrace_fleet tailrace_simulation)
 
 tailrace_tests(consumer_tests unit/consumer tailrace_consumer tailrace_simulation)
+add_executable(drive_consumer system/consumer/drive_consumer.cpp)
+target_link_libraries(drive_consumer PRIVATE tailrace_sinks)
 tailrace_tests(testing_tests unit/consumer/testing tailrace_testing)
 
 tailrace_tests(multilang_tests unit/consumer/multilang tailrace_multilang)

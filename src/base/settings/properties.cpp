@@ -1,10 +1,9 @@
 #include "base/settings/properties.hpp"
 
-#include <fstream>
-
 #include <fmt/format.h>
 #include <simdutf.h>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -29,7 +28,8 @@ std::string_view take_line(std::string_view& text) {
   return trim(line);
 }
 
-bool continues(std::string_view line) { return (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1; }
+/// Whether the line ends in an odd number of backslashes.
+bool is_continued(std::string_view line) { return (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1; }
 
 /// Takes a whole run of `\uXXXX`, because one character can need two.
 std::string take_unicode_escapes(std::string_view& text, size_t line) {
@@ -79,14 +79,13 @@ Property parse_entry(std::string_view entry, size_t line) {
 }  // namespace
 
 std::vector<Property> parse_properties(std::string_view text) {
-  text = without_byte_order_mark(text);
   std::vector<Property> properties;
   for (size_t line = 1; !text.empty(); ++line) {
     std::string_view part = take_line(text);
     if (part.empty() || part.starts_with('#') || part.starts_with('!')) continue;
     const size_t first_line = line;
     std::string entry;
-    for (; continues(part); part = take_line(text), ++line) entry += part.substr(0, part.size() - 1);
+    for (; is_continued(part); part = take_line(text), ++line) entry += part.substr(0, part.size() - 1);
     entry += part;
     if (!is_utf8(entry) || entry.contains('\0')) {
       throw Error(Errc::invalid_argument, fmt::format("line {} is not UTF-8", first_line), "save the file as UTF-8");
@@ -97,18 +96,12 @@ std::vector<Property> parse_properties(std::string_view text) {
 }
 
 std::vector<Property> read_properties(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(max_file_bytes + 1, '\0');
-  file.read(text.data(), std::ssize(text));
-  if (file.bad() || !file.is_open()) {
-    throw Error(Errc::invalid_argument,
-                fmt::format("cannot read '{}': {}", path, std::generic_category().message(errno)));
-  }
-  if (!file.eof())
+  const auto text = read_text_file(path, max_file_bytes);
+  if (!text && text.error() == std::errc::file_too_large)
     throw Error(Errc::limit_exceeded, fmt::format("'{}' is over 1 MiB, too large for a properties file", path));
-  text.resize(static_cast<size_t>(file.gcount()));
+  if (!text) throw Error(Errc::invalid_argument, fmt::format("cannot read '{}': {}", path, text.error().message()));
   try {
-    return parse_properties(text);
+    return parse_properties(*text);
   } catch (const Error& error) {
     throw Error(error.code(), fmt::format("{}: {}", path, error.cause()), error.remedy());
   }

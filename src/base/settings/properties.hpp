@@ -15,11 +15,11 @@ struct Property {
   bool operator==(const Property&) const = default;
 };
 
-/// Reads the format of `java.util.Properties` from UTF-8. Unlike Java, it drops a byte-order mark, the spaces after a
+/// Reads the format of `java.util.Properties` from UTF-8. Unlike Java, it drops the spaces after a
 /// value and no-break spaces around one. Throws `Errc::invalid_argument`, naming the line.
 std::vector<Property> parse_properties(std::string_view text);
 
-/// Refuses a file over 1 MiB.
+/// Drops a byte-order mark, and refuses a file over 1 MiB.
 std::vector<Property> read_properties(const std::string& path);
 
 }  // namespace tailrace

@@ -10,7 +10,6 @@
 #include <fmt/ranges.h>
 
 #include "base/settings/properties.hpp"
-#include "base/settings/tags.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -98,16 +97,32 @@ Type billing_mode(NewTable Settings::* table) {
 
 Type units(NewTable Settings::* table, int64_t NewTable::* member) { return whole(of(table, member), 1, unbounded); }
 
+ptrdiff_t count_characters(std::string_view utf8) {
+  return std::ranges::count_if(utf8, [](char byte) { return (static_cast<unsigned char>(byte) & 0xc0) != 0x80; });
+}
+
+/// The limits are DynamoDB's.
 Type tags(NewTable Settings::* table) {
+  const auto store = [=](Settings& settings, std::string_view text) -> std::optional<std::string> {
+    if (!is_utf8(text)) return std::nullopt;
+    std::map<std::string, std::string> parsed;
+    for (const std::string_view pair : split(text, ',')) {
+      if (trim(pair).empty()) continue;
+      const size_t equals = pair.find('=');
+      if (equals == std::string_view::npos) return std::nullopt;
+      const std::string_view key = trim(pair.substr(0, equals));
+      const std::string_view value = trim(pair.substr(equals + 1));
+      const bool allowed = !key.empty() && !to_lower(key).starts_with("aws:") && count_characters(key) <= 128 &&
+                           count_characters(value) <= 256;
+      if (!allowed || !parsed.emplace(key, value).second || parsed.size() > 50) return std::nullopt;
+    }
+    (settings.*table).tags = std::move(parsed);
+    return std::string(text);
+  };
   return {
       "up to 50 of KEY=VALUE with commas between; keys differ, have up to 128 characters and do not begin with "
       "aws:, and values have up to 256",
-      [=](Settings& settings, std::string_view text) {
-        return parse_tags(text).transform([&](Tags parsed) {
-          (settings.*table).tags = std::move(parsed);
-          return std::string(text);
-        });
-      }};
+      store};
 }
 
 const std::vector<Setting>& table() {

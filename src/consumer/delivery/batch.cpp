@@ -11,20 +11,21 @@ using consumer::Progress;
 using Link = std::shared_ptr<detail::ProgressLink>;
 using Request = std::function<Task<>(Progress&)>;
 
-void tell(const Link& link, std::move_only_function<void(Progress&)> message) {
+/// The message is dropped if the tenure is over by the time that the control thread gets it.
+void post_to_progress(const Link& link, std::move_only_function<void(Progress&)> message) {
   link->mailbox->post([link, deliver = std::move(message)]() mutable {
     if (link->progress != nullptr) deliver(*link->progress);
   });
 }
 
-Task<> answer(Task<> work, std::promise<Result<>> outcome) { outcome.set_value(co_await attempt(std::move(work))); }
+Task<> fulfil(Task<> work, std::promise<Result<>> outcome) { outcome.set_value(co_await attempt(std::move(work))); }
 
-/// Blocks until the control thread has carried the request out, or has dropped it with the tenure.
-void ask(const Link& link, Request request) {
+/// Blocks until the control thread has carried the request out. A tenure that ends first destroys the promise.
+void call_progress(const Link& link, Request request) {
   std::promise<Result<>> promise;
   std::future<Result<>> future = promise.get_future();
-  tell(link, [start = std::move(request), outcome = std::move(promise)](Progress& progress) mutable {
-    progress.spawn(answer(start(progress), std::move(outcome)));
+  post_to_progress(link, [start = std::move(request), outcome = std::move(promise)](Progress& progress) mutable {
+    progress.spawn(fulfil(start(progress), std::move(outcome)));
   });
   try {
     if (const Result<> result = future.get(); !result) throw Error(result.error());
@@ -42,25 +43,27 @@ Ack& Ack::operator=(Ack other) noexcept {
 }
 
 Ack::~Ack() {
-  if (link_) tell(link_, [batch = batch_](Progress& progress) { progress.reject(batch); });
+  if (link_) post_to_progress(link_, [batch = batch_](Progress& progress) { progress.reject(batch); });
 }
 
 void Ack::acknowledge() {
-  if (link_) tell(std::exchange(link_, nullptr), [batch = batch_](Progress& progress) { progress.acknowledge(batch); });
+  if (link_)
+    post_to_progress(std::exchange(link_, nullptr),
+                     [batch = batch_](Progress& progress) { progress.acknowledge(batch); });
 }
 
 void Checkpointer::checkpoint() const {
-  ask(link_, [batch = batch_, end = end_](Progress& progress) {
+  call_progress(link_, [batch = batch_, end = end_](Progress& progress) {
     return batch == Progress::every_batch ? progress.checkpoint_every_batch() : progress.checkpoint(end, batch);
   });
 }
 
 void Checkpointer::checkpoint(const Position& position) const {
-  ask(link_, [position, batch = batch_](Progress& progress) { return progress.checkpoint(position, batch); });
+  call_progress(link_, [position, batch = batch_](Progress& progress) { return progress.checkpoint(position, batch); });
 }
 
 void Checkpointer::prepare(const PreparedCheckpoint& prepared) const {
-  ask(link_, [prepared, batch = batch_](Progress& progress) { return progress.prepare(prepared, batch); });
+  call_progress(link_, [prepared, batch = batch_](Progress& progress) { return progress.prepare(prepared, batch); });
 }
 
 Batch::Batch(std::shared_ptr<detail::Delivery> delivery)

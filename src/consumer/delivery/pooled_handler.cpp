@@ -2,7 +2,8 @@
 
 namespace tailrace::consumer {
 
-// A destructor may flush, or join a thread that waits for the control thread. The pool drops withdrawn work itself.
+// The processor's destructor may block, or join a thread that waits for the control thread, so it must not run here.
+// It goes to the pool inside work that is cancelled at once, which a handler thread then destroys.
 PooledHandler::~PooledHandler() {
   if (!processor_) return;
   const CancelHandle withdrawn = runtime_.start_work(Pool::handlers, [last = std::move(processor_)] {}, [] {});

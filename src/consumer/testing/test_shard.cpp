@@ -1,7 +1,5 @@
-#include <future>
-#include <thread>
-
-#include "base/runtime/event_loop.hpp"
+// A test double for applications: one shard in memory, under the real Progress.
+#include "base/runtime/loop_thread.hpp"
 #include "base/text.hpp"
 #include "consumer/delivery/pooled_handler.hpp"
 #include "consumer/testing/tenure_in_memory.hpp"
@@ -12,6 +10,7 @@ namespace {
 
 using consumer::Progress;
 
+/// The records of one batch, and the text that they are views of.
 struct Storage {
   Storage(std::vector<TestRecord> given, int64_t last_number) : inputs(std::move(given)) {
     numbers.reserve(inputs.size());
@@ -41,23 +40,16 @@ class TestShard::State {
                   options.shard.stream),
         link_(progress_->link()),
         delivered_(options.shard.checkpoint) {
+    on_control_thread([] {});  // The first call starts the thread.
     processor_->initialize(link_->shard);
-    control_ = std::jthread([this] { loop_.run(until_destroyed()); });
-  }
-  ~State() {
-    on_control_thread([this] {
-      progress_.reset();
-      destroyed_ = true;
-      tenure_.changed().notify();
-    });
   }
 
   Position deliver(std::vector<TestRecord> records) {
     const std::optional<int64_t> last_number =
         delivered_.is_sentinel() ? 0 : parse_number<int64_t>(delivered_.sequence_number());
-    if (over_ || !last_number)
+    if (has_ended_ || !last_number)
       throw Error(Errc::invalid_argument,
-                  over_ ? "no batch can follow an ending" : "the checkpoint has too many digits");
+                  has_ended_ ? "no batch can follow an ending" : "the checkpoint has too many digits");
     const auto storage = std::make_shared<Storage>(std::move(records), *last_number);
     const auto delivery = on_control_thread([&] { return progress_->begin(storage->records, storage, {}); });
     const uint64_t id = delivery->id;
@@ -74,12 +66,12 @@ class TestShard::State {
   }
 
   void request_shutdown() {
-    over_ = true;
+    has_ended_ = true;
     processor_->shutdown_requested({link_, Progress::every_batch});
   }
 
   void end_shard() {
-    over_ = true;
+    has_ended_ = true;
     processor_->shard_ended({link_, Progress::every_batch});
     on_control_thread([this] {
       if (progress_) progress_->check_end_is_asked_for();
@@ -88,7 +80,7 @@ class TestShard::State {
   }
 
   void lose_lease() {
-    over_ = true;
+    has_ended_ = true;
     on_control_thread([this] {
       *tenure_.held_until() = Instant::min();
       progress_.reset();
@@ -104,16 +96,9 @@ class TestShard::State {
   }
 
  private:
-  Task<> until_destroyed() {
-    co_await tenure_.changed().until([this] { return destroyed_; });
-  }
-
   template <class Work>
   std::invoke_result_t<Work> on_control_thread(Work work) {
-    std::packaged_task<std::invoke_result_t<Work>()> task(std::move(work));
-    auto result = task.get_future();
-    loop_.mailbox()->post(std::move(task));
-    return result.get();
+    return control_.call([&]() -> Task<std::invoke_result_t<Work>> { co_return work(); });
   }
 
   std::shared_ptr<Processor> processor_;
@@ -122,10 +107,9 @@ class TestShard::State {
   std::optional<Progress> progress_;
   std::shared_ptr<detail::ProgressLink> link_;
   Position delivered_;
-  bool over_ = false;
+  bool has_ended_ = false;
   bool shard_ended_ = false;
-  bool destroyed_ = false;
-  std::jthread control_;
+  LoopThread control_{loop_};
 };
 
 TestShard::TestShard(Processor& processor, const TestShardOptions& options)

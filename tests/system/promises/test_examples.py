@@ -30,7 +30,7 @@ def put(aws, stream, *payloads):
     return [aws.put(stream, payload.encode())["SequenceNumber"] for payload in payloads]
 
 
-@pytest.mark.parametrize("program", ["automatic", "deferred"])
+@pytest.mark.parametrize("program", ["automatic", "deferred", "pull"])
 def test_acknowledged_records_are_checkpointed(aws, stream, table, example, program):
     numbers = put(aws, stream, "a", "b", "c")
     assert example(program) == ["a", "b", "c"]
@@ -46,6 +46,17 @@ def test_a_signal_stops_it_cleanly(aws, tailrace, stream, table):
     wait_for("the record", lambda: process.output == [b"a"])
     process.stop()
     assert (process.wait(), table.checkpoint(SHARD), table.owners()) == (0, (number, 0), {SHARD: None})
+
+
+def test_a_token_stops_a_consumer_in_the_background(aws, stream, table, example):
+    numbers = put(aws, stream, "a", "b", "c")
+    assert example("background") == ["counted 3"]
+    assert (table.checkpoint(SHARD), table.owners()) == ((numbers[-1], 0), {SHARD: None})
+
+
+def test_typed_settings_take_effect(aws, stream, example):
+    put(aws, stream, *"abcde")
+    assert example("tuning") == ["grace 5000", "a batch of 2", "a batch of 2", "a batch of 1"]
 
 
 def test_lifecycle_ends_a_parent_and_releases_its_children(aws, stream, example):

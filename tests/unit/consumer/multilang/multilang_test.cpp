@@ -1,3 +1,5 @@
+#include <fstream>
+
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
@@ -28,7 +30,9 @@ TEST(Properties, ReadsJavasSyntaxAsPeopleSaveIt) {
       "f\n"
       "g = \"x\" # y \\\\\n"
       "h = = \\";
-  EXPECT_THAT(parse_properties(text),
+  const std::string path = testing::TempDir() + "tailrace-format-test.properties";
+  std::ofstream(path) << text;
+  EXPECT_THAT(read_properties(path),
               ElementsAre(Property{"a", "1", 2}, Property{"b", "two words", 3}, Property{"c d=e", "é😀\tq", 6},
                           Property{"f", "", 8}, Property{"g", "\"x\" # y \\", 9}, Property{"h", "=", 10}));
 }
