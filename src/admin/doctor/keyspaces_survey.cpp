@@ -6,7 +6,7 @@
 #include "aws/cql/composite.hpp"
 #include "base/json.hpp"
 #include "tables/sinks/keyspaces_session.hpp"
-#include "tables/sinks/keyspaces_sharding.hpp"
+#include "tables/write_shards/recorded.hpp"
 
 namespace tailrace::doctor {
 namespace {
@@ -36,8 +36,8 @@ Task<JsonDocument> read_property(cql::Session& session, std::string query, cql::
 
 Task<KeyspacesFacts> read_keyspaces_facts(cql::Session& session, const KeyspacesTable& table) {
   const cql::LiveTable live = co_await cql::describe_table(session, table.keyspace, table.name);
-  const sinks::RecordedSharding recorded = co_await sinks::RecordedSharding::read(session, live);
-  KeyspacesFacts facts{.is_keyspaces = live.is_keyspaces, .records_write_shards = recorded.sharding().has_value()};
+  const auto recorded = co_await write_shards::RecordedSharding::read(session, live);
+  KeyspacesFacts facts{.is_keyspaces = live.is_keyspaces, .records_write_shards = recorded.sharding.has_value()};
   if (!live.is_keyspaces) co_return facts;
 
   cql::Values key;

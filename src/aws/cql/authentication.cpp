@@ -10,6 +10,7 @@
 
 #include "aws/cql/wire.hpp"
 #include "base/bytes.hpp"
+#include "base/runtime/url.hpp"
 
 namespace tailrace::cql {
 namespace {
@@ -23,33 +24,20 @@ std::string hmac(std::string_view key, std::string_view text) {
   return {mac.begin(), mac.end()};
 }
 
-std::string percent_encoded(std::string_view text) {
-  std::string encoded;
-  for (const char c : text) encoded += c == '/' ? "%2F" : c == ':' ? "%3A" : std::string(1, c);
-  return encoded;
-}
-
-/// Finds its Access once. Finding it for each connection would choose the source of credentials anew, and so take
-/// another identity while a credentials file is being rewritten.
-class Signer {
- public:
-  explicit Signer(std::function<aws::Access()> find_access) : find_access_(std::move(find_access)) {}
-
-  /// The credentials and the region. May block.
-  std::pair<aws::Credentials, std::string> identify() {
-    const std::scoped_lock lock(mutex_);
-    if (!access_) access_ = find_access_();
-    return {access_->credentials(), access_->region};
-  }
-
- private:
-  std::function<aws::Access()> find_access_;
-  std::mutex mutex_;
-  std::optional<aws::Access> access_;
+/// The Access is resolved once. Resolving it for each connection would choose the source of credentials anew, and so
+/// take another identity while a credentials file is being rewritten.
+struct LazyAccess {
+  std::function<aws::Access()> resolve;
+  std::mutex mutex{};
+  std::optional<aws::Access> resolved{};
 };
 
-Task<std::string> sign(Runtime& runtime, std::shared_ptr<Signer> signer, std::string challenge) {
-  auto identify = [signer] { return signer->identify(); };
+Task<std::string> sign(Runtime& runtime, std::shared_ptr<LazyAccess> access, std::string challenge) {
+  auto identify = [access] {
+    const std::scoped_lock lock(access->mutex);
+    if (!access->resolved) access->resolved = access->resolve();
+    return std::pair(access->resolved->credentials(), access->resolved->region);
+  };
   const auto identity = co_await runtime.offload(Pool::blocking_io, std::move(identify));
   co_return sigv4_answer(challenge, identity.first, identity.second, runtime.wall_time());
 }
@@ -63,8 +51,8 @@ Authentication password_authentication(std::string_view username, std::string_vi
 
 Authentication sigv4_authentication(Runtime& runtime, std::function<aws::Access()> access) {
   return {.first_token = std::string("SigV4\0\0", 7),
-          .answer = [&runtime, signer = std::make_shared<Signer>(std::move(access))](
-                        std::string challenge) { return sign(runtime, signer, std::move(challenge)); },
+          .answer = [&runtime, lazy = std::make_shared<LazyAccess>(std::move(access))](
+                        std::string challenge) { return sign(runtime, lazy, std::move(challenge)); },
           .remedy = "check the AWS credentials and the region, or give a user name and a password"};
 }
 
@@ -83,7 +71,7 @@ std::string sigv4_answer(std::string_view challenge, const aws::Credentials& cre
       "PUT\n/authenticate\n"
       "X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential={}%2F{}&X-Amz-Date={}&X-Amz-Expires=900\n"
       "host:cassandra\n\nhost\n{}",
-      credentials.access_key, percent_encoded(scope), percent_encoded(moment), sha256(nonce));
+      credentials.access_key, url_escaped(scope), url_escaped(moment), sha256(nonce));
   const std::string key =
       hmac(hmac(hmac(hmac("AWS4" + credentials.secret_key, day), region), "cassandra"), "aws4_request");
   const std::string signature = hmac(key, fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", moment, scope, sha256(request)));

@@ -13,7 +13,7 @@ struct Authentication {
   std::string first_token;
   /// Empty if the mechanism has no challenge.
   std::function<Task<std::string>(std::string challenge)> answer{};
-  /// For when the server says no.
+  /// Goes into the error if the server refuses the sign-in.
   std::string remedy{};
 };
 

@@ -12,26 +12,26 @@
 namespace tailrace::cql {
 namespace {
 
-constexpr Duration creation_patience = 2min;
+constexpr Duration creation_timeout = 2min;
 
-Task<Rows> look_up(Session& session, const Table& table, std::string_view columns, std::string_view source) {
-  Values key;
-  key.add(table.keyspace).add(table.name);
-  return session.read_all(fmt::format("SELECT {} FROM {} WHERE keyspace_name = ? AND table_name = ?", columns, source),
-                          std::move(key));
+std::string select_for_table(std::string_view columns, std::string_view system_table) {
+  return fmt::format("SELECT {} FROM {} WHERE keyspace_name = ? AND table_name = ?", columns, system_table);
+}
+
+Task<Rows> system_query(Session& session, const Table& table, std::string query) {
+  return session.read_all(std::move(query), Values().add(table.keyspace).add(table.name));
 }
 
 int32_t integer_in(const Cell& cell) { return cell && !cell->empty() ? WireReader(*cell).integer<int32_t>() : 0; }
 
-/// Keyspaces says in a table of its own whether ours is ready, and what makes its rows larger. Returns false for
-/// Cassandra, which has none.
-Task<bool> add_keyspaces_properties(Session& session, Table& table) {
-  for (const Instant deadline = session.runtime().now() + creation_patience;;) {
-    const Result<Rows> rows =
-        co_await attempt(look_up(session, table, "status, custom_properties", "system_schema_mcs.tables"));
-    if (!rows && rows.error().service_code() != "Invalid" && rows.error().code() != Errc::access_denied)
-      throw Error(rows.error());
-    if (!rows || rows->size() == 0) co_return false;
+/// Only Keyspaces has this system table. It says whether our table is ready, and what makes its rows larger.
+Task<> add_keyspaces_properties(Session& session, LiveTable& live) {
+  Table& table = live.table;
+  for (const Instant deadline = session.runtime().now() + creation_timeout;;) {
+    const Result<Rows> rows = co_await try_system_query(
+        session, table, select_for_table("status, custom_properties", "system_schema_mcs.tables"));
+    live.is_keyspaces = rows && rows->size() > 0;
+    if (!live.is_keyspaces) co_return;
     if (cell_named(*rows, 0, "status") != "CREATING") {
       JsonWriter text;
       const size_t column = column_named(*rows, "custom_properties");
@@ -39,7 +39,7 @@ Task<bool> add_keyspaces_properties(Session& session, Table& table) {
       const JsonDocument properties(text.take());
       table.has_ttl = properties["ttl"]["status"].text_or("") == "enabled";
       table.has_client_timestamps = properties["client_side_timestamps"]["status"].text_or("") == "enabled";
-      co_return true;
+      co_return;
     }
     if (session.runtime().now() >= deadline)
       throw Error(Errc::unavailable, fmt::format("table {} is still being created", qualified_name(table)));
@@ -78,11 +78,19 @@ const Cell& cell_named(const Rows& rows, size_t row, std::string_view name) {
   return rows[row][column_named(rows, name)];
 }
 
+Task<Result<Rows>> try_system_query(Session& session, const Table& table, std::string query) {
+  Result<Rows> rows = co_await attempt(system_query(session, table, std::move(query)));
+  if (!rows && !is_invalid_request(rows.error()) && rows.error().code() != Errc::access_denied)
+    throw Error(rows.error());
+  co_return rows;
+}
+
 Task<LiveTable> describe_table(Session& session, std::string keyspace, std::string name) {
-  Table table{.keyspace = std::move(keyspace), .name = std::move(name)};
-  const bool is_keyspaces = co_await add_keyspaces_properties(session, table);
-  const Rows listed =
-      co_await look_up(session, table, "column_name, kind, position, clustering_order, type", "system_schema.columns");
+  LiveTable live{.table = {.keyspace = std::move(keyspace), .name = std::move(name)}};
+  Table& table = live.table;
+  co_await add_keyspaces_properties(session, live);
+  const Rows listed = co_await system_query(
+      session, table, select_for_table("column_name, kind, position, clustering_order, type", "system_schema.columns"));
   if (listed.size() == 0) {
     throw Error(Errc::not_found, fmt::format("table {} does not exist", qualified_name(table)),
                 "check its name, in which case matters");
@@ -90,9 +98,10 @@ Task<LiveTable> describe_table(Session& session, std::string keyspace, std::stri
   // Unlike the schema's text, a statement's metadata spells out the fields of user-defined types.
   const Statement everything = co_await session.prepare("SELECT * FROM " + qualified_name(table));
   add_columns(table, listed, everything.prepared.columns);
-  const Rows options = co_await look_up(session, table, "default_time_to_live", "system_schema.tables");
+  const Rows options =
+      co_await system_query(session, table, select_for_table("default_time_to_live", "system_schema.tables"));
   table.has_ttl |= options.size() > 0 && integer_in(cell_named(options, 0, "default_time_to_live")) > 0;
-  co_return LiveTable{std::move(table), is_keyspaces};
+  co_return live;
 }
 
 }  // namespace tailrace::cql

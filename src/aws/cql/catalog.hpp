@@ -6,7 +6,7 @@ namespace tailrace::cql {
 
 struct LiveTable {
   Table table;
-  /// And not in Cassandra.
+  /// False if the server is Apache Cassandra.
   bool is_keyspaces = false;
 };
 
@@ -14,6 +14,10 @@ struct LiveTable {
 /// Throws `Errc::corrupt_data` if there is none of that name.
 size_t column_named(const Rows& rows, std::string_view name);
 const Cell& cell_named(const Rows& rows, size_t row, std::string_view name);
+
+/// Runs a query on a system table, whose two variables are the keyspace and the name of `table`. Returns the refusal if
+/// the server has no such system table or denies it, and throws any other failure.
+Task<Result<Rows>> try_system_query(Session& session, const Table& table, std::string query);
 
 /// The table as the server has it now, without its options. Waits for one that Keyspaces is still creating.
 /// Throws `Errc::not_found`.

@@ -15,13 +15,7 @@ namespace {
 
 bool is_collection(Kind kind) { return kind == Kind::list || kind == Kind::set || kind == Kind::map; }
 
-/// How many parts make one element of a collection.
-size_t stride(Kind kind) { return kind == Kind::map ? 2 : 1; }
-
-bool is_fixed_integer(Kind kind) {
-  using enum Kind;
-  return kind == tinyint || kind == smallint || kind == int32 || kind == bigint || kind == counter;
-}
+size_t parts_per_element(Kind kind) { return kind == Kind::map ? 2 : 1; }
 
 bool is_number(Kind kind) {
   using enum Kind;
@@ -63,8 +57,8 @@ std::strong_ordering compare_scalars(Kind kind, std::string_view left, std::stri
   }
 }
 
-std::vector<Cell> in_order(const Type& type, std::vector<Cell> parts) {
-  const size_t width = stride(type.kind);
+std::vector<Cell> sorted_without_duplicates(const Type& type, std::vector<Cell> parts) {
+  const size_t width = parts_per_element(type.kind);
   std::vector<size_t> elements(parts.size() / width);
   std::ranges::iota(elements, size_t{0});
   const auto less = [&](size_t left, size_t right) {
@@ -92,9 +86,9 @@ const Type& part_type(const Type& outer, size_t position) {
 }
 
 std::string pack(const Type& type, std::vector<Cell> parts) {
-  if (type.kind == Kind::set || type.kind == Kind::map) parts = in_order(type, std::move(parts));
+  if (type.kind == Kind::set || type.kind == Kind::map) parts = sorted_without_duplicates(type, std::move(parts));
   std::string bytes;
-  if (is_collection(type.kind)) append(bytes, static_cast<int32_t>(parts.size() / stride(type.kind)));
+  if (is_collection(type.kind)) append(bytes, static_cast<int32_t>(parts.size() / parts_per_element(type.kind)));
   for (const Cell& part : parts) {
     if (type.kind == Kind::vector) {
       bytes += part.value_or("");
@@ -109,7 +103,8 @@ std::vector<CellView> unpack(const Type& type, std::string_view bytes) {
   WireReader in(bytes);
   std::vector<CellView> parts;
   if (is_collection(type.kind)) {
-    for (size_t left = in.integer<uint32_t>() * stride(type.kind); left > 0; --left) parts.push_back(in.cell());
+    for (size_t left = in.integer<uint32_t>() * parts_per_element(type.kind); left > 0; --left)
+      parts.push_back(in.cell());
   } else if (type.kind == Kind::vector) {
     while (in.left() > 0) parts.emplace_back(in.take(sizeof(float)));
   } else {

@@ -9,7 +9,7 @@ Connection::Connection(Runtime& runtime, std::unique_ptr<Socket> socket)
       socket_(std::move(socket)),
       last_sent_(runtime.now()),
       outbox_filled_(runtime),
-      duties_(runtime, [this](const std::exception_ptr& thrown) {
+      tasks_(runtime, [this](const std::exception_ptr& thrown) {
         try {
           std::rethrow_exception(thrown);
         } catch (const Error& error) {
@@ -18,9 +18,9 @@ Connection::Connection(Runtime& runtime, std::unique_ptr<Socket> socket)
           fail(Error(Errc::unavailable, error.what()));
         }
       }) {
-  duties_.spawn(read_replies());
-  duties_.spawn(write_requests());
-  duties_.spawn(send_heartbeats());
+  tasks_.spawn(read_replies());
+  tasks_.spawn(write_requests());
+  tasks_.spawn(send_heartbeats());
 }
 
 Task<std::optional<Failure>> Connection::start(const Authentication& authentication) {

@@ -20,7 +20,7 @@ class Connection {
 
   Connection(Runtime& runtime, std::unique_ptr<Socket> socket);
 
-  /// Returns the server's refusal, if it made one.
+  /// Starts the protocol and signs in. Returns the server's refusal, if it made one.
   Task<std::optional<Failure>> start(const Authentication& authentication);
   /// Throws only if the connection fails, and the request may then have taken effect.
   Task<Reply> send(Request request);
@@ -28,8 +28,7 @@ class Connection {
   bool failed() const { return failure_.has_value(); }
   /// The requests that are in flight or were answered within the last second. The server cannot have seen more.
   size_t load();
-  /// The earliest that `load` can fall.
-  Instant next_relief() const { return (answered_.empty() ? runtime_.now() : answered_.front()) + 1s; }
+  Instant next_drop_in_load() const { return (answered_.empty() ? runtime_.now() : answered_.front()) + 1s; }
 
  private:
   struct Exchange {
@@ -48,14 +47,14 @@ class Connection {
   Runtime& runtime_;
   std::unique_ptr<Socket> socket_;
   std::optional<Error> failure_;
-  /// By stream. A cancelled request keeps its stream until the reply comes.
+  /// By stream id. A cancelled request keeps its id until its reply comes, or a later request would take that reply.
   std::vector<std::shared_ptr<Exchange>> exchanges_;
   std::vector<int16_t> free_streams_;
   std::deque<Instant> answered_;
   Instant last_sent_;
   std::string outbox_;
   Signal outbox_filled_;
-  TaskGroup duties_;
+  TaskGroup tasks_;
 };
 
 }  // namespace tailrace::cql

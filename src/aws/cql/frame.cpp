@@ -16,7 +16,7 @@ constexpr uint8_t reply_version = 0x84;
 constexpr uint8_t tls_alert = 0x15;
 constexpr size_t header_bytes = 9;
 constexpr size_t max_body_bytes = size_t{256} << 20;
-/// A type takes two bytes on the wire, and a hundred in memory.
+/// Bounds what a reply can make us allocate: a type takes two bytes on the wire, and a hundred in memory.
 constexpr size_t max_types = 1 << 17;
 
 namespace opcode {
@@ -47,17 +47,24 @@ constexpr auto scalar_kinds = [] {
                     uuid,  text,   varint, timeuuid, inet,    date,    time,    smallint, tinyint, duration};
 }();
 
-void append_parameters(std::string& out, const Values& values, const QueryOptions& options) {
+std::string with_length(std::string_view bytes) {
+  std::string out;
+  append_cell(out, bytes);
+  return out;
+}
+
+std::string with_parameters(std::string out, const Values& values, const QueryOptions& options) {
   append(out, std::to_underlying(options.consistency));
-  append(out, static_cast<uint8_t>((values.count() > 0 ? query_flag::values : 0) |
+  append(out, static_cast<uint8_t>((values.count > 0 ? query_flag::values : 0) |
                                    (options.page_rows > 0 ? query_flag::page_size : 0) |
                                    (options.paging_state ? query_flag::paging_state : 0) |
                                    (options.timestamp ? query_flag::timestamp : 0)));
-  if (values.count() > 0) append(out, values.count());
-  out += values.bytes();
+  if (values.count > 0) append(out, values.count);
+  out += values.bytes;
   if (options.page_rows > 0) append(out, options.page_rows);
   if (options.paging_state) append_cell(out, options.paging_state);
   if (options.timestamp) append(out, *options.timestamp);
+  return out;
 }
 
 /// Version 4 knows the newer types only by their Java classes. Any other class passes as a blob.
@@ -99,12 +106,14 @@ class BodyParser {
  private:
   std::string text() { return to_valid_utf8(in_.short_bytes()); }
 
+  void skip_strings(int count) {
+    while (count-- > 0) in_.short_bytes();
+  }
+
   void skip_extras(uint8_t flags) {
     if ((flags & frame_flag::compressed) != 0) malformed("compression that was not asked for");
     if ((flags & frame_flag::traced) != 0) in_.take(16);
-    if ((flags & frame_flag::warnings) != 0) {
-      for (int left = in_.integer<uint16_t>(); left > 0; --left) in_.short_bytes();
-    }
+    if ((flags & frame_flag::warnings) != 0) skip_strings(in_.integer<uint16_t>());
     if ((flags & frame_flag::payload) == 0) return;
     for (int left = in_.integer<uint16_t>(); left > 0; --left) {
       in_.short_bytes();
@@ -147,15 +156,11 @@ class BodyParser {
   }
 
   std::vector<Column> columns(uint32_t flags, uint32_t count) {
-    const auto skip_table = [this] {
-      in_.short_bytes();
-      in_.short_bytes();
-    };
     const bool one_table = (flags & metadata_flag::one_table) != 0;
-    if (one_table) skip_table();
+    if (one_table) skip_strings(2);  // The keyspace and the table.
     std::vector<Column> found;
     while (found.size() < count) {
-      if (!one_table) skip_table();
+      if (!one_table) skip_strings(2);
       found.push_back({text(), type(0)});
     }
     return found;
@@ -166,10 +171,10 @@ class BodyParser {
     const auto id = in_.integer<uint16_t>();
     if (id == type_id::custom) return custom_type(text());
     if (id <= scalar_kinds.size()) return {.kind = scalar_kinds.at(id - 1U)};
-    if (id == type_id::list) return holding(Kind::list, 1, depth);
-    if (id == type_id::set) return holding(Kind::set, 1, depth);
-    if (id == type_id::map) return holding(Kind::map, 2, depth);
-    if (id == type_id::tuple) return holding(Kind::tuple, in_.integer<uint16_t>(), depth);
+    if (id == type_id::list) return container(Kind::list, 1, depth);
+    if (id == type_id::set) return container(Kind::set, 1, depth);
+    if (id == type_id::map) return container(Kind::map, 2, depth);
+    if (id == type_id::tuple) return container(Kind::tuple, in_.integer<uint16_t>(), depth);
     if (id != type_id::user_defined) malformed(fmt::format("the unknown type {}", id));
     in_.short_bytes();  // Its keyspace.
     Type own{.kind = Kind::user_defined, .detail = quote_name(text())};
@@ -180,7 +185,7 @@ class BodyParser {
     return own;
   }
 
-  Type holding(Kind kind, size_t count, int depth) {
+  Type container(Kind kind, size_t count, int depth) {
     Type outer{.kind = kind};
     while (outer.arguments.size() < count) outer.arguments.push_back(type(depth + 1));
     return outer;
@@ -193,14 +198,14 @@ class BodyParser {
 }  // namespace
 
 Values& Values::add(CellView cell) {
-  ++count_;
-  append_cell(bytes_, cell);
+  ++count;
+  append_cell(bytes, cell);
   return *this;
 }
 
 Values& Values::add_unset() {
-  ++count_;
-  append(bytes_, int32_t{-2});
+  ++count;
+  append(bytes, int32_t{-2});
   return *this;
 }
 
@@ -214,30 +219,18 @@ Request Request::startup() {
 
 Request Request::options() { return {opcode::options}; }
 
-Request Request::auth_response(std::string_view token) {
-  Request request{opcode::auth_response};
-  append_cell(request.body, token);
-  return request;
-}
+Request Request::auth_response(std::string_view token) { return {opcode::auth_response, with_length(token)}; }
+
+Request Request::prepare(std::string_view text) { return {opcode::prepare, with_length(text)}; }
 
 Request Request::query(std::string_view text, const Values& values, const QueryOptions& options) {
-  Request request{opcode::query};
-  append_cell(request.body, text);
-  append_parameters(request.body, values, options);
-  return request;
-}
-
-Request Request::prepare(std::string_view text) {
-  Request request{opcode::prepare};
-  append_cell(request.body, text);
-  return request;
+  return {opcode::query, with_parameters(with_length(text), values, options)};
 }
 
 Request Request::execute(std::string_view id, const Values& values, const QueryOptions& options) {
-  Request request{opcode::execute};
-  append_short_bytes(request.body, id);
-  append_parameters(request.body, values, options);
-  return request;
+  std::string body;
+  append_short_bytes(body, id);
+  return {opcode::execute, with_parameters(std::move(body), values, options)};
 }
 
 void Request::append_frame(std::string& out, int16_t stream) const {

@@ -10,21 +10,16 @@
 /// The messages of version 4 of the native protocol, uncompressed.
 namespace tailrace::cql {
 
-enum class Consistency : uint16_t { one = 1, local_quorum = 6, local_one = 10 };
+enum class Consistency : uint16_t { local_quorum = 6, local_one = 10 };
 
 /// The values of a statement's variables, in order.
-class Values {
- public:
+struct Values {
   Values& add(CellView cell);
   /// Leaves the column as it is, where null would delete it.
   Values& add_unset();
 
-  uint16_t count() const { return count_; }
-  const std::string& bytes() const { return bytes_; }
-
- private:
-  uint16_t count_ = 0;
-  std::string bytes_;
+  uint16_t count = 0;
+  std::string bytes{};
 };
 
 struct QueryOptions {
@@ -91,7 +86,7 @@ struct Frame {
 class FrameReader {
  public:
   void add(std::string_view bytes);
-  /// The next frame that has arrived whole. Throws `Errc::corrupt_data`, after which there is no going on.
+  /// The next frame that has arrived whole. After it has thrown `Errc::corrupt_data`, the connection is useless.
   std::optional<Frame> next();
 
  private:

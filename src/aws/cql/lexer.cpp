@@ -23,8 +23,10 @@ size_t gap_length(std::string_view rest, size_t line) {
     if (close == npos) throw schema_error(line, "a comment is never closed", "end it with */");
     return close + 2;
   }
-  // A byte-order mark, and the no-break space that comes along when a web page is copied.
-  for (const std::string_view blank : {"\xef\xbb\xbf", "\xc2\xa0", " ", "\t", "\r", "\n", "\f"}) {
+  // A byte-order mark counts as a blank anywhere, since a script may be several files joined together. So does the
+  // no-break space that comes along when a web page is copied.
+  if (const size_t mark = rest.size() - without_byte_order_mark(rest).size(); mark > 0) return mark;
+  for (const std::string_view blank : {"\xc2\xa0", " ", "\t", "\r", "\n", "\f"}) {
     if (rest.starts_with(blank)) return blank.size();
   }
   return 0;

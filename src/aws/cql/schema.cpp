@@ -1,8 +1,12 @@
 #include "aws/cql/schema.hpp"
 
+#include <algorithm>
+#include <ranges>
+
 #include <fmt/ranges.h>
 
 #include "base/text.hpp"
+#include "tailrace/error.hpp"
 
 namespace tailrace::cql {
 namespace {
@@ -12,13 +16,6 @@ constexpr std::string_view reserved_words =
     " entries execute false from full grant if in index infinity insert into is keyspace limit materialized mbean"
     " mbeans modify nan norecursive not null of on or order primary rename replace revoke schema select set static"
     " table to token true truncate unlogged unset update use using view where with ";
-
-std::vector<std::string> quoted_names(const Table& table, const std::vector<size_t>& positions) {
-  std::vector<std::string> names;
-  names.reserve(positions.size());
-  for (const size_t position : positions) names.push_back(quote_name(table.columns[position].name));
-  return names;
-}
 
 }  // namespace
 
@@ -31,6 +28,25 @@ std::string quote_name(std::string_view name) {
 
 std::string quote_text(std::string_view text) { return fmt::format("'{}'", fmt::join(split(text, '\''), "''")); }
 
+std::string column_list(const Table& table, const std::vector<size_t>& positions) {
+  const auto name_at = [&](size_t position) { return quote_name(table.columns[position].name); };
+  return fmt::to_string(fmt::join(positions | std::views::transform(name_at), ", "));
+}
+
+std::string column_list(const Table& table) {
+  return column_list(table, std::views::iota(0UZ, table.columns.size()) | std::ranges::to<std::vector>());
+}
+
+size_t find_column(const Table& table, std::string_view name) {
+  const auto found = std::ranges::find(table.columns, name, &Column::name);
+  if (found != table.columns.end()) return static_cast<size_t>(found - table.columns.begin());
+  std::vector<std::string_view> names(table.columns.size());
+  std::ranges::transform(table.columns, names.begin(), &Column::name);
+  const std::optional<std::string_view> near = closest_match(name, names);
+  throw Error(Errc::invalid_argument, fmt::format("table {} has no column '{}'", qualified_name(table), name),
+              near ? fmt::format("did you mean '{}'?", *near) : "");
+}
+
 std::string qualified_name(const Table& table) {
   return (table.keyspace.empty() ? "" : quote_name(table.keyspace) + ".") + quote_name(table.name);
 }
@@ -41,14 +57,14 @@ std::string to_cql(const Table& table) {
     text +=
         fmt::format("  {} {}{},\n", quote_name(column.name), to_cql(column.type), column.is_static ? " STATIC" : "");
   }
-  text += fmt::format("  PRIMARY KEY (({})", fmt::join(quoted_names(table, table.partition_key), ", "));
-  std::vector<std::string> order = quoted_names(table, table.clustering);
+  text += fmt::format("  PRIMARY KEY (({})", column_list(table, table.partition_key));
+  std::vector<std::string> order;
   bool any_descending = false;
-  for (size_t i = 0; i < order.size(); ++i) {
-    const bool descending = table.columns[table.clustering[i]].descending;
-    any_descending |= descending;
-    text += ", " + order[i];
-    order[i] += descending ? " DESC" : " ASC";
+  for (const size_t position : table.clustering) {
+    const Column& column = table.columns[position];
+    any_descending |= column.descending;
+    text += ", " + quote_name(column.name);
+    order.push_back(quote_name(column.name) + (column.descending ? " DESC" : " ASC"));
   }
   text += ")\n)";
   std::vector<std::string> options = table.options;

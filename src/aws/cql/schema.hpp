@@ -43,11 +43,16 @@ inline constexpr size_t max_schema_bytes = 4 << 20;
 Table parse_table(std::string_view script, std::string_view wanted = {});
 
 std::string to_cql(const Table& table);
+/// The position of a column that the user has named. Throws `Errc::invalid_argument`, with the nearest name.
+size_t find_column(const Table& table, std::string_view name);
 
 /// A name, in quotes if it needs them.
 std::string quote_name(std::string_view name);
 /// A string constant.
 std::string quote_text(std::string_view text);
+/// The quoted names of all the columns, or of those at `positions`, with commas between them.
+std::string column_list(const Table& table);
+std::string column_list(const Table& table, const std::vector<size_t>& positions);
 /// With its keyspace, if it has one.
 std::string qualified_name(const Table& table);
 

@@ -81,15 +81,15 @@ class Parser {
     return lexemes_[next_++].value;
   }
 
-  /// Takes IF EXISTS or IF NOT EXISTS.
-  bool condition() {
+  /// Also takes IF NOT EXISTS.
+  bool accept_if_exists() {
     if (!accept("if")) return false;
     accept("not");
     expect("exists");
     return true;
   }
 
-  QualifiedName qualified() {
+  QualifiedName qualified_name() {
     std::string first = name("a name");
     if (!accept(".")) return {keyspace_, std::move(first)};
     return {std::move(first), name("a name")};
@@ -142,12 +142,12 @@ class Parser {
       if (creates) return create_table();
       return verb.value == "alter" ? alter_table(verb) : drop_table();
     }
-    if (creates && (at("index") || at("trigger") || at("materialized"))) return create_dependant(verb);
+    if (creates && (at("index") || at("trigger") || at("materialized"))) return create_index_view_or_trigger(verb);
     if (creates && accept("type")) {
-      condition();
-      declared_types_.insert(qualified().second);
+      accept_if_exists();
+      declared_types_.insert(qualified_name().second);
     } else if (verb.value == "drop" && (accept("keyspace") || accept("schema"))) {
-      condition();
+      accept_if_exists();
       std::erase_if(drafts_,
                     [gone = name("a keyspace")](const TableDraft& each) { return each.table.keyspace == gone; });
     } else if (!at_one_of(harmless_objects)) {
@@ -156,12 +156,12 @@ class Parser {
     skip_statement();
   }
 
-  /// An index, a view or a trigger, each of which adds to its table's writes.
-  void create_dependant(const Lexeme& verb) {
+  /// Each of these adds to its table's writes.
+  void create_index_view_or_trigger(const Lexeme& verb) {
     while (!at_statement_end() && !at("on") && !at("from")) ++next_;
     if (at_statement_end()) return leave_unapplied(verb, "was not understood", not_understood_);
     ++next_;
-    if (TableDraft* base = find_table(qualified()))
+    if (TableDraft* base = find_table(qualified_name()))
       leave_unapplied(verb, "adds what Keyspaces does not have, and its writes are not modelled",
                       base->table.unapplied);
     skip_statement();
@@ -169,8 +169,8 @@ class Parser {
 
   void create_table() {
     TableDraft draft{.first_line = peek().line};
-    const bool if_absent = condition();
-    const QualifiedName own = qualified();
+    const bool if_absent = accept_if_exists();
+    const QualifiedName own = qualified_name();
     std::tie(draft.table.keyspace, draft.table.name) = own;
     expect("(");
     while (!accept(")")) {
@@ -189,13 +189,14 @@ class Parser {
   }
 
   void drop_table() {
-    condition();
-    if (const TableDraft* draft = find_table(qualified())) drafts_.erase(drafts_.begin() + (draft - drafts_.data()));
+    accept_if_exists();
+    if (const TableDraft* draft = find_table(qualified_name()))
+      drafts_.erase(drafts_.begin() + (draft - drafts_.data()));
   }
 
   void alter_table(const Lexeme& verb) {
-    condition();
-    TableDraft* draft = find_table(qualified());
+    accept_if_exists();
+    TableDraft* draft = find_table(qualified_name());
     if (draft == nullptr)
       return leave_unapplied(verb, "alters a table that the schema has not created", not_understood_);
     if (accept("add")) {
@@ -205,7 +206,7 @@ class Parser {
     } else if (accept("rename")) {
       rename_columns(*draft);
     } else if (accept("alter")) {
-      condition();
+      accept_if_exists();
       Column& column = draft->existing(name("a column's name"), verb.line);
       if (accept("type")) column.type = type(0, false);
     }
@@ -214,15 +215,15 @@ class Parser {
   }
 
   /// Takes Keyspaces' `TAGS {...}`. Without the brace it is a column of that name.
-  bool tags() {
+  bool accept_tags() {
     if (!at("tags") || lexemes_[next_ + 1].source != "{") return false;
     while (!at_statement_end() && !accept("}")) ++next_;
     return true;
   }
 
   void add_columns(TableDraft& draft) {
-    if (tags()) return;
-    const bool if_absent = condition();
+    if (accept_tags()) return;
+    const bool if_absent = accept_if_exists();
     const bool bracketed = accept("(");
     do column(draft, if_absent);
     while (accept(","));
@@ -230,9 +231,9 @@ class Parser {
   }
 
   void drop_columns(TableDraft& draft) {
-    if (tags()) return;
+    if (accept_tags()) return;
     if (accept("compact")) return expect("storage");
-    const bool if_present = condition();
+    const bool if_present = accept_if_exists();
     const bool bracketed = accept("(");
     do {
       const size_t line = peek().line;
@@ -244,7 +245,7 @@ class Parser {
   }
 
   void rename_columns(TableDraft& draft) {
-    const bool if_present = condition();
+    const bool if_present = accept_if_exists();
     do {
       const size_t line = peek().line;
       const std::string from = name("a column's name");

@@ -14,42 +14,42 @@ namespace {
 /// What AWS advises planning a connection for.
 constexpr size_t busy_requests_per_second = 500;
 constexpr Duration connect_timeout = 10s;
-constexpr Duration refusal_lifetime = 250ms;
+constexpr Duration reconnect_delay = 250ms;
 constexpr int read_attempts = 8;
 constexpr int32_t unauthorized = 0x2100;
 constexpr int32_t unprepared = 0x2500;
 
-struct Meaning {
+struct ErrorCode {
   int32_t code;
   std::string_view name;
   Errc errc;
 };
 
-constexpr auto meanings = std::to_array<Meaning>({{0x0000, "ServerError", Errc::unavailable},
-                                                  {0x000a, "ProtocolError", Errc::rejected},
-                                                  {0x0100, "AuthenticationError", Errc::no_credentials},
-                                                  {0x1000, "Unavailable", Errc::unavailable},
-                                                  {0x1001, "Overloaded", Errc::throttled},
-                                                  {0x1002, "IsBootstrapping", Errc::unavailable},
-                                                  {0x1100, "WriteTimeout", Errc::throttled},
-                                                  {0x1200, "ReadTimeout", Errc::throttled},
-                                                  {0x1300, "ReadFailure", Errc::unavailable},
-                                                  {0x1500, "WriteFailure", Errc::unavailable},
-                                                  {0x2000, "SyntaxError", Errc::rejected},
-                                                  {unauthorized, "Unauthorized", Errc::access_denied},
-                                                  {0x2200, "Invalid", Errc::rejected},
-                                                  {0x2300, "ConfigError", Errc::rejected},
-                                                  {unprepared, "Unprepared", Errc::unavailable}});
+constexpr auto error_codes = std::to_array<ErrorCode>({{0x0000, "ServerError", Errc::unavailable},
+                                                       {0x000a, "ProtocolError", Errc::rejected},
+                                                       {0x0100, "AuthenticationError", Errc::no_credentials},
+                                                       {0x1000, "Unavailable", Errc::unavailable},
+                                                       {0x1001, "Overloaded", Errc::throttled},
+                                                       {0x1002, "IsBootstrapping", Errc::unavailable},
+                                                       {0x1100, "WriteTimeout", Errc::throttled},
+                                                       {0x1200, "ReadTimeout", Errc::throttled},
+                                                       {0x1300, "ReadFailure", Errc::unavailable},
+                                                       {0x1500, "WriteFailure", Errc::unavailable},
+                                                       {0x2000, "SyntaxError", Errc::rejected},
+                                                       {unauthorized, "Unauthorized", Errc::access_denied},
+                                                       {0x2200, "Invalid", Errc::rejected},
+                                                       {0x2300, "ConfigError", Errc::rejected},
+                                                       {unprepared, "Unprepared", Errc::unavailable}});
 
 }  // namespace
 
 Session::Session(Runtime& runtime, SessionOptions options)
-    : runtime_(runtime), options_(std::move(options)), changed_(runtime), opener_(runtime) {}
+    : runtime_(runtime), options_(std::move(options)), connect_ended_(runtime), opener_(runtime) {}
 
 Error Session::explain(const Failure& failure) const {
-  const auto* known = std::ranges::find(meanings, failure.code, &Meaning::code);
-  const std::string name = known != meanings.end() ? std::string(known->name) : fmt::format("{:#06x}", failure.code);
-  const Errc code = known != meanings.end() ? known->errc : Errc::rejected;
+  const auto* known = std::ranges::find(error_codes, failure.code, &ErrorCode::code);
+  const std::string name = known != error_codes.end() ? std::string(known->name) : fmt::format("{:#06x}", failure.code);
+  const Errc code = known != error_codes.end() ? known->errc : Errc::rejected;
   std::string remedy;
   if (code == Errc::no_credentials) remedy = options_.authentication.remedy;
   if (code == Errc::access_denied)
@@ -68,39 +68,36 @@ Task<> Session::open() {
   pool_.push_back(std::move(connection));
 }
 
-Task<> Session::grow() {
-  const ScopeGuard on_exit([this] {
-    growing_ = false;
-    changed_.notify();
-  });
+Task<> Session::add_connection() {
   const Result<> opened = co_await attempt(open());
+  connect_ended_.notify();
   if (opened) co_return;
   const Error& error = opened.error();
   const bool unexplained = error.remedy().empty() && error.code() == Errc::unavailable;
-  refusal_ = !error.service_code().empty()
-                 ? error
-                 : Error(error.code(), fmt::format("cannot connect to {}: {}", options_.server, error.cause()),
-                         unexplained ? "check the host, the port, and whether it uses TLS" : error.remedy());
-  refusal_expires_ = runtime_.now() + refusal_lifetime;
+  connect_failure_ = !error.service_code().empty()
+                         ? error
+                         : Error(error.code(), fmt::format("cannot connect to {}: {}", options_.server, error.cause()),
+                                 unexplained ? "check the host, the port, and whether it uses TLS" : error.remedy());
+  reconnect_at_ = runtime_.now() + reconnect_delay;
 }
 
-Task<Session::ConnectionPtr> Session::choose() {
+Task<Session::ConnectionPtr> Session::choose_connection() {
   const size_t limit = options_.connection_requests_per_second;
   for (const Instant began = runtime_.now();;) {
     std::erase_if(pool_, [](const ConnectionPtr& each) { return each->failed(); });
-    if (pool_.empty() && refusal_ && began < refusal_expires_) throw Error(*refusal_);
+    if (pool_.empty() && connect_failure_ && began < reconnect_at_) throw Error(*connect_failure_);
     const auto idlest = std::ranges::min_element(pool_, {}, [](const ConnectionPtr& each) { return each->load(); });
     const size_t load = idlest == pool_.end() ? limit : (*idlest)->load();
     if (load >= std::min(limit, busy_requests_per_second) && pool_.size() < options_.max_connections &&
-        runtime_.now() >= refusal_expires_ && !std::exchange(growing_, true)) {
-      opener_.spawn(grow());
+        runtime_.now() >= reconnect_at_ && opener_.size() == 0) {
+      opener_.spawn(add_connection());
     }
     if (load < limit) co_return *idlest;
 
-    Instant relief = runtime_.now() + 1s;
-    for (const ConnectionPtr& each : pool_) relief = std::min(relief, each->next_relief());
-    // Every waiter wakes at once, so not for each single request.
-    co_await changed_.wait(std::max(relief, runtime_.now() + 10ms));
+    Instant wake_at = runtime_.now() + 1s;
+    for (const ConnectionPtr& each : pool_) wake_at = std::min(wake_at, each->next_drop_in_load());
+    // All the waiters wake together, so the shortest wait keeps them from doing so for every single reply.
+    co_await connect_ended_.wait(std::max(wake_at, runtime_.now() + 10ms));
   }
 }
 
@@ -111,7 +108,7 @@ Task<Reply> Session::send(ConnectionPtr connection, Request request) {
                 fmt::format("the connection to {} failed: {}", options_.server, reply.error().cause()));
   }
   if (const auto* failure = std::get_if<Failure>(&*reply)) {
-    // The next request then signs in with current credentials.
+    // Credentials are checked only as a connection opens. Dropping it makes the next request sign in with current ones.
     if (failure->code == unauthorized) std::erase(pool_, connection);
     throw explain(*failure);
   }
@@ -119,16 +116,17 @@ Task<Reply> Session::send(ConnectionPtr connection, Request request) {
 }
 
 Task<Reply> Session::send(Request request) {
-  ConnectionPtr connection = co_await choose();
+  ConnectionPtr connection = co_await choose_connection();
   co_return co_await send(std::move(connection), std::move(request));
 }
 
 Task<Reply> Session::execute(Statement& statement, const Values& values, const QueryOptions& options) {
-  const ConnectionPtr connection = co_await choose();
+  const ConnectionPtr connection = co_await choose_connection();
   Result<Reply> reply = co_await attempt(send(connection, Request::execute(statement.prepared.id, values, options)));
   if (reply) co_return std::move(*reply);
   if (reply.error().service_code() != "Unprepared") throw Error(reply.error());
 
+  // A prepared statement belongs to one server behind the host name, so prepare it on the connection that lacks it.
   const Reply renewed = co_await send(connection, Request::prepare(statement.text));
   const auto* prepared = std::get_if<Prepared>(&renewed);
   if (prepared == nullptr) malformed("no prepared statement");
@@ -146,18 +144,12 @@ Task<Wanted> Session::retry_until_answered(std::function<Task<Reply>()> request)
     Result<Reply> reply = co_await attempt(request());
     if (reply && !std::holds_alternative<Wanted>(*reply)) malformed("the wrong kind of result");
     if (reply) co_return std::get<Wanted>(std::move(*reply));
-    const bool may_pass =
+    const bool is_worth_retry =
         aws::is_transient(reply.error()) || (attempts == 1 && reply.error().code() == Errc::access_denied);
-    if (!may_pass || attempts == read_attempts || runtime_.now() >= deadline) throw Error(reply.error());
+    if (!is_worth_retry || attempts == read_attempts || runtime_.now() >= deadline) throw Error(reply.error());
     co_await runtime_.sleep(backoff.next(runtime_));
   }
 }
-
-Task<> Session::write(Statement& statement, const Values& values, QueryOptions options) {
-  co_await execute(statement, values, options);
-}
-
-Task<> Session::run(std::string text) { co_await send(Request::query(text, {}, {})); }
 
 Task<Statement> Session::prepare(std::string text) {
   Prepared prepared = co_await retry_until_answered<Prepared>([&] { return send(Request::prepare(text)); });

@@ -17,10 +17,6 @@ Column* TableDraft::find(std::string_view name) {
   return found == table.columns.end() ? nullptr : &*found;
 }
 
-bool TableDraft::is_key(const std::string& name) const {
-  return std::ranges::contains(partition_key, name) || std::ranges::contains(clustering, name);
-}
-
 void TableDraft::add(Column column, size_t line) {
   if (find(column.name) != nullptr) throw schema_error(line, fmt::format("column '{}' is defined twice", column.name));
   if (table.columns.size() == max_columns) throw schema_error(line, "a table may have at most 4,096 columns");
@@ -33,7 +29,8 @@ Column& TableDraft::existing(const std::string& name, size_t line) {
 }
 
 void TableDraft::drop(const std::string& name, size_t line) {
-  if (is_key(name)) throw schema_error(line, fmt::format("'{}' is in the PRIMARY KEY, and cannot be dropped", name));
+  if (std::ranges::contains(partition_key, name) || std::ranges::contains(clustering, name))
+    throw schema_error(line, fmt::format("'{}' is in the PRIMARY KEY, and cannot be dropped", name));
   table.columns.erase(table.columns.begin() + (&existing(name, line) - table.columns.data()));
 }
 
@@ -60,7 +57,7 @@ Table TableDraft::finish() const {
   };
   for (const std::string& column : partition_key) whole.partition_key.push_back(position(column));
   for (const std::string& column : clustering) whole.clustering.push_back(position(column));
-  options.describe(whole);
+  options.apply_to(whole);
   return whole;
 }
 

@@ -7,8 +7,6 @@ namespace tailrace::cql {
 /// A table while the statements of a script are still changing it. Errors name the `line` that is given.
 struct TableDraft {
   Column* find(std::string_view name);
-  bool is_key(const std::string& name) const;
-
   void add(Column column, size_t line);
   /// Throws if there is none.
   Column& existing(const std::string& name, size_t line);
@@ -17,7 +15,7 @@ struct TableDraft {
   /// Throws unless the key suits the columns.
   Table finish() const;
 
-  /// With its name, its columns and what is not modelled.
+  /// Lacks its keys and options, which `finish` adds from the members below.
   Table table;
   /// Of its CREATE TABLE.
   size_t first_line = 1;

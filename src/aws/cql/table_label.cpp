@@ -27,39 +27,33 @@ std::optional<std::string> find_tag(const Rows& rows, std::string_view name) {
 }  // namespace
 
 Task<TableLabel> TableLabel::read(Session& session, const LiveTable& live, std::string name) {
-  TableLabel label;
-  label.table_ = qualified_name(live.table);
-  label.name_ = std::move(name);
-  label.is_tag_ = live.is_keyspaces;
-  Values key;
-  key.add(live.table.keyspace).add(live.table.name);
-  std::string query = label.is_tag_
+  TableLabel label{.name = std::move(name)};
+  std::string query = live.is_keyspaces
                           ? "SELECT * FROM system_schema_mcs.tags WHERE keyspace_name = ? AND resource_name = ?"
                           : "SELECT comment FROM system_schema.tables WHERE keyspace_name = ? AND table_name = ?";
-  const Result<Rows> rows = co_await attempt(session.read_all(std::move(query), std::move(key)));
+  const Result<Rows> rows = co_await try_system_query(session, live.table, std::move(query));
   if (!rows) {
-    if (rows.error().service_code() != "Invalid" && rows.error().code() != Errc::access_denied)
-      throw Error(rows.error());
-    label.refusal_ = rows.error();
-  } else if (label.is_tag_) {
-    label.value_ = find_tag(*rows, label.name_);
+    label.refusal = rows.error();
+  } else if (live.is_keyspaces) {
+    label.value = find_tag(*rows, label.name);
   } else if (rows->size() > 0) {
     std::string comment = cell_named(*rows, 0, "comment").value_or("");
-    const std::string opening = fmt::format("[{} ", label.name_);
+    const std::string opening = fmt::format("[{} ", label.name);
     if (const size_t begin = comment.find(opening); begin != std::string::npos) {
       const size_t end = std::min(comment.find(']', begin), comment.size());
-      label.value_ = comment.substr(begin + opening.size(), end - begin - opening.size());
+      label.value = comment.substr(begin + opening.size(), end - begin - opening.size());
       comment.erase(begin, end + 1 - begin);
     }
-    label.comment_ = trim(comment);
+    label.other_comment = trim(comment);
   }
   co_return label;
 }
 
-std::string TableLabel::statement(std::string_view value) const {
-  if (is_tag_) return fmt::format("ALTER TABLE {} ADD TAGS {{{}: {}}}", table_, quote_text(name_), quote_text(value));
-  const std::string comment = fmt::format("{}{}[{} {}]", comment_, comment_.empty() ? "" : " ", name_, value);
-  return fmt::format("ALTER TABLE {} WITH comment = {}", table_, quote_text(comment));
+std::string TableLabel::statement(const LiveTable& live, std::string_view text) const {
+  const std::string alter = "ALTER TABLE " + qualified_name(live.table);
+  if (live.is_keyspaces) return fmt::format("{} ADD TAGS {{{}: {}}}", alter, quote_text(name), quote_text(text));
+  const std::string comment = fmt::format("{}{}[{} {}]", other_comment, other_comment.empty() ? "" : " ", name, text);
+  return fmt::format("{} WITH comment = {}", alter, quote_text(comment));
 }
 
 }  // namespace tailrace::cql

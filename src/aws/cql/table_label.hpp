@@ -6,24 +6,18 @@ namespace tailrace::cql {
 
 /// A short named text that is kept with a table, and goes when the table is dropped. Keyspaces has tags for this, and
 /// documents no way to alter a comment. Cassandra has no tags, so there it is `[NAME VALUE]` in the table's comment.
-class TableLabel {
- public:
+struct TableLabel {
   static Task<TableLabel> read(Session& session, const LiveTable& live, std::string name);
 
-  const std::optional<std::string>& value() const { return value_; }
-  /// Why the server would not say whether the table has it.
-  const std::optional<Error>& refusal() const { return refusal_; }
-  /// The ALTER TABLE that sets it. `value` may hold letters, digits, blanks and `+-=._:/`, and 256 of them.
-  std::string statement(std::string_view value) const;
+  /// The ALTER TABLE that sets it. `text` may hold letters, digits, blanks and `+-=._:/`, and 256 of them.
+  std::string statement(const LiveTable& live, std::string_view text) const;
 
- private:
-  std::string table_;
-  std::string name_;
-  bool is_tag_ = false;
-  /// Without the label.
-  std::string comment_;
-  std::optional<std::string> value_;
-  std::optional<Error> refusal_;
+  std::string name;
+  std::optional<std::string> value{};
+  /// Set if the server would not say whether the table has the label.
+  std::optional<Error> refusal{};
+  /// The rest of Cassandra's comment, which setting the label must keep.
+  std::string other_comment{};
 };
 
 }  // namespace tailrace::cql

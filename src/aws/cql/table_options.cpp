@@ -93,31 +93,31 @@ const Lexeme* TableOptions::find(std::string_view option, std::string_view entry
   return nullptr;
 }
 
-bool TableOptions::says(std::string_view option, std::string_view entry, std::string_view name,
-                        std::string_view value) const {
+bool TableOptions::has_value(std::string_view option, std::string_view entry, std::string_view name,
+                             std::string_view value) const {
   const Lexeme* found = find(option, entry, name);
   return found != nullptr && to_lower(found->value) == value;
 }
 
-std::optional<uint64_t> TableOptions::most_units(std::string_view kind) const {
-  if (says(custom_properties, "capacity_mode", "throughput_mode", "pay_per_request")) return std::nullopt;
+std::optional<uint64_t> TableOptions::max_units(std::string_view kind) const {
+  if (has_value(custom_properties, "capacity_mode", "throughput_mode", "pay_per_request")) return std::nullopt;
   const std::string scaling = fmt::format("provisioned_{}_capacity_autoscaling_update", kind);
   const Lexeme* units = find(autoscaling_settings, scaling, "maximum_units");
-  if (units == nullptr || says(autoscaling_settings, scaling, "autoscaling_disabled", "true"))
+  if (units == nullptr || has_value(autoscaling_settings, scaling, "autoscaling_disabled", "true"))
     units = find(custom_properties, "capacity_mode", fmt::format("{}_capacity_units", kind));
   if (units == nullptr) return std::nullopt;
   if (const auto number = parse_number<uint64_t>(units->value)) return number;
   throw schema_error(units->line, fmt::format("'{:.40}' is not a number of capacity units", units->source));
 }
 
-void TableOptions::describe(Table& table) const {
+void TableOptions::apply_to(Table& table) const {
   for (const Option& option : options_) table.options.push_back(option.text);
   constexpr std::string_view time_to_live = "default_time_to_live";
-  table.has_ttl = says(custom_properties, "ttl", "status", "enabled") ||
-                  (find(time_to_live, "", time_to_live) != nullptr && !says(time_to_live, "", time_to_live, "0"));
-  table.has_client_timestamps = says(custom_properties, "client_side_timestamps", "status", "enabled");
-  table.max_write_units = most_units("write");
-  table.max_read_units = most_units("read");
+  table.has_ttl = has_value(custom_properties, "ttl", "status", "enabled") ||
+                  (find(time_to_live, "", time_to_live) != nullptr && !has_value(time_to_live, "", time_to_live, "0"));
+  table.has_client_timestamps = has_value(custom_properties, "client_side_timestamps", "status", "enabled");
+  table.max_write_units = max_units("write");
+  table.max_read_units = max_units("read");
 }
 
 }  // namespace tailrace::cql

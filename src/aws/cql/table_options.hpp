@@ -14,7 +14,7 @@ class TableOptions {
   /// properties and its auto scaling an entry at a time.
   void set(std::span<const Lexeme> option);
   /// Fills in the table's options, and what follows from them. Throws if a capacity is not a number.
-  void describe(Table& table) const;
+  void apply_to(Table& table) const;
 
  private:
   struct Entry {
@@ -30,8 +30,8 @@ class TableOptions {
 
   /// The lexeme that follows `name` and a colon or an equals sign, within that entry of that option.
   const Lexeme* find(std::string_view option, std::string_view entry, std::string_view name) const;
-  bool says(std::string_view option, std::string_view entry, std::string_view name, std::string_view value) const;
-  std::optional<uint64_t> most_units(std::string_view kind) const;
+  bool has_value(std::string_view option, std::string_view entry, std::string_view name, std::string_view value) const;
+  std::optional<uint64_t> max_units(std::string_view kind) const;
 
   std::vector<Option> options_;
 };

@@ -53,6 +53,10 @@ struct Type {
 inline constexpr int max_type_depth = 32;
 
 constexpr bool is_scalar(Kind kind) { return kind < Kind::list; }
+constexpr bool is_fixed_integer(Kind kind) {
+  using enum Kind;
+  return kind == tinyint || kind == smallint || kind == int32 || kind == bigint || kind == counter;
+}
 
 /// The built-in type of that lower-case name.
 std::optional<Kind> kind_named(std::string_view name);

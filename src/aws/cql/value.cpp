@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <charconv>
 #include <utility>
 
 #include <arpa/inet.h>
@@ -17,7 +18,7 @@
 namespace tailrace::cql {
 namespace {
 
-// Converting between bases takes quadratic time.
+// Numbers are bounded because converting between bases takes quadratic time.
 constexpr int64_t max_digits = 1000;
 constexpr size_t max_number_bytes = 1024;
 
@@ -69,7 +70,7 @@ void append_varint(bool negative, std::string_view digits, std::string& out) {
   out.append(bytes, first);
 }
 
-std::string spell_number(std::string bytes, int64_t exponent) {
+std::string format_big_number(std::string bytes, int64_t exponent) {
   if (bytes.empty() || bytes.size() > max_number_bytes) malformed("a number of no bytes, or of over 1,024");
   Decimal number{.negative = (bytes.front() & 0x80) != 0, .exponent = exponent};
   if (number.negative) negate(bytes);
@@ -104,17 +105,12 @@ bool append_float(std::string_view text, std::string& out) {
 }
 
 bool append_hex(std::string_view hex, std::string& out) {
-  const auto nibble = [](char c) {
-    if (c >= '0' && c <= '9') return c - '0';
-    const int lower = c | 0x20;
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-  };
   if (hex.size() % 2 != 0) return false;
   for (size_t i = 0; i < hex.size(); i += 2) {
-    const int high = nibble(hex[i]);
-    const int low = nibble(hex[i + 1]);
-    if (high < 0 || low < 0) return false;
-    out += static_cast<char>((high << 4) | low);
+    const char* digits = &hex[i];
+    uint8_t byte = 0;
+    if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return false;
+    out += static_cast<char>(byte);
   }
   return true;
 }
@@ -163,13 +159,9 @@ bool append_moment(Kind kind, std::string_view text, std::string& out) {
 }  // namespace
 
 bool encode(Kind kind, std::string_view text, std::string& out) {
+  if (is_fixed_integer(kind)) return append_integer(parse_integer(text, *fixed_size(kind)), *fixed_size(kind), out);
+  if (is_moment(kind)) return append_moment(kind, text, out);
   switch (kind) {
-    case Kind::tinyint:
-    case Kind::smallint:
-    case Kind::int32:
-    case Kind::bigint:
-    case Kind::counter:
-      return append_integer(parse_integer(text, *fixed_size(kind)), *fixed_size(kind), out);
     case Kind::varint:
     case Kind::decimal:
       return append_big_number(kind, text, out);
@@ -179,10 +171,6 @@ bool encode(Kind kind, std::string_view text, std::string& out) {
       return append_float<double, int64_t>(text, out);
     case Kind::boolean:
       return append_integer(parse_boolean(text), 1, out);
-    case Kind::date:
-    case Kind::time:
-    case Kind::timestamp:
-      return append_moment(kind, text, out);
     case Kind::uuid:
     case Kind::timeuuid:
       return append_uuid(text, out);
@@ -203,18 +191,14 @@ std::string decode(Kind kind, std::string_view bytes) {
   if (bytes.size() != fixed_size(kind).value_or(kind == Kind::inet ? address_size : bytes.size()))
     malformed("a value of the wrong size");
   const int64_t integer = fixed_size(kind) ? read_integer(bytes) : 0;
+  if (is_fixed_integer(kind)) return std::to_string(integer);
+  if (is_moment(kind)) return decode_moment(kind, integer);
   switch (kind) {
-    case Kind::tinyint:
-    case Kind::smallint:
-    case Kind::int32:
-    case Kind::bigint:
-    case Kind::counter:
-      return std::to_string(integer);
     case Kind::varint:
-      return spell_number(std::string(bytes), 0);
+      return format_big_number(std::string(bytes), 0);
     case Kind::decimal: {
       const int64_t scale = WireReader(bytes).integer<int32_t>();
-      return spell_number(std::string(bytes.substr(4)), -scale);
+      return format_big_number(std::string(bytes.substr(4)), -scale);
     }
     case Kind::duration:
       return decode_duration(bytes);
@@ -224,10 +208,6 @@ std::string decode(Kind kind, std::string_view bytes) {
       return fmt::to_string(std::bit_cast<double>(integer));
     case Kind::boolean:
       return integer != 0 ? "true" : "false";
-    case Kind::date:
-    case Kind::time:
-    case Kind::timestamp:
-      return decode_moment(kind, integer);
     case Kind::uuid:
     case Kind::timeuuid:
       return to_hex(bytes).insert(20, "-").insert(16, "-").insert(12, "-").insert(8, "-");

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <system_error>
+#include <tuple>
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -15,8 +16,10 @@
 
 #include "base/files.hpp"
 #include "base/resources.hpp"
-#include "base/runtime/runtime.hpp"
+#include "base/scope_guard.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
+#include "tailrace/error.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -34,10 +37,6 @@ Number or_throw(Number result) {
 }
 
 [[noreturn]] void throw_code(std::errc code) { throw std::system_error(std::make_error_code(code)); }
-
-ScopeGuard closing(int descriptor) {
-  return ScopeGuard([descriptor] { ::close(descriptor); });
-}
 
 struct stat status_of(int descriptor) {
   struct stat status{};
@@ -57,8 +56,9 @@ std::optional<int> descriptor_named_by(std::string_view path) {
   return std::nullopt;
 }
 
-/// The library must not count on its program to ignore SIGPIPE.
-ScopeGuard holding_back_sigpipe() {
+/// A write to a pipe without a reader raises SIGPIPE, and the library must not count on its program to ignore that.
+/// So this thread blocks the signal, and takes any that is pending before it unblocks it.
+ScopeGuard block_sigpipe() {
   sigset_t pipe;
   sigemptyset(&pipe);
   sigaddset(&pipe, SIGPIPE);
@@ -89,9 +89,10 @@ void write_whole(int descriptor, std::string_view text) {
 }
 
 void check_stream(int descriptor) {
-  const ScopeGuard quiet = holding_back_sigpipe();
+  const ScopeGuard sigpipe_blocked = block_sigpipe();
   const mode_t type = status_of(descriptor).st_mode & S_IFMT;
-  // One without a type is the event loop's own, which has taken a number that the program was not given.
+  // A descriptor without a file type is the event loop's own. It got the number because the user's /dev/fd/N was not
+  // open.
   if (type == 0) throw_code(std::errc::bad_file_descriptor);
   if (type != S_IFSOCK) or_throw(::write(descriptor, "", 0));
   if (has_lost_reader(descriptor, 0)) throw_code(std::errc::broken_pipe);
@@ -105,14 +106,14 @@ void check_file(std::filesystem::path path) {
   if (descriptor < 0 && errno == ENOENT) {
     descriptor =
         ::open(path.has_parent_path() ? path.parent_path().c_str() : ".", O_TMPFILE | O_RDWR | O_CLOEXEC, owner_only);
-    // Some file systems have no nameless files. Another worker may be using the real name at this moment.
+    // Some file systems lack O_TMPFILE. The trial still avoids the real name, which another worker may be writing to.
     if (descriptor < 0 && (errno == EOPNOTSUPP || errno == EISDIR)) {
       std::string trial = (path.parent_path() / ".tailrace-XXXXXX").string();
       descriptor = or_throw(::mkostemp(trial.data(), O_CLOEXEC));
       ::unlink(trial.c_str());
     }
   }
-  const ScopeGuard open = closing(or_throw(descriptor));
+  const FileDescriptor closed_on_exit(or_throw(descriptor));
   struct statvfs disk{};
   if (::fstatvfs(descriptor, &disk) == 0 && disk.f_blocks > 0 && (::geteuid() == 0 ? disk.f_bfree : disk.f_bavail) == 0)
     throw_code(std::errc::no_space_on_device);
@@ -123,7 +124,7 @@ void append_to_file(const std::string& path, const std::string& line) {
   static std::mutex one_line_at_a_time;
   const std::scoped_lock lock(one_line_at_a_time);
   const int descriptor = or_throw(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, owner_only));
-  const ScopeGuard open = closing(descriptor);
+  const FileDescriptor closed_on_exit(descriptor);
   const struct stat status = status_of(descriptor);
   // Dead letters hold whole records, so only their owner may read them. An existing file keeps a mode that someone
   // chose, but not 0644, which is what a file gets when nobody does.
@@ -150,7 +151,7 @@ void await_reader(int pipe) {
 }
 
 void append_to_stream(int descriptor, const std::string& text) {
-  const ScopeGuard quiet = holding_back_sigpipe();
+  const ScopeGuard sigpipe_blocked = block_sigpipe();
   const struct stat status = status_of(descriptor);
   const bool is_read_promptly = S_ISFIFO(status.st_mode) && !has_unread_bytes(descriptor);
   {
@@ -177,25 +178,21 @@ Error unwritable(const std::string& path, const std::system_error& failure, Errc
 
 }  // namespace
 
-DeadLetterFile::~DeadLetterFile() {
-  if (stream_ >= 0) ::close(stream_);
-}
-
-bool DeadLetterFile::prepare() {
+DeadLetterFile::State DeadLetterFile::prepare() {
   const std::scoped_lock lock(mutex_);
   try {
     struct stat status{};
-    if (stream_ >= 0) {
+    if (stream_.is_open()) {
       // An earlier call opened it.
     } else if (const std::optional<int> given = descriptor_named_by(path_)) {
-      stream_ = or_throw(::fcntl(*given, F_DUPFD_CLOEXEC, 0));
+      stream_ = FileDescriptor(or_throw(::fcntl(*given, F_DUPFD_CLOEXEC, 0)));
     } else if (::stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
       const int opened = ::open(path_.c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-      if (opened < 0 && errno == ENXIO && S_ISFIFO(status.st_mode)) return false;
-      stream_ = or_throw(opened);
+      if (opened < 0 && errno == ENXIO && S_ISFIFO(status.st_mode)) return State::pipe_has_no_reader;
+      stream_ = FileDescriptor(or_throw(opened));
     }
-    stream_ >= 0 ? check_stream(stream_) : check_file(path_);
-    return true;
+    stream_.is_open() ? check_stream(stream_.number()) : check_file(path_);
+    return State::ready;
   } catch (const std::system_error& failure) {
     throw unwritable(path_, failure, Errc::invalid_argument);
   }
@@ -204,9 +201,9 @@ bool DeadLetterFile::prepare() {
 void DeadLetterFile::append(const std::string& line) {
   const std::scoped_lock lock(mutex_);
   try {
-    if (stream_ < 0) return append_to_file(path_, line);
-    append_to_stream(stream_, (std::exchange(torn_, true) ? "\n" : "") + line + '\n');
-    torn_ = false;
+    if (!stream_.is_open()) return append_to_file(path_, line);
+    append_to_stream(stream_.number(), (std::exchange(may_end_mid_line_, true) ? "\n" : "") + line + '\n');
+    may_end_mid_line_ = false;
   } catch (const std::system_error& failure) {
     throw unwritable(path_, failure, Errc::io);
   }

@@ -3,6 +3,8 @@
 #include <mutex>
 #include <string>
 
+#include "base/file_descriptor.hpp"
+
 namespace tailrace::sinks {
 
 /// Dead letters on this machine, a line each. A file is opened for each line, so that it can be rotated, and is not
@@ -11,24 +13,23 @@ namespace tailrace::sinks {
 /// Its calls block, and are for any thread.
 class DeadLetterFile {
  public:
-  explicit DeadLetterFile(std::string path) : path_(std::move(path)) {}
-  DeadLetterFile(const DeadLetterFile&) = delete;
-  DeadLetterFile& operator=(const DeadLetterFile&) = delete;
-  ~DeadLetterFile();
+  enum class State { ready, pipe_has_no_reader };
 
-  /// Throws `Errc::invalid_argument` unless a line could be written, and leaves nothing behind. Returns false for a
-  /// named pipe that has no reader yet. It must have returned true before `append`.
-  bool prepare();
+  explicit DeadLetterFile(std::string path) : path_(std::move(path)) {}
+
+  /// Throws `Errc::invalid_argument` unless a line could be written, and leaves nothing behind. It must have returned
+  /// `ready` before `append`.
+  State prepare();
   /// Returns once the line is on the disk, or with the pipe's reader. Throws `Errc::invalid_argument` if that has gone.
   void append(const std::string& line);
 
  private:
   std::string path_;
   std::mutex mutex_;
-  /// Negative for a file.
-  int stream_ = -1;
-  /// A write to the stream failed, perhaps in the middle of a line.
-  bool torn_ = false;
+  /// Not open for a file.
+  FileDescriptor stream_;
+  /// Set while the latest write to the stream has failed.
+  bool may_end_mid_line_ = false;
 };
 
 }  // namespace tailrace::sinks

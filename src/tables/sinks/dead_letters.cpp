@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "aws/s3/bucket.hpp"
 #include "base/bytes.hpp"
 #include "base/runtime/url.hpp"
 #include "base/text.hpp"
@@ -16,46 +15,6 @@ constexpr std::string_view s3_scheme = "s3://";
 /// A reader that is started beside us may be a moment late.
 constexpr Duration time_for_pipe_reader = 5s;
 
-struct S3Location {
-  std::string bucket;
-  std::string prefix;
-};
-
-S3Location split_s3_url(std::string_view url) {
-  url.remove_prefix(s3_scheme.size());
-  const size_t slash = std::min(url.find('/'), url.size());
-  std::string prefix(url.substr(std::min(slash + 1, url.size())));
-  if (!prefix.empty() && !prefix.ends_with('/')) prefix += '/';
-  return {std::string(url.substr(0, slash)), prefix};
-}
-
-/// S3 checks the permission before it compares a body with its digest. So an upload with a wrong digest tries what a
-/// dead letter needs, and stores nothing. Deleting a trial object would take another permission, and leave a version.
-Task<> try_bucket(aws::Client& client, S3Location location, Logger log) {
-  const std::string key = fmt::format("{}trial-{}.json", location.prefix, client.runtime().random_uuid());
-  aws::Call put{.operation = "PutObject",
-                .resource = fmt::format("bucket '{}'", location.bucket),
-                .http = {.method = "PUT", .body = "{}"},
-                .accept = {"BadDigest"},
-                .subject = {"Bucket", location.bucket}};
-  for (const std::string_view segment : split(key, '/')) put.http.url += "/" + url_escaped(segment);
-  put.http.headers = {{"Content-Type", "application/octet-stream"},
-                      {"Content-MD5", to_base64(std::string(sizeof(Md5), '\0'))}};
-  const aws::Reply reply = co_await client.send(std::move(put));
-
-  s3::Bucket bucket(client, location.bucket);
-  if (reply.error.empty()) {
-    // Some stand-ins for S3 ignore the digest.
-    if (const auto removed = co_await attempt(bucket.remove(key)); !removed)
-      log.warning("the trial object '{}' is left in bucket '{}': {}", key, location.bucket, removed.error().what());
-    co_return;
-  }
-  // MinIO compares the digest before it looks for the bucket. A part of an upload that does not exist shows that.
-  s3::Upload unknown{key, "none"};
-  const Result<std::string> part = co_await attempt(bucket.upload_part(std::move(unknown), 1, "{}"));
-  if (!part && part.error().service_code() == "NoSuchBucket") throw Error(part.error());
-}
-
 }  // namespace
 
 std::string describe_refusal(const ShardInfo& shard, const Record& record, std::string_view table,
@@ -65,32 +24,33 @@ std::string describe_refusal(const ShardInfo& shard, const Record& record, std::
 }
 
 DeadLetters::DeadLetters(Runtime& runtime, std::string place, const std::function<aws::Access()>& access, Logger log)
-    : runtime_(runtime), place_(std::move(place)), log_(std::move(log)) {
+    : runtime_(runtime), place_(std::move(place)), log_(std::move(log)), file_permit_(runtime) {
   if (to_lower(place_).starts_with(s3_scheme)) {
-    s3::check_bucket_name(split_s3_url(place_).bucket);
+    const std::string path = place_.substr(s3_scheme.size());
+    const std::string name = path.substr(0, path.find('/'));
+    s3::check_bucket_name(name);
+    prefix_ = path.substr(std::min(name.size() + 1, path.size()));
+    if (!prefix_.empty() && !prefix_.ends_with('/')) prefix_ += '/';
     s3_ = std::make_unique<aws::Client>(runtime, access(), aws::s3, aws::ClientOptions{log_});
+    bucket_.emplace(*s3_, name);
   } else if (has_place()) {
     file_ = std::make_shared<DeadLetterFile>(place_);
-    file_turns_ = std::make_unique<Semaphore>(runtime, 1);
   }
 }
 
 Task<> DeadLetters::check() {
   if (checked_ || !has_place()) co_return;
-  if (s3_) {
-    co_await check_bucket();
-  } else {
-    co_await check_file();
-  }
+  Task<> trial = bucket_ ? check_bucket() : check_file();
+  co_await trial;
   checked_ = true;
 }
 
 Task<> DeadLetters::check_file() {
-  const Semaphore::Permit turn = co_await file_turns_->acquire();
+  const Semaphore::Permit permit = co_await file_permit_.acquire();
   const Instant deadline = runtime_.now() + time_for_pipe_reader;
   for (;;) {
     auto prepare = [file = file_] { return file->prepare(); };
-    if (co_await runtime_.offload(Pool::blocking_io, std::move(prepare))) co_return;
+    if (co_await runtime_.offload(Pool::blocking_io, std::move(prepare)) == DeadLetterFile::State::ready) co_return;
     if (runtime_.now() >= deadline) {
       throw Error(Errc::invalid_argument,
                   fmt::format("cannot write dead letters to '{}': nothing reads that pipe", place_),
@@ -100,8 +60,34 @@ Task<> DeadLetters::check_file() {
   }
 }
 
+/// S3 checks the permission before it compares a body with its digest. So an upload with a wrong digest tries what a
+/// dead letter needs, and stores nothing. Deleting a trial object would take another permission, and leave a version.
+Task<> DeadLetters::try_upload() {
+  const std::string key = fmt::format("{}trial-{}.json", prefix_, runtime_.random_uuid());
+  aws::Call put{.operation = "PutObject",
+                .resource = fmt::format("bucket '{}'", bucket_->name()),
+                .http = {.method = "PUT", .body = "{}"},
+                .accept = {"BadDigest"},
+                .subject = {"Bucket", bucket_->name()}};
+  for (const std::string_view segment : split(key, '/')) put.http.url += "/" + url_escaped(segment);
+  put.http.headers = {{"Content-Type", "application/octet-stream"},
+                      {"Content-MD5", to_base64(std::string(sizeof(Md5), '\0'))}};
+  const aws::Reply reply = co_await s3_->send(std::move(put));
+
+  if (reply.error.empty()) {
+    // Some stand-ins for S3 ignore the digest.
+    if (const auto removed = co_await attempt(bucket_->remove(key)); !removed)
+      log_.warning("the trial object '{}' is left in bucket '{}': {}", key, bucket_->name(), removed.error().what());
+    co_return;
+  }
+  // MinIO compares the digest before it looks for the bucket. A part of an upload that does not exist shows that.
+  s3::Upload unknown{key, "none"};
+  const Result<std::string> part = co_await attempt(bucket_->upload_part(std::move(unknown), 1, "{}"));
+  if (!part && part.error().service_code() == "NoSuchBucket") throw Error(part.error());
+}
+
 Task<> DeadLetters::check_bucket() {
-  const Result<> tried = co_await attempt(try_bucket(*s3_, split_s3_url(place_), log_));
+  const Result<> tried = co_await attempt(try_upload());
   if (tried) co_return;
   const Error& error = tried.error();
   const bool may_pass = aws::is_transient(error) || error.code() == Errc::no_credentials;
@@ -121,13 +107,10 @@ Task<> DeadLetters::take(Parcel& parcel, const Record& record, std::string table
   letter.emplace("data", AttributeValue::Binary{std::string(record.data())});
   letter.emplace("failure", to_valid_utf8(failure.what()));
   std::string line = items::to_json(letter, items::JsonStyle::plain);
-  if (s3_) {
-    const S3Location location = split_s3_url(place_);
-    const std::string key = fmt::format("{}{}.json", location.prefix, position_text(shard, record));
-    s3::Bucket bucket(*s3_, location.bucket);
-    co_await bucket.put(key, std::move(line));
+  if (bucket_) {
+    co_await bucket_->put(fmt::format("{}{}.json", prefix_, position_text(shard, record)), std::move(line));
   } else {
-    const Semaphore::Permit turn = co_await file_turns_->acquire();
+    const Semaphore::Permit permit = co_await file_permit_.acquire();
     auto append = [file = file_, text = std::move(line)] { file->append(text); };
     co_await runtime_.offload(Pool::blocking_io, std::move(append));
   }

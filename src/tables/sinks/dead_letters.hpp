@@ -1,6 +1,6 @@
 #pragma once
 
-#include "aws/client.hpp"
+#include "aws/s3/bucket.hpp"
 #include "base/logger.hpp"
 #include "base/runtime/semaphore.hpp"
 #include "tables/sinks/dead_letter_file.hpp"
@@ -21,22 +21,25 @@ class DeadLetters {
   bool has_place() const { return !place_.empty(); }
   /// Throws unless the place can be written, and leaves nothing in it. It must have returned before `take`.
   Task<> check();
-  /// Returns once the record is kept durably. Without a place, throws what stops its shard. Either way it
-  /// notes that in the parcel.
+  /// Returns once the record is kept durably. Without a place it throws, which stops the record's shard. Either
+  /// way it notes what happened in the parcel.
   Task<> take(Parcel& parcel, const Record& record, std::string table, Error failure);
   uint64_t taken() const { return taken_; }
 
  private:
   Task<> check_bucket();
+  Task<> try_upload();
   Task<> check_file();
 
   Runtime& runtime_;
   std::string place_;
   Logger log_;
   std::unique_ptr<aws::Client> s3_;
+  std::optional<s3::Bucket> bucket_;
+  std::string prefix_;
   std::shared_ptr<DeadLetterFile> file_;
-  /// A full pipe must block only one of the threads that credentials need too.
-  std::unique_ptr<Semaphore> file_turns_;
+  /// A write to a full pipe blocks its thread. One call at a time leaves the pool's others free to refresh credentials.
+  Semaphore file_permit_;
   bool checked_ = false;
   uint64_t taken_ = 0;
 };

@@ -1,5 +1,9 @@
+// A sink lands records in a table. Its Pipeline asks a Destination (DynamoDB or Keyspaces) for each record's Route, and
+// the WriteQueue sends the record when its partition and the table have room. A record that the table can never take
+// goes to the DeadLetters. A batch is acknowledged only once each of its records is in one place or the other.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <span>
@@ -10,31 +14,32 @@
 
 namespace tailrace::sinks {
 
-/// Records of one shard that are finished together.
+/// Records of one shard that succeed or fail together: a consumer's batch, or those of one call to `submit`.
 struct Parcel {
   using Blame = consumer::Findings::Blame;
 
-  /// Once it is not, a write could land on top of the next holder's newer ones.
+  /// Whether the shard's lease is still ours. Once it is not, a write could land on top of the next holder's newer
+  /// ones.
   bool is_held(Instant now) const { return !held_until || now < held_until->load(); }
 
   ShardInfo shard;
   std::span<const Record> records;
   /// Keeps the records valid.
   std::shared_ptr<const void> owner{};
-  /// The shard's. Records from elsewhere have neither.
+  /// The shard's hash range, and when its lease runs out. Submitted records have neither.
   std::optional<kinesis::HashRange> hash_range{};
   std::shared_ptr<const std::atomic<Instant>> held_until{};
   /// Orders those of them that have no arrival time.
   WallTime submitted_at{};
-  /// How the records before these have fared.
+  /// How many of the earlier records have failed, for telling bad records from a wrong set-up.
   consumer::FailureBalance balance{};
-  /// For whoever decides about the checkpoint.
+  /// Tells the consumer what became of the records, so that it can decide about the checkpoint.
   std::shared_ptr<consumer::SharedFindings> findings = std::make_shared<consumer::SharedFindings>();
   /// False for a stream in `AUTO` mode.
   bool distributes_by_key = true;
 
   size_t dead_letters = 0;
-  /// Set if it fails for its records.
+  /// Set if the records themselves are the reason for a failure.
   std::optional<Blame> blame{};
   size_t writes_left = 0;
   /// Once it is set, nothing more of the parcel is sent.
@@ -49,14 +54,23 @@ struct Source {
   uint32_t dice = 0;
 };
 
+/// What a key or a column can take in place of a field.
+inline constexpr std::array<std::string_view, 4> built_in_sources{"@position", "@partitionKey", "@shardId",
+                                                                  "@arrivalTime"};
+
+/// Streams in two accounts can have the same name, and so can one that was deleted and its successor.
+inline const std::string& stream_identity(const ShardInfo& shard) {
+  return shard.stream_id.empty() ? shard.stream : shard.stream_id;
+}
+
 /// Where a record is going, and what it will cost. Only this is kept while it waits: it is converted again when its
 /// turn comes, so that a backlog takes little memory beyond the records themselves.
 struct Route {
-  /// As people would write it.
+  /// The partition key, as text that people can read in the log.
   std::string partition;
-  /// Within a partition, records that agree in this are written one at a time, in order.
+  /// Names the row, or whatever else must stay in order. Records that agree in this are written one at a time.
   std::string sequence;
-  /// A record makes the one before it in its sequence needless if they agree in this too.
+  /// Says which columns the write sets. A record replaces the waiting one before it in its sequence if this agrees too.
   std::string coverage{};
   uint32_t units = 1;
   /// Whether it may share a request with others.
@@ -67,7 +81,7 @@ struct Route {
 /// the run ends. Whatever else they throw is waited out, and no record is skipped or dead-lettered for it.
 class Destination {
  public:
-  /// For another thread, so it owns what it touches. Throws if the record can never be stored.
+  /// Runs on the compute pool, so it owns what it touches. Throws if the record can never be stored.
   using Router = std::function<Route(const Source&)>;
 
   struct Traits {

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
-#include "base/runtime/event_loop.hpp"
+#include "base/require.hpp"
+#include "base/runtime/semaphore.hpp"
+#include "tables/sinks/expected_fields.hpp"
 #include "tables/sinks/keyspaces_session.hpp"
 #include "tables/sinks/keyspaces_write_times.hpp"
-#include "tables/sinks/named_fields.hpp"
 #include "tables/sinks/record_row.hpp"
+#include "tables/write_shards/recorded.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -18,6 +20,7 @@ constexpr size_t max_unused_fields = 200;
 /// Keyspaces refuses a timestamp that is two days old.
 constexpr auto keyspaces_timestamp_reach = 47h;
 
+/// One version of the table. A write keeps the version that it began with, since a reload can replace it meanwhile.
 struct Schema {
   std::shared_ptr<const RowMapping> mapping;
   cql::Statement insert;
@@ -32,6 +35,7 @@ struct EncodedRow {
   std::vector<std::string> unused_fields;
 };
 
+/// Returns the record's own faults, to keep them apart from what the pool may throw.
 Result<EncodedRow> encode(RowEncoder& encoder, const Source& source) {
   try {
     encoder.encode(source);
@@ -43,12 +47,12 @@ Result<EncodedRow> encode(RowEncoder& encoder, const Source& source) {
 
 class KeyspacesDestination final : public Destination {
  public:
-  KeyspacesDestination(EventLoop& loop, const KeyspacesSinkOptions& options)
-      : runtime_(loop),
+  KeyspacesDestination(Runtime& runtime, const KeyspacesSinkOptions& options)
+      : runtime_(runtime),
         options_(options),
         log_(options.log),
-        session_(loop, session_options(loop, options.table)),
-        loaded_(loop),
+        session_(runtime, session_options(runtime, options.table)),
+        schema_permit_(runtime),
         write_times_(options.order_by_arrival) {}
 
   Traits traits() const override {
@@ -57,17 +61,18 @@ class KeyspacesDestination final : public Destination {
 
   Task<Router> router() override {
     co_await load_schema(runtime_.now() - schema_lifetime);
-    named_fields_->throw_if_overdue(runtime_.now());
-    const std::optional<Error> missing = named_fields_->missing();
+    expected_fields_->throw_if_overdue(runtime_.now());
+    const std::optional<Error> missing = expected_fields_->missing();
     if (missing && !std::exchange(warned_of_missing_field_, true))
       log_.warning("no checkpoint is stored for now, since {}", missing->what());
-    co_return [encoder = std::make_shared<RowEncoder>(schema_->mapping), fields = named_fields_](const Source& source) {
-      if (source.record == source.parcel->records.data())
-        source.parcel->findings->add({.suspicions = {[fields] { return fields->missing(); }}});
-      fields->count_record();
-      encoder->encode(source);
-      return encoder->route();
-    };
+    co_return
+        [encoder = std::make_shared<RowEncoder>(schema_->mapping), fields = expected_fields_](const Source& source) {
+          if (source.record == source.parcel->records.data())
+            source.parcel->findings->add({.suspicions = {[fields] { return fields->missing(); }}});
+          fields->count_record();
+          encoder->encode(source);
+          return encoder->route();
+        };
   }
 
   Task<Result<std::vector<uint32_t>>> write(std::vector<Source> sources) override {
@@ -81,21 +86,23 @@ class KeyspacesDestination final : public Destination {
         co_await load_schema(began);  // Its column may just have been added.
         continue;
       }
-      name_unused_fields(*row);
-      // The lease may have been taken during the waits above, before it was due to run out. A timestamp from before
-      // that is older than the next holder's.
+      log_unused_fields(*row);
+      // Another worker may have taken the lease during the waits above, before it was due to run out. Nothing is
+      // awaited between this check and the choice of a timestamp, so the timestamp is older than any of the next
+      // holder's.
       if (!sources.front().parcel->is_held(runtime_.now())) throw Error(Errc::lease_lost, "the shard's lease was lost");
       const cql::QueryOptions options{.timestamp = write_time(*schema->mapping, sources.front(), *row)};
-      const Result<> written = co_await attempt(session_.write(schema->insert, row->values, options));
+      const Result<cql::Reply> written = co_await attempt(session_.execute(schema->insert, row->values, options));
       if (written) {
         write_units_ += row->units;
         co_return std::vector(1, row->units);
       }
-      const bool invalid = written.error().service_code() == "Invalid";
+      // A dropped table or column draws the same error code as a bad value. So the record is blamed only if it is
+      // refused again after the schema has been read anew, which throws if the table is at fault.
+      const bool invalid = cql::is_invalid_request(written.error());
       if (invalid && was_refused) co_return std::unexpected(written.error());
       if (std::exchange(was_refused, true) || (!invalid && written.error().code() != Errc::conflict))
         throw Error(written.error());
-      // A dropped table or column draws the same code as a bad value, and must not send good records away.
       co_await load_schema(began);
     }
   }
@@ -103,22 +110,19 @@ class KeyspacesDestination final : public Destination {
   void add_usage(SinkStats& stats) override { stats.write_units = static_cast<double>(write_units_); }
 
  private:
-  /// Unless a reading that began after `since` has succeeded.
+  /// Does nothing if a read of the schema that began after `since` has succeeded, so writes that fail together share
+  /// one.
   Task<> load_schema(Instant since) {
     const auto is_fresh = [&] { return schema_ && schema_read_at_ > since; };
-    co_await loaded_.until([&] { return !loading_ || is_fresh(); });
     if (is_fresh()) co_return;
-    loading_ = true;
-    const ScopeGuard on_exit([this] {
-      loading_ = false;
-      loaded_.notify();
-    });
+    const Semaphore::Permit permit = co_await schema_permit_.acquire();
+    if (is_fresh()) co_return;
     const Instant began = runtime_.now();
     cql::LiveTable live = co_await cql::describe_table(session_, options_.table.keyspace, options_.table.name);
     auto mapping = std::make_shared<const RowMapping>(live, options_, sightings_);
-    may_record_sharding_ = co_await agree_on_sharding(session_, live, options_.sharding, may_record_sharding_, log_);
+    recording_ = co_await write_shards::check_and_record(session_, live, options_.sharding, recording_, log_);
     cql::Statement insert = co_await session_.prepare(mapping->insert_statement());
-    named_fields_->expect(mapping->expected_fields);
+    expected_fields_->expect(mapping->expected_fields);
     schema_ = std::make_shared<Schema>(std::move(mapping), std::move(insert));
     schema_read_at_ = began;
   }
@@ -140,7 +144,7 @@ class KeyspacesDestination final : public Destination {
   }
 
   /// A misspelt column would otherwise stay empty in silence.
-  void name_unused_fields(const EncodedRow& row) {
+  void log_unused_fields(const EncodedRow& row) {
     for (const std::string& name : row.unused_fields) {
       if (unused_fields_.size() < max_unused_fields && unused_fields_.insert(name).second)
         log_.warning("table '{}' has no column for the field '{}', which is not stored", traits().table, name);
@@ -170,26 +174,25 @@ class KeyspacesDestination final : public Destination {
   cql::Session session_;
   std::shared_ptr<Schema> schema_;
   Instant schema_read_at_{};
-  bool loading_ = false;
-  Signal loaded_;
+  Semaphore schema_permit_;
   std::set<std::string> unused_fields_;
   std::shared_ptr<keys::Sightings> sightings_ = std::make_shared<keys::Sightings>();
-  std::shared_ptr<NamedFields> named_fields_ = std::make_shared<NamedFields>(sightings_);
+  std::shared_ptr<ExpectedFields> expected_fields_ = std::make_shared<ExpectedFields>(sightings_);
   bool warned_of_missing_field_ = false;
-  bool may_record_sharding_ = true;
+  write_shards::Recording recording_ = write_shards::Recording::worth_trying;
   WriteTimes write_times_;
   uint64_t write_units_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Pipeline> keyspaces_pipeline(EventLoop& loop, const KeyspacesSinkOptions& options) {
-  if (options.order_by_arrival && options.any_order)
-    throw Error(Errc::invalid_argument, "--order-by-arrival and --any-order exclude each other");
+std::unique_ptr<Pipeline> keyspaces_pipeline(Runtime& runtime, const KeyspacesSinkOptions& options) {
+  require_valid(!options.order_by_arrival || !options.any_order,
+                "--order-by-arrival and --any-order exclude each other");
   const Logger log(options.log);
   const auto access = [&] { return aws::resolve_access(options.table.aws); };
-  return std::make_unique<Pipeline>(loop, std::make_unique<KeyspacesDestination>(loop, options),
-                                    DeadLetters(loop, options.dead_letters, access, log), options.pacing, log);
+  return std::make_unique<Pipeline>(runtime, std::make_unique<KeyspacesDestination>(runtime, options),
+                                    DeadLetters(runtime, options.dead_letters, access, log), options.pacing, log);
 }
 
 }  // namespace tailrace::sinks

@@ -3,12 +3,8 @@
 #include "tables/sinks/pipeline.hpp"
 #include "tailrace/keyspaces.hpp"
 
-namespace tailrace {
-class EventLoop;
-}
-
 namespace tailrace::sinks {
 
-std::unique_ptr<Pipeline> keyspaces_pipeline(EventLoop& loop, const KeyspacesSinkOptions& options);
+std::unique_ptr<Pipeline> keyspaces_pipeline(Runtime& runtime, const KeyspacesSinkOptions& options);
 
 }  // namespace tailrace::sinks

@@ -11,8 +11,7 @@
 #include "base/runtime/event_loop.hpp"
 #include "tables/sinks/field_cell.hpp"
 #include "tables/sinks/keyspaces_session.hpp"
-#include "tables/sinks/keyspaces_sharding.hpp"
-#include "tailrace/keys.hpp"
+#include "tables/write_shards/recorded.hpp"
 
 namespace tailrace {
 namespace {
@@ -22,10 +21,10 @@ constexpr size_t concurrent_reads = 32;
 /// A query's conditions, with the shard left open.
 class Selection {
  public:
-  Selection(const cql::Table& table, const sinks::ShardRule& rule, const KeyspacesQuery& query)
+  Selection(const cql::Table& table, const write_shards::Rule& rule, const KeyspacesQuery& query)
       : table_(table), rule_(rule), time_units_(sinks::column_time_units(query.time_units, table)) {
     std::map<size_t, std::string_view> given;
-    for (const auto& [name, text] : query.key) given.emplace(sinks::find_column(table, name), text);
+    for (const auto& [name, text] : query.key) given.emplace(cql::find_column(table, name), text);
     const auto take = [&](size_t column) {
       const auto found = given.extract(column);
       if (found) add(column, "=", found.mapped());
@@ -44,21 +43,17 @@ class Selection {
 
   /// The columns come in the table's order.
   std::string statement() const {
-    std::vector<std::string> names;
-    names.reserve(table_.columns.size());
-    for (const cql::Column& column : table_.columns) names.push_back(cql::quote_name(column.name));
     std::vector<std::string> conditions = conditions_;
-    if (rule_.column) conditions.push_back(names[*rule_.column] + " = ?");
-    return fmt::format("SELECT {} FROM {} WHERE {}", fmt::join(names, ", "), cql::qualified_name(table_),
+    if (rule_.column) conditions.push_back(cql::quote_name(table_.columns[*rule_.column].name) + " = ?");
+    return fmt::format("SELECT {} FROM {} WHERE {}", cql::column_list(table_), cql::qualified_name(table_),
                        fmt::join(conditions, " AND "));
   }
 
   /// For each shard that can hold a row.
   std::vector<cql::Values> values() const {
+    if (only_shard_) return {values_for(*only_shard_)};
     std::vector<cql::Values> all;
-    for (uint32_t shard = 0; shard < rule_.shards; ++shard) {
-      if (shard == only_shard_.value_or(shard)) all.push_back(values_for(shard));
-    }
+    for (uint32_t shard = 0; shard < rule_.shards; ++shard) all.push_back(values_for(shard));
     return all;
   }
 
@@ -80,7 +75,7 @@ class Selection {
 
   void add(size_t column, std::string_view relation, std::string_view text) {
     const std::string cell = sinks::CellConverter(time_units_[column]).convert(table_.columns[column].type, text);
-    if (relation == "=" && column == rule_.calculated_from) only_shard_ = keys::calculated_shard(cell, rule_.shards);
+    if (relation == "=" && column == rule_.calculated_from) only_shard_ = rule_.shard_of_value(cell);
     conditions_.push_back(fmt::format("{} {} ?", cql::quote_name(table_.columns[column].name), relation));
     values_.add(cell);
   }
@@ -92,7 +87,7 @@ class Selection {
   }
 
   const cql::Table& table_;
-  const sinks::ShardRule& rule_;
+  const write_shards::Rule& rule_;
   std::vector<std::optional<std::chrono::nanoseconds>> time_units_;
   std::vector<std::string> conditions_;
   cql::Values values_;
@@ -114,7 +109,7 @@ bool comes_after(const cql::Table& table, const PageCursor* left, const PageCurs
     const auto order = cql::compare(table.columns[column].type, left->row()[column], right->row()[column]);
     if (std::is_neq(order)) return std::is_gt(order) != table.columns[column].descending;
   }
-  return left > right;
+  return left > right;  // The cursors lie in the order of their shards.
 }
 
 std::string row_json(const PageCursor& cursor) {
@@ -128,19 +123,14 @@ std::string row_json(const PageCursor& cursor) {
 }  // namespace
 
 struct KeyspacesReader::State {
-  State(const KeyspacesTable& target, WriteSharding rule)
-      : keyspace(target.keyspace),
-        name(target.name),
-        sharding(std::move(rule)),
-        loop({.blocking_io_threads = 1}),
-        session(loop, sinks::session_options(loop, target)) {}
+  State(KeyspacesTable given, WriteSharding rule) : target(std::move(given)), sharding(std::move(rule)) {}
 
   Task<> load_schema() {
-    const cql::LiveTable live = co_await cql::describe_table(session, keyspace, name);
-    recorded = co_await sinks::RecordedSharding::read(session, live);
+    const cql::LiveTable live = co_await cql::describe_table(session, target.keyspace, target.name);
+    recorded = co_await write_shards::RecordedSharding::read(session, live);
     table = live.table;
-    if (!recorded.sharding() && !rows_fit) {
-      co_await sinks::check_rows_fit(session, table, sharding);
+    if (!recorded.sharding && !rows_fit) {
+      co_await write_shards::check_rows_fit(session, table, sharding);
       rows_fit = true;
     }
     statements.clear();
@@ -149,7 +139,7 @@ struct KeyspacesReader::State {
 
   WriteSharding sharding_for(const KeyspacesQuery& query) const {
     WriteSharding chosen = sharding;
-    if (const auto& known = recorded.sharding(); known && chosen.shards == 0) {
+    if (const auto& known = recorded.sharding; known && chosen.shards == 0) {
       if (query.key.contains(known->column)) return chosen;  // It asks for one shard by its number.
       chosen.shards = known->shards;
       chosen.column = known->column;
@@ -164,7 +154,7 @@ struct KeyspacesReader::State {
     std::optional<cql::Values> values = selection.values_beyond();
     if (!values) co_return;
     PageCursor beyond{std::move(*values)};
-    co_await turn_page(statement, {.page_rows = 1}, beyond);
+    co_await read_next_page(statement, {.page_rows = 1}, beyond);
     if (!beyond.has_row()) co_return;
     throw Error(Errc::invalid_argument,
                 fmt::format("table {} has more than {} write shards", cql::qualified_name(table), sharding.shards),
@@ -173,14 +163,11 @@ struct KeyspacesReader::State {
 
   Task<> read(const KeyspacesQuery& query, const RowHandler& on_row) {
     if (loop.now() >= schema_expires) co_await load_schema();
-    const sinks::ShardRule rule(sharding_for(query), table);
+    const write_shards::Rule rule(sharding_for(query), table);
     const Selection selection(table, rule, query);
     const std::string text = selection.statement();
-    if (!statements.contains(text)) {
-      cql::Statement prepared = co_await session.prepare(text);
-      statements.emplace(text, std::move(prepared));
-    }
-    if (!recorded.sharding()) co_await check_no_more_shards(statements.at(text), selection);
+    if (!statements.contains(text)) statements.emplace(text, co_await session.prepare(text));
+    if (!recorded.sharding) co_await check_no_more_shards(statements.at(text), selection);
     std::vector<PageCursor> cursors;
     for (cql::Values& values : selection.values()) cursors.push_back({std::move(values)});
     const cql::QueryOptions options{
@@ -191,7 +178,7 @@ struct KeyspacesReader::State {
 
   Task<> merge(cql::Statement& statement, const cql::QueryOptions& options, std::vector<PageCursor>& cursors,
                const RowHandler& on_row) {
-    const auto advance = [&](PageCursor& cursor) { return turn_page(statement, options, cursor); };
+    const auto advance = [&](PageCursor& cursor) { return read_next_page(statement, options, cursor); };
     co_await for_each_concurrently(loop, cursors, concurrent_reads, advance);
     const auto later = [this](const PageCursor* left, const PageCursor* right) {
       return comes_after(table, left, right);
@@ -210,7 +197,7 @@ struct KeyspacesReader::State {
   }
 
   /// A page can be empty though more follow.
-  Task<> turn_page(cql::Statement& statement, cql::QueryOptions options, PageCursor& cursor) {
+  Task<> read_next_page(cql::Statement& statement, cql::QueryOptions options, PageCursor& cursor) {
     do {
       options.paging_state = cursor.page.paging_state;
       cursor.page = co_await session.read_page(statement, cursor.values, options);
@@ -219,14 +206,13 @@ struct KeyspacesReader::State {
     if (cursor.has_row() && cursor.page.columns.size() != table.columns.size()) cql::malformed("the wrong columns");
   }
 
-  std::string keyspace;
-  std::string name;
+  KeyspacesTable target;
   WriteSharding sharding;
   std::mutex one_call_at_a_time;
-  EventLoop loop;
-  cql::Session session;
+  EventLoop loop{{.blocking_io_threads = 1}};
+  cql::Session session{loop, sinks::session_options(loop, target)};
   cql::Table table;
-  sinks::RecordedSharding recorded;
+  write_shards::RecordedSharding recorded;
   bool rows_fit = false;
   Instant schema_expires = Instant::min();
   std::map<std::string, cql::Statement> statements;
@@ -243,7 +229,8 @@ void KeyspacesReader::read(const KeyspacesQuery& query, const RowHandler& on_row
   try {
     state_->loop.run(state_->read(query, on_row));
   } catch (const Error&) {
-    state_->schema_expires = Instant::min();  // It may be what was wrong.
+    state_->schema_expires =
+        Instant::min();  // A changed table may be the cause, so the next call reads its schema again.
     throw;
   }
 }

@@ -7,8 +7,7 @@
 #include "aws/cql/moment.hpp"
 #include "aws/cql/value.hpp"
 #include "aws/endpoint.hpp"
-#include "base/environment.hpp"
-#include "base/runtime/event_loop.hpp"
+#include "base/require.hpp"
 #include "base/text.hpp"
 
 namespace tailrace {
@@ -30,13 +29,13 @@ KeyspacesTable KeyspacesTable::from_url(std::string_view url) {
   constexpr std::string_view scheme = "keyspaces://";
   const std::string form = "write keyspaces://HOST:PORT/KEYSPACE/TABLE";
   // The message must not repeat a password.
-  sinks::require_suitable(!url.contains('@'), "a keyspaces:// URL cannot hold a user name or a password",
-                          "give them in --username and TAILRACE_CQL_PASSWORD");
+  require_valid(!url.contains('@'), "a keyspaces:// URL cannot hold a user name or a password",
+                "give them in --username and TAILRACE_CQL_PASSWORD");
   const std::string wrong = fmt::format("'{}' does not name a table", url);
-  sinks::require_suitable(to_lower(url).starts_with(scheme), wrong, form);
+  require_valid(to_lower(url).starts_with(scheme), wrong, form);
   if (url.ends_with('/')) url.remove_suffix(1);
   const std::vector<std::string_view> parts = split(url.substr(std::min(scheme.size(), url.size())), '/');
-  sinks::require_suitable(parts.size() == 3 && is_resource_name(parts[1]) && is_resource_name(parts[2]), wrong, form);
+  require_valid(parts.size() == 3 && is_resource_name(parts[1]) && is_resource_name(parts[2]), wrong, form);
 
   KeyspacesTable table{.keyspace = std::string(parts[1]), .name = std::string(parts[2])};
   std::string_view host = parts[0];
@@ -46,7 +45,7 @@ KeyspacesTable KeyspacesTable::from_url(std::string_view url) {
   }
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   table.host = bracketed ? host.substr(1, host.size() - 2) : host;
-  sinks::require_suitable(table.port != 0 && !table.host.empty() && (bracketed || is_resource_name(host)), wrong, form);
+  require_valid(table.port != 0 && !table.host.empty() && (bracketed || is_resource_name(host)), wrong, form);
   return table;
 }
 
@@ -61,52 +60,40 @@ std::string region_in(std::string_view host) {
   return labels.end() - service > 3 ? std::string(service[1]) : "";
 }
 
-cql::SessionOptions session_options(EventLoop& loop, const KeyspacesTable& table) {
-  sinks::require_suitable(!table.host.empty() && !table.keyspace.empty() && !table.name.empty(),
-                          "a Keyspaces table needs a host, a keyspace and a name");
-  sinks::require_suitable(table.max_connections > 0 && table.connection_requests_per_second > 0,
-                          "a Keyspaces table needs at least one connection, and one request a second on it");
-  sinks::require_suitable(table.username.empty() == table.password.empty(), "a user name and a password go together",
-                          "give them in --username and TAILRACE_CQL_PASSWORD");
+cql::SessionOptions session_options(Runtime& runtime, const KeyspacesTable& table) {
+  require_valid(!table.host.empty() && !table.keyspace.empty() && !table.name.empty(),
+                "a Keyspaces table needs a host, a keyspace and a name");
+  require_valid(table.max_connections > 0 && table.connection_requests_per_second > 0,
+                "a Keyspaces table needs at least one connection, and one request a second on it");
+  require_valid(table.username.empty() == table.password.empty(), "a user name and a password go together",
+                "give them in --username and TAILRACE_CQL_PASSWORD");
   const SocketAddress address{
       .host = table.host,
       .port = table.port,
       .tls = table.tls.value_or(!is_loopback(table.host) || !table.ca_bundle.empty()),
-      .ca_bundle = table.ca_bundle.empty() ? environment_variable("AWS_CA_BUNDLE").value_or("") : table.ca_bundle};
+      .ca_bundle = table.ca_bundle.empty() ? runtime.environment("AWS_CA_BUNDLE").value_or("") : table.ca_bundle};
   AwsOptions aws = table.aws;
   if (aws.region.empty()) aws.region = region_in(table.host);
   return {.server = fmt::format("{}:{}", table.host, table.port),
-          .connect = loop.connector(address),
+          .connect = runtime.connector(address),
           .authentication = table.username.empty()
-                                ? cql::sigv4_authentication(loop, [aws] { return aws::resolve_access(aws); })
+                                ? cql::sigv4_authentication(runtime, [aws] { return aws::resolve_access(aws); })
                                 : cql::password_authentication(table.username, table.password),
           .max_connections = table.max_connections,
           .connection_requests_per_second = table.connection_requests_per_second};
-}
-
-size_t find_column(const cql::Table& table, std::string_view name) {
-  std::vector<std::string_view> names;
-  names.reserve(table.columns.size());
-  for (const cql::Column& column : table.columns) names.emplace_back(column.name);
-  const auto found = std::ranges::find(names, name);
-  if (found != names.end()) return static_cast<size_t>(found - names.begin());
-  const std::optional<std::string_view> near = closest_match(name, names);
-  throw Error(Errc::invalid_argument, fmt::format("table {} has no column '{}'", cql::qualified_name(table), name),
-              near ? fmt::format("did you mean '{}'?", *near) : "");
 }
 
 std::vector<std::optional<std::chrono::nanoseconds>> column_time_units(const TimeUnits& units,
                                                                        const cql::Table& table) {
   std::vector each(table.columns.size(), units.all);
   for (const auto& [name, unit] : units.columns) {
-    const size_t column = find_column(table, name);
-    sinks::require_suitable(
-        holds_moment(table.columns[column].type),
-        fmt::format("the column '{}' is given a time unit, but holds no timestamp, date or time", name));
+    const size_t column = cql::find_column(table, name);
+    require_valid(holds_moment(table.columns[column].type),
+                  fmt::format("the column '{}' is given a time unit, but holds no timestamp, date or time", name));
     each[column] = unit;
   }
-  sinks::require_suitable(std::ranges::all_of(each, [](const auto& unit) { return !unit || unit->count() > 0; }),
-                          "a time unit must be above 0");
+  require_valid(std::ranges::all_of(each, [](const auto& unit) { return !unit || unit->count() > 0; }),
+                "a time unit must be above 0");
   return each;
 }
 

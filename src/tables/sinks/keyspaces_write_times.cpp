@@ -21,11 +21,6 @@ int64_t epoch_micros(auto time) {
 
 }  // namespace
 
-WriteTimes::StreamState& WriteTimes::stream_of(const Source& source) {
-  const ShardInfo& shard = source.parcel->shard;
-  return streams_[shard.stream_id.empty() ? shard.stream : shard.stream_id];
-}
-
 bool WriteTimes::goes_by_arrival(const Source& source) {
   if (source.record->arrival_time() == Timestamp{}) return false;  // It was submitted without one.
   StreamState& stream = stream_of(source);

@@ -34,12 +34,12 @@ class WriteTimes {
     int64_t floor = 0;
   };
 
-  StreamState& stream_of(const Source& source);
+  StreamState& stream_of(const Source& source) { return streams_[stream_identity(source.parcel->shard)]; }
 
   bool always_by_arrival_;
   std::map<std::string, StreamState> streams_;
   int64_t clock_ = 0;
-  /// The latest of each row and shard, by their hash. When `recent_` is full it replaces `older_`.
+  /// The latest time given to each row of each shard, by a hash. When `recent_` is full it replaces `older_`.
   std::unordered_map<size_t, int64_t> recent_, older_;
 };
 

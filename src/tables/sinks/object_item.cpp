@@ -36,7 +36,7 @@ std::string with_lone_surrogates_as_text(std::string_view json) {
   return mended;
 }
 
-/// Whether DynamoDB takes its depth and the names within it.
+/// DynamoDB refuses a value that is nested too deep, or has an empty name within it.
 bool has_storable_shape(const keys::Field& field, size_t depth = 1) {
   bool storable = depth <= dynamodb::max_nesting;
   field.for_each_child([&](const keys::Field& child) {
@@ -91,27 +91,25 @@ std::string json_text_of(AttributeValue value) {
   return wrapped.substr(opening.size(), wrapped.size() - opening.size() - 1);
 }
 
+/// What follows the opening brace, if the data has one.
+std::optional<std::string_view> after_opening_brace(std::string_view data) {
+  data = trim(without_byte_order_mark(data));
+  return data.starts_with('{') ? std::optional(trim(data.substr(1))) : std::nullopt;
+}
+
 }  // namespace
 
 bool begins_as_object(std::string_view data) {
-  data = without_byte_order_mark(data);
-  const auto take = [&data](char wanted) {
-    data = trim(data);
-    if (!data.starts_with(wanted)) return false;
-    data.remove_prefix(1);
-    return true;
-  };
-  if (!take('{') || !take('"')) return false;
-  const size_t name_length = std::min(data.find('"'), data.size());
-  if (std::ranges::any_of(data.substr(0, name_length), [](unsigned char c) { return c < ' '; })) return false;
-  data.remove_prefix(name_length);
-  return take('"') && take(':');
+  const std::string_view members = after_opening_brace(data).value_or("");
+  const size_t name_end = members.find('"', 1);
+  return members.starts_with('"') && name_end != std::string_view::npos &&
+         std::ranges::none_of(members.substr(0, name_end), [](unsigned char c) { return c < ' '; }) &&
+         trim(members.substr(name_end + 1)).starts_with(':');
 }
 
 void parse_object(keys::JsonRowParser& parser, std::string_view data, keys::Row& row, Alterations& alterations) {
-  data = without_byte_order_mark(data);
   // The parser copies its input, which for megabytes of other data would be wasted.
-  if (!trim(data).starts_with('{')) throw Error(Errc::invalid_argument, "it is not a JSON object");
+  if (!after_opening_brace(data)) throw Error(Errc::invalid_argument, "it is not a JSON object");
   try {
     parser.parse(data, row);
   } catch (const Error&) {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "aws/dynamodb/item_size.hpp"
+#include "base/require.hpp"
 #include "base/text.hpp"
 
 namespace tailrace::sinks {
@@ -12,15 +13,10 @@ namespace {
 
 constexpr std::string_view by_position = "@position";
 
-constexpr int64_t arrival_doubt_millis = 1000;
+constexpr int64_t arrival_tolerance_millis = 1000;
 
 int64_t arrival_millis(const Parcel& parcel, const Record& record) {
   return epoch_millis(record.arrival_time() == Timestamp{} ? parcel.submitted_at : record.arrival_time());
-}
-
-/// Streams in two accounts can have the same name, and so can one that was deleted and its successor.
-const std::string& stream_identity(const ShardInfo& shard) {
-  return shard.stream_id.empty() ? shard.stream : shard.stream_id;
 }
 
 /// As text that sorts as the numbers do, which are too long for a Number.
@@ -49,8 +45,8 @@ ItemCondition is_newer_than_stored(const Parcel& parcel, const Record& record) {
     std::string overlaps = "#k.#hashFrom <= :hashTo AND #k.#hashTo >= :hashFrom";
     condition.values.insert({{":hashFrom", hash_text(range->first)},
                              {":hashTo", hash_text(range->last)},
-                             {":earliest", time - arrival_doubt_millis},
-                             {":latest", time + arrival_doubt_millis}});
+                             {":earliest", time - arrival_tolerance_millis},
+                             {":latest", time + arrival_tolerance_millis}});
     if (!record.partition_key().empty() && range->contains(kinesis::hash_of(record.partition_key()))) {
       overlaps += " OR (attribute_not_exists(#k.#hashFrom) AND #k.#partitionKey = :key)";
       condition.values.emplace(":key", std::string(record.partition_key()));
@@ -108,17 +104,15 @@ AttributeValue as_key(const AttributeValue& value, std::string_view type, std::s
 
 void check_key_sources(const KeySources& sources, const items::TableShape& shape) {
   for (const auto& [name, source] : sources) {
-    if (name != shape.keys().partition_key && name != shape.last_key()) {
-      throw Error(Errc::invalid_argument, fmt::format("'{}' is not a key of the table", name),
+    require_valid(name == shape.keys().partition_key || name == shape.last_key(),
+                  fmt::format("'{}' is not a key of the table", name),
                   fmt::format("its partition key is '{}'", shape.keys().partition_key));
-    }
-    if (source.starts_with('@') && !std::ranges::contains(built_in_sources, source)) {
-      throw Error(Errc::invalid_argument, fmt::format("a key cannot come from '{}'", source),
+    require_valid(!source.starts_with('@') || std::ranges::contains(built_in_sources, source),
+                  fmt::format("a key cannot come from '{}'", source),
                   "name a field, or @position, @partitionKey, @shardId or @arrivalTime");
-    }
-    if ((source == by_position || source == "@shardId") && shape.description.key_types.at(name) == "N") {
-      throw Error(Errc::invalid_argument, fmt::format("the key '{}' is a number, and {} is not", name, source));
-    }
+    const bool is_text = source == by_position || source == "@shardId";
+    require_valid(!is_text || shape.description.key_types.at(name) != "N",
+                  fmt::format("the key '{}' is a number, and {} is not", name, source));
   }
 }
 
@@ -148,37 +142,41 @@ ItemEncoder::ItemEncoder(const KeySources& sources, std::shared_ptr<const items:
   }
 }
 
-bool ItemEncoder::parse(std::string_view data, Alterations& alterations) {
+std::string_view ItemEncoder::Key::source_for(const keys::Row* object) const {
+  return object != nullptr || is_listed ? std::string_view(source) : by_position;
+}
+
+const keys::Row* ItemEncoder::parse(std::string_view data, Alterations& alterations) {
   try {
     parse_object(parser_, data, row_, alterations);
-    return true;
+    return &row_;
   } catch (const Error& error) {
     // A damaged object must not replace its row as bytes, nor hide under its position unless that was asked for.
     const bool is_by_position = std::ranges::contains(keys_, by_position, &Key::source);
     if (error.code() == Errc::limit_exceeded || (begins_as_object(data) && !is_by_position))
       throw Error(error.code(), error.cause());
-    return false;
+    return nullptr;
   }
 }
 
-std::span<const keys::Field* const> ItemEncoder::find_key_fields() {
+std::span<const keys::Field* const> ItemEncoder::find_key_fields(const keys::Row* object) {
+  if (object == nullptr) return {};
   try {
-    return binder_.bind(row_);
+    return binder_.bind(*object);
   } catch (const Error& error) {
     throw Error(error.code(), error.cause(), "name one with --key NAME=FIELD");
   }
 }
 
-Item ItemEncoder::key_of(const Source& source, bool is_object, bool& is_unique) {
-  const std::span<const keys::Field* const> fields =
-      is_object ? find_key_fields() : std::span<const keys::Field* const>();
+Item ItemEncoder::key_of(const Source& source, const keys::Row* object) {
+  const std::span<const keys::Field* const> fields = find_key_fields(object);
   Item values;
   for (const Key& key : keys_) {
-    const std::string_view from = is_object || key.is_listed ? std::string_view(key.source) : by_position;
+    const std::string_view from = key.source_for(object);
     AttributeValue value;
     if (!key.slot || from == by_position) {
       value = built_in_value(from, *source.parcel, *source.record);
-    } else if (!is_object) {
+    } else if (object == nullptr) {
       throw Error(Errc::invalid_argument, fmt::format("it is not a JSON object, so it has no '{}'", from));
     } else if (binder_.found(*key.slot)) {
       value = key_value(*fields[*key.slot]);
@@ -189,7 +187,6 @@ Item ItemEncoder::key_of(const Source& source, bool is_object, bool& is_unique) 
                               key.name));
     }
     values[key.name] = as_key(value, shape_->description.key_types.at(key.name), key.name, from);
-    is_unique |= from == by_position;
   }
   return shape_->key_of(values);
 }
@@ -198,11 +195,10 @@ RecordItem ItemEncoder::encode(const Source& source) {
   const Parcel& parcel = *source.parcel;
   const Record& record = *source.record;
   RecordItem result;
-  const bool is_object = parse(record.data(), result.alterations);
-  bool is_unique = false;
-  Item key = key_of(source, is_object, is_unique);
-  if (is_object) {
-    result.item = attributes_of(row_, result.alterations);
+  const keys::Row* object = parse(record.data(), result.alterations);
+  Item key = key_of(source, object);
+  if (object != nullptr) {
+    result.item = attributes_of(*object, result.alterations);
   } else {
     const char* name = shape_->description.key_types.contains("data") ? "_data" : "data";
     result.item.emplace(name, AttributeValue::Binary{std::string(record.data())});
@@ -222,7 +218,8 @@ RecordItem ItemEncoder::encode(const Source& source) {
   }
   if (!displaced.empty()) origin.emplace("displaced", std::move(displaced));
 
-  if (!is_unique) {
+  // No other record can have a key that holds this one's position, so such a write needs no condition.
+  if (!std::ranges::contains(keys_, by_position, [&](const Key& each) { return each.source_for(object); })) {
     origin.emplace("position", position_text(parcel.shard, record));
     if (const std::optional<kinesis::HashRange>& range = parcel.hash_range)
       origin.insert({{"hashFrom", hash_text(range->first)}, {"hashTo", hash_text(range->last)}});

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include "tables/items/metered_table.hpp"
 #include "tables/rows/binder.hpp"
 #include "tables/sinks/destination.hpp"
@@ -13,15 +11,12 @@ namespace tailrace::sinks {
 /// Says where an item's record came from.
 inline constexpr const char* origin_attribute = "_kinesis";
 
-inline constexpr std::array<std::string_view, 4> built_in_sources{"@position", "@partitionKey", "@shardId",
-                                                                  "@arrivalTime"};
-
 using KeySources = decltype(DynamoDbSinkOptions::keys);
 
 struct RecordItem {
   Item item;
   size_t bytes = 0;
-  /// Holds unless the table has this record or a newer one. Empty if no other record can have the key.
+  /// A condition that holds unless the table has this record or a newer one. Empty if no other record can have the key.
   ItemCondition is_newer{};
   Alterations alterations{};
 };
@@ -39,6 +34,9 @@ class ItemEncoder {
 
  private:
   struct Key {
+    /// A record that is no JSON object has no fields, and takes its position unless the user named a source.
+    std::string_view source_for(const keys::Row* object) const;
+
     std::string name;
     /// Its own name, unless the user gave another.
     std::string source;
@@ -47,11 +45,10 @@ class ItemEncoder {
     std::optional<size_t> slot{};
   };
 
-  /// Returns whether the record is a JSON object, which `row_` then holds.
-  bool parse(std::string_view data, Alterations& alterations);
-  std::span<const keys::Field* const> find_key_fields();
-  /// Sets `is_unique` if no other record can have it.
-  Item key_of(const Source& source, bool is_object, bool& is_unique);
+  /// Null unless the record is a JSON object.
+  const keys::Row* parse(std::string_view data, Alterations& alterations);
+  std::span<const keys::Field* const> find_key_fields(const keys::Row* object);
+  Item key_of(const Source& source, const keys::Row* object);
 
   std::shared_ptr<const items::TableShape> shape_;
   std::vector<Key> keys_;

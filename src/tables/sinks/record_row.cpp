@@ -1,18 +1,17 @@
 #include "tables/sinks/record_row.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/ranges.h>
 
 #include "aws/cql/composite.hpp"
 #include "base/bytes.hpp"
+#include "base/require.hpp"
 #include "base/text.hpp"
 #include "tables/rows/capacity.hpp"
 #include "tables/sinks/field_cell.hpp"
 #include "tables/sinks/keyspaces_session.hpp"
 #include "tables/sinks/record_item.hpp"
-#include "tailrace/keys.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -33,17 +32,14 @@ void check_source(const std::string& source, const cql::Column& column) {
   if (!source.starts_with('@')) return;
   using enum cql::Kind;
   const cql::Kind kind = column.type.kind;
-  const bool fits_text = kind == text || kind == ascii;
-  if (source != whole_record && !std::ranges::contains(built_in_sources, source)) {
-    throw Error(Errc::invalid_argument, fmt::format("a column cannot come from '{}'", source),
+  require_valid(source == whole_record || std::ranges::contains(built_in_sources, source),
+                fmt::format("a column cannot come from '{}'", source),
                 "name a field, or @data, @position, @partitionKey, @shardId or @arrivalTime");
-  }
-  if (fits_text || (source == whole_record && kind == blob) || (source == "@partitionKey" && cql::is_scalar(kind)) ||
-      (source == "@arrivalTime" && (kind == timestamp || kind == date || kind == bigint))) {
-    return;
-  }
-  throw Error(Errc::invalid_argument,
-              fmt::format("the column '{}' of type {} cannot hold {}", column.name, cql::to_cql(column.type), source));
+  const bool fits = kind == text || kind == ascii || (source == whole_record && kind == blob) ||
+                    (source == "@partitionKey" && cql::is_scalar(kind)) ||
+                    (source == "@arrivalTime" && (kind == timestamp || kind == date || kind == bigint));
+  require_valid(
+      fits, fmt::format("the column '{}' of type {} cannot hold {}", column.name, cql::to_cql(column.type), source));
 }
 
 std::string built_in_text(std::string_view source, cql::Kind kind, const ShardInfo& shard, const Record& record) {
@@ -54,13 +50,6 @@ std::string built_in_text(std::string_view source, cql::Kind kind, const ShardIn
   if (source == "@shardId") return shard.shard_id;
   const WallTime arrival = std::chrono::floor<std::chrono::milliseconds>(record.arrival_time());
   return kind == cql::Kind::bigint ? std::to_string(epoch_millis(arrival)) : format_time(arrival);
-}
-
-/// The same in every delivery of a record, so that a replay overwrites its own row.
-uint32_t shard_by_position(const Source& source, uint32_t shards) {
-  if (source.record->sequence_number().empty()) return source.dice % shards;
-  const Record& record = *source.record;
-  return keys::calculated_shard(fmt::format("{}/{}", record.sequence_number(), record.sub_sequence_number()), shards);
 }
 
 void check_limit(std::string_view what, uint64_t limit, uint64_t actual) {
@@ -79,9 +68,8 @@ RowMapping::RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options,
       sightings(std::move(seen)) {
   for (const cql::Column& column : table.columns) {
     sources.push_back(column.name);
-    if (column.type.kind != cql::Kind::counter) continue;
-    throw Error(Errc::invalid_argument, fmt::format("the column '{}' is a counter", column.name),
-                "a repeated write would count twice, so use a table without counters");
+    require_valid(column.type.kind != cql::Kind::counter, fmt::format("the column '{}' is a counter", column.name),
+                  "a repeated write would count twice, so use a table without counters");
   }
   if (sharding.column) sources[*sharding.column].clear();
   if (sharding.column && !sharding.calculated_from && !options.sharding.random)
@@ -89,14 +77,13 @@ RowMapping::RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options,
   for (const auto& [name, given] : options.columns) {
     const bool may_be_missing = keys::may_be_missing(given);
     const std::string source = given.substr(0, given.size() - (may_be_missing ? 1 : 0));
-    const size_t column = find_column(table, name);
-    if (column == sharding.column || source.empty())
-      throw Error(Errc::invalid_argument, fmt::format("the column '{}' cannot come from '{}'", name, source));
+    const size_t column = cql::find_column(table, name);
+    require_valid(column != sharding.column && !source.empty(),
+                  fmt::format("the column '{}' cannot come from '{}'", name, source));
     check_source(source, table.columns[column]);
     sources[column] = source;
-    is_built_in[column] = source.starts_with('@');
     is_named[column] = true;
-    if (!may_be_missing && !is_built_in[column] && !is_key(table, column)) expected_fields.emplace(name, source);
+    if (!may_be_missing && !is_built_in(column) && !is_key(table, column)) expected_fields.emplace(name, source);
   }
   for (size_t column = 0; column < sources.size(); ++column) {
     if (!is_named[column] && column != sharding.column) expected_fields.emplace(table.columns[column].name, "");
@@ -104,15 +91,12 @@ RowMapping::RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options,
 }
 
 std::string RowMapping::insert_statement() const {
-  std::vector<std::string> names;
-  names.reserve(table.columns.size());
-  for (const cql::Column& column : table.columns) names.push_back(cql::quote_name(column.name));
-  return fmt::format("INSERT INTO {} ({}) VALUES ({})", cql::qualified_name(table), fmt::join(names, ", "),
-                     fmt::join(std::string(names.size(), '?'), ", "));
+  return fmt::format("INSERT INTO {} ({}) VALUES ({})", cql::qualified_name(table), cql::column_list(table),
+                     fmt::join(std::string(table.columns.size(), '?'), ", "));
 }
 
 bool RowMapping::keys_by_position() const {
-  const auto is_position = [this](size_t column) { return is_built_in[column] && sources[column] == "@position"; };
+  const auto is_position = [this](size_t column) { return is_built_in(column) && sources[column] == "@position"; };
   return std::ranges::any_of(table.partition_key, is_position) || std::ranges::any_of(table.clustering, is_position);
 }
 
@@ -120,9 +104,9 @@ RowEncoder::RowEncoder(std::shared_ptr<const RowMapping> mapping)
     : mapping_(std::move(mapping)),
       binder_(mapping_->sightings),
       cells_(mapping_->sources.size()),
-      made_(cells_.size()) {
+      generated_(cells_.size()) {
   for (size_t column = 0; column < cells_.size(); ++column) {
-    if (mapping_->is_built_in[column] || column == mapping_->sharding.column) {
+    if (mapping_->is_built_in(column) || column == mapping_->sharding.column) {
       binder_.want({});
     } else {
       binder_.want_column(mapping_->table.columns[column].name,
@@ -133,7 +117,7 @@ RowEncoder::RowEncoder(std::shared_ptr<const RowMapping> mapping)
 
 void RowEncoder::parse(std::string_view data) {
   try {
-    parser_.parse(without_byte_order_mark(data), row_);
+    parser_.parse(data, row_);
   } catch (const Error& error) {
     if (!std::ranges::contains(mapping_->sources, whole_record)) throw Error(error.code(), error.cause());
     row_.fields.clear();
@@ -154,7 +138,7 @@ void RowEncoder::fill(size_t column, const Field& field) {
 }
 
 void RowEncoder::fill(size_t column, std::string text) {
-  auto& [storage, field] = made_[column];
+  auto& [storage, field] = generated_[column];
   storage = std::move(text);
   field = {.text = storage, .form = Field::Form::string};
   fill(column, field);
@@ -178,23 +162,22 @@ void RowEncoder::encode(const Source& source) {
   for (size_t column = 0; column < cells_.size(); ++column) {
     // A record of a stream in AUTO mode may have no key, and an empty one would put all such records in one row.
     const bool lacks_key = mapping.sources[column] == "@partitionKey" && source.record->partition_key().empty();
-    if (mapping.is_built_in[column] && !lacks_key) {
+    if (mapping.is_built_in(column) && !lacks_key) {
       const cql::Kind kind = mapping.table.columns[column].type.kind;
       fill(column, built_in_text(mapping.sources[column], kind, source.parcel->shard, *source.record));
     } else {
       fill(column, *found[column]);
     }
   }
-  if (const ShardRule& rule = mapping.sharding; rule.column) {
+  if (const write_shards::Rule& rule = mapping.sharding; rule.column) {
     if (rule.calculated_from) require_value(*rule.calculated_from);
-    fill(*rule.column,
-         std::to_string(rule.calculated_from ? keys::calculated_shard(*cells_[*rule.calculated_from], rule.shards)
-                                             : shard_by_position(source, rule.shards)));
+    fill(*rule.column, std::to_string(rule.calculated_from ? rule.shard_of_value(*cells_[*rule.calculated_from])
+                                                           : rule.shard_of_position(*source.record)));
   }
-  weigh();
+  check_and_measure();
 }
 
-void RowEncoder::weigh() {
+void RowEncoder::check_and_measure() {
   const cql::Table& table = mapping_->table;
   size_t key_bytes = 0;
   size_t row_bytes = 0;
@@ -243,7 +226,7 @@ Route RowEncoder::route() const {
     for (const size_t column : table.clustering) cql::append_cell(route.coverage, cells_[column]);
   }
   for (const Field* field : fields_) route.coverage += field->form == Field::Form::absent ? '0' : '1';
-  // They may have columns by the time that the row is written.
+  // A field without a column counts too, since the table may have gained one by the time that the row is written.
   for (const std::string& name : unused_fields()) cql::append_cell(route.coverage, name);
   return route;
 }

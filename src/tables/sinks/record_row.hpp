@@ -4,7 +4,7 @@
 #include "tables/rows/binder.hpp"
 #include "tables/rows/keyspaces_size.hpp"
 #include "tables/sinks/destination.hpp"
-#include "tables/sinks/keyspaces_sharding.hpp"
+#include "tables/write_shards/rule.hpp"
 
 namespace tailrace::sinks {
 
@@ -16,18 +16,18 @@ struct RowMapping {
 
   /// With a variable for each column.
   std::string insert_statement() const;
-  /// Whether that gives each record a row of its own.
+  /// Whether the key has `@position` in it, which gives each record a row of its own.
   bool keys_by_position() const;
+  bool is_built_in(size_t column) const { return is_named[column] && sources[column].starts_with('@'); }
 
   cql::Table table;
   bool is_keyspaces;
-  ShardRule sharding;
+  write_shards::Rule sharding;
   /// For each column, a field or one of the sources that begin with `@`. Empty for the shard.
   std::vector<std::string> sources;
-  std::vector<bool> is_built_in = std::vector<bool>(table.columns.size());
   /// Whether the source is one that the user named.
   std::vector<bool> is_named = std::vector<bool>(table.columns.size());
-  /// For NamedFields.
+  /// For ExpectedFields.
   std::map<std::string, std::string> expected_fields;
   std::vector<std::optional<std::chrono::nanoseconds>> time_units;
   keys::KeyspacesSizer sizer;
@@ -55,7 +55,7 @@ class RowEncoder {
   void fill(size_t column, const keys::Field& field);
   void fill(size_t column, std::string text);
   void require_value(size_t column) const;
-  void weigh();
+  void check_and_measure();
 
   std::shared_ptr<const RowMapping> mapping_;
   keys::JsonRowParser parser_;
@@ -66,7 +66,7 @@ class RowEncoder {
   std::vector<const keys::Field*> fields_;
   std::vector<cql::Cell> cells_;
   /// For values that are not in the JSON.
-  std::vector<std::pair<std::string, keys::Field>> made_;
+  std::vector<std::pair<std::string, keys::Field>> generated_;
   /// Members that a user-defined type lacks.
   std::vector<std::string> left_out_;
   uint32_t units_ = 0;

@@ -8,13 +8,13 @@
 namespace tailrace::sinks {
 namespace {
 
-constexpr size_t partition_width = 128;
+constexpr size_t max_writes_per_partition = 128;
 constexpr size_t max_ready_partitions = 4096;
 constexpr size_t max_hot_keys = 10;
 constexpr Duration hot_key_memory = 1min;
-constexpr Duration table_rest = 20ms;
+constexpr Duration table_pause = 20ms;
 constexpr Duration failure_warning_interval = 10s;
-/// A lease can also end before its time, and another thread cannot be told.
+/// A lease can also end before it is due to, and nothing signals that, so its deadline is polled.
 constexpr Duration lease_check_interval = 100ms;
 
 /// Partition keys are often customers' ids, and metrics are read by more people than logs are.
@@ -34,7 +34,7 @@ WriteQueue::WriteQueue(Runtime& runtime, Destination& destination, DeadLetters& 
       dead_letters_(dead_letters),
       pacing_(pacing),
       log_(std::move(log)),
-      table_{.width = traits_.max_requests},
+      table_{.max_in_flight = traits_.max_requests},
       work_(runtime),
       progress_(runtime),
       tasks_(runtime) {
@@ -58,13 +58,13 @@ void WriteQueue::add(const std::shared_ptr<Parcel>& parcel, std::vector<std::pai
   for (auto& [source, route] : records) {
     const auto [entry, is_new] = partitions_.try_emplace(std::move(route.partition));
     Partition& partition = entry->second;
-    if (is_new) partition = {.key = entry->first, .gauge = {.width = partition_width}};
+    if (is_new) partition = {.key = entry->first, .limiter = {.max_in_flight = max_writes_per_partition}};
     auto& [write, coverage] = latest[{&partition, route.sequence}];
     if (write != nullptr && coverage == route.coverage) {
       write->superseded.push_back(write->source.record);
     } else {
       if (partition.waiting.empty()) touched.push_back(&partition);
-      write = &partition.waiting.emplace_back();
+      write = &partition.waiting.emplace_back(&partition);
       coverage = route.coverage;
       ++parcel->writes_left;
     }
@@ -73,7 +73,7 @@ void WriteQueue::add(const std::shared_ptr<Parcel>& parcel, std::vector<std::pai
     write->units = route.units;
     write->batchable = route.batchable;
   }
-  for (Partition* partition : touched) review(*partition);
+  for (Partition* partition : touched) reschedule(*partition);
   if (parcel->writes_left == 0) close(*parcel, {});
   work_.notify();
 }
@@ -87,7 +87,7 @@ void WriteQueue::close(Parcel& parcel, const Result<>& outcome) {
   if (auto tell = std::exchange(parcel.on_outcome, nullptr)) tell(outcome);
 }
 
-void WriteQueue::finish(Parcel& parcel) {
+void WriteQueue::finish_write(Parcel& parcel) {
   if (--parcel.writes_left == 0) close(parcel, {});
 }
 
@@ -95,7 +95,7 @@ Task<> WriteQueue::dispatch() {
   for (;;) {
     if (std::exchange(any_closed_early_, false)) drop_closed();
     release_due();
-    for (std::vector<Sent> request = next_request(); !request.empty(); request = next_request()) {
+    for (Request request = next_request(); !request.empty(); request = next_request()) {
       ++in_flight_;
       tasks_.spawn(send(std::move(request)));
     }
@@ -110,7 +110,7 @@ void WriteQueue::drop_closed() {
     const auto is_closed = [](const Write& write) { return write.source.parcel->outcome.has_value(); };
     if (partition.waiting.remove_if(is_closed) > 0) changed.push_back(&partition);
   }
-  for (Partition* partition : changed) review(*partition);
+  for (Partition* partition : changed) reschedule(*partition);
 }
 
 void WriteQueue::release_at(Instant time, Partition* partition, uint32_t units) {
@@ -122,69 +122,64 @@ void WriteQueue::release_due() {
   for (const Instant now = runtime_.now(); !releases_.empty() && releases_.top().time <= now;) {
     const Release due = releases_.top();
     releases_.pop();
-    (due.partition != nullptr ? due.partition->gauge : table_).units -= due.units;
+    (due.partition != nullptr ? due.partition->limiter : table_).units -= due.units;
     if (due.partition == nullptr) continue;
     --due.partition->references;
-    review(*due.partition);
+    reschedule(*due.partition);
   }
 }
 
 bool WriteQueue::can_send(const Partition& partition) const {
-  return !partition.waiting.empty() && partition.running.size() < partition.gauge.width &&
-         partition.gauge.has_room(partition.waiting.front().units, pacing_.partition_write_units_per_second) &&
+  return !partition.waiting.empty() && partition.running.size() < partition.limiter.max_in_flight &&
+         partition.limiter.has_room(partition.waiting.front().units, pacing_.partition_write_units_per_second) &&
          !std::ranges::contains(partition.running, partition.waiting.front().sequence) &&
-         runtime_.now() >= partition.gauge.rests_until;
+         runtime_.now() >= partition.limiter.paused_until;
 }
 
-void WriteQueue::review(Partition& partition) {
+void WriteQueue::reschedule(Partition& partition) {
   if (partition.is_ready) return;
   if (can_send(partition)) {
     partition.is_ready = true;
     ++partition.references;
     ready_.push_back(&partition);
   } else if (!partition.waiting.empty()) {
-    if (!partition.gauge.has_room(partition.waiting.front().units, pacing_.partition_write_units_per_second))
+    if (!partition.limiter.has_room(partition.waiting.front().units, pacing_.partition_write_units_per_second))
       note_hot(partition, "has reached its pace");
   } else if (partition.running.empty() && partition.references == 0) {
     partitions_.erase(std::string(partition.key));
   }
 }
 
-std::vector<WriteQueue::Sent> WriteQueue::next_request() {
-  std::vector<Sent> request;
-  if (in_flight_ >= table_.width || runtime_.now() < table_.rests_until) return request;
+WriteQueue::Request WriteQueue::next_request() {
+  Request request;
+  if (in_flight_ >= table_.max_in_flight || runtime_.now() < table_.paused_until) return request;
   while (!ready_.empty() && request.size() < traits_.max_batch) {
     Partition& partition = *ready_.front();
-    // A failure, or a parcel that was closed, can have changed things since it got in line.
+    // Since it became ready, a write may have failed or a parcel been closed, so it is checked again.
     while (!partition.waiting.empty() && !is_wanted(*partition.waiting.front().source.parcel))
       partition.waiting.pop_front();
     if (can_send(partition)) {
       Write& write = partition.waiting.front();
-      const bool joins = request.empty() || (write.batchable && request.front().write.batchable);
+      const bool joins = request.empty() || (write.batchable && request.front().batchable);
       if (!joins || !table_.has_room(write.units, pacing_.table_write_units_per_second)) break;
       table_.units += write.units;
-      partition.gauge.units += write.units;
+      partition.limiter.units += write.units;
       partition.running.push_back(write.sequence);
-      request.push_back({&partition, std::move(write)});
+      request.push_back(std::move(write));
       partition.waiting.pop_front();
     }
     ready_.pop_front();
     partition.is_ready = false;
     --partition.references;
-    review(partition);
+    reschedule(partition);
   }
   return request;
 }
 
-Task<> WriteQueue::send(std::vector<Sent> request) {
+Task<> WriteQueue::send(Request request) {
   const Instant sent_at = runtime_.now();
-  std::vector<uint32_t> used;
-  used.reserve(request.size());
-  for (const Sent& sent : request) used.push_back(sent.write.units);
   try {
-    if (!co_await send_while_held(request, used)) {
-      for (const Sent& sent : request | std::views::reverse) put_back(*sent.partition, sent.write);
-    }
+    co_await send_while_held(request);
   } catch (const Error& error) {
     note_failure(request, error);
   } catch (const std::exception& error) {
@@ -192,13 +187,12 @@ Task<> WriteQueue::send(std::vector<Sent> request) {
   }
 
   const Instant now = runtime_.now();
-  for (size_t i = 0; i < request.size(); ++i) {
-    Partition& partition = *request[i].partition;
-    for (Gauge* gauge : {&partition.gauge, &table_}) gauge->units = gauge->units + used[i] - request[i].write.units;
-    release_at(release_time(sent_at, now, used[i], pacing_.partition_write_units_per_second), &partition, used[i]);
-    release_at(release_time(sent_at, now, used[i], pacing_.table_write_units_per_second), nullptr, used[i]);
-    std::erase(partition.running, request[i].write.sequence);
-    review(partition);
+  for (const Write& write : request) {
+    release_at(release_time(sent_at, now, write.units, pacing_.partition_write_units_per_second), write.partition,
+               write.units);
+    release_at(release_time(sent_at, now, write.units, pacing_.table_write_units_per_second), nullptr, write.units);
+    std::erase(write.partition->running, write.sequence);
+    reschedule(*write.partition);
   }
   --in_flight_;
   work_.notify();
@@ -212,24 +206,26 @@ bool WriteQueue::is_wanted(Parcel& parcel) {
   return !parcel.outcome;
 }
 
-Task<bool> WriteQueue::send_while_held(std::vector<Sent>& request, std::vector<uint32_t>& used) {
+Task<> WriteQueue::send_while_held(Request& request) {
   bool is_answered = false;
-  const auto write = [&]() -> Task<> {
-    if (!std::ranges::all_of(request, [this](const Sent& sent) { return is_wanted(*sent.write.source.parcel); }))
+  const auto write_if_wanted = [&]() -> Task<> {
+    if (!std::ranges::all_of(request, [this](const Write& write) { return is_wanted(*write.source.parcel); }))
       co_return;
-    co_await send_or_refuse(request, used);
+    co_await write_or_dead_letter(request);
     is_answered = true;
   };
-  co_await race(runtime_, write(), until_a_lease_runs_out(request));
-  co_return is_answered;
+  co_await race(runtime_, write_if_wanted(), until_a_lease_runs_out(request));
+  // A request can mix shards, and those whose leases are still held need their writes sent again.
+  if (is_answered) co_return;
+  for (const Write& write : request | std::views::reverse) put_back(write);
 }
 
-Task<> WriteQueue::until_a_lease_runs_out(const std::vector<Sent>& request) {
+Task<> WriteQueue::until_a_lease_runs_out(const Request& request) {
   for (;;) {
     const Instant now = runtime_.now();
     Instant next_check = now + lease_check_interval;
-    for (const Sent& sent : request) {
-      const Parcel& parcel = *sent.write.source.parcel;
+    for (const Write& write : request) {
+      const Parcel& parcel = *write.source.parcel;
       if (parcel.held_until) next_check = std::min(next_check, parcel.held_until->load());
     }
     if (next_check <= now) co_return;
@@ -237,72 +233,72 @@ Task<> WriteQueue::until_a_lease_runs_out(const std::vector<Sent>& request) {
   }
 }
 
-Task<> WriteQueue::send_or_refuse(std::vector<Sent>& request, std::vector<uint32_t>& used) {
-  std::vector<Source> sources;
-  sources.reserve(request.size());
-  for (const Sent& sent : request) sources.push_back(sent.write.source);
-  Result<std::vector<uint32_t>> written = co_await destination_.write(std::move(sources));
-  if (written) {
-    used = std::move(*written);
-    for (const Sent& sent : request) note_success(sent);
+Task<> WriteQueue::write_or_dead_letter(Request& request) {
+  auto sources = request | std::views::transform(&Write::source) | std::ranges::to<std::vector>();
+  const Result<std::vector<uint32_t>> units_used = co_await destination_.write(std::move(sources));
+  if (units_used) {
+    for (size_t i = 0; i < request.size(); ++i) note_success(request[i], (*units_used)[i]);
     co_return;
   }
   if (request.size() > 1) {
-    // One bad record fails the whole request, which does not say which.
-    for (Sent& sent : request | std::views::reverse) {
-      sent.write.batchable = false;
-      put_back(*sent.partition, sent.write);
+    // One bad record fails the whole request, which does not say which. So each is sent again by itself.
+    for (Write& write : request | std::views::reverse) {
+      write.batchable = false;
+      put_back(write);
     }
     co_return;
   }
-  Write refused = request.front().write;
-  co_await dead_letters_.take(*refused.source.parcel, *refused.source.record, traits_.table, written.error());
-  if (refused.superseded.empty()) co_return finish(*refused.source.parcel);
+  Write refused = request.front();
+  co_await dead_letters_.take(*refused.source.parcel, *refused.source.record, traits_.table, units_used.error());
+  if (refused.superseded.empty()) co_return finish_write(*refused.source.parcel);
   refused.source.record = refused.superseded.back();
   refused.superseded.pop_back();
-  put_back(*request.front().partition, std::move(refused));
+  put_back(std::move(refused));
 }
 
-void WriteQueue::put_back(Partition& partition, Write write) {
-  if (is_wanted(*write.source.parcel)) partition.waiting.push_front(std::move(write));
+void WriteQueue::put_back(Write write) {
+  if (is_wanted(*write.source.parcel)) write.partition->waiting.push_front(std::move(write));
 }
 
-void WriteQueue::note_success(const Sent& sent) {
-  Partition& partition = *sent.partition;
+void WriteQueue::note_success(Write& write, uint32_t units_used) {
+  Partition& partition = *write.partition;
+  // What a large item costs is known only now.
+  for (Limiter* limiter : {&partition.limiter, &table_}) limiter->units = limiter->units + units_used - write.units;
+  write.units = units_used;
   partition.backoff.reset();
-  partition.gauge.succeed(partition_width);
+  partition.limiter.succeed(max_writes_per_partition);
   table_.succeed(traits_.max_requests);
-  totals_.records_written += 1 + sent.write.superseded.size();
-  finish(*sent.write.source.parcel);
+  totals_.records_written += 1 + write.superseded.size();
+  finish_write(*write.source.parcel);
 }
 
-void WriteQueue::note_failure(const std::vector<Sent>& request, const Error& error) {
+void WriteQueue::note_failure(const Request& request, const Error& error) {
   const Instant now = runtime_.now();
   const bool throttled = error.code() == Errc::throttled;
   ++(throttled ? totals_.requests_throttled : totals_.requests_failed);
   table_.failing_since = std::min(table_.failing_since, now);
   bool is_new_round = false;
-  for (const Sent& sent : request | std::views::reverse) {
-    Partition& partition = *sent.partition;
-    Gauge& gauge = partition.gauge;
-    gauge.failing_since = std::min(gauge.failing_since, now);
-    if (!aws::is_transient(error) || now - std::min(gauge.failing_since, table_.failing_since) >= patience)
-      close(*sent.write.source.parcel, std::unexpected(error));
-    put_back(partition, sent.write);
-    // Those that were in flight together fail together, and count as one.
-    if (now < gauge.rests_until) continue;
+  for (const Write& write : request | std::views::reverse) {
+    Partition& partition = *write.partition;
+    Limiter& limiter = partition.limiter;
+    limiter.failing_since = std::min(limiter.failing_since, now);
+    if (!aws::is_transient(error) || now - std::min(limiter.failing_since, table_.failing_since) >= retry_limit)
+      close(*write.source.parcel, std::unexpected(error));
+    put_back(write);
+    // Writes that were in flight together fail together. Only the first of them lengthens the pause.
+    if (now < limiter.paused_until) continue;
     is_new_round = true;
-    gauge.width = 1;
-    gauge.rests_until = now + partition.backoff.next(runtime_);
-    release_at(gauge.rests_until, &partition, 0);
-    // A throttled table refuses the only write of a cold key too.
+    limiter.max_in_flight = 1;
+    limiter.paused_until = now + partition.backoff.next(runtime_);
+    release_at(limiter.paused_until, &partition, 0);
+    // A throttled table refuses the only write of a cold key too, so only a key with a backlog counts as hot.
     if (throttled && partition.waiting.size() + partition.running.size() > 2) note_hot(partition, "is being throttled");
   }
-  if (is_new_round) table_.width /= 2;
-  if (table_.width == 0) {
-    table_.width = 1;
-    table_.rests_until = now + table_rest;
-    release_at(table_.rests_until, nullptr, 0);
+  if (is_new_round) table_.max_in_flight /= 2;
+  if (table_.max_in_flight == 0) {
+    table_.max_in_flight = 1;
+    table_.paused_until = now + table_pause;
+    release_at(table_.paused_until, nullptr, 0);
   }
   if (!aws::is_transient(error) || now < next_failure_warning_) return;
   next_failure_warning_ = now + failure_warning_interval;
@@ -318,9 +314,9 @@ WriteQueue::HotKey* WriteQueue::list_as_hot(const Partition& partition) {
     return found == partitions_.end() ? 0 : found->second.waiting.size();
   };
   if (hot_keys_.size() == max_hot_keys) {
-    const auto mildest = std::ranges::min_element(hot_keys_, {}, backlog);
-    if (partition.waiting.size() <= 2 * backlog(*mildest)) return nullptr;
-    hot_keys_.erase(mildest);
+    const auto coolest = std::ranges::min_element(hot_keys_, {}, backlog);
+    if (partition.waiting.size() <= 2 * backlog(*coolest)) return nullptr;
+    hot_keys_.erase(coolest);
   }
   return &hot_keys_[std::string(partition.key)];
 }

@@ -21,7 +21,7 @@ namespace tailrace::sinks {
 class WriteQueue {
  public:
   /// How long a partition, or the table, may fail without one success before the failure is passed on.
-  static constexpr Duration patience = 1min;
+  static constexpr Duration retry_limit = 1min;
 
   WriteQueue(Runtime& runtime, Destination& destination, DeadLetters& dead_letters, Pacing pacing, Logger log);
 
@@ -36,45 +36,46 @@ class WriteQueue {
   SinkStats stats() const;
 
  private:
+  struct Partition;
+
   struct Write {
-    Source source;
-    /// Oldest first. They are written only if the table refuses those after them.
+    Partition* partition = nullptr;
+    Source source{};
+    /// Earlier records for the same row, oldest first. They are written only if the table refuses those after them.
     std::vector<const Record*> superseded{};
+    /// A hash of `Route::sequence`. A collision only makes two rows wait for each other.
     size_t sequence = 0;
     uint32_t units = 0;
     bool batchable = false;
   };
+  using Request = std::vector<Write>;
 
-  /// What a partition and the table each keep track of.
-  struct Gauge {
+  /// Limits the rate and the concurrency of one partition, or of the table.
+  struct Limiter {
     bool has_room(uint32_t more, double rate) const { return units == 0 || static_cast<double>(units + more) <= rate; }
-    void succeed(size_t max_width) {
-      width = std::min(width + 1, max_width);
+    void succeed(size_t widest) {
+      max_in_flight = std::min(max_in_flight + 1, widest);
       failing_since = Instant::max();
     }
 
+    /// Those that count against the rate now.
     uint64_t units = 0;
-    /// How many may be in flight. Failures narrow it, and successes widen it again.
-    size_t width = 0;
-    Instant rests_until = Instant::min();
+    /// Failures lower it, and successes raise it again.
+    size_t max_in_flight = 0;
+    Instant paused_until = Instant::min();
     Instant failing_since = Instant::max();
   };
 
   struct Partition {
     std::string_view key;
-    Gauge gauge;
+    Limiter limiter;
     std::list<Write> waiting{};
     /// The sequences that have a write in flight.
     std::vector<size_t> running{};
     Backoff backoff{50ms, 1s};
-    /// Its places in `ready_` and `releases_`.
+    /// How many entries of `ready_` and `releases_` point to it. It is not erased until there are none.
     size_t references = 0;
     bool is_ready = false;
-  };
-
-  struct Sent {
-    Partition* partition;
-    Write write;
   };
 
   /// When units stop counting against a partition, or without one against the table.
@@ -93,28 +94,27 @@ class WriteQueue {
   Task<> dispatch();
   void release_due();
   void drop_closed();
-  std::vector<Sent> next_request();
+  Request next_request();
   bool can_send(const Partition& partition) const;
-  /// Puts the partition in line if it can send, and forgets it if it is idle.
-  void review(Partition& partition);
+  /// Adds the partition to `ready_` if it can send. If it is idle, erases it, which invalidates the reference.
+  void reschedule(Partition& partition);
   void release_at(Instant time, Partition* partition, uint32_t units);
 
-  Task<> send(std::vector<Sent> request);
-  /// Returns false if a lease ran out first. The destination is then stopped wherever it waits, so that it begins no
-  /// further attempt.
-  Task<bool> send_while_held(std::vector<Sent>& request, std::vector<uint32_t>& used);
-  Task<> until_a_lease_runs_out(const std::vector<Sent>& request);
-  Task<> send_or_refuse(std::vector<Sent>& request, std::vector<uint32_t>& used);
+  Task<> send(Request request);
+  /// If a lease runs out first, the destination is cancelled wherever it waits, so that it begins no further attempt.
+  Task<> send_while_held(Request& request);
+  Task<> until_a_lease_runs_out(const Request& request);
+  Task<> write_or_dead_letter(Request& request);
   /// Whether more of it is to be sent. Closes it if its lease has run out.
   bool is_wanted(Parcel& parcel);
-  void note_success(const Sent& sent);
-  void note_failure(const std::vector<Sent>& request, const Error& error);
+  void note_success(Write& write, uint32_t units_used);
+  void note_failure(const Request& request, const Error& error);
   void note_hot(const Partition& partition, std::string_view why);
   /// Returns null if the list is full of keys that are hotter.
   HotKey* list_as_hot(const Partition& partition);
   /// Makes it the next of its partition, if its parcel is still wanted.
-  void put_back(Partition& partition, Write write);
-  void finish(Parcel& parcel);
+  void put_back(Write write);
+  void finish_write(Parcel& parcel);
 
   Runtime& runtime_;
   Destination& destination_;
@@ -126,12 +126,12 @@ class WriteQueue {
   std::unordered_map<std::string, Partition> partitions_;
   std::deque<Partition*> ready_;
   std::priority_queue<Release> releases_;
-  Gauge table_;
+  Limiter table_;
   size_t in_flight_ = 0;
   bool any_closed_early_ = false;
 
   SinkStats totals_;
-  /// The few latest.
+  /// Up to ten keys that were held back or throttled lately.
   std::map<std::string, HotKey, std::less<>> hot_keys_;
   Instant next_hot_warning_ = Instant::min();
   Instant next_failure_warning_ = Instant::min();

@@ -106,7 +106,7 @@ TEST(Catalogue, IsReadByTheNamesOfItsColumns) {
   EXPECT_TRUE(live.table.columns.at(0).descending);
 
   live.is_keyspaces = false;
-  EXPECT_EQ(process.run(TableLabel::read(session, live, "shards")).value(), "4");
+  EXPECT_EQ(process.run(TableLabel::read(session, live, "shards")).value, "4");
 }
 
 TEST(Catalogue, AMissingColumnIsNamed) {

@@ -61,7 +61,7 @@ struct CqlSession : testing::Test {
 
   void write(size_t count) {
     std::vector<Values> rows(count);
-    const auto write_one = [this](const Values& row) { return session.write(statement, row, {}); };
+    const auto write_one = [this](const Values& row) -> Task<> { co_await session.execute(statement, row, {}); };
     process.run(for_each_concurrently(process, rows, 50, write_one));
   }
 

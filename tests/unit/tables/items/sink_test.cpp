@@ -154,6 +154,66 @@ TEST_F(Sink, OnlyARefusalOfTheItemSendsItToTheDeadLetters) {
   EXPECT_EQ(cloud.s3.objects.size(), 1);
 }
 
+struct IndexedSink : Sink {
+  IndexedSink() {
+    options.dead_letters = "s3://big/dead";
+    cloud.intercept = [this](std::string_view operation, Json) -> std::optional<std::string> {
+      if (operation.ends_with("Item")) simulation::refuse_as_invalid("Words that no release has seen");
+      if (operation != "DescribeTable" || !has_index) return std::nullopt;
+      return R"({"Table": {"TableStatus": "ACTIVE",
+        "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],
+        "AttributeDefinitions": [{"AttributeName": "pk", "AttributeType": "S"}, {"AttributeName": "sk", "AttributeType": "S"},
+          {"AttributeName": "colour", "AttributeType": "S"}, {"AttributeName": "shade", "AttributeType": "S"},
+          {"AttributeName": "rank", "AttributeType": "N"}, {"AttributeName": "hash", "AttributeType": "B"}],
+        "GlobalSecondaryIndexes": [
+          {"IndexName": "by-colour", "Projection": {"ProjectionType": "ALL"}, "KeySchema": [
+            {"AttributeName": "colour", "KeyType": "HASH"}, {"AttributeName": "shade", "KeyType": "RANGE"}]},
+          {"IndexName": "by-rank", "Projection": {"ProjectionType": "ALL"}, "KeySchema": [
+            {"AttributeName": "rank", "KeyType": "HASH"}, {"AttributeName": "hash", "KeyType": "RANGE"}]}]}})";
+    };
+  }
+
+  bool is_dead_lettered(const std::string& member) {
+    cloud.s3.objects.clear();
+    const auto send = [&] { write({{"1", R"({"pk": "a", "sk": "1", )" + member + "}"}}); };
+    const bool stops = testing::Value(send, testing::Throws<Error>());
+    EXPECT_EQ(cloud.s3.objects.empty(), stops);
+    return !stops;
+  }
+
+  bool has_index = true;
+};
+
+TEST_F(IndexedSink, ARefusedItemIsJudgedByTheIndexKeysWhateverTheMessageSays) {
+  const auto text = [](const char* name, size_t bytes) {
+    return fmt::format(R"("{}": "{}")", name, std::string(bytes, 'x'));
+  };
+  const std::vector<std::string> invalid = {R"("colour": 3)",   R"("colour": null)", R"("rank": "3")",
+                                            R"("hash": "ab")",  text("colour", 0),   text("colour", 2049),
+                                            text("shade", 1025)};
+  for (const std::string& member : invalid) EXPECT_TRUE(is_dead_lettered(member)) << member;
+  const std::vector<std::string> valid = {R"("rank": 3)", R"("other": null)", text("colour", 2048),
+                                          text("shade", 1024)};
+  for (const std::string& member : valid) EXPECT_FALSE(is_dead_lettered(member)) << member;
+}
+
+TEST_F(IndexedSink, AnIndexCountsOnlyWhileTheTableHasIt) {
+  EXPECT_TRUE(is_dead_lettered(R"("colour": 3)"));
+  has_index = false;
+  EXPECT_FALSE(is_dead_lettered(R"("colour": 3)"));
+}
+
+TEST_F(Sink, WhatDynamoDbWouldRefuseInAnyTableIsNeverSent) {
+  options.dead_letters = "s3://big/dead";
+  const std::string deep = std::string(31, '[') + "1" + std::string(31, ']');
+  write({{"1", R"({"pk": "", "sk": "1"})"},
+         {"2", fmt::format(R"({{"pk": "{}", "sk": "1"}})", std::string(2049, 'x'))},
+         {"3", fmt::format(R"({{"pk": "a", "sk": "{}"}})", std::string(1025, 'x'))},
+         {"4", fmt::format(R"({{"pk": "a", "sk": "1", "_kinesis": {}}})", deep)}});
+  EXPECT_EQ(cloud.s3.objects.size(), 4);
+  EXPECT_EQ(cloud.network.sent("PutItem"), 0);
+}
+
 TEST_F(Sink, AnImpossibleFormIsNoFaultOfTheRecord) {
   options.dead_letters = "s3://big/dead";
   options.store.forms = {{"v", ItemForm::offloaded}};

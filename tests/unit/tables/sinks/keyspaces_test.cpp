@@ -74,6 +74,14 @@ TEST_F(KeyspacesRow, GetsTheSameShardInEveryRelease) {
   EXPECT_EQ(partition("uuid", R"("4327529f-b645-dd00-b883-ec39ae448bb8")"), "7, 105");
 }
 
+TEST(RandomWriteShard, IsThatOfTheRecordsPositionAsText) {
+  const cql::Table table = cql::parse_table("CREATE TABLE t (k int, shard int, PRIMARY KEY ((k, shard)))");
+  const write_shards::Rule rule({.shards = 10'000, .random = true}, table);
+  const Record record(
+      {.sequence_number = "49590338271490256608559692538361571095921575989136588898", .sub_sequence_number = 3});
+  EXPECT_EQ(rule.shard_of_position(record), 2053);
+}
+
 TEST_F(KeyspacesRow, StaticColumnsKeepAWholePartitionInOrder) {
   for (const std::string kind : {"", "STATIC"}) {
     const std::string columns = fmt::format("k int, c int, s int {}, PRIMARY KEY (k, c)", kind);

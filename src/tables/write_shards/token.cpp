@@ -1,7 +1,4 @@
-// The write-shard rule: which shard of a spread-out key a value belongs to.
-//
-// This is a stored format. Rows lie in users' tables under the shard that it gave them, and a reader asks only that
-// shard for them, so any change to a result here would hide existing rows.
+// Cassandra's Murmur3 token, and the shard that is calculated from it. Both are a stored format: see rule.hpp.
 #include <bit>
 #include <cstring>
 #include <limits>

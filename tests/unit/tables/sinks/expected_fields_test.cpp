@@ -1,11 +1,11 @@
-#include "tables/sinks/named_fields.hpp"
+#include "tables/sinks/expected_fields.hpp"
 
 #include <gmock/gmock.h>
 
 namespace tailrace::sinks {
 namespace {
 
-TEST(NamedFields, AFieldIsMisspeltOnlyAfterEnoughRecordsOrTime) {
+TEST(ExpectedFields, AFieldIsMisspeltOnlyAfterEnoughRecordsOrTime) {
   struct Case {
     int records;
     Duration wait;
@@ -17,7 +17,7 @@ TEST(NamedFields, AFieldIsMisspeltOnlyAfterEnoughRecordsOrTime) {
   for (const Case& each : cases) {
     SCOPED_TRACE(&each - cases.data());
     const auto sightings = std::make_shared<keys::Sightings>();
-    NamedFields fields(sightings);
+    ExpectedFields fields(sightings);
     fields.expect({{"v", "a.c"}});
     for (int n = 0; n < each.records; ++n) fields.count_record();
     fields.throw_if_overdue(Instant{});

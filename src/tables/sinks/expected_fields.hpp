@@ -11,18 +11,19 @@ namespace tailrace::sinks {
 /// Tells a field that is rare from one that the user has misspelt, or has to name because it is nested. Until each such
 /// field has been in some record, rows are stored but no checkpoint may pass them, and the run ends if that goes on
 /// for too long. Any thread may call.
-class NamedFields {
+class ExpectedFields {
  public:
-  explicit NamedFields(std::shared_ptr<const keys::Sightings> sightings) : sightings_(std::move(sightings)) {}
+  explicit ExpectedFields(std::shared_ptr<const keys::Sightings> sightings) : sightings_(std::move(sightings)) {}
 
-  /// The fields to look out for, by column. An empty one is the column's own, and is missed only beside a namesake.
+  /// The field that each column should get. Empty means one of the column's own name, which counts as missing only if
+  /// the records have a nested field of that name instead.
   void expect(std::map<std::string, std::string> sources);
-  /// Counts one that has been searched for them.
+  /// Counts a record that has been searched for them.
   void count_record() { ++records_; }
 
   /// Names a field that no record has had, if there is one and there have been records.
   std::optional<Error> missing() const;
-  /// Throws that once so many records, or so much time, have gone by that it is no longer taken for rare.
+  /// Throws that error once so many records, or so much time, have gone by that it is no longer taken for rare.
   void throw_if_overdue(Instant now);
 
  private:

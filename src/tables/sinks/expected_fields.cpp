@@ -1,4 +1,4 @@
-#include "tables/sinks/named_fields.hpp"
+#include "tables/sinks/expected_fields.hpp"
 
 #include <fmt/ranges.h>
 
@@ -15,15 +15,15 @@ constexpr Duration most_time_to_find_a_field = 5min;
 
 }  // namespace
 
-void NamedFields::expect(std::map<std::string, std::string> sources) {
+void ExpectedFields::expect(std::map<std::string, std::string> sources) {
   const std::scoped_lock lock(mutex_);
   sources_ = std::move(sources);
 }
 
-std::optional<Error> NamedFields::missing() const {
+std::optional<Error> ExpectedFields::missing() const {
   const std::scoped_lock lock(mutex_);
   if (records_ == 0) return std::nullopt;
-  std::vector<std::string> unfed;
+  std::vector<std::string> only_nested;
   std::vector<std::string> flags;
   for (const auto& [column, source] : sources_) {
     const keys::Sightings::Seen seen = sightings_->of(column);
@@ -33,17 +33,17 @@ std::optional<Error> NamedFields::missing() const {
                    fmt::format("correct it, or if it is that rare, name it as '{}?'", source));
     }
     if (seen.with_value || seen.namesake.empty()) continue;
-    unfed.push_back(column);
+    only_nested.push_back(column);
     flags.push_back(fmt::format("--column {}={:.100}", column, printable(seen.namesake)));
   }
-  if (unfed.empty()) return std::nullopt;
+  if (only_nested.empty()) return std::nullopt;
   return Error(Errc::invalid_argument,
-               fmt::format("no record has had '{}', except inside an object", fmt::join(unfed, "', '")),
+               fmt::format("no record has had '{}', except inside an object", fmt::join(only_nested, "', '")),
                fmt::format("if that is meant, give {0}; if not, give --column '{1}={1}?'", fmt::join(flags, " "),
-                           unfed.front()));
+                           only_nested.front()));
 }
 
-void NamedFields::throw_if_overdue(Instant now) {
+void ExpectedFields::throw_if_overdue(Instant now) {
   const std::optional<Error> error = missing();
   if (!error) return;
   const std::scoped_lock lock(mutex_);
