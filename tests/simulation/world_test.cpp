@@ -98,5 +98,65 @@ TEST_F(SimulatedWorld, OffloadedWorkReturnsItsValue) {
   EXPECT_EQ(process.run(process.offload(Pool::compute, [] { return 7; })), 7);
 }
 
+/// A server that sends back what it gets.
+struct SimulatedSocket : SimulatedWorld {
+  SimulatedSocket() {
+    cloud.network.sockets().listen("echo", 7, [this](const std::shared_ptr<Connection>& accepted) {
+      connection = accepted;
+      connection->on_receive = [this](std::string_view bytes) {
+        received += bytes;
+        connection->send(bytes);
+      };
+    });
+    socket = process.run(process.connector({"echo", 7})());
+  }
+
+  std::shared_ptr<Connection> connection;
+  std::string received;
+  std::unique_ptr<Socket> socket;
+};
+
+TEST_F(SimulatedSocket, CarriesBytesInOrderAfterADelay) {
+  std::string sent;
+  for (int number = 0; number < 100; ++number) {
+    sent += std::to_string(number);
+    process.run(socket->write(std::to_string(number)));
+  }
+  EXPECT_EQ(received, "");
+  std::string echoed;
+  while (echoed.size() < sent.size()) echoed += process.run(socket->read());
+  EXPECT_EQ(echoed, sent);
+}
+
+TEST_F(SimulatedSocket, IsRefusedWhereNobodyListens) {
+  EXPECT_THROW(process.run(process.connector({"echo", 8})()), Error);
+}
+
+TEST_F(SimulatedSocket, ACutLosesWhatIsOnItsWayAndFailsAWaitingRead) {
+  process.run(socket->write("lost"));
+  cloud.world.after(1us, [this] { connection->cut(); });
+  EXPECT_THROW(process.run(socket->read()), Error);
+  EXPECT_THROW(process.run(socket->write("more")), Error);
+  cloud.world.run_for(1s);
+  EXPECT_EQ(received, "");
+}
+
+TEST_F(SimulatedSocket, SilenceTellsNeitherEnd) {
+  connection->silence();
+  process.run(socket->write("lost"));
+  EXPECT_THAT([&] { process.run(socket->read(), 1h); },
+              testing::ThrowsMessage<std::logic_error>(HasSubstr("did not end")));
+  EXPECT_EQ(received, "");
+  EXPECT_TRUE(connection->is_open());
+}
+
+TEST_F(SimulatedSocket, WhatACrashedProcessSentStillArrives) {
+  process.run(socket->write("last words"));
+  process.crash();
+  cloud.world.run_for(1s);
+  EXPECT_EQ(received, "last words");
+  EXPECT_TRUE(cloud.network.sockets().open().empty());
+}
+
 }  // namespace
 }  // namespace tailrace::simulation

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "simulation/world/service.hpp"
+#include "simulation/world/sockets.hpp"
 #include "simulation/world/world.hpp"
 
 namespace tailrace::simulation {
@@ -41,11 +42,15 @@ struct Call {
 /// Carries requests from processes to services.
 class Network {
  public:
-  explicit Network(World& world) : world_(world), random_(world.random().fork()) {}
+  // The sockets fork a copy of the generator, which leaves the requests their numbers.
+  explicit Network(World& world)
+      : world_(world), random_(world.random().fork()), sockets_(world, Random(random_).fork()) {}
 
   /// Requests whose X-Amz-Target begins with `name` and an underscore go to `service`.
   void mount(std::string name, Service& service) { services_[std::move(name)] = &service; }
   CancelHandle send(std::string caller, const World::Gate& gate, HttpRequest request, HttpCallback callback);
+  /// The faults and latencies here are for HTTP only. Byte streams have their own.
+  Sockets& sockets() { return sockets_; }
 
   /// How many requests of this operation have been sent.
   size_t sent(std::string_view operation) const;
@@ -83,6 +88,7 @@ class Network {
 
   World& world_;
   Random random_;
+  Sockets sockets_;
   std::map<std::string, Service*, std::less<>> services_;
   std::map<std::string, size_t, std::less<>> sent_;
   uint64_t fingerprint_ = 0;

@@ -79,8 +79,8 @@ CancelHandle Process::start_request(HttpRequest request, HttpCallback callback) 
   return network_.send(name_, gate_, std::move(request), std::move(callback));
 }
 
-Connector Process::connector(SocketAddress /*address*/) {
-  return []() -> Task<std::unique_ptr<Socket>> { throw Error(Errc::unavailable, "Connection refused"); };
+Connector Process::connector(SocketAddress address) {
+  return [this, server = std::move(address)] { return network_.sockets().connect(*this, name_, gate_, server); };
 }
 
 CancelHandle Process::start_work(Pool pool, Callback work, Callback done) {

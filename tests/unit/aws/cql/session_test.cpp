@@ -4,70 +4,40 @@
 #include <gtest/gtest.h>
 
 #include "simulation/cloud.hpp"
+#include "simulation/fakes/keyspaces.hpp"
 
 namespace tailrace::cql {
 namespace {
 
+using simulation::FakeKeyspaces;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-
-constexpr uint8_t options_opcode = 0x05;
-constexpr uint8_t execute_opcode = 0x0a;
+using Opcode = FakeKeyspaces::Opcode;
 
 struct Seen {
   size_t connection;
-  uint8_t opcode;
+  Opcode opcode;
   Instant time;
 };
 
-struct Server {
-  size_t connections = 0;
-  std::vector<Seen> seen;
-  bool silent = false;
-};
-
-/// Answers READY to everything, a byte at a time.
-class AgreeableSocket final : public Socket {
- public:
-  AgreeableSocket(Runtime& runtime, Server& server)
-      : runtime_(runtime), server_(server), number_(server.connections++), filled_(runtime) {}
-
-  Task<std::string_view> read() override {
-    co_await filled_.until([this] { return given_ < replies_.size(); });
-    co_return std::string_view(replies_).substr(given_++, 1);
-  }
-
-  Task<> write(std::string bytes) override {
-    for (WireReader in(bytes); in.left() > 0; in.cell()) {
-      const std::string stream(in.take(4).substr(2));
-      server_.seen.push_back({number_, in.integer<uint8_t>(), runtime_.now()});
-      if (!server_.silent) replies_ += std::string("\x84\0", 2) + stream + std::string("\x02\0\0\0\0", 5);
-    }
-    filled_.notify();
-    co_return;
-  }
-
- private:
-  Runtime& runtime_;
-  Server& server_;
-  size_t number_;
-  std::string replies_;
-  size_t given_ = 0;
-  Signal filled_;
-};
-
 struct CqlSession : testing::Test {
-  Task<std::unique_ptr<Socket>> connect() { co_return std::make_unique<AgreeableSocket>(process, server); }
+  CqlSession() {
+    server.choose_fault = [this](const FakeKeyspaces::Request& request) {
+      seen.push_back({request.connection_number, request.opcode, process.now()});
+      return silent ? simulation::Fault::request_lost : simulation::Fault::none;
+    };
+    statement = process.run(session.prepare("INSERT INTO shop.orders (id) VALUES (?)"));
+  }
 
   void write(size_t count) {
-    std::vector<Values> rows(count);
+    std::vector<Values> rows(count, Values().add("a"));
     const auto write_one = [this](const Values& row) -> Task<> { co_await session.execute(statement, row, {}); };
     process.run(for_each_concurrently(process, rows, 50, write_one));
   }
 
-  std::vector<Instant> times(size_t connection, uint8_t opcode) const {
+  std::vector<Instant> times(size_t connection, Opcode opcode) const {
     std::vector<Instant> found;
-    for (const Seen& each : server.seen) {
+    for (const Seen& each : seen) {
       if (each.connection == connection && each.opcode == opcode) found.push_back(each.time);
     }
     return found;
@@ -75,23 +45,26 @@ struct CqlSession : testing::Test {
 
   simulation::Cloud cloud;
   simulation::Process process = cloud.process("client");
-  Server server;
+  FakeKeyspaces server{cloud.world, cloud.network, "shop", "orders", {{.name = "id", .kind = "partition_key"}}};
+  std::vector<Seen> seen;
+  bool silent = false;
   Statement statement;
   Session session{process,
                   {.server = "db:9042",
-                   .connect = [this] { return connect(); },
+                   .connect = process.connector({FakeKeyspaces::host, FakeKeyspaces::port}),
+                   .authentication = password_authentication(FakeKeyspaces::username, FakeKeyspaces::password),
                    .max_connections = 3,
                    .connection_requests_per_second = 100}};
 };
 
 TEST_F(CqlSession, ThePoolGrowsToItsLimitAndNoConnectionPassesItsRate) {
   write(50);
-  EXPECT_EQ(server.connections, 1);
+  EXPECT_EQ(server.connections_accepted(), 1);
   write(1400);
-  EXPECT_EQ(server.connections, 3);
+  EXPECT_EQ(server.connections_accepted(), 3);
   EXPECT_LT(cloud.world.now(), 5s);
   for (size_t connection = 0; connection < 3; ++connection) {
-    const std::vector<Instant> sent = times(connection, execute_opcode);
+    const std::vector<Instant> sent = times(connection, Opcode::execute);
     ASSERT_GT(sent.size(), 400);
     for (size_t i = 100; i < sent.size(); ++i) ASSERT_GE(sent[i] - sent[i - 100], 1s);
   }
@@ -100,16 +73,23 @@ TEST_F(CqlSession, ThePoolGrowsToItsLimitAndNoConnectionPassesItsRate) {
 TEST_F(CqlSession, AnIdleConnectionSendsHeartbeats) {
   write(1);
   cloud.world.run_for(90s);
-  EXPECT_EQ(times(0, options_opcode).size(), 3);
+  EXPECT_EQ(times(0, Opcode::options).size(), 3);
 }
 
 TEST_F(CqlSession, ASilentConnectionIsReplaced) {
   write(1);
-  server.silent = true;
+  silent = true;
   EXPECT_THAT([&] { write(1); }, ThrowsMessage<Error>(HasSubstr("the connection to db:9042 failed: no reply")));
-  server.silent = false;
+  silent = false;
   write(1);
-  EXPECT_EQ(times(1, execute_opcode).size(), 1);
+  EXPECT_EQ(times(1, Opcode::execute).size(), 1);
+}
+
+TEST_F(CqlSession, AStatementThatTheServerHasForgottenIsPreparedAgain) {
+  server.forget_prepared_statements();
+  write(1);
+  EXPECT_EQ(times(0, Opcode::prepare).size(), 2);
+  EXPECT_EQ(server.row_count(), 1);
 }
 
 TEST(SigV4, GivesTheSignatureThatAwsPublishes) {
