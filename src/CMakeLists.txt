@@ -27,7 +27,7 @@ tailrace_layer(tables/rows ABOVE cql dynamodb)
 tailrace_layer(tables/write_shards ABOVE cql)
 tailrace_layer(tables/items ABOVE dynamodb s3
                USES libdeflate::libdeflate_shared nlohmann_json::nlohmann_json zstd::libzstd_shared)
-tailrace_layer(tables/sinks ABOVE consumer items rows write_shards)
+tailrace_layer(tables/sinks WITH dynamodb keyspaces ABOVE consumer items rows write_shards)
 
 tailrace_layer(advisor ABOVE kinesis rows write_shards)
 target_compile_options(tailrace_rows PRIVATE $<$<CONFIG:Release>:-O3>)

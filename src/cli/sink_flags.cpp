@@ -10,8 +10,8 @@
 #include <strings.h>
 
 #include "base/runtime/event_loop.hpp"
-#include "tables/sinks/dynamodb_destination.hpp"
-#include "tables/sinks/keyspaces_destination.hpp"
+#include "tables/sinks/dynamodb/destination.hpp"
+#include "tables/sinks/keyspaces/destination.hpp"
 #include "tailrace/text.hpp"
 
 namespace tailrace::cli {

@@ -5,7 +5,7 @@
 #include "admin/doctor/services.hpp"
 #include "aws/cql/composite.hpp"
 #include "base/json.hpp"
-#include "tables/sinks/keyspaces_session.hpp"
+#include "tables/sinks/keyspaces/options.hpp"
 #include "tables/write_shards/recorded.hpp"
 
 namespace tailrace::doctor {

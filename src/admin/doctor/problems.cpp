@@ -5,7 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "fleet/admission.hpp"
-#include "tables/sinks/record_item.hpp"
+#include "tables/sinks/dynamodb/record_item.hpp"
 
 namespace tailrace::doctor {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/runtime/url.hpp"
 #include "base/text.hpp"
 #include "tables/items/plain_json.hpp"
-#include "tables/sinks/record_item.hpp"
+#include "tables/sinks/record_origin.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -96,14 +96,14 @@ Task<> DeadLetters::check_bucket() {
               error.service_code());
 }
 
-Task<> DeadLetters::take(Parcel& parcel, const Record& record, std::string table, Error failure) {
-  const ShardInfo& shard = parcel.shard;
+Task<> DeadLetters::take(RecordGroup& group, const Record& record, std::string table, Error failure) {
+  const ShardInfo& shard = group.shard;
   const std::string what = describe_refusal(shard, record, table, failure);
   if (!has_place()) {
-    parcel.blame = Parcel::Blame::record;
+    group.blame = RecordGroup::Blame::record;
     throw Error(failure.code(), what, "the shard stops here until that is mended, or --dead-letters gives it a place");
   }
-  Item letter = origin_of(parcel, record);
+  Item letter = origin_of(group, record);
   letter.emplace("data", AttributeValue::Binary{std::string(record.data())});
   letter.emplace("failure", to_valid_utf8(failure.what()));
   std::string line = items::to_json(letter, items::JsonStyle::plain);
@@ -115,7 +115,7 @@ Task<> DeadLetters::take(Parcel& parcel, const Record& record, std::string table
     co_await runtime_.offload(Pool::blocking_io, std::move(append));
   }
   ++taken_;
-  parcel.findings->add({.set_aside = ++parcel.dead_letters, .failure = Error(Errc::invalid_argument, what)});
+  group.findings->add({.set_aside = ++group.dead_letters, .failure = Error(Errc::invalid_argument, what)});
   log_.error("{}; it is now in {}", what, place_);
 }
 

@@ -22,8 +22,8 @@ class DeadLetters {
   /// Throws unless the place can be written, and leaves nothing in it. It must have returned before `take`.
   Task<> check();
   /// Returns once the record is kept durably. Without a place it throws, which stops the record's shard. Either
-  /// way it notes what happened in the parcel.
-  Task<> take(Parcel& parcel, const Record& record, std::string table, Error failure);
+  /// way it notes what happened in the group.
+  Task<> take(RecordGroup& group, const Record& record, std::string table, Error failure);
   uint64_t taken() const { return taken_; }
 
  private:

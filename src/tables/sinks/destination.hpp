@@ -3,7 +3,6 @@
 // goes to the DeadLetters. A batch is acknowledged only once each of its records is in one place or the other.
 #pragma once
 
-#include <array>
 #include <functional>
 #include <memory>
 #include <span>
@@ -15,7 +14,7 @@
 namespace tailrace::sinks {
 
 /// Records of one shard that succeed or fail together: a consumer's batch, or those of one call to `submit`.
-struct Parcel {
+struct RecordGroup {
   using Blame = consumer::Findings::Blame;
 
   /// Whether the shard's lease is still ours. Once it is not, a write could land on top of the next holder's newer
@@ -42,26 +41,16 @@ struct Parcel {
   /// Set if the records themselves are the reason for a failure.
   std::optional<Blame> blame{};
   size_t writes_left = 0;
-  /// Once it is set, nothing more of the parcel is sent.
+  /// Once it is set, nothing more of the group is sent.
   std::optional<Result<>> outcome{};
   std::move_only_function<void(const Result<>&)> on_outcome{};
 };
 
-struct Source {
-  std::shared_ptr<Parcel> parcel;
+/// A record that is to be written, with the group that keeps it valid.
+struct SourceRecord {
+  std::shared_ptr<RecordGroup> group;
   const Record* record = nullptr;
-  /// A random number that stays the same through every attempt.
-  uint32_t dice = 0;
 };
-
-/// What a key or a column can take in place of a field.
-inline constexpr std::array<std::string_view, 4> built_in_sources{"@position", "@partitionKey", "@shardId",
-                                                                  "@arrivalTime"};
-
-/// Streams in two accounts can have the same name, and so can one that was deleted and its successor.
-inline const std::string& stream_identity(const ShardInfo& shard) {
-  return shard.stream_id.empty() ? shard.stream : shard.stream_id;
-}
 
 /// Where a record is going, and what it will cost. Only this is kept while it waits: it is converted again when its
 /// turn comes, so that a backlog takes little memory beyond the records themselves.
@@ -82,7 +71,7 @@ struct Route {
 class Destination {
  public:
   /// Runs on the compute pool, so it owns what it touches. Throws if the record can never be stored.
-  using Router = std::function<Route(const Source&)>;
+  using Router = std::function<Route(const SourceRecord&)>;
 
   struct Traits {
     /// For messages and metrics.
@@ -98,7 +87,7 @@ class Destination {
   virtual Task<Router> router() = 0;
   /// One request, which is safe to repeat. Returns the units that each record took, or else why the table will never
   /// take one of them. Throws if the records are not at fault.
-  virtual Task<Result<std::vector<uint32_t>>> write(std::vector<Source> sources) = 0;
+  virtual Task<Result<std::vector<uint32_t>>> write(std::vector<SourceRecord> sources) = 0;
   /// Fills in the capacity that has been used.
   virtual void add_usage(SinkStats& stats) = 0;
 };

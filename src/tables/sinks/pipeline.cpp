@@ -2,22 +2,21 @@
 
 #include <algorithm>
 
-#include "tables/sinks/record_item.hpp"
+#include "tables/sinks/record_origin.hpp"
 
 namespace tailrace::sinks {
 namespace {
 
 struct Sorted {
-  std::vector<std::pair<Source, Route>> routed;
+  std::vector<std::pair<SourceRecord, Route>> routed;
   std::vector<std::pair<const Record*, Error>> unstorable;
 };
 
-Sorted route_records(const std::shared_ptr<Parcel>& parcel, const Destination::Router& route, uint64_t seed,
+Sorted route_records(const std::shared_ptr<RecordGroup>& group, const Destination::Router& route,
                      bool stop_at_unstorable) {
   Sorted sorted;
-  for (const Record& record : parcel->records) {
-    seed = (seed * 6364136223846793005U) + 1442695040888963407U;  // Knuth's generator, whose high bits are good.
-    const Source source{parcel, &record, static_cast<uint32_t>(seed >> 32)};
+  for (const Record& record : group->records) {
+    const SourceRecord source{group, &record};
     try {
       sorted.routed.emplace_back(source, route(source));
     } catch (const Error& error) {
@@ -28,11 +27,12 @@ Sorted route_records(const std::shared_ptr<Parcel>& parcel, const Destination::R
   return sorted;
 }
 
-/// Tells the consumer whose fault the parcel's failure is, and throws it.
-[[noreturn]] void fail(const Parcel& parcel, const Error& error) {
+/// Tells the consumer whose fault the group's failure is, and throws it.
+[[noreturn]] void fail(const RecordGroup& group, const Error& error) {
   const bool is_set_up = error.code() == Errc::invalid_argument;
-  const Parcel::Blame blame = parcel.blame.value_or(is_set_up ? Parcel::Blame::set_up : Parcel::Blame::surroundings);
-  parcel.findings->add({.failure = error, .blame = blame});
+  const RecordGroup::Blame blame =
+      group.blame.value_or(is_set_up ? RecordGroup::Blame::set_up : RecordGroup::Blame::surroundings);
+  group.findings->add({.failure = error, .blame = blame});
   throw Error(error);
 }
 
@@ -74,45 +74,45 @@ class Pipeline::Handler final : public consumer::ShardHandler {
   }
 
   Task<> write_or_defer(Batch batch) {
-    const std::shared_ptr<Parcel> parcel = parcel_of(batch);
+    const std::shared_ptr<RecordGroup> group = group_of(batch);
     const std::string shard = shard_name(batch.shard());
     std::map<std::string, Position>& failures = pipeline_.failed_through_;
     const bool has_failed = failures.contains(shard) && batch.front().position() <= failures.at(shard);
     if (has_failed || !read_ahead_ || detail::Delivery::of(batch).link->run_has_set_end) {
-      co_await pipeline_.write(parcel);
+      co_await pipeline_.write(group);
       if (has_failed && batch.back().position() >= failures[shard]) failures.erase(shard);
       co_return;
     }
-    co_await pipeline_.enqueue(parcel);
-    if (parcel->outcome) co_return;
-    deferred_.insert(parcel);
-    parcel->on_outcome = [this, parcel, shard, ack = batch.defer()](const Result<>& outcome) mutable {
-      deferred_.erase(parcel);
+    co_await pipeline_.enqueue(group);
+    if (group->outcome) co_return;
+    deferred_.insert(group);
+    group->on_outcome = [this, group, shard, ack = batch.defer()](const Result<>& outcome) mutable {
+      deferred_.erase(group);
       if (outcome) return ack.acknowledge();
       if (outcome.error().code() != Errc::lease_lost) {
         pipeline_.log_.error("{}", outcome.error().what());
         Position& through = pipeline_.failed_through_[shard];
-        through = std::max(through, parcel->records.back().position());
+        through = std::max(through, group->records.back().position());
       }
       withdraw_all();
     };
   }
 
   void withdraw_all() {
-    for (const std::shared_ptr<Parcel>& parcel : std::exchange(deferred_, {})) pipeline_.withdraw(*parcel);
+    for (const std::shared_ptr<RecordGroup>& group : std::exchange(deferred_, {})) pipeline_.withdraw(*group);
   }
 
   Pipeline& pipeline_;
   bool read_ahead_;
-  std::set<std::shared_ptr<Parcel>> deferred_;
+  std::set<std::shared_ptr<RecordGroup>> deferred_;
   TaskGroup abandoning_;
 };
 
-std::shared_ptr<Parcel> parcel_of(const Batch& batch) {
+std::shared_ptr<RecordGroup> group_of(const Batch& batch) {
   const detail::Delivery& delivery = detail::Delivery::of(batch);
-  return std::make_shared<Parcel>(batch.shard(), batch.records(), std::make_shared<Batch>(batch),
-                                  delivery.link->hash_range, delivery.link->held_until, WallTime{}, delivery.balance,
-                                  delivery.findings, delivery.link->distributes_by_key);
+  return std::make_shared<RecordGroup>(batch.shard(), batch.records(), std::make_shared<Batch>(batch),
+                                       delivery.link->hash_range, delivery.link->held_until, WallTime{},
+                                       delivery.balance, delivery.findings, delivery.link->distributes_by_key);
 }
 
 std::string shard_name(const ShardInfo& shard) {
@@ -146,56 +146,54 @@ Task<> Pipeline::until_abandoned() {
   while (runtime_.now() < abandon_at_) co_await abandonment_set_.wait(abandon_at_);
 }
 
-Task<> Pipeline::enqueue(std::shared_ptr<Parcel> parcel) {
-  if (const Result<> queued = co_await attempt(route_and_add(parcel)); !queued) fail(*parcel, queued.error());
+Task<> Pipeline::enqueue(std::shared_ptr<RecordGroup> group) {
+  if (const Result<> queued = co_await attempt(route_and_add(group)); !queued) fail(*group, queued.error());
 }
 
-Task<> Pipeline::route_and_add(std::shared_ptr<Parcel> parcel) {
+Task<> Pipeline::route_and_add(std::shared_ptr<RecordGroup> group) {
   co_await dead_letters_.check();
   co_await queue_.room();
   const Destination::Router route = co_await destination_->router();
-  auto sort = [parcel, route, seed = runtime_.random(), stop = !dead_letters_.has_place()] {
-    return route_records(parcel, route, seed, stop);
-  };
+  auto sort = [group, route, stop = !dead_letters_.has_place()] { return route_records(group, route, stop); };
   Sorted sorted = co_await runtime_.offload(Pool::compute, std::move(sort));
 
   if (!sorted.unstorable.empty() && !dead_letters_.has_place()) {
     // The batch comes back until someone steps in, and must not be paid for each time.
-    const std::string stopper = position_text(parcel->shard, *sorted.unstorable.front().first);
+    const std::string stopper = position_text(group->shard, *sorted.unstorable.front().first);
     if (!stoppers_.contains(stopper)) {
-      queue_.add(parcel, std::exchange(sorted.routed, {}));
-      co_await await_outcome(*parcel);
+      queue_.add(group, std::exchange(sorted.routed, {}));
+      co_await await_outcome(*group);
       stoppers_.insert(stopper);
     }
   }
   const std::string table = destination_->traits().table;
-  const consumer::FailureBalance balance = parcel->balance.after(sorted.routed.size(), sorted.unstorable.size());
+  const consumer::FailureBalance balance = group->balance.after(sorted.routed.size(), sorted.unstorable.size());
   if (dead_letters_.has_place() && !sorted.unstorable.empty() &&
       balance.overdrawn_by(consumer::FailureBalance::proof)) {
-    parcel->blame = Parcel::Blame::nearly_every_record;
+    group->blame = RecordGroup::Blame::nearly_every_record;
     const auto& [record, failure] = sorted.unstorable.front();
     throw consumer::nearly_every_record_fails(
-        parcel->shard.stream, Error(Errc::invalid_argument, describe_refusal(parcel->shard, *record, table, failure)));
+        group->shard.stream, Error(Errc::invalid_argument, describe_refusal(group->shard, *record, table, failure)));
   }
-  for (const auto& each : sorted.unstorable) co_await dead_letters_.take(*parcel, *each.first, table, each.second);
-  queue_.add(parcel, std::move(sorted.routed));
+  for (const auto& each : sorted.unstorable) co_await dead_letters_.take(*group, *each.first, table, each.second);
+  queue_.add(group, std::move(sorted.routed));
 }
 
-Task<> Pipeline::write(std::shared_ptr<Parcel> parcel) {
-  co_await enqueue(parcel);
-  if (const Result<> stored = co_await attempt(await_outcome(*parcel)); !stored) fail(*parcel, stored.error());
+Task<> Pipeline::write(std::shared_ptr<RecordGroup> group) {
+  co_await enqueue(group);
+  if (const Result<> stored = co_await attempt(await_outcome(*group)); !stored) fail(*group, stored.error());
 }
 
-Task<> Pipeline::await_outcome(Parcel& parcel) {
-  const ScopeGuard if_cancelled([&] { withdraw(parcel); });
-  co_await queue_.until_closed(parcel);
-  if (!*parcel.outcome) throw Error(parcel.outcome->error());
+Task<> Pipeline::await_outcome(RecordGroup& group) {
+  const ScopeGuard if_cancelled([&] { withdraw(group); });
+  co_await queue_.until_closed(group);
+  if (!*group.outcome) throw Error(group.outcome->error());
 }
 
-void Pipeline::withdraw(Parcel& parcel) {
-  if (parcel.outcome) return;
-  const auto untold = std::exchange(parcel.on_outcome, nullptr);
-  queue_.close(parcel, std::unexpected(Error(Errc::lease_lost, "the records were withdrawn")));
+void Pipeline::withdraw(RecordGroup& group) {
+  if (group.outcome) return;
+  const auto untold = std::exchange(group.on_outcome, nullptr);
+  queue_.close(group, std::unexpected(Error(Errc::lease_lost, "the records were withdrawn")));
 }
 
 SinkStats Pipeline::stats() {

@@ -18,11 +18,11 @@ class Pipeline {
   Task<> check();
 
   /// Returns once the records are queued, and throws if one stops its shard. A shard's calls must not overlap.
-  Task<> enqueue(std::shared_ptr<Parcel> parcel);
+  Task<> enqueue(std::shared_ptr<RecordGroup> group);
   /// Returns once they are stored.
-  Task<> write(std::shared_ptr<Parcel> parcel);
+  Task<> write(std::shared_ptr<RecordGroup> group);
   /// Sends no more of it, and tells nobody.
-  void withdraw(Parcel& parcel);
+  void withdraw(RecordGroup& group);
 
   /// For a stop that must not wait long for a silent table or a hot key. After this time the handlers drop what is not
   /// stored, so it is not checkpointed, and is read again.
@@ -40,8 +40,8 @@ class Pipeline {
   class Handler;
   friend class ShardWriter;
 
-  Task<> route_and_add(std::shared_ptr<Parcel> parcel);
-  Task<> await_outcome(Parcel& parcel);
+  Task<> route_and_add(std::shared_ptr<RecordGroup> group);
+  Task<> await_outcome(RecordGroup& group);
   Task<> until_abandoned();
 
   Runtime& runtime_;
@@ -58,7 +58,7 @@ class Pipeline {
   WriteQueue queue_;
 };
 
-std::shared_ptr<Parcel> parcel_of(const Batch& batch);
+std::shared_ptr<RecordGroup> group_of(const Batch& batch);
 
 /// Differs for each shard of each stream.
 std::string shard_name(const ShardInfo& shard);

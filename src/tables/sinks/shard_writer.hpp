@@ -28,7 +28,7 @@ class ShardWriter final : public consumer::ShardHandler {
   void withdraw_all();
 
   Pipeline& pipeline_;
-  std::set<std::shared_ptr<Parcel>> deferred_;
+  std::set<std::shared_ptr<RecordGroup>> deferred_;
 };
 
 }  // namespace tailrace::sinks

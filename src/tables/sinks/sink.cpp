@@ -2,8 +2,8 @@
 #include "tailrace/sink.hpp"
 
 #include "base/environment.hpp"
-#include "tables/sinks/dynamodb_destination.hpp"
-#include "tables/sinks/keyspaces_destination.hpp"
+#include "tables/sinks/dynamodb/destination.hpp"
+#include "tables/sinks/keyspaces/destination.hpp"
 #include "tables/sinks/sink_thread.hpp"
 
 namespace tailrace {
@@ -53,7 +53,7 @@ SinkThread& Sink::thread() const { return dynamic_cast<SinkThread&>(provider());
 std::unique_ptr<Processor> Sink::operator()() const { return std::make_unique<SinkProcessor>(thread()); }
 
 void Sink::write(const Batch& batch) const {
-  thread().call([&] { return thread().pipeline().write(sinks::parcel_of(batch)); });
+  thread().call([&] { return thread().pipeline().write(sinks::group_of(batch)); });
 }
 
 std::future<void> Sink::submit(const ShardInfo& shard, std::span<const Record> records) const {

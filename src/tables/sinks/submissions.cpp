@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "tables/sinks/record_item.hpp"
+#include "tables/sinks/record_origin.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -49,17 +49,17 @@ void Submissions::number(RecordCopies& copies) {
   }
 }
 
-Result<> Submissions::admit(const Parcel& parcel, std::string& last) {
+Result<> Submissions::admit(const RecordGroup& group, std::string& last) {
   std::unordered_set<size_t> known;
   std::vector<size_t> fresh;
   std::string previous;
-  for (const Record& record : parcel.records) {
-    std::string position = position_text(parcel.shard, record);
+  for (const Record& record : group.records) {
+    std::string position = position_text(group.shard, record);
     const size_t fingerprint = fingerprint_of(position, record);
     const bool rises = position > last;
     if (!rises && known.empty()) known.insert(fingerprints_.begin(), fingerprints_.end());
     if (position <= previous || (!rises && !known.contains(fingerprint)))
-      return std::unexpected(number_does_not_rise(parcel.shard, record));
+      return std::unexpected(number_does_not_rise(group.shard, record));
     if (rises) fresh.push_back(fingerprint);
     previous = std::move(position);
   }
@@ -69,41 +69,41 @@ Result<> Submissions::admit(const Parcel& parcel, std::string& last) {
   return {};
 }
 
-Result<> Submissions::conclude(const Parcel& parcel, const Result<>& outcome) {
+Result<> Submissions::conclude(const RecordGroup& group, const Result<>& outcome) {
   // Its own remedy is a consumer's setting.
   const auto wrong_set_up = [](const Error& error) {
     return std::unexpected(Error(error.code(), error.cause(), "mend that, and submit the records again"));
   };
-  records_waiting_ -= parcel.records.size();
-  if (parcel.blame == Parcel::Blame::nearly_every_record) return wrong_set_up(outcome.error());
+  records_waiting_ -= group.records.size();
+  if (group.blame == RecordGroup::Blame::nearly_every_record) return wrong_set_up(outcome.error());
   if (!outcome) return outcome;
-  const consumer::Findings findings = parcel.findings->read();
-  balance_.note(parcel.records.size() - findings.set_aside, findings.set_aside);
+  const consumer::Findings findings = group.findings->read();
+  balance_.note(group.records.size() - findings.set_aside, findings.set_aside);
   if (findings.set_aside > 0 && balance_.after(records_waiting_).overdrawn_by(consumer::FailureBalance::proof))
-    return wrong_set_up(consumer::nearly_every_record_fails(parcel.shard.stream, findings.failure.value()));
+    return wrong_set_up(consumer::nearly_every_record_fails(group.shard.stream, findings.failure.value()));
   return {};
 }
 
 Task<> Submissions::submit(ShardInfo shard, std::shared_ptr<RecordCopies> copies, Report report) {
   number(*copies);
-  const auto parcel = std::make_shared<Parcel>(std::move(shard), copies->records, copies);
-  std::string& last = last_positions_[shard_name(parcel->shard)];
+  const auto group = std::make_shared<RecordGroup>(std::move(shard), copies->records, copies);
+  std::string& last = last_positions_[shard_name(group->shard)];
   std::string before = last;
-  if (const Result<> admitted = admit(*parcel, last); !admitted) co_return report(admitted);
+  if (const Result<> admitted = admit(*group, last); !admitted) co_return report(admitted);
 
-  parcel->submitted_at = runtime_.wall_time();
-  parcel->balance = balance_.after(records_waiting_);
-  records_waiting_ += parcel->records.size();
-  auto finish = [this, &done = *parcel, &last, earlier = std::move(before),
+  group->submitted_at = runtime_.wall_time();
+  group->balance = balance_.after(records_waiting_);
+  records_waiting_ += group->records.size();
+  auto finish = [this, &done = *group, &last, earlier = std::move(before),
                  tell = std::move(report)](const Result<>& outcome) mutable {
     const Result<> result = conclude(done, outcome);
     // Their numbers are free again, for the same records or for mended ones.
     if (!result) last = std::min(last, earlier);
     tell(result);
   };
-  const Result<> queued = co_await attempt(pipeline_.enqueue(parcel));
-  if (queued && !parcel->outcome) {
-    parcel->on_outcome = std::move(finish);
+  const Result<> queued = co_await attempt(pipeline_.enqueue(group));
+  if (queued && !group->outcome) {
+    group->on_outcome = std::move(finish);
   } else {
     finish(queued);
   }

@@ -35,9 +35,9 @@ class Submissions {
  private:
   /// Gives a sequence number to each record that lacks one.
   void number(RecordCopies& copies);
-  /// Moves `last` to the end of the parcel, unless a record is neither beyond it nor a repeat.
-  Result<> admit(const Parcel& parcel, std::string& last);
-  Result<> conclude(const Parcel& parcel, const Result<>& outcome);
+  /// Moves `last` to the end of the group, unless a record is neither beyond it nor a repeat.
+  Result<> admit(const RecordGroup& group, std::string& last);
+  Result<> conclude(const RecordGroup& group, const Result<>& outcome);
 
   Runtime& runtime_;
   Pipeline& pipeline_;

@@ -47,11 +47,11 @@ Task<> WriteQueue::room() {
   co_await progress_.until([this] { return ready_.size() < max_ready_partitions; });
 }
 
-Task<> WriteQueue::until_closed(const Parcel& parcel) {
-  co_await progress_.until([&parcel] { return parcel.outcome.has_value(); });
+Task<> WriteQueue::until_closed(const RecordGroup& group) {
+  co_await progress_.until([&group] { return group.outcome.has_value(); });
 }
 
-void WriteQueue::add(const std::shared_ptr<Parcel>& parcel, std::vector<std::pair<Source, Route>> records) {
+void WriteQueue::add(const std::shared_ptr<RecordGroup>& group, std::vector<std::pair<SourceRecord, Route>> records) {
   using Sequence = std::pair<const Partition*, std::string_view>;
   std::map<Sequence, std::pair<Write*, std::string_view>> latest;
   std::vector<Partition*> touched;
@@ -66,7 +66,7 @@ void WriteQueue::add(const std::shared_ptr<Parcel>& parcel, std::vector<std::pai
       if (partition.waiting.empty()) touched.push_back(&partition);
       write = &partition.waiting.emplace_back(&partition);
       coverage = route.coverage;
-      ++parcel->writes_left;
+      ++group->writes_left;
     }
     write->source = std::move(source);
     write->sequence = std::hash<std::string>{}(route.sequence);
@@ -74,21 +74,21 @@ void WriteQueue::add(const std::shared_ptr<Parcel>& parcel, std::vector<std::pai
     write->batchable = route.batchable;
   }
   for (Partition* partition : touched) reschedule(*partition);
-  if (parcel->writes_left == 0) close(*parcel, {});
+  if (group->writes_left == 0) close(*group, {});
   work_.notify();
 }
 
-void WriteQueue::close(Parcel& parcel, const Result<>& outcome) {
-  if (parcel.outcome) return;
-  parcel.outcome = outcome;
-  any_closed_early_ |= parcel.writes_left > 0;
+void WriteQueue::close(RecordGroup& group, const Result<>& outcome) {
+  if (group.outcome) return;
+  group.outcome = outcome;
+  any_closed_early_ |= group.writes_left > 0;
   work_.notify();
   progress_.notify();
-  if (auto tell = std::exchange(parcel.on_outcome, nullptr)) tell(outcome);
+  if (auto tell = std::exchange(group.on_outcome, nullptr)) tell(outcome);
 }
 
-void WriteQueue::finish_write(Parcel& parcel) {
-  if (--parcel.writes_left == 0) close(parcel, {});
+void WriteQueue::finish_write(RecordGroup& group) {
+  if (--group.writes_left == 0) close(group, {});
 }
 
 Task<> WriteQueue::dispatch() {
@@ -107,7 +107,7 @@ Task<> WriteQueue::dispatch() {
 void WriteQueue::drop_closed() {
   std::vector<Partition*> changed;
   for (Partition& partition : partitions_ | std::views::values) {
-    const auto is_closed = [](const Write& write) { return write.source.parcel->outcome.has_value(); };
+    const auto is_closed = [](const Write& write) { return write.source.group->outcome.has_value(); };
     if (partition.waiting.remove_if(is_closed) > 0) changed.push_back(&partition);
   }
   for (Partition* partition : changed) reschedule(*partition);
@@ -155,8 +155,8 @@ WriteQueue::Request WriteQueue::next_request() {
   if (in_flight_ >= table_.max_in_flight || runtime_.now() < table_.paused_until) return request;
   while (!ready_.empty() && request.size() < traits_.max_batch) {
     Partition& partition = *ready_.front();
-    // Since it became ready, a write may have failed or a parcel been closed, so it is checked again.
-    while (!partition.waiting.empty() && !is_wanted(*partition.waiting.front().source.parcel))
+    // Since it became ready, a write may have failed or a group been closed, so it is checked again.
+    while (!partition.waiting.empty() && !is_wanted(*partition.waiting.front().source.group))
       partition.waiting.pop_front();
     if (can_send(partition)) {
       Write& write = partition.waiting.front();
@@ -198,19 +198,18 @@ Task<> WriteQueue::send(Request request) {
   work_.notify();
 }
 
-bool WriteQueue::is_wanted(Parcel& parcel) {
-  if (!parcel.outcome && !parcel.is_held(runtime_.now())) {
-    close(parcel, std::unexpected(
-                      Error(Errc::lease_lost, "this worker no longer holds the lease of " + parcel.shard.shard_id)));
+bool WriteQueue::is_wanted(RecordGroup& group) {
+  if (!group.outcome && !group.is_held(runtime_.now())) {
+    close(group,
+          std::unexpected(Error(Errc::lease_lost, "this worker no longer holds the lease of " + group.shard.shard_id)));
   }
-  return !parcel.outcome;
+  return !group.outcome;
 }
 
 Task<> WriteQueue::send_while_held(Request& request) {
   bool is_answered = false;
   const auto write_if_wanted = [&]() -> Task<> {
-    if (!std::ranges::all_of(request, [this](const Write& write) { return is_wanted(*write.source.parcel); }))
-      co_return;
+    if (!std::ranges::all_of(request, [this](const Write& write) { return is_wanted(*write.source.group); })) co_return;
     co_await write_or_dead_letter(request);
     is_answered = true;
   };
@@ -225,8 +224,8 @@ Task<> WriteQueue::until_a_lease_runs_out(const Request& request) {
     const Instant now = runtime_.now();
     Instant next_check = now + lease_check_interval;
     for (const Write& write : request) {
-      const Parcel& parcel = *write.source.parcel;
-      if (parcel.held_until) next_check = std::min(next_check, parcel.held_until->load());
+      const RecordGroup& group = *write.source.group;
+      if (group.held_until) next_check = std::min(next_check, group.held_until->load());
     }
     if (next_check <= now) co_return;
     co_await runtime_.sleep(next_check - now);
@@ -249,15 +248,15 @@ Task<> WriteQueue::write_or_dead_letter(Request& request) {
     co_return;
   }
   Write refused = request.front();
-  co_await dead_letters_.take(*refused.source.parcel, *refused.source.record, traits_.table, units_used.error());
-  if (refused.superseded.empty()) co_return finish_write(*refused.source.parcel);
+  co_await dead_letters_.take(*refused.source.group, *refused.source.record, traits_.table, units_used.error());
+  if (refused.superseded.empty()) co_return finish_write(*refused.source.group);
   refused.source.record = refused.superseded.back();
   refused.superseded.pop_back();
   put_back(std::move(refused));
 }
 
 void WriteQueue::put_back(Write write) {
-  if (is_wanted(*write.source.parcel)) write.partition->waiting.push_front(std::move(write));
+  if (is_wanted(*write.source.group)) write.partition->waiting.push_front(std::move(write));
 }
 
 void WriteQueue::note_success(Write& write, uint32_t units_used) {
@@ -269,7 +268,7 @@ void WriteQueue::note_success(Write& write, uint32_t units_used) {
   partition.limiter.succeed(max_writes_per_partition);
   table_.succeed(traits_.max_requests);
   totals_.records_written += 1 + write.superseded.size();
-  finish_write(*write.source.parcel);
+  finish_write(*write.source.group);
 }
 
 void WriteQueue::note_failure(const Request& request, const Error& error) {
@@ -283,7 +282,7 @@ void WriteQueue::note_failure(const Request& request, const Error& error) {
     Limiter& limiter = partition.limiter;
     limiter.failing_since = std::min(limiter.failing_since, now);
     if (!aws::is_transient(error) || now - std::min(limiter.failing_since, table_.failing_since) >= retry_limit)
-      close(*write.source.parcel, std::unexpected(error));
+      close(*write.source.group, std::unexpected(error));
     put_back(write);
     // Writes that were in flight together fail together. Only the first of them lengthens the pause.
     if (now < limiter.paused_until) continue;

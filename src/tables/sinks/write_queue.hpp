@@ -27,11 +27,11 @@ class WriteQueue {
 
   /// Waits while so many partitions are ready that reading further ahead would gain nothing.
   Task<> room();
-  /// Takes some or all of the parcel's records, in order.
-  void add(const std::shared_ptr<Parcel>& parcel, std::vector<std::pair<Source, Route>> records);
-  /// Gives the parcel its outcome, unless it has one. What is already on its way is not recalled.
-  void close(Parcel& parcel, const Result<>& outcome);
-  Task<> until_closed(const Parcel& parcel);
+  /// Takes some or all of the group's records, in order.
+  void add(const std::shared_ptr<RecordGroup>& group, std::vector<std::pair<SourceRecord, Route>> records);
+  /// Gives the group its outcome, unless it has one. What is already on its way is not recalled.
+  void close(RecordGroup& group, const Result<>& outcome);
+  Task<> until_closed(const RecordGroup& group);
 
   SinkStats stats() const;
 
@@ -40,7 +40,7 @@ class WriteQueue {
 
   struct Write {
     Partition* partition = nullptr;
-    Source source{};
+    SourceRecord source{};
     /// Earlier records for the same row, oldest first. They are written only if the table refuses those after them.
     std::vector<const Record*> superseded{};
     /// A hash of `Route::sequence`. A collision only makes two rows wait for each other.
@@ -106,15 +106,15 @@ class WriteQueue {
   Task<> until_a_lease_runs_out(const Request& request);
   Task<> write_or_dead_letter(Request& request);
   /// Whether more of it is to be sent. Closes it if its lease has run out.
-  bool is_wanted(Parcel& parcel);
+  bool is_wanted(RecordGroup& group);
   void note_success(Write& write, uint32_t units_used);
   void note_failure(const Request& request, const Error& error);
   void note_hot(const Partition& partition, std::string_view why);
   /// Returns null if the list is full of keys that are hotter.
   HotKey* list_as_hot(const Partition& partition);
-  /// Makes it the next of its partition, if its parcel is still wanted.
+  /// Makes it the next of its partition, if its group is still wanted.
   void put_back(Write write);
-  void finish_write(Parcel& parcel);
+  void finish_write(RecordGroup& group);
 
   Runtime& runtime_;
   Destination& destination_;

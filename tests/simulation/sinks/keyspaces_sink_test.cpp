@@ -11,7 +11,8 @@
 #include "consumer/worker.hpp"
 #include "simulation/cloud.hpp"
 #include "simulation/fakes/keyspaces.hpp"
-#include "tables/sinks/keyspaces_destination.hpp"
+#include "tables/sinks/keyspaces/destination.hpp"
+#include "tables/sinks/shard_writer.hpp"
 
 namespace tailrace::simulation {
 namespace {
@@ -40,8 +41,9 @@ class SinkWorker {
         config.dynamodb = {.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }};
     config.log = quiet;
     config.memory = std::make_shared<consumer::MemoryBudget>(size_t{128} << 20);
-    worker_ = std::make_unique<consumer::Worker>(process, std::move(config),
-                                                 [this](consumer::Progress&) { return pipeline_->handler(true); });
+    worker_ = std::make_unique<consumer::Worker>(process, std::move(config), [this](consumer::Progress&) {
+      return std::make_unique<sinks::ShardWriter>(*pipeline_);
+    });
     process.spawn(worker_->run());
   }
   SinkWorker(const SinkWorker&) = delete;

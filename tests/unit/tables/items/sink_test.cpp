@@ -3,7 +3,7 @@
 
 #include "aws/dynamodb/attributes.hpp"
 #include "base/bytes.hpp"
-#include "tables/sinks/dynamodb_destination.hpp"
+#include "tables/sinks/dynamodb/destination.hpp"
 #include "unit/tables/items/fake_cloud.hpp"
 
 namespace tailrace::items {
@@ -36,7 +36,7 @@ struct Sink : testing::Test {
     options.store = Client::completed(options.store);
     if (!sink) sink = sinks::dynamodb_pipeline(client.process, fake_access(), options);
     const ShardInfo source{.stream = "orders", .shard_id = shard, .stream_id = stream_id};
-    client.process.run(sink->write(std::make_shared<sinks::Parcel>(source, records, owner, range)));
+    client.process.run(sink->write(std::make_shared<sinks::RecordGroup>(source, records, owner, range)));
   }
 
   static std::string entity(int version) { return fmt::format(R"({{"pk": "a", "sk": "1", "v": {}}})", version); }

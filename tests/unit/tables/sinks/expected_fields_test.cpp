@@ -1,4 +1,4 @@
-#include "tables/sinks/expected_fields.hpp"
+#include "tables/sinks/keyspaces/expected_fields.hpp"
 
 #include <gmock/gmock.h>
 

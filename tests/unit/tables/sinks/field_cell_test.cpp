@@ -1,4 +1,4 @@
-#include "tables/sinks/field_cell.hpp"
+#include "tables/sinks/keyspaces/field_cell.hpp"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "tables/sinks/record_row.hpp"
+#include "tables/sinks/keyspaces/record_row.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -15,7 +15,7 @@ struct KeyspacesRow : testing::Test {
     const cql::Table table = cql::parse_table(fmt::format("CREATE TABLE t ({})", columns));
     RowEncoder encoder(std::make_shared<RowMapping>(cql::LiveTable{table, is_keyspaces}, options));
     const Record record({.data = data});
-    encoder.encode({std::make_shared<Parcel>(), &record});
+    encoder.encode({std::make_shared<RecordGroup>(), &record});
     unused = encoder.unused_fields();
     return encoder.route();
   }

@@ -31,7 +31,7 @@ class Table final : public Destination {
   Task<Router> router() override { co_return route; }
   void add_usage(SinkStats& /*stats*/) override {}
 
-  Task<Result<std::vector<uint32_t>>> write(std::vector<Source> sources) override {
+  Task<Result<std::vector<uint32_t>>> write(std::vector<SourceRecord> sources) override {
     const Route target = route(sources.front());
     const std::string data(sources.front().record->data());
     co_await runtime_.sleep(runtime_.random_between(0ms, 20ms));
@@ -71,7 +71,7 @@ class Table final : public Destination {
   std::optional<Error> next_error;
 
  private:
-  static Route route(const Source& source) {
+  static Route route(const SourceRecord& source) {
     const std::vector<std::string_view> words = split(source.record->data(), ' ');
     return {.partition = std::string(words[0]),
             .sequence = std::string(words[1]),
@@ -83,17 +83,17 @@ class Table final : public Destination {
 };
 
 struct PacedSink : testing::Test {
-  std::shared_ptr<Parcel> parcel(const std::vector<std::string>& lines) {
+  std::shared_ptr<RecordGroup> group(const std::vector<std::string>& lines) {
     std::vector<Record>& records = batches.emplace_back();
     for (const std::string& line : lines) {
       const std::string& data = text.emplace_back(line);
       records.emplace_back(Record::Fields{.data = data, .sequence_number = text.emplace_back(std::to_string(++sent))});
     }
-    return std::make_shared<Parcel>(ShardInfo{"stream", "shard"}, records);
+    return std::make_shared<RecordGroup>(ShardInfo{"stream", "shard"}, records);
   }
 
-  std::shared_ptr<Parcel> enqueue(const std::vector<std::string>& lines) {
-    const std::shared_ptr<Parcel> queued = parcel(lines);
+  std::shared_ptr<RecordGroup> enqueue(const std::vector<std::string>& lines) {
+    const std::shared_ptr<RecordGroup> queued = group(lines);
     process.run(pipeline.enqueue(queued));
     return queued;
   }
@@ -121,7 +121,7 @@ struct PacedSink : testing::Test {
 TEST_F(PacedSink, AHotKeyWaitsAndIsNamedWhileColdOnesFlow) {
   const auto hot = enqueue(numbered(1000, "hot {} 1"));
   cloud.world.run_for(500ms);
-  process.run(pipeline.write(parcel(numbered(100, "cold-{} row 1"))));
+  process.run(pipeline.write(group(numbered(100, "cold-{} row 1"))));
   EXPECT_LT(cloud.world.now(), 1s);
   const SinkStats stats = pipeline.stats();
   ASSERT_EQ(stats.hot_keys.size(), 1);
@@ -148,14 +148,14 @@ TEST_F(PacedSink, ShardsWithinTheirPaceHoldARateThatOneKeyCannot) {
 }
 
 TEST_F(PacedSink, TheTableIsPacedInUnits) {
-  process.run(pipeline.write(parcel(numbered(500, "key-{} row 3"))));
+  process.run(pipeline.write(group(numbered(500, "key-{} row 3"))));
   EXPECT_EQ(table.peak(), 300);
   EXPECT_LT(cloud.world.now(), 5s);
   EXPECT_TRUE(logged.empty());
 }
 
 TEST_F(PacedSink, AWriteAboveTheRateGoesAloneAndIsPaidFor) {
-  process.run(pipeline.write(parcel({"a 1 250", "a 2 1"})));
+  process.run(pipeline.write(group({"a 1 250", "a 2 1"})));
   EXPECT_GE(table.arrivals.at(1).time, 2500ms);
 }
 
@@ -177,19 +177,19 @@ TEST_F(PacedSink, AThrottledKeyDoesNotHoldUpTheOthers) {
   table.fails = [](const std::string& data) { return data.starts_with("hot"); };
   enqueue(numbered(500, "hot {} 1"));
   cloud.world.run_for(5s);
-  process.run(pipeline.write(parcel(numbered(200, "cold-{} row 1"))));
+  process.run(pipeline.write(group(numbered(200, "cold-{} row 1"))));
   EXPECT_LT(cloud.world.now(), 6s);
   EXPECT_THAT(logged, Contains(HasSubstr("'hot' of table 't' is being throttled")));
 }
 
 TEST_F(PacedSink, AnOutageIsProbedGentlyAndReportedAfterAMinute) {
   table.fails = [](const std::string&) { return true; };
-  EXPECT_THAT([&] { process.run(pipeline.write(parcel(numbered(5000, "key-{} row 1")))); },
+  EXPECT_THAT([&] { process.run(pipeline.write(group(numbered(5000, "key-{} row 1")))); },
               ThrowsMessage<Error>(HasSubstr("timed out")));
   EXPECT_THAT(cloud.world.now(), testing::AllOf(testing::Ge(60s), testing::Lt(61s)));
   EXPECT_LT(table.attempts, 60 * 50);
   table.fails = nullptr;
-  process.run(pipeline.write(parcel({"key-1 row 1"})));
+  process.run(pipeline.write(group({"key-1 row 1"})));
   EXPECT_EQ(table.arrivals.size(), 1);
 }
 
@@ -203,7 +203,7 @@ TEST_F(PacedSink, WhatIsWithdrawnIsNotSentAndItsRecordsAreLetGo) {
 }
 
 TEST_F(PacedSink, ARefusedRecordStopsItsParcel) {
-  EXPECT_THAT([&] { process.run(pipeline.write(parcel({"a 1 1 bad"}))); },
+  EXPECT_THAT([&] { process.run(pipeline.write(group({"a 1 1 bad"}))); },
               ThrowsMessage<Error>(HasSubstr("record 1/0 of shard cannot be stored in table 't': it is bad")));
   EXPECT_EQ(table.attempts, 1);
 }
@@ -213,10 +213,10 @@ struct LeasedSink : PacedSink {
   LeasedSink() { *tenure.held_until() = process.now() + 2500ms; }
 
   Batch batch(const std::vector<std::string>& lines) {
-    return Batch(progress.begin(parcel(lines)->records, nullptr, {}));
+    return Batch(progress.begin(group(lines)->records, nullptr, {}));
   }
   void expect_lease_lost(const Batch& written) {
-    EXPECT_THAT([&] { process.run(pipeline.write(parcel_of(written))); },
+    EXPECT_THAT([&] { process.run(pipeline.write(group_of(written))); },
                 testing::Throws<Error>(testing::Property(&Error::code, Errc::lease_lost)));
   }
 
@@ -254,12 +254,12 @@ TEST_F(LeasedSink, TellsTheConsumerWhoseFaultAFailureIs) {
   const auto blame_for = [this](const std::string& line, std::optional<Error> error) {
     table.next_error = std::move(error);
     const Batch failing = batch({line});
-    EXPECT_THROW(process.run(pipeline.write(parcel_of(failing))), Error);
+    EXPECT_THROW(process.run(pipeline.write(group_of(failing))), Error);
     return detail::Delivery::of(failing).findings->read().blame;
   };
-  EXPECT_EQ(blame_for("a 1 1 bad", {}), Parcel::Blame::record);
-  EXPECT_EQ(blame_for("b 1 1", Error(Errc::not_found, "no table")), Parcel::Blame::surroundings);
-  EXPECT_EQ(blame_for("c 1 1", Error(Errc::invalid_argument, "no such field")), Parcel::Blame::set_up);
+  EXPECT_EQ(blame_for("a 1 1 bad", {}), RecordGroup::Blame::record);
+  EXPECT_EQ(blame_for("b 1 1", Error(Errc::not_found, "no table")), RecordGroup::Blame::surroundings);
+  EXPECT_EQ(blame_for("c 1 1", Error(Errc::invalid_argument, "no such field")), RecordGroup::Blame::set_up);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "tables/sinks/record_item.hpp"
+#include "tables/sinks/dynamodb/record_item.hpp"
 
 #include <algorithm>
 
@@ -7,6 +7,7 @@
 #include "aws/dynamodb/item_size.hpp"
 #include "base/require.hpp"
 #include "base/text.hpp"
+#include "tables/sinks/record_origin.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -14,10 +15,6 @@ namespace {
 constexpr std::string_view by_position = "@position";
 
 constexpr int64_t arrival_tolerance_millis = 1000;
-
-int64_t arrival_millis(const Parcel& parcel, const Record& record) {
-  return epoch_millis(record.arrival_time() == Timestamp{} ? parcel.submitted_at : record.arrival_time());
-}
 
 /// As text that sorts as the numbers do, which are too long for a Number.
 std::string hash_text(kinesis::HashKey key) { return fmt::format("{:032x}", key); }
@@ -29,9 +26,9 @@ std::string hash_text(kinesis::HashKey key) { return fmt::format("{:032x}", key)
 // the other, and has the greater numbers. That holds whichever way the stream spreads its records.
 //
 // An item that does not state its shard's range is taken to come from a shard that holds its partition key.
-ItemCondition is_newer_than_stored(const Parcel& parcel, const Record& record) {
-  const ShardInfo& shard = parcel.shard;
-  const int64_t time = arrival_millis(parcel, record);
+ItemCondition is_newer_than_stored(const RecordGroup& group, const Record& record) {
+  const ShardInfo& shard = group.shard;
+  const int64_t time = arrival_millis(group, record);
   ItemCondition condition{.expression = "",
                           .names = {{"#k", origin_attribute},
                                     {"#stream", shard.stream_id.empty() ? "stream" : "streamId"},
@@ -41,7 +38,7 @@ ItemCondition is_newer_than_stored(const Parcel& parcel, const Record& record) {
                                      {":position", position_text(shard, record)},
                                      {":time", time}}};
   std::string same_lineage = "#k.#shardId = :shard";
-  if (const std::optional<kinesis::HashRange>& range = parcel.hash_range) {
+  if (const std::optional<kinesis::HashRange>& range = group.hash_range) {
     std::string overlaps = "#k.#hashFrom <= :hashTo AND #k.#hashTo >= :hashFrom";
     condition.values.insert({{":hashFrom", hash_text(range->first)},
                              {":hashTo", hash_text(range->last)},
@@ -60,10 +57,10 @@ ItemCondition is_newer_than_stored(const Parcel& parcel, const Record& record) {
   return condition;
 }
 
-AttributeValue built_in_value(std::string_view source, const Parcel& parcel, const Record& record) {
-  if (source == by_position) return position_text(parcel.shard, record);
-  if (source == "@shardId") return parcel.shard.shard_id;
-  if (source == "@arrivalTime") return arrival_millis(parcel, record);
+AttributeValue built_in_value(std::string_view source, const RecordGroup& group, const Record& record) {
+  if (source == by_position) return position_text(group.shard, record);
+  if (source == "@shardId") return group.shard.shard_id;
+  if (source == "@arrivalTime") return arrival_millis(group, record);
   if (record.partition_key().empty()) {
     throw Error(Errc::invalid_argument, "it has no partition key, as a stream in AUTO mode allows",
                 "take the key from a field");
@@ -116,21 +113,6 @@ void check_key_sources(const KeySources& sources, const items::TableShape& shape
   }
 }
 
-std::string position_text(const ShardInfo& shard, const Record& record) {
-  // The length comes first, because sequence numbers are too long for a Number and text does not sort as they do.
-  return fmt::format("{:03}-{}-{:07}-{}-{}", record.sequence_number().size(), record.sequence_number(),
-                     record.sub_sequence_number(), shard.shard_id, stream_identity(shard));
-}
-
-Item origin_of(const Parcel& parcel, const Record& record) {
-  return {{"stream", parcel.shard.stream},
-          {"shardId", parcel.shard.shard_id},
-          {"sequenceNumber", std::string(record.sequence_number())},
-          {"subSequenceNumber", record.sub_sequence_number()},
-          {"partitionKey", std::string(record.partition_key())},
-          {"approximateArrivalTimestamp", arrival_millis(parcel, record)}};
-}
-
 ItemEncoder::ItemEncoder(const KeySources& sources, std::shared_ptr<const items::TableShape> shape)
     : shape_(std::move(shape)) {
   for (const std::string& name : {shape_->keys().partition_key, shape_->keys().sort_key}) {
@@ -168,14 +150,14 @@ std::span<const keys::Field* const> ItemEncoder::find_key_fields(const keys::Row
   }
 }
 
-Item ItemEncoder::key_of(const Source& source, const keys::Row* object) {
+Item ItemEncoder::key_of(const SourceRecord& source, const keys::Row* object) {
   const std::span<const keys::Field* const> fields = find_key_fields(object);
   Item values;
   for (const Key& key : keys_) {
     const std::string_view from = key.source_for(object);
     AttributeValue value;
     if (!key.slot || from == by_position) {
-      value = built_in_value(from, *source.parcel, *source.record);
+      value = built_in_value(from, *source.group, *source.record);
     } else if (object == nullptr) {
       throw Error(Errc::invalid_argument, fmt::format("it is not a JSON object, so it has no '{}'", from));
     } else if (binder_.found(*key.slot)) {
@@ -191,8 +173,8 @@ Item ItemEncoder::key_of(const Source& source, const keys::Row* object) {
   return shape_->key_of(values);
 }
 
-RecordItem ItemEncoder::encode(const Source& source) {
-  const Parcel& parcel = *source.parcel;
+RecordItem ItemEncoder::encode(const SourceRecord& source) {
+  const RecordGroup& group = *source.group;
   const Record& record = *source.record;
   RecordItem result;
   const keys::Row* object = parse(record.data(), result.alterations);
@@ -204,8 +186,8 @@ RecordItem ItemEncoder::encode(const Source& source) {
     result.item.emplace(name, AttributeValue::Binary{std::string(record.data())});
   }
 
-  Item origin = origin_of(parcel, record);
-  if (!parcel.shard.stream_id.empty()) origin.emplace("streamId", parcel.shard.stream_id);
+  Item origin = origin_of(group, record);
+  if (!group.shard.stream_id.empty()) origin.emplace("streamId", group.shard.stream_id);
   if (auto unnamed = result.item.extract("")) {
     origin.emplace("unnamed", std::move(unnamed.mapped()));
     result.alterations.emplace_back("a field has an empty name, and is stored in _kinesis.unnamed");
@@ -220,10 +202,10 @@ RecordItem ItemEncoder::encode(const Source& source) {
 
   // No other record can have a key that holds this one's position, so such a write needs no condition.
   if (!std::ranges::contains(keys_, by_position, [&](const Key& each) { return each.source_for(object); })) {
-    origin.emplace("position", position_text(parcel.shard, record));
-    if (const std::optional<kinesis::HashRange>& range = parcel.hash_range)
+    origin.emplace("position", position_text(group.shard, record));
+    if (const std::optional<kinesis::HashRange>& range = group.hash_range)
       origin.insert({{"hashFrom", hash_text(range->first)}, {"hashTo", hash_text(range->last)}});
-    result.is_newer = is_newer_than_stored(parcel, record);
+    result.is_newer = is_newer_than_stored(group, record);
   }
   result.item.emplace(origin_attribute, std::move(origin));
   result.bytes = dynamodb::item_size(result.item);

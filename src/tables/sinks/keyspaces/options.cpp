@@ -1,4 +1,4 @@
-#include "tables/sinks/keyspaces_session.hpp"
+#include "tables/sinks/keyspaces/options.hpp"
 
 #include <algorithm>
 

@@ -1,13 +1,13 @@
-#include "tables/sinks/keyspaces_destination.hpp"
+#include "tables/sinks/keyspaces/destination.hpp"
 
 #include <algorithm>
 
 #include "base/require.hpp"
 #include "base/runtime/semaphore.hpp"
-#include "tables/sinks/expected_fields.hpp"
-#include "tables/sinks/keyspaces_session.hpp"
-#include "tables/sinks/keyspaces_write_times.hpp"
-#include "tables/sinks/record_row.hpp"
+#include "tables/sinks/keyspaces/expected_fields.hpp"
+#include "tables/sinks/keyspaces/options.hpp"
+#include "tables/sinks/keyspaces/record_row.hpp"
+#include "tables/sinks/keyspaces/write_times.hpp"
 #include "tables/write_shards/recorded.hpp"
 
 namespace tailrace::sinks {
@@ -36,7 +36,7 @@ struct EncodedRow {
 };
 
 /// Returns the record's own faults, to keep them apart from what the pool may throw.
-Result<EncodedRow> encode(RowEncoder& encoder, const Source& source) {
+Result<EncodedRow> encode(RowEncoder& encoder, const SourceRecord& source) {
   try {
     encoder.encode(source);
     return EncodedRow{encoder.values(), encoder.units(), encoder.sequence(), encoder.unused_fields()};
@@ -65,17 +65,17 @@ class KeyspacesDestination final : public Destination {
     const std::optional<Error> missing = expected_fields_->missing();
     if (missing && !std::exchange(warned_of_missing_field_, true))
       log_.warning("no checkpoint is stored for now, since {}", missing->what());
-    co_return
-        [encoder = std::make_shared<RowEncoder>(schema_->mapping), fields = expected_fields_](const Source& source) {
-          if (source.record == source.parcel->records.data())
-            source.parcel->findings->add({.suspicions = {[fields] { return fields->missing(); }}});
-          fields->count_record();
-          encoder->encode(source);
-          return encoder->route();
-        };
+    co_return [encoder = std::make_shared<RowEncoder>(schema_->mapping),
+               fields = expected_fields_](const SourceRecord& source) {
+      if (source.record == source.group->records.data())
+        source.group->findings->add({.suspicions = {[fields] { return fields->missing(); }}});
+      fields->count_record();
+      encoder->encode(source);
+      return encoder->route();
+    };
   }
 
-  Task<Result<std::vector<uint32_t>>> write(std::vector<Source> sources) override {
+  Task<Result<std::vector<uint32_t>>> write(std::vector<SourceRecord> sources) override {
     bool was_refused = false;
     for (bool schema_is_fresh = false;; schema_is_fresh = true) {
       const Instant began = runtime_.now();
@@ -90,7 +90,7 @@ class KeyspacesDestination final : public Destination {
       // Another worker may have taken the lease during the waits above, before it was due to run out. Nothing is
       // awaited between this check and the choice of a timestamp, so the timestamp is older than any of the next
       // holder's.
-      if (!sources.front().parcel->is_held(runtime_.now())) throw Error(Errc::lease_lost, "the shard's lease was lost");
+      if (!sources.front().group->is_held(runtime_.now())) throw Error(Errc::lease_lost, "the shard's lease was lost");
       const cql::QueryOptions options{.timestamp = write_time(*schema->mapping, sources.front(), *row)};
       const Result<cql::Reply> written = co_await attempt(session_.execute(schema->insert, row->values, options));
       if (written) {
@@ -127,7 +127,7 @@ class KeyspacesDestination final : public Destination {
     schema_read_at_ = began;
   }
 
-  Task<Result<EncodedRow>> convert(Schema& schema, const Source& source) {
+  Task<Result<EncodedRow>> convert(Schema& schema, const SourceRecord& source) {
     if (source.record->data().size() > small_record_bytes) {
       auto work = [mapping = schema.mapping, source] {
         RowEncoder encoder(mapping);
@@ -151,7 +151,7 @@ class KeyspacesDestination final : public Destination {
     }
   }
 
-  int64_t write_time(const RowMapping& mapping, const Source& source, const EncodedRow& row) {
+  int64_t write_time(const RowMapping& mapping, const SourceRecord& source, const EncodedRow& row) {
     const WallTime now = runtime_.wall_time();
     if (options_.any_order || !write_times_.goes_by_arrival(source)) return write_times_.by_clock(source, now);
     if (!mapping.is_keyspaces) return write_times_.by_arrival(source, row.sequence, now, WallTime{});
@@ -162,7 +162,7 @@ class KeyspacesDestination final : public Destination {
         Errc::invalid_argument,
         fmt::format("without client-side timestamps, an older record of stream '{}' could overwrite a newer one "
                     "from another shard",
-                    source.parcel->shard.stream),
+                    source.group->shard.stream),
         fmt::format("if each record has a row of its own, give --any-order; otherwise run: ALTER TABLE {} WITH "
                     "CUSTOM_PROPERTIES = {{'client_side_timestamps': {{'status': 'enabled'}}}}",
                     cql::qualified_name(mapping.table)));

@@ -1,4 +1,4 @@
-#include "tables/sinks/object_item.hpp"
+#include "tables/sinks/dynamodb/object_item.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "tables/sinks/keyspaces_write_times.hpp"
+#include "tables/sinks/keyspaces/write_times.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -21,22 +21,22 @@ int64_t epoch_micros(auto time) {
 
 }  // namespace
 
-bool WriteTimes::goes_by_arrival(const Source& source) {
+bool WriteTimes::goes_by_arrival(const SourceRecord& source) {
   if (source.record->arrival_time() == Timestamp{}) return false;  // It was submitted without one.
   StreamState& stream = stream_of(source);
   // Only a stream in AUTO mode takes a record without a key, which shows a switch that came after the start.
-  stream.is_spread |= !source.parcel->distributes_by_key || source.record->partition_key().empty();
+  stream.is_spread |= !source.group->distributes_by_key || source.record->partition_key().empty();
   return stream.is_spread || always_by_arrival_;
 }
 
-int64_t WriteTimes::by_clock(const Source& source, WallTime now) {
+int64_t WriteTimes::by_clock(const SourceRecord& source, WallTime now) {
   clock_ = std::max(clock_ + 1, epoch_micros(now));
   stream_of(source).floor = clock_;
   return clock_;
 }
 
-int64_t WriteTimes::by_arrival(const Source& source, std::string_view row, WallTime now, WallTime oldest) {
-  const ShardInfo& shard = source.parcel->shard;
+int64_t WriteTimes::by_arrival(const SourceRecord& source, std::string_view row, WallTime now, WallTime oldest) {
+  const ShardInfo& shard = source.group->shard;
   const WallTime arrival = std::chrono::floor<std::chrono::milliseconds>(source.record->arrival_time());
   int64_t time = std::max({epoch_micros(arrival), epoch_micros(oldest), stream_of(source).floor + 1});
   // Equal times would merge two writes, column by column and list by list. The lag sets a replay apart from the first

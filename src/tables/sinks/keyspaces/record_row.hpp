@@ -40,7 +40,7 @@ class RowEncoder {
   explicit RowEncoder(std::shared_ptr<const RowMapping> mapping);
 
   /// Throws if the record can never be stored. The other calls describe the record that this was given last.
-  void encode(const Source& source);
+  void encode(const SourceRecord& source);
 
   cql::Values values() const;
   uint32_t units() const { return units_; }

@@ -3,7 +3,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "tables/sinks/destination.hpp"
+#include "tables/sinks/record_origin.hpp"
 
 namespace tailrace::sinks {
 
@@ -19,13 +19,13 @@ class WriteTimes {
   explicit WriteTimes(bool always_by_arrival) : always_by_arrival_(always_by_arrival) {}
 
   /// Whether the record's stream is known to spread one row's records over its shards.
-  bool goes_by_arrival(const Source& source);
+  bool goes_by_arrival(const SourceRecord& source);
 
   /// Both are in microseconds. Each attempt at a row gets a later one, so one that was given up for lost cannot land
   /// on top of its successors. With the same one, a repeated write would double the elements of a list.
-  int64_t by_clock(const Source& source, WallTime now);
+  int64_t by_clock(const SourceRecord& source, WallTime now);
   /// `oldest` is the earliest that the server takes.
-  int64_t by_arrival(const Source& source, std::string_view row, WallTime now, WallTime oldest);
+  int64_t by_arrival(const SourceRecord& source, std::string_view row, WallTime now, WallTime oldest);
 
  private:
   struct StreamState {
@@ -34,7 +34,7 @@ class WriteTimes {
     int64_t floor = 0;
   };
 
-  StreamState& stream_of(const Source& source) { return streams_[stream_identity(source.parcel->shard)]; }
+  StreamState& stream_of(const SourceRecord& source) { return streams_[stream_identity(source.group->shard)]; }
 
   bool always_by_arrival_;
   std::map<std::string, StreamState> streams_;

@@ -1,3 +1,4 @@
+// The DynamoDB sink: each record becomes an item (record_item.hpp), which the item store writes whatever its size.
 #pragma once
 
 #include "tables/sinks/pipeline.hpp"

@@ -9,8 +9,8 @@
 #include "aws/cql/value.hpp"
 #include "base/json.hpp"
 #include "base/runtime/event_loop.hpp"
-#include "tables/sinks/field_cell.hpp"
-#include "tables/sinks/keyspaces_session.hpp"
+#include "tables/sinks/keyspaces/field_cell.hpp"
+#include "tables/sinks/keyspaces/options.hpp"
 #include "tables/write_shards/recorded.hpp"
 
 namespace tailrace {

@@ -1,4 +1,4 @@
-#include "tables/sinks/record_row.hpp"
+#include "tables/sinks/keyspaces/record_row.hpp"
 
 #include <algorithm>
 
@@ -9,9 +9,9 @@
 #include "base/require.hpp"
 #include "base/text.hpp"
 #include "tables/rows/capacity.hpp"
-#include "tables/sinks/field_cell.hpp"
-#include "tables/sinks/keyspaces_session.hpp"
-#include "tables/sinks/record_item.hpp"
+#include "tables/sinks/keyspaces/field_cell.hpp"
+#include "tables/sinks/keyspaces/options.hpp"
+#include "tables/sinks/record_origin.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -153,7 +153,7 @@ void RowEncoder::require_value(size_t column) const {
                           namesake.empty() ? "FIELD" : namesake));
 }
 
-void RowEncoder::encode(const Source& source) {
+void RowEncoder::encode(const SourceRecord& source) {
   const RowMapping& mapping = *mapping_;
   parse(source.record->data());
   const std::span<const Field* const> found = binder_.bind(row_);
@@ -164,7 +164,7 @@ void RowEncoder::encode(const Source& source) {
     const bool lacks_key = mapping.sources[column] == "@partitionKey" && source.record->partition_key().empty();
     if (mapping.is_built_in(column) && !lacks_key) {
       const cql::Kind kind = mapping.table.columns[column].type.kind;
-      fill(column, built_in_text(mapping.sources[column], kind, source.parcel->shard, *source.record));
+      fill(column, built_in_text(mapping.sources[column], kind, source.group->shard, *source.record));
     } else {
       fill(column, *found[column]);
     }

@@ -1,4 +1,4 @@
-#include "tables/sinks/dynamodb_destination.hpp"
+#include "tables/sinks/dynamodb/destination.hpp"
 
 #include <algorithm>
 #include <ranges>
@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "tables/items/store.hpp"
 #include "tables/rows/capacity.hpp"
-#include "tables/sinks/record_item.hpp"
+#include "tables/sinks/dynamodb/record_item.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -70,7 +70,7 @@ class DynamoDbDestination final : public Destination {
     check_key_sources(key_sources_, *shape_);
     items::check_forms(shape_->room(), options_);
     const auto encoder = std::make_shared<ItemEncoder>(key_sources_, shape_);
-    co_return [encoder, shape = shape_, room = shape_->room(), options = options_](const Source& source) {
+    co_return [encoder, shape = shape_, room = shape_->room(), options = options_](const SourceRecord& source) {
       const RecordItem row = encoder->encode(source);
       const bool is_inline = items::stays_inline(row.item, row.bytes, room, options);
       // What a large item costs is known only afterwards, and the store paces its chunks.
@@ -81,10 +81,10 @@ class DynamoDbDestination final : public Destination {
     };
   }
 
-  Task<Result<std::vector<uint32_t>>> write(std::vector<Source> sources) override {
+  Task<Result<std::vector<uint32_t>>> write(std::vector<SourceRecord> sources) override {
     auto convert = [sources, shape = shape_, keys = key_sources_] {
       ItemEncoder encoder(keys, shape);
-      const auto encode = [&encoder](const Source& each) { return encoder.encode(each); };
+      const auto encode = [&encoder](const SourceRecord& each) { return encoder.encode(each); };
       return sources | std::views::transform(encode) | std::ranges::to<std::vector>();
     };
     std::vector<RecordItem> rows = co_await runtime_.offload(Pool::compute, std::move(convert));
@@ -111,7 +111,7 @@ class DynamoDbDestination final : public Destination {
   /// Decides whether a failed write makes a dead letter. Blaming the item wrongly would take good data out of the
   /// table, and the opposite mistake only stops the shard. So a failure is the table's unless something shows
   /// otherwise.
-  Task<> throw_unless_fault_of_item(Error failure, const std::vector<Source>& sources) {
+  Task<> throw_unless_fault_of_item(Error failure, const std::vector<SourceRecord>& sources) {
     // These come from our own checks, before anything is sent: of size, keys, names, nesting and numbers.
     if (failure.code() == Errc::invalid_argument || failure.code() == Errc::limit_exceeded) co_return;
     // A fault of the table, such as a disabled KMS key, can have this code too. But no other code is about the item.

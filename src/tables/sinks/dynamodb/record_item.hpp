@@ -3,7 +3,7 @@
 #include "tables/items/metered_table.hpp"
 #include "tables/rows/binder.hpp"
 #include "tables/sinks/destination.hpp"
-#include "tables/sinks/object_item.hpp"
+#include "tables/sinks/dynamodb/object_item.hpp"
 #include "tailrace/dynamodb_sink.hpp"
 
 namespace tailrace::sinks {
@@ -30,7 +30,7 @@ class ItemEncoder {
   ItemEncoder(const KeySources& sources, std::shared_ptr<const items::TableShape> shape);
 
   /// Throws if the record can never be stored, as when it has no key that the table takes.
-  RecordItem encode(const Source& source);
+  RecordItem encode(const SourceRecord& source);
 
  private:
   struct Key {
@@ -48,7 +48,7 @@ class ItemEncoder {
   /// Null unless the record is a JSON object.
   const keys::Row* parse(std::string_view data, Alterations& alterations);
   std::span<const keys::Field* const> find_key_fields(const keys::Row* object);
-  Item key_of(const Source& source, const keys::Row* object);
+  Item key_of(const SourceRecord& source, const keys::Row* object);
 
   std::shared_ptr<const items::TableShape> shape_;
   std::vector<Key> keys_;
@@ -56,11 +56,5 @@ class ItemEncoder {
   keys::Binder binder_;
   keys::Row row_;
 };
-
-/// The members that `consume --format json` prints, but for the data.
-Item origin_of(const Parcel& parcel, const Record& record);
-
-/// Names the record, and sorts as the records of a shard do.
-std::string position_text(const ShardInfo& shard, const Record& record);
 
 }  // namespace tailrace::sinks
