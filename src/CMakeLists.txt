@@ -19,6 +19,7 @@ tailrace_layer(fleet WITH kcl2 leadership leases lineage ABOVE migration)
 
 tailrace_layer(consumer WITH delivery monitoring ABOVE fleet)
 tailrace_layer(consumer/multilang ABOVE consumer)
+tailrace_layer(consumer/printing ABOVE consumer)
 tailrace_layer(consumer/testing ABOVE consumer)
 
 tailrace_layer(producer ABOVE kinesis)
@@ -62,8 +63,8 @@ tailrace_layer(cli ABOVE
 
                checkpoints doctor migration_admin producer
 
-               multilang sinks
-               USES CLI11::CLI11 ftxui::component)
+               multilang printing sinks
+               USES asio::asio CLI11::CLI11 ftxui::component)
 
 add_executable(tailrace_program cli/main.cpp)
 target_link_libraries(tailrace_program PRIVATE tailrace_cli)

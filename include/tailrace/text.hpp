@@ -15,6 +15,9 @@ std::string format_time(Timestamp time);
 /// milliseconds. Throws `Errc::invalid_argument`, naming the accepted forms.
 Timestamp parse_time(std::string_view text);
 
+/// Reads `oldest` (or `trim_horizon`) or `latest` in any letter case, or else a time as `parse_time` does.
+Start parse_start(std::string_view text);
+
 /// Escapes control characters, so that a key or a name from a table cannot drive a terminal or forge a log line.
 std::string printable(std::string_view text);
 

@@ -46,4 +46,10 @@ WallTime parse_time(std::string_view text) {
               "write it as 2026-03-01, 2026-03-01T12:00:00Z, 2026-03-01T14:00+02:00, or epoch seconds or milliseconds");
 }
 
+Start parse_start(std::string_view text) {
+  const std::string word = to_lower(trim(text));
+  if (word == "latest") return Start::latest();
+  return word == "oldest" || word == "trim_horizon" ? Start::oldest() : Start::at(parse_time(text));
+}
+
 }  // namespace tailrace

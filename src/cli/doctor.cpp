@@ -43,7 +43,7 @@ ExitCode run_doctor(const DoctorArguments& arguments) {
   const doctor::Job job = read_job(arguments);
   const aws::Access access = aws::resolve_access(arguments.aws);
   EventLoop loop({.ca_bundle = access.ca_bundle});
-  arguments.sink.open(loop, arguments.aws, {});  // Refuses the flags that `consume` would.
+  arguments.sink.open(arguments.aws, {});  // Refuses the flags that `consume` would.
   if (arguments.policy) {
     const doctor::Policy policy = loop.run(doctor::least_policy(loop, access, job));
     for (const std::string& remark : policy.remarks) fmt::println(stderr, "{}", printable(remark));

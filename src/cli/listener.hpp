@@ -3,25 +3,15 @@
 #include <memory>
 #include <string>
 
-#include "base/logger.hpp"
-#include "consumer/monitoring/published_snapshot.hpp"
+#include "cli/http_server.hpp"
+#include "tailrace/consumer.hpp"
 
 namespace tailrace::cli {
 
-class HttpServer;
+inline constexpr const char* listen_help = "Serve /metrics for Prometheus, /livez and /readyz";
 
-/// Serves a worker's metrics, liveness and readiness over HTTP. One thread of its own serves every connection, so an
-/// idle or slow client delays no other, and a control thread that hangs can be reported.
-class Listener {
- public:
-  static constexpr const char* help = "Serve /metrics for Prometheus, /livez and /readyz";
-
-  /// Does nothing if the address is empty. Throws if it is not `HOST:PORT`, or cannot be bound.
-  Listener(const std::string& address, std::shared_ptr<const consumer::PublishedSnapshot> published, const Logger& log);
-  ~Listener();
-
- private:
-  std::unique_ptr<HttpServer> server_;
-};
+/// `--listen`: serves a consumer's snapshot for as long as the result lives. Taking one never waits for the worker, so
+/// a worker that hangs can be reported. Null if the address is empty. Throws if it is not `HOST:PORT`, or is taken.
+std::unique_ptr<HttpServer> start_listener(const std::string& address, const Consumer& consumer);
 
 }  // namespace tailrace::cli

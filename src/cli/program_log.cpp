@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 
 #include <poll.h>
 #include <unistd.h>
@@ -16,9 +17,13 @@ LogLevel program_log_threshold = LogLevel::info;
 
 }  // namespace
 
-void configure_log(LogFormat format, LogLevel threshold) {
-  program_log_format = format;
-  program_log_threshold = threshold;
+LogCallback configure_log(const SettingValues& settings) {
+  using enum LogLevel;
+  const std::map<std::string, LogLevel> levels = {
+      {"debug", debug}, {"info", info}, {"warning", warning}, {"error", error}};
+  program_log_threshold = levels.at(setting_value(settings, "logLevel"));
+  program_log_format = setting_value(settings, "logFormat") == "json" ? LogFormat::json : LogFormat::text;
+  return log_to_stderr(program_log_format);
 }
 
 void log_line(LogLevel level, const std::string& text) {

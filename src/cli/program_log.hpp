@@ -5,11 +5,12 @@
 
 #include "tailrace/error.hpp"
 #include "tailrace/log.hpp"
+#include "tailrace/settings.hpp"
 
 namespace tailrace::cli {
 
-/// Has the program's lines follow a worker's `logFormat` and `logLevel`.
-void configure_log(LogFormat format, LogLevel threshold);
+/// Has the program's lines follow a worker's `logFormat` and `logLevel`. Returns a log in that format for the library.
+LogCallback configure_log(const SettingValues& settings);
 void log_line(LogLevel level, const std::string& text);
 
 /// Says why the program is ending, in a line of the JSON log if there is one.

@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/settings/properties.hpp"
 #include "base/settings/settings.hpp"
-#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "tailrace/error.hpp"
 
@@ -22,24 +20,11 @@ void SettingFlags::declare(Command& command) {
       .option("--config", "FILE", file_, "Read settings from a properties file");
 }
 
-std::map<std::string, std::string> SettingFlags::values() const {
-  std::map<std::string, std::string> values;
-  const auto set = [&values](const std::string& key, const std::string& value) {
-    Settings().set(key, value);
-    for (const auto& [name, standard] : setting_defaults()) {
-      if (to_lower(name) == to_lower(trim(key))) values[std::string(name)] = value;
-    }
-  };
-  for (const Property& property : file_.empty() ? std::vector<Property>() : read_properties(file_)) {
-    try {
-      set(property.key, property.value);
-    } catch (const Error& error) {
-      throw Error(error.code(), fmt::format("{}: line {}: {}", file_, property.line, error.cause()), error.remedy());
-    }
-  }
+SettingValues SettingFlags::values() const {
+  SettingValues values = file_.empty() ? SettingValues() : read_settings(file_);
   for (const std::string& assignment : assignments_) {
     const auto [key, value] = parse_set_flag(assignment);
-    set(key, value);
+    set_setting(values, key, value);
   }
   return values;
 }

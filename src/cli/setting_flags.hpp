@@ -1,12 +1,12 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "cli/command.hpp"
+#include "tailrace/settings.hpp"
 
 namespace tailrace {
 struct Settings;
@@ -21,9 +21,9 @@ std::pair<std::string, std::string> parse_set_flag(std::string_view assignment);
 class SettingFlags {
  public:
   void declare(Command& command);
-  /// As `ConsumerOptions::settings` takes them, all valid, and under the names in docs/settings.md. `--set` outranks
+  /// All valid, and under the names in docs/settings.md. `--set` outranks
   /// the file.
-  std::map<std::string, std::string> values() const;
+  SettingValues values() const;
   Settings read() const;
 
  private:

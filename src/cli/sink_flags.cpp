@@ -9,9 +9,6 @@
 #include <fmt/format.h>
 #include <strings.h>
 
-#include "base/runtime/event_loop.hpp"
-#include "tables/sinks/dynamodb/destination.hpp"
-#include "tables/sinks/keyspaces/destination.hpp"
 #include "tailrace/text.hpp"
 
 namespace tailrace::cli {
@@ -148,12 +145,11 @@ SinkOptions SinkFlags::read(const AwsOptions& aws, const LogCallback& log) const
   return options;
 }
 
-std::unique_ptr<sinks::Pipeline> SinkFlags::open(EventLoop& loop, const AwsOptions& aws, const LogCallback& log) const {
+std::optional<Sink> SinkFlags::open(const AwsOptions& aws, const LogCallback& log) const {
   const SinkOptions options = read(aws, log);
-  if (const auto* keyspaces = std::get_if<KeyspacesSinkOptions>(&options))
-    return sinks::keyspaces_pipeline(loop, *keyspaces);
-  const auto* dynamodb = std::get_if<DynamoDbSinkOptions>(&options);
-  return dynamodb != nullptr ? sinks::dynamodb_pipeline(loop, aws::resolve_access(aws), *dynamodb) : nullptr;
+  if (const auto* keyspaces = std::get_if<KeyspacesSinkOptions>(&options)) return KeyspacesSink(*keyspaces);
+  if (const auto* dynamodb = std::get_if<DynamoDbSinkOptions>(&options)) return DynamoDbSink(*dynamodb);
+  return std::nullopt;
 }
 
 }  // namespace tailrace::cli

@@ -9,13 +9,6 @@
 #include "tailrace/dynamodb_sink.hpp"
 #include "tailrace/keyspaces.hpp"
 
-namespace tailrace {
-class EventLoop;
-namespace sinks {
-class Pipeline;
-}
-}  // namespace tailrace
-
 namespace tailrace::cli {
 
 /// How to reach a Keyspaces table, how its keys are sharded, and what its times count.
@@ -46,8 +39,8 @@ class SinkFlags {
  public:
   void declare(Command& command);
   SinkOptions read(const AwsOptions& aws, const LogCallback& log) const;
-  /// Null without `--to`. Contacts nothing.
-  std::unique_ptr<sinks::Pipeline> open(EventLoop& loop, const AwsOptions& aws, const LogCallback& log) const;
+  /// Nothing without `--to`. Contacts nothing.
+  std::optional<Sink> open(const AwsOptions& aws, const LogCallback& log) const;
 
  private:
   std::string url_;

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "consumer/multilang/exception_finder.hpp"
+#include "consumer/multilang/output_forwarder.hpp"
 #include "consumer/multilang/process.hpp"
 #include "consumer/multilang/protocol.hpp"
-#include "consumer/multilang/relay.hpp"
 
 namespace tailrace::multilang {
 
@@ -17,58 +21,71 @@ struct ChildOptions {
   std::optional<Duration> slow_after{};
 };
 
-/// One record processor, spoken to a line at a time. Where it fails, the cause of the Error says what it did, as in
-/// "exited with code 1".
+/// One record processor, and the exchange of lines with it. Where it fails, the cause of the Error says what it did, as
+/// in "exited with code 1".
 class Child {
  public:
-  /// Returns the name of the error, or nothing. An early request was made before the action's line was complete.
-  using CheckpointHandler = std::function<Task<std::string_view>(CheckpointRequest, bool early)>;
+  /// When a checkpoint was asked for. `before_action` is before we had written the last byte of the action's line.
+  enum class Asked { before_action, during_action };
+  /// Returns one of `checkpoint_error`, or nothing for success.
+  using CheckpointHandler = std::function<Task<std::string_view>(CheckpointRequest, Asked)>;
+  enum class Exit { by_itself, forced };
 
   /// Throws if it cannot be started.
-  Child(Reaper& reaper, Relay& relay, const ChildOptions& options);
+  Child(Reaper& reaper, OutputForwarder& forwarder, const ChildOptions& options);
 
   int process_id() const { return process_.id(); }
 
-  /// An action's line, or a piece of it.
-  Task<> send(std::string bytes) { return write(std::move(bytes), true); }
-  /// Answers checkpoint requests until it reports `action` done. An exception that its library swallowed is a failure.
-  Task<> await_status(std::string_view action, CheckpointHandler checkpoint);
-  /// Waits until it can say no more, and returns why.
+  /// Writes an action's line, or a piece of it.
+  Task<> send(std::string bytes) { return write(std::move(bytes), Line::action); }
+  /// Answers checkpoint requests until the child reports `action` done, and without a handler refuses them all. An
+  /// exception that the child's library swallowed is a failure.
+  Task<> await_status(std::string_view action, CheckpointHandler checkpoint = {});
+  /// Waits until it has exited or closed its stdout, and says which.
   Task<std::string> until_gone();
 
   void kill() const;
-  /// Closes its stdin, and after `patience` terminates and then kills it. Returns whether it left by itself.
-  Task<bool> end(Duration patience);
+  /// Closes its stdin, and after `patience` terminates and then kills it.
+  Task<Exit> shut_down(Duration patience);
 
  private:
-  struct Heard {
+  enum class Line { action, checkpoint_reply };
+
+  /// Its stdout or its stderr.
+  struct OutputStream {
+    Pipe& pipe;
+    ExceptionFinder exceptions;
+    size_t bytes_read = 0;
+    bool drained = false;
+
+    size_t bytes_written() const { return bytes_read + pipe.unread_bytes(); }
+  };
+
+  struct ReceivedMessage {
     Message message;
     /// How much of its stdout had been read with this.
     size_t offset;
   };
 
-  Task<> write(std::string bytes, bool is_action);
-  Task<> pump(Pipe& pipe, int our_descriptor, bool& drained);
+  Task<> write(std::string bytes, Line line);
+  Task<> read_until_drained(OutputStream& stream);
   Task<> check_for_exception();
   Instant deadline() const;
-  Task<std::string> ending_or(std::string symptom);
   Error timed_out() const;
+  Task<std::string> exit_status_or(std::string symptom);
 
   Runtime& runtime_;
-  Relay& relay_;
+  OutputForwarder& forwarder_;
   const ChildOptions& options_;
   Signal changed_;
   Process process_;
-  std::deque<Heard> inbox_;
-  size_t output_read_ = 0;
-  /// How much it had written to its stdout just before we wrote the end of the last action. No read crosses this.
-  size_t output_before_action_ = 0;
-  size_t errors_read_ = 0;
-  ExceptionFinder exception_in_output_{false};
-  ExceptionFinder exception_in_errors_{true};
-  bool output_drained_ = false;
-  bool errors_drained_ = false;
-  TaskGroup pumps_;
+  OutputStream stdout_{*process_.output, ExceptionFinder(false)};
+  OutputStream stderr_{*process_.errors, ExceptionFinder(true)};
+  std::deque<ReceivedMessage> inbox_;
+  /// How much it had written to its stdout just before we wrote the end of the last action. No read crosses this
+  /// offset, so a message's own offset tells on which side of it the message was written.
+  size_t stdout_before_action_ = 0;
+  TaskGroup readers_;
 };
 
 }  // namespace tailrace::multilang

@@ -15,19 +15,22 @@ class ChildHandler final : public consumer::ShardHandler {
   Task<> initialize() override;
   Task<> process(Batch batch) override;
   Task<> shard_ended() override;
-  Task<> shutdown_requested() override;
+  Task<> shutdown_requested() override { return perform_bare(action::shutdown_requested); }
 
  private:
   const std::string& shard_id() const { return progress_.shard().shard_id; }
 
   /// `send` writes the action's line, after which the child has been given everything up to `delivered`.
   Task<> perform(std::string_view action, Task<> send, Position delivered);
+  Task<> perform_bare(std::string_view action) { return perform(action, child_->send(bare_line(action)), delivered_); }
   Task<> send_records(Batch batch);
-  Task<std::string_view> checkpoint(CheckpointRequest request, Position reach, bool may_finish);
-  Task<> store(CheckpointRequest request, Position reach, bool may_finish);
+  /// `limit` is the furthest that the request may go, and where it goes if it names no position.
+  Task<std::string_view> answer_checkpoint(CheckpointRequest request, Position limit, bool may_finish_shard);
+  Task<> store_checkpoint(CheckpointRequest request, Position limit, bool may_finish_shard);
 
-  Task<> notice_death();
-  Task<> limit_work_after_loss();
+  Task<> fail_if_child_dies();
+  Task<> fail_if_busy_after_lease_lost();
+  /// Kills the child, and has the shard start over unless it is finished. `what` says what the child did.
   void fail(const std::string& what);
 
   Supervisor& supervisor_;
@@ -38,7 +41,7 @@ class ChildHandler final : public consumer::ShardHandler {
   Position checkpointed_;
   Position delivered_;
   bool finished_ = false;
-  /// The action that is open, if any.
+  /// The action that the child has not answered yet, if any.
   std::string_view action_;
   Instant started_at_;
   Instant action_began_at_;

@@ -3,20 +3,21 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
+#include <map>
 #include <set>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "aws/kinesis/stream.hpp"
 #include "base/text.hpp"
 #include "consumer/multilang/java_keys.hpp"
 
 namespace tailrace::multilang {
 namespace {
 
-using Apply = std::function<void(const std::string&)>;
-
-/// Where the Java daemon's default is not our library's, and how often a child may fail.
+/// The daemon's defaults differ from the library's in three places: two follow Java, and one ends a crash loop.
 std::string_view daemon_default(std::string_view key, std::string_view standard) {
   if (key == "idleTimeBetweenReadsInMillis") return "1500";
   if (key == "maxHandlerAttempts") return "5";
@@ -27,7 +28,7 @@ constexpr auto polling_keys =
     std::to_array<std::string_view>({"maxRecords", "idleTimeBetweenReadsInMillis", "retryGetRecordsInSeconds",
                                      "millisBehindLatestThresholdForReducedTps", "maxGetRecordsThreadPool"});
 
-[[noreturn]] void refuse(std::string_view value, std::string_view accepted) {
+[[noreturn]] void refuse_value(std::string_view value, std::string_view accepted) {
   throw Error(Errc::invalid_argument, fmt::format("it cannot be '{}'", value), fmt::format("it takes {}", accepted));
 }
 
@@ -35,12 +36,12 @@ bool parse_boolean(std::string_view text) {
   const std::string word = to_lower(text);
   if (std::ranges::contains(split("true yes y on 1", ' '), word)) return true;
   if (std::ranges::contains(split("false no n off 0", ' '), word)) return false;
-  refuse(text, "true or false");
+  refuse_value(text, "true or false");
 }
 
 double parse_decimal(std::string_view text) {
   const std::optional<double> number = parse_number<double>(text);
-  if (!number || !std::isfinite(*number)) refuse(text, "a number");
+  if (!number || !std::isfinite(*number)) refuse_value(text, "a number");
   return *number;
 }
 
@@ -62,18 +63,18 @@ void check_duration(std::string_view text) {
     for (const std::string_view part : {"#h", "#m", "#s", "#.#s", "#,#s"}) skip(part);
   }
   if (!rest.empty() || !shape.starts_with('p') || shape.ends_with('p') || shape.ends_with('t') || text.contains('#'))
-    refuse(text, "a duration such as PT30M or P1D");
+    refuse_value(text, "a duration such as PT30M or P1D");
 }
 
 /// Nothing for 0.
 std::optional<Duration> parse_limit(std::string_view text, Duration unit) {
   const std::optional<int32_t> count = parse_number<int32_t>(text);
-  if (count.value_or(-1) < 0) refuse(text, "a whole number, 0 or more");
+  if (count.value_or(-1) < 0) refuse_value(text, "a whole number, 0 or more");
   return *count == 0 ? std::nullopt : std::optional(*count * unit);
 }
 
 /// For the values that Java takes in more forms than our settings do.
-std::string in_our_form(std::string_view key, std::string value) {
+std::string to_setting_value(std::string_view key, std::string value) {
   if (key == "maxThroughputPerHostKBps") return fmt::format("{:.0f}", std::ceil(std::min(parse_decimal(value), 1e15)));
   if (key != "metricsEnabledDimensions") return value;
   std::ranges::replace(value, ' ', ',');
@@ -99,7 +100,7 @@ class ConfigReader {
     read_service(config_.cloudwatch, "cloudWatchClient.", "cloudWatchClient.endpointOverride", "CloudWatch",
                  "cloudWatchCredentialsProvider.");
     read_retrieval_mode();
-    for (const InertKey& key : inert_keys()) read_inert(key);
+    for (const IgnoredKey& key : ignored_keys()) read_ignored(key);
     read_settings();
     for (const auto& [key, property] : unread_) report_unknown(key, property);
     require("executableName", !config_.child.command.empty());
@@ -117,11 +118,12 @@ class ConfigReader {
     config_.notes.push_back({level, fmt::format("{}: {} {}", place(current_), current_.key, text)});
   }
 
-  /// Returns whether the key was there. `apply` can call `note`, and what it throws is given the key's place.
-  bool take(std::string_view key, const Apply& apply) {
+  /// Calls `apply` with the key's value if the file has it. `apply` can call `note`, and what it throws is given the
+  /// key's place.
+  void take(std::string_view key, const std::function<void(const std::string&)>& apply) {
     known_.emplace(key);
     auto entry = unread_.extract(std::string(key));
-    if (!entry) return false;
+    if (!entry) return;
     current_ = std::move(entry.mapped());
     try {
       apply(current_.value);
@@ -130,7 +132,10 @@ class ConfigReader {
       throw Error(Errc::invalid_argument, fmt::format("{}: {}{}", place(current_), subject, error.cause()),
                   error.remedy());
     }
-    return true;
+  }
+
+  void ignore(std::string_view key, LogLevel level, std::string_view why) {
+    take(key, [&](const auto&) { note(level, why); });
   }
 
   std::vector<std::string> unread_under(std::string_view prefix) const {
@@ -162,25 +167,25 @@ class ConfigReader {
          [this](const auto& value) { config_.child.slow_after = parse_limit(value, 1ms); });
     take("applicationName", [this](const std::string& value) {
       if (!is_resource_name(value) && !unread_.contains("tableName"))
-        refuse(value, "letters, digits, '_', '.' and '-'");
+        refuse_value(value, "letters, digits, '_', '.' and '-'");
       config_.application = value;
     });
     take("workerIdentifier", [this](const std::string& value) { config_.worker_id = value; });
   }
 
-  /// The file's `stronger` key would outrank the other, but not if that comes from `--set`.
-  void let_flag_outrank(const std::string& weaker, const std::string& stronger) {
+  /// Of two keys for the same thing, `stronger` wins. But if only `weaker` comes from `--set`, that is what is meant.
+  void prefer_override(const std::string& weaker, const std::string& stronger) {
     const auto flag = unread_.find(weaker);
     const auto in_file = unread_.find(stronger);
     if (flag == unread_.end() || flag->second.line != 0 || in_file == unread_.end() || in_file->second.line == 0)
       return;
-    take(stronger, [&](const auto&) { note(LogLevel::info, fmt::format("has no effect beside --set {}", weaker)); });
+    ignore(stronger, LogLevel::info, "has no effect beside --set " + weaker);
   }
 
   void read_stream() {
-    let_flag_outrank("streamName", "streamArn");
+    prefer_override("streamName", "streamArn");
     take("streamName", [this](const std::string& value) {
-      if (!value.empty() && !is_resource_name(kinesis::stream_name_of(value))) refuse(value, "a stream's name");
+      if (!value.empty() && !is_resource_name(kinesis::stream_name_of(value))) refuse_value(value, "a stream's name");
       config_.stream = value;
     });
     take("streamArn", [this](const std::string& value) {
@@ -189,7 +194,7 @@ class ConfigReader {
       const std::string_view name = kinesis::stream_name_of(value);
       if (parts.size() != 6 || parts[0] != "arn" || parts[2] != "kinesis" || parts[4].size() != 12 ||
           !all_digits(parts[4]) || !parts[5].starts_with("stream/") || !is_resource_name(name))
-        refuse(value, "arn:aws:kinesis:REGION:ACCOUNT:stream/NAME");
+        refuse_value(value, "arn:aws:kinesis:REGION:ACCOUNT:stream/NAME");
       if (!config_.stream.empty() && kinesis::stream_name_of(config_.stream) != name)
         note(LogLevel::warning, fmt::format("outranks streamName, as in Java, so '{}' is read", name));
       // AWS's sample files have this account, which nobody has, and a region that does not exist.
@@ -202,17 +207,18 @@ class ConfigReader {
   void read_start() {
     if (const auto kind = unread_.find("initialPositionInStream");
         kind != unread_.end() && to_lower(kind->second.value) != "at_timestamp")
-      let_flag_outrank("initialPositionInStream", "initialPositionInStreamExtended");
-    const bool at_time = take("initialPositionInStreamExtended", [this](const std::string& value) {
+      prefer_override("initialPositionInStream", "initialPositionInStreamExtended");
+    take("initialPositionInStreamExtended", [this](const std::string& value) {
       const int64_t seconds = parse_number<int64_t>(value).value_or(-1);
-      if (seconds < 0 || seconds >= 100'000'000'000) refuse(value, "epoch seconds, not milliseconds or a date");
+      if (seconds < 0 || seconds >= 100'000'000'000) refuse_value(value, "epoch seconds, not milliseconds or a date");
       config_.start = Start::at(from_epoch_millis(seconds * 1000));
     });
+    const bool at_time = config_.start.kind == Start::Kind::time;
     take("initialPositionInStream", [&](const std::string& value) {
       const std::string word = to_lower(value);
       if (word == "at_timestamp" && at_time) return;
       if (word != "latest" && word != "trim_horizon")
-        refuse(value, "LATEST or TRIM_HORIZON; a time goes in initialPositionInStreamExtended");
+        refuse_value(value, "LATEST or TRIM_HORIZON; a time goes in initialPositionInStreamExtended");
       if (at_time) return note(LogLevel::warning, "has no effect beside initialPositionInStreamExtended");
       if (word == "trim_horizon") config_.start = Start::oldest();
     });
@@ -249,16 +255,15 @@ class ConfigReader {
     take(client + "fipsEnabled", [&](const auto& value) { service.fips = parse_boolean(value); });
     take(client + "dualstackEnabled", [&](const auto& value) { service.dual_stack = parse_boolean(value); });
     take(client + "credentialsProvider", [&](const auto& value) { service.providers = parse_providers(value); });
-    for (const std::string& key : unread_under(client)) {
-      take(key, [this](const auto&) { note(LogLevel::warning, "has no meaning here: it is for Java's AWS client"); });
-    }
+    for (const std::string& key : unread_under(client))
+      ignore(key, LogLevel::warning, "has no meaning here: it is for Java's AWS client");
   }
 
   void read_retrieval_mode() {
     std::string mode = "default";
     take("retrievalMode", [&](const std::string& value) {
       mode = to_lower(value);
-      if (mode != "default" && mode != "polling" && mode != "fanout") refuse(value, "FANOUT, POLLING or DEFAULT");
+      if (mode != "default" && mode != "polling" && mode != "fanout") refuse_value(value, "FANOUT, POLLING or DEFAULT");
     });
     for (const std::string_view key : polling_keys) {
       const auto found = unread_.find(std::string(key));
@@ -267,21 +272,20 @@ class ConfigReader {
         current_ = found->second;
         note(LogLevel::warning, "selects polling rather than fan-out, as in Java; set retrievalMode to be explicit");
       }
-      if (mode == "fanout") take(key, [this](const auto&) { note(LogLevel::info, "has no meaning with fan-out"); });
+      if (mode == "fanout") ignore(key, LogLevel::info, "has no meaning with fan-out");
     }
     set("retrievalMode", mode == "polling" ? "POLLING" : "FANOUT");
     if (mode != "polling") return;
     for (const auto& [key, ignored] : setting_defaults()) {
-      if (key.starts_with("fanoutConfig."))
-        take(key, [this](const auto&) { note(LogLevel::info, "has no meaning with polling"); });
+      if (key.starts_with("fanoutConfig.")) ignore(key, LogLevel::info, "has no meaning with polling");
     }
   }
 
-  void read_inert(const InertKey& key) {
+  void read_ignored(const IgnoredKey& key) {
     take(key.name, [&](const std::string& value) {
-      if (key.type == InertKey::Type::number) parse_decimal(value);
-      if (key.type == InertKey::Type::boolean) parse_boolean(value);
-      if (key.type == InertKey::Type::duration) check_duration(value);
+      if (key.type == IgnoredKey::Type::number) parse_decimal(value);
+      if (key.type == IgnoredKey::Type::boolean) parse_boolean(value);
+      if (key.type == IgnoredKey::Type::duration) check_duration(value);
       note(LogLevel::info, fmt::format("has no meaning here: {}", key.reason));
     });
   }
@@ -291,7 +295,7 @@ class ConfigReader {
     config_.setting_values[key] = value;
   }
 
-  std::string clamped_bake(const std::string& value) {
+  std::string clamped_bake_time(const std::string& value) {
     const int64_t seconds = parse_number<int64_t>(value).value_or(0);
     const int64_t allowed = std::clamp<int64_t>(seconds, 3600, 604'800);
     if (seconds <= 0 || seconds == allowed) return value;
@@ -312,9 +316,9 @@ class ConfigReader {
   void set_from_java(const std::string& key, std::string value) {
     const std::string& standard = config_.setting_values[key];
     if (standard == "true" || standard == "false") value = parse_boolean(value) ? "true" : "false";
-    if (key == "tableMigrationCompleteBakeTimeSeconds") value = clamped_bake(value);
+    if (key == "tableMigrationCompleteBakeTimeSeconds") value = clamped_bake_time(value);
     if (key == "tags" || key.ends_with("Tags")) value = without_malformed_tags(value);
-    value = in_our_form(key, std::move(value));
+    value = to_setting_value(key, std::move(value));
     try {
       set(key, value);
     } catch (const Error&) {
@@ -325,17 +329,16 @@ class ConfigReader {
 
   void read_settings() {
     config_.settings.checkpoint_mode = CheckpointMode::on_request;
-    config_.settings.handler_threads = 1;
     for (const auto& [name, standard] : setting_defaults()) {
       const std::string key(name);
-      if (key == "retrievalMode" || std::ranges::contains(inert_keys(), name, &InertKey::name)) continue;
+      if (key == "retrievalMode" || std::ranges::contains(ignored_keys(), name, &IgnoredKey::name)) continue;
       set(key, std::string(daemon_default(key, standard)));
       take(key, [&](const std::string& value) { set_from_java(key, value); });
     }
   }
 
-  // Even another letter case is not applied: Java ignored that key, and a `TableName` would leave the checkpoints
-  // behind.
+  // A key in another letter case counts as unknown too. Java ignored it, so if we applied a `TableName`, an application
+  // that switches to us would get a new table and lose its checkpoints.
   void report_unknown(const std::string& key, const Property& property) {
     const std::vector<std::string_view> names(known_.begin(), known_.end());
     std::optional<std::string_view> guess = intended_key(key);

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "base/settings/properties.hpp"
+#include "base/settings/settings.hpp"
 #include "consumer/multilang/child.hpp"
 #include "consumer/multilang/providers.hpp"
-#include "consumer/worker.hpp"
 
 namespace tailrace::multilang {
 
@@ -35,7 +39,7 @@ struct Config {
   ServiceConfig cloudwatch;
   Settings settings;
   /// The value of every setting that has an effect, as text.
-  std::map<std::string, std::string> setting_values;
+  SettingValues setting_values;
   /// One for each key that does not simply take effect.
   std::vector<Note> notes;
 };

@@ -1,19 +1,180 @@
-#include "consumer/multilang/daemon.hpp"
+#include <csignal>
+#include <filesystem>
 
-#include "consumer/multilang/child_handler.hpp"
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "consumer/multilang/config.hpp"
+#include "consumer/multilang/supervisor.hpp"
+#include "tailrace/multilang.hpp"
 
 namespace tailrace::multilang {
+namespace {
 
-Daemon::Daemon(EventLoop& loop, const ChildOptions& child, const consumer::WorkerConfig& config)
-    : settings_(config.settings),
-      supervisor_(loop, child, settings_, [this](Error error) { worker_.fail(std::make_exception_ptr(error)); }),
-      worker_(loop, config,
-              [this](consumer::Progress& progress) { return std::make_unique<ChildHandler>(supervisor_, progress); }) {}
-
-Task<> Daemon::run() {
-  const Result<> result = co_await attempt(worker_.run());
-  co_await supervisor_.finish();
-  if (!result) throw Error(result.error());
+std::string endpoint_of(const aws::Access& access, const aws::Service& service) {
+  const auto custom = access.endpoints.find(service.id);
+  return custom == access.endpoints.end() ? "" : url_without_secrets(custom->second);
 }
+
+/// Java would read the stream of that name in the client's region. Which of the two is meant is for the user to say.
+void check_region_of_stream(const std::string& stream, const std::string& region) {
+  const std::vector<std::string_view> arn = split(stream, ':');
+  if (arn.size() != 6 || arn[3] == region) return;
+  throw Error(Errc::invalid_argument,
+              fmt::format("the stream's ARN is in {}, but the region for Kinesis is {}", arn[3], region),
+              fmt::format("to read that stream, set regionName or kinesisClient.region to {}; to read the one in {}, "
+                          "as Java would, set streamName in place of streamArn",
+                          arn[3], region));
+}
+
+/// `false` is shown only if the file has it, since then it outranks the environment.
+std::string switch_value(bool effective, std::optional<bool> in_file) {
+  if (effective) return "true";
+  return in_file.has_value() ? "false" : "";
+}
+
+std::string as_property_value(std::string_view value) {
+  std::string out;
+  for (const char letter : value) out.append(letter == '\\' ? 2 : 1, letter);
+  return printable(out);
+}
+
+std::string find_properties_file(const std::string& name, const std::string& class_path) {
+  for (const std::string_view folder : split(class_path, ':')) {
+    const std::filesystem::path path = std::filesystem::path(folder) / name;
+    if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) return path;
+  }
+  return name;
+}
+
+/// A write to a child that has died raises SIGPIPE. And with SIGCHLD ignored, the kernel discards every exit status.
+void check_signals_allow_children() {
+  struct sigaction broken_pipe{};
+  struct sigaction child_exit{};
+  sigaction(SIGPIPE, nullptr, &broken_pipe);
+  sigaction(SIGCHLD, nullptr, &child_exit);
+  if (broken_pipe.sa_handler != SIG_DFL && child_exit.sa_handler != SIG_IGN) return;
+  throw Error(Errc::invalid_argument, "this process's signals do not allow it to run record processors",
+              "have it ignore SIGPIPE, and not ignore SIGCHLD");
+}
+
+/// A properties file, completed from the options and the environment.
+class DaemonProvider final : public detail::HandlerProvider {
+ public:
+  DaemonProvider(Config file, const DaemonOptions& options);
+
+  void adjust(consumer::WorkerConfig& config) const override {
+    check_signals_allow_children();
+    find_program(file_.child.command.front());  // Before any lease is taken from a worker that can serve it.
+    config.settings.checkpoint_mode = file_.settings.checkpoint_mode;
+    config.settings.handler_threads = 1;  // For the OutputForwarder.
+    config.kinesis = kinesis_;
+    config.dynamodb = dynamodb_;
+    config.cloudwatch = cloudwatch_;
+  }
+  /// Leaving the fleet takes up to 8 s, and so does waiting for the children.
+  Duration stop_margin() const override { return 16s; }
+  std::unique_ptr<consumer::RunHandlers> open(const consumer::RunContext& run) override {
+    return std::make_unique<Supervisor>(run, file_.child);
+  }
+
+  const ConsumerOptions& consumer_options() const { return consumer_; }
+  std::string describe() const;
+
+ private:
+  Config file_;
+  ConsumerOptions consumer_;
+  aws::Access kinesis_;
+  aws::Access dynamodb_;
+  aws::Access cloudwatch_;
+};
+
+DaemonProvider::DaemonProvider(Config file, const DaemonOptions& options) : file_(std::move(file)) {
+  const Logger log(options.log ? options.log : log_to_stderr(file_.settings.log_format), file_.settings.log_level);
+  for (const auto& [level, text] : file_.notes)
+    level == LogLevel::warning ? log.warning("{}", text) : log.info("{}", text);
+  const SystemProperties system = read_jvm_options(options.jvm_options, log);
+
+  const auto options_for = [&](const ServiceConfig& service) {
+    AwsOptions aws = options.aws;
+    if (aws.region.empty()) aws.region = service.region.empty() ? file_.region : service.region;
+    if (aws.region.empty() && system.contains("aws.region")) aws.region = system.at("aws.region");
+    if (aws.profile.empty() && system.contains("aws.profile")) aws.profile = system.at("aws.profile");
+    return aws;
+  };
+  const auto access_to = [&](const aws::Service& service, const ServiceConfig& wanted,
+                             const std::string& own_endpoint) {
+    aws::Access access = aws::resolve_access(options_for(wanted));
+    access.credentials = make_credentials(wanted.providers, access, system, options.aws.profile, log);
+    if (options.aws.endpoint_url.empty() && own_endpoint.empty() && !wanted.endpoint.empty())
+      access.endpoints[std::string(service.id)] = wanted.endpoint;
+    access.fips = wanted.fips.value_or(access.fips);
+    access.dual_stack = wanted.dual_stack.value_or(access.dual_stack);
+    return access;
+  };
+  kinesis_ = access_to(aws::kinesis, file_.kinesis, options.aws.endpoints.kinesis);
+  check_region_of_stream(file_.stream, kinesis_.region);
+  dynamodb_ = access_to(aws::dynamodb, file_.dynamodb, options.aws.endpoints.dynamodb);
+  cloudwatch_ = access_to(aws::cloudwatch, file_.cloudwatch, options.aws.endpoints.cloudwatch);
+  consumer_ = {.stream = file_.stream,
+               .application = file_.application,
+               .worker_id = file_.worker_id,
+               .start = file_.start,
+               .aws = options_for(file_.kinesis),
+               .settings = file_.setting_values,
+               .log = options.log};
+}
+
+std::string DaemonProvider::describe() const {
+  std::string text;
+  const auto add = [&](std::string_view key, const std::string& value) {
+    if (!value.empty()) text += fmt::format("{} = {}\n", key, as_property_value(value));
+  };
+  const auto add_service = [&](const aws::Service& service, const aws::Access& access, const ServiceConfig& wanted,
+                               const std::string& client) {
+    add(fmt::format("AwsCredentialsProvider{}", service.id == aws::kinesis.id ? "" : service.name),
+        multilang::describe(wanted.providers));
+    add(client + ".region", access.region);
+    add(client + ".endpointOverride", endpoint_of(access, service));
+    add(client + ".fipsEnabled", switch_value(access.fips, wanted.fips));
+    add(client + ".dualstackEnabled", switch_value(access.dual_stack, wanted.dual_stack));
+  };
+  add("executableName", fmt::format("{}", fmt::join(file_.child.command, " ")));
+  add("applicationName", file_.application);
+  add(file_.stream.starts_with("arn:") ? "streamArn" : "streamName", file_.stream);
+  add("workerIdentifier", file_.worker_id);
+  if (file_.start.kind == Start::Kind::time) {
+    add("initialPositionInStreamExtended", std::to_string(epoch_millis(file_.start.time) / 1000));
+  } else {
+    add("initialPositionInStream", file_.start.kind == Start::Kind::oldest ? "TRIM_HORIZON" : "LATEST");
+  }
+  add("timeoutInSeconds", std::to_string(to_millis(file_.child.timeout.value_or(0s)) / 1000));
+  add("logWarningForTaskAfterMillis", std::to_string(to_millis(file_.child.slow_after.value_or(0s))));
+  add_service(aws::kinesis, kinesis_, file_.kinesis, "kinesisClient");
+  add_service(aws::dynamodb, dynamodb_, file_.dynamodb, "dynamoDbClient");
+  add_service(aws::cloudwatch, cloudwatch_, file_.cloudwatch, "cloudWatchClient");
+  for (const auto& [key, value] : file_.setting_values) add(key, value);
+  return text;
+}
+
+}  // namespace
+
+Properties::Properties(const std::string& file, const Overrides& overrides, const std::string& class_path) {
+  const std::string path = find_properties_file(file, class_path);
+  std::vector<Property> properties = read_properties(path);
+  for (const auto& [key, value] : overrides) properties.push_back({key, value});
+  config_ = std::make_shared<const Config>(read_config(properties, path));
+}
+
+const SettingValues& Properties::settings() const { return config_->setting_values; }
+
+Daemon::Daemon(const Properties& properties, const DaemonOptions& options)
+    : BuiltInHandler(std::make_shared<DaemonProvider>(*properties.config_, options)) {}
+
+ConsumerOptions Daemon::consumer_options() const { return static_cast<DaemonProvider&>(provider()).consumer_options(); }
+
+std::string Daemon::describe() const { return static_cast<DaemonProvider&>(provider()).describe(); }
 
 }  // namespace tailrace::multilang

@@ -9,7 +9,7 @@
 namespace tailrace::multilang {
 namespace {
 
-using enum InertKey::Type;
+using enum IgnoredKey::Type;
 
 constexpr std::string_view no_pool = "there is no such thread pool";
 constexpr std::string_view own_retries = "failed calls are retried with back-off";
@@ -18,7 +18,7 @@ constexpr std::string_view own_sampling = "CPU use is sampled by fixed rules";
 constexpr std::string_view always_graceful = "handoffs are always graceful";
 constexpr std::string_view for_library = "it is for the C++ library's handlers";
 
-constexpr auto inert_key_table = std::to_array<InertKey>({
+constexpr auto ignored_key_table = std::to_array<IgnoredKey>({
     {"processingLanguage", text, "every language is treated alike"},
     {"maxActiveThreads", number, no_pool},
     {"maxGetRecordsThreadPool", number, no_pool},
@@ -54,8 +54,8 @@ constexpr auto inert_key_table = std::to_array<InertKey>({
     {"maxFailedRecordsPercent", number, for_library},
 });
 
-/// The keys that can also be written after a prefix. Java ignores any other there, so to apply one, such as the
-/// `tableName` in `coordinatorStateTableConfigBean.tableName`, would leave the application's checkpoints behind.
+/// The keys that can also be written after a prefix. Java ignores any other key there, and so must we: if we took
+/// `coordinatorStateTableConfigBean.tableName` for `tableName`, the application would lose its checkpoints.
 constexpr auto key_groups = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"pollingConfig.",
      "maxRecords idleTimeBetweenReadsInMillis millisBehindLatestThresholdForReducedTps retryGetRecordsInSeconds "
@@ -75,7 +75,7 @@ constexpr auto key_groups = std::to_array<std::pair<std::string_view, std::strin
 
 }  // namespace
 
-std::span<const InertKey> inert_keys() { return inert_key_table; }
+std::span<const IgnoredKey> ignored_keys() { return ignored_key_table; }
 
 std::string canonical_key(std::string_view key) {
   for (const auto& [prefix, members] : key_groups) {

@@ -8,7 +8,7 @@
 namespace tailrace::multilang {
 
 /// A key of the Java daemon that has no effect here.
-struct InertKey {
+struct IgnoredKey {
   enum class Type { text, number, boolean, duration };
 
   std::string_view name;
@@ -16,12 +16,12 @@ struct InertKey {
   std::string_view reason;
 };
 
-std::span<const InertKey> inert_keys();
+std::span<const IgnoredKey> ignored_keys();
 
 /// The one spelling of a key that Java takes under several.
 std::string canonical_key(std::string_view key);
 
-/// The key that people mean by one that looks right but that Java ignores too.
+/// For a key that looks right and that Java does not know either, the key that was probably meant.
 std::optional<std::string_view> intended_key(std::string_view key);
 
 }  // namespace tailrace::multilang

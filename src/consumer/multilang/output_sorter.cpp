@@ -12,23 +12,24 @@ void OutputSorter::end_line(std::string_view ending, Sorted& sorted) {
   const std::string blank_before = std::exchange(blank_, {});
   if (message) {
     sorted.messages.push_back(std::move(*message));
-    open_ = Open::message;
+    before_cr_ = LineBeforeCr::message;
   } else if (may_be_protocol && line.empty()) {
     sorted.other += blank_before;
     blank_ = ending;
-    open_ = Open::blank;
+    before_cr_ = LineBeforeCr::blank;
   } else {
     sorted.other.append(blank_before).append(line).append(ending);
-    open_ = Open::other;
+    before_cr_ = LineBeforeCr::other;
   }
-  if (ending != "\r") open_ = Open::nothing;
+  if (ending != "\r") before_cr_ = LineBeforeCr::none;
 }
 
 OutputSorter::Sorted OutputSorter::feed(std::string_view bytes) {
+  using enum LineBeforeCr;
   Sorted sorted;
   while (!bytes.empty()) {
-    if (const Open open = std::exchange(open_, Open::nothing); open != Open::nothing && bytes.starts_with('\n')) {
-      if (open != Open::message) (open == Open::blank ? blank_ : sorted.other) += '\n';
+    if (const auto last = std::exchange(before_cr_, none); last != none && bytes.starts_with('\n')) {
+      if (last != message) (last == blank ? blank_ : sorted.other) += '\n';
       bytes.remove_prefix(1);
       continue;
     }

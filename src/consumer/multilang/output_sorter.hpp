@@ -15,7 +15,7 @@ class OutputSorter {
 
   struct Sorted {
     std::vector<Message> messages;
-    /// Whole lines, byte for byte, so that those of different children do not mingle.
+    /// Whole lines, byte for byte, so that those of different children are not mixed.
     std::string other;
   };
 
@@ -26,8 +26,8 @@ class OutputSorter {
   Sorted finish();
 
  private:
-  /// What the last line was, if it ended at a CR whose LF may yet come.
-  enum class Open { nothing, message, blank, other };
+  /// What the last line was, if it ended at a CR. An LF that comes next goes wherever that line went.
+  enum class LineBeforeCr { none, message, blank, other };
 
   void end_line(std::string_view ending, Sorted& sorted);
 
@@ -36,7 +36,7 @@ class OutputSorter {
   bool overlong_ = false;
   /// Clients write a newline before each message, so an empty line is output only if no message follows it.
   std::string blank_;
-  Open open_ = Open::nothing;
+  LineBeforeCr before_cr_ = LineBeforeCr::none;
 };
 
 }  // namespace tailrace::multilang

@@ -1,48 +1,25 @@
 #pragma once
 
-#include <cstdint>
+#include <functional>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/runtime/event_loop.hpp"
 #include "base/runtime/task_group.hpp"
+#include "base/spawn.hpp"
+#include "consumer/multilang/pipe.hpp"
 
 namespace tailrace::multilang {
 
-/// Our end of a pipe, or another descriptor that never blocks. It is closed with this.
-class Pipe {
- public:
-  Pipe(EventLoop& loop, int descriptor);
-
-  /// Each does what can be done at once, which may be nothing, and returns no value if the other end has been closed.
-  std::optional<std::string> read(size_t at_most = SIZE_MAX);
-  std::optional<size_t> write(std::string_view bytes);
-  /// How many bytes are waiting to be read.
-  size_t waiting() const;
-
-  enum class Use { reading, writing };
-  /// Notifies the signal once, when that use will not be in vain.
-  CancelHandle notify_when_ready(Use use, Signal& signal);
-
- private:
-  struct Descriptor;
-  std::shared_ptr<Descriptor> descriptor_;
-};
-
-/// Collects every child of the control thread as it ends. That includes the orphans that fall to PID 1.
+/// Collects the exit status of every child of the control thread. That includes the orphans that fall to PID 1.
 class Reaper {
  public:
-  /// Must come before any other thread is started, because threads inherit which signals they block.
-  static void prepare_process();
-
   explicit Reaper(EventLoop& loop);
 
   EventLoop& loop() const { return loop_; }
-  /// `on_end` is given the status from `waitpid`.
-  CancelHandle watch(int pid, std::function<void(int)> on_end);
+  /// `on_exit` is given the status from `waitpid`.
+  CancelHandle watch(int pid, std::function<void(int)> on_exit);
 
  private:
   Task<> reap();
@@ -54,7 +31,7 @@ class Reaper {
   TaskGroup reaping_;
 };
 
-/// Where the program is, by way of PATH unless its name has a slash. Throws `Errc::invalid_argument`.
+/// Where the program is, by a search of PATH unless its name has a slash. Throws `Errc::invalid_argument`.
 std::string find_program(const std::string& name);
 
 /// A child in a process group of its own. The whole group is killed when the child ends, when this is destroyed, and
@@ -62,12 +39,12 @@ std::string find_program(const std::string& name);
 class Process {
  public:
   /// Throws if it cannot be started. `changed` is notified when it ends.
-  Process(Reaper& reaper, std::vector<std::string> command, Signal& changed);
+  Process(Reaper& reaper, const std::vector<std::string>& command, Signal& changed);
   ~Process();
 
   int id() const { return id_; }
   /// As in "exited with code 3". Nothing while it runs.
-  const std::optional<std::string>& ending() const { return ending_; }
+  const std::optional<std::string>& exit_status() const { return exit_status_; }
   void signal_group(int signal) const;
 
   /// Resetting `input` is how the child gets its end of file.
@@ -77,8 +54,8 @@ class Process {
 
  private:
   int id_ = 0;
-  std::optional<std::string> ending_;
-  ScopeGuard lifeline_;
+  std::optional<std::string> exit_status_;
+  std::optional<KillSwitch> kill_switch_;
   CancelHandle watch_;
 };
 

@@ -17,59 +17,45 @@ namespace {
 /// A multiple of three, so that the base64 of one slice can be followed by that of the next.
 constexpr size_t piece_bytes = size_t{48} << 10;
 
-/// Reads an object of scalars and ignores what follows it. A JSON library would refuse that tail, and would round a
-/// sequence number that is sent as a bare number.
-class FlatObjectReader {
- public:
-  using Members = std::map<std::string, std::optional<std::string>>;
-
-  explicit FlatObjectReader(std::string_view text) : rest_(text) {}
-
-  std::optional<Members> read() {
-    Members members;
-    if (!skip('{')) return std::nullopt;
-    do {
-      const std::optional<std::string> name = read_string();
-      if (!name || !skip(':') || !read_value(members[*name])) return std::nullopt;
-    } while (skip(','));
-    if (!skip('}')) return std::nullopt;
-    return members;
-  }
-
- private:
-  bool skip(char expected) {
-    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t"), rest_.size()));
-    if (!rest_.starts_with(expected)) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  std::string_view take(size_t count) { return std::exchange(rest_, rest_.substr(count)).substr(0, count); }
-
-  std::optional<std::string> read_string() {
-    if (!skip('"')) return std::nullopt;
-    size_t end = 0;
-    while (end < rest_.size() && rest_[end] != '"') end += rest_[end] == '\\' ? 2U : 1U;
-    if (end >= rest_.size()) return std::nullopt;
-    const std::string_view content = take(end + 1).substr(0, end);
-    if (!content.contains('\\')) return std::string(content);
-    try {
-      return std::string(JsonDocument(fmt::format("\"{}\"", content)).root().text());
-    } catch (const Error&) {
-      return std::nullopt;
+/// Cuts out the object that a line begins with, if all its values are strings, numbers or null, and puts the numbers in
+/// quotes. A JSON parser would refuse text after the object, which Java ignores, and a sequence number that is sent as
+/// a bare number of 56 digits.
+std::optional<std::string> leading_flat_object(std::string_view line) {
+  const size_t start = line.find_first_not_of(" \t");
+  if (start == std::string_view::npos || line[start] != '{') return std::nullopt;
+  std::string object = "{";
+  for (size_t at = start + 1, end = 0; at < line.size(); at = end) {
+    end = at + 1;
+    if (line[at] == '}') return object + '}';
+    if (line[at] == '"') {
+      while (end < line.size() && line[end] != '"') end += line[end] == '\\' ? 2U : 1U;
+      object += line.substr(at, ++end - at);
+    } else if (const size_t number_end = line.find_first_not_of("0123456789+-.eE", at); number_end > at) {
+      end = number_end;
+      object += fmt::format("\"{}\"", line.substr(at, end - at));
+    } else if (std::string_view(" \t,:null").contains(line[at])) {
+      object += line[at];
+    } else {
+      break;
     }
   }
+  return std::nullopt;
+}
 
-  bool read_value(std::optional<std::string>& value) {
-    rest_ = trim(rest_);
-    if (rest_.starts_with('"')) return (value = read_string()).has_value();
-    const std::string_view token = take(std::min(rest_.find_first_of(",} \t"), rest_.size()));
-    value = token == "null" ? std::nullopt : std::optional<std::string>(token);
-    return !value || (!token.empty() && token.find_first_not_of("0123456789+-.eE") == std::string_view::npos);
+/// Empty if the line does not begin with such an object.
+std::map<std::string, std::optional<std::string>> read_members(std::string_view line) {
+  std::map<std::string, std::optional<std::string>> members;
+  const std::optional<std::string> object = leading_flat_object(line);
+  if (!object) return members;
+  try {
+    const JsonDocument document(to_valid_utf8(*object));
+    for (const auto& [name, value] : document.root().members())
+      members[std::string(name)] = value ? std::optional<std::string>(value.text()) : std::nullopt;
+    return members;
+  } catch (const Error&) {
+    return {};
   }
-
-  std::string_view rest_;
-};
+}
 
 std::string ascii_json(std::string_view text) {
   const auto is_plain = [](unsigned unit) { return unit >= 0x20 && unit < 0x7f && unit != '"' && unit != '\\'; };
@@ -90,10 +76,9 @@ std::string ascii_json(std::string_view text) {
 }  // namespace
 
 std::optional<Message> parse_message(std::string_view line) {
-  std::optional<FlatObjectReader::Members> members = FlatObjectReader(line).read();
-  if (!members) return std::nullopt;
+  auto members = read_members(line);
   const auto take = [&](const std::string& name) {
-    auto member = members->extract(name);
+    auto member = members.extract(name);
     return member ? member.mapped() : std::nullopt;
   };
 
@@ -108,7 +93,7 @@ std::optional<Message> parse_message(std::string_view line) {
     take("error");
     message = std::move(request);
   }
-  return members->empty() ? message : std::nullopt;
+  return members.empty() ? message : std::nullopt;
 }
 
 std::string initialize_line(const ShardInfo& shard) {

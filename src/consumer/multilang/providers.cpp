@@ -16,7 +16,7 @@ namespace {
 
 using enum Provider::Kind;
 
-/// Each kind's name today comes first, in the order of the kinds. Letter case does not count.
+/// The names of the Java SDK 2 come first, in the order of `Provider::Kind`, and then other names for the same kinds.
 constexpr auto provider_names = std::to_array<std::pair<std::string_view, Provider::Kind>>({
     {"DefaultCredentialsProvider", default_chain},
     {"EnvironmentVariableCredentialsProvider", environment},
@@ -111,9 +111,9 @@ aws::CredentialSource system_credentials(const SystemProperties& system) {
 }
 
 aws::CredentialSource source_for(const Provider& provider, aws::Access access, const SystemProperties& system,
-                                 const std::string& flag_profile) {
-  const std::string usual_profile = flag_profile.empty() ? value_in(system, "aws.profile") : flag_profile;
-  if (flag_profile.empty()) {
+                                 const std::string& chosen_profile) {
+  const std::string usual_profile = chosen_profile.empty() ? value_in(system, "aws.profile") : chosen_profile;
+  if (chosen_profile.empty()) {
     if (!usual_profile.empty()) access.credentials = aws::default_credentials(access, usual_profile);
     if (system.contains("aws.accessKeyId") || system.contains("aws.secretAccessKey"))
       access.credentials = system_credentials(system);
@@ -171,12 +171,12 @@ std::string describe(const std::vector<Provider>& providers) {
 }
 
 aws::CredentialSource make_credentials(const std::vector<Provider>& providers, const aws::Access& access,
-                                       const SystemProperties& system, const std::string& flag_profile,
+                                       const SystemProperties& system, const std::string& chosen_profile,
                                        const Logger& log) {
   std::vector<aws::NamedSource> sources;
   sources.reserve(providers.size());
   for (const Provider& provider : providers) {
-    sources.push_back({std::string(name_of(provider)), source_for(provider, access, system, flag_profile)});
+    sources.push_back({std::string(name_of(provider)), source_for(provider, access, system, chosen_profile)});
   }
   return aws::first_working(std::move(sources), log);
 }

@@ -1,15 +1,12 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "aws/credentials/chain.hpp"
+#include "consumer/multilang/jvm_options.hpp"
 
 namespace tailrace::multilang {
-
-/// The `-Daws.*` options of a Java command line, by name.
-using SystemProperties = std::map<std::string, std::string, std::less<>>;
 
 /// One entry of `AwsCredentialsProvider`.
 struct Provider {
@@ -30,10 +27,10 @@ std::vector<Provider> parse_providers(std::string_view text);
 /// In the same form, with secrets hidden.
 std::string describe(const std::vector<Provider>& providers);
 
-/// `access` has the default credentials, which also sign for a role. `flag_profile` is that of `--profile`, and
+/// `access` has the default credentials, which also sign for a role. `chosen_profile` is `AwsOptions::profile`, and
 /// outranks `system`.
 aws::CredentialSource make_credentials(const std::vector<Provider>& providers, const aws::Access& access,
-                                       const SystemProperties& system, const std::string& flag_profile,
+                                       const SystemProperties& system, const std::string& chosen_profile,
                                        const Logger& log);
 
 }  // namespace tailrace::multilang

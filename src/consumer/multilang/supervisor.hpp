@@ -1,53 +1,62 @@
+// KCL's MultiLangDaemon: a consumer whose handlers are child processes, which speak JSON lines on stdin and stdout.
+//
+// daemon.cpp is the public API, and config.hpp reads the Java daemon's properties file. During a run there is one
+// Supervisor. It makes a ChildHandler for each shard, which drives one Child. All of them are on the control thread.
 #pragma once
 
+#include <map>
+#include <memory>
+#include <string>
+
 #include "base/logger.hpp"
-#include "base/settings/settings.hpp"
+#include "consumer/delivery/handler_provider.hpp"
 #include "consumer/multilang/child.hpp"
 
 namespace tailrace::multilang {
 
-/// What outlasts a shard's handler: the children that are on their way out, and the count of those that failed.
-class Supervisor {
+/// Keeps what outlasts a shard's handler: the children that are shutting down, and each shard's count of failures.
+class Supervisor final : public consumer::RunHandlers {
  public:
-  enum class Farewell {
-    after_lease_lost,
+  /// How a child's shutdown begins.
+  enum class Shutdown {
+    send_lease_lost,
     /// It has finished its shard, or has been killed.
-    at_end_of_input,
+    close_stdin,
     /// It is in the middle of an action.
-    by_signal,
+    terminate_now,
   };
 
-  /// `give_up` must stop the worker, and have it throw the error.
-  Supervisor(EventLoop& loop, ChildOptions options, const Settings& settings, std::function<void(Error)> give_up);
+  Supervisor(const consumer::RunContext& run, ChildOptions options);
 
-  Runtime& runtime() const { return reaper_.loop(); }
+  std::unique_ptr<consumer::ShardHandler> make_handler(consumer::Progress& progress) override;
+  /// Waits a few seconds at most for the children that are shutting down, and kills those that are left.
+  Task<> finish() override;
+
+  Runtime& runtime() const { return run_.loop; }
   const Logger& log() const { return log_; }
   const ChildOptions& options() const { return options_; }
-  Duration grace() const { return settings_.shutdown_grace; }
+  Duration grace() const { return run_.config.settings.shutdown_grace; }
 
-  /// If it cannot be started, gives up and returns null.
-  std::unique_ptr<Child> start();
-  /// Returns the pause before the shard's next child, and gives up if too many in a row have got nowhere.
+  /// If it cannot be started, fails the run and returns null.
+  std::unique_ptr<Child> start_child();
+  /// Returns the pause before the shard's next child. Fails the run if too many in a row have made no progress.
   Duration note_failure(const std::string& shard_id, std::string_view what, bool made_progress);
-  /// Sees the child out in the background, so that its lease need not wait for that.
-  void dismiss(std::unique_ptr<Child> child, std::string shard_id, Farewell farewell);
-  void forget(const std::string& shard_id) { failures_.erase(shard_id); }
-
-  /// Waits a few seconds at most for the dismissed children, and kills those that are left.
-  Task<> finish();
+  void forget_failures(const std::string& shard_id) { failures_.erase(shard_id); }
+  /// Works in the background, so that the shard's lease need not wait for the child to exit.
+  void shut_down(std::unique_ptr<Child> child, std::string shard_id, Shutdown how) {
+    shutdowns_.spawn(run_shutdown(std::move(child), std::move(shard_id), how));
+  }
 
  private:
-  Task<> see_out(std::unique_ptr<Child> child, std::string shard_id, Farewell farewell);
-  Task<> tell_lease_lost(Child& child, const std::string& shard_id, bool& answered);
+  Task<> run_shutdown(std::unique_ptr<Child> child, std::string shard_id, Shutdown how);
 
+  const consumer::RunContext& run_;
   ChildOptions options_;
-  const Settings& settings_;
   Logger log_;
-  std::function<void(Error)> give_up_;
   Reaper reaper_;
-  Relay relay_;
+  OutputForwarder forwarder_;
   std::map<std::string, int64_t> failures_;
-  TaskGroup farewells_;
+  TaskGroup shutdowns_;
 };
 
 }  // namespace tailrace::multilang

@@ -1,6 +1,8 @@
 """When `consume --app` takes a printed record for done, for each kind of stdout."""
 
+import base64
 import fcntl
+import json
 import os
 import pty
 import re
@@ -16,7 +18,7 @@ import pytest
 
 from harness.aws.environment import shard_id
 from harness.aws.servers import PROGRAMS
-from harness.base.processes import PROGRAM, check_for_sanitizer_report, set_flags
+from harness.base.processes import BUILD, PROGRAM, check_for_sanitizer_report, set_flags
 from harness.base.waiting import wait_for
 
 TO_THE_END = pytest.mark.parametrize("end", [["--count", "1000"], ["--until-caught-up"]], ids=["count", "caught up"])
@@ -235,6 +237,14 @@ def test_a_file_that_cannot_be_synced_is_not_checkpointed(reading, tmp_path):
     reading.fill().start(os.open(tmp_path / "output", os.O_WRONLY | os.O_CREAT), "--count", "1000", under=tracer)
     assert "cannot write to stdout: Input/output error" in reading.wait(code=1)
     assert reading.rest() == reading.lines
+
+
+def test_the_librarys_printer_writes_to_any_descriptor(aws, reading, tmp_path):
+    command = [BUILD / "bin/example_printing", reading.fill().stream, reading.table.name]
+    assert subprocess.check_output(command, env=aws.environment(), cwd=tmp_path, timeout=60) == b""
+    records = map(json.loads, (tmp_path / "records.jsonl").read_text().splitlines())
+    assert [base64.b64decode(record["data"]) + b"\n" for record in records] == reading.lines
+    assert reading.rest() == []
 
 
 def test_a_full_disk_is_an_error(reading):

@@ -10,7 +10,7 @@ from aws_kinesis_agg.aggregator import AggRecord
 
 from harness.aws.environment import shard_id
 from harness.aws.proxy import access_denied, throttle
-from harness.base.processes import PROGRAM, Process
+from harness.base.processes import BUILD, PROGRAM, Process
 from harness.base.waiting import wait_for
 from harness.consumer.multilang import Scripted, alive, children_of
 
@@ -75,6 +75,21 @@ def test_a_whole_life_and_the_next(aws, app, table, tailrace):
     tailrace.run("multilang", app.properties(stopAfterRecords=1))
     assert app.messages("initialize")[1]["sequenceNumber"] == sequence
     assert data(app.records()) == [b"\xff\x00", b"second"]
+
+
+def test_a_program_of_ones_own_runs_the_daemon_without_blocking_sigchld(aws, app, table, tailrace):
+    (sequence,) = put(aws, app, b"one")
+    script = """
+        def processRecords(message):
+            os._exit(3) if first_time("failing") else checkpoint()
+    """
+    command = [BUILD / "bin/example_child_processes", app.properties(script)]
+    host = tailrace.adopt(Process("host", command, aws.environment()))
+    assert host.wait() == 0
+    assert "exited with code 3 during processRecords" in host.log
+    assert "terminated" not in host.log
+    assert data(app.records()) == [b"one", b"one"]
+    assert table.checkpoint(FIRST) == (sequence, 0)
 
 
 def test_checkpoints_are_refused_with_javas_names(aws, app, table, tailrace):

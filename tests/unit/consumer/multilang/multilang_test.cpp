@@ -4,11 +4,12 @@
 #include <rapidcheck/gtest.h>
 
 #include "base/bytes.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
+#include "cli/java_command.hpp"
 #include "consumer/multilang/config.hpp"
 #include "consumer/multilang/exception_finder.hpp"
 #include "consumer/multilang/java_keys.hpp"
-#include "consumer/multilang/launcher.hpp"
 #include "consumer/multilang/output_sorter.hpp"
 
 namespace tailrace::multilang {
@@ -121,8 +122,8 @@ TEST(Config, APrefixIsDroppedOnlyFromItsOwnKeys) {
 }
 
 TEST(Config, ReportsEachKeyWithoutEffectOnce) {
-  for (const InertKey& key : inert_keys()) {
-    const char* value = key.type == InertKey::Type::duration ? "=P1D\n" : "=1\n";
+  for (const IgnoredKey& key : ignored_keys()) {
+    const char* value = key.type == IgnoredKey::Type::duration ? "=P1D\n" : "=1\n";
     const std::string line = std::string(key.name) + value;
     EXPECT_THAT(notes_of(std::string("retrievalMode=POLLING\n").append(line).append(line)),
                 ElementsAre(HasSubstr("has no meaning")))
@@ -203,9 +204,9 @@ TEST(Config, SaysWhenItClampsTheBakeTime) {
 
 TEST(Launcher, TranslatesOnlyAJavaCommand) {
   const std::string main_class = "software.amazon.kinesis.multilang.MultiLangDaemon";
-  EXPECT_THAT(translate_java_command({"-Xmx1g", "-classpath", "a:b", main_class, "-p", "f"}),
+  EXPECT_THAT(cli::translate_java_command({"-Xmx1g", "-classpath", "a:b", main_class, "-p", "f"}),
               ElementsAre("multilang", "--jvm-option=-Xmx1g", "--class-path", "a:b", "-p", "f"));
-  EXPECT_THAT(translate_java_command({"status", main_class}), ElementsAre("status", main_class));
+  EXPECT_THAT(cli::translate_java_command({"status", main_class}), ElementsAre("status", main_class));
 }
 
 TEST(Protocol, TellsMessagesFromOtherOutput) {
@@ -220,6 +221,11 @@ TEST(Protocol, TellsMessagesFromOtherOutput) {
       {R"({"action":"checkpoint","sequenceNumber":"1","subSequenceNumber":"x"})", CheckpointRequest{"1", -1}},
       {R"({"action":"checkpoint","level":"info"})", std::nullopt},
       {R"({"action":"checkpoint","sequenceNumber":[1]})", std::nullopt},
+      {R"({"action":"checkpoint","sequenceNumber":true})", std::nullopt},
+      {R"({"action":"status","responseFor":"}\"1"}})", Status{"}\"1"}},
+      {R"({"action":"checkpoint","subSequenceNumber":1.5e3})", CheckpointRequest{std::nullopt, -1}},
+      {R"({"action":"checkpoint",})", std::nullopt},
+      {R"({"action":"checkpoint\)", std::nullopt},
       {R"({"action":"checkpoint")", std::nullopt},
       {R"(INFO {"action":"checkpoint"})", std::nullopt},
       {R"({"action":"leaseLost"})", std::nullopt},

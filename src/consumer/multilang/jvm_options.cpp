@@ -1,7 +1,6 @@
-#include "consumer/multilang/launcher.hpp"
+#include "consumer/multilang/jvm_options.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include <fmt/format.h>
 
@@ -11,8 +10,8 @@
 namespace tailrace::multilang {
 namespace {
 
-/// These choose an identity or a server in Java, so that to pass over one would be to sign as somebody else, or to read
-/// another stream.
+/// In Java these choose an identity or a server. If we ignored one, we could sign as somebody else or read another
+/// stream.
 void refuse_unsupported_option(const std::string& option) {
   static const std::map<std::string_view, std::string_view> variables = {
       {"-Daws.configFile", "AWS_CONFIG_FILE"},
@@ -37,24 +36,6 @@ void refuse_unsupported_option(const std::string& option) {
 
 }  // namespace
 
-std::vector<std::string> translate_java_command(std::vector<std::string> arguments) {
-  const auto is_main_class = [](const std::string& word) { return word.ends_with(".multilang.MultiLangDaemon"); };
-  if (arguments.empty() || !(arguments[0].starts_with('-') || is_main_class(arguments[0]))) return arguments;
-  const auto main_class = std::ranges::find_if(arguments, is_main_class);
-  if (main_class == arguments.end()) return arguments;
-
-  std::vector<std::string> translated = {"multilang"};
-  for (auto word = arguments.begin(); word != main_class; ++word) {
-    if ((*word == "-cp" || *word == "-classpath" || *word == "--class-path") && word + 1 != main_class) {
-      translated.insert(translated.end(), {"--class-path", *++word});
-    } else {
-      translated.push_back(word->starts_with("--class-path=") ? *word : "--jvm-option=" + *word);
-    }
-  }
-  translated.insert(translated.end(), main_class + 1, arguments.end());
-  return translated;
-}
-
 SystemProperties read_jvm_options(const std::vector<std::string>& options, const Logger& log) {
   const auto used = split("aws.accessKeyId aws.secretAccessKey aws.sessionToken aws.region aws.profile", ' ');
   SystemProperties system;
@@ -68,14 +49,6 @@ SystemProperties read_jvm_options(const std::vector<std::string>& options, const
     }
   }
   return system;
-}
-
-std::string find_properties_file(const std::string& name, const std::string& class_path) {
-  for (const std::string_view folder : split(class_path, ':')) {
-    const std::filesystem::path path = std::filesystem::path(folder) / name;
-    if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) return path;
-  }
-  return name;
 }
 
 }  // namespace tailrace::multilang

@@ -1,6 +1,7 @@
-#include "cli/output.hpp"
+#include "consumer/printing/line_output.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <climits>
 #include <filesystem>
 
@@ -13,12 +14,12 @@
 
 #include "base/files.hpp"
 
-namespace tailrace::cli {
+namespace tailrace::printing {
 namespace {
 
 constexpr size_t full_buffer_bytes = size_t{32} << 10;
 constexpr int wait_for_room_millis = 20;
-/// How long the reader has to outlast the newest line.
+/// How long the reader must still be there after it has taken the newest line.
 constexpr Duration reader_survival = 250ms;
 /// One read of a socket takes piece after piece, also those that are written while it is under way.
 constexpr Duration longest_socket_read = 20ms;
@@ -32,9 +33,10 @@ int poll_for_room(int descriptor, int timeout_millis) {
 
 }  // namespace
 
-Output::Output(int descriptor, bool careful) : descriptor_(descriptor), kind_(kind_of(descriptor)), careful_(careful) {}
+LineOutput::LineOutput(int descriptor, bool checkpoints)
+    : descriptor_(descriptor), kind_(kind_of(descriptor)), checkpoints_(checkpoints) {}
 
-Output::Kind Output::kind_of(int descriptor) {
+LineOutput::Kind LineOutput::kind_of(int descriptor) {
   struct stat status{};
   if (::fstat(descriptor, &status) != 0) return Kind::other;
   if (S_ISFIFO(status.st_mode)) return Kind::pipe;
@@ -43,7 +45,7 @@ Output::Kind Output::kind_of(int descriptor) {
   return ::isatty(descriptor) == 1 ? Kind::terminal : Kind::other;
 }
 
-uint64_t Output::add_line(std::string_view text) {
+uint64_t LineOutput::add_line(std::string_view text) {
   buffer_.erase(0, buffer_.size() - (added_ - written_));
   buffer_.append(text).push_back('\n');
   newest_line_ = added_;
@@ -52,31 +54,31 @@ uint64_t Output::add_line(std::string_view text) {
 }
 
 // The newest line does not count, since it may be held back whatever its size.
-bool Output::is_full() const { return newest_line_ >= written_ + full_buffer_bytes; }
+bool LineOutput::is_full() const { return newest_line_ >= written_ + full_buffer_bytes; }
 
-uint64_t Output::writable_end() const {
-  const bool is_its_turn = written_ > newest_line_ || (taken_ == newest_line_ && is_between_reads_);
-  return careful_ && has_reader() && !is_its_turn ? newest_line_ : added_;
+uint64_t LineOutput::writable_end() const {
+  const bool may_write_newest = written_ > newest_line_ || (taken_ == newest_line_ && is_between_reads_);
+  return checkpoints_ && has_reader() && !may_write_newest ? newest_line_ : added_;
 }
 
-void Output::note_unread(size_t unread, Instant time) {
+void LineOutput::note_unread(size_t unread, Instant time) {
   // This errs low: a socket counts its own overhead, and another process may write to the same pipe.
   const uint64_t taken = written_ - std::min<uint64_t>(unread, written_);
-  // The reader has come back since the last look, so it has dealt with what it had by then.
+  // The reader has come back since the last poll, so it has dealt with what it had by then.
   if (taken > taken_) {
     dealt_with_ = taken_.exchange(taken);
     taken_at_ = time;
   }
   is_between_reads_ = kind_ == Kind::pipe || time - taken_at_ >= longest_socket_read;
-  // In a socket that may all have been one read, so there the reader must also outlast it.
-  if (kind_ == Kind::pipe || time - on_trial_.since >= reader_survival) {
-    done_ = std::max<uint64_t>(done_, kind_ == Kind::pipe ? dealt_with_ : on_trial_.offset);
-    on_trial_ = {dealt_with_, time};
+  // From a socket it may have taken both in a single read, so there it must also still be there a moment later.
+  if (kind_ == Kind::pipe || time - unconfirmed_.since >= reader_survival) {
+    done_ = std::max<uint64_t>(done_, kind_ == Kind::pipe ? dealt_with_ : unconfirmed_.offset);
+    unconfirmed_ = {dealt_with_, time};
   }
   if (taken_ == added_ && !emptied_at_) emptied_at_ = time;
 }
 
-size_t Output::look() {
+size_t LineOutput::poll_descriptor() {
   if (!has_reader()) return kind_ != Kind::terminal ? SIZE_MAX : poll_for_room(descriptor_, 0) != 0 ? PIPE_BUF : 0;
 
   const auto count_unread = [this] {
@@ -89,20 +91,20 @@ size_t Output::look() {
   const size_t unread = count_unread();
   const int events = poll_for_room(descriptor_, 0);
   if ((events & hung_up) != 0) {
-    if (careful_ && kind_ == Kind::pipe) note_unread(count_unread(), time);
+    if (checkpoints_ && kind_ == Kind::pipe) note_unread(count_unread(), time);
     failure_ = EPIPE;
     return 0;
   }
-  if (careful_) note_unread(unread, time);
+  if (checkpoints_) note_unread(unread, time);
   if (emptied_at_ && time - *emptied_at_ >= reader_survival) done_ = added_;
   if (events == 0) return 0;
   const int capacity = kind_ == Kind::pipe && unread == 0 ? ::fcntl(descriptor_, F_GETPIPE_SZ) : 0;
   return static_cast<size_t>(std::max(capacity, PIPE_BUF));
 }
 
-void Output::write_what_fits() {
+void LineOutput::write_what_fits() {
   while (failure_ == 0) {
-    const size_t room = look();
+    const size_t room = poll_descriptor();
     const uint64_t wanted = writable_end() - written_;
     if (room == 0 || wanted == 0) return;
     std::string_view piece =
@@ -117,31 +119,28 @@ void Output::write_what_fits() {
       return;
     }
     written_ += static_cast<uint64_t>(count);
-    if (careful_ && has_reader()) continue;
+    if (checkpoints_ && has_reader()) continue;
     taken_ = written_;
-    if (!careful_ || kind_ != Kind::file) done_ = written_;
+    if (!checkpoints_ || kind_ != Kind::file) done_ = written_;
     if (written_ == added_) return;
   }
 }
 
-bool Output::flush(const std::function<bool()>& cancelled) {
+void LineOutput::flush(const std::atomic<bool>& abandoned) {
   for (;;) {
     write_what_fits();
-    if (failure_ != 0) return false;
-    if (written_ == writable_end()) return true;
-    if (cancelled()) return false;
+    if (failure_ != 0 || written_ == writable_end() || stopped_ || abandoned) return;
     poll_for_room(descriptor_, wait_for_room_millis);
   }
 }
 
-void Output::sync_file() {
+void LineOutput::sync_file() {
   if (synced_at_ && std::chrono::steady_clock::now() - *synced_at_ < least_time_between_syncs) return;
   std::error_code unknown;
   // The shell may only just have made the file.
   if (!synced_at_)
     sync_folder_of(std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(descriptor_), unknown));
-  // A failure is final, since a second try can succeed though the data is gone. EINVAL is a file with no disk behind
-  // it.
+  // A failure is final, since a second try can succeed though the data is gone. EINVAL means that there is no disk.
   if (::fdatasync(descriptor_) == 0 || errno == EINVAL) {
     done_ = written_;
   } else if (errno != EINTR) {
@@ -150,9 +149,9 @@ void Output::sync_file() {
   synced_at_ = std::chrono::steady_clock::now();
 }
 
-void Output::advance() {
+void LineOutput::advance() {
   write_what_fits();
   if (kind_ == Kind::file && failure_ == 0 && done_ < written_) sync_file();
 }
 
-}  // namespace tailrace::cli
+}  // namespace tailrace::printing
