@@ -13,32 +13,36 @@ tailrace_layer(aws/dynamodb ABOVE aws)
 tailrace_layer(aws/kinesis ABOVE aws)
 tailrace_layer(aws/s3 ABOVE aws)
 
-tailrace_layer(fleet/store NAME fleet_store ABOVE dynamodb kinesis settings)
-tailrace_layer(fleet/migration ABOVE cloudwatch fleet_store)
+tailrace_layer(source ABOVE cloudwatch)
+tailrace_layer(source/kinesis NAME kinesis_source ABOVE kinesis source)
+tailrace_layer(source/catalog ABOVE source HIDES kinesis_source)
+
+tailrace_layer(fleet/store NAME fleet_store ABOVE dynamodb source)
+tailrace_layer(fleet/migration ABOVE fleet_store)
 tailrace_layer(fleet WITH kcl2 leadership leases lineage ABOVE migration)
 
-tailrace_layer(consumer WITH delivery monitoring ABOVE fleet)
+tailrace_layer(consumer WITH delivery monitoring ABOVE catalog fleet)
 tailrace_layer(consumer/multilang ABOVE consumer)
 tailrace_layer(consumer/printing ABOVE consumer)
 tailrace_layer(consumer/testing ABOVE consumer)
 
-tailrace_layer(producer ABOVE kinesis)
+tailrace_layer(producer ABOVE kinesis_source)
 
 tailrace_layer(tables/rows ABOVE cql dynamodb)
 tailrace_layer(tables/write_shards ABOVE cql)
 tailrace_layer(tables/items ABOVE dynamodb s3
                USES libdeflate::libdeflate_shared nlohmann_json::nlohmann_json zstd::libzstd_shared)
-tailrace_layer(tables/sinks WITH dynamodb keyspaces ABOVE consumer items rows write_shards)
+tailrace_layer(tables/sinks WITH dynamodb keyspaces ABOVE consumer items kinesis_source rows write_shards)
 
-tailrace_layer(advisor ABOVE kinesis rows write_shards)
+tailrace_layer(advisor ABOVE kinesis_source rows write_shards)
 target_compile_options(tailrace_rows PRIVATE $<$<CONFIG:Release>:-O3>)
 target_compile_options(tailrace_write_shards PRIVATE $<$<CONFIG:Release>:-O3>)
 target_compile_options(tailrace_advisor PRIVATE $<$<CONFIG:Release>:-O3>)
 
-tailrace_layer(admin/status ABOVE fleet kinesis)
+tailrace_layer(admin/status ABOVE catalog fleet kinesis_source)
 tailrace_layer(admin/checkpoints ABOVE status)
 tailrace_layer(admin/migration NAME migration_admin ABOVE fleet)
-tailrace_layer(admin/doctor ABOVE kinesis sinks)
+tailrace_layer(admin/doctor ABOVE sinks)
 
 # A user sees the public headers, and none of ours or of a third party's.
 add_library(tailrace_library INTERFACE)

@@ -43,9 +43,9 @@ target_link_libraries(print_endpoints PRIVATE tailrace_dynamodb tailrace_kinesis
 add_executable(show_access system/aws/show_access.cpp)
 target_link_libraries(show_access PRIVATE tailrace_aws)
 
-tailrace_tests(source_tests unit/source tailrace_kinesis)
-tailrace_fuzzer(aggregate tailrace_kinesis)
-tailrace_fuzzer(records_reply tailrace_kinesis)
+tailrace_tests(source_tests unit/source tailrace_kinesis_source)
+tailrace_fuzzer(aggregate tailrace_kinesis_source)
+tailrace_fuzzer(records_reply tailrace_kinesis_source)
 
 tailrace_tests(fleet_tests unit/fleet tailrace_fleet tailrace_simulation)
 

@@ -23,6 +23,7 @@ enum class Errc {
   io,                ///< A local file or pipe failed.
   handler_failed,    ///< The application's own code threw.
   records_lost,      ///< Records left the stream before they were read, and `onAgedOutRecords` is `stop`.
+  internal,          ///< Tailrace found a bug of its own, and stopped before it could do harm.
 };
 
 /// The one exception type of the library. `what()` is a single line: the cause, then the remedy if there is one.

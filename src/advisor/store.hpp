@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "aws/cql/schema.hpp"
-#include "aws/kinesis/shard.hpp"
+#include "source/kinesis/shard.hpp"
 #include "tables/rows/keyspaces_size.hpp"
 #include "tailrace/keys_report.hpp"
 

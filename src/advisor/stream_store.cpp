@@ -15,7 +15,7 @@ using kinesis::HashKey;
 constexpr uint32_t max_shards = 1'000'000;
 
 HashKey first_hash_key(const StreamShard& shard) {
-  if (const auto key = kinesis::parse_hash_key(shard.starting_hash_key)) return *key;
+  if (const auto key = source::parse_key(shard.starting_hash_key)) return *key;
   throw Error(Errc::invalid_argument,
               fmt::format("shard '{}' does not start at a 128-bit number", printable(shard.id)));
 }

@@ -4,8 +4,8 @@
 #include "base/runtime/event_loop.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "consumer/leftovers.hpp"
-#include "consumer/temporary_name.hpp"
+#include "source/kinesis/leftovers.hpp"
+#include "source/kinesis/temporary_name.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -18,7 +18,7 @@ struct ConsumersArguments {
   AwsOptions aws;
 };
 
-using consumer::Registrant;
+using kinesis::Registrant;
 
 std::string_view name_of_reader(Registrant registrant) {
   if (registrant == Registrant::unknown) return "unknown";
@@ -36,7 +36,7 @@ Task<> print_consumers(kinesis::Stream& stream, const ConsumersArguments& argume
   if (consumers.empty()) fmt::println(stderr, "Stream '{}' has no fan-out consumers.", stream.name());
   bool has_suspects = false;
   for (const auto& [name, arn, status, created] : consumers) {
-    const Registrant registrant = consumer::registrant_of(name, stream.client().runtime());
+    const Registrant registrant = kinesis::registrant_of(name, stream.client().runtime());
     has_suspects |= status != "DELETING" && (registrant == Registrant::dead || registrant == Registrant::unknown);
     if (arguments.json) {
       JsonWriter line;
@@ -56,7 +56,7 @@ Task<> print_consumers(kinesis::Stream& stream, const ConsumersArguments& argume
 Task<> prune_consumers(kinesis::Stream& stream, const ConsumersArguments& arguments) {
   size_t suspects = 0;
   for (const kinesis::StreamConsumer& each : co_await stream.list_consumers()) {
-    const Registrant registrant = consumer::registrant_of(each.name, stream.client().runtime());
+    const Registrant registrant = kinesis::registrant_of(each.name, stream.client().runtime());
     if (each.status == "DELETING" || (registrant != Registrant::dead && registrant != Registrant::unknown)) continue;
     ++suspects;
     fmt::println(stderr, "{} {}{}", arguments.yes ? "Removing" : "Would remove", printable(each.name),
@@ -72,7 +72,7 @@ Task<> prune_consumers(kinesis::Stream& stream, const ConsumersArguments& argume
       failed |= level >= LogLevel::warning;
       fmt::println(stderr, "{}", line);
     });
-    const size_t removed = co_await consumer::remove_leftovers(stream, log, consumer::Evidence::seems_unused);
+    const size_t removed = co_await kinesis::remove_leftovers(stream, log, kinesis::Evidence::seems_unused);
     fmt::println(stderr, "Removed {} of {}.", removed, suspects);
     if (failed) throw Error(Errc::rejected, "not every consumer could be tested and removed", "see the lines above");
   }

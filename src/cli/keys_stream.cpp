@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "aws/kinesis/records_reply.hpp"
 #include "aws/kinesis/stream.hpp"
 #include "base/runtime/backoff.hpp"
 #include "base/runtime/event_loop.hpp"
 #include "base/runtime/task_group.hpp"
 #include "base/text.hpp"
+#include "source/kinesis/records_reply.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -52,8 +52,8 @@ Task<> sample_shard(kinesis::Stream& stream, const kinesis::Shard& shard, Sample
       if (record.arrival_time() <= window.until) take(record);
     }
     const bool passed_the_end = !reply.records.empty() && reply.records.back().arrival_time() > window.until;
-    const bool caught_up = reply.stored_records == 0 && reply.millis_behind_latest == 0;
-    if (passed_the_end || caught_up || reply.ends_shard()) co_return;
+    const bool caught_up = reply.stored_records == 0 && reply.lag == 0ms;
+    if (passed_the_end || caught_up || reply.ends_shard) co_return;
     iterator = reply.next_iterator;
     co_await stream.client().runtime().sleep(pause_after(reply.stored_bytes));
   }
@@ -68,7 +68,7 @@ struct StreamSampler::State {
   EventLoop loop;
   aws::Client client;
   kinesis::Stream stream;
-  std::vector<kinesis::Shard> shards = loop.run(stream.list_shards());
+  std::vector<kinesis::Shard> shards = loop.run(list_shards(stream));
 };
 
 StreamSampler::StreamSampler(const AwsOptions& options, const std::string& stream)

@@ -17,7 +17,7 @@ std::string random_worker_id() {
 void check_consistency(const ConsumerOptions& options, const Settings& settings) {
   if (options.stream.empty() == options.streams.empty())
     throw Error(Errc::invalid_argument, "a consumer needs either one stream or a list of streams");
-  fleet::check_stream_list(options.streams);
+  source::check_stream_list(options.streams);
   if (options.stream.empty() && !settings.consumer_arn.empty()) {
     throw Error(Errc::invalid_argument, "fanoutConfig.consumerArn can belong to only one stream",
                 "use fanoutConfig.consumerName, or StreamOptions::consumer_arn");

@@ -33,7 +33,7 @@ class ApplicationCode final : public detail::HandlerProvider {
 };
 
 std::pair<std::string, std::string> shard_named(std::string_view stream, std::string_view shard_id) {
-  return {std::string(kinesis::stream_name_of(stream)), std::string(shard_id)};
+  return {std::string(source::stream_name_of(stream)), std::string(shard_id)};
 }
 
 }  // namespace
@@ -158,7 +158,7 @@ void Consumer::stop() {
 void Consumer::set_streams(std::vector<StreamOptions> streams) {
   if (!state_->config.stream.empty())
     throw Error(Errc::invalid_argument, "this consumer has a single stream", "make it with ConsumerOptions::streams");
-  fleet::check_stream_list(streams);
+  source::check_stream_list(streams);
   const std::scoped_lock lock(state_->mutex);
   if (state_->run) state_->run->tell_worker([streams](consumer::Worker& worker) { worker.set_streams(streams); });
   state_->config.streams = std::move(streams);

@@ -1,55 +1,66 @@
 #include "consumer/worker.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
+#include "consumer/delivery/shard_consumer.hpp"
 #include "fleet/fleet_member.hpp"
 #include "fleet/sole_reader.hpp"
 #include "fleet/start_up.hpp"
+#include "source/catalog/aws_catalog.hpp"
 
 namespace tailrace::consumer {
 
-Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handler)
+Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handler,
+               std::unique_ptr<source::Catalog> catalog)
     : runtime_(runtime),
       config_(std::move(config)),
       log_(config_.log, config_.settings.log_level),
-      kinesis_client_(runtime, config_.kinesis, aws::kinesis, {log_, config_.settings.access_denied_grace}),
+      catalog_(catalog ? std::move(catalog)
+                       : source::make_aws_catalog(runtime, {config_.kinesis,
+                                                            config_.settings,
+                                                            config_.application,
+                                                            {log_, config_.settings.access_denied_grace}})),
       dynamodb_client_(runtime, config_.dynamodb, aws::dynamodb, {log_, config_.settings.access_denied_grace}),
-      streams_(kinesis_client_, log_, {config_.stream, config_.start, config_.settings.consumer_arn}, config_.streams,
-               config_.application.empty() ? Start::latest() : Start::oldest()),
+      streams_(runtime, *catalog_, log_, {config_.stream, config_.start, config_.settings.consumer_arn},
+               config_.streams, config_.application.empty() ? Start::latest() : Start::oldest()),
       metrics_(runtime, config_.cloudwatch, config_.application, config_.settings, log_),
-      shared_{runtime,
-              log_,
-              config_.settings,
-              streams_,
-              metrics_,
-              config_.memory,
-              config_.published->counters,
-              std::move(make_handler)},
-      source_(make_source()),
-      watchdog_({config_.application, config_.worker_id, shared_, *source_, kinesis_client_, dynamodb_client_,
-                 config_.metrics},
-                *config_.published) {
+      context_{runtime, log_, config_.settings, streams_, metrics_, config_.memory, config_.published->counters},
+      make_handler_(std::move(make_handler)),
+      stop_(runtime, config_.settings),
+      backlog_turns_(runtime, config_.memory->backlog_turns()),
+      shards_(log_),
+      allocator_(make_allocator()),
+      watchdog_(
+          context_,
+          {config_.application, config_.worker_id, shards_, *allocator_, *catalog_, dynamodb_client_, config_.metrics},
+          *config_.published) {
   set_pauses(config_.pauses);
-  if (!streams_.many()) registration_for("");  // Refuses a wrong name at once.
+  if (!streams_.many()) set_up_reading("");  // So that wrong options are refused before anything is contacted.
 }
 
-Registration* Worker::registration_for(const std::string& stream_id) {
-  if (config_.settings.retrieval_mode != RetrievalMode::fan_out) return nullptr;
+void Worker::set_up_reading(const std::string& stream_id) {
   const fleet::Streams::Listed* listed = streams_.find(stream_id);
-  const std::string consumer_arn = listed != nullptr ? listed->options.consumer_arn : "";
-  return &registrations_
-              .try_emplace(stream_id, streams_.at(stream_id), consumer_arn, config_.settings, log_, config_.application)
-              .first->second;
+  streams_.at(stream_id).set_up_reading(listed != nullptr ? listed->options : StreamOptions{});
 }
 
-std::unique_ptr<fleet::ShardAllocator> Worker::make_source() {
+void Worker::set_pauses(Pauses pauses) {
+  shards_.set_pauses(std::move(pauses));
+  watchdog_.decide_on_leases();
+}
+
+TaskGroup::FailureHandler Worker::failure_handler() {
+  return [this](std::exception_ptr failure) { fail(std::move(failure)); };
+}
+
+std::unique_ptr<fleet::ShardAllocator> Worker::make_allocator() {
   const auto read = [this](fleet::Tenure& tenure) { return read_shard(tenure); };
-  const auto on_failure = [this](std::exception_ptr failure) { fail(std::move(failure)); };
-  if (config_.application.empty()) return std::make_unique<fleet::SoleReader>(streams_, log_, read, on_failure);
+  if (config_.application.empty()) return std::make_unique<fleet::SoleReader>(streams_, log_, read, failure_handler());
 
   tables_.emplace(dynamodb_client_, config_.application, config_.settings);
   const fleet::Context context{runtime_, log_, config_.settings, config_.worker_id, streams_, *tables_, metrics_};
-  return std::make_unique<fleet::FleetMember>(context, read, on_failure);
+  return std::make_unique<fleet::FleetMember>(context, read, failure_handler());
 }
 
 void Worker::refuse_stored_future_start(const fleet::Lease& lease) const {
@@ -62,17 +73,25 @@ void Worker::refuse_stored_future_start(const fleet::Lease& lease) const {
 
 Task<> Worker::read_shard(fleet::Tenure& tenure) {
   refuse_stored_future_start(tenure.lease());
-  ShardWatch watch(shared_, tenure);
-  for (bool again = true; again;) {
-    log_.debug("reading {} from {}", tenure.lease().key, tenure.lease().checkpoint.sequence_number());
-    ShardConsumer consumer(shared_, tenure, watch, registration_for(tenure.lease().stream_id()));
-    again = co_await consumer.run();
-  }
-}
+  const std::string stream_id = tenure.lease().stream_id();
+  HeldShard shard(context_, tenure);
+  const ScopeGuard listing = shards_.add(shard);
+  set_up_reading(stream_id);
+  std::shared_ptr<StreamOutcomes>& outcomes = outcomes_[stream_id];
+  if (!outcomes)
+    outcomes = std::make_shared<StreamOutcomes>(FailureBalance(config_.settings.max_failed_records_percent));
 
-void Worker::request_stop() {
-  shared_.stopping = true;
-  shared_.changed.notify();
+  for (auto end = SessionEnd::needs_new_handler; end == SessionEnd::needs_new_handler;) {
+    log_.debug("reading {} from {}", tenure.lease().key, tenure.lease().checkpoint.sequence_number());
+    shard.caught_up = false;
+    Progress progress(runtime_, tenure, config_.settings.checkpoint_mode, shard.stream.name(), outcomes,
+                      failure_handler());
+    progress.link()->run_has_set_end = stop_.has_set_end();
+    if (const fleet::Streams::Listed* listed = streams_.find(stream_id); listed != nullptr && listed->description)
+      progress.link()->distributes_by_key = listed->description->distributes_by_key;
+    HandlerSession session(context_, shard, stop_, progress, make_handler_);
+    end = co_await consume_shard(session, backlog_turns_);
+  }
 }
 
 void Worker::fail(std::exception_ptr failure) {
@@ -80,16 +99,19 @@ void Worker::fail(std::exception_ptr failure) {
   request_stop();
 }
 
-Task<> Worker::until_stopped() {
-  const auto quota = static_cast<uint64_t>(config_.settings.stop_after_records);
-  co_await shared_.changed.until([&] { return shared_.stopping || (quota > 0 && shared_.records_done >= quota); });
-  shared_.stopping = true;
+bool Worker::was_never_answered() const {
+  return dynamodb_client_.was_never_reached() ||
+         std::ranges::any_of(catalog_->clients(), [](const auto& entry) { return entry.second->was_never_reached(); });
 }
 
 Task<> Worker::stop_when_caught_up() {
   for (;;) {
     co_await runtime_.sleep(tables_ ? 500ms : 50ms);
-    if ((co_await attempt(source_->has_nothing_but(shared_.caught_up))).value_or(false)) co_return request_stop();
+    std::set<std::string> caught_up;
+    for (const HeldShard* shard : shards_) {
+      if (shard->caught_up) caught_up.insert(shard->key());
+    }
+    if ((co_await attempt(allocator_->has_nothing_but(std::move(caught_up)))).value_or(false)) co_return request_stop();
   }
 }
 
@@ -97,34 +119,34 @@ Task<> Worker::run() {
   using enum Snapshot::Phase;
   watchdog_.enter(starting);
   const ScopeGuard on_exit([this] { watchdog_.enter(stopped); });
-  TaskGroup watching(runtime_, [this](std::exception_ptr failure) { fail(std::move(failure)); });
+  TaskGroup watching(runtime_, failure_handler());
   watching.spawn(watchdog_.run());
 
   bool joined = false;
   const auto join = [&]() -> Task<> {
     const cloudwatch::Scope scope(metrics_, "Scheduler:Initialize");
     co_await fleet::wait_through_passing_faults(
-        runtime_, log_, config_.settings.startup_timeout, [&] { return scope.measure("Initialize.", source_->join()); },
-        [this] { return kinesis_client_.was_never_reached() || dynamodb_client_.was_never_reached(); });
+        runtime_, log_, config_.settings.startup_timeout,
+        [&] { return scope.measure("Initialize.", allocator_->join()); }, [this] { return was_never_answered(); });
     joined = true;
   };
-  const Result<> start = co_await attempt(race(runtime_, join(), until_stopped()));
+  const Result<> start = co_await attempt(race(runtime_, join(), stop_.until_stopped()));
   if (!joined) co_await metrics_.flush();
   if (!start) throw start.error();
   if (!joined) co_return;
 
-  TaskGroup duties(runtime_, [this](std::exception_ptr failure) { fail(std::move(failure)); });
-  duties.spawn(source_->run());
+  TaskGroup duties(runtime_, failure_handler());
+  duties.spawn(allocator_->run());
   duties.spawn(metrics_.run());
   if (streams_.many()) duties.spawn(streams_.follow());
   if (config_.settings.stop_when_caught_up) duties.spawn(stop_when_caught_up());
   watchdog_.enter(running);
-  co_await until_stopped();
+  co_await stop_.until_stopped();
   watchdog_.enter(stopping);
   duties.cancel();
-  co_await source_->leave(config_.settings.shutdown_grace);
+  co_await allocator_->leave(config_.settings.shutdown_grace);
   co_await race(runtime_, metrics_.flush(), runtime_.sleep(1s));
-  for (auto& [stream_id, registration] : registrations_) co_await registration.remove_if_temporary();
+  co_await streams_.tear_down_reading();
   if (failure_) std::rethrow_exception(failure_);
 }
 

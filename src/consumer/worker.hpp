@@ -1,7 +1,12 @@
+// The consumer: a worker that reads the shards which the fleet gives it, and delivers their records to a handler.
+//
+// delivery/ takes a shard from its reader to its handler, and turns acknowledgements into checkpoints. monitoring/
+// watches that from outside, for stalls, lag and health. The public Consumer runs a Worker on a real runtime.
 #pragma once
 
-#include "consumer/delivery/shard_consumer.hpp"
+#include "consumer/delivery/shard_handler.hpp"
 #include "consumer/monitoring/watchdog.hpp"
+#include "consumer/stop_condition.hpp"
 #include "fleet/store/tables.hpp"
 
 namespace tailrace::consumer {
@@ -29,37 +34,45 @@ struct WorkerConfig {
 /// Everything that one worker does, on whichever runtime it is given. It runs once.
 class Worker {
  public:
-  Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handler);
+  /// Without a `catalog`, the streams are those in AWS.
+  Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handler,
+         std::unique_ptr<source::Catalog> catalog = {});
 
   /// Returns after a stop, or throws after stopping as cleanly as it can.
   Task<> run();
-  void request_stop();
+  void request_stop() { stop_.request_stop(); }
   void set_streams(std::vector<StreamOptions> streams) { streams_.replace(std::move(streams)); }
-  void set_pauses(Pauses pauses) { watchdog_.set_pauses(std::move(pauses)); }
+  void set_pauses(Pauses pauses);
   /// Stops, and has `run` throw the first failure given.
   void fail(std::exception_ptr failure);
 
  private:
-  std::unique_ptr<fleet::ShardAllocator> make_source();
+  std::unique_ptr<fleet::ShardAllocator> make_allocator();
   void refuse_stored_future_start(const fleet::Lease& lease) const;
+  TaskGroup::FailureHandler failure_handler();
   Task<> read_shard(fleet::Tenure& tenure);
-  /// Null when polling.
-  Registration* registration_for(const std::string& stream_id);
-  Task<> until_stopped();
+  void set_up_reading(const std::string& stream_id);
+  bool was_never_answered() const;
   Task<> stop_when_caught_up();
 
   Runtime& runtime_;
   WorkerConfig config_;
   Logger log_;
-  aws::Client kinesis_client_;
+  std::unique_ptr<source::Catalog> catalog_;
   aws::Client dynamodb_client_;
   fleet::Streams streams_;
   cloudwatch::Metrics metrics_;
   std::optional<fleet::Tables> tables_;
-  Shared shared_;
-  std::map<std::string, Registration> registrations_;
+  Context context_;
+  HandlerFactory make_handler_;
+  StopCondition stop_;
+  Semaphore backlog_turns_;
+  HeldShards shards_;
+  /// By the stream's id.
+  std::map<std::string, std::shared_ptr<StreamOutcomes>> outcomes_;
   std::exception_ptr failure_;
-  std::unique_ptr<fleet::ShardAllocator> source_;
+  /// It owns the tasks that read the shards, which use all of the above.
+  std::unique_ptr<fleet::ShardAllocator> allocator_;
   Watchdog watchdog_;
 };
 

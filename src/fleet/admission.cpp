@@ -43,7 +43,7 @@ void check_format(const Context& context, const TableContents& table) {
 Stamp wanted_stamp(const Context& context, const TableContents& table) {
   if (context.streams.many()) return {.stream = std::string(Stamp::many_streams)};
   const Streams::Listed& stream = *context.streams.find("");
-  return {.stream = stamp_of(*stream.summary),
+  return {.stream = stamp_of(*stream.description),
           .start_at = table.leases.empty() ? context.streams.start_time(stream) : std::nullopt};
 }
 
@@ -52,15 +52,15 @@ void check_table(const Context& context, const TableContents& table) {
   const std::string& stored = table.stamp.stream;
   if (stored.empty() || context.streams.many()) return;
   const Streams::Listed& stream = *context.streams.find("");
-  if (stored == stamp_of(*stream.summary)) return;
-  if (arn_in(stored) != stream.summary->arn)
+  if (stored == stamp_of(*stream.description)) return;
+  if (arn_in(stored) != stream.description->arn)
     refuse(context, "belongs to another stream, " + arn_in(stored), use_another_table);
   refuse(context, fmt::format("belongs to an earlier stream named '{}'", stream.name.name), start_afresh);
 }
 
 /// Java stores nothing that names the stream for certain, so this goes by what its items give away.
 Task<> check_by_evidence(const Context& context, const TableContents& table) {
-  kinesis::Stream& stream = context.streams.at("");
+  source::Stream& stream = context.streams.at("");
   const std::string& name = stream.name();
   if (!table.streams.empty() && !std::ranges::contains(table.streams, name)) {
     refuse(context, fmt::format("belongs to another stream, '{}'", table.streams.front()), use_another_table);
@@ -70,19 +70,15 @@ Task<> check_by_evidence(const Context& context, const TableContents& table) {
   const std::string foreign =
       fmt::format("belongs to another stream than '{}', or to an earlier one of that name", name);
   const Lease* probe = nullptr;
-  const std::vector<kinesis::Shard> listing = co_await stream.list_shards();
-  for (const kinesis::Shard& shard : listing) {
+  const std::vector<source::Shard> listing = co_await stream.list_shards({});
+  for (const source::Shard& shard : listing) {
     const Lease* lease = table.find_lease(shard.id);
     if (lease == nullptr) continue;
     if (lease->range.value_or(shard.range) != shard.range) refuse(context, foreign, start_afresh);
     if (!lease->checkpoint.is_sentinel()) probe = lease;
   }
-  if (probe == nullptr) co_return;
-  const kinesis::Cursor cursor{"AT_SEQUENCE_NUMBER", probe->checkpoint.sequence_number()};
-  const Result<std::string> iterator = co_await attempt(stream.shard_iterator(probe->key, cursor));
-  if (iterator) co_return;
-  if (iterator.error().service_code() == "InvalidArgumentException") refuse(context, foreign, start_afresh);
-  throw iterator.error();
+  if (probe != nullptr && !co_await stream.is_position_of(probe->key, probe->checkpoint))
+    refuse(context, foreign, start_afresh);
 }
 
 const std::string& coordinator_name(const Context& context) {
@@ -157,7 +153,7 @@ Task<ClientVersion> enter_table(const Context& context) {
   co_return version;
 }
 
-std::string stamp_of(const kinesis::StreamSummary& stream) {
+std::string stamp_of(const source::StreamDescription& stream) {
   return fmt::format("{}@{}", stream.arn, epoch_millis(stream.created) / 1000);
 }
 

@@ -13,7 +13,7 @@ void check_worker_id(const std::string& id, const std::string& stream_name);
 Task<ClientVersion> enter_table(const Context& context);
 
 /// What `enter_table` stores to name a single stream.
-std::string stamp_of(const kinesis::StreamSummary& stream);
+std::string stamp_of(const source::StreamDescription& stream);
 /// The ARN that `enter_table` stored, or an empty string.
 std::string stream_arn_in(const TableContents& table);
 

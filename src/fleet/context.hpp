@@ -3,6 +3,7 @@
 #include <string>
 
 #include "aws/cloudwatch/metrics.hpp"
+#include "base/failures.hpp"
 #include "base/logger.hpp"
 #include "base/settings/settings.hpp"
 #include "fleet/store/tables.hpp"
@@ -20,7 +21,7 @@ struct Context {
   Tables& tables;
   cloudwatch::Metrics& metrics;
 
-  WallTime service_time() const { return streams.client().service_time(); }
+  WallTime service_time() const { return streams.service_time(); }
 };
 
 /// As in KCL, `StreamId` is there only in the multi-stream format.
@@ -43,15 +44,9 @@ inline Task<bool> create_lease(const Context& context, const cloudwatch::Scope& 
   co_return created;
 }
 
-/// Whether only a person can put it right. These end the worker, and every other error is logged and tried again.
-inline bool is_fatal(const Error& error) {
-  return error.code() == Errc::access_denied || error.code() == Errc::not_found || error.code() == Errc::conflict ||
-         error.code() == Errc::invalid_argument;
-}
-
-/// Whether a fatal error from Kinesis should hold up only its own stream, so that the others go on.
+/// Whether a fatal error from a source should hold up only its own stream, so that the others go on.
 inline bool spares_other_streams(const Streams& streams, const Error& error) {
-  return streams.many() && is_fatal(error);
+  return streams.many() && is_fatal(error) && error.code() != Errc::internal;
 }
 
 /// Runs one step of a loop that will come round again, and returns whether it succeeded.

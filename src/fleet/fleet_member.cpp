@@ -158,7 +158,7 @@ Task<bool> FleetMember::has_nothing_but(std::set<std::string> shards) {
   if (!settled) co_return false;
   const std::vector<Streams::Listed> streams = context_.streams.wanted();
   for (const Streams::Listed& stream : streams) {
-    const std::vector<kinesis::Shard> listing = co_await context_.streams.list_shards(stream.id);
+    const std::vector<source::Shard> listing = co_await context_.streams.list_shards(stream.id);
     if (!shards_needing_leases(listing, table).empty()) co_return false;
     const std::set<std::string> wrongly_ended = ended_while_open(listing, table);
     if (wrongly_ended.empty()) continue;

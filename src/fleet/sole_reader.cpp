@@ -17,8 +17,8 @@ class SoleReader::LocalTenure final : public Tenure {
   void advance(const Position& position) override { lease_.checkpoint = std::max(lease_.checkpoint, position); }
   Task<> checkpoint(Position position) override { co_return advance(position); }
   Task<> prepare(PreparedCheckpoint /*prepared*/) override { co_return; }
-  Task<> finish(std::vector<kinesis::Shard> children) override {
-    for (const kinesis::Shard& child : children) lease_.children.push_back(lease_key(lease_.stream_id(), child.id));
+  Task<> finish(std::vector<source::Shard> children) override {
+    for (const source::Shard& child : children) lease_.children.push_back(lease_key(lease_.stream_id(), child.id));
     return checkpoint(Position::shard_end());
   }
 
@@ -36,7 +36,7 @@ class SoleReader::LocalTenure final : public Tenure {
 
 SoleReader::SoleReader(Streams& streams, const Logger& log, ReadShard read_shard, TaskGroup::FailureHandler on_failure)
     : streams_(streams),
-      runtime_(streams.client().runtime()),
+      runtime_(streams.runtime()),
       log_(log),
       read_shard_(std::move(read_shard)),
       changed_(runtime_),
@@ -83,7 +83,7 @@ Task<> SoleReader::follow_streams() {
 
 Task<> SoleReader::begin_ready_shards(Streams::Listed stream) {
   const std::optional<WallTime> start_at = began_at_.at(stream.id);
-  const std::vector<kinesis::Shard> listing = co_await streams_.list_shards(stream.id, start_at);
+  const std::vector<source::Shard> listing = co_await streams_.list_shards(stream.id, start_at);
   TableContents table;
   for (auto entry = tenures_.lower_bound(lease_key(stream.id, ""));
        entry != tenures_.end() && entry->second->lease().stream_id() == stream.id; ++entry) {
@@ -94,10 +94,12 @@ Task<> SoleReader::begin_ready_shards(Streams::Listed stream) {
     for (const std::string_view child : lease.children) newest_child = std::max(newest_child, child);
   }
   // Nothing else would make this reader look again.
-  if (listing_predates(listing, newest_child))
-    throw Error(Errc::unavailable, fmt::format("Kinesis does not list the newest shards of '{}' yet", stream.name.name),
+  if (source::listing_predates(listing, newest_child))
+    throw Error(Errc::unavailable,
+                fmt::format("{} does not list the newest shards of '{}' yet", streams_.at(stream.id).service_name(),
+                            stream.name.name),
                 "try again");
-  for (const kinesis::Shard& shard : shards_needing_leases(listing, table)) {
+  for (const source::Shard& shard : shards_needing_leases(listing, table)) {
     Lease lease = new_lease(shard);
     lease.start_at = start_at;
     tasks_.spawn(read(tenures_[shard.id] = std::make_shared<LocalTenure>(runtime_, std::move(lease))));

@@ -3,33 +3,14 @@
 #include <map>
 #include <memory>
 
-#include "aws/kinesis/stream.hpp"
 #include "base/logger.hpp"
 #include "base/runtime/signal.hpp"
-#include "fleet/stream_identity.hpp"
+#include "source/source.hpp"
 #include "tailrace/stream_options.hpp"
 
 namespace tailrace::fleet {
 
-/// As much of KCL's identifier `ACCOUNT:NAME:EPOCH` as a name, an ARN or such an identifier tells.
-struct StreamName {
-  /// Throws `Errc::invalid_argument` for what is none of the three.
-  explicit StreamName(std::string_view text);
-
-  /// Whether they agree in every part that both know.
-  bool matches(const StreamName& other) const;
-  /// The account must be known.
-  std::string arn_in(std::string_view region) const;
-
-  std::string account;
-  std::string name;
-  std::string epoch;
-};
-
-/// Throws `Errc::invalid_argument` for an impossible name, or a stream that is there twice.
-void check_stream_list(std::span<const StreamOptions> list);
-
-/// A lease keeps its start for good, and Kinesis refuses to read from the future. So this is asked before anything is
+/// A lease keeps its start for good, and a source refuses to read from the future. So this is asked before anything is
 /// stored.
 std::optional<Error> refuse_future_start(const Start& start, WallTime service_time);
 
@@ -42,24 +23,24 @@ class Streams {
  public:
   struct Listed {
     StreamOptions options;
-    StreamName name;
+    source::StreamName name;
     Instant since;
-    /// Nothing until Kinesis has described it, and until then `id` is not known either.
-    std::optional<kinesis::StreamSummary> summary{};
+    /// Nothing until it has been described, and until then `id` is not known either.
+    std::optional<source::StreamDescription> description{};
     std::string id{};
   };
 
   /// `list` counts only if there is no `single` stream. `default_start` is for those whose start is `by_default`.
-  Streams(aws::Client& client, const Logger& log, const StreamOptions& single, std::vector<StreamOptions> list,
-          Start default_start);
+  Streams(Runtime& runtime, source::Catalog& catalog, const Logger& log, const StreamOptions& single,
+          std::vector<StreamOptions> list, Start default_start);
 
-  aws::Client& client() const { return client_; }
+  Runtime& runtime() const { return runtime_; }
+  WallTime service_time() const { return catalog_.service_time(); }
   bool many() const { return many_; }
   /// Also for a stream that is known only from its leases.
-  kinesis::Stream& at(const std::string& id);
-  StreamIdentity& identity(const std::string& id);
+  source::Stream& at(const std::string& id);
   /// With lease keys for ids.
-  Task<std::vector<kinesis::Shard>> list_shards(std::string id, std::optional<WallTime> since = {});
+  Task<std::vector<source::Shard>> list_shards(std::string id, std::optional<WallTime> since = {});
 
   /// Those that are identified and not retired.
   std::vector<Listed> wanted() const;
@@ -69,7 +50,7 @@ class Streams {
   std::optional<WallTime> start_time(const Listed& stream) const;
   /// When this worker was given the stream, or else was launched. It errs early, by up to a second.
   WallTime listed_at(const std::string& id) const;
-  /// By Kinesis's clock.
+  /// By the service's clock.
   bool is_in_future(WallTime time) const;
   /// Counts the changes to `wanted`.
   uint64_t revision() const { return revision_; }
@@ -79,20 +60,22 @@ class Streams {
   Task<> identify_all();
   /// Identifies the streams that are added later, and keeps trying for those that fail.
   Task<> follow();
+  /// Once no shard is being read any more.
+  Task<> tear_down_reading();
 
  private:
   Task<> identify(std::shared_ptr<Listed> stream);
   std::vector<std::shared_ptr<Listed>> unidentified() const;
 
-  aws::Client& client_;
+  Runtime& runtime_;
+  source::Catalog& catalog_;
   const Logger& log_;
   bool many_;
   Start default_start_;
   std::multimap<std::string, std::shared_ptr<Listed>> by_name_;
-  Instant launched_ = client_.runtime().now();
-  /// These never shrink, since readers hold references.
-  std::map<std::string, kinesis::Stream> by_id_;
-  std::map<std::string, StreamIdentity> identities_;
+  Instant launched_ = runtime_.now();
+  /// It never shrinks, since readers hold references.
+  std::map<std::string, std::unique_ptr<source::Stream>> by_id_;
   uint64_t revision_ = 0;
   Signal replaced_;
 };

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "aws/kinesis/aggregate.hpp"
 #include "base/runtime/backoff.hpp"
+#include "source/kinesis/aggregate.hpp"
 
 namespace tailrace::kinesis {
 namespace {
@@ -37,7 +37,7 @@ Task<> Producer::learn_distribution() {
 }
 
 Task<> Producer::learn_shards() {
-  const std::vector<Shard> listing = co_await stream_.list_shards();
+  const std::vector<Shard> listing = co_await list_shards(stream_);
   open_shards_.clear();
   for (const Shard& shard : listing) {
     ranges_[shard.id] = shard.range;

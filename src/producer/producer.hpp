@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "aws/kinesis/stream.hpp"
+#include "source/kinesis/shard.hpp"
 
 namespace tailrace::kinesis {
 

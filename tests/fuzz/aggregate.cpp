@@ -1,4 +1,4 @@
-#include "aws/kinesis/aggregate.hpp"
+#include "source/kinesis/aggregate.hpp"
 
 #include "base/bytes.hpp"
 

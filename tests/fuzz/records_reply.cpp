@@ -1,4 +1,4 @@
-#include "aws/kinesis/records_reply.hpp"
+#include "source/kinesis/records_reply.hpp"
 
 #include "tailrace/error.hpp"
 

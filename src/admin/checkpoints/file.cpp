@@ -125,7 +125,7 @@ Lease read_lease(Json json) {
   }
   lease.parents = read_relatives(json, "parentShardIds", lease.stream_id());
   lease.children = read_relatives(json, "childShardIds", lease.stream_id());
-  lease.range = kinesis::parse_hash_range(text_of(json, "startingHashKey"), text_of(json, "endingHashKey"));
+  lease.range = source::parse_key_range(text_of(json, "startingHashKey"), text_of(json, "endingHashKey"));
   if (!lease.range && (json["startingHashKey"] || json["endingHashKey"]))
     refuse("'startingHashKey' and 'endingHashKey' are not a range of hash keys");
   return lease;

@@ -7,18 +7,18 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "aws/kinesis/seeker.hpp"
 #include "base/runtime/task_group.hpp"
 #include "base/text.hpp"
 #include "fleet/lineage/lineage.hpp"
+#include "source/kinesis/seeker.hpp"
 
 namespace tailrace::checkpoints {
 namespace {
 
 using fleet::Lease;
 using fleet::TableContents;
-using kinesis::Place;
 using kinesis::Shard;
+using source::Place;
 using Keys = std::set<std::string>;
 using Places = std::map<std::string, Place>;
 

@@ -7,6 +7,7 @@
 #include "base/runtime/task_group.hpp"
 #include "fleet/admission.hpp"
 #include "fleet/lineage/lineage.hpp"
+#include "source/kinesis/shard_cursor.hpp"
 
 namespace tailrace::checkpoints {
 namespace {
@@ -41,23 +42,27 @@ const kinesis::Shard* Source::find(std::string_view key) const {
   return found != shards.end() && found->id == key ? &*found : nullptr;
 }
 
-WallTime Source::horizon() const { return summary.horizon_at(stream.client().service_time()); }
+WallTime Source::horizon() const {
+  return source::StreamDescription{.created = summary.created, .retention = summary.retention}.horizon_at(
+      stream.client().service_time());
+}
 
 Task<Source> open_source(aws::Client& kinesis, inspection::StreamRef stream, const fleet::TableContents& table) {
   Source source{{kinesis, stream.address}};
   source.summary = co_await source.stream.describe();
-  if (stream.id.empty() && !table.stamp.stream.empty() && table.stamp.stream != fleet::stamp_of(source.summary)) {
+  if (stream.id.empty() && !table.stamp.stream.empty() &&
+      table.stamp.stream != fleet::stamp_of({source.summary.arn, source.summary.created})) {
     throw Error(Errc::conflict, fmt::format("the table belongs to an earlier stream named '{}'", stream.name()),
                 "delete the table, or choose another application name");
   }
-  source.shards = fleet::keyed(stream.id, co_await source.stream.list_shards());
+  source.shards = fleet::keyed(stream.id, co_await list_shards(source.stream));
   // A listing from before a split would have the children's checkpoints deleted, as of shards that have expired.
   const auto is_too_new = [&](const Lease& lease) {
-    return lease.stream_id() == stream.id && fleet::listing_predates(source.shards, lease.key);
+    return lease.stream_id() == stream.id && source::listing_predates(source.shards, lease.key);
   };
   if (std::ranges::any_of(table.leases, is_too_new)) {
     co_await kinesis.runtime().sleep(pause_before_listing_again);
-    source.shards = fleet::keyed(stream.id, co_await source.stream.list_shards());
+    source.shards = fleet::keyed(stream.id, co_await list_shards(source.stream));
   }
   std::ranges::sort(source.shards, {}, &kinesis::Shard::id);
   co_return source;

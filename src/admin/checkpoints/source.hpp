@@ -1,7 +1,7 @@
 #pragma once
 
 #include "admin/status/streams.hpp"
-#include "aws/kinesis/stream.hpp"
+#include "source/kinesis/shard.hpp"
 
 namespace tailrace::checkpoints {
 

@@ -10,6 +10,7 @@
 #include "aws/dynamodb/transaction.hpp"
 #include "aws/s3/bucket.hpp"
 #include "fleet/store/lease_store.hpp"
+#include "source/kinesis/shard.hpp"
 
 namespace tailrace::doctor {
 namespace {
@@ -98,7 +99,7 @@ class Prober {
     kinesis::Stream stream(service.client(), surveyed.name_or_arn());
     const std::string temporary = fmt::format("{}doctor-{}", temporary_consumer_prefix, nonce_);
     if (action == "kinesis:DescribeStreamSummary") co_return judge(surveyed.facts);
-    if (action == "kinesis:ListShards") co_return judge(co_await service.ask(stream.list_shards()));
+    if (action == "kinesis:ListShards") co_return judge(co_await service.ask(list_shards(stream)));
     if (action == "kinesis:GetShardIterator") co_return judge(co_await open_shard(stream));
     if (action == "kinesis:GetRecords" || action == "kms:Decrypt") co_return co_await probe_reading(action, stream);
     if (action == "kinesis:RegisterStreamConsumer" || action == "kinesis:SubscribeToShard")
@@ -115,7 +116,7 @@ class Prober {
 
   /// Without a listing it guesses the shard. IAM does not look at that.
   Task<Result<std::string>> open_shard(kinesis::Stream& stream) {
-    const Result<std::vector<kinesis::Shard>> shards = co_await services_.kinesis.ask(stream.list_shards());
+    const Result<std::vector<kinesis::Shard>> shards = co_await services_.kinesis.ask(list_shards(stream));
     const std::string id = shards && !shards->empty() ? shards->back().id : "shardId-000000000000";
     co_return co_await services_.kinesis.ask(stream.shard_iterator(id, {}));
   }

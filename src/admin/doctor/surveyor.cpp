@@ -14,6 +14,7 @@
 #include "base/text.hpp"
 #include "fleet/migration/layout.hpp"
 #include "fleet/streams.hpp"
+#include "source/kinesis/kinesis_source.hpp"
 
 namespace tailrace::doctor {
 namespace {
@@ -34,9 +35,9 @@ std::string consumer_name_of(const Job& job) {
 }
 
 StreamSurvey plan_stream(aws::Client& client, const Job& job, const std::string& given) {
-  const fleet::StreamName name(given);
+  const source::StreamName name(given);
   StreamSurvey stream{.name = name.name, .account = name.account, .consumer_name = consumer_name_of(job)};
-  if (!name.account.empty()) stream.given_arn = name.epoch.empty() ? given : name.arn_in(client.region());
+  if (!name.account.empty()) stream.given_arn = name.epoch.empty() ? given : kinesis::arn_of(name, client.region());
   const kinesis::Stream checked(client, stream.name_or_arn());
   const std::string& consumer_arn = job.settings.consumer_arn;
   if (job.uses_fan_out() && !consumer_arn.empty() &&
@@ -249,7 +250,7 @@ Survey plan_survey(Services& services, const Job& job) {
     survey.streams.push_back(plan_stream(services.kinesis.client(), job, given));
     list.push_back({given});
   }
-  fleet::check_stream_list(list);
+  source::check_stream_list(list);
   if (job.has_application()) {
     fleet::Tables tables(services.dynamodb.client(), job.application, job.settings);
     survey.application = {plan_table(tables.in_lease_table()), plan_table(tables.in_coordinator_table()),

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "admin/status/streams.hpp"
+#include "source/kinesis/shard.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::inspection {

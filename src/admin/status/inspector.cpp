@@ -30,7 +30,7 @@ Task<> Inspector::list(Listed& listed) {
     listed.stream.retention = (co_await source.describe()).retention;
     listed.described_at = runtime_.now();
   }
-  listed.stream.shards = co_await source.list_shards();
+  listed.stream.shards = co_await list_shards(source);
   std::ranges::sort(listed.stream.shards, {}, &kinesis::Shard::id);
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "aws/kinesis/records_reply.hpp"
 #include "base/runtime/task_group.hpp"
+#include "source/kinesis/shard_cursor.hpp"
 
 namespace tailrace::inspection {
 namespace {
@@ -60,14 +60,14 @@ Task<> LagMeter::read_once(kinesis::Stream& stream, const Lease& lease, Reading&
   kinesis::RecordsReply reply = co_await read();
   if (reply.ends_without_children()) reply = co_await read();
   reading.iterator = reply.next_iterator;
-  reading.shard_ended = reply.ends_shard();
+  reading.shard_ended = reply.ends_shard;
   reading.lag = {lease.checkpoint};
   if (!reply.records.empty()) {
     reading.oldest_unread = reply.records.front().arrival_time();
     reading.lag->exact = has_known_place(lease);
-  } else if (!reply.ends_shard()) {
-    reading.lag->behind = std::chrono::milliseconds(reply.millis_behind_latest);
-    reading.lag->exact = reply.millis_behind_latest == 0 && std::cmp_less(reply.stored_records, limit);
+  } else if (!reply.ends_shard) {
+    reading.lag->behind = reply.lag;
+    reading.lag->exact = reply.lag == 0ms && std::cmp_less(reply.stored_records, limit);
     if (!reading.lag->exact && reply.stored_records == 0) co_await skip_ahead(stream, lease, reading);
   }
 }

@@ -6,12 +6,13 @@
 #include <fmt/ranges.h>
 
 #include "fleet/admission.hpp"
+#include "source/kinesis/kinesis_source.hpp"
 
 namespace tailrace::inspection {
 namespace {
 
-using fleet::StreamName;
 using fleet::TableContents;
+using source::StreamName;
 
 constexpr size_t most_streams_named = 5;
 
@@ -39,13 +40,13 @@ StreamRef only_stream(const TableContents& table, const std::string& wanted, std
   if (wanted.empty()) return {.address = stored};
   const StreamName name(wanted);
   if (!stored.empty() && !name.matches(StreamName(stored))) refuse(wanted, {&stored, 1});
-  if (!name.epoch.empty()) return {.address = name.arn_in(region)};
+  if (!name.epoch.empty()) return {.address = kinesis::arn_of(name, region)};
   return {.address = name.account.empty() && !stored.empty() ? stored : wanted};
 }
 
 }  // namespace
 
-std::string StreamRef::name() const { return address.empty() ? id : std::string(kinesis::stream_name_of(address)); }
+std::string StreamRef::name() const { return address.empty() ? id : std::string(source::stream_name_of(address)); }
 
 std::span<const fleet::Lease> StreamRef::leases_in(const TableContents& table) const {
   const std::string prefix = lease_key("");
@@ -64,7 +65,7 @@ std::vector<StreamRef> streams_of(const TableContents& table, const std::string&
   for (const std::string& id : ids) {
     const std::optional<StreamName> stream = parse_identifier(id);
     if (wanted.empty() || wanted == id || (stream && stream->matches(StreamName(wanted))))
-      streams.push_back({id, stream ? stream->arn_in(region) : ""});
+      streams.push_back({id, stream ? kinesis::arn_of(*stream, region) : ""});
   }
   if (streams.empty()) refuse(wanted, ids);
   return streams;

@@ -23,25 +23,8 @@ StreamConsumer read_consumer(Json json) {
 
 }  // namespace
 
-WallTime StreamSummary::horizon_at(WallTime now) const {
-  constexpr auto trimming_margin = 1h;  // Kinesis trims a little after the retention period is over.
-  return std::max<WallTime>(created, now - std::chrono::ceil<std::chrono::seconds>(retention) - trimming_margin);
-}
-
-Cursor cursor_after(const Position& position, std::optional<WallTime> start_at) {
-  // At, not after: the rest of that record's aggregate may be unread.
-  if (!position.is_sentinel()) return {"AT_SEQUENCE_NUMBER", position.sequence_number()};
-  // Never LATEST, which would mean a later place with each new iterator.
-  if (start_at) return {.type = "AT_TIMESTAMP", .time = start_at};
-  return {};
-}
-
-std::string_view stream_name_of(std::string_view name_or_arn) {
-  return name_or_arn.starts_with("arn:") ? name_or_arn.substr(name_or_arn.find('/') + 1) : name_or_arn;
-}
-
 Stream::Stream(aws::Client& client, const std::string& name_or_arn)
-    : client_(client), name_(stream_name_of(name_or_arn)) {
+    : client_(client), name_(name_or_arn.substr(name_or_arn.starts_with("arn:") ? name_or_arn.find('/') + 1 : 0)) {
   const std::vector<std::string_view> arn = split(name_or_arn, ':');
   const bool is_arn = arn.size() == 6 && arn[0] == "arn" && arn[2] == "kinesis" && arn[4].size() == 12 &&
                       all_digits(arn[4]) && arn[5].starts_with("stream/");
@@ -95,20 +78,19 @@ Task<> Stream::create(int64_t shards) {
   while (!(co_await describe()).ready) co_await client_.runtime().sleep(250ms);
 }
 
-Task<std::vector<Shard>> Stream::list_shards(std::optional<WallTime> since) {
+Task<> Stream::list_shards(std::optional<WallTime> since, std::function<void(Json)> visit) {
   JsonWriter request = begin_request();
   if (since) {
     request.key("ShardFilter").begin_object().member("Type", "FROM_TIMESTAMP");
     request.key("Timestamp").raw(epoch_seconds(*since)).end_object();
   }
-  std::vector<Shard> shards;
   for (;;) {
     const aws::Reply reply = co_await client_.send(make_call("ListShards", "control", std::exchange(request, {})));
     const JsonDocument body(reply.http.body);
     if (!body["Shards"]) throw Error(Errc::corrupt_data, "Kinesis answered ListShards without a list of shards");
-    for (const Json& shard : body["Shards"].elements()) shards.push_back(read_shard(shard));
+    for (const Json& shard : body["Shards"].elements()) visit(shard);
     const std::string_view token = body["NextToken"].text_or("");
-    if (token.empty()) co_return shards;
+    if (token.empty()) co_return;
     // The name is forbidden beside a token. The ARN is not, and another account's stream needs it.
     request.begin_object().member("NextToken", token);
     if (!arn_.empty()) request.member("StreamARN", arn_);
@@ -188,10 +170,10 @@ Task<std::optional<StreamConsumer>> Stream::find_consumer(std::string name) {
   co_return read_consumer(JsonDocument(reply.http.body)["ConsumerDescription"]);
 }
 
-Task<bool> Stream::register_consumer(std::string name) {
+Task<Registered> Stream::register_consumer(std::string name) {
   aws::Call call = co_await make_consumer_call("RegisterStreamConsumer", "ConsumerName", std::move(name));
   call.accept = {"ResourceInUseException"};
-  co_return (co_await client_.send(std::move(call))).error.empty();
+  co_return (co_await client_.send(std::move(call))).error.empty() ? Registered::now : Registered::before;
 }
 
 Task<> Stream::deregister_consumer(std::string name) {

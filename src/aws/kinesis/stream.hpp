@@ -1,3 +1,4 @@
+// The plain calls of Kinesis Data Streams. What to read, when, and what a reply means is decided in source/kinesis.
 #pragma once
 
 #include <span>
@@ -5,8 +6,7 @@
 #include <vector>
 
 #include "aws/client.hpp"
-#include "aws/kinesis/shard.hpp"
-#include "tailrace/position.hpp"
+#include "base/json.hpp"
 
 namespace tailrace::kinesis {
 
@@ -27,9 +27,6 @@ struct StreamSummary {
   bool distributes_by_key = true;
   /// Those that are registered for fan-out.
   int64_t consumers = 0;
-
-  /// At that time, the stream has no record from before the result.
-  WallTime horizon_at(WallTime now) const;
 };
 
 /// Where an iterator begins.
@@ -39,8 +36,11 @@ struct Cursor {
   std::optional<WallTime> time{};
 };
 
-/// Where to resume. It can begin with records at or before `position`, which the decoder leaves out.
-Cursor cursor_after(const Position& position, std::optional<WallTime> start_at);
+/// A record on its way into a stream.
+struct Entry {
+  std::string partition_key;
+  std::string data;
+};
 
 /// What became of an entry of PutRecords: either the shard that stored it, or why none did.
 struct PutResult {
@@ -57,6 +57,8 @@ struct StreamConsumer {
   WallTime created;
 };
 
+enum class Registered { now, before };
+
 /// The calls on one stream.
 class Stream {
  public:
@@ -69,18 +71,17 @@ class Stream {
   Task<StreamSummary> describe();
   /// Waits until it is ready. A stream that already exists is left as it is.
   Task<> create(int64_t shards);
-  /// All that have not expired, or only those that were still open at some time from `since` on.
-  Task<std::vector<Shard>> list_shards(std::optional<WallTime> since = {});
+  /// Visits the entries of every page.
+  Task<> list_shards(std::optional<WallTime> since, std::function<void(Json)> visit);
 
   Task<std::string> shard_iterator(std::string shard_id, Cursor cursor);
-  /// One attempt, for `decode_records_reply`. The caller paces and retries.
+  /// One attempt, not decoded. The caller paces and retries.
   Task<HttpResponse> get_records(std::string iterator, int limit, std::function<bool(size_t)> admit = {});
   Task<std::vector<PutResult>> put_records(std::span<const Entry> entries);
 
   Task<std::vector<StreamConsumer>> list_consumers();
   Task<std::optional<StreamConsumer>> find_consumer(std::string name);
-  /// Returns false if there already is one of that name.
-  Task<bool> register_consumer(std::string name);
+  Task<Registered> register_consumer(std::string name);
   /// One that is already gone counts as removed.
   Task<> deregister_consumer(std::string name);
   /// One attempt, which lasts until Kinesis ends the subscription. Its event stream goes to `sink`.
@@ -98,8 +99,5 @@ class Stream {
   std::string arn_;
   std::string described_arn_;
 };
-
-/// The name in a stream's ARN, or the text itself if it is no ARN.
-std::string_view stream_name_of(std::string_view name_or_arn);
 
 }  // namespace tailrace::kinesis

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <mutex>
 
-#include "aws/kinesis/shard.hpp"
 #include "base/runtime/runtime.hpp"
 #include "consumer/delivery/failure_balance.hpp"
+#include "source/shard.hpp"
 #include "tailrace/batch.hpp"
 
 namespace tailrace::consumer {
@@ -65,7 +65,7 @@ namespace tailrace::detail {
 struct ProgressLink {
   std::shared_ptr<Mailbox> mailbox;
   ShardInfo shard;
-  std::optional<kinesis::HashRange> hash_range;
+  std::optional<source::KeyRange> hash_range;
   /// The tenure's: no work may begin after this time.
   std::shared_ptr<const std::atomic<Instant>> held_until;
   /// The worker stops by itself once some records are delivered, and waits only so long for their acknowledgements.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/failures.hpp"
 namespace tailrace::consumer {
 namespace {
 
@@ -11,7 +12,7 @@ constexpr size_t max_prepared_state_bytes = size_t{256} << 10;
 }  // namespace
 
 Progress::Progress(Runtime& runtime, fleet::Tenure& tenure, CheckpointMode mode, std::string stream,
-                   std::shared_ptr<StreamOutcomes> outcomes)
+                   std::shared_ptr<StreamOutcomes> outcomes, TaskGroup::FailureHandler on_broken_invariant)
     : runtime_(runtime),
       tenure_(tenure),
       mode_(mode),
@@ -23,6 +24,7 @@ Progress::Progress(Runtime& runtime, fleet::Tenure& tenure, CheckpointMode mode,
                                .held_until = tenure.held_until(),
                                .progress = this})),
       outcomes_(std::move(outcomes)),
+      on_broken_invariant_(std::move(on_broken_invariant)),
       finished_(tenure.lease().checkpoint),
       requests_(runtime) {}
 
@@ -37,7 +39,8 @@ std::shared_ptr<detail::Delivery> Progress::begin(std::span<const Record> record
   const auto findings = std::make_shared<SharedFindings>();
   auto delivery = std::make_shared<detail::Delivery>(link_, next_id_++, std::move(storage), records, behind_latest, end,
                                                      balance(), findings);
-  outstanding_[delivery->id] = {end, records.size(), findings};
+  outstanding_[delivery->id] = {records.empty() ? std::nullopt : std::optional(records.front().position()), end,
+                                records.size(), findings};
   ++unanswered_batches_;
   unanswered_records_ += records.size();
   return delivery;
@@ -100,11 +103,28 @@ void Progress::release_held() {
   pass_acknowledged();
 }
 
+// Every checkpoint passes through here on its way to the tenure. It is worked out from the ends of finished batches,
+// and this checks it against the beginning of the oldest unfinished one. `batch` is the handler's own, which it may
+// pass. A throw would be taken for the handler's failure and be retried, so a broken invariant goes to the worker
+// directly.
+Result<> Progress::check_passes_only_finished(const Position& checkpoint, uint64_t batch) const try {
+  const auto oldest = std::ranges::find_if(outstanding_, [&](const auto& entry) {
+    return entry.first != batch && entry.second.state != Outstanding::State::acknowledged && entry.second.first;
+  });
+  check_invariant(oldest == outstanding_.end() || checkpoint < *oldest->second.first,
+                  "a checkpoint never passes unfinished work");
+  return {};
+} catch (const Error& error) {
+  on_broken_invariant_(std::current_exception());
+  return std::unexpected(error);
+}
+
 void Progress::pass_acknowledged() {
   while (!outstanding_.empty() && outstanding_.begin()->second.state == Outstanding::State::acknowledged) {
     finished_ = std::move(outstanding_.extract(outstanding_.begin()).mapped().end);
   }
-  if (mode_ == CheckpointMode::automatic) tenure_.advance(finished_);
+  if (mode_ == CheckpointMode::automatic && check_passes_only_finished(finished_, every_batch))
+    tenure_.advance(finished_);
   tenure_.changed().notify();
 }
 
@@ -130,6 +150,7 @@ void Progress::check_reach(const Position& position, uint64_t batch) {
 Task<> Progress::checkpoint(std::optional<Position> position, uint64_t batch) {
   if (position) check_reach(*position, batch);
   const Position target = position.value_or(reach(batch));
+  if (const Result<> checked = check_passes_only_finished(target, batch); !checked) throw Error(checked.error());
   // One sentinel must not replace another: LATEST sorts after TRIM_HORIZON, and would skip the shard's records.
   co_await tenure_.checkpoint(target.is_sentinel() ? tenure_.lease().checkpoint : target);
 }

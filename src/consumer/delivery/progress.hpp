@@ -21,6 +21,7 @@ struct StreamOutcomes {
   std::vector<Progress*> holding{};
 };
 
+/// A call to a handler was not made, because the tenure ended while it waited for a thread.
 struct TooLate : std::exception {};
 
 /// Tracks which of a shard's batches are finished, and lets no checkpoint pass one that is not.
@@ -34,7 +35,8 @@ class Progress {
   static constexpr uint64_t every_batch = std::numeric_limits<uint64_t>::max();
 
   Progress(Runtime& runtime, fleet::Tenure& tenure, CheckpointMode mode, std::string stream,
-           std::shared_ptr<StreamOutcomes> outcomes = std::make_shared<StreamOutcomes>());
+           std::shared_ptr<StreamOutcomes> outcomes = std::make_shared<StreamOutcomes>(),
+           TaskGroup::FailureHandler on_broken_invariant = std::rethrow_exception);
   ~Progress();
 
   const ShardInfo& shard() const { return link_->shard; }
@@ -77,7 +79,7 @@ class Progress {
   Task<> prepare(PreparedCheckpoint prepared, uint64_t batch = every_batch);
 
   /// Makes `finish` possible: the shard has no more records.
-  void reach_end(std::vector<kinesis::Shard> children) { children_ = std::move(children); }
+  void reach_end(std::vector<source::Shard> children) { children_ = std::move(children); }
   /// Throws if checkpoints are explicit and none covers the last record, which the handler may then still be holding.
   void check_end_is_asked_for() const;
   /// Stores SHARD_END, which lets the children begin. Every batch must have been acknowledged.
@@ -107,6 +109,8 @@ class Progress {
   struct Outstanding {
     enum class State { unanswered, held_back, acknowledged };
 
+    /// Nothing for a batch without records.
+    std::optional<Position> first;
     Position end;
     size_t records = 0;
     std::shared_ptr<const SharedFindings> findings;
@@ -117,6 +121,7 @@ class Progress {
   void count_as_answered(const Outstanding& batch);
   void stop_holding();
   void pass_acknowledged();
+  Result<> check_passes_only_finished(const Position& checkpoint, uint64_t batch) const;
   void check_reach(const Position& position, uint64_t batch);
 
   Runtime& runtime_;
@@ -124,6 +129,7 @@ class Progress {
   CheckpointMode mode_;
   std::shared_ptr<detail::ProgressLink> link_;
   std::shared_ptr<StreamOutcomes> outcomes_;
+  TaskGroup::FailureHandler on_broken_invariant_;
   Position finished_;
   /// The oldest is never an acknowledged one.
   std::map<uint64_t, Outstanding> outstanding_;
@@ -132,7 +138,7 @@ class Progress {
   bool holds_back_ = false;
   std::optional<uint64_t> rejected_;
   uint64_t next_id_ = 0;
-  std::optional<std::vector<kinesis::Shard>> children_;
+  std::optional<std::vector<source::Shard>> children_;
   std::optional<Duration> starting_over_;
   TaskGroup requests_;
 };

@@ -8,8 +8,7 @@ ShardMetrics::ShardMetrics(cloudwatch::Metrics& metrics, const fleet::Lease& lea
     : metrics_(metrics),
       of_shard_(metrics, "ProcessTask", fleet::shard_dimensions(lease)),
       of_stream_(metrics, "ProcessTask", fleet::stream_dimensions(lease)),
-      of_application_(metrics, "ApplicationTracker"),
-      fetches_(of_shard_.detailed()) {}
+      of_application_(metrics, "ApplicationTracker") {}
 
 void ShardMetrics::note_lag(Duration lag) const {
   of_shard_.time("MillisBehindLatest", lag);

@@ -10,9 +10,8 @@ class ShardMetrics {
  public:
   ShardMetrics(cloudwatch::Metrics& metrics, const fleet::Lease& lease);
 
-  /// For `KinesisDataFetcher.*`.
-  const cloudwatch::Scope& fetches() const { return fetches_; }
-  void note_expired_iterator() const { of_stream_.count("ExpiredIterator", 1); }
+  const cloudwatch::Scope& of_shard() const { return of_shard_; }
+  const cloudwatch::Scope& of_stream() const { return of_stream_; }
   void note_lag(Duration lag) const;
   /// One attempt at a batch, or a read that left nothing to deliver. One that failed has processed nothing.
   void note_task(bool succeeded, Instant started, size_t records = 0, size_t bytes = 0) const;
@@ -24,7 +23,6 @@ class ShardMetrics {
   cloudwatch::Scope of_shard_;
   cloudwatch::Scope of_stream_;
   cloudwatch::Scope of_application_;
-  cloudwatch::Scope fetches_;
 };
 
 }  // namespace tailrace::consumer

@@ -4,8 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "consumer/monitoring/shard_watch.hpp"
-
 namespace tailrace::consumer {
 namespace {
 
@@ -17,6 +15,19 @@ void add_usage(Snapshot& snapshot, std::string_view service, const aws::Usage& u
   for (const auto& [operation, tally] : usage.requests)
     snapshot.requests.push_back({std::string(service), operation, tally.sent, tally.throttled, tally.failed});
   for (const auto& [purpose, units] : usage.capacity) snapshot.capacity.push_back({purpose, units.read, units.written});
+}
+
+ShardSnapshot snapshot_of(HeldShard& shard) {
+  const fleet::Lease& lease = shard.tenure.lease();
+  return {.stream = shard.stream.name(),
+          .shard_id = lease.shard_id(),
+          .stream_id = lease.stream_id(),
+          .state = shard.state(),
+          .checkpoint = lease.checkpoint,
+          .fetch_lag = shard.lag.of_fetching(),
+          .checkpoint_lag = shard.lag.of_checkpoint(lease.checkpoint),
+          .records_delivered = shard.records_delivered,
+          .bytes_delivered = shard.bytes_delivered};
 }
 
 std::string trouble_of(const ShardSnapshot& shard) {
@@ -31,49 +42,69 @@ std::string trouble_of(const ShardSnapshot& shard) {
 
 Task<> Watchdog::run() {
   for (;;) {
-    co_await shared_.runtime.sleep(check_interval);
-    for (ShardWatch* watch : shared_.watches) watch->check();
+    co_await context_.runtime.sleep(check_interval);
+    context_.memory->check_books();
+    for (HeldShard* shard : subject_.shards) check(*shard);
     decide_on_leases();
-    post();
+    publish();
   }
 }
 
 void Watchdog::enter(Phase phase) {
   phase_ = phase;
-  post();
+  publish();
 }
 
-void Watchdog::set_pauses(Pauses pauses) {
-  shared_.pauses = std::move(pauses);
-  for (ShardWatch* watch : shared_.watches) watch->follow_pauses();
-  decide_on_leases();
+void Watchdog::check(HeldShard& shard) {
+  using enum ShardSnapshot::State;
+  const Instant now = context_.runtime.now();
+  shard.update_tenure();
+  // Java publishes nothing for a stalled shard, which a dashboard shows as no lag at all.
+  if (const std::optional<Duration> lag = shard.lag.of_stalled_delivery()) shard.metrics.note_lag(*lag);
+
+  const ShardSnapshot::State state = shard.state();
+  shard.stalls.report(state, shard.key());
+  if (state == silent && now >= shard.reader.restarted_at + shard.stalls.reader_patience()) {
+    ++context_.counters.reader_restarts;
+    shard.reader.restarted_at = now;
+    shard.reader.restart_wanted = true;
+    shard.reader.flipped.notify();
+  }
+  if (state == stuck && context_.settings.release_stuck_lease && !shard.given_up_at) {
+    shard.given_up_at = now;
+    shard.tenure.give_up("its handler is stuck");
+  }
 }
 
-// A worker that reads little looks idle, and the leader would give it more: first of all the lease that it gave up.
+// A worker that is paused or stuck reads little, so it looks idle and the leader would give it more leases. The first
+// would be the one that it has just given up.
 void Watchdog::decide_on_leases() {
-  const Instant now = shared_.runtime.now();
-  if (std::ranges::any_of(shared_.watches, [](const ShardWatch* watch) { return watch->given_up_at().has_value(); }))
-    refuse_leases_until_ = now + shared_.settings.failover_time;
-  subject_.source.accept_leases(!shared_.pauses.everything && now >= refuse_leases_until_);
+  const Instant now = context_.runtime.now();
+  if (std::ranges::any_of(subject_.shards, [](const HeldShard* shard) { return shard->given_up_at.has_value(); }))
+    refuse_leases_until_ = now + context_.settings.failover_time;
+  subject_.allocator.accept_leases(!subject_.shards.all_paused() && now >= refuse_leases_until_);
 }
 
 void Watchdog::judge(Snapshot& snapshot) const {
-  const Instant now = shared_.runtime.now();
-  for (const ShardWatch* watch : shared_.watches) {
-    if (now - watch->given_up_at().value_or(now) >= shared_.settings.handler_stall)
-      snapshot.why_not_live = fmt::format("the handler of {} is still stuck, long after its lease went", watch->key());
+  const Instant now = context_.runtime.now();
+  for (const HeldShard* shard : subject_.shards) {
+    if (now - shard->given_up_at.value_or(now) >= context_.settings.handler_stall)
+      snapshot.why_not_live = fmt::format("the handler of {} is still stuck, long after its lease went", shard->key());
   }
 
+  std::optional<std::string> denied = subject_.dynamodb.denied_call();
+  for (const auto& [service, client] : subject_.catalog.clients()) {
+    if (!denied) denied = client->denied_call();
+  }
   std::string& why = snapshot.why_not_ready;
   if (phase_ == Phase::starting) {
     why = "it is starting";
   } else if (phase_ != Phase::running) {
     why = phase_ == Phase::stopping ? "it is stopping" : "it has stopped";
-  } else if (const auto denied =
-                 subject_.dynamodb.denied_call().or_else([this] { return subject_.kinesis.denied_call(); })) {
+  } else if (denied) {
     why = *denied + " is being denied";
   } else if (const Duration outage = now - subject_.dynamodb.usage().failing_since.value_or(now);
-             outage >= shared_.settings.failover_time) {
+             outage >= context_.settings.failover_time) {
     why = fmt::format("DynamoDB has failed for {:.0f} s", to_seconds(outage));
   }
   for (const ShardSnapshot& shard : snapshot.shards) {
@@ -88,25 +119,25 @@ std::vector<Metric> Watchdog::collect_metrics() {
     metrics_failing_ = false;
   } catch (const std::exception& error) {
     if (!std::exchange(metrics_failing_, true))
-      shared_.log.warning("the application's own metrics are left out: {}", error.what());
+      context_.log.warning("the application's own metrics are left out: {}", error.what());
   }
   return collected;
 }
 
-void Watchdog::post() {
+void Watchdog::publish() {
   Snapshot snapshot{.application = subject_.application,
                     .worker_id = subject_.worker_id,
                     .phase = phase_,
-                    .stats = shared_.counters.read(),
-                    .record_memory_bytes = shared_.memory->used(),
-                    .fleet = phase_ == Phase::starting ? std::nullopt : subject_.source.standing(),
+                    .stats = context_.counters.read(),
+                    .record_memory_bytes = context_.memory->used(),
+                    .fleet = phase_ == Phase::starting ? std::nullopt : subject_.allocator.standing(),
                     .metrics = collect_metrics()};
-  for (ShardWatch* watch : shared_.watches) snapshot.shards.push_back(watch->snapshot());
+  for (HeldShard* shard : subject_.shards) snapshot.shards.push_back(snapshot_of(*shard));
   std::ranges::sort(snapshot.shards, {}, [](const auto& shard) { return std::tie(shard.stream_id, shard.shard_id); });
-  add_usage(snapshot, "kinesis", subject_.kinesis.usage());
+  for (const auto& [service, client] : subject_.catalog.clients()) add_usage(snapshot, service, client->usage());
   add_usage(snapshot, "dynamodb", subject_.dynamodb.usage());
   judge(snapshot);
-  published_.post(std::move(snapshot), shared_.runtime.now());
+  published_.post(std::move(snapshot), context_.runtime.now());
 }
 
 }  // namespace tailrace::consumer

@@ -1,37 +1,38 @@
 #pragma once
 
-#include "consumer/shared.hpp"
+#include "consumer/monitoring/held_shard.hpp"
 
 namespace tailrace::consumer {
 
-/// Once a second, checks every shard, judges the worker's health and posts its snapshot.
+/// Once a second, checks every shard, judges the worker's health and publishes its snapshot.
 class Watchdog {
  public:
   struct Subject {
     const std::string& application;
     const std::string& worker_id;
-    Shared& shared;
-    fleet::ShardAllocator& source;
-    const aws::Client& kinesis;
+    const HeldShards& shards;
+    fleet::ShardAllocator& allocator;
+    const source::Catalog& catalog;
     const aws::Client& dynamodb;
     const MetricSource& more_metrics;
   };
 
-  Watchdog(const Subject& subject, PublishedSnapshot& published)
-      : subject_(subject), shared_(subject.shared), published_(published) {}
+  Watchdog(const Context& context, const Subject& subject, PublishedSnapshot& published)
+      : context_(context), subject_(subject), published_(published) {}
 
   Task<> run();
   void enter(Snapshot::Phase phase);
-  void set_pauses(Pauses pauses);
+  /// Tells the fleet whether this worker takes further leases.
+  void decide_on_leases();
 
  private:
-  void decide_on_leases();
+  void check(HeldShard& shard);
   void judge(Snapshot& snapshot) const;
   std::vector<Metric> collect_metrics();
-  void post();
+  void publish();
 
+  const Context& context_;
   Subject subject_;
-  Shared& shared_;
   PublishedSnapshot& published_;
   Snapshot::Phase phase_ = Snapshot::Phase::starting;
   Instant refuse_leases_until_ = Instant::min();

@@ -10,9 +10,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "aws/kinesis/stream.hpp"
 #include "base/text.hpp"
 #include "consumer/multilang/java_keys.hpp"
+#include "source/stream_name.hpp"
 
 namespace tailrace::multilang {
 namespace {
@@ -185,17 +185,17 @@ class ConfigReader {
   void read_stream() {
     prefer_override("streamName", "streamArn");
     take("streamName", [this](const std::string& value) {
-      if (!value.empty() && !is_resource_name(kinesis::stream_name_of(value))) refuse_value(value, "a stream's name");
+      if (!value.empty() && !is_resource_name(source::stream_name_of(value))) refuse_value(value, "a stream's name");
       config_.stream = value;
     });
     take("streamArn", [this](const std::string& value) {
       if (value.empty()) return;
       const std::vector<std::string_view> parts = split(value, ':');
-      const std::string_view name = kinesis::stream_name_of(value);
+      const std::string_view name = source::stream_name_of(value);
       if (parts.size() != 6 || parts[0] != "arn" || parts[2] != "kinesis" || parts[4].size() != 12 ||
           !all_digits(parts[4]) || !parts[5].starts_with("stream/") || !is_resource_name(name))
         refuse_value(value, "arn:aws:kinesis:REGION:ACCOUNT:stream/NAME");
-      if (!config_.stream.empty() && kinesis::stream_name_of(config_.stream) != name)
+      if (!config_.stream.empty() && source::stream_name_of(config_.stream) != name)
         note(LogLevel::warning, fmt::format("outranks streamName, as in Java, so '{}' is read", name));
       // AWS's sample files have this account, which nobody has, and a region that does not exist.
       const bool is_placeholder = parts[4] == "000000000000";

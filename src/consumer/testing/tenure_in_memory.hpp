@@ -27,7 +27,7 @@ class TenureInMemory final : public fleet::Tenure {
     lease_.prepared = std::move(prepared);
     co_return;
   }
-  Task<> finish(std::vector<kinesis::Shard> /*children*/) override { return checkpoint(Position::shard_end()); }
+  Task<> finish(std::vector<source::Shard> /*children*/) override { return checkpoint(Position::shard_end()); }
 
  private:
   fleet::Lease lease_;

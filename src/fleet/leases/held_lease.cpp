@@ -91,9 +91,9 @@ Task<> HeldLease::prepare(PreparedCheckpoint prepared) {
   return flush();
 }
 
-Task<> HeldLease::create_children(std::vector<kinesis::Shard> children) {
+Task<> HeldLease::create_children(std::vector<source::Shard> children) {
   const cloudwatch::Scope scope(context_.metrics, "ShutdownTask");
-  for (const kinesis::Shard& child : children) {
+  for (const source::Shard& child : children) {
     bool ready = true;
     for (const std::string& id : child.parents) {
       if (id == lease_.key) continue;
@@ -106,7 +106,7 @@ Task<> HeldLease::create_children(std::vector<kinesis::Shard> children) {
   }
 }
 
-Task<> HeldLease::finish(std::vector<kinesis::Shard> children) {
+Task<> HeldLease::finish(std::vector<source::Shard> children) {
   children = keyed(lease_.stream_id(), std::move(children));
   // Children first: should we die in between, a Java holder of the finished lease would not create them.
   for (Backoff backoff(200ms, 5s); state() != State::lost;) {
@@ -114,10 +114,10 @@ Task<> HeldLease::finish(std::vector<kinesis::Shard> children) {
     co_await context_.runtime.sleep(backoff.next(context_.runtime));
   }
   wanted_.children.clear();
-  std::ranges::transform(children, std::back_inserter(wanted_.children), &kinesis::Shard::id);
+  std::ranges::transform(children, std::back_inserter(wanted_.children), &source::Shard::id);
   co_await checkpoint(Position::shard_end());
   // Of two parents that finish at once, at least one now sees the other finished.
-  std::erase_if(children, [](const kinesis::Shard& child) { return child.parents.size() < 2; });
+  std::erase_if(children, [](const source::Shard& child) { return child.parents.size() < 2; });
   co_await try_step(context_.log, "create the lease of a merged shard", create_children(children));
 }
 
@@ -195,6 +195,7 @@ Task<> HeldLease::write() {
   const Instant sent_at = context_.runtime.now();
   const uint64_t number = requested_;
   const Renewal renewal = next_renewal();
+  check_invariant(!ended_, "nothing is written for a tenure that has ended");
   const aws::RetryPolicy once{
       .attempts = 1, .attempt_timeout = context_.settings.failover_time / 5, .deadline = valid_until_ - sent_at};
   RenewalResult result = co_await renew(renewal, once);
@@ -212,6 +213,7 @@ Task<> HeldLease::write() {
 }
 
 Task<> HeldLease::keep() {
+  check_invariant(!std::exchange(has_writer_, true), "a tenure has only one writer");
   const ScopeGuard on_exit([this] {
     ended_ = true;
     announce();

@@ -35,10 +35,10 @@ class HeldLease final : public Tenure {
   void advance(const Position& position) override;
   Task<> checkpoint(Position position) override;
   Task<> prepare(PreparedCheckpoint prepared) override;
-  Task<> finish(std::vector<kinesis::Shard> children) override;
+  Task<> finish(std::vector<source::Shard> children) override;
 
   /// Creates the lease of each child whose other parent, if it has one, is finished too.
-  Task<> create_children(std::vector<kinesis::Shard> children);
+  Task<> create_children(std::vector<source::Shard> children);
 
  private:
   Duration renewal_period() const;
@@ -58,6 +58,7 @@ class HeldLease final : public Tenure {
   /// What the lease should say.
   Renewal wanted_;
 
+  bool has_writer_ = false;
   bool adopted_ = false;
   bool ended_ = false;
   bool released_ = false;

@@ -136,7 +136,8 @@ Task<> LeaseHolder::hold(std::string key) {
 
 Task<> LeaseHolder::serve(Lease lease) {
   HeldLease tenure(context_, std::move(lease), process_);
-  holdings_[tenure.lease().key] = &tenure;
+  check_invariant(std::exchange(holdings_.at(tenure.lease().key), &tenure) == nullptr,
+                  "a worker holds a lease only once at a time");
   TaskGroup renewals(context_.runtime, hooks_.on_failure);
   renewals.spawn(tenure.keep());
   co_await tenure.changed().until([&] { return tenure.adopted() || tenure.state() == Tenure::State::lost; });
@@ -190,13 +191,11 @@ Task<> LeaseHolder::wait_for_parents(HeldLease& tenure) {
   }
 }
 
-Task<std::vector<kinesis::Shard>> LeaseHolder::list_children(Lease lease) {
+Task<std::vector<source::Shard>> LeaseHolder::list_children(Lease lease) {
   auto listing = co_await attempt(context_.streams.list_shards(lease.stream_id()));
-  if (!listing && spares_other_streams(context_.streams, listing.error())) co_return std::vector<kinesis::Shard>();
+  if (!listing && spares_other_streams(context_.streams, listing.error())) co_return std::vector<source::Shard>();
   if (!listing) throw listing.error();
-  std::erase_if(*listing,
-                [&](const kinesis::Shard& shard) { return !std::ranges::contains(shard.parents, lease.key); });
-  co_return std::move(*listing);
+  co_return source::children_in(std::move(*listing), lease.key);
 }
 
 // A Java leader never creates the descendant of a shard that has a lease, so that cannot be left to the leader.
@@ -204,17 +203,17 @@ Task<> LeaseHolder::restore_children(HeldLease& tenure) {
   std::vector<Lease> present;
   co_await read_leases(tenure.lease().children, present);
   if (present.size() == tenure.lease().children.size()) co_return;
-  std::vector<kinesis::Shard> absent = co_await list_children(tenure.lease());
+  std::vector<source::Shard> absent = co_await list_children(tenure.lease());
   std::erase_if(absent,
-                [&](const kinesis::Shard& child) { return std::ranges::contains(present, child.id, &Lease::key); });
+                [&](const source::Shard& child) { return std::ranges::contains(present, child.id, &Lease::key); });
   co_await tenure.create_children(std::move(absent));
 }
 
 Task<> LeaseHolder::delete_if_passed(HeldLease& tenure, bool& deleted) {
   Lease lease = tenure.lease();
   if (lease.children.empty()) {
-    const std::vector<kinesis::Shard> children = co_await list_children(lease);
-    std::ranges::transform(children, std::back_inserter(lease.children), &kinesis::Shard::id);
+    const std::vector<source::Shard> children = co_await list_children(lease);
+    std::ranges::transform(children, std::back_inserter(lease.children), &source::Shard::id);
   }
   std::vector<Lease> relatives;
   co_await read_leases(lease.parents, relatives);

@@ -40,7 +40,7 @@ class LeaseHolder {
   Task<> checkpoint_start(HeldLease& tenure);
   Task<> wait_for_parents(HeldLease& tenure);
   Task<> tend_finished(HeldLease& tenure);
-  Task<std::vector<kinesis::Shard>> list_children(Lease lease);
+  Task<std::vector<source::Shard>> list_children(Lease lease);
   Task<> restore_children(HeldLease& tenure);
   Task<> delete_if_passed(HeldLease& tenure, bool& deleted);
   Task<> read_leases(std::vector<std::string> keys, std::vector<Lease>& found);

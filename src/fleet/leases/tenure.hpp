@@ -44,7 +44,7 @@ class Tenure {
   virtual Task<> checkpoint(Position position) = 0;
   virtual Task<> prepare(PreparedCheckpoint prepared) = 0;
   /// For when every record has been acknowledged. Lets the children begin.
-  virtual Task<> finish(std::vector<kinesis::Shard> children) = 0;
+  virtual Task<> finish(std::vector<source::Shard> children) = 0;
 
  private:
   Signal changed_;

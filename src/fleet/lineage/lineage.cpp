@@ -7,7 +7,7 @@
 namespace tailrace::fleet {
 namespace {
 
-using kinesis::Shard;
+using source::Shard;
 using Listing = std::unordered_map<std::string_view, const Shard*>;
 
 Listing index_of(std::span<const Shard> listing) {
@@ -101,10 +101,6 @@ std::vector<Lease> missing_finished_leases(std::span<const Shard> listing, const
     }
   }
   return missing;
-}
-
-bool listing_predates(std::span<const Shard> listing, std::string_view shard_id) {
-  return std::ranges::all_of(listing, [&](const Shard& shard) { return shard.id < shard_id; });
 }
 
 std::set<std::string> ended_while_open(std::span<const Shard> listing, const TableContents& table) {

@@ -10,7 +10,7 @@
 namespace tailrace::fleet {
 namespace {
 
-using kinesis::Shard;
+using source::Shard;
 
 constexpr Duration remember_leases_for = 10min;
 constexpr Duration least_listing_interval = 5s;
@@ -50,9 +50,10 @@ Task<bool> ShardSync::refresh_listing(const TableContents& table) {
   std::vector<Shard> listing = co_await context_.streams.list_shards(stream_id_);
   const auto newest_first = table.leases | std::views::reverse;
   const auto child = std::ranges::find_if(newest_first, [](const Lease& lease) { return !lease.parents.empty(); });
-  if (child != newest_first.end() && listing_predates(listing, child->key)) {
+  if (child != newest_first.end() && source::listing_predates(listing, child->key)) {
     if (!std::exchange(told_of_old_listing_, true))
-      context_.log.warning("Kinesis does not list {} yet, so the shards cannot be synced", child->key);
+      context_.log.warning("{} does not list {} yet, so the shards cannot be synced",
+                           context_.streams.at(stream_id_).service_name(), child->key);
     co_return false;
   }
   told_of_old_listing_ = false;

@@ -28,7 +28,7 @@ class ShardSync {
   Task<std::vector<Lease>> first_leases(const TableContents& whole);
   Task<> checkpoint_starts(std::vector<Lease>& leases);
   /// For a shard that has no lease, or has to be read again, in an application that has begun.
-  Lease unread_lease(const kinesis::Shard& shard, const TableContents& table) const;
+  Lease unread_lease(const source::Shard& shard, const TableContents& table) const;
   /// Returns whether it reopened any.
   Task<bool> reopen_wrongly_ended(const TableContents& table);
   Task<std::vector<Lease>> missing_leases(const TableContents& table);
@@ -47,7 +47,7 @@ class ShardSync {
   std::optional<WallTime> began_at_;
   bool told_of_beginning_ = false;
   bool told_of_old_listing_ = false;
-  std::vector<kinesis::Shard> listing_;
+  std::vector<source::Shard> listing_;
   std::optional<Instant> listed_at_;
   /// Lets a lease that was deleted by hand come back with its checkpoint.
   std::map<std::string, LastSeen> last_seen_;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "aws/kinesis/seeker.hpp"
-
 namespace tailrace::fleet {
 
 Task<> store_stream_starts(const Context& context, const TableContents& table) {
@@ -29,10 +27,10 @@ Task<> forget_stream_starts(const Context& context, const TableContents& table) 
 
 Task<std::optional<Position>> checkpoint_for_start(const Context& context, Lease lease) {
   const Streams::Listed* listed = context.streams.find(lease.stream_id());
-  if (listed == nullptr || !listed->summary) co_return std::nullopt;
-  const WallTime horizon = listed->summary->horizon_at(context.service_time());
+  if (listed == nullptr || !listed->description) co_return std::nullopt;
+  const WallTime horizon = listed->description->horizon_at(context.service_time());
   const Result<Position> last = co_await attempt(
-      kinesis::last_record_before(context.streams.at(lease.stream_id()), lease.shard_id(), *lease.start_at, horizon));
+      context.streams.at(lease.stream_id()).last_record_before(lease.shard_id(), *lease.start_at, horizon));
   if (!last && last.error().code() == Errc::access_denied) {
     context.log.warning("could not find where {} begins: {}", lease.key, last.error().what());
   } else if (!last) {

@@ -48,9 +48,9 @@ bool StreamSync::is_doomed(const std::string& id) const {
 
 Task<> StreamSync::store_info(Streams::Listed stream, const TableContents& table) {
   const std::string& key = stream.id.empty() ? stream.name.name : stream.id;
-  if (!stores_info_ || stream.summary->service_id.empty() || std::ranges::contains(table.streams, key)) co_return;
+  if (!stores_info_ || stream.description->service_id.empty() || std::ranges::contains(table.streams, key)) co_return;
   co_await context_.tables.new_item_home().create(
-      {{"leaseKey", key}, {"entityType", "STREAM"}, {"streamId", stream.summary->service_id}});
+      {{"leaseKey", key}, {"entityType", "STREAM"}, {"streamId", stream.description->service_id}});
 }
 
 Task<> StreamSync::delete_stream(std::string id, const TableContents& table) {
@@ -67,9 +67,9 @@ Task<> StreamSync::check_existence(std::string id) {
   const Instant now = context_.runtime.now();
   if (now < track(id).check_existence_at) co_return;
   track(id).check_existence_at = now + std::max(context_.settings.shard_sync_interval, least_time_between_checks);
-  const Result<kinesis::StreamSummary> stream = co_await attempt(context_.streams.at(id).describe());
+  const Result<source::StreamDescription> stream = co_await attempt(context_.streams.at(id).describe());
   const bool missing = !stream && stream.error().code() == Errc::not_found;
-  // Its checkpoints cannot be brought back, so Kinesis has to say it at two checks in a row.
+  // Its checkpoints cannot be brought back, so the service has to say it at two checks in a row.
   const bool missing_before = std::exchange(track(id).was_missing, missing);
   if (missing && !missing_before)
     context_.log.warning("the former stream {} seems to be gone; if that lasts, its leases will be deleted", id);

@@ -25,7 +25,7 @@ class StreamSync {
     /// Set for a former stream that is going to lose its leases.
     std::optional<Instant> delete_at{};
     Instant check_existence_at{};
-    /// Kinesis said at the last check that the stream does not exist.
+    /// The service said at the last check that the stream does not exist.
     bool was_missing = false;
     Instant resume_at{};
   };

@@ -125,8 +125,8 @@ std::string stream_id_in(std::string_view key) {
 
 std::string shard_id_in(std::string_view key) { return std::string(key.substr(key.rfind(':') + 1)); }
 
-std::vector<kinesis::Shard> keyed(std::string_view stream_id, std::vector<kinesis::Shard> shards) {
-  for (kinesis::Shard& shard : shards) {
+std::vector<source::Shard> keyed(std::string_view stream_id, std::vector<source::Shard> shards) {
+  for (source::Shard& shard : shards) {
     shard.id = lease_key(stream_id, shard.id);
     for (std::string& parent : shard.parents) parent = lease_key(stream_id, parent);
   }
@@ -143,7 +143,7 @@ Lease read_lease(const Item& item) {
               .checkpoint = read_position(item, "checkpoint"),
               .parents = find_or_empty<Value::StringSet>(item, "parentShardId"),
               .children = find_or_empty<Value::StringSet>(item, "childShardIds"),
-              .range = kinesis::parse_hash_range(find_text(item, "startingHashKey"), find_text(item, "endingHashKey")),
+              .range = source::parse_key_range(find_text(item, "startingHashKey"), find_text(item, "endingHashKey")),
               .throughput_kibps = find_number<double>(item, "throughputKBps"),
               .tenure = find_text(item, "tailraceTenure"),
               .read_to = read_time(item, "tailraceReadTo")};

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "aws/kinesis/shard.hpp"
 #include "base/time.hpp"
 #include "fleet/store/migration_state.hpp"
+#include "source/shard.hpp"
 #include "tailrace/item.hpp"
 #include "tailrace/position.hpp"
 
@@ -21,7 +21,7 @@ std::string lease_key(std::string_view stream_id, std::string_view shard_id);
 std::string stream_id_in(std::string_view key);
 std::string shard_id_in(std::string_view key);
 /// Has the shards name themselves and their parents by lease key.
-std::vector<kinesis::Shard> keyed(std::string_view stream_id, std::vector<kinesis::Shard> shards);
+std::vector<source::Shard> keyed(std::string_view stream_id, std::vector<source::Shard> shards);
 
 struct Lease {
   std::string key;
@@ -34,7 +34,7 @@ struct Lease {
   /// As lease keys, though plain shard ids are stored.
   std::vector<std::string> parents{};
   std::vector<std::string> children{};
-  std::optional<kinesis::HashRange> range{};
+  std::optional<source::KeyRange> range{};
   std::optional<double> throughput_kibps{};
 
   /// Ours: where reading begins, until there is a checkpoint.

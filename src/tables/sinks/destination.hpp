@@ -26,7 +26,7 @@ struct RecordGroup {
   /// Keeps the records valid.
   std::shared_ptr<const void> owner{};
   /// The shard's hash range, and when its lease runs out. Submitted records have neither.
-  std::optional<kinesis::HashRange> hash_range{};
+  std::optional<source::KeyRange> hash_range{};
   std::shared_ptr<const std::atomic<Instant>> held_until{};
   /// Orders those of them that have no arrival time.
   WallTime submitted_at{};

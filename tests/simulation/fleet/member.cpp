@@ -117,7 +117,7 @@ Member::Member(const Surroundings& surroundings, consumer::WorkerConfig config)
     : process(surroundings.cloud.process(config.worker_id)),
       around_(surroundings),
       random_(process.random()),
-      memory_(std::make_shared<consumer::MemoryBudget>(surroundings.memory_budget)),
+      memory_(std::make_shared<MemoryBudget>(surroundings.memory_budget)),
       published_(config.published),
       next_key_(random_.next()),
       deferred_(process) {

@@ -71,7 +71,7 @@ class Member {
 
   Surroundings around_;
   Random random_;
-  std::shared_ptr<consumer::MemoryBudget> memory_;
+  std::shared_ptr<MemoryBudget> memory_;
   std::shared_ptr<consumer::PublishedSnapshot> published_;
   std::multiset<std::optional<size_t>> paused_;
   size_t bytes_with_handlers_ = 0;

@@ -39,7 +39,7 @@ Task<> call_kinesis(aws::Client& client, std::string operation, std::string reso
   kinesis::Stream stream(client, resource.substr(0, resource.find("/consumer/")));
   NoEvents events;
   if (operation == "create_stream") co_await stream.create(1);
-  if (operation == "list_shards") co_await stream.list_shards(std::nullopt);
+  if (operation == "list_shards") co_await stream.list_shards(std::nullopt, [](Json) {});
   if (operation == "get_shard_iterator") co_await stream.shard_iterator("shard", {});
   if (operation == "get_records") co_await stream.get_records("iterator", 1, {});
   if (operation == "register_stream_consumer") co_await stream.register_consumer("consumer");

@@ -1,6 +1,6 @@
 // Nothing is ended, deleted or skipped on the word of one reply.
 
-#include "aws/kinesis/aggregate.hpp"
+#include "source/kinesis/aggregate.hpp"
 #include "unit/consumer/one_stream.hpp"
 
 namespace tailrace::consumer {

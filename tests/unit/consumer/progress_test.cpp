@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "base/memory_budget.hpp"
 #include "base/runtime/semaphore.hpp"
-#include "consumer/delivery/memory_budget.hpp"
 #include "consumer/testing/tenure_in_memory.hpp"
 #include "simulation/cloud.hpp"
 

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "consumer/temporary_name.hpp"
+#include "source/kinesis/temporary_name.hpp"
 #include "unit/consumer/collecting_worker.hpp"
 
 namespace tailrace::consumer {

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "consumer/monitoring/checkpoint_clock.hpp"
+#include "consumer/monitoring/shard_lag.hpp"
 #include "unit/consumer/collecting_worker.hpp"
 
 namespace tailrace::consumer {

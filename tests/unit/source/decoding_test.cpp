@@ -2,10 +2,10 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "aws/kinesis/aggregate.hpp"
-#include "aws/kinesis/records_reply.hpp"
 #include "base/bytes.hpp"
 #include "base/time.hpp"
+#include "source/kinesis/aggregate.hpp"
+#include "source/kinesis/records_reply.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::kinesis {
@@ -134,7 +134,7 @@ TEST(Aggregate, ThatIsOddIsNotCountedAgainWhenReadingResumesInIt) {
       decode_records_reply(reply_with({bytes, bytes}), {.shard_range = {0, 1}, .after = Position("10", 0)});
   EXPECT_THAT(data_of(reply), ElementsAre("1", "0", "1"));
   EXPECT_EQ(reply.misrouted.count, 1);
-  EXPECT_EQ(reply.misrouted.first_sequence_number, "11");
+  EXPECT_TRUE(reply.misrouted.description.contains("the first at 11:")) << reply.misrouted.description;
 }
 
 TEST(RecordsReply, ARecordNeedsNoPartitionKey) {
@@ -156,7 +156,7 @@ TEST(RecordsReply, CutShortItNeitherEndsTheShardNorKeepsItsIterator) {
   EXPECT_THAT(data_of(reply), ElementsAre("0", "1", "2"));
   EXPECT_EQ(reply.last_sequence_number, "10");
   EXPECT_EQ(reply.next_iterator, "");
-  EXPECT_FALSE(reply.ends_shard());
+  EXPECT_FALSE(reply.ends_shard);
 }
 
 TEST(RecordsReply, KeepsNoRoomForRecordsThatItDoesNotHave) {
@@ -178,7 +178,7 @@ TEST(RecordsReply, ReadsEscapesExponentsNullsAndChildren) {
   EXPECT_THAT(data_of(reply), ElementsAre("\xFF\xFF"));
   EXPECT_EQ(reply.records[0].partition_key(), "é\"");
   EXPECT_EQ(epoch_millis(reply.records[0].arrival_time()), 1441215410867);
-  EXPECT_TRUE(reply.ends_shard());
+  EXPECT_TRUE(reply.ends_shard);
   EXPECT_THAT(reply.children.at(0).parents, ElementsAre("p", "q"));
 }
 

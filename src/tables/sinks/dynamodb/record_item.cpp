@@ -7,6 +7,7 @@
 #include "aws/dynamodb/item_size.hpp"
 #include "base/require.hpp"
 #include "base/text.hpp"
+#include "source/kinesis/shard.hpp"
 #include "tables/sinks/record_origin.hpp"
 
 namespace tailrace::sinks {

@@ -5,9 +5,9 @@
 
 #include "admin/checkpoints/import.hpp"
 #include "admin/checkpoints/liveness.hpp"
-#include "aws/kinesis/seeker.hpp"
 #include "consumer/worker.hpp"
 #include "simulation/cloud.hpp"
+#include "source/kinesis/seeker.hpp"
 
 namespace tailrace::checkpoints {
 namespace {
@@ -77,7 +77,7 @@ struct Scene {
     config.kinesis = config.dynamodb = config.cloudwatch = access;
     config.settings.cleanup_interval = 5s;
     config.log = [](LogLevel, std::string_view) {};
-    config.memory = std::make_shared<consumer::MemoryBudget>(size_t{64} << 20);
+    config.memory = std::make_shared<MemoryBudget>(size_t{64} << 20);
     History delivered;
     simulation::Process host = cloud.process("worker");
     consumer::Worker worker(host, config, [&](consumer::Progress&) { return std::make_unique<Recorder>(delivered); });
@@ -230,7 +230,7 @@ TEST(Reset, FindsTheEndOfABusyPastWithoutReadingIt) {
   }
   scene.cloud.world.run_for(13h);
   kinesis::Stream stream(scene.kinesis, "orders");
-  const kinesis::Place place =
+  const source::Place place =
       scene.process.run(kinesis::seek(stream, {shard_id(0)}, Start::latest(), scene.now() - 25h));
   EXPECT_EQ(place.checkpoint, Position(last.text()));
   EXPECT_LT(scene.cloud.kinesis.bytes_read, 40);

@@ -21,7 +21,7 @@ struct Sent {
 
 struct Sink : testing::Test {
   void write(std::vector<Sent> given, const std::string& shard = "shard-0",
-             std::optional<kinesis::HashRange> range = kinesis::HashRange{}) {
+             std::optional<source::KeyRange> range = source::KeyRange{}) {
     // A request can outlive a failed write, and so must its record.
     const auto owner = std::make_shared<std::pair<std::vector<Sent>, std::vector<Record>>>();
     auto& [sent, records] = *owner;
@@ -72,10 +72,10 @@ TEST_F(Sink, OnlyTheNewestRecordOfAKeyIsWrittenAndAReplayChangesNothing) {
   EXPECT_EQ(stored_version(), 11);
 }
 
-constexpr kinesis::HashKey middle = kinesis::HashKey{1} << 127;
+constexpr __uint128_t middle = __uint128_t{1} << 127;
 /// The partition key `k` hashes into the upper half.
-constexpr kinesis::HashRange lower_half{.last = middle - 1};
-constexpr kinesis::HashRange upper_half{.first = middle};
+constexpr source::KeyRange lower_half{.last = middle - 1};
+constexpr source::KeyRange upper_half{.first = middle};
 
 TEST_F(Sink, AChildShardGoesBySequenceAndOthersByArrival) {
   write({{"50", entity(1), 10}}, "parent");

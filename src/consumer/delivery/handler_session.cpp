@@ -1,0 +1,46 @@
+#include "consumer/delivery/handler_session.hpp"
+
+#include <algorithm>
+
+namespace tailrace::consumer {
+
+Task<> HandlerSession::wait_while_paused() {
+  if (!shard.reader.paused) co_return;
+  shard.stalls.forget_failures();
+  co_await wait_until([this] { return !shard.reader.paused; });
+}
+
+Backoff HandlerSession::make_backoff() const {
+  return {context.settings.handler_backoff, std::max<Duration>(context.settings.handler_backoff, 30s)};
+}
+
+Task<Attempt> HandlerSession::call(std::string_view name, std::function<Task<>()> invoke) {
+  const Instant started = context.runtime.now();
+  shard.stalls.begin_call(name);
+  Attempt outcome = Attempt::failed;
+  try {
+    co_await invoke();
+    outcome = Attempt::succeeded;
+  } catch (const TooLate&) {
+    outcome = Attempt::interrupted;
+  } catch (const std::exception& error) {
+    last_failure_ = error.what();
+  } catch (...) {
+    last_failure_ = "an exception that is not a std::exception";
+  }
+  shard.stalls.end_call(outcome != Attempt::failed);
+  shard.metrics.note_call(name, context.runtime.now() - started);
+  if (outcome != Attempt::failed) co_return outcome;
+  ++context.counters.handler_failures;
+  if (!progress.starting_over()) context.log.warning("{} failed for {}: {}", name, shard.key(), last_failure_);
+  co_return outcome;
+}
+
+Task<Attempt> HandlerSession::call_until_it_succeeds(std::string_view name, std::function<Task<>()> invoke) {
+  for (Backoff backoff = make_backoff(); active(); co_await back_off(backoff)) {
+    if (co_await call(name, invoke) == Attempt::succeeded) co_return Attempt::succeeded;
+  }
+  co_return Attempt::interrupted;
+}
+
+}  // namespace tailrace::consumer

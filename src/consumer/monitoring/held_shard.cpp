@@ -1,0 +1,45 @@
+#include "consumer/monitoring/held_shard.hpp"
+
+namespace tailrace::consumer {
+
+HeldShard::HeldShard(const Context& context, fleet::Tenure& held)
+    : tenure(held),
+      stream(context.streams.at(held.lease().stream_id())),
+      metrics(context.metrics, held.lease()),
+      lag(context),
+      stalls(context, stream.idle_time()),
+      reporter(context, key()),
+      reader{Signal(context.runtime)} {}
+
+ShardSnapshot::State HeldShard::state() const {
+  using enum ShardSnapshot::State;
+  if (stalls.is_handler_stuck()) return stuck;
+  if (tenure.state() != fleet::Tenure::State::held) return leaving;
+  return reader.paused ? paused : stalls.reader_state();
+}
+
+ScopeGuard HeldShards::add(HeldShard& shard) {
+  apply_pauses(shard);
+  return ScopeGuard([this, &shard, entry = shards_.insert(shards_.end(), &shard)] {
+    shard.update_tenure();
+    shards_.erase(entry);
+  });
+}
+
+void HeldShards::set_pauses(Pauses pauses) {
+  pauses_ = std::move(pauses);
+  for (HeldShard* shard : shards_) apply_pauses(*shard);
+}
+
+void HeldShards::apply_pauses(HeldShard& shard) const {
+  const fleet::Lease& lease = shard.tenure.lease();
+  const bool paused = pauses_.everything || pauses_.shards.contains({shard.stream.name(), lease.shard_id()}) ||
+                      pauses_.shards.contains({lease.stream_id(), lease.shard_id()});
+  if (std::exchange(shard.reader.paused, paused) == paused) return;
+  log_.info("{} {}", paused ? "paused" : "resumed", lease.key);
+  shard.update_tenure();
+  shard.reader.flipped.notify();
+  shard.tenure.changed().notify();
+}
+
+}  // namespace tailrace::consumer

@@ -1,0 +1,31 @@
+#include "consumer/monitoring/page_reporter.hpp"
+
+#include <fmt/format.h>
+
+namespace tailrace::consumer {
+
+void PageReporter::report_gap(const source::Gap& gap) {
+  if (!gap.certain) {
+    return context_.log.warning("unless {} was quiet, some of its records have aged out unread: {}", lease_key_,
+                                gap.description);
+  }
+  ++context_.counters.aged_out_gaps;
+  const std::string cause = fmt::format("records of {} have aged out unread: {}", lease_key_, gap.description);
+  if (context_.settings.stop_on_aged_out_records)
+    throw Error(Errc::records_lost, cause, "to go on from the oldest record, run with onAgedOutRecords=report");
+  // A reader that is too slow for the retention period has a gap before each page, so this is logged once a minute.
+  if (context_.runtime.now() < report_gap_at_) return;
+  context_.log.error("{}; raise the stream's retention period, or read faster", cause);
+  report_gap_at_ = context_.runtime.now() + 1min;
+}
+
+void PageReporter::report_anomalies(const source::Page& page) {
+  const auto report = [this](const source::Anomaly& anomaly, std::atomic<uint64_t>& counter, bool& told) {
+    counter += anomaly.count;
+    if (anomaly.count > 0 && !std::exchange(told, true)) context_.log.warning("{} {}", lease_key_, anomaly.description);
+  };
+  report(page.misrouted, context_.counters.aggregates_misrouted, told_of_misrouted_);
+  report(page.malformed, context_.counters.aggregates_malformed, told_of_malformed_);
+}
+
+}  // namespace tailrace::consumer

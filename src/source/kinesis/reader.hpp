@@ -1,0 +1,57 @@
+#pragma once
+
+#include "base/settings/settings.hpp"
+#include "source/kinesis/aged_cursor.hpp"
+#include "source/kinesis/gap_finder.hpp"
+#include "source/kinesis/shard_cursor.hpp"
+#include "source/kinesis/stream_identity.hpp"
+
+namespace tailrace::kinesis {
+
+/// Beside a reply's own bytes, decoding needs room for the list of its records.
+inline constexpr size_t decoding_factor = 2;
+
+/// What the readers of one stream have in common.
+struct StreamContext {
+  Stream stream;
+  const Settings& settings;
+  const Logger& log;
+  StreamIdentity identity{stream};
+  Retention retention{stream, log};
+};
+
+/// The part of reading that polling and fan-out share: the place, the memory, and the checks after a failure.
+class Reader : public source::ShardReader {
+ public:
+  Reader(StreamContext& context, const source::ReadOptions& options);
+
+  Task<source::Continuity> check_continuity(const source::Page& page) override;
+
+ protected:
+  /// For after a failure or a pause, during which the stream may have been deleted and made again.
+  void doubt_stream() { stream_in_doubt_ = true; }
+  /// Before each read. Throws `Errc::conflict` if the stream is no longer the one that the checkpoint belongs to.
+  Task<> confirm_stream();
+  /// Reports the lack, and waits a moment.
+  Task<> wait_for_memory();
+  /// On the compute pool. Aggregates may expand into half of the shard's room, and beyond that the reply is truncated.
+  Task<std::shared_ptr<RecordsReply>> decode(std::string body, Reservation memory);
+  /// For when Kinesis says "not found". Returns the shard's end if it has aged out, and null if it is listed after
+  /// all. Throws `Errc::unavailable` while that is not certain, and `Errc::not_found` if the whole stream has gone.
+  Task<std::shared_ptr<RecordsReply>> end_if_expired();
+
+  StreamContext& context_;
+  Runtime& runtime_;
+  source::ReadOptions options_;
+  ShardCursor cursor_;
+  AgedCursor aged_cursor_;
+
+ private:
+  GapFinder gaps_;
+  /// A new reader cannot know what happened before it, such as an outage that cost the lease.
+  bool stream_in_doubt_ = true;
+  /// Since when the shard has been neither found nor listed.
+  std::optional<Instant> missing_since_;
+};
+
+}  // namespace tailrace::kinesis

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "source/kinesis/shard.hpp"
+#include "source/reader.hpp"
+
+namespace tailrace::kinesis {
+
+struct DecodeOptions {
+  HashRange shard_range{};
+  /// Records up to and including this position are left out.
+  Position after{};
+  /// Aggregates can expand many times over, so decoding stops at the first stored record that takes it past this.
+  size_t max_records = std::numeric_limits<size_t>::max();
+  /// As Java KCL does. Only the KPL sends the records of a misrouted aggregate again, so with any other producer this
+  /// loses them.
+  bool drop_misrouted = false;
+};
+
+/// A GetRecords reply or a SubscribeToShard event. Its buffer is the reply's text, with each payload decoded over its
+/// own base64.
+struct RecordsReply : source::Page {
+  bool ends_without_children() const { return ends_shard && children.empty(); }
+
+  /// In an event, the continuation sequence number. Empty at the end of the shard.
+  std::string next_iterator;
+  /// `max_records` cut it short. Reading goes on after `last_sequence_number`, with a new iterator.
+  bool truncated = false;
+};
+
+/// Throws `Errc::corrupt_data`. Safe on any thread.
+RecordsReply decode_records_reply(std::string body, const DecodeOptions& options);
+
+}  // namespace tailrace::kinesis
