@@ -42,6 +42,8 @@ add_executable(print_endpoints system/aws/print_endpoints.cpp)
 target_link_libraries(print_endpoints PRIVATE tailrace_dynamodb tailrace_kinesis tailrace_s3 tailrace_simulation)
 add_executable(show_access system/aws/show_access.cpp)
 target_link_libraries(show_access PRIVATE tailrace_aws)
+add_executable(use_aws_options system/aws/use_aws_options.cpp)
+target_link_libraries(use_aws_options PRIVATE tailrace::tailrace)
 
 tailrace_tests(source_tests unit/source tailrace_kinesis_source)
 tailrace_fuzzer(aggregate tailrace_kinesis_source)
