@@ -19,7 +19,7 @@ if(CMAKE_SCRIPT_MODE_FILE)
     endforeach()
     string(APPEND entries "  if (name == \"${name}\") return R\"json(${json})json\"sv;\n")
   endforeach()
-  file(WRITE "${OUTPUT}" "#include \"aws/endpoint_data.hpp\"
+  file(WRITE "${OUTPUT}" "#include \"aws/endpoint_rules.hpp\"
 
 std::string_view tailrace::aws::endpoint_data(std::string_view name) {
   using namespace std::string_view_literals;

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "aws/configured_endpoints.hpp"
 #include "aws/credentials/chain.hpp"
 #include "aws/credentials/from_code.hpp"
-#include "aws/credentials/metadata.hpp"
+#include "aws/credentials/sources.hpp"
+#include "aws/endpoint.hpp"
 #include "aws/profile.hpp"
 #include "base/environment.hpp"
 #include "base/secrets.hpp"
@@ -21,20 +21,18 @@ std::string configured_region(const AwsOptions& options, const Profile& profile)
   std::string region = environment_variable("AWS_REGION").value_or(profile.setting("AWS_DEFAULT_REGION", "region"));
   if (!region.empty()) return region;
   profile.require_readable_files();
-  region = region_of_instance(instance_metadata_options(profile));
+  region = region_of_instance(profile);
   if (!region.empty()) return region;
   throw Error(Errc::invalid_argument, "no AWS region is configured",
               "pass --region, or set AWS_REGION or the profile's region");
 }
 
-/// `fips-us-east-1` and `us-east-1-fips` are older ways to ask for FIPS endpoints. Returns whether it was one of them.
-bool take_fips_out_of(std::string& region) {
+/// `fips-us-east-1` and `us-east-1-fips` are older ways to ask for FIPS endpoints.
+std::string without_fips_mark(std::string region) {
   for (const std::string_view mark : {"fips-", "-fips"}) {
-    if (!region.contains(mark)) continue;
-    region.erase(region.find(mark), mark.size());
-    return true;
+    if (region.contains(mark)) return region.erase(region.find(mark), mark.size());
   }
-  return false;
+  return region;
 }
 
 S3Addressing configured_s3_addressing(const Profile& profile) {
@@ -57,6 +55,22 @@ AccountEndpoints configured_account_endpoints(const Profile& profile) {
               "write preferred, disabled or required");
 }
 
+std::string endpoint_variable_for(const Service& service) {
+  return environment_variable(fmt::format("AWS_ENDPOINT_URL_{}", service.id)).value_or("");
+}
+
+std::string endpoint_in_services_section(const Profile& profile, const Service& service) {
+  return nested_value(profile.services(), to_lower(service.id), "endpoint_url");
+}
+
+std::string configured_endpoint(const Profile& profile, const Service& service) {
+  if (profile.is_on("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "ignore_configured_endpoint_urls")) return {};
+  std::string url = endpoint_variable_for(service);
+  if (url.empty()) url = environment_variable("AWS_ENDPOINT_URL").value_or("");
+  if (url.empty()) url = endpoint_in_services_section(profile, service);
+  return url.empty() ? profile.value("endpoint_url") : url;
+}
+
 }  // namespace
 
 std::string checked_region(std::string_view text) {
@@ -71,12 +85,35 @@ std::string checked_endpoint(std::string_view url) {
               "begin it with https:// or http://, and leave out spaces");
 }
 
+void configure_endpoints(Access& access, const Profile& profile, const std::string& for_all) {
+  access.endpoints.clear();
+  const auto configure = [&](const Service& service, std::string url) {
+    if (url.empty()) url = for_all.empty() ? configured_endpoint(profile, service) : for_all;
+    if (!url.empty()) access.endpoints[std::string(service.id)] = checked_endpoint(url);
+  };
+  const AwsEndpoints& from_code = access.endpoints_from_code;
+  configure(kinesis, from_code.kinesis);
+  configure(dynamodb, from_code.dynamodb);
+  configure(s3, from_code.s3);
+  configure(sts, from_code.sts);
+  configure(cloudwatch, from_code.cloudwatch);
+  configure(sso, from_code.sso);
+  configure(sso_oidc, from_code.sso_oidc);
+  configure(signin, from_code.signin);
+  // A local server that stands in for every service is not asked about backups.
+  if (dynamodb_is_at_aws(access) || !from_code.backup.empty() || !endpoint_variable_for(backup).empty() ||
+      !endpoint_in_services_section(profile, backup).empty()) {
+    configure(backup, from_code.backup);
+  }
+}
+
 Access resolve_access(const AwsOptions& options) {
   check_credential_options(options);
   const Profile profile = Profile::read(options.profile);
   Access access;
-  access.region = checked_region(configured_region(options, profile));
-  access.fips = take_fips_out_of(access.region) || profile.is_on("AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint");
+  const std::string region = checked_region(configured_region(options, profile));
+  access.region = without_fips_mark(region);
+  access.fips = access.region != region || profile.is_on("AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint");
   access.dual_stack = profile.is_on("AWS_USE_DUALSTACK_ENDPOINT", "use_dualstack_endpoint");
   access.s3_addressing = configured_s3_addressing(profile);
   access.account_endpoints = configured_account_endpoints(profile);

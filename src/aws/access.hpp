@@ -1,3 +1,4 @@
+// What AwsOptions, the environment and the profile come to: the region, the endpoints and the source of credentials.
 #pragma once
 
 #include <functional>
@@ -6,16 +7,19 @@
 #include <string>
 #include <string_view>
 
+#include "aws/service.hpp"
 #include "base/time.hpp"
 #include "tailrace/aws_options.hpp"
 
 namespace tailrace::aws {
 
+class Profile;
+
 using Credentials = AwsCredentials;
 using Role = AwsRole;
 
 /// May block, and may be called from several threads at once. Throws `Errc::no_credentials`, or a transient error if
-/// its own service answered with one. Each call gives what is current, so a client keeps what it gets.
+/// its own service answered with one. It caches nothing for long: that is the job of a CredentialCache.
 using CredentialSource = std::function<Credentials()>;
 
 /// Whether a bucket is named in the host or in the path, as in the profile's `s3.addressing_style`.
@@ -39,10 +43,19 @@ struct Access {
   AccountEndpoints account_endpoints = AccountEndpoints::preferred;
   /// Already among `endpoints`. They are kept apart too, since they outrank those of any profile that is read later.
   AwsEndpoints endpoints_from_code{};
+
+  /// Empty if the service is at its regional endpoint.
+  std::string custom_endpoint(const Service& service) const {
+    const auto found = endpoints.find(service.id);
+    return found == endpoints.end() ? "" : found->second;
+  }
 };
 
 /// Fills in what the options leave open from the environment and the profile, or last the instance's region.
 Access resolve_access(const AwsOptions& options);
+/// Replaces `access.endpoints`. `access.endpoints_from_code` rank first, then `for_all`, the environment and the
+/// profile.
+void configure_endpoints(Access& access, const Profile& profile, const std::string& for_all = {});
 
 /// Returns it in lower case, or throws `Errc::invalid_argument`.
 std::string checked_region(std::string_view text);

@@ -18,8 +18,9 @@ namespace {
 
 using enum HttpResponse::Outcome;
 
-/// A worker's first call of some kind can meet a passing denial too, so one reply is not enough to end the worker.
-constexpr int repeats_before_believing_denial = 2;
+/// The grace for denials covers only calls that have worked before. A worker's first call of some kind can meet a
+/// passing denial too, so it is repeated this often before the denial ends the worker.
+constexpr int retries_after_denial = 2;
 constexpr Duration pause_after_denial = 300ms;
 
 /// `path` may be empty, or only a query.
@@ -30,7 +31,7 @@ std::string join_url(const Endpoint& endpoint, const Subject& subject, std::stri
 
 /// A proxy or a captive portal can answer with status 200. Callers that need nothing from the body would take that for
 /// a write that was made.
-void disbelieve_web_page(HttpResponse& response) {
+void reject_web_page(HttpResponse& response) {
   if (response.outcome != answered || response.status / 100 != 2) return;
   const std::string start = to_lower(trim(std::string_view(response.body).substr(0, 32)));
   if (!start.starts_with("<!") && !start.starts_with("<html")) return;
@@ -39,7 +40,7 @@ void disbelieve_web_page(HttpResponse& response) {
 }
 
 /// DynamoDB sends the CRC-32 of each reply's body.
-void disbelieve_wrong_checksum(HttpResponse& response) {
+void reject_wrong_checksum(HttpResponse& response) {
   const std::optional<int64_t> expected = parse_number<int64_t>(response.header("x-amz-crc32"));
   if (response.outcome != answered || !expected) return;
   if (std::cmp_equal(libdeflate_crc32(0, response.body.data(), response.body.size()), *expected)) return;
@@ -47,15 +48,16 @@ void disbelieve_wrong_checksum(HttpResponse& response) {
   response.failure = "its reply was damaged on the way, and does not match its checksum";
 }
 
-/// The JSON services name each of their own refusals. S3 cannot when it answers HEAD, so its bare 403 may be its own.
+/// A service gives each of its refusals a type, so a bare status comes from something in between. The exception is S3's
+/// 403: its reply to HEAD has no body to put a type in.
 bool is_from_proxy(const Service& service, std::string_view error_type) {
   return error_type == "HTTP 404" || (error_type == "HTTP 403" && !service.target.empty());
 }
 
-/// A subscription has worked once its reply begins, though the call returns only minutes later, if ever.
-class WatchedSink final : public BodySink {
+/// Reports a streamed reply's first bytes. A subscription has succeeded by then, though its call returns minutes later.
+class FirstBytesSink final : public BodySink {
  public:
-  WatchedSink(BodySink* sink, Callback on_first_bytes) : sink_(sink), on_first_bytes_(std::move(on_first_bytes)) {}
+  FirstBytesSink(BodySink* sink, Callback on_first_bytes) : sink_(sink), on_first_bytes_(std::move(on_first_bytes)) {}
 
   bool has_room() const override { return sink_->has_room(); }
   void take(std::string_view bytes) override {
@@ -111,7 +113,7 @@ WallTime Client::service_time() const {
   return local >= earliest && local <= earliest + 2s ? local : earliest;
 }
 
-Task<Endpoint> Client::address(Call& call, std::string_view path, Instant deadline) {
+Task<Endpoint> Client::prepare_attempt(Call& call, std::string_view path, Instant deadline) {
   Credentials keys;
   if (access_.credentials)
     keys = co_await credentials_.get(std::min(deadline, runtime_.now() + call.retry.attempt_timeout));
@@ -124,21 +126,21 @@ Task<Endpoint> Client::address(Call& call, std::string_view path, Instant deadli
   co_return endpoint;
 }
 
-Task<bool> Client::follow_bucket(const Call& call, const Endpoint& used, const HttpResponse& response,
-                                 Instant deadline) {
-  if (!call.subject.is_bucket() || !may_be_misdirected(call.http, response)) co_return false;
-  std::string region = bucket_region_in(response);
+Task<Relocation> Client::follow_bucket(const Call& call, const Endpoint& used, const HttpResponse& response,
+                                       Instant deadline) {
+  if (!call.subject.is_bucket() || !may_be_misdirected(call.http, response)) co_return Relocation::none;
+  std::string region = parse_service_error(response).region;
   if (region.empty()) {
     // Every region's reply to HeadBucket names the bucket's own, even when it denies access.
     Call head{.operation = "HeadBucket",
               .http = {.method = "HEAD", .url = join_url(used, call.subject, ""), .signing = call.http.signing}};
-    region = bucket_region_in(co_await send_once(head, deadline));
+    region = parse_service_error(co_await send_once(head, deadline)).region;
   }
-  if (region == used.signing_region) co_return false;
+  if (region == used.signing_region) co_return Relocation::none;
   co_return endpoints_.relocate(call.subject, region);
 }
 
-Error Client::explain(const Call& call, const Endpoint& endpoint, const HttpResponse& response) const {
+Error Client::error_for(const Call& call, const Endpoint& endpoint, const HttpResponse& response) const {
   if (response.outcome == untrusted) {
     return {
         Errc::rejected,
@@ -193,7 +195,7 @@ void Client::note_failure(const Call& call, const HttpResponse& response, const 
   if (!usage_.failing_since) usage_.failing_since = runtime_.now();
 }
 
-Error Client::soften_denial(const Call& call, const Error& denial) {
+Error Client::apply_denial_grace(const Call& call, const Error& denial) {
   const Instant now = runtime_.now();
   const std::optional<Instant> retry_until = denials_.note_denied(name_of(call), now);
   if (!retry_until) return denial;
@@ -207,11 +209,11 @@ Task<HttpResponse> Client::send_once(Call& call, Instant deadline) {
   call.http.timeout = std::clamp<Duration>(deadline - runtime_.now(), 1ms, call.retry.attempt_timeout);
   ++usage_.requests[std::string(call.operation)].sent;
   HttpRequest request = call.http;
-  WatchedSink sink(request.sink, [&] { note_success(call); });
+  FirstBytesSink sink(request.sink, [&] { note_success(call); });
   if (request.sink != nullptr) request.sink = &sink;
   HttpResponse response = co_await runtime_.fetch(std::move(request));
-  if (!service_.target.empty()) disbelieve_web_page(response);
-  disbelieve_wrong_checksum(response);
+  if (!service_.target.empty()) reject_web_page(response);
+  reject_wrong_checksum(response);
   // The Date of a reply that was streamed can be minutes old by now.
   if (response.server_time && (call.http.sink == nullptr || response.status != 200))
     clock_offset_ = response.server_time->time_since_epoch() - runtime_.now().time_since_epoch();
@@ -219,7 +221,7 @@ Task<HttpResponse> Client::send_once(Call& call, Instant deadline) {
 }
 
 Task<Reply> Client::send(Call call) {
-  const std::string path = call.http.url;
+  const std::string path = call.http.url;  // Each attempt overwrites it with the whole URL.
   if (!service_.target.empty()) {
     call.http.headers.emplace_back("Content-Type", service_.content_type);
     call.http.headers.emplace_back("X-Amz-Target", fmt::format("{}.{}", service_.target, call.operation));
@@ -229,16 +231,16 @@ Task<Reply> Client::send(Call call) {
   Reply reply;
   bool may_renew_signature = true;
   bool may_follow_bucket = true;
-  int denials_to_doubt = denials_.grace() > Duration{} ? repeats_before_believing_denial : 0;
+  int denial_retries_left = denials_.grace() > Duration{} ? retries_after_denial : 0;
   for (int attempts_left = call.retry.attempts;;) {
-    const Endpoint endpoint = co_await address(call, path, deadline);
+    const Endpoint endpoint = co_await prepare_attempt(call, path, deadline);
     reply.http = co_await send_once(call, deadline);
     if (reply.http.outcome == not_admitted || (reply.http.outcome == answered && reply.http.status / 100 == 2)) break;
-    if (may_follow_bucket && co_await follow_bucket(call, endpoint, reply.http, deadline)) {
+    if (may_follow_bucket && co_await follow_bucket(call, endpoint, reply.http, deadline) == Relocation::moved) {
       may_follow_bucket = false;
       continue;
     }
-    Error error = explain(call, endpoint, reply.http);
+    Error error = error_for(call, endpoint, reply.http);
     if (std::ranges::contains(call.accept, error.service_code())) {
       reply.error = error.service_code();
       if (error.code() == Errc::access_denied) co_return reply;
@@ -247,14 +249,14 @@ Task<Reply> Client::send(Call call) {
     note_failure(call, reply.http, error);
     reply.maybe_applied |= error.code() == Errc::unavailable && reply.http.outcome != not_sent;
 
-    // Once more, with fresh credentials and the clock that this reply has just set.
+    // The keys may have been rotated, or our clock may be wrong. Try once more, with fresh keys and the service's time.
     if (error.code() == Errc::no_credentials && call.http.signing && std::exchange(may_renew_signature, false)) {
       co_await credentials_.replace(call.http.signing->access_key,
                                     std::min(deadline, runtime_.now() + call.retry.attempt_timeout));
       continue;
     }
-    if (error.code() == Errc::access_denied) error = soften_denial(call, error);
-    if (error.code() == Errc::access_denied && denials_to_doubt-- > 0 &&
+    if (error.code() == Errc::access_denied) error = apply_denial_grace(call, error);
+    if (error.code() == Errc::access_denied && denial_retries_left-- > 0 &&
         runtime_.now() + pause_after_denial < deadline) {
       co_await runtime_.sleep(pause_after_denial);
       continue;

@@ -1,3 +1,6 @@
+// aws/ is how a call reaches AWS. `resolve_access` finds the region, the endpoints and the credentials as the AWS CLI
+// does. A `Client` then signs, sends and retries the calls to one service, and turns a refusal into an Error with a
+// remedy. Each service's own calls and replies are in a folder beside this file.
 #pragma once
 
 #include <map>
@@ -32,7 +35,7 @@ struct Call {
   std::vector<std::string_view> accept{};
   /// Chooses the endpoint. A bucket is named only here, and not in `http.url`.
   Subject subject{};
-  /// If it is not named after the operation.
+  /// The IAM action to name in a denial's remedy, where that is not the operation's name.
   std::string_view iam_action{};
 };
 
@@ -40,7 +43,8 @@ struct Reply {
   HttpResponse http;
   /// One of `Call::accept`, or empty.
   std::string error;
-  /// An earlier attempt had an unknown outcome, so a failed condition may be our own doing.
+  /// An earlier attempt got no clear answer, and may have been applied. If the last one then failed its condition, the
+  /// cause may be our own earlier write: read the item before concluding that someone else changed it.
   bool maybe_applied = false;
 };
 
@@ -60,7 +64,7 @@ struct Usage {
   std::map<std::string, Requests> requests;
   /// DynamoDB's, by what they were used for.
   std::map<std::string, Units> capacity;
-  /// Set while no request has been answered as its caller wanted.
+  /// When the first request failed that no success has followed. An error in `Call::accept` counts as a success.
   std::optional<Instant> failing_since;
 };
 
@@ -98,25 +102,26 @@ class Client {
   const Usage& usage() const { return usage_; }
   Runtime& runtime() const { return runtime_; }
   const std::string& region() const { return access_.region; }
-  bool has_custom_endpoint() const { return access_.endpoints.contains(service_.id); }
+  bool has_custom_endpoint() const { return !access_.custom_endpoint(service_).empty(); }
 
  private:
   /// Gives the request its URL and its signature for one attempt.
-  Task<Endpoint> address(Call& call, std::string_view path, Instant deadline);
-  /// Returns whether the reply showed the call's bucket to be in another region, where its calls now go.
-  Task<bool> follow_bucket(const Call& call, const Endpoint& used, const HttpResponse& response, Instant deadline);
+  Task<Endpoint> prepare_attempt(Call& call, std::string_view path, Instant deadline);
+  /// If the reply shows the call's bucket to be in another region, sends its calls there from now on.
+  Task<Relocation> follow_bucket(const Call& call, const Endpoint& used, const HttpResponse& response,
+                                 Instant deadline);
   Task<HttpResponse> send_once(Call& call, Instant deadline);
-  Error soften_denial(const Call& call, const Error& denial);
+  Error apply_denial_grace(const Call& call, const Error& denial);
   void note_success(const Call& call);
   void note_failure(const Call& call, const HttpResponse& response, const Error& error);
-  Error explain(const Call& call, const Endpoint& endpoint, const HttpResponse& response) const;
+  Error error_for(const Call& call, const Endpoint& endpoint, const HttpResponse& response) const;
 
   Runtime& runtime_;
   Access access_;
   Service service_;
   Endpoints endpoints_;
   Usage usage_;
-  Denials denials_;
+  DenialTracker denials_;
   bool reached_ = false;
   /// The service's time minus our monotonic clock, which no jump of the local calendar disturbs.
   std::optional<Duration> clock_offset_;

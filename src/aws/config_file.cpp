@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include <fmt/format.h>
 #include <pwd.h>
 #include <unistd.h>
 
 #include "base/environment.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -31,7 +33,7 @@ class ConfigParser {
   }
 
   std::vector<NamedSection> finish() && {
-    // In upper case, this is no profile: every other section inherits from it.
+    // `[DEFAULT]` in upper case is not a profile. As in Python's configparser, every other section inherits from it.
     if (const auto common = std::ranges::find(sections_, "DEFAULT", &NamedSection::header); common != sections_.end()) {
       const ConfigSection inherited = std::move(common->values);
       sections_.erase(common);
@@ -81,20 +83,6 @@ class ConfigParser {
   size_t indent_ = 0;
 };
 
-/// Moves what is inside the quotes that `text` begins with to `word`. Returns false if they do not close.
-bool take_quoted(std::string_view& text, std::string& word) {
-  const char quote = text.front();
-  for (size_t at = 1; at < text.size(); ++at) {
-    if (text[at] == quote) {
-      text.remove_prefix(at + 1);
-      return true;
-    }
-    if (quote == '"' && (text.substr(at).starts_with("\\\"") || text.substr(at).starts_with("\\\\"))) ++at;
-    word += text[at];
-  }
-  return false;
-}
-
 std::string expand_variables(std::string_view text) {
   constexpr std::string_view name_letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
   std::string expanded;
@@ -121,9 +109,20 @@ std::string home_folder() {
 
 }  // namespace
 
-std::vector<NamedSection> parse_config_file(std::string_view text, std::string_view path) {
+std::optional<std::string> read_settings_file(const std::string& path) {
+  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return std::nullopt;
+  const auto text = read_text_file(path, size_t{16} << 20);
+  if (text) return *text;
+  if (text.error() == std::errc::file_too_large)
+    throw Error(Errc::io, fmt::format("'{}' is over 16 MiB", path), "check that it is the right file");
+  throw Error(Errc::io, fmt::format("cannot read '{}': {}", path, text.error().message()),
+              "check its owner and its permissions");
+}
+
+std::vector<NamedSection> read_config_file(const std::string& path) {
+  const std::string content = read_settings_file(path).value_or("");
   ConfigParser parser(path);
-  for (text = without_byte_order_mark(text); !text.empty();) {
+  for (std::string_view text = content; !text.empty();) {
     const size_t end = std::min(text.find_first_of("\r\n"), text.size());
     parser.read_line(text.substr(0, end));
     text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
@@ -150,20 +149,25 @@ std::string nested_value(const ConfigSection& section, std::string_view parent, 
 std::optional<std::vector<std::string>> split_words(std::string_view text) {
   std::vector<std::string> words;
   bool in_word = false;
-  while (!text.empty()) {
-    const bool blank = std::string_view(" \t\r\n").contains(text.front());
-    if (!blank && !in_word) words.emplace_back();
-    in_word = !blank;
-    if (text.front() == '"' || text.front() == '\'') {
-      if (!take_quoted(text, words.back())) return std::nullopt;
-      continue;
+  std::optional<char> open_quote;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    const bool separates = !open_quote && std::string_view(" \t\r\n").contains(letter);
+    if (!separates && !in_word) words.emplace_back();
+    in_word = !separates;
+    if (letter == open_quote) {
+      open_quote.reset();
+    } else if (!open_quote && (letter == '"' || letter == '\'')) {
+      open_quote = letter;
+    } else if (in_word) {
+      // Inside double quotes a backslash escapes only a quote or another backslash, and inside single ones nothing.
+      const std::string_view pair = text.substr(at, 2);
+      const bool escapes = open_quote ? open_quote == '"' && (pair == R"(\")" || pair == R"(\\)") : letter == '\\';
+      if (escapes && ++at == text.size()) return std::nullopt;
+      words.back() += text[at];
     }
-    if (text.front() == '\\') text.remove_prefix(1);
-    if (text.empty()) return std::nullopt;
-    if (in_word) words.back() += text.front();
-    text.remove_prefix(1);
   }
-  return words;
+  return open_quote ? std::nullopt : std::optional(words);
 }
 
 std::string expand_path(std::string_view path) {

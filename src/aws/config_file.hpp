@@ -22,8 +22,12 @@ struct NamedSection {
   ConfigSection values;
 };
 
-/// In the file's order. Throws `Errc::invalid_argument` with the path and the line's number, and never the line's text.
-std::vector<NamedSection> parse_config_file(std::string_view text, std::string_view path);
+/// Null if `path` is not a regular file. Throws `Errc::io` if it is one and cannot be read, or is over 16 MiB.
+std::optional<std::string> read_settings_file(const std::string& path);
+
+/// In the file's order, and none if there is no file. If it is malformed, throws `Errc::invalid_argument` with the path
+/// and the line's number, and never the line's text.
+std::vector<NamedSection> read_config_file(const std::string& path);
 
 /// Empty if there is none.
 std::string value_of(const ConfigSection& section, std::string_view key);

@@ -5,15 +5,15 @@
 namespace tailrace::aws {
 namespace {
 
-/// Some calls are made rarely, so no success may come to show that their denial is over.
+/// A denial counts as current only for this long. Some calls are rare, so no success may come to show that it is over.
 constexpr Duration current_for = 15s;
 constexpr Duration longest_gap_in_streak = 2min;
 
 }  // namespace
 
-void Denials::note_allowed(const std::string& call) { allowed_[call].reset(); }
+void DenialTracker::note_allowed(const std::string& call) { allowed_[call].reset(); }
 
-std::optional<Instant> Denials::note_denied(const std::string& call, Instant now) {
+std::optional<Instant> DenialTracker::note_denied(const std::string& call, Instant now) {
   Instant first = Instant::min();
   if (const auto known = allowed_.find(call); known != allowed_.end()) {
     std::optional<Streak>& streak = known->second;
@@ -27,7 +27,7 @@ std::optional<Instant> Denials::note_denied(const std::string& call, Instant now
   return now < first + grace_ ? std::optional(first + grace_) : std::nullopt;
 }
 
-std::optional<std::string> Denials::current(Instant now) const {
+std::optional<std::string> DenialTracker::current(Instant now) const {
   for (const auto& [call, streak] : allowed_) {
     if (streak && now - streak->last <= current_for) return call;
   }

@@ -12,10 +12,10 @@ namespace tailrace::aws {
 /// for a while during any change to its policies, even one that takes nothing away.
 ///
 /// A `call` is an operation together with its resource.
-class Denials {
+class DenialTracker {
  public:
   /// With no grace, every denial is final.
-  explicit Denials(Duration grace = {}) : grace_(grace) {}
+  explicit DenialTracker(Duration grace) : grace_(grace) {}
 
   Duration grace() const { return grace_; }
 

@@ -6,7 +6,6 @@
 
 #include <fmt/format.h>
 
-#include "aws/endpoint_data.hpp"
 #include "aws/endpoint_rules.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
@@ -15,7 +14,7 @@
 namespace tailrace::aws {
 namespace {
 
-/// The engine matches a region to its partition only for a rule, so this one gives the partition's name as its URL.
+/// The engine has no call to find a region's partition, though a rule can. This rule gives the partition as its URL.
 constexpr std::string_view partition_rules = R"json({
   "version": "1.0",
   "parameters": {"Region": {"type": "string", "required": true, "default": "", "documentation": "A region"}},
@@ -40,16 +39,12 @@ const std::vector<Partition>& all_partitions() {
   return partitions;
 }
 
-/// Returns false if the endpoint takes no plain SigV4.
-bool apply_signing_properties(std::string_view properties, Endpoint& endpoint) {
-  if (properties.empty()) return true;
-  const JsonDocument document(properties);
-  const std::vector<Json> schemes = document["authSchemes"].elements();
-  const auto sigv4 = std::ranges::find(schemes, "sigv4", [](const Json& each) { return each["name"].text(); });
-  if (sigv4 == schemes.end()) return schemes.empty();
-  if (const Json region = (*sigv4)["signingRegion"]) endpoint.signing_region = region.text();
-  if (const Json name = (*sigv4)["signingName"]) endpoint.signing_name = name.text();
-  return true;
+/// The rules' entry for SigV4, which can change the region and the name to sign for. Null if they have none.
+Json sigv4_scheme(Json schemes) {
+  for (const Json& scheme : schemes.elements()) {
+    if (scheme["name"].text() == "sigv4") return scheme;
+  }
+  return {};
 }
 
 bool is_host_label(std::string_view text) {
@@ -78,20 +73,8 @@ bool has_aws_domain(std::string_view host_or_url) {
 }
 
 bool dynamodb_is_at_aws(const Access& access) {
-  const auto custom = access.endpoints.find(dynamodb.id);
-  return custom == access.endpoints.end() || has_aws_domain(custom->second);
-}
-
-Endpoints::Endpoints(const Access& access, const Service& service)
-    : service_(service),
-      region_(access.region),
-      fips_(access.fips),
-      dual_stack_(access.dual_stack),
-      s3_addressing_(access.s3_addressing),
-      account_endpoints_(access.account_endpoints) {
-  if (const auto custom = access.endpoints.find(service.id); custom != access.endpoints.end()) {
-    custom_url_ = custom->second;
-  }
+  const std::string custom = access.custom_endpoint(dynamodb);
+  return custom.empty() || has_aws_domain(custom);
 }
 
 const Endpoint& Endpoints::resolve(const Subject& subject, std::string_view account_id) {
@@ -101,48 +84,47 @@ const Endpoint& Endpoints::resolve(const Subject& subject, std::string_view acco
   }
   if (const auto known = resolved_.find(subject); known != resolved_.end()) return known->second;
   const auto moved = relocated_.find(subject);
-  Endpoint endpoint = work_out(subject, moved == relocated_.end() ? region_ : moved->second);
+  Endpoint endpoint = resolve_anew(subject, moved == relocated_.end() ? access_.region : moved->second);
   return resolved_.emplace(subject, std::move(endpoint)).first->second;
 }
 
 bool Endpoints::depend_on_account() const {
-  return custom_url_.empty() && account_endpoints_ != AccountEndpoints::disabled &&
+  return custom_url_.empty() && access_.account_endpoints != AccountEndpoints::disabled &&
          endpoint_data(service_.id).contains("AWS::Auth::AccountId");
 }
 
-bool Endpoints::relocate(const Subject& bucket, std::string_view region) {
-  if (!is_host_label(region)) return false;
+Relocation Endpoints::relocate(const Subject& bucket, std::string_view region) {
+  if (!is_host_label(region)) return Relocation::none;
   if (custom_url_.empty() &&
-      (!is_shaped_like_aws_region(region) || partition_of(region).name != partition_of(region_).name)) {
-    return false;
+      (!is_shaped_like_aws_region(region) || partition_of(region).name != partition_of(access_.region).name)) {
+    return Relocation::none;
   }
   relocated_[bucket] = region;
   resolved_.erase(bucket);
-  return true;
+  return Relocation::moved;
 }
 
-Endpoint Endpoints::work_out(const Subject& subject, const std::string& region) const {
-  Endpoint endpoint{custom_url_, region, std::string(service_.signing_name)};
+Endpoint Endpoints::resolve_anew(const Subject& subject, const std::string& region) const {
   const bool custom = !custom_url_.empty();
   // A custom endpoint is used as it is given. The rules would refuse some that work, such as DynamoDB's dual-stack
   // host.
-  if (custom && (!subject.is_bucket() || s3_addressing_ != S3Addressing::virtual_host)) {
-    if (subject.is_bucket()) endpoint.url += "/" + subject.resource;
-    return endpoint;
+  if (custom && (!subject.is_bucket() || access_.s3_addressing != S3Addressing::virtual_host)) {
+    return {subject.is_bucket() ? custom_url_ + "/" + subject.resource : custom_url_, region,
+            std::string(service_.signing_name)};
   }
 
   const RuleInput input{
       .texts = {{"Region", region},
                 {"Endpoint", custom_url_},
                 {"AccountId", account_id_},
-                {"AccountIdEndpointMode", account_mode_names.at(static_cast<size_t>(account_endpoints_))},
+                {"AccountIdEndpointMode", account_mode_names.at(static_cast<size_t>(access_.account_endpoints))},
                 {"OperationType", subject.data_plane ? "data" : "control"},
                 {subject.parameter, subject.resource}},
-      .flags = {{"UseFIPS", fips_ && !custom},
-                {"UseDualStack", dual_stack_ && !custom},
+      .flags = {{"UseFIPS", access_.fips && !custom},
+                {"UseDualStack", access_.dual_stack && !custom},
                 // The one call that a client makes to AWS Sign-In, for its tokens, is not a control call.
                 {"IsControlPlane", false},
-                {"ForcePathStyle", s3_addressing_ == S3Addressing::path}}};
+                {"ForcePathStyle", access_.s3_addressing == S3Addressing::path}}};
   RuleOutcome outcome = run_endpoint_rules(endpoint_data(service_.id), input);
   if (!outcome.error.empty()) {
     if (outcome.error.ends_with('.')) outcome.error.pop_back();
@@ -151,18 +133,20 @@ Endpoint Endpoints::work_out(const Subject& subject, const std::string& region) 
                 fmt::format("{} has no endpoint{} in {}: {}", service_.name, about, region, outcome.error),
                 remedy_for(outcome.error));
   }
-  if (!apply_signing_properties(outcome.properties, endpoint)) {
+  const JsonDocument properties(outcome.properties.empty() ? "{}" : outcome.properties);
+  const Json sigv4 = sigv4_scheme(properties["authSchemes"]);
+  if (!sigv4 && !properties["authSchemes"].elements().empty()) {
     throw Error(Errc::invalid_argument,
                 fmt::format("{} takes a kind of signature for '{}' that Tailrace does not make", service_.name,
                             subject.resource),
                 "use a general purpose bucket, and not a directory bucket");
   }
-  endpoint.url = std::move(outcome.url);
-  if (endpoint.url.ends_with('/')) endpoint.url.pop_back();
-  return endpoint;
+  if (outcome.url.ends_with('/')) outcome.url.pop_back();
+  return {std::move(outcome.url), std::string(sigv4["signingRegion"].text_or(region)),
+          std::string(sigv4["signingName"].text_or(service_.signing_name))};
 }
 
-/// The rules give only a sentence, so this goes by the setting that it names.
+/// The rules refuse with a sentence and no code, so the remedy is chosen by the setting that the sentence names.
 std::string Endpoints::remedy_for(std::string_view refusal) const {
   const std::string text = to_lower(refusal);
   const std::string own_url = fmt::format(", or name the endpoint in AWS_ENDPOINT_URL_{}", service_.id);
@@ -171,10 +155,10 @@ std::string Endpoints::remedy_for(std::string_view refusal) const {
   }
   if (text.contains("arn")) return "check the ARN, and that the region is the one in it";
   if (text.contains("account id")) return "correct AWS_ACCOUNT_ID, or the profile's aws_account_id";
-  if (fips_ && text.contains("fips")) {
+  if (access_.fips && text.contains("fips")) {
     return "turn off AWS_USE_FIPS_ENDPOINT and the profile's use_fips_endpoint" + own_url;
   }
-  if (dual_stack_ && text.contains("dual")) {
+  if (access_.dual_stack && text.contains("dual")) {
     return "turn off AWS_USE_DUALSTACK_ENDPOINT and the profile's use_dualstack_endpoint" + own_url;
   }
   return "check the region" + own_url;

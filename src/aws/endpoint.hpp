@@ -51,10 +51,13 @@ struct Endpoint {
   std::string signing_name;
 };
 
+enum class Relocation { none, moved };
+
 /// The endpoints of one service. The rules are run once for each subject.
 class Endpoints {
  public:
-  Endpoints(const Access& access, const Service& service);
+  Endpoints(const Access& access, const Service& service)
+      : access_(access), service_(service), custom_url_(access.custom_endpoint(service)) {}
 
   /// `account_id` is that of the credentials, and may be empty. Throws `Errc::invalid_argument` if the rules give no
   /// endpoint. The result lasts until the next call.
@@ -62,21 +65,17 @@ class Endpoints {
   bool depend_on_account() const;
 
   /// Has the calls about a bucket go to another region from now on, or be signed for it at a custom endpoint. The name
-  /// comes from a reply, so this returns false, and does nothing, unless it is like that of a region in our partition.
-  bool relocate(const Subject& bucket, std::string_view region);
+  /// comes from a reply, so this does nothing unless it is like that of a region in our partition.
+  Relocation relocate(const Subject& bucket, std::string_view region);
 
  private:
-  Endpoint work_out(const Subject& subject, const std::string& region) const;
+  Endpoint resolve_anew(const Subject& subject, const std::string& region) const;
   std::string remedy_for(std::string_view refusal) const;
 
+  Access access_;
   Service service_;
-  std::string region_;
   /// Empty if there is none.
   std::string custom_url_;
-  bool fips_;
-  bool dual_stack_;
-  S3Addressing s3_addressing_;
-  AccountEndpoints account_endpoints_;
 
   std::string account_id_;
   std::map<Subject, Endpoint> resolved_;

@@ -20,15 +20,9 @@ bool may_be_misdirected(const HttpRequest& request, const HttpResponse& response
   return type == "AuthorizationHeaderMalformed" || type == "IllegalLocationConstraintException";
 }
 
-std::string bucket_region_in(const HttpResponse& response) {
-  const std::string_view named = response.header("x-amz-bucket-region");
-  return named.empty() ? parse_service_error(response).region : std::string(named);
-}
-
 Error redirect_error(std::string_view bucket, const Endpoint& used, bool custom_endpoint,
                      const HttpResponse& response) {
-  const std::string type = parse_service_error(response).type;
-  const std::string region = bucket_region_in(response);
+  const auto [type, message, code, region] = parse_service_error(response);
   const std::string start =
       fmt::format("the endpoint {} redirects the calls about {}", url_without_secrets(used.url), bucket);
   // A new bucket's redirects are temporary. One that names no region may be a proxy's.

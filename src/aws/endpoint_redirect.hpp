@@ -12,8 +12,6 @@ namespace tailrace::aws {
 bool is_redirect(const HttpResponse& response);
 /// Whether S3 may have refused a request only because it went to the wrong region, or was signed for one.
 bool may_be_misdirected(const HttpRequest& request, const HttpResponse& response);
-/// Empty if the reply names none. The name is not checked.
-std::string bucket_region_in(const HttpResponse& response);
 /// For a redirect that was not followed. `bucket` is as in `Call::resource`.
 Error redirect_error(std::string_view bucket, const Endpoint& used, bool custom_endpoint, const HttpResponse& response);
 

@@ -9,7 +9,6 @@
 #include <aws/sdkutils/partitions.h>
 #include <fmt/format.h>
 
-#include "aws/endpoint_data.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws {

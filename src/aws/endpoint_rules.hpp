@@ -8,6 +8,10 @@
 
 namespace tailrace::aws {
 
+/// AWS's JSON: the endpoint rules for a `Service::id`, or the list of "partitions". Empty for any other name.
+/// The build writes this function: see cmake/EndpointRules.cmake.
+std::string_view endpoint_data(std::string_view name);
+
 /// The parameters, by their names in the rule set. One that it does not have is ignored, and so is empty text.
 struct RuleInput {
   std::vector<std::pair<std::string_view, std::string_view>> texts;

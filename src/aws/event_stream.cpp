@@ -28,7 +28,7 @@ uint32_t read_u32(std::string_view bytes, size_t offset) {
 const uint8_t* bytes_of(std::string_view text) { return reinterpret_cast<const uint8_t*>(text.data()); }
 
 void check_crc(std::string_view bytes, size_t covered) {
-  // On x86-64, aws-checksums' CRC-32 takes longer than TLS does.
+  // The library's own check is not used: on x86-64 its CRC-32 takes longer than TLS does.
   if (libdeflate_crc32(0, bytes.data(), covered) != read_u32(bytes, covered)) malformed("a wrong checksum");
 }
 

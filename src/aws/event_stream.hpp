@@ -1,9 +1,10 @@
+// The frames of AWS's event streams, in which SubscribeToShard answers. Both functions throw `Errc::corrupt_data`, and
+// are safe on any thread.
 #pragma once
 
 #include <string>
 #include <string_view>
 
-// Both functions throw `Errc::corrupt_data`, and are safe on any thread.
 namespace tailrace::aws {
 
 /// A frame begins with this many bytes that tell its size.

@@ -1,11 +1,8 @@
 #include "aws/profile.hpp"
 
-#include <filesystem>
-
 #include <fmt/format.h>
 
 #include "base/environment.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -13,8 +10,6 @@ namespace tailrace::aws {
 namespace {
 
 using SectionsByName = std::map<std::string, ConfigSection, std::less<>>;
-
-constexpr size_t largest_settings_file = size_t{16} << 20;
 
 const ConfigSection& section_or_empty(const SectionsByName& sections, std::string_view name) {
   // Never destroyed, because a source may still be reading while the process exits.
@@ -37,16 +32,6 @@ const ConfigSection& section_named_by(const Profile& profile, std::string_view k
 
 }  // namespace
 
-std::optional<std::string> read_settings_file(const std::string& path) {
-  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return std::nullopt;
-  const auto text = read_text_file(path, largest_settings_file);
-  if (text) return *text;
-  if (text.error() == std::errc::file_too_large)
-    throw Error(Errc::io, fmt::format("'{}' is over 16 MiB", path), "check that it is the right file");
-  throw Error(Errc::io, fmt::format("cannot read '{}': {}", path, text.error().message()),
-              "check its owner and its permissions");
-}
-
 struct Profile::Files {
   Files() {
     for (NamedSection& section : sections_in(config_path)) add_config_section(std::move(section));
@@ -60,7 +45,7 @@ struct Profile::Files {
 
   std::vector<NamedSection> sections_in(const std::string& path) {
     try {
-      return parse_config_file(read_settings_file(path).value_or(""), path);
+      return read_config_file(path);
     } catch (const Error& error) {
       if (error.code() != Errc::io) throw;
       unreadable = error;

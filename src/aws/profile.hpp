@@ -1,16 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
 #include "aws/config_file.hpp"
 
 namespace tailrace::aws {
-
-/// Null if `path` is not a regular file. Throws `Errc::io` if it is one and cannot be read, or is over 16 MiB.
-std::optional<std::string> read_settings_file(const std::string& path);
 
 /// One profile, as the config file and the credentials file were when they were read.
 class Profile {

@@ -37,20 +37,13 @@ Errc classify(std::string_view type, int status) {
   return Errc::rejected;
 }
 
-/// Of a reply that is cut short, this has the start.
-pugi::xml_document parse_leniently(std::string_view xml) {
-  pugi::xml_document document;
-  document.load_buffer(xml.data(), xml.size());
-  return document;
-}
-
-std::string first_text(const pugi::xml_document& document, std::string_view tag) {
-  return document.find_node([tag](pugi::xml_node node) { return node.name() == tag; }).child_value();
-}
-
 }  // namespace
 
-std::string xml_text(std::string_view xml, std::string_view tag) { return first_text(parse_leniently(xml), tag); }
+std::string xml_text(std::string_view xml, std::string_view tag) {
+  pugi::xml_document document;
+  document.load_buffer(xml.data(), xml.size());  // After an error it still holds all that came before.
+  return document.find_node([tag](pugi::xml_node node) { return node.name() == tag; }).child_value();
+}
 
 ServiceError parse_service_error(const HttpResponse& response) {
   ServiceError error;
@@ -59,12 +52,13 @@ ServiceError parse_service_error(const HttpResponse& response) {
     error.type = body["__type"].text_or("");
     error.message = body["message"].text_or(body["Message"].text_or(""));
   } catch (const Error&) {
-    const pugi::xml_document body = parse_leniently(response.body);
-    error.type = first_text(body, "Code");
-    error.message = first_text(body, "Message");
-    error.region = first_text(body, "Region");
+    error.type = xml_text(response.body, "Code");
+    error.message = xml_text(response.body, "Message");
+    error.region = xml_text(response.body, "Region");
   }
   if (const std::string_view named = response.header("x-amzn-errortype"); !named.empty()) error.type = named;
+  if (const std::string_view named = response.header("x-amz-bucket-region"); !named.empty()) error.region = named;
+  // A type can come as `NAMESPACE#TYPE`, or as `TYPE:URL`.
   error.type.erase(0, error.type.find('#') + 1);
   error.type = error.type.substr(0, error.type.find(':'));
   if (error.type.empty()) error.type = fmt::format("HTTP {}", response.status);

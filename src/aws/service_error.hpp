@@ -13,11 +13,11 @@ struct ServiceError {
   std::string type;
   std::string message;
   Errc code = Errc::rejected;
-  /// The region that S3 expected the request to be signed for, if it says.
+  /// The bucket's region, if S3 names it. The name is not checked.
   std::string region{};
 };
 
-/// The text of the first element of that name. Empty if there is none.
+/// The text of the first element of that name, even in a document that is cut short. Empty if there is none.
 std::string xml_text(std::string_view xml, std::string_view tag);
 
 /// Reads both JSON and XML error replies.

@@ -11,7 +11,7 @@ namespace tailrace {
 
 using Md5 = std::array<char, 16>;
 Md5 md5(std::string_view bytes);
-/// Several times quicker than one by one, if neighbours are of about one size.
+/// Digests eight messages at a time. That is several times quicker than `md5`, if they are of about the same size.
 std::vector<Md5> md5_of_each(std::span<const std::string_view> messages);
 /// In lower-case hexadecimal.
 std::string sha256(std::string_view bytes);

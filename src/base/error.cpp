@@ -8,7 +8,8 @@
 namespace tailrace {
 namespace {
 
-/// Leaves both parts without their secrets too, since callers build other messages from them.
+/// Returns the text of `what()`. It takes the secrets out of its arguments too, since `cause()` and `remedy()` return
+/// those, and callers build other messages from them.
 std::string scrub_and_join(std::string& cause, std::string& remedy) {
   cause = without_secrets(cause);
   if (remedy.empty()) return printable(cause);

@@ -9,7 +9,8 @@ namespace tailrace {
 /// Owns a file descriptor, and closes it when it is destroyed or assigned over. A negative number means none.
 class FileDescriptor {
  public:
-  explicit FileDescriptor(int number = -1) : number_(number) {}
+  FileDescriptor() = default;
+  explicit FileDescriptor(int number) : number_(number) {}
   FileDescriptor(FileDescriptor&& other) noexcept : number_(other.release()) {}
   FileDescriptor& operator=(FileDescriptor other) noexcept {
     std::swap(number_, other.number_);
@@ -25,7 +26,7 @@ class FileDescriptor {
   int release() { return std::exchange(number_, -1); }
 
  private:
-  int number_;
+  int number_ = -1;
 };
 
 }  // namespace tailrace

@@ -13,14 +13,14 @@ namespace tailrace {
 
 std::expected<std::string, std::error_code> read_text_file(const std::filesystem::path& path, size_t max_bytes) {
   const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file.is_open()) return std::unexpected(std::error_code(errno, std::generic_category()));
   std::string text;
   std::array<char, 4096> block{};
   while (text.size() <= max_bytes) {
-    const ssize_t size = file.is_open() ? ::read(file.number(), block.data(), block.size()) : -1;
+    const ssize_t size = TEMP_FAILURE_RETRY(::read(file.number(), block.data(), block.size()));
+    if (size < 0) return std::unexpected(std::error_code(errno, std::generic_category()));
     if (size == 0) return std::string(without_byte_order_mark(text));
-    if (size > 0) text.append(block.data(), static_cast<size_t>(size));
-    if (size < 0 && (errno != EINTR || !file.is_open()))
-      return std::unexpected(std::error_code(errno, std::generic_category()));
+    text.append(block.data(), static_cast<size_t>(size));
   }
   return std::unexpected(std::make_error_code(std::errc::file_too_large));
 }

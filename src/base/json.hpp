@@ -16,8 +16,9 @@ class element;
 
 namespace tailrace {
 
-/// A view of one value in a JsonDocument. It keeps simdjson's header, which takes seconds to compile, out of its users.
-/// A missing member reads as null. Asking for the wrong type throws `Errc::corrupt_data`.
+/// A view of one value in a JsonDocument, which must outlive it. It keeps simdjson's header, which takes seconds to
+/// compile, out of its users. A member that is missing, or is asked of something other than an object, reads as null.
+/// Asking for the wrong type throws `Errc::corrupt_data`.
 class Json {
  public:
   enum class Type { null, boolean, number, string, array, object };
@@ -43,12 +44,13 @@ class Json {
   explicit Json(const simdjson::dom::element& element);
   simdjson::dom::element element() const;
 
+  /// The bytes of a `simdjson::dom::element`, whose type is incomplete here.
   std::optional<std::array<uintptr_t, 2>> element_;
 };
 
 class JsonDocument {
  public:
-  /// Throws `Errc::corrupt_data` unless `text` is JSON, nested at most 1,024 deep.
+  /// Throws `Errc::corrupt_data` unless `text` is JSON, nested at most 1,024 deep. A byte-order mark is skipped.
   explicit JsonDocument(std::string_view text);
 
   Json root() const { return root_; }

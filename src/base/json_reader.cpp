@@ -79,7 +79,7 @@ JsonDocument::JsonDocument(std::string_view text) {
   auto parser = std::make_shared<dom::parser>();
   dom::element root;
   if (const auto error = parser->parse(text.data(), text.size()).get(root)) {
-    // That must not pass for a fault of the text, which could send a good record to the dead letters.
+    // A lack of memory must not be reported as bad JSON, which could send a good record to the dead letters.
     if (error == simdjson::MEMALLOC) throw std::bad_alloc();
     throw Error(Errc::corrupt_data, std::string("not valid JSON: ") + simdjson::error_message(error));
   }

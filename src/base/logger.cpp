@@ -16,8 +16,7 @@ LogCallback log_to_stderr(LogFormat format) {
   return [format](LogLevel level, std::string_view message) {
     constexpr std::array names{"debug", "info", "warning", "error"};
     const std::string_view name = names.at(static_cast<size_t>(level));
-    const std::string time =
-        format_time(std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now()));
+    const std::string time = format_time(system_time());
     std::string line;
     if (format == LogFormat::json) {
       JsonWriter json;

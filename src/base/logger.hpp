@@ -8,7 +8,7 @@
 
 namespace tailrace {
 
-/// Formats log lines and hands them to a callback, or to stderr if there is none.
+/// Formats log lines, takes out secrets and control characters, and hands them to a callback, or else to stderr.
 class Logger {
  public:
   explicit Logger(LogCallback callback = {}, LogLevel threshold = LogLevel::info)

@@ -14,12 +14,12 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr size_t lane_count = 8;
-/// Fewer messages are quicker one by one.
-constexpr size_t least_lanes = 3;
+/// With fewer messages than this, OpenSSL is quicker.
+constexpr size_t min_lanes = 3;
 constexpr size_t block_bytes = 64;
 constexpr size_t length_bytes = 8;
 
-/// A word of each message. The compiler uses only what every x86-64 or Arm processor has.
+/// One 32-bit word of each message. For this the compiler needs only the SIMD that every x86-64 or Arm processor has.
 using Lanes = uint32_t __attribute__((vector_size(lane_count * sizeof(uint32_t))));
 using LaneState = std::array<Lanes, 4>;
 using LaneBlocks = std::array<Lanes, 16>;
@@ -97,7 +97,7 @@ std::vector<Md5> md5_of_each(std::span<const std::string_view> messages) {
   std::vector<Md5> digests(messages.size());
   for (size_t first = 0; first < messages.size(); first += lane_count) {
     const std::span group = messages.subspan(first, std::min(lane_count, messages.size() - first));
-    if (group.size() >= least_lanes) {
+    if (group.size() >= min_lanes) {
       digest_in_lanes(group, std::span(digests).subspan(first));
     } else {
       std::ranges::transform(group, &digests[first], md5);

@@ -12,7 +12,7 @@
 namespace tailrace {
 namespace {
 
-// In order. The empty name holds the place of the numbers.
+/// KCL's sentinels in their order. The empty name stands for every real sequence number.
 constexpr std::array<std::string_view, 5> ranks = {"AT_TIMESTAMP", "TRIM_HORIZON", "LATEST", "", "SHARD_END"};
 
 auto sort_key(const Position& position) {

@@ -9,7 +9,8 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <unistd.h>
+
+#include "base/file_descriptor.hpp"
 
 namespace tailrace {
 namespace {
@@ -86,16 +87,12 @@ std::optional<Error> shortage_behind(const std::exception& failure) {
 }
 
 std::optional<Error> find_shortage() {
-  std::array<int, spare_descriptors> taken{};
-  int failure = 0;
-  for (int& descriptor : taken) {
-    descriptor = ::eventfd(0, EFD_CLOEXEC);
-    if (descriptor < 0) failure = errno;
+  std::array<FileDescriptor, spare_descriptors> taken;
+  for (FileDescriptor& descriptor : taken) {
+    descriptor = FileDescriptor(::eventfd(0, EFD_CLOEXEC));
+    if (!descriptor.is_open()) return shortage_of_errno(errno);
   }
-  for (const int descriptor : taken) {
-    if (descriptor >= 0) ::close(descriptor);
-  }
-  return shortage_of_errno(failure == 0 && !can_map(spare_memory_bytes) ? ENOMEM : failure);
+  return can_map(spare_memory_bytes) ? std::nullopt : std::optional(out_of_memory());
 }
 
 std::optional<Error> find_shortage_with_threads() {

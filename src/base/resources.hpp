@@ -1,4 +1,5 @@
-// What the process can run out of. Libraries report that as a failure of the network or of a file, or not at all.
+// Errors for a shortage of descriptors, memory or threads. Libraries report a shortage as a failure of the network or
+// of a file, or not at all, which sends the user looking in the wrong place.
 #pragma once
 
 #include <cstddef>

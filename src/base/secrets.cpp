@@ -19,30 +19,31 @@ constexpr std::array secret_variables{"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKE
                                       "TAILRACE_CQL_PASSWORD"};
 constexpr std::array proxy_variables{"http_proxy", "https_proxy", "all_proxy",
                                      "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"};
-/// How names end, in lower case and without `-` and `_`. A bare `token` would take in the error `ExpiredToken: ...`.
+/// The endings of names whose values are secret, in lower case and without `-` and `_`. A bare `token` is not among
+/// them, because it would hide the message in `ExpiredToken: ...`.
 constexpr std::array<std::string_view, 11> secret_names{
     "securitytoken",      "sessiontoken",    "identitytoken", "accesstoken",  "refreshtoken", "amzsignature",
     "authorizationtoken", "secretaccesskey", "secretkey",     "clientsecret", "authorization"};
 /// These also occur in prose before a colon, so they count only before `=`, or as a member or an element.
 constexpr std::array<std::string_view, 2> secret_words{"signature", "password"};
 
-/// Where a URL's user begins.
 size_t after_scheme(std::string_view url) {
   const size_t separator = url.substr(0, url.find('@')).find("://");
   return separator == std::string_view::npos ? 0 : separator + 3;
 }
 
 /// Hides wherever `secret` begins, for as long as the text agrees with it, because a quotation may be cut short.
-void hide_from_start(std::string& text, std::string_view secret, size_t least_bytes) {
-  if (secret.size() < least_bytes) return;
-  const std::string_view start = secret.substr(0, least_bytes);
+void hide_secret(std::string& text, std::string_view secret) {
+  if (secret.size() < shortest_secret) return;
+  const std::string_view start = secret.substr(0, shortest_secret);
   for (size_t at = text.find(start); at != std::string::npos; at = text.find(start, at + hidden.size())) {
     const auto agreeing = std::ranges::mismatch(secret, std::string_view(text).substr(at)).in1 - secret.begin();
     text.replace(at, static_cast<size_t>(agreeing), hidden);
   }
 }
 
-// libcurl quotes a proxy that it cannot parse, and so one that no pattern describes: without a scheme, or with a space.
+/// libcurl quotes a proxy's URL when it cannot parse it, as with no scheme or with a space. `hide_in_urls` would not
+/// recognise such a URL either, so this looks for the very text of its user and password.
 void hide_proxy_login(std::string& text, std::string_view proxy) {
   const size_t at_sign = proxy.rfind('@');
   if (at_sign == std::string_view::npos) return;
@@ -51,14 +52,14 @@ void hide_proxy_login(std::string& text, std::string_view proxy) {
        at = text.find(login, at + hidden.size() + 1)) {
     text.replace(at, login.size() - 1, hidden);
   }
-  hide_from_start(text, login, shortest_secret);
+  hide_secret(text, login);
 }
 
 std::string hide_in_urls(std::string_view text) {
   std::string shown;
   for (size_t separator = text.find("://"); separator != std::string_view::npos; separator = text.find("://")) {
     size_t end = std::min(text.find_first_of(blanks, separator), text.size());
-    // The sentence's own punctuation stays. The slashes before it end the search.
+    // Punctuation at the end belongs to the sentence. This search cannot fail, since it stops at the slashes of `://`.
     end = text.substr(0, end).find_last_not_of("'\":;,.") + 1;
     shown += text.substr(0, separator);
     shown += url_without_secrets(text.substr(separator, end - separator));
@@ -128,7 +129,8 @@ std::string url_without_secrets(std::string_view url) {
   const size_t user = after_scheme(url);
   std::string shown(url.substr(0, user));
   url.remove_prefix(user);
-  // A password may hold any character. So may a query, and then there is no telling where the one ends.
+  // Both a password and a query may hold `@` and `?`. If a `?` comes before the last `@`, we cannot tell which of them
+  // we have, and hide everything.
   const size_t at_sign = url.rfind('@');
   if (at_sign != std::string_view::npos) {
     shown += hidden;
@@ -143,10 +145,8 @@ std::string url_without_secrets(std::string_view url) {
 
 std::string without_secrets(std::string_view text, std::initializer_list<std::string_view> known) {
   std::string shown(text);
-  for (const std::string_view secret : known) hide_from_start(shown, secret, shortest_secret);
-  for (const char* name : secret_variables) {
-    hide_from_start(shown, environment_variable(name).value_or(""), shortest_secret);
-  }
+  for (const std::string_view secret : known) hide_secret(shown, secret);
+  for (const char* name : secret_variables) hide_secret(shown, environment_variable(name).value_or(""));
   for (const char* name : proxy_variables) hide_proxy_login(shown, environment_variable(name).value_or(""));
   shown = hide_in_urls(shown);
   hide_named_values(shown);

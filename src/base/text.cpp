@@ -26,7 +26,7 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 }  // namespace
 
 bool all_digits(std::string_view text) {
-  // With no early exit, the compiler checks many at once.
+  // The loop has no early exit, so that the compiler can vectorise it.
   unsigned char highest = 0;
   for (const char letter : text) highest = std::max(highest, static_cast<unsigned char>(letter - '0'));
   return !text.empty() && highest <= 9;

@@ -1,3 +1,5 @@
+// base/ has what every other folder needs and that knows nothing of AWS: text, bytes, numbers, time, JSON, logs, files
+// and child processes. None of it needs an event loop, which is base/runtime's job.
 #pragma once
 
 #include <charconv>
@@ -20,6 +22,7 @@ std::optional<Number> parse_number(std::string_view text) {
   return value;
 }
 
+/// False for empty text.
 bool all_digits(std::string_view text);
 bool is_utf8(std::string_view text);
 /// Replaces each byte that is not part of a UTF-8 character with U+FFFD.
@@ -27,10 +30,13 @@ std::string to_valid_utf8(std::string_view text);
 /// Not empty, and only of the letters, digits, `_`, `.` and `-` that streams and tables may be named with.
 bool is_resource_name(std::string_view text);
 std::string_view trim(std::string_view text);
+/// For where a stream or a record first becomes text. `read_text_file` does this for a whole file.
 inline std::string_view without_byte_order_mark(std::string_view text) {
   return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
 }
+/// Changes only ASCII letters.
 std::string to_lower(std::string_view text);
+/// Keeps empty parts, so there is always at least one.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 /// The candidate that `word` is most likely a misspelling of, if any is close.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "aws/cloudwatch/names.hpp"
+#include <fmt/format.h>
+
+#include "base/bytes.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
 
@@ -11,6 +13,27 @@ namespace {
 
 /// CloudWatch takes 1,000 metrics or 1 MB in a request. A series with the longest worker id, encoded, has under 2 KB.
 constexpr size_t series_per_request = 500;
+constexpr size_t longest_dimension_value = 1024;
+constexpr size_t longest_namespace = 255;
+constexpr size_t hash_digits = 16;
+
+bool is_printable_ascii(char byte) { return byte >= ' ' && byte <= '~'; }
+
+/// CloudWatch refuses a whole request for one name that is not printable ASCII, or is blank or too long. A name that it
+/// takes is returned as it is. Any other is percent-encoded, cut to fit, and ends in `~` and a hash of the original, so
+/// that names which differ still do.
+std::string acceptable_name(std::string_view text, size_t longest, bool has_reserved_start) {
+  if (!has_reserved_start && text.size() <= longest && std::ranges::all_of(text, is_printable_ascii) &&
+      text.find_first_not_of(' ') != std::string_view::npos) {
+    return std::string(text);
+  }
+  std::string encoded;
+  for (const char byte : text) {
+    const bool kept = is_printable_ascii(byte) && byte != ' ' && !(has_reserved_start && encoded.empty());
+    encoded += kept ? std::string(1, byte) : fmt::format("%{:02X}", static_cast<unsigned char>(byte));
+  }
+  return fmt::format("{}~{}", encoded.substr(0, longest - hash_digits - 1), sha256(text).substr(0, hash_digits));
+}
 
 }  // namespace
 
@@ -40,17 +63,19 @@ void Metrics::record(const Dimensions& dimensions, std::string name, double valu
 
 std::string Metrics::take_request(std::map<Series, Statistics>& gathered) const {
   JsonWriter out;
-  out.begin_object().member("Namespace", as_namespace(name_space_)).key("MetricData").begin_array();
+  const bool is_reserved = name_space_.starts_with(':') || name_space_.starts_with("AWS/");
+  out.begin_object().member("Namespace", acceptable_name(name_space_, longest_namespace, is_reserved));
+  out.key("MetricData").begin_array();
   for (size_t taken = 0; taken < series_per_request && !gathered.empty(); ++taken, gathered.erase(gathered.begin())) {
     const auto& [series, statistics] = *gathered.begin();
     out.begin_object().member("MetricName", series.name).member("Unit", series.unit).key("Dimensions").begin_array();
     for (const auto& [name, value] : series.dimensions)
-      out.begin_object().member("Name", name).member("Value", as_dimension_value(value)).end_object();
-    out.end_array()
-        .key("StatisticValues")
-        .begin_object()
-        .member("SampleCount", statistics.count)
-        .member("Sum", statistics.sum);
+      out.begin_object()
+          .member("Name", name)
+          .member("Value", acceptable_name(value, longest_dimension_value, false))
+          .end_object();
+    out.end_array().key("StatisticValues").begin_object();
+    out.member("SampleCount", statistics.count).member("Sum", statistics.sum);
     out.member("Minimum", statistics.minimum).member("Maximum", statistics.maximum).end_object().end_object();
   }
   return out.end_array().end_object().take();

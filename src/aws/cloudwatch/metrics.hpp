@@ -1,3 +1,4 @@
+// aws/cloudwatch publishes a worker's metrics, so that the dashboards and alarms of a Java fleet go on working.
 #pragma once
 
 #include <map>
@@ -44,6 +45,7 @@ class Metrics {
     double maximum = 0;
   };
 
+  /// Removes from `gathered` as many series as one request takes, and returns its body.
   std::string take_request(std::map<Series, Statistics>& gathered) const;
 
   aws::Client client_;

@@ -1,8 +1,7 @@
 #include "aws/credentials/cache.hpp"
 
 #include <algorithm>
-
-#include <fmt/format.h>
+#include <utility>
 
 namespace tailrace::aws {
 namespace {
@@ -59,12 +58,9 @@ void CredentialCache::start_refresh() {
 Task<> CredentialCache::refresh() {
   try {
     keep(co_await runtime_.offload(Pool::blocking_io, source_));
-  } catch (const Error& error) {
-    failure_ = std::current_exception();
-    if (credentials_) report_failure(error);
   } catch (const std::exception& error) {
     failure_ = std::current_exception();
-    if (credentials_) report_failure(Error(Errc::no_credentials, error.what()));
+    if (credentials_) report_failure(error.what());
   }
   if (failure_) schedule_refresh(runtime_.random_between(least_refresh_interval / 2, least_refresh_interval));
   refreshing_ = false;
@@ -81,12 +77,12 @@ void CredentialCache::keep(Credentials fresh) {
   schedule_refresh(std::max({life - margin_before_expiry, life / 2, least_refresh_interval}));
 }
 
-void CredentialCache::report_failure(const Error& error) {
+void CredentialCache::report_failure(std::string_view reason) {
   if (runtime_.now() < report_failure_at_) return;
   report_failure_at_ = runtime_.now() + failure_report_interval;
   const std::string expiry = credentials_->expires ? ", and expire at " + format_time(*credentials_->expires) : "";
   log_.warning("could not refresh the credentials for {}; the old ones stay in use{}: {}", service_name_, expiry,
-               error.what());
+               reason);
 }
 
 void CredentialCache::schedule_refresh(Duration delay) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <exception>
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -12,6 +14,9 @@ namespace tailrace::aws {
 
 /// One client's credentials. They are refreshed in the background, well before they expire, because a source can take
 /// longer to answer than a lease lasts. A call waits for the source only when it has no usable keys.
+///
+/// Calls share one refresh. It is a task of its own, and not a turn at a Semaphore, because it must go on when the call
+/// that began it reaches its deadline or is cancelled, and all who wait must get its failure and not each try again.
 class CredentialCache {
  public:
   /// `service_time` is what expiry is judged by, since the local clock can be wrong.
@@ -28,7 +33,7 @@ class CredentialCache {
   void start_refresh();
   Task<> refresh();
   void keep(Credentials fresh);
-  void report_failure(const Error& error);
+  void report_failure(std::string_view reason);
   void schedule_refresh(Duration delay);
   /// Refreshes ahead of the schedule, unless that was done a moment ago, and waits for it.
   Task<> refresh_early(Instant deadline);
@@ -44,7 +49,7 @@ class CredentialCache {
   std::exception_ptr failure_;
   Instant report_failure_at_ = Instant::min();
   bool refreshing_ = false;
-  /// An idle client does not go on calling its source, which may be a program that prompts its user.
+  /// The timer refreshes only if this is set, so that an idle client stops calling a source that may prompt its user.
   bool used_since_refresh_ = false;
   Instant refresh_at_{};
   Instant early_refresh_at_ = Instant::min();

@@ -1,14 +1,20 @@
 #include "aws/credentials/cache_file.hpp"
 
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <map>
 #include <mutex>
 
 #include <fcntl.h>
+#include <fmt/format.h>
+#include <openssl/evp.h>
 #include <unistd.h>
 
-#include "aws/profile.hpp"
+#include "aws/config_file.hpp"
+#include "base/bytes.hpp"
+#include "base/text.hpp"
+#include "tailrace/error.hpp"
 
 namespace tailrace::aws {
 namespace {
@@ -29,25 +35,33 @@ UnsavedFiles& unsaved_files() {
   return *files;
 }
 
-bool replace_file(const std::string& path, std::string_view content) {
+}  // namespace
+
+std::string read_token_file(const std::string& path, std::string_view kind, std::string_view named_in) {
+  const std::optional<std::string> content = read_settings_file(path);
+  if (content && !trim(*content).empty()) return std::string(trim(*content));
+  throw Error(Errc::no_credentials, fmt::format("{} '{}' {}", kind, path, content ? "is empty" : "is not a file"),
+              fmt::format("check {}, and what writes the file", named_in));
+}
+
+std::string sha1_cache_path(const std::string& folder, std::string_view key) {
+  std::array<unsigned char, 20> digest{};
+  if (EVP_Digest(std::to_address(key.begin()), key.size(), digest.data(), nullptr, EVP_sha1(), nullptr) != 1)
+    throw Error(Errc::io, "OpenSSL offers no SHA-1, which names the AWS CLI's cache files");
+  return fmt::format("{}/{}.json", expand_path(folder), to_hex(std::string(digest.begin(), digest.end())));
+}
+
+void save_cache_file(const std::string& path, std::string_view content) {
   std::error_code ignored;
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
   std::string temporary = path + ".XXXXXX";
-  const int file = mkostemp(temporary.data(), O_CLOEXEC);
-  if (file < 0) return false;
-  const bool written = write(file, content.data(), content.size()) == std::ssize(content) && fsync(file) == 0;
-  if (close(file) == 0 && written && rename(temporary.c_str(), path.c_str()) == 0) return true;
-  unlink(temporary.c_str());
-  return false;
-}
-
-}  // namespace
-
-void save_cache_file(const std::string& path, std::string_view content) {
-  if (replace_file(path, content)) return;
-  UnsavedFiles& unsaved = unsaved_files();
-  const std::scoped_lock lock(unsaved.mutex);
-  unsaved.by_path[path] = {read_settings_file(path), std::string(content)};
+  if (const int file = mkostemp(temporary.data(), O_CLOEXEC); file >= 0) {
+    const bool written = write(file, content.data(), content.size()) == std::ssize(content) && fsync(file) == 0;
+    if (close(file) == 0 && written && rename(temporary.c_str(), path.c_str()) == 0) return;
+    unlink(temporary.c_str());
+  }
+  const std::scoped_lock lock(unsaved_files().mutex);
+  unsaved_files().by_path[path] = {read_settings_file(path), std::string(content)};
 }
 
 std::optional<std::string> read_cache_file(const std::string& path) {

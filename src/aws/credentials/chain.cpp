@@ -6,14 +6,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "aws/configured_endpoints.hpp"
+#include "aws/client.hpp"
 #include "aws/credentials/from_code.hpp"
-#include "aws/credentials/keys.hpp"
-#include "aws/credentials/login.hpp"
-#include "aws/credentials/metadata.hpp"
-#include "aws/credentials/process.hpp"
-#include "aws/credentials/role.hpp"
-#include "aws/credentials/sso.hpp"
+#include "aws/credentials/sources.hpp"
 #include "aws/profile.hpp"
 #include "base/environment.hpp"
 #include "base/text.hpp"
@@ -29,8 +24,8 @@ enum class KeysInEnvironment { count, ignored };
   throw Error(Errc::no_credentials, fmt::format("the profile '{}' {}", profile.name(), fault), std::move(remedy));
 }
 
-/// Keeps a source to the errors of its contract. One from `choose` is put off until the source is called, since the
-/// caller may have another source in mind, or need no credentials.
+/// Returns the source that `choose` returns, with every lasting error turned into `Errc::no_credentials`. If `choose`
+/// throws, that is put off until the source is called, since the caller may use another source, or need no credentials.
 template <class Choose>
 CredentialSource checked_source(Choose choose) {
   CredentialSource source;
@@ -43,7 +38,7 @@ CredentialSource checked_source(Choose choose) {
     try {
       return source();
     } catch (const Error& error) {
-      if (error.code() == Errc::throttled || error.code() == Errc::unavailable) throw;
+      if (is_transient(error)) throw;
       throw Error(Errc::no_credentials, error.cause(), error.remedy(), error.service_code());
     }
   };
@@ -57,8 +52,9 @@ Access access_for_sources(Access access, const Profile& profile) {
   return access;
 }
 
-/// The profile as it is now. Keys may be rotated under a running process, but it does not become someone else.
-Profile with_same_identity(const Profile& first) {
+/// Reads the profile again. Its keys may have been rotated, but if it now names another role or account this throws,
+/// so that a running process does not start to sign as someone else.
+Profile reread_same_identity(const Profile& first) {
   Profile current = first.read_again();
   for (const char* key : {"role_arn", "sso_account_id", "sso_role_name", "login_session"}) {
     if (current.value(key) == first.value(key)) continue;
@@ -89,14 +85,14 @@ CredentialSource web_identity_of(const Access& access, const Profile& profile, K
   return [=] { return assume_role_with_web_identity(access, role, token_file); };
 }
 
-/// Null if the profile says nothing about credentials, a role to assume with other credentials aside.
+/// The profile's credentials apart from a role that it assumes with those of another source. Null if it has none.
 CredentialSource own_credentials_of(const Access& access, const Profile& profile, KeysInEnvironment environment) {
   if (CredentialSource source = web_identity_of(access, profile, environment)) return source;
   if (profile.has("sso_account_id") || profile.has("sso_role_name"))
-    return [=] { return sso_credentials(access, with_same_identity(profile)); };
+    return [=] { return sso_credentials(access, reread_same_identity(profile)); };
   auto from_credentials_file = [profile] { return keys_in_credentials_file(profile.read_again()); };
   if (profile.in_credentials_file().contains("aws_access_key_id")) return from_credentials_file;
-  if (profile.has("login_session")) return [=] { return login_credentials(access, with_same_identity(profile)); };
+  if (profile.has("login_session")) return [=] { return login_credentials(access, reread_same_identity(profile)); };
   if (profile.has("credential_process")) return [=] { return process_credentials(profile.read_again()); };
   if (profile.in_config_file().contains("aws_access_key_id"))
     return [=] { return keys_in_config_file(profile.read_again()); };
@@ -105,12 +101,11 @@ CredentialSource own_credentials_of(const Access& access, const Profile& profile
   return nullptr;
 }
 
-CredentialSource named_source_of(const Access& access, const Profile& profile) {
+CredentialSource credentials_of_credential_source(const Access& access, const Profile& profile) {
   const std::string kind = profile.value("credential_source");
   if (to_lower(kind) == "environment") return environment_credentials();
   if (to_lower(kind) == "ecscontainer") return container_credentials(access);
-  if (to_lower(kind) == "ec2instancemetadata")
-    return [options = instance_metadata_options(profile)] { return keys_of_instance(options); };
+  if (to_lower(kind) == "ec2instancemetadata") return instance_source(profile);
   refuse_profile(profile, fmt::format("has the credential_source '{}'", kind),
                  "write Environment, EcsContainer or Ec2InstanceMetadata");
 }
@@ -118,7 +113,8 @@ CredentialSource named_source_of(const Access& access, const Profile& profile) {
 CredentialSource role_of(const Access& access, const Profile& profile, std::vector<std::string> visited);
 
 /// `visited` has the profiles whose roles lead here, this one last.
-CredentialSource source_profile_of(const Access& access, const Profile& profile, std::vector<std::string> visited) {
+CredentialSource credentials_of_source_profile(const Access& access, const Profile& profile,
+                                               std::vector<std::string> visited) {
   constexpr size_t longest_chain = 32;
   const Profile source = profile.other(profile.value("source_profile"));
   if (!source.exists()) {
@@ -132,7 +128,8 @@ CredentialSource source_profile_of(const Access& access, const Profile& profile,
                    fmt::format("is in a chain of source_profile that does not end: {}", fmt::join(visited, ", ")),
                    fmt::format("end it within {} steps at a profile that has credentials", longest_chain));
   }
-  // A source profile's keys outrank its role, which is the other way round for the profile that was asked for.
+  // As in the AWS CLI, a source profile's keys outrank its role, though in the profile that was asked for the role
+  // wins.
   if (assumes_role(source) && !has_static_keys(source)) return role_of(access, source, std::move(visited));
   if (CredentialSource own = own_credentials_of(access, source, KeysInEnvironment::ignored)) return own;
   refuse_profile(profile, fmt::format("has the source_profile '{}', which has no credentials", source.name()),
@@ -146,10 +143,11 @@ CredentialSource role_of(const Access& access, const Profile& profile, std::vect
     refuse_profile(profile, "has nothing to assume its role with", "give it a source_profile or a credential_source");
   visited.push_back(profile.name());
   Access with_source = access;
-  with_source.credentials = profile.has("source_profile") ? source_profile_of(access, profile, std::move(visited))
-                                                          : named_source_of(access, profile);
+  with_source.credentials = profile.has("source_profile")
+                                ? credentials_of_source_profile(access, profile, std::move(visited))
+                                : credentials_of_credential_source(access, profile);
   return [with_source, profile] {
-    const Profile current = with_same_identity(profile);
+    const Profile current = reread_same_identity(profile);
     // The AWS CLI, too, leaves out a duration that is not a number.
     const std::optional<int> seconds = parse_number<int>(current.value("duration_seconds"));
     const Role role{current.value("role_arn"), current.value("role_session_name"), current.value("external_id"),
@@ -171,9 +169,9 @@ CredentialSource first_configured(const Access& access, const Profile& profile, 
       return keys_in_environment;
     if (CredentialSource source = credentials_of(access, profile, environment)) return source;
     profile.require_readable_files();
-    if (CredentialSource source = keys_in_older_files()) return source;
+    if (CredentialSource source = older_files_source()) return source;
     if (has_container_endpoint()) return container_credentials(access);
-    return [options = instance_metadata_options(profile)] { return keys_of_instance(options); };
+    return instance_source(profile);
   });
 }
 
@@ -225,9 +223,7 @@ CredentialSource container_credentials(const Access& access) {
 }
 
 CredentialSource instance_credentials(const std::string& profile) {
-  return checked_source([&] {
-    return [options = instance_metadata_options(Profile::read(profile))] { return keys_of_instance(options); };
-  });
+  return checked_source([&] { return instance_source(Profile::read(profile)); });
 }
 
 CredentialSource role_credentials(const Access& access, const Role& role) {

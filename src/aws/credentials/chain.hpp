@@ -1,10 +1,11 @@
-// Which source of credentials is used. The sources themselves are beside this file.
+// aws/credentials finds the keys that requests are signed with. This file chooses a source, sources.hpp and
+// from_code.hpp have the sources, and cache.hpp keeps their keys fresh for a client.
 //
 // The choice is made once, when a source is made, and contacts nothing. Each call then reads that source's files again.
 // If the choice were made at each call, a file that is caught half-written would have us sign as the instance instead.
 //
 // aws-c-auth's default chain is not used because it has another order than the AWS CLI, and goes on to the next
-// identity when one fails. The header of each source says why that library's provider for it is not used either.
+// identity when one fails. sources.hpp says why that library's single providers are not used either.
 #pragma once
 
 #include <string>
@@ -15,14 +16,12 @@
 
 namespace tailrace::aws {
 
-class Profile;
-
 /// Those of the options, or else the first source that is configured, in the AWS CLI's order. If that one fails, so
 /// does this. The options' role is assumed with them.
 CredentialSource credentials_for(const AwsOptions& options, const Access& access, const Profile& profile);
 
-// In what follows, the Access comes from `resolve_access`, and an empty name means the profile that the environment
-// names, or else `default`.
+// What follows is for the providers that the multilang daemon's properties can name. The Access comes from
+// `resolve_access`, and an empty name means the profile that the environment names, or else `default`.
 
 CredentialSource default_credentials(const Access& access, const std::string& profile = {});
 CredentialSource environment_credentials();

@@ -1,28 +1,18 @@
 #include "aws/credentials/documents.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/chrono.h>
-#include <openssl/evp.h>
 
-#include "base/bytes.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws {
-namespace {
-
-Json member_of(Json object, std::string_view name) {
-  return object.type() == Json::Type::object ? object[name] : Json();
-}
-
-}  // namespace
 
 JsonDocument parse_object(std::string_view text) {
   std::optional<JsonDocument> document;
   try {
-    document.emplace(without_byte_order_mark(text));
+    document.emplace(text);
   } catch (const Error&) {
     throw Error(Errc::corrupt_data, trim(text).empty() ? "is empty" : "is not JSON");
   }
@@ -31,7 +21,7 @@ JsonDocument parse_object(std::string_view text) {
 }
 
 std::string optional_text(Json object, std::string_view name) {
-  const Json member = member_of(object, name);
+  const Json member = object[name];
   if (member && member.type() != Json::Type::string)
     throw Error(Errc::corrupt_data, fmt::format("has something other than text for {}", name));
   return std::string(member.text_or(""));
@@ -44,7 +34,7 @@ std::string required_text(Json object, std::string_view name) {
 }
 
 WallTime required_time(Json object, std::string_view name) {
-  const Json member = member_of(object, name);
+  const Json member = object[name];
   const std::string text = member.type() == Json::Type::number ? member.dump() : required_text(object, name);
   try {
     return parse_time(text);
@@ -63,12 +53,10 @@ Credentials keys_in_object(Json object, std::string_view token_name) {
 }
 
 WallTime expiry_in(Json object) {
-  const Json seconds = member_of(object, "expiresIn");
+  const Json seconds = object["expiresIn"];
   if (seconds.type() != Json::Type::number) throw Error(Errc::corrupt_data, "has no expiresIn");
-  return local_clock() + std::chrono::seconds(static_cast<int64_t>(std::clamp(seconds.number(), 0.0, 1e9)));
+  return system_time() + std::chrono::seconds(static_cast<int64_t>(std::clamp(seconds.number(), 0.0, 1e9)));
 }
-
-WallTime local_clock() { return std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now()); }
 
 std::string cache_time(WallTime time) {
   return fmt::format("{:%FT%T}Z", std::chrono::floor<std::chrono::seconds>(time));
@@ -85,12 +73,5 @@ std::string with_members(Json object, const std::map<std::string_view, std::stri
 }
 
 std::string json_text(std::string_view text) { return JsonWriter().value(to_valid_utf8(text)).take(); }
-
-std::string sha1_cache_path(const std::string& folder, std::string_view key) {
-  std::array<unsigned char, 20> digest{};
-  if (EVP_Digest(std::to_address(key.begin()), key.size(), digest.data(), nullptr, EVP_sha1(), nullptr) != 1)
-    throw Error(Errc::io, "OpenSSL offers no SHA-1, which names the AWS CLI's cache files");
-  return fmt::format("{}/{}.json", folder, to_hex(std::string(digest.begin(), digest.end())));
-}
 
 }  // namespace tailrace::aws

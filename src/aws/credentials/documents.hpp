@@ -1,8 +1,7 @@
-// The JSON that credentials and tokens come in, and the AWS CLI's cache files, which hold it.
+// The JSON that credentials and tokens come in.
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 
 #include "aws/access.hpp"
@@ -23,15 +22,11 @@ Credentials keys_in_object(Json object, std::string_view token_name);
 /// The time that is `expiresIn` seconds from now.
 WallTime expiry_in(Json object);
 
-WallTime local_clock();
 /// To the second, as the AWS CLI writes it.
 std::string cache_time(WallTime time);
 
 /// The object with these members added or replaced. The values are JSON.
 std::string with_members(Json object, const std::map<std::string_view, std::string>& members);
 std::string json_text(std::string_view text);
-
-/// The name of the AWS CLI's cache file for this key, in that folder.
-std::string sha1_cache_path(const std::string& folder, std::string_view key);
 
 }  // namespace tailrace::aws

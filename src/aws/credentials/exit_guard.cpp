@@ -13,20 +13,13 @@ namespace {
 
 constexpr Duration longest_wait_at_exit = 500ms;
 
-struct GuardedWork {
-  std::atomic<int> count = 0;
-  std::atomic<bool> exiting = false;
-};
-
-GuardedWork& guarded_work() {
-  static constinit GuardedWork work;
-  return work;
-}
+constinit std::atomic<int> live_guards = 0;
+constinit std::atomic<bool> is_exiting = false;
 
 void stop_guarded_work() {
-  guarded_work().exiting = true;
+  is_exiting = true;
   const Instant deadline = std::chrono::steady_clock::now() + longest_wait_at_exit;
-  while (guarded_work().count > 0 && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(1ms);
+  while (live_guards > 0 && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(1ms);
 }
 
 }  // namespace
@@ -37,16 +30,24 @@ ExitGuard::ExitGuard() {
     OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CRYPTO_STRINGS, nullptr);
     return std::atexit(stop_guarded_work);
   }();
-  ++guarded_work().count;
-  if (!guarded_work().exiting) return;
-  --guarded_work().count;
+  // Counting comes before looking, so either the exit handler sees this guard, or this guard sees the exit.
+  ++live_guards;
+  if (!is_exiting) return;
+  --live_guards;
   check();
 }
 
-ExitGuard::~ExitGuard() { --guarded_work().count; }
+ExitGuard::~ExitGuard() { --live_guards; }
 
 void ExitGuard::check() {
-  if (guarded_work().exiting) throw Error(Errc::no_credentials, "the process is exiting");
+  if (is_exiting) throw Error(Errc::no_credentials, "the process is exiting");
+}
+
+void pause_for(Duration duration) {
+  for (; duration > 0s; duration -= ExitGuard::check_interval) {
+    ExitGuard::check();
+    std::this_thread::sleep_for(ExitGuard::check_interval);
+  }
 }
 
 }  // namespace tailrace::aws

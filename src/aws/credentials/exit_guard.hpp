@@ -23,4 +23,7 @@ class ExitGuard {
   static void check();
 };
 
+/// Sleeps, but throws as `ExitGuard::check` does.
+void pause_for(Duration duration);
+
 }  // namespace tailrace::aws

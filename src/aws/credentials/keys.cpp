@@ -1,7 +1,6 @@
-#include "aws/credentials/keys.hpp"
-
 #include <fmt/format.h>
 
+#include "aws/credentials/sources.hpp"
 #include "base/environment.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
@@ -10,7 +9,8 @@ namespace tailrace::aws {
 namespace {
 
 Credentials keys_in(const ConfigSection& section, const std::string& origin) {
-  // A local server takes any text for a key, quotes and all. AWS would say only that the key is wrong.
+  // Quotes around a key of AWS's are a mistake, of which AWS would say only that the key is wrong. A local server takes
+  // any text for a key, so other keys may have them.
   const std::string access_key = value_of(section, "aws_access_key_id");
   const bool is_for_aws = access_key.contains("AKIA") || access_key.contains("ASIA");
   const auto read = [&](std::string_view key, bool required) {
@@ -29,7 +29,7 @@ Credentials keys_in(const ConfigSection& section, const std::string& origin) {
   };
   Credentials keys{read("aws_access_key_id", true), read("aws_secret_access_key", true),
                    read("aws_security_token", false)};
-  // AWS begins every temporary key so. The token is usually the last line to be written.
+  // A key that begins with ASIA is temporary and needs its token. Without one, the file is most likely half-written.
   if (keys.session_token.empty()) keys.session_token = read("aws_session_token", keys.access_key.starts_with("ASIA"));
   keys.account_id = read("aws_account_id", false);
   keys.origin = origin;
@@ -53,7 +53,7 @@ ConfigSection read_ec2_tools_file(const std::string& path) {
 }
 
 ConfigSection read_boto_file(const std::string& path) {
-  for (NamedSection& section : parse_config_file(read_settings_file(path).value_or(""), path)) {
+  for (NamedSection& section : read_config_file(path)) {
     if (section.header == "Credentials") return std::move(section.values);
   }
   return {};
@@ -91,7 +91,7 @@ Credentials keys_in_config_file(const Profile& profile) {
                  fmt::format("the profile '{}' in '{}'", profile.name(), profile.config_path()));
 }
 
-CredentialSource keys_in_older_files() {
+CredentialSource older_files_source() {
   std::vector<std::pair<std::string, ConfigSection (*)(const std::string&)>> files;
   if (const auto named = environment_variable("AWS_CREDENTIAL_FILE")) files.emplace_back(*named, read_ec2_tools_file);
   if (const auto named = environment_variable("BOTO_CONFIG")) {

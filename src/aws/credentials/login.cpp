@@ -1,4 +1,4 @@
-#include "aws/credentials/login.hpp"
+#include <map>
 
 #include <fmt/format.h>
 
@@ -7,6 +7,7 @@
 #include "aws/credentials/dpop.hpp"
 #include "aws/credentials/requests.hpp"
 #include "aws/credentials/shared_fetch.hpp"
+#include "aws/credentials/sources.hpp"
 #include "base/bytes.hpp"
 #include "base/environment.hpp"
 
@@ -36,7 +37,7 @@ std::string refresh_login(const Access& access, const Profile& profile, Json cac
   body.member("refreshToken", refresh_token).end_object();
   const std::string path = "/v1/token";
   const std::string proof =
-      dpop_proof(required_text(cached, "dpopKey"), service_url(access, signin) + path, local_clock());
+      dpop_proof(required_text(cached, "dpopKey"), Endpoints(access, signin).resolve({}, "").url + path, system_time());
   Call call{
       .operation = "CreateOAuth2Token",
       .resource = "the session " + profile.value("login_session"),
@@ -63,7 +64,7 @@ Credentials current_login(const Access& access, const Profile& profile) {
   try {
     const JsonDocument cached = parse_object(*content);
     Credentials keys = keys_in_login_token(cached["accessToken"]);
-    if (keys.expires > local_clock() + login_margin) return keys;
+    if (keys.expires > system_time() + login_margin) return keys;
     const std::string refreshed = refresh_login(access, profile, cached.root());
     save_cache_file(path, refreshed);
     return keys_in_login_token(parse_object(refreshed)["accessToken"]);

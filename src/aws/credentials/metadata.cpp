@@ -1,5 +1,3 @@
-#include "aws/credentials/metadata.hpp"
-
 #include <algorithm>
 #include <array>
 
@@ -7,9 +5,12 @@
 #include <curl/curl.h>
 #include <fmt/format.h>
 
+#include "aws/credentials/cache_file.hpp"
 #include "aws/credentials/documents.hpp"
+#include "aws/credentials/exit_guard.hpp"
 #include "aws/credentials/requests.hpp"
 #include "aws/credentials/shared_fetch.hpp"
+#include "aws/credentials/sources.hpp"
 #include "base/environment.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
@@ -61,19 +62,42 @@ std::string container_url() {
 std::string container_token() {
   const std::optional<std::string> path = environment_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
   if (!path) return environment_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN").value_or("");
-  const std::optional<std::string> content = read_settings_file(*path);
-  if (content && !trim(*content).empty()) return std::string(trim(*content));
-  throw Error(Errc::no_credentials,
-              fmt::format("the container's token '{}' {}", *path, content ? "is empty" : "is not a file"),
-              "check AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE, and what writes the file");
+  return read_token_file(*path, "the container's token", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
 }
 
-int whole_setting(const Profile& profile, const std::string& variable, std::string_view key, int most) {
+int number_setting(const Profile& profile, const std::string& variable, std::string_view key, int most) {
   const std::string text = profile.setting(variable, key);
   const std::optional<int> number = text.empty() ? 1 : parse_number<int>(text);
   if (number && *number >= 0) return std::clamp(*number, 1, most);
   throw Error(Errc::invalid_argument, fmt::format("{}, or the profile's {}, is '{}'", variable, key, text),
               "write a whole number");
+}
+
+struct InstanceMetadataOptions {
+  bool disabled = false;
+  std::string endpoint;
+  Duration timeout{};
+  int attempts = 0;
+  /// Whether to go on without a session token, as in version 1 of the protocol, if none can be had.
+  bool token_optional = true;
+};
+
+InstanceMetadataOptions instance_metadata_options(const Profile& profile) {
+  const std::string mode =
+      to_lower(profile.setting("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE", "ec2_metadata_service_endpoint_mode"));
+  if (!mode.empty() && mode != "ipv4" && mode != "ipv6") {
+    throw Error(Errc::invalid_argument, fmt::format("the mode of the instance metadata endpoint is '{}'", mode),
+                "set AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE, or the profile's key of that name, to IPv4 or IPv6");
+  }
+  const bool ipv6 = mode.empty() ? profile.is_on("AWS_IMDS_USE_IPV6", "imds_use_ipv6") : mode == "ipv6";
+  std::string endpoint = profile.setting("AWS_EC2_METADATA_SERVICE_ENDPOINT", "ec2_metadata_service_endpoint");
+  if (endpoint.empty()) endpoint = ipv6 ? "http://[fd00:ec2::254]" : "http://169.254.169.254";
+  return {
+      .disabled = to_lower(environment_variable("AWS_EC2_METADATA_DISABLED").value_or("")) == "true",
+      .endpoint = checked_endpoint(endpoint),
+      .timeout = 1s * number_setting(profile, "AWS_METADATA_SERVICE_TIMEOUT", "metadata_service_timeout", 60),
+      .attempts = number_setting(profile, "AWS_METADATA_SERVICE_NUM_ATTEMPTS", "metadata_service_num_attempts", 100),
+      .token_optional = !profile.is_on("AWS_EC2_METADATA_V1_DISABLED", "ec2_metadata_v1_disabled")};
 }
 
 /// Asks one instance several things with one session token.
@@ -91,7 +115,8 @@ class InstanceMetadata {
     HttpRequest request{.method = "GET",
                         .url = fmt::format("{}/latest/meta-data/{}", options_.endpoint, path),
                         .timeout = options_.timeout};
-    // The token's reply does not reach a container that is more hops away than the instance allows, but others do.
+    // An instance limits how many hops the token's reply may travel, so a container may never get it. Other replies
+    // have no such limit, so it is worth asking without a token, unless the service is absent or busy.
     const bool is_there = token_reply_.outcome != HttpResponse::Outcome::not_sent;
     const bool is_busy = token_reply_.status == 429 || token_reply_.status == 503;
     if (succeeded(token_reply_)) {
@@ -120,8 +145,9 @@ Credentials fetch_keys_of_instance(const InstanceMetadataOptions& options) {
   const HttpResponse reply = metadata.get("iam/security-credentials/" + role);
   if (!succeeded(reply)) throw metadata_failure(context, reply, no_credentials_remedy);
   Credentials keys = keys_in_metadata(context, reply.body, "check that the role's trust policy allows EC2");
-  // During an outage an instance goes on serving keys past their expiry, and AWS goes on accepting them.
-  if (keys.expires) keys.expires = std::max(*keys.expires, local_clock() + 10min);
+  // During an outage an instance goes on serving keys past their expiry, and AWS goes on accepting them. So they are
+  // taken to last a while longer.
+  if (keys.expires) keys.expires = std::max(*keys.expires, system_time() + 10min);
   keys.account_id.clear();  // The AWS CLI takes none from an instance, and the account decides DynamoDB's host.
   keys.origin = fmt::format("the instance's role '{}'", role);
   return keys;
@@ -166,7 +192,8 @@ Credentials keys_of_container(const std::string& ca_bundle) {
     const std::string context = "the container's endpoint gave no AWS credentials";
     const std::string remedy = "check the task's or the pod's role, and its agent";
     const HttpResponse reply = fetch_until_success(request, ca_bundle, container_attempts);
-    // The platform named this endpoint, so it is no mistake. On a new node a pod can start before the agent listens.
+    // No answer is a transient error here. The platform named this endpoint, so it is not mistyped, and on a new node a
+    // pod can start before the agent listens.
     if (reply.outcome == HttpResponse::Outcome::not_sent || reply.outcome == HttpResponse::Outcome::interrupted)
       throw Error(Errc::unavailable, fmt::format("{}: {}", context, reply.failure), remedy);
     if (!succeeded(reply)) throw metadata_failure(context, reply, remedy);
@@ -176,29 +203,15 @@ Credentials keys_of_container(const std::string& ca_bundle) {
   });
 }
 
-InstanceMetadataOptions instance_metadata_options(const Profile& profile) {
-  const std::string mode =
-      to_lower(profile.setting("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE", "ec2_metadata_service_endpoint_mode"));
-  if (!mode.empty() && mode != "ipv4" && mode != "ipv6") {
-    throw Error(Errc::invalid_argument, fmt::format("the mode of the instance metadata endpoint is '{}'", mode),
-                "set AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE, or the profile's key of that name, to IPv4 or IPv6");
-  }
-  const bool ipv6 = mode.empty() ? profile.is_on("AWS_IMDS_USE_IPV6", "imds_use_ipv6") : mode == "ipv6";
-  std::string endpoint = profile.setting("AWS_EC2_METADATA_SERVICE_ENDPOINT", "ec2_metadata_service_endpoint");
-  if (endpoint.empty()) endpoint = ipv6 ? "http://[fd00:ec2::254]" : "http://169.254.169.254";
-  return {.disabled = to_lower(environment_variable("AWS_EC2_METADATA_DISABLED").value_or("")) == "true",
-          .endpoint = checked_endpoint(endpoint),
-          .timeout = 1s * whole_setting(profile, "AWS_METADATA_SERVICE_TIMEOUT", "metadata_service_timeout", 60),
-          .attempts = whole_setting(profile, "AWS_METADATA_SERVICE_NUM_ATTEMPTS", "metadata_service_num_attempts", 100),
-          .token_optional = !profile.is_on("AWS_EC2_METADATA_V1_DISABLED", "ec2_metadata_v1_disabled")};
+CredentialSource instance_source(const Profile& profile) {
+  return [options = instance_metadata_options(profile)] {
+    if (options.disabled) throw Error(Errc::no_credentials, "no AWS credentials were found", no_credentials_remedy);
+    return shared_fetch({"instance", options.endpoint}, [&] { return fetch_keys_of_instance(options); });
+  };
 }
 
-Credentials keys_of_instance(const InstanceMetadataOptions& options) {
-  if (options.disabled) throw Error(Errc::no_credentials, "no AWS credentials were found", no_credentials_remedy);
-  return shared_fetch({"instance", options.endpoint}, [&] { return fetch_keys_of_instance(options); });
-}
-
-std::string region_of_instance(const InstanceMetadataOptions& options) {
+std::string region_of_instance(const Profile& profile) {
+  const InstanceMetadataOptions options = instance_metadata_options(profile);
   if (options.disabled) return {};
   const HttpResponse reply = InstanceMetadata(options).get("placement/region");
   return succeeded(reply) && is_resource_name(trim(reply.body)) ? std::string(trim(reply.body)) : "";

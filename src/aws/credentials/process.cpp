@@ -1,11 +1,9 @@
-#include "aws/credentials/process.hpp"
-
 #include <fmt/format.h>
 
 #include "aws/credentials/documents.hpp"
 #include "aws/credentials/program.hpp"
 #include "aws/credentials/shared_fetch.hpp"
-#include "aws/credentials/terminal.hpp"
+#include "aws/credentials/sources.hpp"
 #include "base/secrets.hpp"
 #include "tailrace/error.hpp"
 
@@ -25,7 +23,7 @@ Credentials keys_in_output(std::string_view output) {
 
 Credentials run_credential_program(const std::string& profile, const std::vector<std::string>& words) {
   const ProgramOutcome outcome =
-      run_program(words, has_terminal() ? attended_program_timeout : unattended_program_timeout);
+      run_program(words, open_terminal().is_open() ? attended_program_timeout : unattended_program_timeout);
   // Its arguments are left out, since they can be secret.
   std::string fault = fmt::format("its credential_process '{}' {}", words.front(), outcome.failure);
   if (outcome.failure.empty()) {

@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 
 #include "aws/credentials/exit_guard.hpp"
-#include "aws/credentials/terminal.hpp"
 #include "base/scope_guard.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
@@ -59,14 +58,15 @@ ProgramOutcome run_program(const std::vector<std::string>& words, Duration timeo
   CapturedStream output;
   CapturedStream errors;
   if (isatty(STDERR_FILENO) != 0) errors.write_end = FileDescriptor();
-  const FileDescriptor input(isatty(STDIN_FILENO) != 0 ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC));
-  if (!input.is_open() && isatty(STDIN_FILENO) == 0) throw std::system_error(errno, std::generic_category());
+  const FileDescriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  if (!nothing.is_open()) throw std::system_error(errno, std::generic_category());
+  const int input = isatty(STDIN_FILENO) != 0 ? -1 : nothing.number();
 
   // A group of its own lets us kill what a script has started, but only our group may prompt on our terminal.
-  const ProcessGroup group = has_terminal() ? ProcessGroup::ours : ProcessGroup::its_own;
+  const ProcessGroup group = open_terminal().is_open() ? ProcessGroup::ours : ProcessGroup::its_own;
   const KillSwitch kill_switch;
-  const auto child = spawn_process(words.front(), words,
-                                   {input.number(), output.write_end.number(), errors.write_end.number()}, group);
+  const auto child =
+      spawn_process(words.front(), words, {input, output.write_end.number(), errors.write_end.number()}, group);
   if (!child) throw std::system_error(child.error());
   const pid_t target = group == ProcessGroup::its_own ? -*child : *child;
   kill_switch.arm(target);
@@ -100,5 +100,7 @@ ProgramOutcome run_program(const std::vector<std::string>& words, Duration timeo
 } catch (const std::system_error& error) {
   return {.failure = "could not be started: " + error.code().message()};
 }
+
+FileDescriptor open_terminal() { return FileDescriptor(open("/dev/tty", O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)); }
 
 }  // namespace tailrace::aws

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/file_descriptor.hpp"
 #include "base/time.hpp"
 
 namespace tailrace::aws {
@@ -18,5 +19,8 @@ struct ProgramOutcome {
 /// Runs a program from the path, with no shell. It is killed at the timeout, after 1 MiB of output, or if this process
 /// exits. It gets our stdin only if that is a terminal, because in a pipe it would take records that are meant for us.
 ProgramOutcome run_program(const std::vector<std::string>& words, Duration timeout);
+
+/// This process's controlling terminal, whatever its standard streams are. Not open if there is none.
+FileDescriptor open_terminal();
 
 }  // namespace tailrace::aws

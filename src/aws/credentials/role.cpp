@@ -1,12 +1,12 @@
-#include "aws/credentials/role.hpp"
-
 #include <fmt/format.h>
 #include <pugixml.hpp>
 
+#include "aws/credentials/cache_file.hpp"
 #include "aws/credentials/mfa.hpp"
 #include "aws/credentials/requests.hpp"
 #include "aws/credentials/shared_fetch.hpp"
-#include "aws/profile.hpp"
+#include "aws/credentials/sources.hpp"
+#include "aws/service_error.hpp"
 #include "base/runtime/url.hpp"
 #include "base/text.hpp"
 
@@ -26,12 +26,8 @@ std::string parameters_of(const Role& role) {
 }
 
 Credentials keys_in_sts_reply(const std::string& xml) {
-  pugi::xml_document document;
-  const bool is_whole = document.load_buffer(xml.data(), xml.size());
-  const auto text_of = [&](std::string_view name) -> std::string {
-    return std::string(
-        trim(document.find_node([name](pugi::xml_node node) { return node.name() == name; }).text().get()));
-  };
+  const bool is_whole = pugi::xml_document().load_buffer(xml.data(), xml.size());
+  const auto text_of = [&xml](std::string_view name) { return std::string(trim(xml_text(xml, name))); };
   Credentials keys{text_of("AccessKeyId"), text_of("SecretAccessKey"), text_of("SessionToken")};
   if (!is_whole || keys.access_key.empty() || keys.secret_key.empty() || text_of("Expiration").empty())
     throw Error(Errc::no_credentials, "the reply has no credentials in it", "check the endpoint for STS");
@@ -70,11 +66,11 @@ Credentials assume_role(const Access& access, const Role& role, std::string_view
   std::vector<std::string> inputs{destination_of(access, sts), parameters_of(role)};
   if (!role.mfa_serial.empty()) {
     Credentials keys = shared_fetch(inputs, [&] {
-      if (std::optional<Credentials> kept = kept_mfa_session(role)) return *kept;
-      // First, so that nobody types a code for a source that then fails.
+      if (std::optional<Credentials> kept = cached_mfa_session(role)) return *kept;
+      // The signer's keys are fetched before the prompt, so that nobody types a code for a source that then fails.
       const Credentials signer = access.credentials();
       Credentials session = call_sts(access, role, signer, ask_for_mfa_code(role));
-      keep_mfa_session(role, session);
+      save_mfa_session(role, session);
       return session;
     });
     keys.origin = fmt::format("the role {}{}, assumed with an MFA code", role.arn, whose);
@@ -88,13 +84,8 @@ Credentials assume_role(const Access& access, const Role& role, std::string_view
 }
 
 Credentials assume_role_with_web_identity(const Access& access, const Role& role, const std::string& token_file) {
-  const std::optional<std::string> content = read_settings_file(token_file);
-  const std::string token(trim(content.value_or("")));
-  if (token.empty()) {
-    throw Error(Errc::no_credentials,
-                fmt::format("the web identity token '{}' {}", token_file, content ? "is empty" : "is not a file"),
-                "check AWS_WEB_IDENTITY_TOKEN_FILE or the profile's web_identity_token_file, and what writes the file");
-  }
+  const std::string token = read_token_file(token_file, "the web identity token",
+                                            "AWS_WEB_IDENTITY_TOKEN_FILE or the profile's web_identity_token_file");
   Credentials keys = shared_fetch({destination_of(access, sts), parameters_of(role), token},
                                   [&] { return call_sts(access, role, std::nullopt, token); });
   keys.origin = fmt::format("the role {}, assumed with the web identity in '{}'", role.arn, token_file);

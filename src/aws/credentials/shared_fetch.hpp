@@ -7,11 +7,8 @@
 
 namespace tailrace::aws {
 
-/// Long enough for the clients that start together, and short enough for a refused key to be replaced in seconds.
-inline constexpr Duration fetch_shared_for = 3s;
-
 /// Lets the clients of a process share one call to STS, one run of a program or one prompt. Whoever asks with the same
-/// `inputs` while `fetch` runs gets its outcome, and for `fetch_shared_for` after it has succeeded. `inputs` must hold
+/// `inputs` while `fetch` runs gets its outcome, and for 3 seconds after it has succeeded. `inputs` must hold
 /// all that decides the result, so that a rewritten key or token counts at once. `fetch` runs under an ExitGuard.
 Credentials shared_fetch(const std::vector<std::string>& inputs, const CredentialSource& fetch);
 

@@ -1,5 +1,3 @@
-#include "aws/credentials/sso.hpp"
-
 #include <mutex>
 
 #include <fmt/format.h>
@@ -8,6 +6,7 @@
 #include "aws/credentials/documents.hpp"
 #include "aws/credentials/requests.hpp"
 #include "aws/credentials/shared_fetch.hpp"
+#include "aws/credentials/sources.hpp"
 #include "base/runtime/url.hpp"
 
 namespace tailrace::aws {
@@ -50,7 +49,7 @@ SsoSettings sso_settings_of(const Profile& profile) {
 
 bool can_refresh_sso_token(Json cached) {
   return cached["refreshToken"] && cached["clientId"] && cached["clientSecret"] && cached["registrationExpiresAt"] &&
-         required_time(cached, "registrationExpiresAt") > local_clock();
+         required_time(cached, "registrationExpiresAt") > system_time();
 }
 
 /// Saves the new token for the AWS CLI too, because the refresh token that it has may no longer work.
@@ -82,23 +81,23 @@ std::string current_sso_token(const Access& access, const SsoSettings& settings)
   // Profiles share a session, and two refreshes at once would spend the same refresh token twice.
   static constinit std::mutex one_refresh_at_a_time;
   const std::scoped_lock lock(one_refresh_at_a_time);
-  const std::string path = sha1_cache_path(expand_path("~/.aws/sso/cache"),
-                                           settings.session.empty() ? settings.start_url : settings.session);
+  const std::string path =
+      sha1_cache_path("~/.aws/sso/cache", settings.session.empty() ? settings.start_url : settings.session);
   const std::optional<std::string> content = read_cache_file(path);
   if (!content)
     throw Error(Errc::no_credentials, settings.failure() + ", since nobody has signed in to SSO", settings.remedy());
   try {
     const JsonDocument cached = parse_object(*content);
     const WallTime expiry = required_time(cached.root(), "expiresAt");
-    if (!settings.session.empty() && expiry < local_clock() + sso_token_margin &&
+    if (!settings.session.empty() && expiry < system_time() + sso_token_margin &&
         can_refresh_sso_token(cached.root())) {
       try {
         return refresh_sso_token(access, settings, cached.root(), path);
       } catch (const Error&) {
-        if (expiry <= local_clock()) throw;
+        if (expiry <= system_time()) throw;  // Otherwise the old token still serves.
       }
     }
-    if (expiry > local_clock()) return required_text(cached.root(), "accessToken");
+    if (expiry > system_time()) return required_text(cached.root(), "accessToken");
   } catch (const Error& error) {
     if (error.code() != Errc::corrupt_data) throw;
     throw Error(Errc::no_credentials, fmt::format("{}, since '{}' {}", settings.failure(), path, error.cause()),

@@ -1,12 +1,9 @@
 #include "base/runtime/event_loop.hpp"
 
 #include <array>
-#include <atomic>
-#include <fstream>
 #include <map>
 #include <mutex>
 #include <random>
-#include <sstream>
 
 #include <asio/executor_work_guard.hpp>
 #include <asio/io_context.hpp>
@@ -14,6 +11,7 @@
 #include <asio/steady_timer.hpp>
 
 #include "base/environment.hpp"
+#include "base/files.hpp"
 #include "base/resources.hpp"
 #include "base/runtime/http_client.hpp"
 #include "base/runtime/task_group.hpp"
@@ -55,23 +53,24 @@ CancelHandle counted_as_open(CancelHandle call, Silence& silence, Instant now) {
 
 struct EventLoop::State {
   explicit State(const EventLoopOptions& options)
-      : pool_sizes{options.compute_threads, options.handler_threads, options.blocking_io_threads},
-        http(io, options.ca_bundle) {}
+      : pool_sizes{options.compute_threads, options.handler_threads, options.blocking_io_threads, 1},
+        start_request(make_http_client(io, options.ca_bundle)) {}
 
   ThreadPool& threads(Pool pool) {
     const auto index = static_cast<size_t>(pool);
     std::optional<ThreadPool>& started = pools.at(index);
-    using enum ThreadPool::AtEnd;
-    return started ? *started : started.emplace(pool_sizes.at(index), pool == Pool::blocking_io ? abandon : wait);
+    if (started) return *started;
+    const bool may_hang = pool == Pool::blocking_io || pool == Pool::name_lookup;
+    return started.emplace(pool_sizes.at(index), may_hang ? ThreadPool::AtEnd::abandon : ThreadPool::AtEnd::wait);
   }
 
   std::map<std::string, Silence> silences;
   Silence blocking_io_silence;
-  std::array<size_t, 3> pool_sizes;
+  std::array<size_t, 4> pool_sizes;
   // Declared before the loop so as to be joined after it: a handler may be blocked on something that the loop holds.
-  std::array<std::optional<ThreadPool>, 3> pools;
+  std::array<std::optional<ThreadPool>, 4> pools;
   asio::io_context io{1};
-  HttpClient http;
+  HttpClient start_request;
   std::shared_ptr<LoopMailbox> mailbox = std::make_shared<LoopMailbox>(io);
   std::mt19937_64 generator = seeded_generator();
 };
@@ -103,18 +102,14 @@ void EventLoop::drive(Task<> task) {
 
 Instant EventLoop::now() const { return std::chrono::steady_clock::now(); }
 
-WallTime EventLoop::wall_time() const {
-  return std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
-}
+WallTime EventLoop::wall_time() const { return system_time(); }
 
 uint64_t EventLoop::random() { return state_->generator(); }
 
 std::optional<std::string> EventLoop::read_file(const std::string& path) {
-  const std::ifstream file(path);
-  if (!file) return std::nullopt;
-  std::ostringstream content;
-  content << file.rdbuf();
-  return std::move(content).str();
+  constexpr size_t max_bytes = size_t{16} << 20;
+  auto text = read_text_file(path, max_bytes);
+  return text ? std::optional(std::move(*text)) : std::nullopt;
 }
 
 std::optional<std::string> EventLoop::environment(const std::string& name) const { return environment_variable(name); }
@@ -128,6 +123,8 @@ CancelHandle EventLoop::call_at(Instant time, Callback callback) {
     Callback callback;
     std::optional<asio::steady_timer> timer;
   };
+  // Asio cannot withdraw a handler that it has queued. So the handle owns the callback, and the handler has only
+  // a weak pointer to it.
   auto call = std::make_shared<Call>(std::move(callback));
   auto fire = [weak = std::weak_ptr(call)](auto&&...) {
     if (const auto wanted = weak.lock()) wanted->callback();
@@ -154,7 +151,7 @@ CancelHandle EventLoop::start_request(HttpRequest request, HttpCallback callback
     }
     pass_on(std::move(response));
   };
-  return counted_as_open(state_->http.start(std::move(request), std::move(note_and_pass_on)), silence, now());
+  return counted_as_open(state_->start_request(std::move(request), std::move(note_and_pass_on)), silence, now());
 }
 
 CancelHandle EventLoop::start_work(Pool pool, Callback work, Callback done) {

@@ -25,7 +25,8 @@ struct EventLoopOptions {
 };
 
 /// The real runtime, on Asio and libcurl. Whichever thread calls `run` is the control thread.
-/// Destroying it waits for work that a pool has already begun, except on `Pool::blocking_io`.
+/// Destroying it waits for work that a pool has already begun, except on `Pool::blocking_io` and
+/// `Pool::name_lookup`, where work can hang for minutes.
 class EventLoop final : public Runtime {
  public:
   /// Throws if the process has too few descriptors, or too little memory, to make a request.

@@ -46,6 +46,8 @@ struct HttpRequest {
   std::function<bool(size_t bytes)> admit;
   /// If set, the request goes over HTTP/2, and a successful reply's body goes here. It must outlive the request.
   BodySink* sink = nullptr;
+  /// Whether `https_proxy` and its like apply.
+  bool may_use_proxy = true;
 };
 
 struct HttpResponse {

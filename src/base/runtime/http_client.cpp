@@ -1,18 +1,17 @@
 #include "base/runtime/http_client.hpp"
 
 #include <algorithm>
-#include <array>
+#include <memory>
 #include <unordered_map>
 #include <unordered_set>
 
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
-#include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
 
 #include "base/resources.hpp"
+#include "base/runtime/ca_bundle.hpp"
 #include "base/runtime/http_transfer.hpp"
-#include "base/runtime/trust.hpp"
 
 namespace tailrace {
 namespace {
@@ -25,6 +24,7 @@ struct WatchedSocket {
   ~WatchedSocket() { descriptor.release(); }
 
   asio::posix::stream_descriptor descriptor;
+  /// `CURL_POLL_IN` and `CURL_POLL_OUT`: what libcurl has asked for, and what Asio is already waiting for.
   int wanted = 0;
   int awaited = 0;
 };
@@ -41,19 +41,18 @@ struct Exchange {
   HttpCallback callback;
 };
 
-}  // namespace
-
-class HttpClient::Multi {
+/// libcurl's "multi socket" interface: libcurl says which sockets and which timeout to wait for, and Asio waits.
+class CurlMulti {
  public:
-  Multi(asio::io_context& io, std::string ca_bundle)
+  CurlMulti(asio::io_context& io, std::string ca_bundle)
       : io_(io), ca_bundle_(std::move(ca_bundle)), timer_(io), resume_timer_(io) {
     if (multi_ == nullptr) throw libcurl_failure("it made no multi handle");
     const curl_socket_callback on_socket = [](CURL*, curl_socket_t socket, int what, void* self, void*) {
-      static_cast<Multi*>(self)->watch(socket, what);
+      static_cast<CurlMulti*>(self)->watch(socket, what);
       return 0;
     };
     const curl_multi_timer_callback on_timer = [](CURLM*, long millis, void* self) {
-      static_cast<Multi*>(self)->set_timer(millis);
+      static_cast<CurlMulti*>(self)->set_timer(millis);
       return 0;
     };
     curl_multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, on_socket);
@@ -67,9 +66,9 @@ class HttpClient::Multi {
     curl_multi_setopt(multi_, CURLMOPT_QUICK_EXIT, 1L);  // Or the destructor waits for a silent name server.
 #endif
   }
-  Multi(const Multi&) = delete;
-  Multi& operator=(const Multi&) = delete;
-  ~Multi() { curl_multi_cleanup(multi_); }
+  CurlMulti(const CurlMulti&) = delete;
+  CurlMulti& operator=(const CurlMulti&) = delete;
+  ~CurlMulti() { curl_multi_cleanup(multi_); }
 
   CancelHandle start(HttpRequest request, HttpCallback callback) {
     const bool streams = request.sink != nullptr;
@@ -87,7 +86,8 @@ class HttpClient::Multi {
     if (exchanges_.erase(transfer.handle()) > 0) curl_multi_remove_handle(multi_, transfer.handle());
   }
 
-  void look_after_paused_streams() {
+  /// A BodySink cannot announce that it has room again, so a paused one is asked at intervals.
+  void poll_paused_streams() {
     if (resume_due_ || std::ranges::none_of(streams_, &HttpTransfer::paused)) return;
     resume_due_ = true;
     resume_timer_.expires_after(resume_interval);
@@ -95,7 +95,7 @@ class HttpClient::Multi {
       if (cancelled) return;
       resume_due_ = false;
       for (HttpTransfer* stream : streams_) stream->resume_if_room();
-      look_after_paused_streams();
+      poll_paused_streams();
     });
   }
 
@@ -136,7 +136,8 @@ class HttpClient::Multi {
       socket->awaited &= ~event;
       descriptor = socket->descriptor.native_handle();
     }
-    // Not held across this call: libcurl may close the socket, and open another under the same number.
+    // In `act`, libcurl may close the socket and open another under the same number. The old one must leave Asio at
+    // that moment, so we must not be holding it.
     if (descriptor != CURL_SOCKET_BAD) act(descriptor, event);
     if (const auto socket = weak.lock()) await_readiness(socket);
   }
@@ -150,7 +151,7 @@ class HttpClient::Multi {
       remove(exchange->transfer);
       exchange->callback(std::move(response));
     }
-    look_after_paused_streams();
+    poll_paused_streams();
   }
 
   asio::io_context& io_;
@@ -164,16 +165,12 @@ class HttpClient::Multi {
   CURLM* multi_ = curl_multi_init();
 };
 
-HttpClient::HttpClient(asio::io_context& io, std::string ca_bundle) {
+}  // namespace
+
+HttpClient make_http_client(asio::io_context& io, const std::string& ca_bundle) {
   static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   if (initialised != CURLE_OK) throw libcurl_failure(curl_easy_strerror(initialised));
-  multi_ = std::make_unique<Multi>(io, ca_bundle.empty() ? system_ca_bundle() : std::move(ca_bundle));
-}
-
-HttpClient::~HttpClient() = default;
-
-CancelHandle HttpClient::start(HttpRequest request, HttpCallback callback) {
-  return multi_->start(std::move(request), std::move(callback));
+  return std::bind_front(&CurlMulti::start, std::make_unique<CurlMulti>(io, ca_bundle_or_default(ca_bundle)));
 }
 
 }  // namespace tailrace

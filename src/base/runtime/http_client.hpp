@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <functional>
 #include <string>
 
 #include "base/runtime/runtime.hpp"
@@ -11,17 +11,10 @@ class io_context;
 
 namespace tailrace {
 
-/// Drives libcurl's transfers from an Asio loop, reusing connections.
-class HttpClient {
- public:
-  HttpClient(asio::io_context& io, std::string ca_bundle);
-  ~HttpClient();
+/// Starts a request, as `Runtime::start_request` does. It must outlive the handles that it returns.
+using HttpClient = std::move_only_function<CancelHandle(HttpRequest, HttpCallback)>;
 
-  CancelHandle start(HttpRequest request, HttpCallback callback);
-
- private:
-  class Multi;
-  std::unique_ptr<Multi> multi_;
-};
+/// A client that drives libcurl's transfers from the Asio loop, and reuses connections.
+HttpClient make_http_client(asio::io_context& io, const std::string& ca_bundle);
 
 }  // namespace tailrace

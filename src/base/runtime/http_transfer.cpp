@@ -41,6 +41,7 @@ HttpTransfer::HttpTransfer(HttpRequest request, const std::string& ca_bundle) : 
   curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);  // Or withdrawing the request waits for a silent name server.
 #endif
   if (request_.sink != nullptr) prepare_to_stream();
+  if (!request_.may_use_proxy) curl_easy_setopt(curl, CURLOPT_PROXY, "");
   if (!ca_bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, ca_bundle.c_str());
 
   if (request_.method == "HEAD") {
@@ -65,13 +66,13 @@ HttpTransfer::HttpTransfer(HttpRequest request, const std::string& ca_bundle) : 
   curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, &socket_failure_);
 
   const curl_write_callback on_bytes = [](char* bytes, size_t, size_t count, void* self) {
-    return static_cast<HttpTransfer*>(self)->write({bytes, count});
+    return static_cast<HttpTransfer*>(self)->receive({bytes, count});
   };
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_bytes);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
 
-  // libcurl silently repeats a request when a reused connection closes without a reply. The caller has to know,
-  // because the first may have been applied.
+  // libcurl silently repeats a request when a reused connection closes without a reply. The first may have been
+  // applied, which the caller has to know. So this aborts the repeat, and `finish` reports the request as interrupted.
   const curl_prereq_callback send_once = [](void* sent, char*, char*, int, int) {
     return std::exchange(*static_cast<bool*>(sent), true) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
   };
@@ -88,25 +89,37 @@ void HttpTransfer::prepare_to_stream() {
   curl_easy_setopt(handle(), CURLOPT_BUFFERSIZE, 16L * 1024);
 }
 
-// An exception must not pass through libcurl.
-size_t HttpTransfer::write(std::string_view bytes) noexcept {
+size_t HttpTransfer::receive(std::string_view bytes) noexcept {
   try {
-    if (streaming()) return pass_on(bytes) ? bytes.size() : CURL_WRITEFUNC_PAUSE;
-    if (receive(bytes)) return bytes.size();
+    const bool is_for_sink = request_.sink != nullptr && info<long>(handle(), CURLINFO_RESPONSE_CODE) == 200;
+    return is_for_sink ? pass_to_sink(bytes) : append_to_body(bytes);
   } catch (...) {
-    response_.local_failure = std::current_exception();
+    response_.local_failure = std::current_exception();  // An exception must not pass through libcurl, which is C.
+    return CURL_WRITEFUNC_ERROR;
   }
-  return CURL_WRITEFUNC_ERROR;
 }
 
-bool HttpTransfer::streaming() const {
-  return request_.sink != nullptr && info<long>(handle(), CURLINFO_RESPONSE_CODE) == 200;
-}
-
-bool HttpTransfer::pass_on(std::string_view bytes) {
+size_t HttpTransfer::pass_to_sink(std::string_view bytes) {
   paused_ = !request_.sink->has_room();
-  if (!paused_) request_.sink->take(bytes);
-  return !paused_;
+  if (paused_) return CURL_WRITEFUNC_PAUSE;
+  request_.sink->take(bytes);
+  return bytes.size();
+}
+
+size_t HttpTransfer::append_to_body(std::string_view bytes) {
+  if (const size_t needed = response_.body.size() + bytes.size(); needed > admitted_bytes_) {
+    const auto announced = info<curl_off_t>(handle(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T);
+    const size_t wanted = std::max(needed, announced > 0 ? static_cast<size_t>(announced) : 2 * admitted_bytes_);
+    if (wanted > HttpResponse::max_body_bytes) return CURL_WRITEFUNC_ERROR;
+    if (request_.admit && info<long>(handle(), CURLINFO_RESPONSE_CODE) == 200 && !request_.admit(wanted)) {
+      response_.refused_bytes = wanted;
+      return CURL_WRITEFUNC_ERROR;
+    }
+    admitted_bytes_ = wanted;
+    response_.body.reserve(wanted + HttpResponse::body_padding);
+  }
+  response_.body += bytes;
+  return bytes.size();
 }
 
 void HttpTransfer::resume_if_room() {
@@ -131,27 +144,6 @@ void HttpTransfer::sign(const Signing& signing) {
   curl_easy_setopt(handle(), CURLOPT_PASSWORD, signing.secret_key.c_str());
   add_header("X-Amz-Date", fmt::format("{:%Y%m%dT%H%M%SZ}", std::chrono::floor<std::chrono::seconds>(signing.time)));
   if (!signing.session_token.empty()) add_header("X-Amz-Security-Token", signing.session_token);
-}
-
-bool HttpTransfer::receive(std::string_view bytes) {
-  const size_t needed = response_.body.size() + bytes.size();
-  if (needed > room_) {
-    const auto announced = info<curl_off_t>(handle(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T);
-    if (!make_room(std::max(needed, announced > 0 ? static_cast<size_t>(announced) : 2 * room_))) return false;
-  }
-  response_.body += bytes;
-  return true;
-}
-
-bool HttpTransfer::make_room(size_t bytes) {
-  if (bytes > HttpResponse::max_body_bytes) return false;
-  if (request_.admit && info<long>(handle(), CURLINFO_RESPONSE_CODE) == 200 && !request_.admit(bytes)) {
-    response_.refused_bytes = bytes;
-    return false;
-  }
-  room_ = bytes;
-  response_.body.reserve(room_ + HttpResponse::body_padding);
-  return true;
 }
 
 // Without a descriptor, a thread or memory, libcurl reports only that the name is unknown, that the server cannot be

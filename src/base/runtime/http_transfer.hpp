@@ -27,18 +27,18 @@ class HttpTransfer {
 
  private:
   void prepare_to_stream();
-  bool streaming() const;
-  bool pass_on(std::string_view bytes);
   void add_header(const std::string& name, const std::string& value);
   void sign(const Signing& signing);
-  bool receive(std::string_view bytes);
-  bool make_room(size_t bytes);
-  size_t write(std::string_view bytes) noexcept;
+  // These three return what libcurl's write callback does: the number of bytes taken, or a `CURL_WRITEFUNC_` code.
+  size_t receive(std::string_view bytes) noexcept;
+  size_t pass_to_sink(std::string_view bytes);
+  size_t append_to_body(std::string_view bytes);
   std::optional<Error> find_shortage_behind(CURLcode result) const;
 
   HttpRequest request_;
   HttpResponse response_;
-  size_t room_ = 0;
+  /// How large the body may grow before `admit` is asked again.
+  size_t admitted_bytes_ = 0;
   /// The errno value, if a socket could not be made.
   int socket_failure_ = 0;
   bool sent_ = false;

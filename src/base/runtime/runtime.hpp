@@ -34,7 +34,7 @@ class Mailbox {
 };
 
 /// Each kind of work has threads of its own, so that a stuck handler cannot hold up decoding or a credential refresh.
-enum class Pool { compute, handlers, blocking_io };
+enum class Pool { compute, handlers, blocking_io, name_lookup };
 
 /// Production code runs on EventLoop, and the simulator substitutes virtual time and fake services.
 /// All of it is for the control thread, and no callback ever runs inside the call that registered it.

@@ -13,7 +13,7 @@ namespace tailrace {
 /// has stored the answer. If the task that is asking fails or is cancelled, the next in line asks.
 class Semaphore {
  public:
-  /// Destroying it passes it on.
+  /// Destroying it releases it to the next waiter.
   using Permit = ScopeGuard;
 
   explicit Semaphore(Runtime& runtime, size_t count = 1) : runtime_(runtime), free_(count) {}
@@ -24,9 +24,10 @@ class Semaphore {
       co_return make_permit();
     }
     Waiter waiter{Signal(runtime_)};
-    line_.push_back(&waiter);
+    waiters_.push_back(&waiter);
+    // A waiter that is cancelled leaves the queue. If it has just been served, its permit is released with its frame.
     const ScopeGuard if_cancelled([&] {
-      if (!waiter.permit) line_.remove(&waiter);
+      if (!waiter.permit) waiters_.remove(&waiter);
     });
     co_await waiter.served.wait();
     co_return std::move(*waiter.permit);
@@ -39,22 +40,22 @@ class Semaphore {
   };
 
   Permit make_permit() {
-    return Permit([this] { pass_on(); });
+    return Permit([this] { release(); });
   }
 
-  void pass_on() {
-    if (line_.empty()) {
+  void release() {
+    if (waiters_.empty()) {
       ++free_;
       return;
     }
-    line_.front()->permit = make_permit();
-    line_.front()->served.notify();
-    line_.pop_front();
+    waiters_.front()->permit = make_permit();
+    waiters_.front()->served.notify();
+    waiters_.pop_front();
   }
 
   Runtime& runtime_;
   size_t free_;
-  std::list<Waiter*> line_;
+  std::list<Waiter*> waiters_;
 };
 
 }  // namespace tailrace

@@ -18,7 +18,8 @@ class Signal {
   /// Returns at the next `notify`, or at the deadline.
   Task<> wait(Instant deadline = Instant::max());
 
-  /// Returns whether `ready()` came true before the deadline.
+  /// Waits until `ready()` is true, checking it now and after each `notify`. Returns true once it is, and false if the
+  /// deadline comes first. Without a deadline the result is always true.
   template <class Predicate>
   Task<bool> until(Predicate ready, Instant deadline = Instant::max()) {
     while (!ready()) {

@@ -7,7 +7,8 @@
 
 namespace tailrace {
 
-/// Follows the calls to one party, to tell how long it has kept us waiting.
+/// Measures for how long a service, or a pool, has given no answer to the calls made to it. A stop that hangs uses this
+/// to say what it is waiting for.
 class Silence {
  public:
   void note_call(Instant now) {
@@ -22,7 +23,7 @@ class Silence {
   /// Once for each call, however it ended.
   void note_end() { --open_calls_; }
 
-  /// Nothing unless a call is open, or the latest has failed.
+  /// When the wait for an answer began. Nothing unless a call is open, or the latest has failed.
   std::optional<Instant> since() const { return open_calls_ > 0 || failing_ ? std::optional(since_) : std::nullopt; }
   Instant answered_at() const { return answered_at_; }
 

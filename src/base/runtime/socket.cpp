@@ -10,50 +10,30 @@
 #include <asio/write.hpp>
 
 #include "base/resources.hpp"
+#include "base/runtime/ca_bundle.hpp"
 #include "base/runtime/event_loop.hpp"
-#include "base/runtime/thread_pool.hpp"
-#include "base/runtime/trust.hpp"
 
 namespace tailrace {
 namespace {
 
 using asio::ip::tcp;
 
-/// Looks names up on a thread that can be abandoned. Asio's would hold up the loop's end for a silent name server.
-class NameResolver {
- public:
-  explicit NameResolver(EventLoop& loop) : loop_(loop) {}
-
-  Task<std::vector<tcp::endpoint>> look_up(SocketAddress address) {
-    if (!thread_) thread_.emplace(1, ThreadPool::AtEnd::abandon);
-    const auto answer = std::make_shared<Answer>();
-    Callback ask = [answer, address] {
-      try {
-        asio::io_context unused;
-        const auto found = tcp::resolver(unused).resolve(address.host, std::to_string(address.port),
-                                                         tcp::resolver::numeric_service, answer->failure);
-        answer->endpoints.assign(found.begin(), found.end());
-      } catch (const std::exception&) {
-        answer->failure = asio::error::no_memory;
-      }
-    };
-    co_await suspend_until(
-        [&](std::coroutine_handle<> caller) { return thread_->start(loop_.mailbox(), std::move(ask), caller); });
-    if (answer->failure) throw find_shortage().value_or(Error(Errc::unavailable, answer->failure.message()));
-    co_return std::move(answer->endpoints);
+/// Blocks. Asio's `async_resolve` is not used, because it would hold up the loop's end for a silent name server.
+std::vector<tcp::endpoint> look_up(const SocketAddress& address) {
+  std::error_code failure;
+  try {
+    asio::io_context unused;
+    const auto found = tcp::resolver(unused).resolve(address.host, std::to_string(address.port),
+                                                     tcp::resolver::numeric_service, failure);
+    if (!failure) return {found.begin(), found.end()};
+  } catch (const std::exception&) {
+    failure = asio::error::no_memory;
   }
+  throw find_shortage().value_or(Error(Errc::unavailable, failure.message()));
+}
 
- private:
-  struct Answer {
-    std::vector<tcp::endpoint> endpoints;
-    std::error_code failure;
-  };
-
-  EventLoop& loop_;
-  std::optional<ThreadPool> thread_;
-};
-
-/// What Asio may still touch after the task that began an operation has been cancelled.
+/// Cancelling a task does not stop the Asio operation that it began. So all that Asio touches is here, and each handler
+/// shares its ownership.
 struct Channel {
   explicit Channel(asio::io_context& io) : socket(io) {}
 
@@ -90,14 +70,14 @@ class TcpSocket final : public Socket {
       if (X509_VERIFY_PARAM_set1_host(wanted, host.data(), host.size()) != 1) throw std::bad_alloc();
       SSL_ctrl(session, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, host.data());
     }
-    const Result<> shaken = co_await attempt(
+    const Result<> handshake = co_await attempt(
         complete([&](auto done) { channel_->tls->async_handshake(asio::ssl::stream_base::client, done); }));
     if (const long verdict = SSL_get_verify_result(session); verdict != X509_V_OK) {
       throw Error(Errc::rejected,
                   std::string("its certificate cannot be trusted: ") + X509_verify_cert_error_string(verdict),
                   "if the host is right, name its certificate authority in --ca-bundle or AWS_CA_BUNDLE");
     }
-    if (!shaken) throw Error(Errc::unavailable, "TLS failed: " + shaken.error().cause());
+    if (!handshake) throw Error(Errc::unavailable, "TLS failed: " + handshake.error().cause());
   }
 
   Task<std::string_view> read() override {
@@ -158,9 +138,9 @@ std::shared_ptr<asio::ssl::context> verifying_context(const std::string& ca_bund
   return context;
 }
 
-Task<std::unique_ptr<Socket>> open(EventLoop& loop, std::shared_ptr<NameResolver> resolver, SocketAddress address,
-                                   std::shared_ptr<asio::ssl::context> tls) {
-  std::vector<tcp::endpoint> endpoints = co_await resolver->look_up(address);
+Task<std::unique_ptr<Socket>> open(EventLoop& loop, SocketAddress address, std::shared_ptr<asio::ssl::context> tls) {
+  auto resolve = [address] { return look_up(address); };
+  std::vector<tcp::endpoint> endpoints = co_await loop.offload(Pool::name_lookup, std::move(resolve));
   auto socket = std::make_unique<TcpSocket>(loop.io_context());
   co_await socket->connect(std::move(endpoints), loop.random());
   if (tls) co_await socket->start_tls(*tls, address.host);
@@ -171,10 +151,8 @@ Task<std::unique_ptr<Socket>> open(EventLoop& loop, std::shared_ptr<NameResolver
 
 Connector EventLoop::connector(SocketAddress address) {
   std::shared_ptr<asio::ssl::context> tls;
-  if (address.tls) tls = verifying_context(address.ca_bundle.empty() ? system_ca_bundle() : address.ca_bundle);
-  return [this, resolver = std::make_shared<NameResolver>(*this), server = std::move(address), tls] {
-    return open(*this, resolver, server, tls);
-  };
+  if (address.tls) tls = verifying_context(ca_bundle_or_default(address.ca_bundle));
+  return [this, server = std::move(address), tls] { return open(*this, server, tls); };
 }
 
 }  // namespace tailrace

@@ -64,7 +64,8 @@ class [[nodiscard]] Task {
   /// Runs the task up to its first suspension, with nobody awaiting it.
   void start() { frame_.resume(); }
 
-  // Starting here, and suspending only if the task does, keeps the stack flat even without tail calls.
+  // The task is started here, and the caller is suspended only if the task is. Handing over in `await_suspend` would
+  // need tail calls, which a debug build lacks: a loop over tasks that end at once would overflow the stack.
   bool await_ready() {
     start();
     return frame_.done();

@@ -18,7 +18,7 @@ Task<> TaskGroup::supervise(Task<> task, std::list<Member>::iterator member) {
       failure_ = std::current_exception();
     }
   }
-  // A running coroutine cannot destroy itself.
+  // A running coroutine cannot destroy itself, so the member is removed on the loop's next turn.
   member->next_step = runtime_.call_at(runtime_.now(), [this, member] {
     members_.erase(member);
     changed_.notify();

@@ -10,7 +10,7 @@
 namespace tailrace {
 namespace {
 
-/// Most work is about to end anyway.
+/// Most work ends within this time, and its threads can then be joined after all.
 constexpr Duration wait_before_abandoning = 100ms;
 
 constinit std::atomic<int> abandoned_pools = 0;
@@ -63,7 +63,8 @@ ThreadPool::~ThreadPool() { end(); }
 void ThreadPool::end() {
   std::unique_lock lock(queue_->mutex);
   queue_->ended = true;
-  // It is destroyed last, because what it owns may be shared with work that is running.
+  // Work that has not begun is destroyed only after the threads have ended or been abandoned, because what it owns may
+  // be shared with work that is running.
   const std::deque<Callback> dropped = std::exchange(queue_->waiting, {});
   lock.unlock();
   queue_->changed.notify_all();

@@ -143,6 +143,12 @@ def test_a_rewritten_web_identity_token_counts_at_once(machine, issuers, source)
     assert [form(call)["WebIdentityToken"] for call in issuers.calls] == ["one", "two"]
 
 
+def test_a_token_file_may_begin_with_a_byte_order_mark(machine, issuers):
+    machine.set(AWS_WEB_IDENTITY_TOKEN_FILE=machine.write("token", "\ufeffone\r\n"), AWS_ROLE_ARN=f"{ROLE}pod")
+    assert machine.show()["access_key"] == "pod"
+    assert form(issuers.calls[0])["WebIdentityToken"] == "one"
+
+
 def test_a_program_is_run_again_for_new_keys(machine, source):
     machine.write(".aws/config", "[default]\ncredential_process = cat <home>/keys\n")
     machine.write("keys", printed("old") | {"Expiration": in_minutes(600)})

@@ -1,16 +1,33 @@
 #include "aws/config_file.hpp"
 
+#include <filesystem>
+#include <fstream>
+
 #include <gmock/gmock.h>
 
+#include "base/scope_guard.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws {
 namespace {
 
+/// Messages name the file by its path, so it is `config` in a working folder of this test's own.
+std::vector<NamedSection> read_as_file(std::string_view text) {
+  const std::filesystem::path folder = testing::TempDir() + "tailrace-config-" + std::to_string(getpid());
+  const ScopeGuard clean_up([&folder, before = std::filesystem::current_path()] {
+    std::filesystem::current_path(before);
+    std::filesystem::remove_all(folder);
+  });
+  std::filesystem::create_directory(folder);
+  std::filesystem::current_path(folder);
+  std::ofstream("config") << text;
+  return read_config_file("config");
+}
+
 TEST(AwsConfigFile, ReadsTheSameHoweverItWasSaved) {
   for (const char* text : {"[a]\nkey = v\n", "\xef\xbb\xbf[a]\r\nkey = v\r\n", "[a]\rkey=v", " [a] \n\tKEY :\tv \n",
                            "# note\n[a] ; note\n\n  ; note\nkey = v"}) {
-    const std::vector<NamedSection> sections = parse_config_file(text, "config");
+    const std::vector<NamedSection> sections = read_as_file(text);
     ASSERT_EQ(sections.size(), 1U) << text;
     EXPECT_EQ(sections[0].header, "a") << text;
     EXPECT_EQ(sections[0].values, (ConfigSection{{"key", "v"}})) << text;
@@ -18,7 +35,7 @@ TEST(AwsConfigFile, ReadsTheSameHoweverItWasSaved) {
 }
 
 TEST(AwsConfigFile, NestedSettingsEndWhereTheIndentDoes) {
-  const ConfigSection values = parse_config_file("[a]\ns3 =\n  x = 1\n\n  y = b=c\nx = 2\n", "config").at(0).values;
+  const ConfigSection values = read_as_file("[a]\ns3 =\n  x = 1\n\n  y = b=c\nx = 2\n").at(0).values;
   EXPECT_EQ(nested_value(values, "s3", "x"), "1");
   EXPECT_EQ(nested_value(values, "s3", "y"), "b=c");
   EXPECT_EQ(value_of(values, "x"), "2");
@@ -26,7 +43,7 @@ TEST(AwsConfigFile, NestedSettingsEndWhereTheIndentDoes) {
 }
 
 std::string refusal_of(std::string_view text) try {
-  parse_config_file(text, "config");
+  read_as_file(text);
   return "none";
 } catch (const Error& error) {
   return error.what();

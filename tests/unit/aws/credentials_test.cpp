@@ -9,10 +9,9 @@
 
 #include "aws/credentials/cache_file.hpp"
 #include "aws/credentials/exit_guard.hpp"
-#include "aws/credentials/metadata.hpp"
 #include "aws/credentials/program.hpp"
-#include "aws/credentials/requests.hpp"
 #include "aws/credentials/shared_fetch.hpp"
+#include "aws/credentials/sources.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::aws {

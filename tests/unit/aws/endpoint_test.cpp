@@ -104,10 +104,10 @@ TEST(Endpoints, ABucketMovesOnlyToARegionOfOurPartition) {
   const Subject bucket{"Bucket", "big"};
   for (const char* named : {"", "evil.example", "evil.example/", "us-west-2@evil", "compute-1", "s3-us-west-2",
                             "US-WEST-2", "us-west-", "cn-north-1", "us-gov-west-1"}) {
-    EXPECT_FALSE(endpoints.relocate(bucket, named)) << named;
+    EXPECT_EQ(endpoints.relocate(bucket, named), Relocation::none) << named;
     EXPECT_EQ(endpoints.resolve(bucket, "").url, "https://big.s3.eu-west-1.amazonaws.com") << named;
   }
-  EXPECT_TRUE(endpoints.relocate(bucket, "us-west-2"));
+  EXPECT_EQ(endpoints.relocate(bucket, "us-west-2"), Relocation::moved);
   EXPECT_THAT(endpoints.resolve(bucket, ""),
               testing::FieldsAre("https://big.s3.us-west-2.amazonaws.com", "us-west-2", "s3"));
   EXPECT_EQ(endpoints.resolve({"Bucket", "other"}, "").signing_region, "eu-west-1");

@@ -1,9 +1,10 @@
+#include "base/text.hpp"
+
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include "base/bytes.hpp"
 #include "base/json.hpp"
-#include "base/text.hpp"
 #include "base/time.hpp"
 #include "tailrace/error.hpp"
 

@@ -7,9 +7,10 @@
 
 namespace tailrace {
 
-/// The paths built into libcurl and OpenSSL point into the environment that they were built for, which an installed
-/// copy does not have.
-inline std::string system_ca_bundle() {
+/// The file of certificates to trust: `configured`, or the system's if that is empty. The defaults of libcurl and
+/// OpenSSL are of no use, since they point into the environment that those were built in, which a user does not have.
+inline std::string ca_bundle_or_default(const std::string& configured) {
+  if (!configured.empty()) return configured;
   if (const auto named = environment_variable("SSL_CERT_FILE")) return *named;
   for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
