@@ -31,16 +31,16 @@ Error stopped_unfinished(std::string_view why) {
 
 /// Throws if the lease table, or a blocking call, has kept the stop waiting for too long.
 void throw_if_stalled(EventLoop& loop, Instant requested, Duration patience) {
-  const Silence& calls = loop.silence_of(std::string(aws::dynamodb.signing_name));
+  const UnansweredCalls& calls = loop.unanswered_calls_to(std::string(aws::dynamodb.signing_name));
   // A table that has answered since the request is given longer.
   const Duration limit = calls.answered_at() > requested ? patience + longest_stall : std::max(patience, longest_stall);
-  const auto has_stalled = [&](const Silence& silence) {
-    return silence.since() && loop.now() - std::max({*silence.since(), calls.answered_at(), requested}) >= limit;
+  const auto has_stalled = [&](const UnansweredCalls& unanswered) {
+    return unanswered.since() && loop.now() - std::max({*unanswered.since(), calls.answered_at(), requested}) >= limit;
   };
   if (has_stalled(calls))
     throw stopped_unfinished(fmt::format("DynamoDB has not answered for {:.0f} s", to_seconds(limit)));
   // Without credentials, no call is even made.
-  if (has_stalled(loop.silence_of_blocking_io()))
+  if (has_stalled(loop.unanswered_blocking_io()))
     throw stopped_unfinished(
         fmt::format("the credentials or a file have kept it waiting for {:.0f} s", to_seconds(limit)));
 }

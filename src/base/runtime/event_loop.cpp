@@ -44,9 +44,9 @@ std::mt19937_64 seeded_generator() {
   return std::mt19937_64(seed);
 }
 
-CancelHandle counted_as_open(CancelHandle call, Silence& silence, Instant now) {
-  silence.note_call(now);
-  return CancelHandle([owner = std::move(call), &silence] { silence.note_end(); });
+CancelHandle counted_as_open(CancelHandle call, UnansweredCalls& unanswered, Instant now) {
+  unanswered.note_call(now);
+  return CancelHandle([owner = std::move(call), &unanswered] { unanswered.note_end(); });
 }
 
 }  // namespace
@@ -64,8 +64,8 @@ struct EventLoop::State {
     return started.emplace(pool_sizes.at(index), may_hang ? ThreadPool::AtEnd::abandon : ThreadPool::AtEnd::wait);
   }
 
-  std::map<std::string, Silence> silences;
-  Silence blocking_io_silence;
+  std::map<std::string, UnansweredCalls> unanswered_by_service;
+  UnansweredCalls unanswered_blocking_io;
   std::array<size_t, 4> pool_sizes;
   // Declared before the loop so as to be joined after it: a handler may be blocked on something that the loop holds.
   std::array<std::optional<ThreadPool>, 4> pools;
@@ -137,27 +137,29 @@ CancelHandle EventLoop::call_at(Instant time, Callback callback) {
   return CancelHandle([owner = std::move(call)] {});
 }
 
-const Silence& EventLoop::silence_of(const std::string& service) { return state_->silences[service]; }
+const UnansweredCalls& EventLoop::unanswered_calls_to(const std::string& service) {
+  return state_->unanswered_by_service[service];
+}
 
-const Silence& EventLoop::silence_of_blocking_io() const { return state_->blocking_io_silence; }
+const UnansweredCalls& EventLoop::unanswered_blocking_io() const { return state_->unanswered_blocking_io; }
 
 CancelHandle EventLoop::start_request(HttpRequest request, HttpCallback callback) {
-  Silence& silence = state_->silences[request.signing ? request.signing->service : ""];
-  auto note_and_pass_on = [this, &silence, pass_on = std::move(callback)](HttpResponse response) mutable {
+  UnansweredCalls& unanswered = state_->unanswered_by_service[request.signing ? request.signing->service : ""];
+  auto note_and_pass_on = [this, &unanswered, pass_on = std::move(callback)](HttpResponse response) mutable {
     if (response.outcome == HttpResponse::Outcome::answered && response.status < 500) {
-      silence.note_answer(now());
+      unanswered.note_answer(now());
     } else {
-      silence.note_failure();
+      unanswered.note_failure();
     }
     pass_on(std::move(response));
   };
-  return counted_as_open(state_->start_request(std::move(request), std::move(note_and_pass_on)), silence, now());
+  return counted_as_open(state_->start_request(std::move(request), std::move(note_and_pass_on)), unanswered, now());
 }
 
 CancelHandle EventLoop::start_work(Pool pool, Callback work, Callback done) {
   CancelHandle started = state_->threads(pool).start(mailbox(), std::move(work), std::move(done));
   if (pool != Pool::blocking_io) return started;
-  return counted_as_open(std::move(started), state_->blocking_io_silence, now());
+  return counted_as_open(std::move(started), state_->unanswered_blocking_io, now());
 }
 
 }  // namespace tailrace

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/runtime/runtime.hpp"
-#include "base/runtime/silence.hpp"
+#include "base/runtime/unanswered_calls.hpp"
 
 namespace asio {
 class io_context;
@@ -60,9 +60,9 @@ class EventLoop final : public Runtime {
   /// For sockets and pipes that share the loop.
   asio::io_context& io_context();
 
-  /// Of the service that requests are signed for under this name, such as `dynamodb`. A 5xx reply is no answer.
-  const Silence& silence_of(const std::string& service);
-  const Silence& silence_of_blocking_io() const;
+  /// `service` is the name that requests are signed for, such as `dynamodb`. A 5xx reply is no answer.
+  const UnansweredCalls& unanswered_calls_to(const std::string& service);
+  const UnansweredCalls& unanswered_blocking_io() const;
 
  private:
   struct State;

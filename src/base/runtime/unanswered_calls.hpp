@@ -9,7 +9,7 @@ namespace tailrace {
 
 /// Measures for how long a service, or a pool, has given no answer to the calls made to it. A stop that hangs uses this
 /// to say what it is waiting for.
-class Silence {
+class UnansweredCalls {
  public:
   void note_call(Instant now) {
     if (!since()) since_ = now;
