@@ -62,6 +62,8 @@ tailrace_fuzzer(properties tailrace_multilang)
 
 tailrace_tests(items_tests unit/tables/items tailrace_sinks tailrace_simulation)
 tailrace_fuzzer(item_json tailrace_items)
+add_executable(drive_item_store system/tables/drive_item_store.cpp)
+target_link_libraries(drive_item_store PRIVATE tailrace::tailrace)
 
 tailrace_tests(sinks_tests unit/tables/sinks tailrace_sinks tailrace_simulation)
 add_executable(drive_sink system/tables/drive_sink.cpp)

@@ -66,13 +66,13 @@ struct ItemStoreOptions {
   double warning_share = 0.8;
   /// The most that one call holds in memory, after decompression. Streaming to and from S3 is not bound by it.
   size_t max_bytes = size_t{256} << 20;
-  /// The pace for the parts of one partition key. DynamoDB allows 1,000.
+  /// The pace for the parts of one partition key, which all calls share. DynamoDB allows 1,000.
   double partition_write_units_per_second = 900;
   /// Leaves the chunks of replaced and deleted values for `collect_garbage`, so that slow readers can finish. Their
   /// objects are always left, because backups and copies of the table share them, and so are a global table's chunks.
   bool keep_replaced_parts = false;
   AwsOptions aws{};
-  /// By default, lines go to stderr.
+  /// Runs on the store's own thread, one line at a time, and must not call the store. By default, lines go to stderr.
   LogCallback log{};
 };
 
@@ -103,7 +103,7 @@ struct WriteReport {
   std::vector<Placement> placements{};
 };
 
-/// Totals since the store was made. The units are those that DynamoDB reported.
+/// Totals since the store was made, over the calls of all threads. The units are those that DynamoDB reported.
 struct ItemStoreUsage {
   uint64_t dynamodb_requests = 0;
   double read_units = 0;
@@ -179,7 +179,7 @@ struct GarbageReport {
 
 struct AuditOptions {
   double read_units_per_second = 100;
-  /// Called after each page with the number of items so far.
+  /// Called after each page with the number of items so far, on the thread that called `audit`.
   std::function<void(uint64_t items)> progress{};
 };
 
@@ -233,19 +233,29 @@ using ByteSource = std::function<size_t(std::span<char> buffer)>;
 /// Takes the next piece, which is valid only during the call.
 using ByteSink = std::function<void(std::string_view bytes)>;
 
+/// In tailrace/item_json.hpp.
+class PackedItem;
+
 /// Keeps items of any size in a DynamoDB table. An item that fits stays an ordinary item. In one that does not, the
 /// largest attributes are compressed, and if that is not enough, moved to items of their own or to S3.
 ///
-/// A reader gets one whole version or an Error. Calls block, and take turns if they come from several threads; any
-/// number of stores may share a table. After `Errc::unavailable` a write may or may not have been applied, and a
-/// condition that does not hold is `Errc::condition_failed`. Names that begin with `_tailrace` are reserved.
-/// A callback must not call the store that called it.
+/// A reader gets one whole version or an Error, and any number of stores may share a table. After `Errc::unavailable` a
+/// write may or may not have been applied, and a condition that does not hold is `Errc::condition_failed`. Names that
+/// begin with `_tailrace` are reserved.
+///
+/// Calls block. Any number of threads may call one store at once, and their calls run side by side. Two that overlap on
+/// one item are as two from different processes. A ByteSource or ByteSink runs on the thread that passed it, holds up
+/// only its own call, and may call the store. What it throws comes out of its call.
+///
+/// The first call starts the store's own thread. It has up to five more, however many call it. They do not survive a
+/// `fork`, so a child process needs a store of its own.
 class ItemStore {
  public:
   /// Contacts nothing.
   explicit ItemStore(ItemStoreOptions options);
   ItemStore(ItemStore&&) noexcept;
   ItemStore& operator=(ItemStore&&) noexcept;
+  /// Waits for the calls that are running on other threads. No call may begin once it has.
   ~ItemStore();
 
   /// Creates or replaces the item.
@@ -265,6 +275,15 @@ class ItemStore {
   /// Gives a String or Binary attribute to `sink` piece by piece, and returns false if it or the item is absent.
   /// The digest is checked last: if this throws, discard what the sink was given.
   bool get_stream(const Item& key, const std::string& attribute, const ByteSink& sink);
+
+  /// `put`, `put_stream`, `update` and `get` for packed items, which are never made a tree unless they fit in DynamoDB
+  /// as they are.
+  WriteReport put_packed(PackedItem item, const ItemCondition& condition = {});
+  WriteReport put_packed_stream(PackedItem item, const std::string& attribute, const ByteSource& source,
+                                const ItemCondition& condition = {}, std::optional<uint64_t> source_bytes = {});
+  /// `change` must have exactly one attribute.
+  WriteReport update_packed(const Item& key, PackedItem change, const ItemCondition& condition = {});
+  std::optional<PackedItem> get_packed(const Item& key, const std::vector<std::string>& attributes = {});
 
   /// Finds the parts that no item refers to, and that no backup, change stream or copy of the table can need. Where it
   /// cannot find that out, it spares them. It scans the table up to twice, and is safe beside readers and writers.

@@ -8,8 +8,8 @@
 
 #include <fmt/format.h>
 
-#include "base/text.hpp"
 #include "tailrace/error.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::cli {
 

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cerrno>
+#include <charconv>
 #include <iostream>
 #include <ranges>
 #include <system_error>
@@ -7,21 +9,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/input_file.hpp"
 #include "cli/item_flags.hpp"
 #include "cli/item_report.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/standard_output.hpp"
-#include "tables/items/blocking_store.hpp"
-#include "tables/items/item_input.hpp"
+#include "tailrace/item_json.hpp"
+#include "tailrace/item_report.hpp"
+#include "tailrace/item_store.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::cli {
 namespace {
-
-using items::BlockingStore;
-using items::PackedItem;
 
 struct ItemArguments {
   StoreFlags store;
@@ -40,7 +40,7 @@ struct ItemArguments {
   std::string grace;
   std::vector<std::string> ignored;
 
-  items::JsonStyle style() const { return typed ? items::JsonStyle::typed : items::JsonStyle::plain; }
+  JsonStyle style() const { return typed ? JsonStyle::typed : JsonStyle::plain; }
 };
 
 std::string last_failure() { return std::generic_category().message(errno); }
@@ -73,7 +73,7 @@ Error no_item() {
 void for_each_item(const ItemArguments& arguments, const std::function<void(PackedItem)>& on_item) {
   const auto input = open_file_or_stdin(arguments.file);
   bool any = false;
-  items::read_items(*input, arguments.style(), arguments.store.options.max_bytes, [&](PackedItem item) {
+  read_items(*input, arguments.style(), arguments.store.options.max_bytes, [&](PackedItem item) {
     any = true;
     on_item(std::move(item));
   });
@@ -91,7 +91,7 @@ PackedItem only_item(const ItemArguments& arguments) {
 
 Item parse_item_flag(std::string_view flag, const std::string& json, const ItemArguments& arguments) {
   try {
-    return items::parse_item(json, arguments.style());
+    return parse_item(json, arguments.style());
   } catch (const Error& error) {
     throw Error(error.code(), fmt::format("{}: {}", flag, error.cause()), error.remedy());
   }
@@ -105,30 +105,29 @@ ItemCondition condition_of(const ItemArguments& arguments) {
 ExitCode run_item_size(const ItemArguments& arguments) {
   bool all_fit = true;
   bool any = false;
-  items::measure_items(*open_file_or_stdin(arguments.file), arguments.style(), [&](const ItemSize& size) {
+  measure_items(*open_file_or_stdin(arguments.file), arguments.style(), [&](const ItemSize& size) {
     any = true;
     all_fit &= size.bytes <= ItemSize::limit;
-    write_stdout_line(arguments.json ? item_size_json(size) : item_size_text(size));
+    write_stdout_line(arguments.json ? to_json(size) : item_size_text(size));
   });
   if (!any) throw no_item();
   return arguments.check && !all_fit ? ExitCode::problem_found : ExitCode::done;
 }
 
 /// Makes the write, and says what it did.
-void report_write(const ItemArguments& arguments, BlockingStore& table, Task<WriteReport> write) {
-  const ItemStoreUsage& usage = table.store.table().usage();
-  const double units_before = usage.write_units;
-  const WriteReport report = table.run(std::move(write));
-  if (arguments.json) return write_stdout_line(item_write_json(report, usage.write_units - units_before));
+void report_write(const ItemArguments& arguments, const ItemStore& store, const std::function<WriteReport()>& write) {
+  const double units_before = store.usage().write_units;
+  const WriteReport report = write();
+  if (arguments.json) return write_stdout_line(to_json(report, store.usage().write_units - units_before));
   for (const Placement& each : report.placements) fmt::println(stderr, "{}", placement_text(each));
 }
 
 ExitCode run_item_put(const ItemArguments& arguments) {
-  BlockingStore table(arguments.store.read());
+  ItemStore store(arguments.store.read());
   const ItemCondition condition = condition_of(arguments);
   if (arguments.attach.empty()) {
     for_each_item(arguments, [&](PackedItem item) {
-      report_write(arguments, table, table.store.put_packed(std::move(item), condition));
+      report_write(arguments, store, [&] { return store.put_packed(std::move(item), condition); });
     });
     return ExitCode::done;
   }
@@ -144,31 +143,30 @@ ExitCode run_item_put(const ItemArguments& arguments) {
     if (input->bad()) throw Error(Errc::io, fmt::format("cannot read '{}': {}", path, last_failure()));
     return static_cast<size_t>(input->gcount());
   };
-  report_write(arguments, table,
-               table.store.put_packed_stream(only_item(arguments), name, source, condition, size_if_file(path)));
+  report_write(arguments, store, [&] {
+    return store.put_packed_stream(only_item(arguments), name, source, condition, size_if_file(path));
+  });
   return ExitCode::done;
 }
 
 ExitCode run_item_update(const ItemArguments& arguments) {
   const Item key = parse_item_flag("--key", arguments.key, arguments);
   PackedItem change = only_item(arguments);
-  if (change.attributes().size() != 1)
-    throw Error(Errc::invalid_argument, "an update takes an object with exactly one attribute");
-  BlockingStore table(arguments.store.read());
-  report_write(arguments, table, table.store.update_packed(key, std::move(change), condition_of(arguments)));
+  ItemStore store(arguments.store.read());
+  report_write(arguments, store, [&] { return store.update_packed(key, std::move(change), condition_of(arguments)); });
   return ExitCode::done;
 }
 
 ExitCode run_item_get(const ItemArguments& arguments) {
   const Item key = parse_item_flag("--key", arguments.key, arguments);
-  BlockingStore table(arguments.store.read());
+  ItemStore store(arguments.store.read());
   if (arguments.raw.empty()) {
-    if (const std::optional<PackedItem> item = table.run(table.store.get_packed(key, arguments.attributes))) {
-      items::write_json(*item, arguments.style(), write_stdout);
+    if (const std::optional<PackedItem> item = store.get_packed(key, arguments.attributes)) {
+      write_json(*item, arguments.style(), write_stdout);
       write_stdout("\n");
       return ExitCode::done;
     }
-  } else if (table.run(table.store.get_stream(key, arguments.raw, write_stdout))) {
+  } else if (store.get_stream(key, arguments.raw, write_stdout)) {
     return ExitCode::done;
   }
   throw Error(Errc::not_found,
@@ -193,17 +191,20 @@ ExitCode run_item_delete(const ItemArguments& arguments) {
   return ExitCode::done;
 }
 
+std::chrono::seconds parse_grace(std::string_view text) {
+  uint32_t seconds = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), seconds);
+  if (error == std::errc() && end == text.end()) return std::chrono::seconds(seconds);
+  throw Error(Errc::invalid_argument, "--grace takes a whole number of seconds, such as 3600");
+}
+
 ExitCode run_item_gc(const ItemArguments& arguments) {
   GarbageOptions options{.remove = arguments.yes};
   if (arguments.read_rate) options.read_units_per_second = *arguments.read_rate;
-  if (!arguments.grace.empty()) {
-    const std::optional<uint32_t> seconds = parse_number<uint32_t>(arguments.grace);
-    if (!seconds) throw Error(Errc::invalid_argument, "--grace takes a whole number of seconds, such as 3600");
-    options.grace = std::chrono::seconds(*seconds);
-  }
+  if (!arguments.grace.empty()) options.grace = parse_grace(arguments.grace);
   for (const std::string& word : arguments.ignored) options.ignored.push_back(parse_spare_reason(word));
   const GarbageReport report = ItemStore(arguments.store.read()).collect_garbage(options);
-  write_stdout_line(arguments.json ? garbage_json(report, options) : garbage_text(report, options));
+  write_stdout_line(arguments.json ? to_json(report, options) : garbage_text(report, options));
   if (arguments.store.options.bucket.empty())
     fmt::println(stderr, "S3 was not looked at, because there is no --bucket.");
   return ExitCode::done;
@@ -218,7 +219,7 @@ AuditReport audit_with_progress(const ItemArguments& arguments) {
 
 ExitCode run_item_audit(const ItemArguments& arguments) {
   const AuditReport report = audit_with_progress(arguments);
-  write_stdout_line((arguments.json ? audit_json : audit_text)(report, arguments.style()));
+  write_stdout_line(arguments.json ? to_json(report, arguments.style()) : audit_text(report, arguments.style()));
   const bool all_well = report.near_limit == 0 && report.problems.empty();
   return arguments.check && !all_well ? ExitCode::problem_found : ExitCode::done;
 }

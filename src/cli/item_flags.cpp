@@ -1,23 +1,8 @@
 #include "cli/item_flags.hpp"
 
-#include <fmt/format.h>
-
-#include "base/text.hpp"
-#include "tables/items/format.hpp"
+#include "tailrace/item_report.hpp"
 
 namespace tailrace::cli {
-namespace {
-
-ItemForm parse_form(const std::string& word) {
-  using enum ItemForm;
-  for (const ItemForm form : {inlined, compressed, partitioned, offloaded}) {
-    if (items::form_name(form) == to_lower(word)) return form;
-  }
-  throw Error(Errc::invalid_argument, fmt::format("'{}' is not a form", word),
-              "use inline, compressed, partitioned or offloaded");
-}
-
-}  // namespace
 
 void StoreFlags::declare_bucket(Command& command) {
   command.option("--bucket", "NAME", options.bucket, "The S3 bucket for values too large for the table")
@@ -48,7 +33,7 @@ ItemStoreOptions StoreFlags::read() const {
   result.compression = compression == "zstd" ? Compression::zstd : Compression::gzip;
   for (const std::string& rule : forms) {
     const auto [name, form] = split_assignment(rule, "NAME=FORM");
-    result.forms[name] = parse_form(form);
+    result.forms[name] = parse_item_form(form);
   }
   if (target_bytes) result.target_bytes = static_cast<size_t>(*target_bytes);
   if (warning_percent) result.warning_share = *warning_percent / 100;

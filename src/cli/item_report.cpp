@@ -1,16 +1,12 @@
 #include "cli/item_report.hpp"
 
-#include <algorithm>
-#include <array>
 #include <ranges>
 #include <utility>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include "base/json.hpp"
-#include "base/text.hpp"
-#include "tables/items/format.hpp"
+#include "tailrace/item_report.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -18,16 +14,8 @@ namespace {
 constexpr size_t largest_attributes_shown = 3;
 constexpr size_t item_problems_shown = 20;
 
-// In the order of their enums.
-constexpr std::array<std::string_view, 8> spare_reason_names{"recovery-window", "backup",        "aws-backup",
-                                                             "change-stream",   "copy",          "earlier-table",
-                                                             "other-region",    "unknown-region"};
-constexpr std::array<std::string_view, 5> item_problem_names{"missing-object", "missing-chunk", "chunks-expire-early",
-                                                             "overwritten", "unchecked"};
-constexpr std::array<std::string_view, 4> versioning_names{"off", "enabled", "suspended", "unknown"};
-
 std::string spared_text(const SparedParts& spared) {
-  const std::string_view reason = spare_reason_names.at(std::to_underlying(spared.reason));
+  const std::string_view reason = name_of(spared.reason);
   const std::string start =
       fmt::format("Spared {} unused part{} ({}): ", spared.parts, spared.parts == 1 ? "" : "s", reason);
   if (!spared.unknown) return start + printable(spared.detail) + ".";
@@ -53,8 +41,7 @@ std::string space_text(const BucketSpace& space, bool removed) {
         space.object_bytes);
   } else if (space.object_bytes > 0) {
     text = fmt::format("\nThat {} {} of the objects' {} bytes, because the bucket's versioning is {}.", frees,
-                       space.freed_bytes.value_or(0), space.object_bytes,
-                       versioning_names.at(std::to_underlying(space.versioning)));
+                       space.freed_bytes.value_or(0), space.object_bytes, name_of(space.versioning));
   }
   if (!space.failure.empty()) text += fmt::format("\nCould not find out more, because {}.", printable(space.failure));
   if (space.old_version_bytes == 0) return text;
@@ -81,37 +68,9 @@ std::string item_size_text(const ItemSize& size) {
   return text;
 }
 
-std::string item_size_json(const ItemSize& size) {
-  JsonWriter out;
-  out.begin_object().member("bytes", size.bytes).member("writeUnits", size.write_units);
-  out.member("readUnits", size.read_units).member("fits", size.bytes <= ItemSize::limit).key("largest").begin_array();
-  for (const auto& [name, bytes] : size.attributes | std::views::take(largest_attributes_shown)) {
-    out.begin_object().member("name", name).member("bytes", bytes).end_object();
-  }
-  return out.end_array().end_object().take();
-}
-
 std::string placement_text(const Placement& placement) {
-  return fmt::format("'{}' is {} ({} bytes stored as {}): {}", printable(placement.attribute),
-                     items::form_name(placement.form), placement.bytes, placement.stored_bytes, placement.reason);
-}
-
-std::string item_write_json(const WriteReport& report, double write_units) {
-  JsonWriter out;
-  out.begin_object().member("itemBytes", report.item_bytes).member("writeUnits", write_units);
-  out.key("placements").begin_array();
-  for (const Placement& each : report.placements) {
-    out.begin_object().member("attribute", each.attribute).member("form", items::form_name(each.form));
-    out.member("bytes", each.bytes).member("storedBytes", each.stored_bytes).member("reason", each.reason).end_object();
-  }
-  return out.end_array().end_object().take();
-}
-
-SpareReason parse_spare_reason(std::string_view word) {
-  const auto* found = std::ranges::find(spare_reason_names, to_lower(word));
-  if (found != spare_reason_names.end()) return static_cast<SpareReason>(found - spare_reason_names.begin());
-  throw Error(Errc::invalid_argument, fmt::format("'{}' is not a reason to spare a part", word),
-              fmt::format("the reasons are {}", fmt::join(spare_reason_names, ", ")));
+  return fmt::format("'{}' is {} ({} bytes stored as {}): {}", printable(placement.attribute), name_of(placement.form),
+                     placement.bytes, placement.stored_bytes, placement.reason);
 }
 
 std::string garbage_text(const GarbageReport& report, const GarbageOptions& options) {
@@ -129,52 +88,7 @@ std::string garbage_text(const GarbageReport& report, const GarbageOptions& opti
   return text;
 }
 
-std::string garbage_json(const GarbageReport& report, const GarbageOptions& options) {
-  JsonWriter out;
-  out.begin_object().member("removed", options.remove).member("chunks", report.chunks);
-  out.member("objects", report.objects).member("uploads", report.uploads);
-  out.member("unfinishedWrites", report.unfinished_writes).member("partsInGrace", report.parts_in_grace);
-  out.member("mendedItems", report.mended_items);
-  const BucketSpace& space = report.space;
-  out.key("space").begin_object().member("folder", to_valid_utf8(space.folder));
-  out.member("versioning", versioning_names.at(std::to_underlying(space.versioning)));
-  out.member("objectBytes", space.object_bytes).member("freedBytes", space.freed_bytes);
-  out.member("oldVersionBytes", space.old_version_bytes).member("failure", to_valid_utf8(space.failure)).end_object();
-  out.key("spared").begin_array();
-  for (const SparedParts& each : report.spared) {
-    out.begin_object().member("reason", spare_reason_names.at(std::to_underlying(each.reason)));
-    out.member("parts", each.parts).member("unknown", each.unknown);
-    out.member("detail", to_valid_utf8(each.detail)).end_object();
-  }
-  return out.end_array().end_object().take();
-}
-
-std::string audit_json(const AuditReport& report, items::JsonStyle style) {
-  JsonWriter out;
-  out.begin_object().member("items", report.items).key("distribution").begin_array();
-  for (const auto& band : report.distribution) {
-    out.begin_object().member("upToBytes", band.up_to_bytes).member("items", band.items).end_object();
-  }
-  out.end_array().member("nearLimit", report.near_limit).key("largest").begin_array();
-  for (const auto& item : report.largest) {
-    out.begin_object().key("key").raw(items::to_json(item.key, style)).member("bytes", item.bytes);
-    out.member("largestAttribute", item.largest_attribute.name).end_object();
-  }
-  out.end_array().key("problems").begin_array();
-  for (const auto& problem : report.problems) {
-    out.begin_object().key("key").raw(items::to_json(problem.key, style)).member("attribute", problem.attribute);
-    out.member("kind", item_problem_names.at(std::to_underlying(problem.kind)));
-    out.member("detail", to_valid_utf8(problem.detail)).end_object();
-  }
-  out.end_array();
-  for (const auto& [name, cost] : {std::pair("now", report.now), std::pair("compressed", report.compressed)}) {
-    out.key(name).begin_object().member("bytes", cost.bytes).member("writeUnits", cost.write_units);
-    out.member("readUnits", cost.read_units).end_object();
-  }
-  return out.end_object().take();
-}
-
-std::string audit_text(const AuditReport& report, items::JsonStyle style) {
+std::string audit_text(const AuditReport& report, JsonStyle style) {
   constexpr uint64_t bar_width = 40;
   std::string text = fmt::format("Items, with each chunk as one: {}\n", report.items);
   for (const auto& band : report.distribution) {
@@ -184,12 +98,12 @@ std::string audit_text(const AuditReport& report, items::JsonStyle style) {
   text += fmt::format("\n{} near the limit\n", report.near_limit);
   for (const auto& item : report.largest) {
     text += fmt::format("  {} bytes, {} of them in '{}': {}\n", item.bytes, item.largest_attribute.bytes,
-                        printable(item.largest_attribute.name), printable(items::to_json(item.key, style)));
+                        printable(item.largest_attribute.name), printable(to_json(item.key, style)));
   }
   text += fmt::format("\n{} damaged, at risk or unchecked\n", report.problems.size());
   for (const auto& problem : report.problems | std::views::take(item_problems_shown)) {
     const std::string attribute = problem.attribute.empty() ? "" : fmt::format(", '{}'", problem.attribute);
-    text += printable(fmt::format("  {}{}: {}", items::to_json(problem.key, style), attribute, problem.detail)) + "\n";
+    text += printable(fmt::format("  {}{}: {}", to_json(problem.key, style), attribute, problem.detail)) + "\n";
   }
   if (report.problems.size() > item_problems_shown) text += "  --json lists them all\n";
   text += fmt::format("\n{:<16} {:>15} {:>12} {:>12}", "Every item once", "bytes", "write units", "read units");

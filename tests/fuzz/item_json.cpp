@@ -1,10 +1,11 @@
+#include "tailrace/item_json.hpp"
+
 #include <cstdint>
 #include <cstdlib>
 #include <spanstream>
 
 #include "aws/dynamodb/item_size.hpp"
 #include "tables/items/format.hpp"
-#include "tables/items/item_input.hpp"
 
 using namespace tailrace;
 
@@ -13,14 +14,18 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (const auto number = dynamodb::parse_decimal(text); number && dynamodb::parse_decimal(number->text()) != number) {
     std::abort();
   }
-  for (const items::JsonStyle style : {items::JsonStyle::plain, items::JsonStyle::typed}) {
+  for (const JsonStyle style : {JsonStyle::plain, JsonStyle::typed}) {
     try {
-      const Item item = items::parse_item(text, style);
+      const Item item = parse_item(text, style);
       const size_t item_bytes = dynamodb::item_size(item);
       // Packing, which builds no tree, must agree with the tree.
       std::ispanstream input(text);
-      items::read_items(input, style, SIZE_MAX, [&](items::PackedItem packed) {
-        if (packed.size() != item_bytes || packed.take() != item) std::abort();
+      read_items(input, style, SIZE_MAX, [&](PackedItem packed) {
+        if (std::move(packed).unpack() != item) std::abort();
+      });
+      std::ispanstream again(text);
+      measure_items(again, style, [&](const ItemSize& measured) {
+        if (measured.bytes != item_bytes) std::abort();
       });
       items::read_manifest(item);
     } catch (const Error&) {

@@ -71,7 +71,7 @@ Task<bool> move_back(Tables& tables, Item item, std::vector<Item> present) {
                     {.condition = "attribute_not_exists(#tm) OR #tm <> :complete",
                      .values = {{":complete", "TABLE_MIGRATION_STATUS_COMPLETE"}}});
   add_moves(transaction, {&item, 1}, tables.in_lease_table(), to, present);
-  co_return co_await transaction.commit();
+  co_return (co_await transaction.commit()).applied;
 }
 
 Task<> delete_status(Tables& tables) {

@@ -8,7 +8,7 @@
 
 namespace tailrace::dynamodb {
 
-// Each of these takes an attribute of the wrong type for an absent one.
+// Each of these treats an attribute of the wrong type as absent.
 
 template <class T>
 const T* find(const Item& item, std::string_view name) {

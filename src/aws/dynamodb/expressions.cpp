@@ -1,6 +1,6 @@
 #include "aws/dynamodb/expressions.hpp"
 
-#include <cctype>
+#include <algorithm>
 #include <set>
 
 #include "aws/dynamodb/item_json.hpp"
@@ -10,12 +10,11 @@ namespace {
 
 using Placeholders = std::set<std::string_view>;
 
-void collect(std::string_view expression, char sigil, Placeholders& found) {
+constexpr std::string_view name_characters = "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+
+void find_placeholders(std::string_view expression, char sigil, Placeholders& found) {
   for (size_t start = 0; (start = expression.find(sigil, start)) != std::string_view::npos;) {
-    size_t end = start + 1;
-    while (end < expression.size() &&
-           (std::isalnum(static_cast<unsigned char>(expression[end])) != 0 || expression[end] == '_'))
-      ++end;
+    const size_t end = std::min(expression.find_first_not_of(name_characters, start + 1), expression.size());
     found.insert(expression.substr(start, end - start));
     start = end;
   }
@@ -29,8 +28,8 @@ void Expressions::write(JsonWriter& out) const {
   const auto add = [&](std::string_view member, const std::string& expression) {
     if (expression.empty()) return;
     out.member(member, expression);
-    collect(expression, '#', used_names);
-    collect(expression, ':', used_values);
+    find_placeholders(expression, '#', used_names);
+    find_placeholders(expression, ':', used_values);
   };
   add("UpdateExpression", update);
   add("ConditionExpression", condition);

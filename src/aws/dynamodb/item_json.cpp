@@ -54,8 +54,6 @@ std::vector<Element> read_each(Json json, Element (*read)(Json)) {
   return elements;
 }
 
-}  // namespace
-
 AttributeValue read_value(Json json) {
   for (const auto& [type, content] : json.members()) {
     if (type == "S") return read_text(content);
@@ -71,6 +69,8 @@ AttributeValue read_value(Json json) {
   }
   throw Error(Errc::corrupt_data, "an attribute has no DynamoDB type such as S or N");
 }
+
+}  // namespace
 
 void write_value(JsonWriter& out, const AttributeValue& value) {
   std::visit(ValueWriter{out.begin_object()}, value.variant());

@@ -12,6 +12,5 @@ void write_item(JsonWriter& out, const Item& item);
 void write_value(JsonWriter& out, const AttributeValue& value);
 Item read_item(Json json);
 std::optional<Item> read_item_if_present(Json json);
-AttributeValue read_value(Json json);
 
 }  // namespace tailrace::dynamodb

@@ -5,8 +5,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/decimal.hpp"
+#include "tailrace/error.hpp"
 #include "tailrace/item.hpp"
 
 namespace tailrace::dynamodb {
@@ -33,14 +35,22 @@ class SizeRules {
   /// Checks the name, which must outlive this.
   explicit SizeRules(std::string_view attribute);
 
-  size_t size_of(const AttributeValue& value) const;
-  /// The same for every spelling of a set's member.
-  std::string identity_of(const AttributeValue& member) const;
   /// The attribute's own value is at depth 1.
+  size_t size_of(const AttributeValue& value, size_t depth = 1) const;
+  /// What tells the members of a set apart: `1` and `1.0` are the same member.
+  std::string identity_of(const AttributeValue& member) const;
   void check_depth(size_t depth) const;
-  void check_set(bool is_empty, bool repeats_member) const;
+  Error empty_set() const { return refusal("holds an empty set", "leave it out, or use a list"); }
+  Error repeated_member() const { return refusal("holds a set with a repeated member", "use a list"); }
 
  private:
+  Error refusal(std::string_view what, std::string remedy, Errc code = Errc::invalid_argument) const;
+  Decimal checked_decimal(const AttributeValue::Number& number) const;
+  size_t size_of_number(const AttributeValue::Number& number) const;
+  size_t size_of_text(const std::string& text) const;
+  template <class Member>
+  size_t size_of_set(const std::vector<Member>& set) const;
+
   std::string_view attribute_;
 };
 

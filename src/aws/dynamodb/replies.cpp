@@ -25,6 +25,18 @@ ThroughputLimit read_limit(Json owner, bool provisioned) {
   return {units("ReadCapacityUnits", "MaxReadRequestUnits"), units("WriteCapacityUnits", "MaxWriteRequestUnits")};
 }
 
+TableHistory read_history(Json table) {
+  const Json streaming = table["StreamSpecification"]["StreamEnabled"];
+  TableHistory history{.has_stream =
+                           !table["LatestStreamArn"].text_or("").empty() || (streaming && streaming.boolean())};
+  if (const Json created = table["CreationDateTime"]) history.created = read_time(created);
+  for (const Json& replica : table["Replicas"].elements()) {
+    history.replicas.emplace(replica["RegionName"].text(), replica["ReplicaArn"].text_or(table["TableName"].text()));
+  }
+  history.global = !history.replicas.empty() || table["GlobalTableVersion"];
+  return history;
+}
+
 }  // namespace
 
 Json required_member(Json object, std::string_view name) {
@@ -40,7 +52,11 @@ WallTime read_time(Json seconds) {
 TableDescription read_description(Json table) {
   const std::string_view status = table["TableStatus"].text();
   TableDescription description{.keys = read_keys(table["KeySchema"]),
-                               .ready = status == "ACTIVE" || status == "UPDATING"};
+                               .ready = status == "ACTIVE" || status == "UPDATING",
+                               .arn = std::string(table["TableArn"].text_or("")),
+                               .creating = status == "CREATING",
+                               .status = std::string(status),
+                               .history = read_history(table)};
   if (const Json units = table["ProvisionedThroughput"];
       units && table["BillingModeSummary"]["BillingMode"].text_or("") != "PAY_PER_REQUEST") {
     description.read_units = units["ReadCapacityUnits"].integer();
@@ -48,8 +64,6 @@ TableDescription read_description(Json table) {
   }
   const bool provisioned = description.read_units > 0;
   description.limit = read_limit(table, provisioned);
-  description.creating = status == "CREATING";
-  description.arn = table["TableArn"].text_or("");
   for (const Json& attribute : table["AttributeDefinitions"].elements()) {
     description.key_types.emplace(attribute["AttributeName"].text(), attribute["AttributeType"].text());
   }
@@ -64,18 +78,6 @@ TableDescription read_description(Json table) {
     }
   }
   return description;
-}
-
-TableHistory read_history(Json table) {
-  const Json streaming = table["StreamSpecification"]["StreamEnabled"];
-  TableHistory history{.has_stream =
-                           !table["LatestStreamArn"].text_or("").empty() || (streaming && streaming.boolean())};
-  if (const Json created = table["CreationDateTime"]) history.created = read_time(created);
-  for (const Json& replica : table["Replicas"].elements()) {
-    history.replicas.emplace(replica["RegionName"].text(), replica["ReplicaArn"].text_or(table["TableName"].text()));
-  }
-  history.global = !history.replicas.empty() || table["GlobalTableVersion"];
-  return history;
 }
 
 }  // namespace tailrace::dynamodb

@@ -1,11 +1,18 @@
 #include "aws/dynamodb/table.hpp"
 
+#include <array>
+
 #include <fmt/format.h>
 
 #include "aws/dynamodb/item_json.hpp"
 #include "aws/dynamodb/replies.hpp"
 
 namespace tailrace::dynamodb {
+
+void Write::add_to(JsonWriter& request) const {
+  write_item(request.key(kind == Kind::put ? "Item" : "Key"), item);
+  expressions.write(request);
+}
 
 JsonWriter Table::begin_request() const {
   JsonWriter request;
@@ -19,20 +26,26 @@ Table Table::metered_as(std::string_view purpose) const {
   return metered;
 }
 
-JsonWriter Table::begin_item_request() const {
-  JsonWriter request = begin_request();
+JsonWriter Table::ask_for_capacity(JsonWriter request) const {
   if (!purpose_.empty()) request.member("ReturnConsumedCapacity", "TOTAL");
   return request;
 }
 
-void Table::count_units(double aws::Usage::Units::* kind, Json consumed, double otherwise) const {
-  if (purpose_.empty()) return;
-  const Json units = consumed["CapacityUnits"];
-  client_.usage().capacity[purpose_].*kind += units ? units.number() : otherwise;
+double Table::count_units(double aws::Usage::Units::* kind, const JsonDocument& reply, double otherwise) const {
+  if (purpose_.empty()) return 0;
+  // A batch or a transaction reports a list, with an entry for each table.
+  const Json consumed = reply["ConsumedCapacity"];
+  double units = 0;
+  for (const Json& each : consumed.type() == Json::Type::array ? consumed.elements() : std::vector{consumed}) {
+    units += each["CapacityUnits"] ? each["CapacityUnits"].number() : otherwise;
+  }
+  client_.usage().capacity[purpose_].*kind += units;
+  return units;
 }
 
 Task<aws::Reply> Table::send(std::string_view operation, JsonWriter request, aws::RetryPolicy retry,
                              std::vector<std::string_view> accept) {
+  ++calls_;
   return client_.send({.operation = operation,
                        .resource = fmt::format("table '{}'", name_),
                        .http = {.body = request.end_object().take()},
@@ -41,49 +54,59 @@ Task<aws::Reply> Table::send(std::string_view operation, JsonWriter request, aws
                        .subject = aws::table_subject(name_)});
 }
 
-Task<std::optional<Item>> Table::get(Item key, aws::RetryPolicy retry) {
-  JsonWriter request = begin_item_request();
+Task<ReadResult> Table::read(Item key, Expressions projection, aws::RetryPolicy retry) {
+  JsonWriter request = ask_for_capacity(begin_request());
   write_item(request.member("ConsistentRead", true).key("Key"), key);
+  projection.write(request);
   const aws::Reply reply = co_await send("GetItem", std::move(request), retry);
   const JsonDocument body(reply.http.body);
-  count_units(&aws::Usage::Units::read, body["ConsumedCapacity"]);
-  co_return read_item_if_present(body["Item"]);
+  const double units = count_units(&aws::Usage::Units::read, body);
+  co_return ReadResult{read_item_if_present(body["Item"]), units};
 }
 
-Task<WriteResult> Table::write(std::string_view operation, JsonWriter request, Expressions expressions,
-                               aws::RetryPolicy retry) {
-  expressions.write(request);
-  if (!expressions.condition.empty()) request.member("ReturnValuesOnConditionCheckFailure", "ALL_OLD");
-  const aws::Reply reply = co_await send(operation, std::move(request), retry, {"ConditionalCheckFailedException"});
+Task<WriteResult> Table::write(Write write, WriteOptions options) {
+  constexpr std::array<std::string_view, 3> operations{"PutItem", "UpdateItem", "DeleteItem"};  // By `Write::Kind`.
+  const bool wants_current = options.returns == Returns::current_item;
+  JsonWriter request = ask_for_capacity(begin_request());
+  if (options.returns == Returns::replaced_item) request.member("ReturnValues", "ALL_OLD");
+  if (wants_current && write.kind == Write::Kind::update) request.member("ReturnValues", "ALL_NEW");
+  write.add_to(request);
+  if (wants_current && !write.expressions.condition.empty())
+    request.member("ReturnValuesOnConditionCheckFailure", "ALL_OLD");
+
+  const std::string_view operation = operations.at(std::to_underlying(write.kind));
+  const aws::Reply reply =
+      co_await send(operation, std::move(request), options.retry, {"ConditionalCheckFailedException"});
   const bool applied = reply.error.empty();
   const JsonDocument body(reply.http.body);
-  // A write that fails its condition is billed too, but DynamoDB does not say for how much.
-  count_units(&aws::Usage::Units::written, body["ConsumedCapacity"], applied ? 0 : 1);
-  co_return WriteResult{.applied = applied,
-                        .item = read_item_if_present(body[applied ? "Attributes" : "Item"]),
-                        .maybe_applied = reply.maybe_applied};
+  count_units(&aws::Usage::Units::written, body, applied ? 0 : options.units_if_condition_fails);
+  co_return WriteResult{applied, read_item_if_present(body[applied ? "Attributes" : "Item"]), reply.maybe_applied};
 }
 
-Task<WriteResult> Table::put(Item item, Expressions expressions, aws::RetryPolicy retry) {
-  JsonWriter request = begin_item_request();
-  write_item(request.key("Item"), item);
-  return write("PutItem", std::move(request), std::move(expressions), retry);
+Task<std::vector<Item>> Table::put_batch(std::vector<Item> items, aws::RetryPolicy retry) {
+  JsonWriter request;
+  request.begin_object().key("RequestItems").begin_object().key(name_).begin_array();
+  for (const Item& item : items) {
+    write_item(request.begin_object().key("PutRequest").begin_object().key("Item"), item);
+    request.end_object().end_object();
+  }
+  request.end_array().end_object();
+  const aws::Reply reply = co_await send("BatchWriteItem", ask_for_capacity(std::move(request)), retry);
+  const JsonDocument body(reply.http.body);
+  count_units(&aws::Usage::Units::written, body);
+  items.clear();
+  for (const auto& [table, unprocessed] : body["UnprocessedItems"].members()) {
+    for (const Json& each : unprocessed.elements()) items.push_back(read_item(each["PutRequest"]["Item"]));
+  }
+  co_return items;
 }
 
-Task<WriteResult> Table::update(Item key, Expressions expressions, aws::RetryPolicy retry) {
-  JsonWriter request = begin_item_request();
-  write_item(request.member("ReturnValues", "ALL_NEW").key("Key"), key);
-  return write("UpdateItem", std::move(request), std::move(expressions), retry);
-}
-
-Task<WriteResult> Table::remove(Item key, Expressions expressions, aws::RetryPolicy retry) {
-  JsonWriter request = begin_item_request();
-  write_item(request.key("Key"), key);
-  return write("DeleteItem", std::move(request), std::move(expressions), retry);
+Task<std::optional<Item>> Table::get(Item key, aws::RetryPolicy retry) {
+  co_return (co_await read(std::move(key), Expressions(), retry)).item;
 }
 
 Task<Page> Table::read_page(const Search& search, Item after_key, aws::RetryPolicy retry) {
-  JsonWriter request = begin_item_request();
+  JsonWriter request = ask_for_capacity(begin_request());
   search.expressions.write(request);
   if (search.index.empty()) {
     request.member("ConsistentRead", search.strongly_consistent);
@@ -96,8 +119,7 @@ Task<Page> Table::read_page(const Search& search, Item after_key, aws::RetryPoli
   const aws::Reply reply = co_await send(operation, std::move(request), retry);
 
   const JsonDocument body(reply.http.body);
-  count_units(&aws::Usage::Units::read, body["ConsumedCapacity"]);
-  Page page{.last_key = read_item(body["LastEvaluatedKey"])};
+  Page page{.last_key = read_item(body["LastEvaluatedKey"]), .units = count_units(&aws::Usage::Units::read, body)};
   for (const Json& item : required_member(body.root(), "Items").elements()) page.items.push_back(read_item(item));
   co_return page;
 }
@@ -115,9 +137,19 @@ Task<std::vector<Item>> Table::read_all(Search search, aws::RetryPolicy retry) {
 Task<std::optional<TableDescription>> Table::describe() {
   const aws::Reply reply = co_await send("DescribeTable", begin_request(), {}, {"ResourceNotFoundException"});
   if (!reply.error.empty()) co_return std::nullopt;
+  co_return read_description(JsonDocument(reply.http.body)["Table"]);
+}
 
+Task<TableDescription> Table::describe_existing(aws::RetryPolicy retry) {
+  const aws::Reply reply = co_await send("DescribeTable", begin_request(), retry);
+  co_return read_description(required_member(JsonDocument(reply.http.body).root(), "Table"));
+}
+
+Task<std::string> Table::ttl_attribute(aws::RetryPolicy retry) {
+  const aws::Reply reply = co_await send("DescribeTimeToLive", begin_request(), retry);
   const JsonDocument body(reply.http.body);
-  co_return read_description(body["Table"]);
+  const Json ttl = required_member(body.root(), "TimeToLiveDescription");
+  co_return std::string(ttl["TimeToLiveStatus"].text_or("").starts_with("ENABL") ? ttl["AttributeName"].text() : "");
 }
 
 }  // namespace tailrace::dynamodb

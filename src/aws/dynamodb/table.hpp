@@ -1,5 +1,8 @@
+// Plain calls to DynamoDB: this folder builds requests, reads replies and counts the capacity that they use. It also
+// has DynamoDB's rules for the size of an item. When to call, and how fast, is decided by the fleet and the item store.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,13 +12,46 @@
 
 namespace tailrace::dynamodb {
 
+struct Write {
+  /// `check` only tests the condition, and is for transactions.
+  enum class Kind { put, update, remove, check };
+
+  Kind kind = Kind::put;
+  /// The whole item for a put, and otherwise its key.
+  Item item;
+  Expressions expressions{};
+
+  /// Adds the item and the expressions to a request's open object.
+  void add_to(JsonWriter& request) const;
+};
+
+/// What a write asks to have sent back, as `WriteResult::item`.
+enum class Returns {
+  nothing,
+  replaced_item,  ///< The item as it was before a put or a removal.
+  current_item,   ///< The item after an update, or the one that failed the condition.
+};
+
+struct WriteOptions {
+  Returns returns = Returns::nothing;
+  aws::RetryPolicy retry{};
+  /// A write that fails its condition is billed too, but DynamoDB does not say for how much. This is counted instead.
+  double units_if_condition_fails = 0;
+};
+
 struct WriteResult {
   /// False if the condition failed.
   bool applied = false;
-  /// After an update, the new item. After a failed condition, the item that failed it, if the server sent it.
+  /// What was asked for with `Returns`. Some emulators do not send the item that failed a condition.
   std::optional<Item> item;
-  /// An earlier attempt may have been applied, and be the reason why the condition failed.
+  /// The reply to an earlier attempt was lost. If that attempt was applied, it may be why the condition failed.
   bool maybe_applied = false;
+};
+
+struct ReadResult {
+  std::optional<Item> item;
+  /// The capacity that it used. Zero unless the table is metered.
+  double units = 0;
 };
 
 struct Search {
@@ -23,7 +59,7 @@ struct Search {
   Expressions expressions{};
   std::string index{};
   std::optional<int> page_size{};
-  /// It costs half without. Reads of an index never are.
+  /// An eventually consistent read costs half. A read of an index is always eventually consistent.
   bool strongly_consistent = true;
 };
 
@@ -31,6 +67,7 @@ struct Page {
   std::vector<Item> items;
   /// Empty on the last page.
   Item last_key;
+  double units = 0;
 };
 
 struct KeySchema {
@@ -55,6 +92,16 @@ struct IndexDescription {
   ThroughputLimit limit{};
 };
 
+/// When a table was created, and where else its items go.
+struct TableHistory {
+  WallTime created{};
+  /// Also true once the stream has been disabled, since it can then still be read.
+  bool has_stream = false;
+  bool global = false;
+  /// The name or ARN of each replica, by region. A global table of version 2017.11.29 lists none.
+  std::map<std::string, std::string, std::less<>> replicas{};
+};
+
 struct TableDescription {
   KeySchema keys;
   /// Takes reads and writes.
@@ -68,6 +115,9 @@ struct TableDescription {
   std::map<std::string, std::string, std::less<>> key_types{};
   bool creating = false;
   ThroughputLimit limit{};
+  /// As DynamoDB spells it, such as `ACTIVE`.
+  std::string status{};
+  TableHistory history{};
 };
 
 /// The calls on one table. A failed condition is a result; every other failure is thrown.
@@ -75,23 +125,45 @@ class Table {
  public:
   Table(aws::Client& client, std::string name) : client_(client), name_(std::move(name)) {}
 
-  /// The same table, with the capacity that its reads and writes use added to the client's usage under this name.
+  /// The same table, but its reads and writes ask for the capacity that they use, and add it to the client's usage
+  /// under this name.
   Table metered_as(std::string_view purpose) const;
 
   const std::string& name() const { return name_; }
   aws::Client& client() const { return client_; }
+  /// The calls made through this object, not counting retries.
+  uint64_t calls() const { return calls_; }
+  /// The capacity used so far under this table's purpose.
+  aws::Usage::Units units() const { return client_.usage().capacity[purpose_]; }
 
-  /// Strongly consistent.
+  /// Strongly consistent. `projection` can choose the attributes.
+  Task<ReadResult> read(Item key, Expressions projection, aws::RetryPolicy retry = {});
+  Task<WriteResult> write(Write write, WriteOptions options);
+  /// Puts up to 25 items, whose keys must differ. Returns those that DynamoDB left unprocessed.
+  Task<std::vector<Item>> put_batch(std::vector<Item> items, aws::RetryPolicy retry = {});
+
+  /// Short forms of `read` and `write`. The writes ask for `Returns::current_item`, and count one unit for a failed
+  /// condition.
   Task<std::optional<Item>> get(Item key, aws::RetryPolicy retry = {});
-  Task<WriteResult> put(Item item, Expressions expressions = {}, aws::RetryPolicy retry = {});
-  Task<WriteResult> update(Item key, Expressions expressions, aws::RetryPolicy retry = {});
-  Task<WriteResult> remove(Item key, Expressions expressions = {}, aws::RetryPolicy retry = {});
+  Task<WriteResult> put(Item item, Expressions expressions = {}, aws::RetryPolicy retry = {}) {
+    return write({Write::Kind::put, std::move(item), std::move(expressions)}, {Returns::current_item, retry, 1});
+  }
+  Task<WriteResult> update(Item key, Expressions expressions, aws::RetryPolicy retry = {}) {
+    return write({Write::Kind::update, std::move(key), std::move(expressions)}, {Returns::current_item, retry, 1});
+  }
+  Task<WriteResult> remove(Item key, Expressions expressions = {}, aws::RetryPolicy retry = {}) {
+    return write({Write::Kind::remove, std::move(key), std::move(expressions)}, {Returns::current_item, retry, 1});
+  }
 
   Task<Page> read_page(const Search& search, Item after_key, aws::RetryPolicy retry = {});
   Task<std::vector<Item>> read_all(Search search, aws::RetryPolicy retry = {});
 
   /// Nothing if the table does not exist.
   Task<std::optional<TableDescription>> describe();
+  /// Throws `Errc::not_found` if the table does not exist.
+  Task<TableDescription> describe_existing(aws::RetryPolicy retry);
+  /// The name of the TTL attribute. Empty while the TTL is disabled.
+  Task<std::string> ttl_attribute(aws::RetryPolicy retry);
 
   /// Starts a request's object, with the table's name in it.
   JsonWriter begin_request() const;
@@ -100,15 +172,17 @@ class Table {
                         std::vector<std::string_view> accept = {});
 
  private:
-  Task<WriteResult> write(std::string_view operation, JsonWriter request, Expressions expressions,
-                          aws::RetryPolicy retry);
+  friend class Transaction;
 
-  JsonWriter begin_item_request() const;
-  void count_units(double aws::Usage::Units::* kind, Json consumed, double otherwise = 0) const;
+  JsonWriter ask_for_capacity(JsonWriter request) const;
+  /// Adds the capacity that a reply reports, or else `otherwise`, to the client's usage, and returns it.
+  double count_units(double aws::Usage::Units::* kind, const JsonDocument& reply, double otherwise = 0) const;
 
   aws::Client& client_;
   std::string name_;
+  /// Empty unless the table is metered.
   std::string purpose_;
+  uint64_t calls_ = 0;
 };
 
 }  // namespace tailrace::dynamodb

@@ -14,7 +14,7 @@ namespace {
 
 constexpr aws::RetryPolicy retry{.attempts = 6, .attempt_timeout = 2min, .deadline = 5min};
 
-pugi::xml_document parse(const aws::Reply& reply, std::string_view root) {
+pugi::xml_document parse_xml(const aws::Reply& reply, std::string_view root) {
   pugi::xml_document document;
   const std::string& body = reply.http.body;
   if (!document.load_buffer(body.data(), body.size(), pugi::parse_default | pugi::parse_ws_pcdata_single) ||
@@ -32,25 +32,25 @@ Object object_in(pugi::xml_node entry) {
 
 bool is_version_id(std::string_view id) { return !id.empty() && id != "null"; }
 
-/// S3 gives one for all that it stores. Status 200 without one is a proxy's page, and nothing has been stored.
-std::string etag_of(const aws::Reply& reply) {
+/// S3 gives an ETag for all that it stores. Status 200 without one is a proxy's page, and nothing has been stored.
+std::string required_etag(const aws::Reply& reply) {
   if (const std::string_view etag = reply.http.header("etag"); !etag.empty()) return std::string(etag);
   throw Error(Errc::unavailable, "the reply to an upload is not S3's: it has no ETag",
               "check the endpoint and any proxy");
 }
 
-void attach(HttpRequest& request, std::string body, HttpHeaders headers) {
+void set_body(HttpRequest& request, std::string body, HttpHeaders headers) {
   request.body = std::move(body);
   request.headers = std::move(headers);
   request.headers.emplace_back("Content-Type", "application/octet-stream");
 }
 
-/// A bucket with Object Lock refuses an upload that has no checksum. Of those that S3 takes, this is the one that every
-/// other server with S3's interface knows too, and the one that a multipart upload need not declare or repeat.
-void attach_with_checksum(HttpRequest& request, std::string body, HttpHeaders headers) {
+/// A bucket with Object Lock refuses an upload that has no checksum. MD5 is the one that every other server with
+/// S3's interface knows too, and that a multipart upload need not declare at its start or repeat at its end.
+void set_body_with_checksum(HttpRequest& request, std::string body, HttpHeaders headers) {
   const Md5 digest = md5(body);
   headers.emplace_back("Content-MD5", to_base64({digest.data(), digest.size()}));
-  attach(request, std::move(body), std::move(headers));
+  set_body(request, std::move(body), std::move(headers));
 }
 
 }  // namespace
@@ -84,8 +84,8 @@ aws::Call Bucket::call(std::string_view operation, std::string_view iam_action, 
 
 Task<> Bucket::put(std::string key, std::string body, HttpHeaders metadata) {
   aws::Call put = call("PutObject", "PutObject", "PUT", key);
-  attach_with_checksum(put.http, std::move(body), std::move(metadata));
-  etag_of(co_await client_.send(std::move(put)));
+  set_body_with_checksum(put.http, std::move(body), std::move(metadata));
+  required_etag(co_await client_.send(std::move(put)));
 }
 
 Task<std::optional<std::string>> Bucket::get(std::string key, uint64_t offset, uint64_t length) {
@@ -113,7 +113,7 @@ Task<std::vector<Object>> Bucket::list(std::string prefix) {
   for (std::string next;;) {
     const std::string query = fmt::format("{}list-type=2&prefix={}", next, url_escaped(prefix));
     const pugi::xml_document page =
-        parse(co_await client_.send(call("ListObjectsV2", "ListBucket", "GET", "", query)), "ListBucketResult");
+        parse_xml(co_await client_.send(call("ListObjectsV2", "ListBucket", "GET", "", query)), "ListBucketResult");
     const pugi::xml_node root = page.document_element();
     for (const pugi::xml_node each : root.children("Contents")) objects.push_back(object_in(each));
     if (text_of(root, "IsTruncated") != "true") co_return objects;
@@ -126,7 +126,7 @@ Task<Versioning> Bucket::versioning() {
   get.accept = {"NotImplemented"};  // Some other servers with S3's interface have no versions at all.
   const aws::Reply reply = co_await client_.send(std::move(get));
   if (!reply.error.empty()) co_return Versioning::off;
-  const std::string status = text_of(parse(reply, "VersioningConfiguration").document_element(), "Status");
+  const std::string status = text_of(parse_xml(reply, "VersioningConfiguration").document_element(), "Status");
   if (status.empty()) co_return Versioning::off;
   co_return status == "Suspended" ? Versioning::suspended : Versioning::enabled;
 }
@@ -135,15 +135,15 @@ Task<> Bucket::list_versions(std::string prefix, std::function<void(const Versio
   for (std::string key_marker, version_marker;;) {
     const std::string query = fmt::format("{}prefix={}&{}versions=", key_marker, url_escaped(prefix), version_marker);
     const pugi::xml_document page =
-        parse(co_await client_.send(call("ListObjectVersions", "ListBucketVersions", "GET", "", query)),
-              "ListVersionsResult");
+        parse_xml(co_await client_.send(call("ListObjectVersions", "ListBucketVersions", "GET", "", query)),
+                  "ListVersionsResult");
     const pugi::xml_node root = page.document_element();
     for (const pugi::xml_node each : root.children("Version")) {
       on_version({object_in(each), text_of(each, "IsLatest") == "true", is_version_id(text_of(each, "VersionId"))});
     }
     if (text_of(root, "IsTruncated") != "true") co_return;
     key_marker = fmt::format("key-marker={}&", url_escaped(text_of(root, "NextKeyMarker")));
-    // S3 refuses an empty one.
+    // S3 refuses an empty version marker.
     const std::string version = text_of(root, "NextVersionIdMarker");
     version_marker = version.empty() ? "" : fmt::format("version-id-marker={}&", url_escaped(version));
   }
@@ -151,34 +151,34 @@ Task<> Bucket::list_versions(std::string prefix, std::function<void(const Versio
 
 Task<Upload> Bucket::begin_upload(std::string key, HttpHeaders metadata) {
   aws::Call begin = call("CreateMultipartUpload", "PutObject", "POST", key, "uploads=");
-  attach(begin.http, "", std::move(metadata));
-  const pugi::xml_document result = parse(co_await client_.send(std::move(begin)), "InitiateMultipartUploadResult");
+  set_body(begin.http, "", std::move(metadata));
+  const pugi::xml_document result = parse_xml(co_await client_.send(std::move(begin)), "InitiateMultipartUploadResult");
   co_return Upload{std::move(key), text_of(result.document_element(), "UploadId")};
 }
 
 Task<std::string> Bucket::upload_part(Upload upload, size_t number, std::string body) {
   const std::string query = fmt::format("partNumber={}&uploadId={}", number, url_escaped(upload.id));
   aws::Call put = call("UploadPart", "PutObject", "PUT", upload.key, query);
-  attach_with_checksum(put.http, std::move(body), {});
-  co_return etag_of(co_await client_.send(std::move(put)));
+  set_body_with_checksum(put.http, std::move(body), {});
+  co_return required_etag(co_await client_.send(std::move(put)));
 }
 
-Task<bool> Bucket::complete_upload(Upload upload, std::vector<std::string> etags) {
+Task<UploadEnd> Bucket::complete_upload(Upload upload, std::vector<std::string> etags) {
   std::string parts = "<CompleteMultipartUpload>";
   for (size_t index = 0; index < etags.size(); ++index) {
     parts += fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", index + 1, etags[index]);
   }
   aws::Call complete =
       call("CompleteMultipartUpload", "PutObject", "POST", upload.key, "uploadId=" + url_escaped(upload.id));
-  attach(complete.http, parts + "</CompleteMultipartUpload>", {});
+  set_body(complete.http, parts + "</CompleteMultipartUpload>", {});
   complete.accept = {"NoSuchUpload"};
 
   // This call can fail with status 200, which the client does not retry.
   Backoff backoff(200ms, 5s);
   for (int attempts_left = retry.attempts;;) {
     const aws::Reply reply = co_await client_.send(complete);
-    if (!reply.error.empty()) co_return false;
-    if (reply.http.body.contains("<CompleteMultipartUploadResult")) co_return true;
+    if (!reply.error.empty()) co_return UploadEnd::no_such_upload;
+    if (reply.http.body.contains("<CompleteMultipartUploadResult")) co_return UploadEnd::completed;
     if (--attempts_left == 0) {
       throw Error(Errc::unavailable, fmt::format("S3 could not complete an upload to bucket '{}': {}", name_,
                                                  aws::parse_service_error(reply.http).type));
@@ -198,7 +198,7 @@ Task<> Bucket::abort_upload(Upload upload) {
 Task<std::vector<Upload>> Bucket::list_uploads(std::string prefix) {
   std::vector<Upload> uploads;
   for (std::string next;;) {
-    const pugi::xml_document page = parse(
+    const pugi::xml_document page = parse_xml(
         co_await client_.send(call("ListMultipartUploads", "ListBucketMultipartUploads", "GET", "", next + "uploads=")),
         "ListMultipartUploadsResult");
     const pugi::xml_node root = page.document_element();

@@ -1,3 +1,4 @@
+// Plain calls to S3, for the item store's objects and the sinks' dead letters.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +7,7 @@
 #include <vector>
 
 #include "aws/client.hpp"
+#include "tailrace/item_store.hpp"
 
 namespace tailrace::s3 {
 
@@ -25,11 +27,18 @@ struct Object {
 struct Version {
   Object object;
   bool is_current = false;
-  /// Only what is written while versioning is enabled gets one.
+  /// Only what is written while versioning is enabled gets a version id.
   bool has_id = false;
 };
 
-enum class Versioning { off, enabled, suspended };
+/// No call here gives `unknown`.
+using Versioning = BucketSpace::Versioning;
+
+enum class UploadEnd {
+  completed,
+  /// S3 does not know the upload. It was aborted, or completed by an attempt whose reply was lost.
+  no_such_upload,
+};
 
 /// Throws `Errc::invalid_argument` unless S3 allows the name.
 void check_bucket_name(std::string_view name);
@@ -48,7 +57,7 @@ class Bucket {
   Task<std::optional<std::string>> get(std::string key, uint64_t offset, uint64_t length);
   /// The value of one of the object's headers, whose name is in lower case. Empty if it has no such header.
   Task<std::string> header(std::string key, std::string name);
-  /// Returns `off` unless the reply says that the delete has only added a marker.
+  /// Returns what the reply shows of the bucket's versioning: `off`, unless the delete has only added a marker.
   Task<Versioning> remove(std::string key);
   Task<std::vector<Object>> list(std::string prefix);
 
@@ -58,8 +67,7 @@ class Bucket {
   Task<Upload> begin_upload(std::string key, HttpHeaders metadata);
   /// Parts are numbered from 1. Returns the part's ETag.
   Task<std::string> upload_part(Upload upload, size_t number, std::string body);
-  /// False if the upload is gone: aborted, or completed by an attempt whose reply was lost.
-  Task<bool> complete_upload(Upload upload, std::vector<std::string> etags);
+  Task<UploadEnd> complete_upload(Upload upload, std::vector<std::string> etags);
   Task<> abort_upload(Upload upload);
   Task<std::vector<Upload>> list_uploads(std::string prefix);
 

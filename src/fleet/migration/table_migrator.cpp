@@ -112,7 +112,7 @@ Task<bool> TableMigrator::move_items(const TableContents& table, const Assessmen
     transaction.check(from.table(), from.key_of(TableMigration::key()),
                       {.condition = "#mts = :at", .values = {{":at", table.migration->item.at("mts")}}});
     add_moves(transaction, batch, from, tables_.in_lease_table(), table.in_lease_table);
-    moved = co_await attempt(transaction.commit());
+    moved = (co_await attempt(transaction.commit())).transform([](const auto& sent) { return sent.applied; });
     if (moved.value_or(false)) ++batches;
   }
   const cloudwatch::Scope scope(metrics_, "TableMigrationAsyncMove");
@@ -130,7 +130,7 @@ Task<bool> TableMigrator::complete(const TableMigration& pending, WallTime now) 
   transaction.put(old_home.table(), old_home.to_stored(completed),
                   {.condition = "#tm = :seen AND #mts = :at",
                    .values = {{":seen", pending.item.at("tm")}, {":at", pending.item.at("mts")}}});
-  co_return co_await transaction.commit();
+  co_return (co_await transaction.commit()).applied;
 }
 
 }  // namespace tailrace::migration

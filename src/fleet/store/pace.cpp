@@ -8,14 +8,15 @@
 namespace tailrace::fleet {
 namespace {
 
-// Shares of what Java's workers leave. The rest is for reads that keep no schedule, such as taking a lease up.
+// Shares of the capacity that Java's workers leave. The rest is for reads that keep no schedule, such as taking a lease
+// up.
 constexpr double fleet_share = 0.5;
 constexpr double watcher_share = 0.2;
-/// If Java seems to need everything, we still have to read.
+/// We count on this share of a table even if Java's workers seem to need all of it, since we still have to read.
 constexpr double least_left_by_java = 0.2;
 
 constexpr Duration usual_census_interval = 1min;
-/// Java's own interval, on which the migrations' bake times rest.
+/// Java reads the migrations' states this often, and their bake times assume that every worker does.
 constexpr Duration longest_state_interval = 1min;
 constexpr double index_entries_per_unit = 40;
 
@@ -39,8 +40,8 @@ Pace usual_pace(const Census& census, const Settings& settings) {
           .census = usual_census_interval};
 }
 
-/// A 2.x worker makes an eventually consistent scan in every two failover times. Of 3.x workers only the leader scans,
-/// and then ours does not, so that is counted already. The others look at the lock and the states now and then.
+/// A 2.x worker makes an eventually consistent scan in every two failover times. Among 3.x workers only the leader
+/// scans, and `our_reads` counts one leader whichever kind it is. The others read about one item in each failover time.
 PerTable java_reads(const Census& census, const Settings& settings) {
   PerTable reads;
   if (has_assigning_leader(census.version)) {
@@ -54,20 +55,20 @@ PerTable java_reads(const Census& census, const Settings& settings) {
 double left_by_java(double capacity, double java) { return std::max(capacity - java, capacity * least_left_by_java); }
 
 PerTable our_reads(const Census& census, bool index_active, const Pace& pace) {
-  const bool led = has_assigning_leader(census.version);
+  const bool has_leader = has_assigning_leader(census.version);
   const size_t workers = census.our_workers;
   PerTable reads;
   for (const auto table : every_table) {
     const double units = census.scan_units.*table;
-    reads.*table = led ? per_second(units, 1, pace.scans) + per_second(units, workers, pace.census)
-                       : per_second(units, workers, pace.scans);
+    reads.*table = has_leader ? per_second(units, 1, pace.scans) + per_second(units, workers, pace.census)
+                              : per_second(units, workers, pace.scans);
   }
   const double state_reads = per_second(1, workers, pace.states);
   const bool follows_version = census.version != ClientVersion::final;
   if (follows_version) reads.leases += state_reads;
   if (!census.single_table) reads.coordinator += state_reads * (follows_version ? 2 : 1);
   reads.leases += per_second(2, census.waiting, pace.looks);
-  if (!led) return reads;
+  if (!has_leader) return reads;
   reads.*lock_table(census) += per_second(1, workers, pace.looks);
   if (!index_active) reads.leases += per_second(census.scan_units.leases / 2, workers, pace.discovery);
   return reads;
@@ -129,11 +130,12 @@ Pace plan_pace(const Capacity& capacity, const Census& census, const Settings& s
   pace.census = times(usual.census, pace.stretch);
   pace.states = std::min(times(usual.states, pace.stretch), std::max(usual.states, longest_state_interval));
   pace.discovery = times(usual.discovery, capacity.index_active ? pace.index_stretch : pace.stretch);
-  // A Java leader takes back a lease that is not taken up about as soon as a Java worker would. Ours allows for more.
+  // A Java leader takes a lease back if its new owner is much slower to find it than a Java worker. Our leader allows
+  // for the slower pace.
   if (capacity.index_active && census.java_workers > 0)
     pace.discovery = std::min(pace.discovery, std::max(usual.discovery, settings.failover_time));
 
-  // A silence is noticed up to one interval after it began, and its end up to one after that.
+  // A lease's last renewal is seen up to one interval late, and its expiry up to one more.
   pace.failover_delay = 2 * (pace.scans - usual.scans);
   if (has_assigning_leader(census.version))
     pace.failover_delay += 2 * (pace.looks - usual.looks) + (pace.discovery - usual.discovery);

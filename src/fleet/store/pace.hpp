@@ -1,3 +1,5 @@
+// How often a fleet can afford to read tables whose throughput is limited. Every worker works this out for itself, from
+// the same facts, so together they stay within their share without having to agree on anything.
 #pragma once
 
 #include <string>
@@ -5,8 +7,6 @@
 #include "base/settings/settings.hpp"
 #include "fleet/store/items.hpp"
 
-/// How often a fleet can afford to read tables whose throughput is limited. Every worker works this out for itself,
-/// from the same facts, so together they stay within their share without having to agree on anything.
 namespace tailrace::fleet {
 
 /// A figure for each of an application's tables. A table that does not exist has 0.
@@ -28,14 +28,14 @@ struct Capacity {
   bool limits_anything() const { return reads != PerTable{} || lease_writes > 0 || index_reads > 0; }
 };
 
-/// What a scan shows of who reads the tables, and of what reading them costs.
+/// What a scan shows: how many workers read the tables, and what reading them costs.
 struct Census {
   /// The read units of one strongly consistent scan.
   PerTable scan_units{};
   size_t our_workers = 0;
   size_t java_workers = 0;
   size_t leases = 0;
-  /// Leases whose holders keep looking at their parents'.
+  /// Leases whose holders are polling the parent shards' leases until those end.
   size_t waiting = 0;
   ClientVersion version = ClientVersion::final;
   bool single_table = true;
@@ -48,19 +48,20 @@ Census count_fleet(const TableContents& table, const std::string& me, WallTime n
 struct Pace {
   /// The leader's scans, or each worker's while the fleet works as KCL 2.x does.
   Duration scans{};
-  /// Of the leader lock, and of the parents of a lease.
+  /// Reads of one item: the leader lock, or the lease of a parent shard.
   Duration looks{};
+  /// A worker's search for the leases that it has been assigned.
   Duration discovery{};
-  /// Of the two migrations' states.
+  /// Reads of the two migrations' states.
   Duration states{};
-  /// The scans of a worker that needs them only to keep its census.
+  /// The scans of a worker that is not the leader, which only keep its Census up to date.
   Duration census{};
 
   /// How many times longer than usual those are. The index has its own capacity, and so its own factor.
   double stretch = 1;
   double index_stretch = 1;
 
-  /// The table that has the least room.
+  /// The table that has the least capacity to spare.
   double PerTable::* tightest = &PerTable::leases;
   /// The read units that it, and the index, would need for the usual pace.
   double units_needed = 0;
@@ -72,7 +73,7 @@ struct Pace {
   bool slowed() const { return stretch > 1 || index_stretch > 1; }
 };
 
-/// `caution` divides the fleet's share, for when it was throttled all the same.
+/// `caution` divides the fleet's share of the capacity. It is above 1 after reads were throttled despite the plan.
 Pace plan_pace(const Capacity& capacity, const Census& census, const Settings& settings, double caution = 1);
 
 /// How long someone who only watches, such as `status`, waits after a read of that cost. Zero without a limit.

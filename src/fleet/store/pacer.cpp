@@ -13,15 +13,15 @@ constexpr Duration between_recoveries = 2min;
 }  // namespace
 
 void Pacer::plan() {
-  if (led_ && *led_ != has_assigning_leader(census_.version))
-    census_.version = *led_ ? ClientVersion::with_rollback : ClientVersion::upgrade_from_2x;
+  if (has_assigning_leader_ && *has_assigning_leader_ != has_assigning_leader(census_.version))
+    census_.version = *has_assigning_leader_ ? ClientVersion::with_rollback : ClientVersion::upgrade_from_2x;
   pace_ = plan_pace(capacity_, census_, settings_, caution_);
 }
 
 void Pacer::join(std::string worker_id, bool has_assigning_leader) {
   if (!joined()) ++census_.our_workers;
   worker_id_ = std::move(worker_id);
-  led_ = has_assigning_leader;
+  has_assigning_leader_ = has_assigning_leader;
   plan();
 }
 

@@ -13,12 +13,13 @@ class Pacer {
 
   const Pace& pace() const { return pace_; }
   const Census& census() const { return census_; }
-  /// Without limits until it is known.
+  /// Has no limits until the tables have been described.
   const Capacity& capacity() const { return capacity_; }
   Instant described_at() const { return described_at_; }
   Instant scanned_at() const { return scanned_at_; }
 
-  /// From now on this process is a running worker, which counts itself and knows best how its fleet works.
+  /// From now on this process is a running worker. It counts itself, and its word on whether the fleet has an assigning
+  /// leader outranks what a scan shows.
   void join(std::string worker_id, bool has_assigning_leader);
   bool joined() const { return !worker_id_.empty(); }
 
@@ -26,7 +27,7 @@ class Pacer {
   /// A census costs time, and is of no use for tables that are known to have no limits.
   bool wants_census() const { return described_at_ == Instant::min() || capacity_.limits_anything(); }
   void note_scan(const TableContents& table, const PerTable& units, bool single_table, Instant now, WallTime wall_time);
-  /// Takes whether reads were throttled since the last call. That shows readers whom no scan does.
+  /// Takes whether reads were throttled since the last call. That reveals readers that no scan shows.
   void note_throttling(bool throttled, Instant now);
   bool cautious() const { return caution_ > 1; }
 
@@ -38,7 +39,7 @@ class Pacer {
 
   Settings settings_;
   std::string worker_id_;
-  std::optional<bool> led_;
+  std::optional<bool> has_assigning_leader_;
   Capacity capacity_;
   Census census_;
   Pace pace_;

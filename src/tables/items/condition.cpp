@@ -49,7 +49,7 @@ void also_require(dynamodb::Expressions& expressions, std::string_view clause) {
   condition = condition.empty() ? std::string(clause) : fmt::format("{} AND {}", clause, parenthesized(condition));
 }
 
-void require_inline(dynamodb::Expressions& expressions, const Names& tested, const std::string& cleared) {
+void require_inline(dynamodb::Expressions& expressions, const Names& tested, const std::string& checked_manifest) {
   std::string none_moved;
   std::string all_in_head;
   int number = 0;
@@ -63,11 +63,11 @@ void require_inline(dynamodb::Expressions& expressions, const Names& tested, con
                             {"#tailrace_entries", "attributes"},
                             {"#tailrace_bundle", bundle_attribute},
                             {"#tailrace_id", "id"}});
-  expressions.values.emplace(":tailrace_cleared", cleared);
+  expressions.values.emplace(":tailrace_cleared", checked_manifest);
   also_require(
       expressions,
       fmt::format("{}(attribute_not_exists(#tailrace.#tailrace_entries.#tailrace_bundle) OR ({}){})", none_moved,
-                  all_in_head, cleared.empty() ? "" : " OR #tailrace.#tailrace_id = :tailrace_cleared"));
+                  all_in_head, checked_manifest.empty() ? "" : " OR #tailrace.#tailrace_id = :tailrace_cleared"));
 }
 
 }  // namespace tailrace::items

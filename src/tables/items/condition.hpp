@@ -13,7 +13,7 @@ Names tested_attributes(const dynamodb::Expressions& expressions);
 void also_require(dynamodb::Expressions& expressions, std::string_view clause);
 
 /// Makes the condition fail on a head that keeps any of these attributes out of line, or may have one in its bundle.
-/// `cleared` is the id of a manifest whose bundle is known to have none, or is empty.
-void require_inline(dynamodb::Expressions& expressions, const Names& tested, const std::string& cleared);
+/// `checked_manifest` is the id of a manifest whose bundle is known to have none of them, or is empty.
+void require_inline(dynamodb::Expressions& expressions, const Names& tested, const std::string& checked_manifest);
 
 }  // namespace tailrace::items

@@ -24,7 +24,7 @@ constexpr std::array<std::string_view, 4> form_names{"inline", "compressed", "pa
 constexpr std::array<std::string_view, 3> encoding_names{"S", "B", "JSON"};
 constexpr std::array<std::string_view, 2> codec_names{"gzip", "zstd"};
 
-[[noreturn]] void refuse(std::string_view field) {
+[[noreturn]] void refuse_manifest(std::string_view field) {
   throw Error(Errc::corrupt_data,
               fmt::format("an item's {} attribute has a missing or unknown '{}'", manifest_attribute, field),
               "if a newer Tailrace wrote the item, upgrade");
@@ -33,13 +33,13 @@ constexpr std::array<std::string_view, 2> codec_names{"gzip", "zstd"};
 template <class Enum>
 Enum read_choice(const Item& fields, std::string_view field, std::span<const std::string_view> names) {
   const auto found = std::ranges::find(names, find_text(fields, field));
-  if (found == names.end()) refuse(field);
+  if (found == names.end()) refuse_manifest(field);
   return static_cast<Enum>(found - names.begin());
 }
 
 uint64_t read_count(const Item& fields, std::string_view field) {
   const auto count = dynamodb::find_number<uint64_t>(fields, field);
-  if (!count) refuse(field);
+  if (!count) refuse_manifest(field);
   return *count;
 }
 
@@ -52,12 +52,12 @@ Entry read_entry(const Item& fields) {
               .part = find_text(fields, "part"),
               .bucket = find_text(fields, "bucket"),
               .object = find_text(fields, "object")};
-  if (entry.form == ItemForm::inlined) refuse("form");
-  if (entry.form != ItemForm::compressed && !time_of(entry.part)) refuse("part");
+  if (entry.form == ItemForm::inlined) refuse_manifest("form");
+  if (entry.form != ItemForm::compressed && !time_of(entry.part)) refuse_manifest("part");
   if (fields.contains("codec")) entry.codec = read_choice<Compression>(fields, "codec", codec_names);
   if (entry.form == ItemForm::partitioned) entry.chunks = read_count(fields, "chunks");
-  if (entry.chunks > max_partitioned_bytes / chunk_bytes) refuse("chunks");
-  if (!entry.codec && entry.stored_bytes != entry.bytes) refuse("storedBytes");
+  if (entry.chunks > max_partitioned_bytes / chunk_bytes) refuse_manifest("chunks");
+  if (!entry.codec && entry.stored_bytes != entry.bytes) refuse_manifest("storedBytes");
   return entry;
 }
 
@@ -66,7 +66,7 @@ void add_unless_empty(Item& fields, const char* name, const std::string& text) {
 }
 
 Item write_entry(const Entry& entry) {
-  Item fields{{"form", std::string(form_name(entry.form))},
+  Item fields{{"form", std::string(name_of(entry.form))},
               {"type", std::string(encoding_names.at(std::to_underlying(entry.encoding)))},
               {"bytes", entry.bytes},
               {"sha256", entry.sha256},
@@ -90,15 +90,13 @@ std::optional<WallTime> time_in_mark(std::string_view ending) {
   return from_epoch_millis(*parse_number<int64_t>(ending));
 }
 
-Item renamed(Item key, const std::string& name, std::string text) {
+Item with_key_text(Item key, const std::string& name, std::string text) {
   AttributeValue& value = key[name];
   value = decode(encoding_of(value) == Encoding::binary ? Encoding::binary : Encoding::text, std::move(text));
   return key;
 }
 
 }  // namespace
-
-std::string_view form_name(ItemForm form) { return form_names.at(std::to_underlying(form)); }
 
 AttributeValue Manifest::to_value() const {
   Item attributes;
@@ -112,12 +110,12 @@ AttributeValue Manifest::to_value() const {
 std::optional<Manifest> read_manifest(const Item& head) {
   if (!head.contains(manifest_attribute)) return std::nullopt;
   const auto* fields = dynamodb::find<Item>(head, manifest_attribute);
-  if (fields == nullptr || read_count(*fields, "format") != format_version) refuse("format");
+  if (fields == nullptr || read_count(*fields, "format") != format_version) refuse_manifest("format");
   const auto* attributes = dynamodb::find<Item>(*fields, "attributes");
-  if (attributes == nullptr) refuse("attributes");
+  if (attributes == nullptr) refuse_manifest("attributes");
   Manifest manifest{find_text(*fields, "id"), find_text(*fields, "sortKey"), find_text(*fields, "ttl")};
   for (const auto& [name, entry] : *attributes) {
-    if (entry.get_if<Item>() == nullptr) refuse("attributes");
+    if (entry.get_if<Item>() == nullptr) refuse_manifest("attributes");
     manifest.entries.emplace(name, read_entry(*entry.get_if<Item>()));
   }
   return manifest;
@@ -143,12 +141,13 @@ std::optional<WallTime> time_of(std::string_view id) {
 }
 
 Item chunk_key(Item key, const std::string& name, std::string_view part, uint64_t index) {
-  return renamed(std::move(key), name, fmt::format("{}{:04}", chunk_prefix(part), index));
+  return with_key_text(std::move(key), name, fmt::format("{}{:04}", chunk_prefix(part), index));
 }
 
 Item claim_key(Item key, const std::string& name, std::string_view generation) {
-  if (raw_bytes(key[name]) != nullptr) return renamed(std::move(key), name, chunk_prefix(generation) + "claim");
-  // Spelled as DynamoDB gives it back, because some stand-ins for it compare keys as text.
+  if (raw_bytes(key[name]) != nullptr) return with_key_text(std::move(key), name, chunk_prefix(generation) + "claim");
+  // A numeric key gets a tiny fraction. It is spelled as DynamoDB gives it back, because some stand-ins for it compare
+  // keys as text.
   std::string number = fmt::format("0.{:0>120}", generation);
   number.erase(number.find_last_not_of('0') + 1);
   key[name] = AttributeValue::Number{number};
@@ -183,7 +182,7 @@ std::optional<std::string> part_of_object(std::string_view name) {
 }
 
 Item chunk_mark_key(Item key, const std::string& name, std::string_view part, WallTime since) {
-  return renamed(std::move(key), name, chunk_prefix(part) + mark_ending(since));
+  return with_key_text(std::move(key), name, chunk_prefix(part) + mark_ending(since));
 }
 
 std::string object_mark_name(std::string_view object, WallTime since) {
@@ -217,3 +216,5 @@ bool is_sooner(std::optional<double> first, std::optional<double> second) {
 }
 
 }  // namespace tailrace::items
+
+std::string_view tailrace::name_of(ItemForm form) { return items::form_names.at(std::to_underlying(form)); }

@@ -8,6 +8,7 @@
 
 #include "base/runtime/runtime.hpp"
 #include "tables/items/codec.hpp"
+#include "tailrace/item_report.hpp"
 
 namespace tailrace::items {
 
@@ -48,7 +49,7 @@ struct Entry {
 struct Manifest {
   /// Changes with every write.
   std::string id{};
-  /// Its name, so that a reader need not describe the table.
+  /// The name of the table's sort key, so that a reader need not describe the table.
   std::string sort_key{};
   /// The name under which the chunks carry a TTL. It stays, whatever becomes of the table's setting.
   std::string ttl{};
@@ -61,15 +62,13 @@ struct Manifest {
 std::optional<Manifest> read_manifest(const Item& head);
 bool refers_to(const Item& head, std::string_view part);
 
-std::string_view form_name(ItemForm form);
-
 /// Names one write: 13 digits of epoch milliseconds and 20 random ones.
 std::string new_generation(Runtime& runtime, WallTime now);
 /// Takes a generation, or a part's id. Nothing if the text is neither.
 std::optional<WallTime> time_of(std::string_view id);
 std::string generation_of(std::string_view part);
 
-/// Each is `key` with the attribute `name` replaced by a value of the same type that the id determines.
+/// Each takes the head's key, and replaces its attribute `name` with a value of the same type that is made from the id.
 Item chunk_key(Item key, const std::string& name, std::string_view part, uint64_t index);
 Item claim_key(Item key, const std::string& name, std::string_view generation);
 bool is_chunk_name(const AttributeValue& sort_key, std::string_view part);

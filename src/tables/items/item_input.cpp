@@ -1,5 +1,4 @@
-#include "tables/items/item_input.hpp"
-
+// Reads items from JSON as people write it, for tailrace/item_json.hpp.
 #include <algorithm>
 #include <istream>
 
@@ -7,13 +6,14 @@
 
 #include "base/text.hpp"
 #include "tables/items/item_packer.hpp"
+#include "tailrace/item_json.hpp"
 
 namespace tailrace::items {
 namespace {
 
 /// Room for 256 MiB in base64.
 constexpr size_t max_json_bytes = size_t{384} << 20;
-/// Of an item that is over that, this much is parsed. A missing brace is the likelier fault, and shows early.
+/// An item over that limit more likely lacks a closing brace. Parsing this much of it shows where.
 constexpr size_t parsed_bytes_of_oversized = size_t{1} << 20;
 constexpr size_t input_piece_bytes = size_t{64} << 10;
 constexpr size_t most_measured_attributes = 100;
@@ -89,9 +89,9 @@ class ItemStream {
   ItemStream(std::istream& input, JsonStyle style, std::optional<size_t> max_bytes)
       : input_(*input.rdbuf()), style_(style), max_bytes_(max_bytes) {}
 
-  void read_all(const std::function<void(PackedItem)>& on_item) {
+  void read_all(const std::function<void(PackedAttributes)>& on_item) {
     try {
-      while (skip_space()) {
+      while (has_more_after_space()) {
         if (rest().starts_with('[')) {
           read_array(on_item);
         } else {
@@ -111,45 +111,45 @@ class ItemStream {
     start_ += bytes;
   }
 
-  /// Returns false at the end of the input.
-  bool fill() {
+  /// Reads what the stream has ready, and waits only if that is nothing. Returns how many bytes, which is 0 at its end.
+  size_t fill() {
     buffer_.erase(0, std::exchange(start_, 0));
-    if (input_.sgetc() == std::streambuf::traits_type::eof()) return false;
+    if (input_.sgetc() == std::streambuf::traits_type::eof()) return 0;
     const size_t kept = buffer_.size();
     const auto wanted = std::clamp<std::streamsize>(input_.in_avail(), 1, input_piece_bytes);
     buffer_.resize(kept + static_cast<size_t>(wanted));
     buffer_.resize(kept + static_cast<size_t>(input_.sgetn(&buffer_[kept], wanted)));
-    return true;
+    return buffer_.size() - kept;
   }
 
   static Error too_much_json() {
     return {Errc::limit_exceeded, "an item takes more than 384 MiB of JSON", "stream its largest value"};
   }
 
-  /// Skips byte-order marks too, since files get joined. Returns whether anything follows.
-  bool skip_space() {
+  /// Skips white space, and byte-order marks too, since files get joined.
+  bool has_more_after_space() {
     for (size_t skipped = 0; skipped <= max_json_bytes;) {
       const size_t count = rest().size() - without_leading_space(without_byte_order_mark(rest())).size();
       advance(count);
       skipped += count;
       const bool may_be_mark = rest().size() < 3 && rest().starts_with('\xef');
-      if (count == 0 && !((rest().empty() || may_be_mark) && fill())) return !rest().empty();
+      if (count == 0 && !((rest().empty() || may_be_mark) && fill() > 0)) return !rest().empty();
     }
     throw too_much_json();
   }
 
   bool take(char punctuation) {
-    if (!skip_space()) throw Error(Errc::invalid_argument, "not JSON: the input ends inside an array");
+    if (!has_more_after_space()) throw Error(Errc::invalid_argument, "not JSON: the input ends inside an array");
     if (!rest().starts_with(punctuation)) return false;
     advance(1);
     return true;
   }
 
-  void read_array(const std::function<void(PackedItem)>& on_item) {
+  void read_array(const std::function<void(PackedAttributes)>& on_item) {
     advance(1);
     if (take(']')) return;
     do {
-      skip_space();
+      has_more_after_space();
       on_item(read_item());
     } while (take(','));
     if (!take(']')) throw Error(Errc::invalid_argument, "not JSON: an item in an array must be followed by ',' or ']'");
@@ -159,17 +159,17 @@ class ItemStream {
   size_t buffer_object() {
     // The parser refuses anything else at its first value.
     if (!rest().starts_with('{')) {
-      while (!rest().contains('\n') && rest().size() < input_piece_bytes && fill()) {
+      while (!rest().contains('\n') && rest().size() < input_piece_bytes && fill() > 0) {
       }
       return rest().size();
     }
     ObjectScanner scanner;
     size_t length = scanner.scan(rest());
-    while (!scanner.ended && length <= max_json_bytes && fill()) length += scanner.scan(rest().substr(length));
+    while (!scanner.ended && length <= max_json_bytes && fill() > 0) length += scanner.scan(rest().substr(length));
     return length;
   }
 
-  PackedItem read_item() {
+  PackedAttributes read_item() {
     const size_t length = buffer_object();
     const bool is_oversized = length > max_json_bytes;
     std::string_view text = rest().substr(0, is_oversized ? parsed_bytes_of_oversized : length);
@@ -195,17 +195,22 @@ class ItemStream {
 };
 
 }  // namespace
+}  // namespace tailrace::items
+
+namespace tailrace {
 
 void read_items(std::istream& input, JsonStyle style, size_t max_bytes,
                 const std::function<void(PackedItem)>& on_item) {
-  ItemStream(input, style, max_bytes).read_all(on_item);
+  items::ItemStream(input, style, max_bytes).read_all([&on_item](items::PackedAttributes item) {
+    on_item(PackedItem(PackedItem::State{std::move(item)}));
+  });
 }
 
 void measure_items(std::istream& input, JsonStyle style, const std::function<void(const ItemSize&)>& on_size) {
-  using Attribute = PackedItem::Attribute;
-  ItemStream(input, style, std::nullopt).read_all([&on_size](const PackedItem& item) {
-    std::vector<Attribute> largest(std::min(item.attributes().size(), most_measured_attributes));
-    std::ranges::partial_sort_copy(item.attributes(), largest, is_larger);
+  using Attribute = items::PackedAttributes::Attribute;
+  items::ItemStream(input, style, std::nullopt).read_all([&on_size](const items::PackedAttributes& item) {
+    std::vector<Attribute> largest(std::min(item.attributes().size(), items::most_measured_attributes));
+    std::ranges::partial_sort_copy(item.attributes(), largest, items::is_larger);
     const size_t bytes = item.size();
     ItemSize size{bytes, dynamodb::write_units(bytes), dynamodb::read_units(bytes)};
     for (const Attribute& each : largest) size.attributes.push_back({std::string(each.name), each.size});
@@ -214,10 +219,10 @@ void measure_items(std::istream& input, JsonStyle style, const std::function<voi
 }
 
 Item parse_item(std::string_view text, JsonStyle style) {
-  TreeBuilder builder;
-  read_object(text, style, builder);
+  items::TreeBuilder builder;
+  items::read_object(text, style, builder);
   if (!trim(text).empty()) throw Error(Errc::invalid_argument, "something follows the JSON object");
   return std::get<Item>(std::move(builder.take().variant()));
 }
 
-}  // namespace tailrace::items
+}  // namespace tailrace

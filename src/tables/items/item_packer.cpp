@@ -17,7 +17,8 @@ using dynamodb::SizeRules;
 constexpr std::array<std::string_view, 5> container_types{"L", "M", "SS", "NS", "BS"};
 /// What stays inline does not count towards `max_bytes`, and takes no more than this when it is packed.
 constexpr size_t room_for_inline_values = size_t{8} << 20;
-/// From here on, repeats are looked for each time that the count doubles, so that they cannot fill the memory.
+/// From this many names on, repeated ones are looked for each time that the count doubles. Otherwise input that repeats
+/// one name for ever would fill the memory before it was refused.
 constexpr size_t least_checked_count = 1024;
 
 bool is_set(Container container) { return container != Container::list && container != Container::map; }
@@ -57,13 +58,12 @@ void ItemPacker::name(std::string text) {
 }
 
 void ItemPacker::scalar(AttributeValue value) {
+  size_ += rules_->size_of(value);
   if (depth_ == 1) {
-    size_ += rules_->size_of(value);
     item_.add(attribute_, keeps_values() ? std::move(value) : AttributeValue(""), size_);
     packed_bytes_ += item_.attributes().back().bytes.size();
     return check_room(0);
   }
-  size_ += rules_->size_of(value);
   if (is_set(level().container)) return add_to_set(value);
   begin_element();
   if (keeps_values()) dynamodb::write_value(json_, value);
@@ -90,7 +90,7 @@ void ItemPacker::begin(Container container) {
 void ItemPacker::end() {
   if (depth_ == 1) return item_.sort();
   const Container container = level().container;
-  if (is_set(container)) rules_->check_set(level().members.empty(), false);
+  if (is_set(container) && level().members.empty()) throw rules_->empty_set();
   sort_members();
   if (keeps_values()) {
     if (container == Container::map && !level().came_in_order) reorder_json();
@@ -140,7 +140,7 @@ void ItemPacker::sort_members() {
   std::ranges::sort(open.members, {}, name_of);
   const auto repeated = std::ranges::adjacent_find(open.members, {}, name_of);
   if (repeated == open.members.end()) return;
-  rules_->check_set(false, is_set(open.container));
+  if (is_set(open.container)) throw rules_->repeated_member();
   refuse_repeated_name(name_of(*repeated));
 }
 

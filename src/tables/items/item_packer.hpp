@@ -4,12 +4,12 @@
 #include <vector>
 
 #include "aws/dynamodb/item_size.hpp"
-#include "tables/items/packed_item.hpp"
+#include "tables/items/packed_attributes.hpp"
 #include "tables/items/value_events.hpp"
 
 namespace tailrace::items {
 
-/// Makes a PackedItem of an item's events. It refuses what `dynamodb::item_size` does, and writes the same typed JSON
+/// Packs an item from its events. It refuses what `dynamodb::item_size` does, and writes the same typed JSON
 /// as `typed_json`.
 class ItemPacker final : public ValueListener {
  public:
@@ -22,10 +22,10 @@ class ItemPacker final : public ValueListener {
   void name(std::string text) override;
   void end() override;
 
-  PackedItem take() { return std::move(item_); }
+  PackedAttributes take() { return std::move(item_); }
 
  private:
-  /// Of a map or a set.
+  /// A member of a map or a set.
   struct Member {
     /// Its name, or its identity in a set, in `Level::names`.
     uint32_t name_start;
@@ -34,6 +34,7 @@ class ItemPacker final : public ValueListener {
     uint32_t json_start;
     uint32_t json_end;
   };
+  /// A list, map or set that is open.
   struct Level {
     std::string_view name_of(const Member& member) const {
       return std::string_view(names).substr(member.name_start, member.name_size);
@@ -57,7 +58,7 @@ class ItemPacker final : public ValueListener {
   void check_room(size_t more) const;
 
   std::optional<size_t> max_bytes_;
-  PackedItem item_;
+  PackedAttributes item_;
   size_t packed_bytes_ = 0;
   /// How many containers are open, the item among them.
   size_t depth_ = 0;

@@ -12,6 +12,8 @@
 namespace tailrace::items {
 namespace {
 
+using dynamodb::Write;
+
 /// S3 allows 2 KB of metadata, and a DynamoDB key can take 3 KB.
 constexpr size_t max_key_metadata_bytes = 1'600;
 constexpr const char* key_header = "x-amz-meta-tailrace-key";
@@ -22,23 +24,9 @@ std::string table_name_in(std::string_view name_or_arn) {
 
 }  // namespace
 
-std::string read_up_to(const ByteSource& source, size_t limit) {
-  std::string bytes;
-  bytes.reserve(limit);
-  std::string buffer(size_t{64} << 10, '\0');
-  while (bytes.size() < limit) {
-    const size_t given = source({buffer.data(), std::min(buffer.size(), limit - bytes.size())});
-    if (given == 0) break;
-    bytes.append(buffer, 0, given);
-  }
-  return bytes;
-}
-
 std::string Parts::table_folder(const TableShape& shape) const {
   return fmt::format("{}/{}/", table_name_in(table_.name()), sha256(shape.description.arn).substr(0, 16));
 }
-
-std::string Parts::object_prefix(const TableShape& shape) const { return options_.object_prefix + table_folder(shape); }
 
 std::optional<std::string> Parts::prefix_of(const Entry& entry, const TableShape& shape, const Item& key) const {
   const std::string ending = table_folder(shape) + object_name(entry.part, key);
@@ -46,13 +34,13 @@ std::optional<std::string> Parts::prefix_of(const Entry& entry, const TableShape
   return entry.object.substr(0, entry.object.size() - ending.size());
 }
 
-void Parts::locate(Entry& entry, std::string part, const TableShape& shape, const Item& key) const {
+void Parts::locate(Entry& entry, std::string part, const PartOwner& owner) const {
   entry.part = std::move(part);
   if (entry.form == ItemForm::partitioned) {
     entry.chunks = (entry.stored_bytes + chunk_bytes - 1) / chunk_bytes;
   } else {
     entry.bucket = options_.bucket;
-    entry.object = object_prefix(shape) + object_name(entry.part, key);
+    entry.object = object_prefix(owner.shape) + object_name(entry.part, owner.key);
   }
 }
 
@@ -78,50 +66,50 @@ Task<> Parts::write_paced(Write write, const TableShape& shape, size_t bytes) {
   co_await table_.write(std::move(write));
 }
 
-Task<> Parts::write(const Entry& entry, std::string_view stored, const TableShape& shape, const Item& key,
-                    Item extras) {
+Task<> Parts::write(const Entry& entry, std::string_view stored, const PartOwner& owner, Item extras) {
   if (entry.form == ItemForm::partitioned) {
     extras.emplace(part_attribute, entry.part);
-    extras.emplace(owner_attribute, key.at(shape.last_key()));
+    extras.emplace(owner_attribute, owner.key.at(owner.shape.last_key()));
     extras.emplace(region_attribute, table_.client().region());
     for (uint64_t index = 0; index < entry.chunks; ++index) {
-      Item chunk = chunk_key(key, shape.last_key(), entry.part, index);
+      Item chunk = owner.chunk_key(entry, index);
       chunk.insert(extras.begin(), extras.end());
       chunk.emplace(data_attribute,
                     AttributeValue::Binary{std::string(stored.substr(index * chunk_bytes, chunk_bytes))});
       const size_t bytes = dynamodb::item_size(chunk);
       Write put{.item = std::move(chunk)};
-      co_await write_paced(std::move(put), shape, bytes);
+      co_await write_paced(std::move(put), owner.shape, bytes);
     }
   } else if (stored.size() <= transfer_bytes) {
-    co_await bucket().put(entry.object, std::string(stored), metadata(key));
+    co_await bucket().put(entry.object, std::string(stored), metadata(owner.key));
   } else {
-    const ByteSource source = [&stored](std::span<char> buffer) {
-      const size_t count = stored.copy(buffer.data(), buffer.size());
-      stored.remove_prefix(count);
-      return count;
+    const AsyncSource source = [&stored](size_t limit) -> Task<std::string> {
+      const std::string_view piece = stored.substr(0, limit);
+      stored.remove_prefix(piece.size());
+      co_return std::string(piece);
     };
+    // The entry keeps the length and digest that the value had before compression.
     Entry as_stored = entry;
-    co_await upload(as_stored, source, key);
+    co_await upload(as_stored, source, owner.key);
   }
 }
 
-Task<> Parts::upload(Entry& entry, const ByteSource& source, const Item& key) {
+Task<> Parts::upload(Entry& entry, const AsyncSource& source, const Item& key) {
   s3::Bucket target = bucket();
   const s3::Upload upload = co_await target.begin_upload(entry.object, metadata(key));
   const Result<> uploaded = co_await attempt(upload_parts(upload, entry, source));
   if (uploaded) co_return;
-  std::ignore = co_await attempt(target.abort_upload(upload));  // Or else the collector will.
+  std::ignore = co_await attempt(target.abort_upload(upload));  // If this fails, the collector aborts it.
   throw Error(uploaded.error());
 }
 
-Task<> Parts::upload_parts(s3::Upload upload, Entry& entry, const ByteSource& source) {
+Task<> Parts::upload_parts(s3::Upload upload, Entry& entry, const AsyncSource& source) const {
   s3::Bucket target = bucket();
   Sha256 digest;
   std::vector<std::string> etags;
   entry.bytes = 0;
   for (bool more = true; more;) {
-    std::string piece = read_up_to(source, transfer_bytes);
+    std::string piece = co_await source(transfer_bytes);
     more = piece.size() == transfer_bytes;
     if (piece.empty()) break;
     if (etags.size() == s3::Bucket::max_parts) throw Error(Errc::limit_exceeded, "a value may take at most 80,000 MiB");
@@ -131,77 +119,67 @@ Task<> Parts::upload_parts(s3::Upload upload, Entry& entry, const ByteSource& so
   }
   entry.stored_bytes = entry.bytes;
   entry.sha256 = digest.finish();
-  if (co_await target.complete_upload(upload, std::move(etags))) co_return;
-  // If the object is there, it was we who completed it.
+  if (co_await target.complete_upload(upload, std::move(etags)) == s3::UploadEnd::completed) co_return;
+  // Nobody else writes to this name. So if the object is there, an attempt whose reply was lost has completed it.
   if (!co_await target.get(upload.key, 0, 1)) throw Error(Errc::conflict, "the upload was aborted before it was done");
 }
 
-Task<bool> Parts::read(const Entry& entry, const std::string& sort_key, const Item& key, uint64_t offset,
-                       const ByteSink& sink) {
+uint64_t Parts::count_pieces(const Entry& entry) {
+  return entry.form == ItemForm::partitioned ? entry.chunks
+                                             : (entry.stored_bytes + transfer_bytes - 1) / transfer_bytes;
+}
+
+Task<std::optional<std::string>> Parts::read_piece(const Entry& entry, const std::string& sort_key, const Item& key,
+                                                   uint64_t index) {
   if (entry.form == ItemForm::partitioned) {
-    for (uint64_t index = offset / chunk_bytes; index < entry.chunks; ++index) {
-      const std::optional<Item> chunk = co_await table_.get(chunk_key(key, sort_key, entry.part, index));
-      const auto* data = chunk ? dynamodb::find<AttributeValue::Binary>(*chunk, data_attribute) : nullptr;
-      if (data == nullptr) co_return false;
-      sink(data->bytes);
-    }
-    co_return true;
+    const std::optional<Item> chunk = co_await table_.get(chunk_key(key, sort_key, entry.part, index));
+    const auto* data = chunk ? dynamodb::find<AttributeValue::Binary>(*chunk, data_attribute) : nullptr;
+    if (data == nullptr) co_return std::nullopt;
+    co_return data->bytes;
   }
-  s3::Bucket source = bucket(entry.bucket);
-  for (; offset < entry.stored_bytes; offset += transfer_bytes) {
-    const uint64_t length = std::min<uint64_t>(transfer_bytes, entry.stored_bytes - offset);
-    const std::optional<std::string> piece = co_await source.get(entry.object, offset, length);
-    if (!piece || piece->size() != length) co_return false;
-    sink(*piece);
-  }
-  co_return true;
+  const uint64_t offset = index * transfer_bytes;
+  const uint64_t length = std::min<uint64_t>(transfer_bytes, entry.stored_bytes - offset);
+  std::optional<std::string> range = co_await bucket(entry.bucket).get(entry.object, offset, length);
+  if (range && range->size() != length) range.reset();
+  co_return range;
 }
 
-Task<bool> Parts::has_object(const Entry& entry) {
-  s3::Bucket source = bucket(entry.bucket);
-  const std::optional<std::string> end = co_await source.get(entry.object, entry.stored_bytes - 1, 1);
-  co_return end && !end->empty();
-}
-
-Task<std::optional<Item>> Parts::key_of_object(std::string object) {
-  s3::Bucket source = bucket();
-  const std::optional<std::string> json = from_base64(co_await source.header(object, key_header));
+Task<std::optional<Item>> Parts::key_of_object(std::string object) const {
+  const std::optional<std::string> json = from_base64(co_await bucket().header(object, key_header));
   if (!json || json->empty()) co_return std::nullopt;
   Item key = dynamodb::read_item(JsonDocument(*json).root());
   if (!object.ends_with(key_digest(key))) co_return std::nullopt;
   co_return key;
 }
 
-Task<> Parts::change_chunks(const Entry& entry, const TableShape& shape, const Item& key, Write change) {
+Task<> Parts::change_chunks(const Entry& entry, const PartOwner& owner, Write change) {
   for (uint64_t index = 0; index < entry.chunks; ++index) {
-    change.item = chunk_key(key, shape.last_key(), entry.part, index);
-    co_await write_paced(change, shape, std::min<uint64_t>(chunk_bytes, entry.stored_bytes));
+    change.item = owner.chunk_key(entry, index);
+    co_await write_paced(change, owner.shape, std::min<uint64_t>(chunk_bytes, entry.stored_bytes));
   }
 }
 
-Task<> Parts::remove_chunks(const Entry& entry, const TableShape& shape, const Item& key) {
+Task<> Parts::remove_chunks(const Entry& entry, const PartOwner& owner) {
   Write removal{.kind = Write::Kind::remove,
                 .expressions = {.condition = "#owner = :owner",
-                                .values = {{":owner", key.at(shape.last_key())}},
+                                .values = {{":owner", owner.key.at(owner.shape.last_key())}},
                                 .names = {{"#owner", owner_attribute}}}};
-  return change_chunks(entry, shape, key, std::move(removal));
+  return change_chunks(entry, owner, std::move(removal));
 }
 
-Task<> Parts::discard(const Entry& entry, const TableShape& shape, const Item& key) {
-  if (entry.form == ItemForm::partitioned) co_return co_await remove_chunks(entry, shape, key);
-  s3::Bucket holder = bucket();
-  co_await holder.remove(entry.object);
+Task<> Parts::discard(const Entry& entry, const PartOwner& owner) {
+  if (entry.form == ItemForm::partitioned) co_return co_await remove_chunks(entry, owner);
+  co_await bucket().remove(entry.object);
 }
 
-// Never shortening it is what keeps this safe when the head's own write then fails, or loses to another.
-Task<> Parts::extend_life(const Entry& entry, const TableShape& shape, const Item& key, const Item& item) {
-  const bool expires = expiry_of(item, shape.ttl, table_.service_time()).has_value();
+Task<> Parts::extend_life(const Entry& entry, const PartOwner& owner, const Item& item) {
+  const bool expires = expiry_of(item, owner.shape.ttl, table_.service_time()).has_value();
   Write extension{.kind = Write::Kind::update,
                   .expressions = {.update = expires ? "SET #ttl = :ttl" : "REMOVE #ttl",
                                   .condition = expires ? "#ttl < :ttl" : "attribute_exists(#ttl)",
-                                  .names = {{"#ttl", shape.ttl}}}};
-  if (expires) extension.expressions.values.emplace(":ttl", item.at(shape.ttl));
-  return change_chunks(entry, shape, key, std::move(extension));
+                                  .names = {{"#ttl", owner.shape.ttl}}}};
+  if (expires) extension.expressions.values.emplace(":ttl", item.at(owner.shape.ttl));
+  return change_chunks(entry, owner, std::move(extension));
 }
 
 }  // namespace tailrace::items

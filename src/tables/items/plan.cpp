@@ -18,30 +18,33 @@ constexpr size_t max_chosen_attributes = 100;
 
 struct Candidate {
   std::string name;
-  const PackedItem::Attribute* value = nullptr;
+  const PackedAttributes::Attribute* value = nullptr;
   size_t inline_bytes = 0;
   bool fixed = false;
   ItemForm form = inlined;
   std::string reason{};
-  // Made when first needed.
-  std::string packed{};
+  /// Made when first needed.
+  std::string compressed_value{};
 
   std::string_view bytes() const { return value->bytes; }
-  bool stored_packed() const { return form == compressed || packed.size() < bytes().size() - bytes().size() / 20; }
-  size_t stored_bytes() const { return stored_packed() ? packed.size() : bytes().size(); }
+  /// A part is stored uncompressed unless that saves a twentieth.
+  bool is_stored_compressed() const {
+    return form == compressed || compressed_value.size() < bytes().size() - bytes().size() / 20;
+  }
+  size_t stored_bytes() const { return is_stored_compressed() ? compressed_value.size() : bytes().size(); }
 
   size_t head_bytes(ItemForm as) const {
     if (as == inlined) return inline_bytes;
-    if (as == compressed) return entry_overhead + 2 * name.size() + packed.size();
+    if (as == compressed) return entry_overhead + 2 * name.size() + compressed_value.size();
     return entry_overhead + name.size() + (as == offloaded ? object_overhead : 0);
   }
   size_t head_bytes() const { return head_bytes(form); }
 };
 
-std::optional<std::string> why_never(ItemForm form, const std::string& name, const Room& room,
-                                     const ItemStoreOptions& options) {
+std::optional<std::string> why_form_is_impossible(ItemForm form, const std::string& name, const Room& room,
+                                                  const ItemStoreOptions& options) {
   if (form == inlined) return std::nullopt;
-  if (room.untouchable.contains(name)) return "it is a key or the TTL, and must stay inline";
+  if (room.always_inline.contains(name)) return "it is a key or the TTL, and must stay inline";
   if (room.tested.contains(name)) return "the condition tests it, so it must stay inline";
   if (form == offloaded && options.bucket.empty()) return "no bucket is given";
   if (form == partitioned && !room.why_no_chunks.empty()) return room.why_no_chunks;
@@ -49,51 +52,52 @@ std::optional<std::string> why_never(ItemForm form, const std::string& name, con
 }
 
 Error impossible_form(ItemForm form, std::string_view name, std::string_view why) {
-  return {Errc::invalid_argument, fmt::format("'{}' cannot be {}: {}", name, form_name(form), why),
+  return {Errc::invalid_argument, fmt::format("'{}' cannot be {}: {}", name, name_of(form), why),
           "set another form for it"};
 }
 
 class Planner {
  public:
-  Planner(const PackedItem& item, const Room& room, const ItemStoreOptions& options)
+  Planner(const PackedAttributes& item, const Room& room, const ItemStoreOptions& options)
       : item_(item),
         room_(room),
         options_(options),
         goal_(std::min(room.limit, options.target_bytes)),
         plain_bytes_(room.used + item.size()) {
-    std::vector<const PackedItem::Attribute*> free;
-    for (const PackedItem::Attribute& each : item.attributes()) {
+    std::vector<const PackedAttributes::Attribute*> movable;
+    for (const PackedAttributes::Attribute& each : item.attributes()) {
       const auto rule = options.forms.find(each.name);
       const bool fixed = rule != options.forms.end();
       if (fixed && rule->second == inlined) continue;
       if (room.tested.contains(each.name)) tested_bytes_ += each.size;
       if (fixed) {
         fix(candidates_.emplace_back(std::string(each.name), &each, each.size, true), rule->second);
-      } else if (!room.untouchable.contains(each.name) && !room.tested.contains(each.name)) {
-        free.push_back(&each);
+      } else if (!room.always_inline.contains(each.name) && !room.tested.contains(each.name)) {
+        movable.push_back(&each);
       }
     }
     std::ranges::stable_sort(candidates_, std::greater(), &Candidate::inline_bytes);
-    const auto chosen = std::span(free).first(std::min(free.size(), max_chosen_attributes));
-    std::ranges::partial_sort(free, free.begin() + std::ssize(chosen), is_larger,
-                              [](const PackedItem::Attribute* each) -> const auto& { return *each; });
-    for (const PackedItem::Attribute* each : chosen)
+    const auto chosen = std::span(movable).first(std::min(movable.size(), max_chosen_attributes));
+    std::ranges::partial_sort(movable, movable.begin() + std::ssize(chosen), is_larger,
+                              [](const PackedAttributes::Attribute* each) -> const auto& { return *each; });
+    for (const PackedAttributes::Attribute* each : chosen)
       candidates_.emplace_back(std::string(each->name), each, each->size);
   }
 
-  /// Returns whether the item fits.
-  bool choose() {
-    for (Candidate& each : open()) try_compressing(each);
+  /// Compresses attributes, and then moves them out, the largest first and only until the head is small enough.
+  void choose_forms() {
+    for (Candidate& each : undecided()) try_compressing(each);
     std::ranges::stable_sort(candidates_, std::greater(), [](const Candidate& each) { return each.head_bytes(); });
-    for (Candidate& each : open()) try_moving(each);
+    for (Candidate& each : undecided()) try_moving(each);
     // Moving a large attribute may have made room for smaller ones that were compressed before it.
-    for (Candidate& each : open() | std::views::reverse) {
+    for (Candidate& each : undecided() | std::views::reverse) {
       const size_t before = head_bytes();
       const ItemForm chosen = std::exchange(each.form, inlined);
       if (head_bytes() > std::max(goal_, before)) each.form = chosen;
     }
-    return head_bytes() <= room_.limit;
   }
+
+  bool fits() const { return head_bytes() <= room_.limit; }
 
   Error explain_failure() const {
     if (obstacle_) return *obstacle_;
@@ -105,33 +109,33 @@ class Planner {
             fmt::format("the item would still take {} bytes, and the limit is {}", head_bytes(), room_.limit), remedy};
   }
 
-  Plan apply() {
+  Plan make_plan() {
     Plan plan;
     for (Candidate& each : candidates_) {
       if (each.form == inlined) continue;
       const Entry entry{.form = each.form,
                         .encoding = each.value->encoding,
-                        .codec = each.stored_packed() ? std::optional(options_.compression) : std::nullopt,
+                        .codec = each.is_stored_compressed() ? std::optional(options_.compression) : std::nullopt,
                         .bytes = each.bytes().size(),
                         .sha256 = sha256(each.bytes()),
                         .stored_bytes = each.stored_bytes()};
       plan.entries.emplace(each.name, entry);
       plan.placements.push_back({each.name, each.form, entry.bytes, entry.stored_bytes, each.reason});
-      std::string stored = entry.codec ? std::move(each.packed) : std::string(each.bytes());
+      std::string stored = entry.codec ? std::move(each.compressed_value) : std::string(each.bytes());
       if (each.form == compressed) {
         plan.head[each.name] = AttributeValue::Binary{std::move(stored)};
       } else {
         plan.payloads.emplace(each.name, std::move(stored));
       }
     }
-    for (const PackedItem::Attribute& each : item_.attributes()) {
+    for (const PackedAttributes::Attribute& each : item_.attributes()) {
       if (!plan.entries.contains(each.name)) plan.head.emplace(each.name, unpack(each));
     }
     return plan;
   }
 
  private:
-  auto open() -> std::ranges::filter_view<std::span<Candidate>, bool (*)(const Candidate&)> {
+  auto undecided() -> std::ranges::filter_view<std::span<Candidate>, bool (*)(const Candidate&)> {
     return {candidates_, [](const Candidate& each) { return !each.fixed; }};
   }
 
@@ -145,39 +149,39 @@ class Planner {
     return bytes + (has_manifest ? manifest_overhead : 0);
   }
 
-  void pack(Candidate& each) {
-    if (!each.packed.empty()) return;
+  void compress_once(Candidate& each) {
+    if (!each.compressed_value.empty()) return;
     // A reader with the same options must be able to take it back.
     encoded_bytes_ += each.bytes().size();
     if (encoded_bytes_ > options_.max_bytes) throw too_large_to_hold(options_.max_bytes);
-    each.packed = compress(options_.compression, each.bytes());
+    each.compressed_value = compress(options_.compression, each.bytes());
   }
 
-  std::optional<std::string> why_not(ItemForm form, const Candidate& each) const {
-    if (auto why = why_never(form, each.name, room_, options_)) return why;
+  std::optional<std::string> why_not_for_value(ItemForm form, const Candidate& each) const {
+    if (auto why = why_form_is_impossible(form, each.name, room_, options_)) return why;
     if (form == partitioned && each.stored_bytes() > max_partitioned_bytes) return "chunks hold at most 32 MiB";
     return std::nullopt;
   }
 
   void fix(Candidate& each, ItemForm form) {
-    pack(each);
-    if (const auto why = why_not(form, each)) throw impossible_form(form, each.name, *why);
+    compress_once(each);
+    if (const auto why = why_not_for_value(form, each)) throw impossible_form(form, each.name, *why);
     each.form = form;
     each.reason = "its form is fixed";
   }
 
   void try_compressing(Candidate& each) {
     if (head_bytes() <= goal_ || each.inline_bytes <= entry_overhead) return;
-    pack(each);
+    compress_once(each);
     if (each.head_bytes(compressed) >= each.inline_bytes) return;
     each.form = compressed;
     each.reason = fmt::format("the item takes {} bytes, which is over {}", plain_bytes_, goal_);
   }
 
   void try_moving(Candidate& each) {
-    if (head_bytes() <= goal_ || each.packed.empty()) return;
+    if (head_bytes() <= goal_ || each.compressed_value.empty()) return;
     const ItemForm before = std::exchange(each.form, inlined);
-    const std::optional<std::string> no_chunks = why_not(partitioned, each);
+    const std::optional<std::string> no_chunks = why_not_for_value(partitioned, each);
     const bool oversized = each.stored_bytes() > ItemSize::limit;
     const ItemForm form = !options_.bucket.empty() && (no_chunks || oversized) ? offloaded : partitioned;
     const size_t stored_bytes = each.stored_bytes();
@@ -197,7 +201,7 @@ class Planner {
     if (form == offloaded) each.reason += ", and " + no_chunks.value_or("this value is too large for one item");
   }
 
-  const PackedItem& item_;
+  const PackedAttributes& item_;
   const Room& room_;
   const ItemStoreOptions& options_;
   size_t goal_;
@@ -205,6 +209,7 @@ class Planner {
   size_t tested_bytes_ = 0;
   size_t encoded_bytes_ = 0;
   std::vector<Candidate> candidates_;
+  /// Why the first attribute that should have moved could not.
   std::optional<Error> obstacle_;
 };
 
@@ -212,21 +217,23 @@ class Planner {
 
 void check_forms(const Room& room, const ItemStoreOptions& options) {
   for (const auto& [name, form] : options.forms) {
-    if (const auto why = why_never(form, name, room, options)) throw impossible_form(form, name, *why);
+    if (const auto why = why_form_is_impossible(form, name, room, options)) throw impossible_form(form, name, *why);
   }
 }
 
-Plan plan_item(const PackedItem& item, const Room& room, const ItemStoreOptions& options) {
+Plan plan_item(const PackedAttributes& item, const Room& room, const ItemStoreOptions& options) {
   Planner planner(item, room, options);
-  if (planner.choose()) return planner.apply();
+  planner.choose_forms();
+  if (planner.fits()) return planner.make_plan();
   if (!room.may_bundle) throw planner.explain_failure();
 
-  // Many small attributes gain nothing one by one.
-  PackedItem bundled;
+  // Moving a small attribute saves less than its entry takes, so try moving all of them together.
+  PackedAttributes bundled;
   JsonWriter bundle;
   bundle.begin_object().key("M").begin_object();
-  for (const PackedItem::Attribute& each : item.attributes()) {
-    if (room.untouchable.contains(each.name) || room.tested.contains(each.name) || options.forms.contains(each.name)) {
+  for (const PackedAttributes::Attribute& each : item.attributes()) {
+    if (room.always_inline.contains(each.name) || room.tested.contains(each.name) ||
+        options.forms.contains(each.name)) {
       bundled.add(each.name, each.encoding, std::string(each.bytes), each.size);
     } else {
       write_typed(bundle.key(each.name), each);
@@ -239,8 +246,9 @@ Plan plan_item(const PackedItem& item, const Room& room, const ItemStoreOptions&
   bundled.add(bundle_attribute, Encoding::json, bundle.take(), size);
   bundled.sort();
   Planner second(bundled, room, options);
-  if (!second.choose()) throw planner.explain_failure();
-  Plan plan = second.apply();
+  second.choose_forms();
+  if (!second.fits()) throw planner.explain_failure();
+  Plan plan = second.make_plan();
   if (!plan.entries.contains(bundle_attribute)) throw planner.explain_failure();
   return plan;
 }

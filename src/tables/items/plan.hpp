@@ -1,9 +1,13 @@
+// Chooses how each attribute of an item is stored. It makes no request.
 #pragma once
 
+#include <map>
 #include <set>
+#include <string>
+#include <vector>
 
 #include "tables/items/format.hpp"
-#include "tables/items/packed_item.hpp"
+#include "tables/items/packed_attributes.hpp"
 
 namespace tailrace::items {
 
@@ -15,16 +19,16 @@ inline constexpr size_t object_overhead = 640;
 
 using Names = std::set<std::string, std::less<>>;
 
-/// What a table leaves us to work with.
+/// The space that a head has, and the rules for making it fit.
 struct Room {
   size_t limit = ItemSize::limit;
   /// Taken by attributes that are not being written.
   size_t used = 0;
   /// Keys, index keys and the TTL.
-  Names untouchable{};
+  Names always_inline{};
   /// Named by the write's condition, so they stay inline for the next write to test.
   Names tested{};
-  /// Empty if it can hold chunks.
+  /// Empty if the table can hold chunks.
   std::string why_no_chunks{};
   bool may_bundle = true;
 };
@@ -32,7 +36,7 @@ struct Room {
 struct Plan {
   /// The inline and the compressed attributes.
   Item head;
-  /// They do not say yet where a part is.
+  /// For each attribute that is not inline. They do not say yet where a part is.
   std::map<std::string, Entry, std::less<>> entries{};
   /// The stored bytes of the attributes that leave the head.
   std::map<std::string, std::string, std::less<>> payloads{};
@@ -44,6 +48,6 @@ void check_forms(const Room& room, const ItemStoreOptions& options);
 
 /// Gives each attribute the first form that lets the item fit, changing the largest attributes first. Throws
 /// `Errc::limit_exceeded`, with the reason, if none does.
-Plan plan_item(const PackedItem& item, const Room& room, const ItemStoreOptions& options);
+Plan plan_item(const PackedAttributes& item, const Room& room, const ItemStoreOptions& options);
 
 }  // namespace tailrace::items

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <spanstream>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "aws/dynamodb/item_size.hpp"
 #include "base/bytes.hpp"
+#include "base/scope_guard.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -17,26 +19,7 @@ namespace {
 /// The typed style takes two levels for each of DynamoDB's.
 constexpr size_t max_json_depth = 2 * dynamodb::max_nesting + 4;
 
-/// Lets the caller see how far the parser has got.
-struct ConsumingIterator {
-  using iterator_category = std::input_iterator_tag;
-  using value_type = char;
-  using difference_type = std::ptrdiff_t;
-  using pointer = const char*;
-  using reference = char;
-
-  char operator*() const { return rest->front(); }
-  ConsumingIterator& operator++() {
-    rest->remove_prefix(1);
-    return *this;
-  }
-  /// It is only ever compared with the end.
-  bool operator==(const ConsumingIterator&) const { return rest->empty(); }
-
-  std::string_view* rest;
-};
-
-/// Takes JSON's types for DynamoDB's, as the plain style does.
+/// Passes JSON's values on as the DynamoDB values of the same kind, which is how the plain style is read.
 class PlainEvents final : public nlohmann::json_sax<nlohmann::json> {
  public:
   explicit PlainEvents(ValueListener& listener) : listener_(listener) {}
@@ -105,14 +88,14 @@ class TypedEvents final : public ValueListener {
 
   void scalar(AttributeValue value) override {
     Level& level = levels_.back();
-    if (level.role == Role::values) refuse("an attribute has no DynamoDB type such as S or N");
+    if (level.role == Role::values) refuse(untyped);
     listener_.scalar(as_type(level.role == Role::set ? level.type.substr(0, 1) : level.type, std::move(value)));
   }
 
   void begin(Container json) override {
     if (levels_.empty() && is_item_) return open(Role::values, Container::map, {});
     if (levels_.empty() || levels_.back().role == Role::values) {
-      if (json != Container::map) refuse("an attribute has no DynamoDB type such as S or N");
+      if (json != Container::map) refuse(untyped);
       return levels_.push_back({Role::wrapper});
     }
     const auto [role, type] = levels_.back();
@@ -128,7 +111,7 @@ class TypedEvents final : public ValueListener {
     Level& level = levels_.back();
     if (level.role != Role::wrapper) return listener_.name(std::move(text));
     const auto* known = std::ranges::find(type_names, text);
-    if (known == type_names.end()) refuse("an attribute has no DynamoDB type such as S or N");
+    if (known == type_names.end()) refuse(untyped);
     if (!std::exchange(level.type, *known).empty()) refuse("an attribute has two types");
   }
 
@@ -136,7 +119,7 @@ class TypedEvents final : public ValueListener {
     const Level level = levels_.back();
     levels_.pop_back();
     if (level.role != Role::wrapper) return listener_.end();
-    if (level.type.empty()) refuse("an attribute has no DynamoDB type such as S or N");
+    if (level.type.empty()) refuse(untyped);
   }
 
   static constexpr std::array<std::string_view, 10> type_names{"S",    "N", "M",  "L",  "BOOL",
@@ -152,6 +135,8 @@ class TypedEvents final : public ValueListener {
     Role role;
     std::string_view type{};
   };
+
+  static constexpr std::string_view untyped = "an attribute has no DynamoDB type such as S or N";
 
   [[noreturn]] static void refuse(std::string_view why) {
     throw Error(Errc::invalid_argument, fmt::format("this is not DynamoDB's typed JSON: {}", why),
@@ -187,8 +172,10 @@ class TypedEvents final : public ValueListener {
 void read_events(std::string_view& text, JsonForm form, ValueListener& listener) {
   TypedEvents typed(listener, form == JsonForm::typed_item);
   PlainEvents plain(form == JsonForm::plain_item ? listener : typed);
-  const ConsumingIterator next{&text};
-  nlohmann::json::sax_parse(next, next, &plain, nlohmann::json::input_format_t::json, false);
+  std::ispanstream input(text);
+  const ScopeGuard remove_what_was_read(
+      [&] { text = text.substr(text.size() - static_cast<size_t>(input.rdbuf()->in_avail())); });
+  nlohmann::json::sax_parse(input, &plain, nlohmann::json::input_format_t::json, false);
 }
 
 void read_stored_json(std::string_view text, ValueListener& listener) {
@@ -201,6 +188,8 @@ void read_stored_json(std::string_view text, ValueListener& listener) {
 }
 
 bool is_type_name(std::string_view name) { return std::ranges::contains(TypedEvents::type_names, name); }
+
+bool is_json_number(const std::string& text) { return nlohmann::json::accept(text); }
 
 void refuse_repeated_name(std::string_view name) {
   throw Error(Errc::invalid_argument, fmt::format("the name '{}' occurs twice in one object", name.substr(0, 100)));
@@ -225,18 +214,11 @@ void TreeBuilder::scalar(AttributeValue value) {
 }
 
 void TreeBuilder::begin(Container container) {
-  switch (container) {
-    case Container::list:
-      return open_.push_back({AttributeValue::List()});
-    case Container::map:
-      return open_.push_back({AttributeValue::Map()});
-    case Container::string_set:
-      return open_.push_back({AttributeValue::StringSet()});
-    case Container::number_set:
-      return open_.push_back({AttributeValue::NumberSet()});
-    case Container::binary_set:
-      return open_.push_back({AttributeValue::BinarySet()});
-  }
+  using Value = AttributeValue;
+  // In the order of Container.
+  static const std::array<Value, 5> empty{Value::List(), Value::Map(), Value::StringSet(), Value::NumberSet(),
+                                          Value::BinarySet()};
+  open_.push_back({empty.at(std::to_underlying(container))});
 }
 
 void TreeBuilder::end() {

@@ -1,4 +1,7 @@
 // Reads JSON as a series of DynamoDB values, without building them. A tree takes 30 times its text and more.
+//
+// This is the one use of nlohmann's parser. simdjson indexes a whole document first, which takes several times its
+// size, and it cannot say on which line a broken string is.
 #pragma once
 
 #include <string>
@@ -39,7 +42,10 @@ void read_stored_json(std::string_view text, ValueListener& listener);
 /// Such as `S` and `BOOL`.
 bool is_type_name(std::string_view name);
 
-/// Builds the value after all.
+/// Whether JSON allows a number to be spelled so.
+bool is_json_number(const std::string& text);
+
+/// Builds a tree of the events.
 class TreeBuilder final : public ValueListener {
  public:
   void scalar(AttributeValue value) override;

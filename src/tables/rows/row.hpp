@@ -27,7 +27,7 @@ struct Field {
   }
 };
 
-/// One request of the traffic. Its text belongs to the reader, and lasts until the next row.
+/// One JSON object or one line of CSV. Its text belongs to the reader, and lasts until the next row.
 struct Row {
   std::vector<Field> fields;
   size_t bytes = 0;  ///< Of the text that it was read from.
@@ -38,7 +38,7 @@ struct Row {
   }
 };
 
-/// Reads JSON objects into rows, reusing its buffers and keeping each number's own digits.
+/// Reads JSON objects into rows. Unlike a JsonDocument it keeps each number's own digits, and it reuses its buffers.
 class JsonRowParser {
  public:
   JsonRowParser();

@@ -5,8 +5,8 @@
 #include "base/bytes.hpp"
 #include "base/runtime/url.hpp"
 #include "base/text.hpp"
-#include "tables/items/plain_json.hpp"
 #include "tables/sinks/record_origin.hpp"
+#include "tailrace/item_json.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -106,7 +106,7 @@ Task<> DeadLetters::take(RecordGroup& group, const Record& record, std::string t
   Item letter = origin_of(group, record);
   letter.emplace("data", AttributeValue::Binary{std::string(record.data())});
   letter.emplace("failure", to_valid_utf8(failure.what()));
-  std::string line = items::to_json(letter, items::JsonStyle::plain);
+  std::string line = to_json(letter, JsonStyle::plain);
   if (bucket_) {
     co_await bucket_->put(fmt::format("{}{}.json", prefix_, position_text(shard, record)), std::move(line));
   } else {

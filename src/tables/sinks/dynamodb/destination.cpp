@@ -61,9 +61,7 @@ class DynamoDbDestination final : public Destination {
         s3_(runtime, access, aws::s3, {log_}),
         store_(dynamodb_, s3_, options_) {}
 
-  Traits traits() const override {
-    return {options_.table, max_dynamodb_requests, items::MeteredTable::max_batch_items};
-  }
+  Traits traits() const override { return {options_.table, max_dynamodb_requests, items::ItemTable::max_batch_items}; }
 
   Task<Router> router() override {
     shape_ = std::make_shared<const items::TableShape>(co_await store_.table().shape());
@@ -105,7 +103,7 @@ class DynamoDbDestination final : public Destination {
     stats.records_altered = records_altered_;
   }
 
-  const ItemStoreUsage& usage() { return store_.table().usage(); }
+  ItemStoreUsage usage() const { return store_.usage(); }
 
  private:
   /// Decides whether a failed write makes a dead letter. Blaming the item wrongly would take good data out of the

@@ -6,8 +6,8 @@
 
 #include "aws/dynamodb/item_size.hpp"
 #include "base/text.hpp"
-#include "tables/items/plain_json.hpp"
 #include "tailrace/error.hpp"
+#include "tailrace/item_json.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -87,7 +87,7 @@ struct MemberConverter {
 
 std::string json_text_of(AttributeValue value) {
   constexpr std::string_view opening = R"({"":)";
-  const std::string wrapped = items::to_json({{"", std::move(value)}}, items::JsonStyle::plain);
+  const std::string wrapped = to_json({{"", std::move(value)}}, JsonStyle::plain);
   return wrapped.substr(opening.size(), wrapped.size() - opening.size() - 1);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tables/items/metered_table.hpp"
+#include "tables/items/item_table.hpp"
 #include "tables/rows/binder.hpp"
 #include "tables/sinks/destination.hpp"
 #include "tables/sinks/dynamodb/object_item.hpp"

@@ -62,7 +62,7 @@ TEST_F(ScriptedBucket, ListsEveryPageOfUploads) {
 TEST_F(ScriptedBucket, AnErrorUnderStatus200DoesNotCompleteAnUpload) {
   replies = {"<Error><Code>InternalError</Code></Error>", "<CompleteMultipartUploadResult/>"};
   const auto complete = [&] { return process.run(bucket.complete_upload({"a", "u"}, {"etag"})); };
-  EXPECT_TRUE(complete());
+  EXPECT_EQ(complete(), s3::UploadEnd::completed);
   EXPECT_EQ(urls.size(), 2);
   replies.pop_back();
   EXPECT_THAT(complete, testing::ThrowsMessage<Error>(testing::HasSubstr("InternalError")));

@@ -4,6 +4,8 @@
 
 #include "base/text.hpp"
 #include "simulation/cloud.hpp"
+#include "tables/items/audit.hpp"
+#include "tables/items/collector.hpp"
 #include "tables/items/store.hpp"
 
 namespace tailrace::items {
@@ -141,6 +143,43 @@ inline aws::Access fake_access(std::string region = "us-east-1") {
           .endpoints = {{"S3", "http://s3.invalid"}}};
 }
 
+/// The calls of ItemStore, as tasks for the simulator.
+class SimulatedStore : public Store {
+ public:
+  SimulatedStore(aws::Client& dynamodb, aws::Client& s3, ItemStoreOptions options, aws::Access access)
+      : Store(dynamodb, s3, std::move(options)), access_(std::move(access)) {}
+
+  Task<WriteReport> put_stream(Item item, std::string attribute, ByteSource source) {
+    const AsyncSource read = [&source](size_t limit) -> Task<std::string> {
+      std::string bytes(limit, '\0');
+      bytes.resize(source(bytes));
+      co_return bytes;
+    };
+    co_return co_await Store::put_stream(PackedAttributes(std::move(item)), std::move(attribute), read);
+  }
+  Task<WriteReport> update(Item key, const std::string& attribute, const AttributeValue& value,
+                           ItemCondition condition = {}) {
+    return Store::update(std::move(key), PackedAttributes(Item{{attribute, value}}), std::move(condition));
+  }
+  Task<std::optional<Item>> get(Item key, std::vector<std::string> attributes = {}) {
+    std::optional<PackedAttributes> item = co_await read_attributes(storage(), std::move(key), std::move(attributes));
+    co_return item.transform(&PackedAttributes::take);
+  }
+  Task<std::optional<uint64_t>> get_stream(Item key, std::string attribute, ByteSink sink) {
+    const AsyncSink give = [&sink](std::string_view piece) -> Task<> { co_return sink(piece); };
+    co_return co_await stream_attribute(storage(), std::move(key), std::move(attribute), give);
+  }
+  Task<GarbageReport> collect_garbage(GarbageOptions options) {
+    return items::collect_garbage(storage(), access_, std::move(options));
+  }
+  Task<AuditReport> audit(const AuditOptions& options) {
+    return audit_table(storage(), options.read_units_per_second, [](uint64_t) -> Task<> { co_return; });
+  }
+
+ private:
+  aws::Access access_;
+};
+
 /// A simulated process with a store.
 struct Client {
   Client(ItemCloud& cloud, std::string name, ItemStoreOptions options = {}, const aws::Access& access = fake_access())
@@ -159,7 +198,7 @@ struct Client {
   simulation::Process process;
   aws::Client dynamodb;
   aws::Client s3;
-  Store store;
+  SimulatedStore store;
 };
 
 }  // namespace tailrace::items

@@ -6,7 +6,8 @@
 
 #include "aws/dynamodb/item_json.hpp"
 #include "aws/dynamodb/item_size.hpp"
-#include "tables/items/item_input.hpp"
+#include "tables/items/item_packer.hpp"
+#include "tailrace/item_json.hpp"
 
 namespace tailrace::items {
 namespace {
@@ -52,18 +53,27 @@ std::string any_typed_value(int depth) {
 RC_GTEST_PROP(Packing, GivesTheSameSizesBytesAndOutputAsTheTree, ()) {
   const std::string json = any_typed_members(0);
   const Item tree = dynamodb::read_item(JsonDocument(json).root());
-  PackedItem packed = std::move(pack_all(json, JsonStyle::typed).at(0));
+  ItemPacker packer(SIZE_MAX);
+  std::string_view unread = json;
+  read_events(unread, JsonForm::typed_item, packer);
+  const PackedAttributes packed = packer.take();
+  PackedAttributes read_back;
   RC_ASSERT(packed.size() == dynamodb::item_size(tree));
   for (const auto& [name, value] : tree) {
     RC_ASSERT(packed.find(name)->size == dynamodb::attribute_size(name, value));
     RC_ASSERT(packed.find(name)->bytes == (raw_bytes(value) != nullptr ? *raw_bytes(value) : typed_json(value)));
+    read_back.add(name, value);
   }
+  read_back.set_missing_sizes();
+  RC_ASSERT(read_back.size() == packed.size());
+
+  PackedItem item = std::move(pack_all(json, JsonStyle::typed).at(0));
   for (const JsonStyle style : {JsonStyle::plain, JsonStyle::typed}) {
     std::string printed;
-    write_json(packed, style, [&printed](std::string_view piece) { printed += piece; });
+    write_json(item, style, [&printed](std::string_view piece) { printed += piece; });
     RC_ASSERT(printed == to_json(tree, style));
   }
-  const bool unpacks_the_same = packed.take() == tree;
+  const bool unpacks_the_same = std::move(item).unpack() == tree;
   RC_ASSERT(unpacks_the_same);
 }
 
@@ -73,7 +83,7 @@ TEST(Packing, TakesItemsInARowOrInArrays) {
 
 TEST(Packing, TellsAWrappedItemFromAnAttributeNamedItem) {
   const auto first_name = [](const std::string& json) {
-    return std::string(pack_all(json, JsonStyle::typed).at(0).attributes().at(0).name);
+    return std::string(std::move(pack_all(json, JsonStyle::typed).at(0)).unpack().begin()->first);
   };
   EXPECT_EQ(first_name(R"({ "Item" : {"id": {"S": "a"}} })"), "id");
   EXPECT_EQ(first_name(R"({"Item": {"N": {"S": "a"}, "id": {"S": "a"}}})"), "N");

@@ -5,8 +5,8 @@
 
 #include "aws/dynamodb/item_size.hpp"
 #include "base/bytes.hpp"
-#include "tables/items/item_input.hpp"
 #include "tables/items/plan.hpp"
+#include "tailrace/item_json.hpp"
 
 namespace tailrace::items {
 namespace {
@@ -28,7 +28,7 @@ AttributeValue noise(size_t size) {
 
 Forms forms_of(Item item, const ItemStoreOptions& options = {}, const Room& room = {}) {
   Forms forms;
-  for (const Placement& each : plan_item(PackedItem(std::move(item)), room, options).placements)
+  for (const Placement& each : plan_item(PackedAttributes(std::move(item)), room, options).placements)
     forms[each.attribute] = each.form;
   return forms;
 }
@@ -98,7 +98,7 @@ TEST(Plan, LeavesInlineWhatFitsOnceTheLargestHasMoved) {
 TEST(Plan, FollowsThePolicy) {
   const Item item{{"a", std::string(300'000, 'x')}, {"b", std::string(200'000, 'x')}, {"c", 1}};
   EXPECT_EQ(forms_of(item, {.forms = {{"a", inlined}}}), (Forms{{"b", compressed}}));
-  EXPECT_EQ(forms_of(item, {}, {.untouchable = {"a"}}), (Forms{{"b", compressed}}));
+  EXPECT_EQ(forms_of(item, {}, {.always_inline = {"a"}}), (Forms{{"b", compressed}}));
   EXPECT_EQ(forms_of(item, {.forms = {{"c", partitioned}}}), (Forms{{"a", compressed}, {"c", partitioned}}));
   EXPECT_EQ(forms_of(item, {.target_bytes = 4096}), (Forms{{"a", compressed}, {"b", compressed}}));
   EXPECT_EQ(forms_of({{"a", std::string(500, 'x')}}, {.target_bytes = 100}), Forms());
@@ -112,7 +112,7 @@ TEST(Plan, SaysWhyNoFormFits) {
 TEST(Plan, BundlesManySmallAttributes) {
   Item item{{"pk", "a"}};
   for (int index = 0; index < 5000; ++index) item[std::to_string(index)] = std::string(100, 'x');
-  EXPECT_EQ(forms_of(item, {}, {.untouchable = {"pk"}}), (Forms{{bundle_attribute, compressed}}));
+  EXPECT_EQ(forms_of(item, {}, {.always_inline = {"pk"}}), (Forms{{bundle_attribute, compressed}}));
 }
 
 TEST(Plan, ReservesEnoughForTheLongestManifest) {

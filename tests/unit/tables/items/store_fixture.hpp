@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "aws/dynamodb/item_json.hpp"
-#include "tables/items/plain_json.hpp"
+#include "tailrace/item_json.hpp"
 #include "unit/tables/items/fake_cloud.hpp"
 
 namespace tailrace::items {
@@ -66,7 +66,7 @@ struct OneStore : testing::Test {
   std::string log;
   ItemCloud cloud;
   Client client{cloud, "client", logged(every_form())};
-  Store& store = client.store;
+  SimulatedStore& store = client.store;
 };
 
 }  // namespace tailrace::items

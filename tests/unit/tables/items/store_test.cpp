@@ -33,19 +33,19 @@ std::optional<Item> collect_and_read(ItemCloud& cloud) {
 
 struct Operation {
   const char* name;
-  std::function<Task<>(Store&)> run;
+  std::function<Task<>(SimulatedStore&)> run;
   std::optional<Item> result;
 };
 
 std::vector<Operation> operations_on_version_1() {
   const ItemCondition unchanged{.expression = "(#v = :v)", .values = {{":v", 1}}};
-  return {{"put", [=](Store& store) { return discard(store.put(version(2), unchanged)); }, version(2)},
-          {"put inline", [=](Store& store) { return discard(store.put(key(), unchanged)); }, key()},
-          {"update", [=](Store& store) { return discard(store.update(key(), "p", "new", unchanged)); },
+  return {{"put", [=](SimulatedStore& store) { return discard(store.put(version(2), unchanged)); }, version(2)},
+          {"put inline", [=](SimulatedStore& store) { return discard(store.put(key(), unchanged)); }, key()},
+          {"update", [=](SimulatedStore& store) { return discard(store.update(key(), "p", "new", unchanged)); },
            with(version(1), {{"p", "new"}})},
-          {"update inline", [=](Store& store) { return discard(store.update(key(), "v", 2, unchanged)); },
+          {"update inline", [=](SimulatedStore& store) { return discard(store.update(key(), "v", 2, unchanged)); },
            with(version(1), {{"v", 2}})},
-          {"remove", [=](Store& store) { return discard(store.remove(key(), unchanged)); }, std::nullopt}};
+          {"remove", [=](SimulatedStore& store) { return discard(store.remove(key(), unchanged)); }, std::nullopt}};
 }
 
 Task<> record(Task<> task, std::optional<Result<>>& outcome) { outcome = co_await attempt(std::move(task)); }
@@ -231,9 +231,9 @@ TEST(Store, AnInterruptedUploadIsFinishedOrCollected) {
 TEST_F(OneStore, AnInlinePutAndItsGetTakeOneRequestEach) {
   run(store.put(with(key(), {{"text", "hello"}})));
   EXPECT_TRUE(run(store.get(key())) == rows(cloud).at(0));
-  EXPECT_EQ(store.table().usage().dynamodb_requests, 2);
-  EXPECT_EQ(store.table().usage().write_units, 1);
-  EXPECT_EQ(store.table().usage().read_units, 1);
+  EXPECT_EQ(store.usage().dynamodb_requests, 2);
+  EXPECT_EQ(store.usage().write_units, 1);
+  EXPECT_EQ(store.usage().read_units, 1);
   EXPECT_EQ(cloud.network.sent("PutItem") + cloud.network.sent("GetItem"), 2);
   EXPECT_EQ(cloud.network.sent("DescribeTable"), 0);
 }

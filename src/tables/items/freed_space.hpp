@@ -3,7 +3,6 @@
 #include <map>
 
 #include "aws/s3/bucket.hpp"
-#include "tailrace/item_store.hpp"
 
 namespace tailrace::items {
 
@@ -12,27 +11,22 @@ namespace tailrace::items {
 ///
 /// The collector never deletes a version. Whoever turned versioning on counts on being able to undo a delete, a backup
 /// or a replica of the bucket may be made from the versions, and Object Lock may forbid it.
-class SpaceSurvey {
+class FreedSpace {
  public:
-  /// Must come before the deletes. `doomed` has the size of each object that is to go, by key. A question that fails
+  /// Must come before the deletes. `to_remove` has the size of each object that is to go, by key. A call that fails
   /// only leaves its answer unknown.
-  Task<> look(s3::Bucket bucket, std::string prefix, std::map<std::string, uint64_t> doomed);
+  Task<> survey(s3::Bucket bucket, std::string prefix, std::map<std::string, uint64_t> to_remove);
   /// Takes what `Bucket::remove` returned, which needs no permission of its own.
   void note_delete(s3::Versioning shown);
+  /// Without a survey, that of no bucket.
   BucketSpace result() const;
 
  private:
-  std::string folder_;
-  uint64_t doomed_bytes_ = 0;
-  std::optional<s3::Versioning> versioning_;
-  std::string failure_;
-
-  struct Listed {
-    uint64_t old_bytes = 0;
-    /// Of the doomed objects that were written while versioning was not enabled.
-    uint64_t unversioned_bytes = 0;
-  };
-  std::optional<Listed> listed_;
+  BucketSpace space_;
+  /// From the listing of versions, if there was one.
+  std::optional<uint64_t> old_bytes_;
+  /// Of the objects to remove that were written while versioning was not enabled.
+  uint64_t unversioned_bytes_ = 0;
 };
 
 }  // namespace tailrace::items

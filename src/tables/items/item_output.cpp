@@ -1,11 +1,10 @@
-#include "tables/items/plain_json.hpp"
-
-#include <nlohmann/json.hpp>
-
+// Writes items as JSON, for tailrace/item_json.hpp.
 #include "aws/dynamodb/item_json.hpp"
 #include "aws/dynamodb/item_size.hpp"
 #include "base/text.hpp"
+#include "tables/items/packed_attributes.hpp"
 #include "tables/items/value_events.hpp"
+#include "tailrace/item_json.hpp"
 
 namespace tailrace::items {
 namespace {
@@ -29,7 +28,7 @@ struct PlainWriter {
       return;
     }
     const auto decimal = dynamodb::parse_decimal(number.text);
-    out.raw(!decimal || nlohmann::json::accept(number.text) ? number.text : decimal->text());
+    out.raw(!decimal || is_json_number(number.text) ? number.text : decimal->text());
   }
   template <class Element>
   void operator()(const std::vector<Element>& elements) const {
@@ -79,20 +78,24 @@ class PlainPrinter final : public ValueListener {
 };
 
 }  // namespace
+}  // namespace tailrace::items
+
+namespace tailrace {
 
 void write_json(const PackedItem& item, JsonStyle style, const ByteSink& sink) {
+  using items::Encoding;
   JsonWriter out;
-  PlainPrinter printer(out.begin_object(), sink);
-  for (const PackedItem::Attribute& each : item.attributes()) {
+  items::PlainPrinter printer(out.begin_object(), sink);
+  for (const items::PackedAttributes::Attribute& each : item.state_->attributes()) {
     out.key(each.name);
     if (style == JsonStyle::typed) {
       write_typed(out, each);
     } else if (each.encoding == Encoding::json) {
-      read_stored_json(each.bytes, printer);
+      items::read_stored_json(each.bytes, printer);
     } else {
       each.encoding == Encoding::text ? out.value(each.bytes) : out.base64(each.bytes);
     }
-    pass_on_if_full(out, sink);
+    items::pass_on_if_full(out, sink);
   }
   sink(out.end_object().take());
 }
@@ -102,9 +105,9 @@ std::string to_json(const Item& item, JsonStyle style) {
   if (style == JsonStyle::typed) {
     dynamodb::write_item(out, item);
   } else {
-    PlainWriter{out}(item);
+    items::PlainWriter{out}(item);
   }
   return out.take();
 }
 
-}  // namespace tailrace::items
+}  // namespace tailrace

@@ -1,14 +1,19 @@
 #pragma once
 
-#include "tables/items/metered_table.hpp"
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tables/items/item_table.hpp"
 
 namespace tailrace::items {
 
 /// Matches the heads that a scan meets with their chunks, in whatever order they come. A scan is no snapshot, so what
-/// this finds is a reason to look again.
-class ChunkCensus {
+/// this finds is only a reason to read an item again.
+class ChunkTally {
  public:
-  ChunkCensus(TableShape shape, WallTime now) : shape_(std::move(shape)), now_(now) {}
+  ChunkTally(TableShape shape, WallTime now) : shape_(std::move(shape)), now_(now) {}
 
   /// Takes any item of the table, with its key and its TTL. Throws for a manifest that it cannot read.
   void note(const Item& item);
@@ -20,21 +25,21 @@ class ChunkCensus {
  private:
   /// The partition key and the part's id.
   using PartName = std::pair<std::string, std::string>;
-  struct Found {
-    uint64_t chunks = 0;
-    std::optional<double> first_expiry;
+  /// What was found of one part, or what its head needs of it.
+  struct Chunks {
+    uint64_t count = 0;
+    std::optional<double> earliest_expiry;
   };
   struct Owner {
     Item key;
-    std::optional<double> expiry;
-    std::map<PartName, uint64_t> chunks{};
+    std::map<PartName, Chunks> needed{};
   };
 
-  std::vector<Item> owners_with(bool (*is_wrong)(const Owner&, uint64_t chunks, const Found&)) const;
+  std::vector<Item> owners_with(bool (*falls_short)(const Chunks& found, const Chunks& needed)) const;
 
   TableShape shape_;
   WallTime now_;
-  std::map<PartName, Found> found_;
+  std::map<PartName, Chunks> found_;
   std::vector<Owner> owners_;
 };
 

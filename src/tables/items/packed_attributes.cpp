@@ -1,41 +1,43 @@
-#include "tables/items/packed_item.hpp"
+#include "tables/items/packed_attributes.hpp"
 
 #include <algorithm>
 
 #include "aws/dynamodb/item_size.hpp"
-#include "tables/items/value_events.hpp"
+#include "tables/items/item_packer.hpp"
 
 namespace tailrace::items {
 namespace {
 
 constexpr size_t least_large_value_bytes = size_t{4} << 10;
-constexpr size_t least_block_bytes = 256;
-constexpr size_t most_block_bytes = size_t{256} << 10;
+
+uint32_t capped_size(size_t size) { return static_cast<uint32_t>(std::min<size_t>(size, UINT32_MAX)); }
+
+size_t size_of_stored_json(std::string_view name, std::string_view json) {
+  ItemPacker sizer(std::nullopt);
+  sizer.begin(Container::map);
+  sizer.name(std::string(name));
+  read_stored_json(json, sizer);
+  return sizer.take().size();
+}
 
 }  // namespace
 
-PackedItem::PackedItem(Item item) {
+PackedAttributes::PackedAttributes(Item item) {
   for (auto& [name, value] : item) {
     const size_t size = dynamodb::attribute_size(name, value);
     add(name, std::move(value), size);
   }
 }
 
-std::string_view PackedItem::keep(std::string_view bytes) {
-  const size_t last_capacity = shared_blocks_.empty() ? 0 : shared_blocks_.back().capacity();
-  if (shared_blocks_.empty() || last_capacity - shared_blocks_.back().size() < bytes.size()) {
-    const size_t grown = std::clamp(2 * last_capacity, least_block_bytes, most_block_bytes);
-    shared_blocks_.emplace_back().reserve(std::max(grown, bytes.size()));
-  }
-  std::string& block = shared_blocks_.back();
-  block += bytes;
-  return std::string_view(block).substr(block.size() - bytes.size());
+std::string_view PackedAttributes::copy_to_arena(std::string_view bytes) {
+  auto* copy = static_cast<char*>(arena_->allocate(bytes.size(), 1));
+  return {copy, bytes.copy(copy, bytes.size())};
 }
 
-void PackedItem::add(std::string_view name, Encoding encoding, std::string bytes, size_t size) {
-  Attribute attribute{keep(name), {}, static_cast<uint32_t>(std::min<size_t>(size, UINT32_MAX)), encoding};
+void PackedAttributes::add(std::string_view name, Encoding encoding, std::string bytes, size_t size) {
+  Attribute attribute{copy_to_arena(name), {}, capped_size(size), encoding};
   if (bytes.size() < least_large_value_bytes) {
-    attribute.bytes = keep(bytes);
+    attribute.bytes = copy_to_arena(bytes);
   } else {
     const char* address = bytes.data();
     attribute.bytes = large_values_[address] = std::move(bytes);
@@ -43,40 +45,40 @@ void PackedItem::add(std::string_view name, Encoding encoding, std::string bytes
   attributes_.push_back(attribute);
 }
 
-void PackedItem::add(std::string_view name, AttributeValue value, size_t size) {
+void PackedAttributes::add(std::string_view name, AttributeValue value, size_t size) {
   if (auto* text = std::get_if<std::string>(&value.variant())) return add(name, Encoding::text, std::move(*text), size);
   if (auto* binary = std::get_if<AttributeValue::Binary>(&value.variant()))
     return add(name, Encoding::binary, std::move(binary->bytes), size);
   add(name, Encoding::json, typed_json(value), size);
 }
 
-void PackedItem::sort() {
+void PackedAttributes::sort() {
   if (!std::ranges::is_sorted(attributes_, {}, &Attribute::name)) std::ranges::sort(attributes_, {}, &Attribute::name);
   const auto repeated = std::ranges::adjacent_find(attributes_, {}, &Attribute::name);
   if (repeated != attributes_.end()) refuse_repeated_name(repeated->name);
 }
 
-void PackedItem::merge(PackedItem other) {
-  other.erase_if([this](const Attribute& each) { return find(each.name) != nullptr; });
-  if (other.attributes_.size() > attributes_.size()) attributes_.swap(other.attributes_);
-  attributes_.insert(attributes_.end(), other.attributes_.begin(), other.attributes_.end());
-  shared_blocks_.splice(shared_blocks_.begin(), other.shared_blocks_);
-  large_values_.merge(other.large_values_);
-  sort();
+void PackedAttributes::set_missing_sizes() {
+  for (Attribute& each : attributes_) {
+    if (each.size != 0) continue;
+    const size_t size = each.encoding == Encoding::json ? size_of_stored_json(each.name, each.bytes)
+                                                        : each.name.size() + each.bytes.size();
+    each.size = capped_size(size);
+  }
 }
 
-const PackedItem::Attribute* PackedItem::find(std::string_view name) const {
+const PackedAttributes::Attribute* PackedAttributes::find(std::string_view name) const {
   const auto found = std::ranges::lower_bound(attributes_, name, {}, &Attribute::name);
   return found != attributes_.end() && found->name == name ? &*found : nullptr;
 }
 
-size_t PackedItem::size() const {
+size_t PackedAttributes::size() const {
   size_t total = 0;
   for (const Attribute& each : attributes_) total += each.size;
   return total;
 }
 
-Item PackedItem::unpack_only(std::initializer_list<std::string_view> names) const {
+Item PackedAttributes::unpack_only(std::initializer_list<std::string_view> names) const {
   Item item;
   for (const std::string_view name : names) {
     const Attribute* found = find(name);
@@ -87,7 +89,7 @@ Item PackedItem::unpack_only(std::initializer_list<std::string_view> names) cons
   return item;
 }
 
-Item PackedItem::take() {
+Item PackedAttributes::take() {
   Item item;
   for (const Attribute& each : attributes_) {
     auto large = large_values_.extract(each.bytes.data());
@@ -97,11 +99,11 @@ Item PackedItem::take() {
   return item;
 }
 
-AttributeValue unpack(const PackedItem::Attribute& attribute) {
+AttributeValue unpack(const PackedAttributes::Attribute& attribute) {
   return decode(attribute.encoding, std::string(attribute.bytes));
 }
 
-void write_typed(JsonWriter& out, const PackedItem::Attribute& attribute) {
+void write_typed(JsonWriter& out, const PackedAttributes::Attribute& attribute) {
   if (attribute.encoding == Encoding::json) {
     out.raw(attribute.bytes);
   } else if (attribute.encoding == Encoding::text) {
@@ -112,3 +114,15 @@ void write_typed(JsonWriter& out, const PackedItem::Attribute& attribute) {
 }
 
 }  // namespace tailrace::items
+
+namespace tailrace {
+
+PackedItem::PackedItem(Item item) : PackedItem(State{items::PackedAttributes(std::move(item))}) {}
+PackedItem::PackedItem(State&& state) : state_(std::make_unique<State>(std::move(state))) {}
+PackedItem::PackedItem(PackedItem&&) noexcept = default;
+PackedItem& PackedItem::operator=(PackedItem&&) noexcept = default;
+PackedItem::~PackedItem() = default;
+
+Item PackedItem::unpack() && { return state_->take(); }
+
+}  // namespace tailrace

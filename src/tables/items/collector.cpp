@@ -1,0 +1,322 @@
+#include "tables/items/collector.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include <fmt/format.h>
+
+#include "aws/dynamodb/attributes.hpp"
+#include "tables/items/chunk_tally.hpp"
+#include "tables/items/freed_space.hpp"
+#include "tables/items/outside_references.hpp"
+#include "tables/items/reads.hpp"
+#include "tables/items/unused_parts.hpp"
+
+namespace tailrace::items {
+namespace {
+
+using dynamodb::find_text;
+
+/// How long a table that was made again under its old name is given to get its items back.
+constexpr std::chrono::days refill_time(35);
+
+dynamodb::Expressions only_our_items(const TableShape& shape) {
+  dynamodb::Expressions wanted{
+      .filter = "attribute_exists(#manifest) OR attribute_exists(#part) OR attribute_exists(#claim)",
+      .projection = "#manifest, #part, #claim",
+      .names = {{"#manifest", manifest_attribute}, {"#part", part_attribute}, {"#claim", claim_attribute}}};
+  // DynamoDB refuses a projection that has one attribute twice.
+  std::set<std::string> more{shape.keys().partition_key, shape.last_key(), region_attribute, replication_attribute};
+  if (!shape.ttl.empty()) more.insert(shape.ttl);
+  for (const std::string& name : more) {
+    const std::string placeholder = fmt::format("#name{}", wanted.names.size());
+    wanted.names.emplace(placeholder, name);
+    wanted.projection += ", " + placeholder;
+  }
+  return wanted;
+}
+
+/// Why a chunk or a claim is not this region's to collect, if it is not. A head is committed in the region of its
+/// chunks. Any other region can get the chunks long before the head, and what is deleted there is deleted everywhere.
+std::optional<SparedParts> why_foreign(const Item& row, std::string_view id, const dynamodb::TableHistory& history,
+                                       std::string_view region) {
+  const std::string origin = find_text(row, region_attribute);
+  const bool came_with_table = time_of(id) < history.created;
+  const bool replicated = history.global || row.contains(replication_attribute);
+  // A restore brings chunks from anywhere, and with their heads. A new replica gets them one by one.
+  if (replicated ? origin == region && !came_with_table : origin == region || origin.empty() || came_with_table) {
+    return std::nullopt;
+  }
+  const bool may_be_replica = replicated && (history.replicas.empty() || history.replicas.contains(origin));
+  if (!origin.empty() && origin != region && may_be_replica) {
+    return SparedParts{.reason = SpareReason::other_region,
+                       .detail = fmt::format("chunks that were written in {} are collected only there", origin)};
+  }
+  return SparedParts{.reason = SpareReason::unknown_region,
+                     .detail = "their items may be on the way from a region that the chunks do not name"};
+}
+
+/// One run of the collector.
+class Collector {
+ public:
+  Collector(Storage& storage, aws::Access access, GarbageOptions options, TableShape shape)
+      : storage_(storage), access_(std::move(access)), options_(std::move(options)), shape_(std::move(shape)) {}
+
+  Task<GarbageReport> run() {
+    // Objects come first. Each was claimed before it was written, so the scan then sees its claim if that still exists.
+    if (has_bucket()) co_await list_bucket();
+    ChunkTally tally(shape_, now_);
+    const auto note_item = [&](const Item& item) {
+      note_references(item);
+      note_candidate(item);
+      tally.note(item);
+    };
+    co_await scan(note_item);
+    places_in_use_.erase({storage_.options.bucket, storage_.options.object_prefix});
+    for (const auto& [bucket, prefix] : places_in_use_) {
+      storage_.log.warning("table '{}' has objects in bucket '{}' under the prefix '{}'; give both to collect there",
+                           table_.name(), bucket, prefix);
+    }
+
+    const std::vector<Item> outliving = tally.outliving_their_chunks();
+    if (options_.remove) {
+      for (const Item& key : outliving) co_await give_chunks_ttl_of(key);
+      co_await delete_claims();
+      // No candidate can be committed any more, so one more scan settles which of them were in time.
+      const auto note_head = [this](const Item& item) { note_references(item); };
+      if (!chunks_.keys.empty() || !objects_.keys.empty()) co_await scan(note_head);
+    }
+    // However old a part is, its head may have been replaced a moment ago, and still be with a reader.
+    if (options_.grace > 0s) {
+      chunks_.keep_unless_marked_by(cutoff_);
+      objects_.keep_unless_marked_by(cutoff_);
+    }
+    if (!objects_.keys.empty() || !objects_.in_grace.empty()) co_await keep_retained_objects();
+    if (!ignores(SpareReason::copy)) co_await keep_copied_objects();
+    keep_foreign_chunks();
+
+    FreedSpace space;
+    if (has_bucket()) co_await space.survey(parts_.bucket(), parts_.object_prefix(shape_), sizes_to_remove());
+    if (options_.remove) co_await mark_and_remove(space);
+    co_return GarbageReport{.unfinished_writes = claims_.size(),
+                            .chunks = chunks_.keys.size(),
+                            .objects = objects_.keys.size(),
+                            .uploads = uploads_.size(),
+                            .parts_in_grace = chunks_.in_grace.size() + objects_.in_grace.size(),
+                            .spared = std::move(spared_),
+                            .mended_items = outliving.size(),
+                            .space = space.result()};
+  }
+
+ private:
+  bool has_bucket() const { return !storage_.options.bucket.empty(); }
+  bool ignores(SpareReason reason) const { return std::ranges::contains(options_.ignored, reason); }
+  dynamodb::TableHistory& history() { return shape_.description.history; }
+
+  Task<> list_bucket() {
+    const std::string prefix = parts_.object_prefix(shape_);
+    const auto part_in = [&prefix](std::string_view key) {
+      return part_of_object(key.substr(prefix.size())).value_or("");
+    };
+    // An old upload is never needed, since an object that a head refers to is complete.
+    uploads_ = co_await parts_.bucket().list_uploads(prefix);
+    std::erase_if(uploads_, [&](const s3::Upload& upload) { return !is_before(part_in(upload.key), cutoff_); });
+    const std::vector<s3::Object> objects = co_await parts_.bucket().list(prefix);
+    for (const auto& [key, bytes] : objects) {
+      if (const std::optional<WallTime> since = time_of_object_mark(key)) {
+        const std::string part = part_in(std::string_view(key).substr(0, std::max(key.rfind('.'), prefix.size())));
+        if (!part.empty()) objects_.add_mark(part, key, *since, history().created);
+      } else if (const std::string part = part_in(key); !part.empty()) {
+        objects_.add(part, key, cutoff_);
+        object_bytes_.emplace(key, bytes);
+      }
+    }
+  }
+
+  /// Scans the table, and then drops the candidates that a head has referred to.
+  Task<> scan(std::function<void(const Item&)> on_item) {
+    co_await table_.scan(only_our_items(shape_), true, options_.read_units_per_second, std::move(on_item));
+    for (const std::string& part : parts_in_use_) {
+      chunks_.keep_in_use(part);
+      objects_.keep_in_use(part);
+      foreign_chunks_.erase(part);
+    }
+  }
+
+  /// Throws for a manifest that it cannot read, which must stop the collector: it might refer to anything.
+  void note_references(const Item& item) {
+    history().global |= item.contains(replication_attribute);
+    for (const auto& [name, entry] : read_manifest(item).value_or(Manifest()).entries) {
+      parts_in_use_.insert(entry.part);
+      if (entry.form != ItemForm::offloaded) continue;
+      if (const auto prefix = parts_.prefix_of(entry, shape_, shape_.key_of(item)))
+        places_in_use_.emplace(entry.bucket, *prefix);
+    }
+  }
+
+  /// Takes an item for a chunk, a mark or a claim only if it has both the attribute and the key of one.
+  void note_candidate(const Item& item) {
+    const Item key = shape_.key_of(item);
+    const std::string part = find_text(item, part_attribute);
+    const std::string generation = find_text(item, claim_attribute);
+    const AttributeValue& name = key.at(shape_.last_key());
+    auto foreign = why_foreign(item, part.empty() ? generation : part, history(), table_.client().region());
+    if (foreign && ignores(foreign->reason)) foreign.reset();
+
+    if (time_of(part) && is_chunk_name(name, part)) {
+      if (foreign) {
+        foreign_chunks_.emplace(part, *foreign);
+      } else {
+        chunks_.add(part, key, cutoff_);
+      }
+    }
+    if (const auto since = time_of_chunk_mark(name, part); since && time_of(part))
+      chunks_.add_mark(part, key, *since, history().created);
+    if (!foreign && is_before(generation, cutoff_) && generation == generation_of(generation) &&
+        key_digest(key) == key_digest(claim_key(key, shape_.last_key(), generation))) {
+      claims_.emplace(generation, key);
+    }
+  }
+
+  Task<> give_chunks_ttl_of(const Item& key) {
+    const std::optional<Head> head = co_await read_head(table_, key);
+    if (!head || !head->manifest) co_return;
+    const PartOwner owner{shape_, key};
+    for (const auto& [name, entry] : head->manifest->entries) co_await parts_.extend_life(entry, owner, head->item);
+  }
+
+  Task<> delete_claims() {
+    std::map<std::string, Item> claims(claims_.begin(), claims_.end());
+    // A scan takes time, so it can see a chunk and yet have passed the place of its claim before that was made.
+    for (const auto& [part, key] : chunks_.keys)
+      claims.try_emplace(generation_of(part), claim_key(key, shape_.last_key(), generation_of(part)));
+    for (const auto& [generation, key] : claims) co_await table_.remove(key);
+  }
+
+  /// Keeps the objects that a backup, a change stream or an earlier table may need.
+  Task<> keep_retained_objects() {
+    std::vector<RetainedPeriod> periods =
+        co_await find_retained_periods(table_, access_, history(), now_ - options_.grace, options_.ignored);
+    // The folder goes by the table's ARN, which one that is made again inherits. While it is being refilled from a dump
+    // or a copy, the objects of all the items that are yet to come look unused.
+    const WallTime refilled = history().created + refill_time;
+    if (options_.grace > 0s && now_ < refilled && !ignores(SpareReason::earlier_table)) {
+      periods.push_back({.reason = SpareReason::earlier_table,
+                         .detail = "they are older than the table, and are kept until " + format_time(refilled),
+                         .until = history().created - 1ms});
+    }
+    std::set<std::string> unused = objects_.in_grace;
+    unused.insert_range(std::views::keys(objects_.keys));
+    for (const RetainedPeriod& period : periods) {
+      uint64_t count = 0;
+      for (const std::string& part : unused) {
+        if (!period.covers(*time_of(part), objects_.latest_use(part))) continue;
+        objects_.keep_unused(part);
+        ++count;
+      }
+      if (count > 0) spared_.push_back({period.reason, count, period.unknown, period.detail});
+    }
+  }
+
+  /// Keeps the objects that another table refers to. Each is looked for twice: before it is marked, so that its wait
+  /// begins only once no table refers to it, and before it is removed, for a table that has been restored meanwhile.
+  Task<> keep_copied_objects() {
+    std::map<std::string, std::string> wanted = objects_.to_mark;
+    wanted.insert_range(objects_.keys);
+    if (wanted.empty()) co_return;
+    const auto users = co_await attempt(find_in_copies(storage_, shape_, wanted, options_.read_units_per_second));
+    if (!users) {
+      for (const auto& [part, object] : wanted) objects_.keep_unused(part);
+      spared_.push_back({SpareReason::copy, wanted.size(), true, users.error().what()});
+      co_return;
+    }
+    std::map<std::string, uint64_t> counts;
+    for (const auto& [part, user] : *users) {
+      objects_.keep_in_use(part);
+      ++counts[user];
+    }
+    for (const auto& [user, count] : counts)
+      spared_.push_back({SpareReason::copy, count, false, fmt::format("table '{}' refers to them", user)});
+  }
+
+  void keep_foreign_chunks() {
+    std::map<std::string, SparedParts> by_detail;
+    for (const auto& [part, why] : foreign_chunks_) {
+      chunks_.keep_unused(part);
+      ++by_detail.try_emplace(why.detail, why).first->second.parts;
+    }
+    spared_.append_range(std::views::values(by_detail));
+  }
+
+  std::map<std::string, uint64_t> sizes_to_remove() const {
+    std::map<std::string, uint64_t> sizes;
+    for (const auto& [part, key] : objects_.keys) sizes.emplace(key, object_bytes_.at(key));
+    return sizes;
+  }
+
+  Task<> mark_and_remove(FreedSpace& space) {
+    const WallTime marked = std::max(table_.service_time(), table_.runtime().wall_time());
+    for (const auto& [part, key] : chunks_.to_mark) {
+      Item mark = chunk_mark_key(key, shape_.last_key(), part, marked);
+      mark.emplace(part_attribute, part);
+      co_await table_.put(std::move(mark));
+    }
+    for (const auto& [part, key] : chunks_.keys) {
+      dynamodb::Write removal{dynamodb::Write::Kind::remove, key};
+      co_await parts_.write_paced(std::move(removal), shape_, chunk_bytes);
+    }
+    for (const auto& [part, key] : chunks_.marks) co_await table_.remove(key);
+
+    if (!has_bucket()) co_return;
+    s3::Bucket bucket = parts_.bucket();
+    for (const s3::Upload& upload : uploads_) co_await bucket.abort_upload(upload);
+    for (const auto& [part, key] : objects_.to_mark) co_await bucket.put(object_mark_name(key, marked), "");
+    for (const auto& [part, key] : objects_.keys) space.note_delete(co_await bucket.remove(key));
+    for (const auto& [part, key] : objects_.marks) co_await bucket.remove(key);
+  }
+
+  Storage& storage_;
+  ItemTable& table_ = storage_.table;
+  Parts& parts_ = storage_.parts;
+  aws::Access access_;
+  GarbageOptions options_;
+  TableShape shape_;
+  /// The service's time is the Date of its last reply. So that neither one odd Date nor our own clock can cut a wait
+  /// short, a mark gets the later of the two times, and a wait is measured up to the earlier.
+  WallTime now_ = std::min(table_.service_time(), table_.runtime().wall_time());
+  /// What began after this is in its grace. The service's clock is known only to the second, so a grace of zero must
+  /// not depend on it.
+  WallTime cutoff_ = options_.grace > 0s ? now_ - options_.grace : WallTime::max() - 1ms;
+
+  // What may be garbage. Claims are by generation, and chunks and objects by the id of their part.
+  std::multimap<std::string, Item> claims_;
+  UnusedParts<Item> chunks_;
+  UnusedParts<std::string> objects_;
+  std::vector<s3::Upload> uploads_;
+  /// By the object's key.
+  std::map<std::string, uint64_t> object_bytes_;
+
+  std::set<std::string> parts_in_use_;
+  /// Chunks that are not this region's to collect.
+  std::map<std::string, SparedParts> foreign_chunks_;
+  /// Each bucket and prefix that heads refer to.
+  std::set<std::pair<std::string, std::string>> places_in_use_;
+  std::vector<SparedParts> spared_;
+};
+
+}  // namespace
+
+Task<GarbageReport> collect_garbage(Storage& storage, aws::Access access, GarbageOptions options) {
+  TableShape shape = co_await storage.table.shape();
+  if (std::ranges::contains(options.ignored, SpareReason::other_region))
+    throw Error(Errc::invalid_argument, "another region's chunks cannot be collected here", "collect in that region");
+  if (!shape.description.ready) {
+    throw Error(Errc::conflict,
+                fmt::format("table '{}' is not active, and may not have all its items yet", storage.table.name()),
+                "collect once it is active");
+  }
+  Collector collector(storage, std::move(access), std::move(options), std::move(shape));
+  co_return co_await collector.run();
+}
+
+}  // namespace tailrace::items

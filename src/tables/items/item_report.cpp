@@ -1,0 +1,117 @@
+#include "tailrace/item_report.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/json.hpp"
+#include "base/text.hpp"
+
+namespace tailrace {
+namespace {
+
+constexpr size_t largest_attributes_shown = 3;
+
+// In the order of their enums.
+constexpr std::array<std::string_view, 8> spare_reason_names{"recovery-window", "backup",        "aws-backup",
+                                                             "change-stream",   "copy",          "earlier-table",
+                                                             "other-region",    "unknown-region"};
+constexpr std::array<std::string_view, 5> item_problem_names{"missing-object", "missing-chunk", "chunks-expire-early",
+                                                             "overwritten", "unchecked"};
+constexpr std::array<std::string_view, 4> versioning_names{"off", "enabled", "suspended", "unknown"};
+
+}  // namespace
+
+std::string_view name_of(SpareReason reason) { return spare_reason_names.at(std::to_underlying(reason)); }
+std::string_view name_of(AuditReport::Problem::Kind kind) { return item_problem_names.at(std::to_underlying(kind)); }
+std::string_view name_of(BucketSpace::Versioning versioning) {
+  return versioning_names.at(std::to_underlying(versioning));
+}
+
+ItemForm parse_item_form(std::string_view name) {
+  using enum ItemForm;
+  for (const ItemForm form : {inlined, compressed, partitioned, offloaded}) {
+    if (name_of(form) == to_lower(name)) return form;
+  }
+  throw Error(Errc::invalid_argument, fmt::format("'{}' is not a form", name),
+              "use inline, compressed, partitioned or offloaded");
+}
+
+SpareReason parse_spare_reason(std::string_view name) {
+  const auto* found = std::ranges::find(spare_reason_names, to_lower(name));
+  if (found != spare_reason_names.end()) return static_cast<SpareReason>(found - spare_reason_names.begin());
+  throw Error(Errc::invalid_argument, fmt::format("'{}' is not a reason to spare a part", name),
+              fmt::format("the reasons are {}", fmt::join(spare_reason_names, ", ")));
+}
+
+std::string to_json(const ItemSize& size) {
+  JsonWriter out;
+  out.begin_object().member("bytes", size.bytes).member("writeUnits", size.write_units);
+  out.member("readUnits", size.read_units).member("fits", size.bytes <= ItemSize::limit).key("largest").begin_array();
+  for (const auto& [name, bytes] : size.attributes | std::views::take(largest_attributes_shown)) {
+    out.begin_object().member("name", name).member("bytes", bytes).end_object();
+  }
+  return out.end_array().end_object().take();
+}
+
+std::string to_json(const WriteReport& report, double write_units) {
+  JsonWriter out;
+  out.begin_object().member("itemBytes", report.item_bytes).member("writeUnits", write_units);
+  out.key("placements").begin_array();
+  for (const Placement& each : report.placements) {
+    out.begin_object().member("attribute", each.attribute).member("form", name_of(each.form));
+    out.member("bytes", each.bytes).member("storedBytes", each.stored_bytes).member("reason", each.reason).end_object();
+  }
+  return out.end_array().end_object().take();
+}
+
+std::string to_json(const GarbageReport& report, const GarbageOptions& options) {
+  JsonWriter out;
+  out.begin_object().member("removed", options.remove).member("chunks", report.chunks);
+  out.member("objects", report.objects).member("uploads", report.uploads);
+  out.member("unfinishedWrites", report.unfinished_writes).member("partsInGrace", report.parts_in_grace);
+  out.member("mendedItems", report.mended_items);
+  const BucketSpace& space = report.space;
+  out.key("space").begin_object().member("folder", to_valid_utf8(space.folder));
+  out.member("versioning", name_of(space.versioning));
+  out.member("objectBytes", space.object_bytes).member("freedBytes", space.freed_bytes);
+  out.member("oldVersionBytes", space.old_version_bytes).member("failure", to_valid_utf8(space.failure)).end_object();
+  out.key("spared").begin_array();
+  for (const SparedParts& each : report.spared) {
+    out.begin_object().member("reason", name_of(each.reason));
+    out.member("parts", each.parts).member("unknown", each.unknown);
+    out.member("detail", to_valid_utf8(each.detail)).end_object();
+  }
+  return out.end_array().end_object().take();
+}
+
+std::string to_json(const AuditReport& report, JsonStyle style) {
+  JsonWriter out;
+  out.begin_object().member("items", report.items).key("distribution").begin_array();
+  for (const auto& band : report.distribution) {
+    out.begin_object().member("upToBytes", band.up_to_bytes).member("items", band.items).end_object();
+  }
+  out.end_array().member("nearLimit", report.near_limit).key("largest").begin_array();
+  for (const auto& item : report.largest) {
+    out.begin_object().key("key").raw(to_json(item.key, style)).member("bytes", item.bytes);
+    out.member("largestAttribute", item.largest_attribute.name).end_object();
+  }
+  out.end_array().key("problems").begin_array();
+  for (const auto& problem : report.problems) {
+    out.begin_object().key("key").raw(to_json(problem.key, style)).member("attribute", problem.attribute);
+    out.member("kind", name_of(problem.kind));
+    out.member("detail", to_valid_utf8(problem.detail)).end_object();
+  }
+  out.end_array();
+  for (const auto& [name, cost] : {std::pair("now", report.now), std::pair("compressed", report.compressed)}) {
+    out.key(name).begin_object().member("bytes", cost.bytes).member("writeUnits", cost.write_units);
+    out.member("readUnits", cost.read_units).end_object();
+  }
+  return out.end_object().take();
+}
+
+}  // namespace tailrace
