@@ -1,8 +1,6 @@
 #include "consumer/configure.hpp"
 
-#include <algorithm>
 #include <random>
-#include <thread>
 
 #include <fmt/format.h>
 
@@ -39,7 +37,8 @@ void check_consistency(const ConsumerOptions& options, const Settings& settings)
 
 }  // namespace
 
-WorkerConfig configure(const ConsumerOptions& options, Settings settings) {
+WorkerConfig configure(const ConsumerOptions& options) {
+  Settings settings;
   for (const auto& [name, value] : merge_settings(options.settings, options.tuning)) settings.set(name, value);
   check_consistency(options, settings);
   const aws::Access access = aws::resolve_access(options.aws);
@@ -55,13 +54,6 @@ WorkerConfig configure(const ConsumerOptions& options, Settings settings) {
           .log = options.log ? options.log : log_to_stderr(settings.log_format),
           .memory = MemoryBudget::of_process(static_cast<size_t>(settings.memory_budget_mib) << 20),
           .metrics = options.metrics};
-}
-
-EventLoopOptions loop_options_for(const WorkerConfig& config) {
-  return {.compute_threads = std::clamp(std::thread::hardware_concurrency(), 1U, 4U),
-          .handler_threads = static_cast<size_t>(config.settings.handler_threads),
-          .ca_bundle = config.kinesis.ca_bundle,
-          .start_threads_at_once = true};
 }
 
 }  // namespace tailrace::consumer

@@ -1,3 +1,4 @@
+// The public Consumer. It keeps what lasts from one run to the next: the configuration, pauses and a pending stop.
 #include "tailrace/consumer.hpp"
 
 #include <mutex>

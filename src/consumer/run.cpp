@@ -1,10 +1,10 @@
 #include "consumer/run.hpp"
 
-#include <optional>
+#include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "base/runtime/task_group.hpp"
-#include "consumer/configure.hpp"
 
 namespace tailrace::consumer {
 namespace {
@@ -17,7 +17,10 @@ constexpr Duration usual_stop_patience = 3s;
 struct Run::Parts {
   Parts(const WorkerConfig& config, std::shared_ptr<detail::HandlerProvider> given, DeadLetterCallback dead_letter)
       : provider(std::move(given)),
-        loop(loop_options_for(config)),
+        loop({.compute_threads = std::clamp(std::thread::hardware_concurrency(), 1U, 4U),
+              .handler_threads = static_cast<size_t>(config.settings.handler_threads),
+              .ca_bundle = config.kinesis.ca_bundle,
+              .start_threads_at_once = true}),
         stop_requested(loop),
         context{loop, config, std::make_shared<DeadLetterCallback>(std::move(dead_letter)),
                 [this](const Error& error) { worker.fail(std::make_exception_ptr(error)); },

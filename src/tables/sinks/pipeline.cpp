@@ -7,24 +7,24 @@
 namespace tailrace::sinks {
 namespace {
 
-struct Sorted {
+struct Routing {
   std::vector<std::pair<SourceRecord, Route>> routed;
   std::vector<std::pair<const Record*, Error>> unstorable;
 };
 
-Sorted route_records(const std::shared_ptr<RecordGroup>& group, const Destination::Router& route,
-                     bool stop_at_unstorable) {
-  Sorted sorted;
+Routing route_records(const std::shared_ptr<RecordGroup>& group, const Destination::Router& route,
+                      bool stop_at_unstorable) {
+  Routing routing;
   for (const Record& record : group->records) {
     const SourceRecord source{group, &record};
     try {
-      sorted.routed.emplace_back(source, route(source));
+      routing.routed.emplace_back(source, route(source));
     } catch (const Error& error) {
-      sorted.unstorable.emplace_back(&record, error);
+      routing.unstorable.emplace_back(&record, error);
       if (stop_at_unstorable) break;
     }
   }
-  return sorted;
+  return routing;
 }
 
 /// Tells the consumer whose fault the group's failure is, and throws it.
@@ -37,76 +37,6 @@ Sorted route_records(const std::shared_ptr<RecordGroup>& group, const Destinatio
 }
 
 }  // namespace
-
-class Pipeline::Handler final : public consumer::ShardHandler {
- public:
-  Handler(Pipeline& pipeline, bool read_ahead)
-      : pipeline_(pipeline), read_ahead_(read_ahead), abandoning_(pipeline.runtime_) {
-    abandoning_.spawn(withdraw_when_abandoned());
-  }
-  Handler(const Handler&) = delete;
-  Handler& operator=(const Handler&) = delete;
-  ~Handler() override { withdraw_all(); }
-
-  Task<> process(Batch batch) override {
-    if (batch.empty()) co_return;
-    co_await race(pipeline_.runtime_, write_or_defer(std::move(batch)), fail_when_abandoned());
-  }
-
-  Task<> lease_lost() override {
-    withdraw_all();
-    co_return;
-  }
-
- private:
-  Task<> fail_when_abandoned() {
-    co_await pipeline_.until_abandoned();
-    throw Error(Errc::unavailable, "the stop came before its batch was stored, so that will be read again");
-  }
-
-  Task<> withdraw_when_abandoned() {
-    co_await pipeline_.until_abandoned();
-    if (!deferred_.empty()) {
-      pipeline_.log_.warning("the stop came before {} batches of {} were stored, so they will be read again",
-                             deferred_.size(), (*deferred_.begin())->shard.shard_id);
-    }
-    withdraw_all();
-  }
-
-  Task<> write_or_defer(Batch batch) {
-    const std::shared_ptr<RecordGroup> group = group_of(batch);
-    const std::string shard = shard_name(batch.shard());
-    std::map<std::string, Position>& failures = pipeline_.failed_through_;
-    const bool has_failed = failures.contains(shard) && batch.front().position() <= failures.at(shard);
-    if (has_failed || !read_ahead_ || detail::Delivery::of(batch).link->run_has_set_end) {
-      co_await pipeline_.write(group);
-      if (has_failed && batch.back().position() >= failures[shard]) failures.erase(shard);
-      co_return;
-    }
-    co_await pipeline_.enqueue(group);
-    if (group->outcome) co_return;
-    deferred_.insert(group);
-    group->on_outcome = [this, group, shard, ack = batch.defer()](const Result<>& outcome) mutable {
-      deferred_.erase(group);
-      if (outcome) return ack.acknowledge();
-      if (outcome.error().code() != Errc::lease_lost) {
-        pipeline_.log_.error("{}", outcome.error().what());
-        Position& through = pipeline_.failed_through_[shard];
-        through = std::max(through, group->records.back().position());
-      }
-      withdraw_all();
-    };
-  }
-
-  void withdraw_all() {
-    for (const std::shared_ptr<RecordGroup>& group : std::exchange(deferred_, {})) pipeline_.withdraw(*group);
-  }
-
-  Pipeline& pipeline_;
-  bool read_ahead_;
-  std::set<std::shared_ptr<RecordGroup>> deferred_;
-  TaskGroup abandoning_;
-};
 
 std::shared_ptr<RecordGroup> group_of(const Batch& batch) {
   const detail::Delivery& delivery = detail::Delivery::of(batch);
@@ -125,25 +55,11 @@ Pipeline::Pipeline(Runtime& runtime, std::unique_ptr<Destination> destination, D
       destination_(std::move(destination)),
       dead_letters_(std::move(dead_letters)),
       log_(std::move(log)),
-      abandonment_set_(runtime),
       queue_(runtime, *destination_, dead_letters_, pacing, log_) {}
-
-std::unique_ptr<consumer::ShardHandler> Pipeline::handler(bool read_ahead) {
-  return std::make_unique<Handler>(*this, read_ahead);
-}
 
 Task<> Pipeline::check() {
   co_await dead_letters_.check();
   co_await destination_->router();
-}
-
-void Pipeline::abandon_after(Duration patience) {
-  abandon_at_ = std::min(abandon_at_, runtime_.now() + patience);
-  abandonment_set_.notify();
-}
-
-Task<> Pipeline::until_abandoned() {
-  while (runtime_.now() < abandon_at_) co_await abandonment_set_.wait(abandon_at_);
 }
 
 Task<> Pipeline::enqueue(std::shared_ptr<RecordGroup> group) {
@@ -154,29 +70,30 @@ Task<> Pipeline::route_and_add(std::shared_ptr<RecordGroup> group) {
   co_await dead_letters_.check();
   co_await queue_.room();
   const Destination::Router route = co_await destination_->router();
-  auto sort = [group, route, stop = !dead_letters_.has_place()] { return route_records(group, route, stop); };
-  Sorted sorted = co_await runtime_.offload(Pool::compute, std::move(sort));
+  auto route_all = [group, route, stop = !dead_letters_.has_place()] { return route_records(group, route, stop); };
+  Routing routing = co_await runtime_.offload(Pool::compute, std::move(route_all));
 
-  if (!sorted.unstorable.empty() && !dead_letters_.has_place()) {
-    // The batch comes back until someone steps in, and must not be paid for each time.
-    const std::string stopper = position_text(group->shard, *sorted.unstorable.front().first);
-    if (!stoppers_.contains(stopper)) {
-      queue_.add(group, std::exchange(sorted.routed, {}));
+  if (!routing.unstorable.empty() && !dead_letters_.has_place()) {
+    // The batch fails at this record, and comes back until someone steps in. The records before it are written only
+    // the first time, so that the retries cost no capacity.
+    const std::string blocking = position_text(group->shard, *routing.unstorable.front().first);
+    if (!blocking_records_.contains(blocking)) {
+      queue_.add(group, std::exchange(routing.routed, {}));
       co_await await_outcome(*group);
-      stoppers_.insert(stopper);
+      blocking_records_.insert(blocking);
     }
   }
   const std::string table = destination_->traits().table;
-  const consumer::FailureBalance balance = group->balance.after(sorted.routed.size(), sorted.unstorable.size());
-  if (dead_letters_.has_place() && !sorted.unstorable.empty() &&
+  const consumer::FailureBalance balance = group->balance.after(routing.routed.size(), routing.unstorable.size());
+  if (dead_letters_.has_place() && !routing.unstorable.empty() &&
       balance.overdrawn_by(consumer::FailureBalance::proof)) {
     group->blame = RecordGroup::Blame::nearly_every_record;
-    const auto& [record, failure] = sorted.unstorable.front();
+    const auto& [record, failure] = routing.unstorable.front();
     throw consumer::nearly_every_record_fails(
         group->shard.stream, Error(Errc::invalid_argument, describe_refusal(group->shard, *record, table, failure)));
   }
-  for (const auto& each : sorted.unstorable) co_await dead_letters_.take(*group, *each.first, table, each.second);
-  queue_.add(group, std::move(sorted.routed));
+  for (const auto& each : routing.unstorable) co_await dead_letters_.take(*group, *each.first, table, each.second);
+  queue_.add(group, std::move(routing.routed));
 }
 
 Task<> Pipeline::write(std::shared_ptr<RecordGroup> group) {
@@ -192,7 +109,8 @@ Task<> Pipeline::await_outcome(RecordGroup& group) {
 
 void Pipeline::withdraw(RecordGroup& group) {
   if (group.outcome) return;
-  const auto untold = std::exchange(group.on_outcome, nullptr);
+  // The callback is destroyed last and never called. It may hold the only reference to the group.
+  const auto unused = std::exchange(group.on_outcome, nullptr);
   queue_.close(group, std::unexpected(Error(Errc::lease_lost, "the records were withdrawn")));
 }
 

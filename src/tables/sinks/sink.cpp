@@ -57,13 +57,9 @@ void Sink::write(const Batch& batch) const {
 }
 
 std::future<void> Sink::submit(const ShardInfo& shard, std::span<const Record> records) const {
-  const auto copies = std::make_shared<sinks::RecordCopies>(records);
   std::promise<void> promise;
   std::future<void> future = promise.get_future();
-  auto report = [outcome = std::move(promise)](const Result<>& result) mutable {
-    result ? outcome.set_value() : outcome.set_exception(std::make_exception_ptr(result.error()));
-  };
-  thread().call([&] { return thread().submissions().submit(shard, copies, std::move(report)); });
+  thread().call([&] { return thread().submissions().submit(shard, records, std::move(promise)); });
   return future;
 }
 

@@ -25,28 +25,25 @@ Error number_does_not_rise(const ShardInfo& shard, const Record& record) {
 
 }  // namespace
 
-RecordCopies::RecordCopies(std::span<const Record> originals) {
-  const auto keep = [this](std::string_view bytes) -> std::string_view { return text.emplace_back(bytes); };
-  for (const Record& each : originals) {
-    fields.push_back({.data = keep(each.data()),
-                      .partition_key = keep(each.partition_key()),
-                      .sequence_number = keep(each.sequence_number()),
-                      .arrival_time = each.arrival_time(),
-                      .sub_sequence_number = static_cast<uint32_t>(each.sub_sequence_number())});
-  }
+// The time makes them rise from one run to the next, and the random digits keep two sinks' numbers apart.
+std::string Submissions::next_sequence_number() {
+  last_number_ = std::max(last_number_ + 1, epoch_millis(runtime_.wall_time()) * 1000);
+  return fmt::format("{}{:09}", last_number_, runtime_.random() % 1'000'000'000);
 }
 
-void Submissions::number(RecordCopies& copies) {
-  const WallTime now = runtime_.wall_time();
-  for (Record::Fields& each : copies.fields) {
-    if (each.sequence_number.empty()) {
-      // The time makes them rise from one run to the next, and the random digits keep two sinks' numbers apart.
-      last_number_ = std::max(last_number_ + 1, epoch_millis(now) * 1000);
-      each.sequence_number =
-          copies.text.emplace_back(fmt::format("{}{:09}", last_number_, runtime_.random() % 1'000'000'000));
-    }
-    copies.records.emplace_back(each);
+std::shared_ptr<RecordGroup> Submissions::copy_into_group(ShardInfo shard, std::span<const Record> records) {
+  const auto owner = std::make_shared<std::pair<std::deque<std::string>, std::vector<Record>>>();
+  auto& [text, copies] = *owner;
+  for (const Record& each : records) {
+    const std::string_view number = each.sequence_number();
+    copies.emplace_back(Record::Fields{
+        .data = text.emplace_back(each.data()),
+        .partition_key = text.emplace_back(each.partition_key()),
+        .sequence_number = text.emplace_back(number.empty() ? next_sequence_number() : std::string(number)),
+        .arrival_time = each.arrival_time(),
+        .sub_sequence_number = static_cast<uint32_t>(each.sub_sequence_number())});
   }
+  return std::make_shared<RecordGroup>(std::move(shard), copies, owner);
 }
 
 Result<> Submissions::admit(const RecordGroup& group, std::string& last) {
@@ -70,7 +67,7 @@ Result<> Submissions::admit(const RecordGroup& group, std::string& last) {
 }
 
 Result<> Submissions::conclude(const RecordGroup& group, const Result<>& outcome) {
-  // Its own remedy is a consumer's setting.
+  // The error's own remedy names a consumer's setting, which does not apply here.
   const auto wrong_set_up = [](const Error& error) {
     return std::unexpected(Error(error.code(), error.cause(), "mend that, and submit the records again"));
   };
@@ -84,22 +81,23 @@ Result<> Submissions::conclude(const RecordGroup& group, const Result<>& outcome
   return {};
 }
 
-Task<> Submissions::submit(ShardInfo shard, std::shared_ptr<RecordCopies> copies, Report report) {
-  number(*copies);
-  const auto group = std::make_shared<RecordGroup>(std::move(shard), copies->records, copies);
+Task<> Submissions::submit(ShardInfo shard, std::span<const Record> records, std::promise<void> promise) {
+  const std::shared_ptr<RecordGroup> group = copy_into_group(std::move(shard), records);
   std::string& last = last_positions_[shard_name(group->shard)];
   std::string before = last;
-  if (const Result<> admitted = admit(*group, last); !admitted) co_return report(admitted);
+  if (const Result<> admitted = admit(*group, last); !admitted)
+    co_return promise.set_exception(std::make_exception_ptr(admitted.error()));
 
   group->submitted_at = runtime_.wall_time();
   group->balance = balance_.after(records_waiting_);
   records_waiting_ += group->records.size();
   auto finish = [this, &done = *group, &last, earlier = std::move(before),
-                 tell = std::move(report)](const Result<>& outcome) mutable {
+                 answer = std::move(promise)](const Result<>& outcome) mutable {
     const Result<> result = conclude(done, outcome);
+    if (result) return answer.set_value();
     // Their numbers are free again, for the same records or for mended ones.
-    if (!result) last = std::min(last, earlier);
-    tell(result);
+    last = std::min(last, earlier);
+    answer.set_exception(std::make_exception_ptr(result.error()));
   };
   const Result<> queued = co_await attempt(pipeline_.enqueue(group));
   if (queued && !group->outcome) {

@@ -1,42 +1,31 @@
 #pragma once
 
 #include <deque>
+#include <future>
 #include <map>
 
 #include "tables/sinks/pipeline.hpp"
 
 namespace tailrace::sinks {
 
-/// Records that own their bytes.
-struct RecordCopies {
-  explicit RecordCopies(std::span<const Record> originals);
-  RecordCopies(const RecordCopies&) = delete;
-  RecordCopies& operator=(const RecordCopies&) = delete;
-
-  std::deque<std::string> text;
-  std::vector<Record::Fields> fields;
-  /// Made from `fields`, once those are complete.
-  std::vector<Record> records;
-};
-
 /// The procedure behind `Sink::submit`.
 ///
-/// A sink takes a record whose position is not beyond its row's for a replay, and does not write it. Kinesis sees to it
-/// that positions rise. For records from elsewhere this does, or they would be dropped and reported as stored.
+/// A sink takes a record whose position is not beyond its row's for a replay, and does not write it. In a stream,
+/// positions always rise. Records from elsewhere are checked here, or they could be dropped and reported as stored.
 class Submissions {
  public:
-  using Report = std::move_only_function<void(const Result<>&)>;
-
   Submissions(Runtime& runtime, Pipeline& pipeline) : runtime_(runtime), pipeline_(pipeline) {}
 
-  /// Returns once the records are queued or refused. `report` is called once, with the outcome.
-  Task<> submit(ShardInfo shard, std::shared_ptr<RecordCopies> copies, Report report);
+  /// Returns once copies of the records are queued or refused. The promise gets the outcome.
+  Task<> submit(ShardInfo shard, std::span<const Record> records, std::promise<void> promise);
 
  private:
-  /// Gives a sequence number to each record that lacks one.
-  void number(RecordCopies& copies);
+  /// The group owns its copies, and each has a sequence number.
+  std::shared_ptr<RecordGroup> copy_into_group(ShardInfo shard, std::span<const Record> records);
+  std::string next_sequence_number();
   /// Moves `last` to the end of the group, unless a record is neither beyond it nor a repeat.
   Result<> admit(const RecordGroup& group, std::string& last);
+  /// Counts the group in the balance, and turns a success into an error if nearly every record is being set aside.
   Result<> conclude(const RecordGroup& group, const Result<>& outcome);
 
   Runtime& runtime_;

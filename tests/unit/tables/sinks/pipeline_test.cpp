@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "consumer/testing/tenure_in_memory.hpp"
 #include "simulation/cloud.hpp"
+#include "tables/sinks/shard_writer.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -225,8 +226,8 @@ struct LeasedSink : PacedSink {
 };
 
 TEST_F(LeasedSink, SendsNoQueuedWriteOnceTheLeaseHasRunOut) {
-  const std::unique_ptr<consumer::ShardHandler> handler = pipeline.handler(true);
-  process.run(handler->process(batch(numbered(1000, "hot {} 1"))));
+  ShardWriter writer(pipeline);
+  process.run(writer.process(batch(numbered(1000, "hot {} 1"))));
   cloud.world.run_for(1min);
   EXPECT_EQ(table.attempts, 300);
   EXPECT_EQ(pipeline.stats().records_waiting, 0);
