@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/sink_flags.hpp"
 #include "cli/standard_output.hpp"
+#include "tailrace/keyspaces.hpp"
 
 namespace tailrace::cli {
 namespace {

@@ -57,28 +57,26 @@ Error Session::explain(const Failure& failure) const {
   return {code, fmt::format("{} answered {}: {:.500}", options_.server, name, failure.message), remedy, name};
 }
 
-Task<> Session::open() {
-  std::unique_ptr<Socket> socket;
-  const auto connect = [&]() -> Task<> { socket = co_await options_.connect(); };
-  co_await race(runtime_, connect(), runtime_.sleep(connect_timeout));
-  if (!socket) throw Error(Errc::unavailable, "no connection was made within 10 s");
-  auto connection = std::make_shared<Connection>(runtime_, std::move(socket));
-  const std::optional<Failure> refused = co_await connection->start(options_.authentication);
-  if (refused) throw explain(*refused);
-  pool_.push_back(std::move(connection));
-}
-
 Task<> Session::add_connection() {
-  const Result<> opened = co_await attempt(open());
+  try {
+    std::unique_ptr<Socket> socket;
+    const auto connect = [&]() -> Task<> { socket = co_await options_.connect(); };
+    co_await race(runtime_, connect(), runtime_.sleep(connect_timeout));
+    if (!socket) throw Error(Errc::unavailable, "no connection was made within 10 s");
+    auto connection = std::make_shared<Connection>(runtime_, std::move(socket));
+    const std::optional<Failure> refused = co_await connection->start(options_.authentication);
+    if (refused) throw explain(*refused);
+    pool_.push_back(std::move(connection));
+  } catch (const Error& error) {
+    const bool unexplained = error.remedy().empty() && error.code() == Errc::unavailable;
+    connect_failure_ =
+        !error.service_code().empty()
+            ? error
+            : Error(error.code(), fmt::format("cannot connect to {}: {}", options_.server, error.cause()),
+                    unexplained ? "check the host, the port, and whether it uses TLS" : error.remedy());
+    reconnect_at_ = runtime_.now() + reconnect_delay;
+  }
   connect_ended_.notify();
-  if (opened) co_return;
-  const Error& error = opened.error();
-  const bool unexplained = error.remedy().empty() && error.code() == Errc::unavailable;
-  connect_failure_ = !error.service_code().empty()
-                         ? error
-                         : Error(error.code(), fmt::format("cannot connect to {}: {}", options_.server, error.cause()),
-                                 unexplained ? "check the host, the port, and whether it uses TLS" : error.remedy());
-  reconnect_at_ = runtime_.now() + reconnect_delay;
 }
 
 Task<Session::ConnectionPtr> Session::choose_connection() {

@@ -50,7 +50,6 @@ class Session {
 
   Task<ConnectionPtr> choose_connection();
   Task<> add_connection();
-  Task<> open();
   Task<Reply> send(ConnectionPtr connection, Request request);
   Task<Reply> send(Request request);
   template <class Wanted>

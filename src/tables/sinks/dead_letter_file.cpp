@@ -91,8 +91,7 @@ void write_whole(int descriptor, std::string_view text) {
 void check_stream(int descriptor) {
   const ScopeGuard sigpipe_blocked = block_sigpipe();
   const mode_t type = status_of(descriptor).st_mode & S_IFMT;
-  // A descriptor without a file type is the event loop's own. It got the number because the user's /dev/fd/N was not
-  // open.
+  // A descriptor without a file type is the event loop's own, which got the number because /dev/fd/N was not open.
   if (type == 0) throw_code(std::errc::bad_file_descriptor);
   if (type != S_IFSOCK) or_throw(::write(descriptor, "", 0));
   if (has_lost_reader(descriptor, 0)) throw_code(std::errc::broken_pipe);

@@ -40,8 +40,15 @@ DeadLetters::DeadLetters(Runtime& runtime, std::string place, const std::functio
 
 Task<> DeadLetters::check() {
   if (checked_ || !has_place()) co_return;
-  Task<> trial = bucket_ ? check_bucket() : check_file();
-  co_await trial;
+  if (file_) {
+    co_await check_file();
+  } else if (const Result<> tried = co_await attempt(check_bucket()); !tried) {
+    const Error& error = tried.error();
+    const bool may_pass = aws::is_transient(error) || error.code() == Errc::no_credentials;
+    throw Error(may_pass ? error.code() : Errc::invalid_argument,
+                fmt::format("cannot write dead letters to '{}': {}", place_, error.cause()), error.remedy(),
+                error.service_code());
+  }
   checked_ = true;
 }
 
@@ -62,7 +69,7 @@ Task<> DeadLetters::check_file() {
 
 /// S3 checks the permission before it compares a body with its digest. So an upload with a wrong digest tries what a
 /// dead letter needs, and stores nothing. Deleting a trial object would take another permission, and leave a version.
-Task<> DeadLetters::try_upload() {
+Task<> DeadLetters::check_bucket() {
   const std::string key = fmt::format("{}trial-{}.json", prefix_, runtime_.random_uuid());
   aws::Call put{.operation = "PutObject",
                 .resource = fmt::format("bucket '{}'", bucket_->name()),
@@ -84,16 +91,6 @@ Task<> DeadLetters::try_upload() {
   s3::Upload unknown{key, "none"};
   const Result<std::string> part = co_await attempt(bucket_->upload_part(std::move(unknown), 1, "{}"));
   if (!part && part.error().service_code() == "NoSuchBucket") throw Error(part.error());
-}
-
-Task<> DeadLetters::check_bucket() {
-  const Result<> tried = co_await attempt(try_upload());
-  if (tried) co_return;
-  const Error& error = tried.error();
-  const bool may_pass = aws::is_transient(error) || error.code() == Errc::no_credentials;
-  throw Error(may_pass ? error.code() : Errc::invalid_argument,
-              fmt::format("cannot write dead letters to '{}': {}", place_, error.cause()), error.remedy(),
-              error.service_code());
 }
 
 Task<> DeadLetters::take(RecordGroup& group, const Record& record, std::string table, Error failure) {

@@ -28,7 +28,6 @@ class DeadLetters {
 
  private:
   Task<> check_bucket();
-  Task<> try_upload();
   Task<> check_file();
 
   Runtime& runtime_;

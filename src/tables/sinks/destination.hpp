@@ -17,8 +17,7 @@ namespace tailrace::sinks {
 struct RecordGroup {
   using Blame = consumer::Findings::Blame;
 
-  /// Whether the shard's lease is still ours. Once it is not, a write could land on top of the next holder's newer
-  /// ones.
+  /// Whether the lease is still ours. Once it is not, a write could land on top of the next holder's newer ones.
   bool is_held(Instant now) const { return !held_until || now < held_until->load(); }
 
   ShardInfo shard;

@@ -106,9 +106,8 @@ class DynamoDbDestination final : public Destination {
   ItemStoreUsage usage() const { return store_.usage(); }
 
  private:
-  /// Decides whether a failed write makes a dead letter. Blaming the item wrongly would take good data out of the
-  /// table, and the opposite mistake only stops the shard. So a failure is the table's unless something shows
-  /// otherwise.
+  /// Decides whether a failed write makes a dead letter. Blaming the item wrongly keeps good data out of the table,
+  /// while the opposite mistake only stops the shard. So a failure is the table's unless something shows otherwise.
   Task<> throw_unless_fault_of_item(Error failure, const std::vector<SourceRecord>& sources) {
     // These come from our own checks, before anything is sent: of size, keys, names, nesting and numbers.
     if (failure.code() == Errc::invalid_argument || failure.code() == Errc::limit_exceeded) co_return;

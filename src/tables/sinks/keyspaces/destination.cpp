@@ -14,7 +14,7 @@ namespace tailrace::sinks {
 namespace {
 
 constexpr size_t max_inserts_in_flight = 256;
-/// Anything larger is converted on the pool, where it cannot hold up the leases.
+/// Anything larger is converted on the pool, where it cannot hold up the other writes.
 constexpr size_t small_record_bytes = 32 << 10;
 constexpr size_t max_unused_fields = 200;
 /// Keyspaces refuses a timestamp that is two days old.
@@ -28,18 +28,11 @@ struct Schema {
   RowEncoder encoder{mapping};
 };
 
-struct EncodedRow {
-  cql::Values values;
-  uint32_t units = 0;
-  std::string sequence;
-  std::vector<std::string> unused_fields;
-};
-
 /// Returns the record's own faults, to keep them apart from what the pool may throw.
 Result<EncodedRow> encode(RowEncoder& encoder, const SourceRecord& source) {
   try {
     encoder.encode(source);
-    return EncodedRow{encoder.values(), encoder.units(), encoder.sequence(), encoder.unused_fields()};
+    return encoder.row();
   } catch (const Error& error) {
     return std::unexpected(error);
   }
@@ -88,8 +81,7 @@ class KeyspacesDestination final : public Destination {
       }
       log_unused_fields(*row);
       // Another worker may have taken the lease during the waits above, before it was due to run out. Nothing is
-      // awaited between this check and the choice of a timestamp, so the timestamp is older than any of the next
-      // holder's.
+      // awaited between this check and the choice of a timestamp, so that is older than any of the next holder's.
       if (!sources.front().group->is_held(runtime_.now())) throw Error(Errc::lease_lost, "the shard's lease was lost");
       const cql::QueryOptions options{.timestamp = write_time(*schema->mapping, sources.front(), *row)};
       const Result<cql::Reply> written = co_await attempt(session_.execute(schema->insert, row->values, options));
@@ -110,8 +102,7 @@ class KeyspacesDestination final : public Destination {
   void add_usage(SinkStats& stats) override { stats.write_units = static_cast<double>(write_units_); }
 
  private:
-  /// Does nothing if a read of the schema that began after `since` has succeeded, so writes that fail together share
-  /// one.
+  /// Does nothing if a read that began after `since` has succeeded, so writes that fail together share one.
   Task<> load_schema(Instant since) {
     const auto is_fresh = [&] { return schema_ && schema_read_at_ > since; };
     if (is_fresh()) co_return;

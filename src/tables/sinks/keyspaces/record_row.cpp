@@ -115,15 +115,6 @@ RowEncoder::RowEncoder(std::shared_ptr<const RowMapping> mapping)
   }
 }
 
-void RowEncoder::parse(std::string_view data) {
-  try {
-    parser_.parse(data, row_);
-  } catch (const Error& error) {
-    if (!std::ranges::contains(mapping_->sources, whole_record)) throw Error(error.code(), error.cause());
-    row_.fields.clear();
-  }
-}
-
 void RowEncoder::fill(size_t column, const Field& field) {
   const cql::Column& target = mapping_->table.columns[column];
   fields_[column] = &field;
@@ -155,7 +146,12 @@ void RowEncoder::require_value(size_t column) const {
 
 void RowEncoder::encode(const SourceRecord& source) {
   const RowMapping& mapping = *mapping_;
-  parse(source.record->data());
+  try {
+    parser_.parse(source.record->data(), row_);
+  } catch (const Error& error) {
+    if (!std::ranges::contains(mapping.sources, whole_record)) throw Error(error.code(), error.cause());
+    row_.fields.clear();
+  }
   const std::span<const Field* const> found = binder_.bind(row_);
   left_out_.clear();
   fields_.assign(found.begin(), found.end());
@@ -198,11 +194,11 @@ void RowEncoder::check_and_measure() {
                                  (size.static_data > 0 ? keys::write_units(size.static_data) : 0));
 }
 
-cql::Values RowEncoder::values() const {
+EncodedRow RowEncoder::row() const {
   cql::Values values;
   for (size_t column = 0; column < cells_.size(); ++column)
     fields_[column]->form == Field::Form::absent ? values.add_unset() : values.add(cells_[column]);
-  return values;
+  return {std::move(values), units_, sequence(), unused_fields()};
 }
 
 std::string RowEncoder::sequence() const {

@@ -34,6 +34,13 @@ struct RowMapping {
   std::shared_ptr<keys::Sightings> sightings;
 };
 
+struct EncodedRow {
+  cql::Values values;
+  uint32_t units = 0;
+  std::string sequence;
+  std::vector<std::string> unused_fields;
+};
+
 /// Converts one record at a time, reusing its buffers.
 class RowEncoder {
  public:
@@ -42,16 +49,14 @@ class RowEncoder {
   /// Throws if the record can never be stored. The other calls describe the record that this was given last.
   void encode(const SourceRecord& source);
 
-  cql::Values values() const;
-  uint32_t units() const { return units_; }
+  EncodedRow row() const;
   Route route() const;
-  /// The same for all records that must be written in order.
-  std::string sequence() const;
   /// The paths of the record's fields that have no place in the row.
   std::vector<std::string> unused_fields() const;
 
  private:
-  void parse(std::string_view data);
+  /// The same for all records that must be written in order.
+  std::string sequence() const;
   void fill(size_t column, const keys::Field& field);
   void fill(size_t column, std::string text);
   void require_value(size_t column) const;
