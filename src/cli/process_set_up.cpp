@@ -80,6 +80,10 @@ void set_up_process() {
 void keep_heap_small() {
   mallopt(M_MMAP_THRESHOLD, 3 << 20);   // NOLINT(concurrency-mt-unsafe)
   mallopt(M_TRIM_THRESHOLD, 12 << 20);  // NOLINT(concurrency-mt-unsafe)
+  // Each thread's own arena takes 64 MiB of address space. A thread that cannot get one under `ulimit -v` maps a whole
+  // page for every allocation, and soon runs out.
+  if (rlimit space{}; ::getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
+    mallopt(M_ARENA_MAX, 1);  // NOLINT(concurrency-mt-unsafe)
 }
 
 void end_process(ExitCode code) {

@@ -1,8 +1,11 @@
 #include "consumer/multilang/child.hpp"
 
+#include <cerrno>
+#include <climits>
 #include <csignal>
 
 #include <fmt/format.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "consumer/multilang/output_sorter.hpp"
@@ -15,12 +18,30 @@ constexpr size_t max_unread_messages = 1000;
 constexpr Duration status_delay = 1s;
 constexpr Duration termination_grace = 2s;
 
+/// Writes on the handler thread, so a slow reader holds up the children and never the leases. There is only one such
+/// thread, which keeps the children's lines apart. Output whose reader has gone is dropped.
+Task<> forward_output(Runtime& runtime, int descriptor, std::string bytes, std::stop_token abandoned) {
+  return runtime.offload(Pool::handlers, [descriptor, text = std::move(bytes), abandoned] {
+    constexpr int poll_millis = 100;
+    for (std::string_view rest = text; !rest.empty() && !abandoned.stop_requested();) {
+      pollfd target{.fd = descriptor, .events = POLLOUT};
+      if (poll(&target, 1, poll_millis) <= 0) continue;
+      // A pipe that is ready takes this much without blocking. Ending at a newline keeps our log out of the line.
+      std::string_view piece = rest.substr(0, PIPE_BUF);
+      if (piece.contains('\n')) piece = piece.substr(0, piece.rfind('\n') + 1);
+      const ssize_t written = ::write(descriptor, piece.data(), piece.size());
+      if (written < 0 && errno != EAGAIN && errno != EINTR) return;
+      if (written > 0) rest.remove_prefix(static_cast<size_t>(written));
+    }
+  });
+}
+
 }  // namespace
 
-Child::Child(Reaper& reaper, OutputForwarder& forwarder, const ChildOptions& options)
+Child::Child(Reaper& reaper, const ChildOptions& options, std::stop_token run_ended)
     : runtime_(reaper.loop()),
-      forwarder_(forwarder),
       options_(options),
+      run_ended_(std::move(run_ended)),
       changed_(runtime_),
       process_(reaper, options.command, changed_),
       readers_(runtime_) {
@@ -47,7 +68,7 @@ Task<> Child::read_until_drained(OutputStream& stream) {
     open = bytes && !(bytes->empty() && process_.exit_status());
     OutputSorter::Sorted sorted = open ? sorter.feed(*bytes) : sorter.finish();
     if (!sorted.other.empty())
-      co_await forwarder_.write(is_stdout ? STDOUT_FILENO : STDERR_FILENO, std::move(sorted.other));
+      co_await forward_output(runtime_, is_stdout ? STDOUT_FILENO : STDERR_FILENO, std::move(sorted.other), run_ended_);
     if (sorted.messages.empty()) continue;
     for (Message& message : sorted.messages) inbox_.push_back({std::move(message), stream.bytes_read});
     changed_.notify();

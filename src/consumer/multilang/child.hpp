@@ -3,11 +3,11 @@
 #include <deque>
 #include <functional>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "consumer/multilang/exception_finder.hpp"
-#include "consumer/multilang/output_forwarder.hpp"
 #include "consumer/multilang/process.hpp"
 #include "consumer/multilang/protocol.hpp"
 
@@ -31,8 +31,9 @@ class Child {
   using CheckpointHandler = std::function<Task<std::string_view>(CheckpointRequest, Asked)>;
   enum class Exit { by_itself, forced };
 
-  /// Throws if it cannot be started.
-  Child(Reaper& reaper, OutputForwarder& forwarder, const ChildOptions& options);
+  /// Throws if it cannot be started. What it writes besides messages goes to our own stdout and stderr, and a write
+  /// that is blocked there is given up at `run_ended`.
+  Child(Reaper& reaper, const ChildOptions& options, std::stop_token run_ended);
 
   int process_id() const { return process_.id(); }
 
@@ -75,8 +76,8 @@ class Child {
   Task<std::string> exit_status_or(std::string symptom);
 
   Runtime& runtime_;
-  OutputForwarder& forwarder_;
   const ChildOptions& options_;
+  std::stop_token run_ended_;
   Signal changed_;
   Process process_;
   OutputStream stdout_{*process_.output, ExceptionFinder(false)};

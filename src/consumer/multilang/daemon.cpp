@@ -69,7 +69,7 @@ class DaemonProvider final : public detail::HandlerProvider {
     check_signals_allow_children();
     find_program(file_.child.command.front());  // Before any lease is taken from a worker that can serve it.
     config.settings.checkpoint_mode = file_.settings.checkpoint_mode;
-    config.settings.handler_threads = 1;  // For the OutputForwarder.
+    config.settings.handler_threads = 1;  // It forwards the children's output.
     config.kinesis = kinesis_;
     config.dynamodb = dynamodb_;
     config.cloudwatch = cloudwatch_;
@@ -105,10 +105,10 @@ DaemonProvider::DaemonProvider(Config file, const DaemonOptions& options) : file
     return aws;
   };
   const auto access_to = [&](const aws::Service& service, const ServiceConfig& wanted,
-                             const std::string& own_endpoint) {
+                             const std::string& endpoint_option) {
     aws::Access access = aws::resolve_access(options_for(wanted));
     access.credentials = make_credentials(wanted.providers, access, system, options.aws.profile, log);
-    if (options.aws.endpoint_url.empty() && own_endpoint.empty() && !wanted.endpoint.empty())
+    if (options.aws.endpoint_url.empty() && endpoint_option.empty() && !wanted.endpoint.empty())
       access.endpoints[std::string(service.id)] = wanted.endpoint;
     access.fips = wanted.fips.value_or(access.fips);
     access.dual_stack = wanted.dual_stack.value_or(access.dual_stack);

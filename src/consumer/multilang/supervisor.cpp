@@ -21,7 +21,6 @@ Supervisor::Supervisor(const consumer::RunContext& run, ChildOptions options)
       options_(std::move(options)),
       log_(run.config.log, run.config.settings.log_level),
       reaper_(run.loop),
-      forwarder_(run.loop),
       shutdowns_(run.loop) {}
 
 std::unique_ptr<consumer::ShardHandler> Supervisor::make_handler(consumer::Progress& progress) {
@@ -30,7 +29,7 @@ std::unique_ptr<consumer::ShardHandler> Supervisor::make_handler(consumer::Progr
 
 std::unique_ptr<Child> Supervisor::start_child() {
   try {
-    return std::make_unique<Child>(reaper_, forwarder_, options_);
+    return std::make_unique<Child>(reaper_, options_, run_ended_.get_token());
   } catch (const Error& error) {
     run_.fail(Error(Errc::handler_failed, error.cause(), error.remedy()));
     return nullptr;

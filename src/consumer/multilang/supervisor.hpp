@@ -27,6 +27,7 @@ class Supervisor final : public consumer::RunHandlers {
   };
 
   Supervisor(const consumer::RunContext& run, ChildOptions options);
+  ~Supervisor() override { run_ended_.request_stop(); }
 
   std::unique_ptr<consumer::ShardHandler> make_handler(consumer::Progress& progress) override;
   /// Waits a few seconds at most for the children that are shutting down, and kills those that are left.
@@ -54,7 +55,7 @@ class Supervisor final : public consumer::RunHandlers {
   ChildOptions options_;
   Logger log_;
   Reaper reaper_;
-  OutputForwarder forwarder_;
+  std::stop_source run_ended_;
   std::map<std::string, int64_t> failures_;
   TaskGroup shutdowns_;
 };
