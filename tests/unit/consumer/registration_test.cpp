@@ -1,5 +1,7 @@
 // The limit of fan-out consumers, and those that crashed readers leave.
 
+#include "source/kinesis/registration.hpp"
+
 #include <list>
 
 #include <fmt/format.h>
@@ -55,7 +57,7 @@ struct Consumers : testing::Test {
   kinesis::Stream stream{client, "orders"};
   Settings settings;
   Logger log{[](LogLevel, std::string_view) {}};
-  Registration registration{stream, "", settings, log, "billing"};
+  kinesis::Registration registration{stream, "", settings, log, "billing"};
   Records sent;
   Records first_got;
   Records second_got;
@@ -115,8 +117,8 @@ TEST_F(Consumers, NoneIsRemovedOnATestAloneToMakeRoom) {
 TEST_F(Consumers, OneWhoseReaderMayStillBeInAParentIsLeftToPrune) {
   add(1, "tailrace-temporary-");
   cloud.kinesis.stream("orders").merge(0, 1, cloud.world.wall_time());
-  EXPECT_EQ(process.run(remove_leftovers(stream, log, Evidence::unused)), 0);
-  EXPECT_EQ(process.run(remove_leftovers(stream, log, Evidence::seems_unused)), 1);
+  EXPECT_EQ(process.run(kinesis::remove_leftovers(stream, log, kinesis::Evidence::unused)), 0);
+  EXPECT_EQ(process.run(kinesis::remove_leftovers(stream, log, kinesis::Evidence::seems_unused)), 1);
 }
 
 TEST_F(Consumers, ACrashedReadersGoesAndALiveReadersStays) {
@@ -181,16 +183,16 @@ TEST_F(Consumers, ANameTellsOnlyItsOwnMachineWhetherItsReaderLives) {
                    {"/proc/1/stat", entry(1, 'S', 5)},
                    {"/proc/self/stat", entry(42, 'R', 900)},
                    {"/proc/42/stat", entry(42, 'T', 900)}};
-  const std::string name = new_temporary_name(process);
-  EXPECT_EQ(registrant_of(name, process), Registrant::alive);
+  const std::string name = kinesis::new_temporary_name(process);
+  EXPECT_EQ(kinesis::registrant_of(name, process), kinesis::Registrant::alive);
   for (const std::string& later : {entry(42, 'Z', 900), entry(42, 'S', 901), std::string()}) {
     process.files["/proc/42/stat"] = later;
-    EXPECT_EQ(registrant_of(name, process), Registrant::dead) << later;
+    EXPECT_EQ(kinesis::registrant_of(name, process), kinesis::Registrant::dead) << later;
   }
   process.files["/proc/1/stat"] = entry(1, 'S', 6);
-  EXPECT_EQ(registrant_of(name, process), Registrant::unknown);
-  EXPECT_EQ(registrant_of("tailrace-temporary-0123456789abcdef", process), Registrant::unknown);
-  EXPECT_EQ(registrant_of("tailrace-temporary-reports", process), Registrant::application);
+  EXPECT_EQ(kinesis::registrant_of(name, process), kinesis::Registrant::unknown);
+  EXPECT_EQ(kinesis::registrant_of("tailrace-temporary-0123456789abcdef", process), kinesis::Registrant::unknown);
+  EXPECT_EQ(kinesis::registrant_of("tailrace-temporary-reports", process), kinesis::Registrant::application);
 }
 
 }  // namespace
