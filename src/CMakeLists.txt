@@ -39,10 +39,11 @@ target_compile_options(tailrace_rows PRIVATE $<$<CONFIG:Release>:-O3>)
 target_compile_options(tailrace_write_shards PRIVATE $<$<CONFIG:Release>:-O3>)
 target_compile_options(tailrace_advisor PRIVATE $<$<CONFIG:Release>:-O3>)
 
-tailrace_layer(admin/status ABOVE catalog fleet kinesis_source)
+tailrace_layer(admin/status ABOVE fleet)
 tailrace_layer(admin/checkpoints ABOVE status)
 tailrace_layer(admin/migration NAME migration_admin ABOVE fleet)
-tailrace_layer(admin/doctor ABOVE sinks)
+tailrace_layer(admin ABOVE catalog checkpoints migration_admin)
+tailrace_layer(admin/doctor ABOVE kinesis_source sinks)
 
 # A user sees the public headers, and none of ours or of a third party's.
 add_library(tailrace_library INTERFACE)
@@ -65,7 +66,7 @@ find_package(ftxui REQUIRED)
 tailrace_layer(cli ABOVE
                advisor
 
-               checkpoints doctor migration_admin producer
+               admin doctor producer
 
                multilang printing sinks
                USES asio::asio CLI11::CLI11 ftxui::component)

@@ -77,6 +77,8 @@ tailrace_fuzzer(traffic tailrace_advisor)
 tailrace_tests(status_tests unit/admin/status tailrace_status tailrace_simulated_fleet)
 tailrace_tests(checkpoints_tests unit/admin/checkpoints tailrace_checkpoints tailrace_consumer tailrace_simulation)
 tailrace_fuzzer(checkpoint_file tailrace_checkpoints)
+add_executable(drive_admin system/admin/drive_admin.cpp)
+target_link_libraries(drive_admin PRIVATE tailrace::tailrace)
 
 add_library(silent_dns MODULE system/cli/silent_dns.c)
 target_link_libraries(silent_dns PRIVATE ${CMAKE_DL_LIBS})

@@ -17,9 +17,6 @@ struct ServiceError {
   std::string region{};
 };
 
-/// The text of the first element of that name, even in a document that is cut short. Empty if there is none.
-std::string xml_text(std::string_view xml, std::string_view tag);
-
 /// Reads both JSON and XML error replies.
 ServiceError parse_service_error(const HttpResponse& response);
 

@@ -2,9 +2,11 @@
 
 #include <string>
 
-#include "base/runtime/event_loop.hpp"
+#include <fmt/base.h>
+
+#include "cli/command.hpp"
 #include "cli/setting_flags.hpp"
-#include "fleet/store/tables.hpp"
+#include "tailrace/admin.hpp"
 
 namespace tailrace::cli {
 
@@ -18,20 +20,11 @@ struct ApplicationArguments {
     settings.declare(command.option("APP", "", name, "The application's name").required());
     return command.aws_options(aws);
   }
-};
 
-/// What such a command works with.
-struct Application {
-  explicit Application(const ApplicationArguments& arguments)
-      : settings(arguments.settings.read()),
-        access(aws::resolve_access(arguments.aws)),
-        tables(dynamodb, arguments.name, settings) {}
-
-  Settings settings;
-  aws::Access access;
-  EventLoop loop{{.ca_bundle = access.ca_bundle}};
-  aws::Client dynamodb{loop, access, aws::dynamodb};
-  fleet::Tables tables;
+  admin::Application open() const {
+    const auto print = [](LogLevel, std::string_view message) { fmt::println(stderr, "{}", message); };
+    return admin::Application({.name = name, .aws = aws, .settings = settings.values(), .log = print});
+  }
 };
 
 }  // namespace tailrace::cli

@@ -1,57 +1,52 @@
-#include "admin/doctor/doctor.hpp"
+#include "tailrace/doctor.hpp"
 
-#include <algorithm>
+#include <fmt/format.h>
 
-#include "admin/doctor/permissions.hpp"
 #include "cli/commands.hpp"
 #include "cli/doctor_report.hpp"
 #include "cli/setting_flags.hpp"
 #include "cli/sink_flags.hpp"
 #include "cli/start_flag.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::cli {
 namespace {
 
 struct DoctorArguments {
-  doctor::Job job;
+  doctor::JobOptions job;
   std::string from;
   bool fan_out = false;
   bool json = false;
   bool policy = false;
   SettingFlags settings;
   SinkFlags sink;
-  AwsOptions aws;
 };
 
-doctor::Job read_job(const DoctorArguments& arguments) {
-  doctor::Job job = arguments.job;
-  job.multi_stream |= job.streams.size() > 1 || std::ranges::count(job.streams.front(), ':') == 2;
+doctor::JobOptions read_job(const DoctorArguments& arguments) {
+  doctor::JobOptions job = arguments.job;
   if (!arguments.from.empty()) job.start = parse_start("--from", arguments.from);
-  job.settings = arguments.settings.read();
-  if (arguments.fan_out) job.settings.retrieval_mode = RetrievalMode::fan_out;
-  if (job.multi_stream && !job.settings.consumer_arn.empty()) {
-    throw Error(Errc::invalid_argument, "fanoutConfig.consumerArn can belong to only one stream",
-                "use fanoutConfig.consumerName");
-  }
-  const SinkOptions sink = arguments.sink.read(arguments.aws, {});
+  job.settings = arguments.settings.values();
+  if (arguments.fan_out) job.settings["retrievalMode"] = "FANOUT";
+  const SinkOptions sink = arguments.sink.read(job.aws, {});
   if (const auto* dynamodb = std::get_if<DynamoDbSinkOptions>(&sink)) job.dynamodb_sink = *dynamodb;
   if (const auto* keyspaces = std::get_if<KeyspacesSinkOptions>(&sink)) job.keyspaces_sink = *keyspaces;
   return job;
 }
 
 ExitCode run_doctor(const DoctorArguments& arguments) {
-  const doctor::Job job = read_job(arguments);
-  const aws::Access access = aws::resolve_access(arguments.aws);
-  EventLoop loop({.ca_bundle = access.ca_bundle});
-  arguments.sink.open(arguments.aws, {});  // Refuses the flags that `consume` would.
+  const doctor::JobOptions job = read_job(arguments);
   if (arguments.policy) {
-    const doctor::Policy policy = loop.run(doctor::least_policy(loop, access, job));
+    const doctor::Policy policy = doctor::least_policy(job);
     for (const std::string& remark : policy.remarks) fmt::println(stderr, "{}", printable(remark));
     fmt::print("{}", policy.document);
     return ExitCode::done;
   }
-  const doctor::Report report = loop.run(doctor::examine(loop, access, job));
-  (arguments.json ? print_doctor_report_as_json : print_doctor_report)(report);
+  const doctor::Report report = doctor::examine(job);
+  if (arguments.json) {
+    fmt::println("{}", to_json(report));
+  } else {
+    print_doctor_report(report);
+  }
   return report.problems.empty() ? ExitCode::done : ExitCode::problem_found;
 }
 
@@ -73,7 +68,7 @@ void declare_doctor(Command& program) {
       .option("--from", "oldest|latest|TIME", arguments->from, "Where it begins if there are no checkpoints");
   arguments->sink.declare(command);
   arguments->settings.declare(command);
-  command.aws_options(arguments->aws).action([arguments] { return run_doctor(*arguments); });
+  command.aws_options(arguments->job.aws).action([arguments] { return run_doctor(*arguments); });
 
   program
       .subcommand("permissions", "List the IAM actions that each job and command needs", "tailrace permissions | less")

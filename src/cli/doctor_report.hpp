@@ -1,10 +1,9 @@
 #pragma once
 
-#include "admin/doctor/report.hpp"
+#include "tailrace/doctor.hpp"
 
 namespace tailrace::cli {
 
 void print_doctor_report(const doctor::Report& report);
-void print_doctor_report_as_json(const doctor::Report& report);
 
 }  // namespace tailrace::cli

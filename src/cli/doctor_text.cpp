@@ -1,16 +1,20 @@
 // What `doctor` found, for a person: the facts, then the permissions, and last what to do.
 #include <algorithm>
+#include <array>
+#include <cctype>
 #include <cmath>
+#include <utility>
 
 #include <fmt/ranges.h>
 
-#include "base/text.hpp"
 #include "cli/doctor_report.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::cli {
 namespace {
 
 using doctor::Check;
+using doctor::Presence;
 
 /// The label stands before the first line only.
 void print_labelled(std::string_view label, const std::vector<std::string>& lines) {
@@ -21,115 +25,111 @@ std::string counted_things(std::integral auto count, std::string_view thing) {
   return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
-std::string why_unseen(const Error& error) {
-  if (error.code() == Errc::not_found) return "does not exist";
-  return error.code() == Errc::access_denied ? "may not be described" : "could not be described";
+/// AWS's statuses are in capitals.
+std::string in_lower_case(std::string status) {
+  std::ranges::transform(status, status.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  return status;
+}
+
+std::string why_not_described(Presence presence) {
+  if (presence == Presence::missing) return "does not exist";
+  return presence == Presence::access_denied ? "may not be described" : "could not be described";
 }
 
 std::vector<std::string> identity_lines(const doctor::Identity& identity) {
-  if (!identity.origin) return {"none: there are no credentials"};
-  std::vector<std::string> lines{identity.arn.value_or(
-      identity.account.empty() ? "not known" : fmt::format("not known, but in account {}", identity.account))};
-  if (!identity.origin->empty()) lines.push_back("from " + *identity.origin);
+  if (!identity.has_credentials) return {"none: there are no credentials"};
+  std::vector<std::string> lines{identity.arn};
+  if (identity.arn.empty())
+    lines = {identity.account.empty() ? "not known" : "not known, but in account " + identity.account};
+  if (!identity.origin.empty()) lines.push_back("from " + identity.origin);
   if (identity.expires) lines.push_back("until " + format_time(*identity.expires));
   return lines;
 }
 
-std::string clock_line(std::optional<Duration> offset) {
+std::string clock_line(std::optional<std::chrono::duration<double>> offset) {
   if (!offset) return "not compared: no reply gave AWS's time";
-  const double seconds = std::abs(to_seconds(*offset));
+  const double seconds = std::abs(offset->count());
   if (seconds < 1.5) return "agrees with AWS's, to a second";
-  return fmt::format("{:.0f} s {} AWS's", seconds, *offset > 0s ? "ahead of" : "behind");
+  return fmt::format("{:.0f} s {} AWS's", seconds, offset->count() > 0 ? "ahead of" : "behind");
 }
 
-std::vector<std::string> stream_lines(const doctor::StreamSurvey& stream) {
-  if (!stream.facts) return {fmt::format("{}: {}", stream.name, why_unseen(stream.facts.error()))};
-  const doctor::StreamFacts& facts = *stream.facts;
-  std::string consumers = fmt::format("{} of {} fan-out consumers", facts.consumers, facts.consumer_limit());
-  if (stream.consumer)
-    consumers += fmt::format("; '{}' is {}", stream.consumer_name, to_lower(stream.consumer->status));
-  if (doctor::is_missing(stream.consumer))
+std::vector<std::string> stream_lines(const doctor::Stream& stream) {
+  if (stream.presence != Presence::exists) return {stream.name + ": " + why_not_described(stream.presence)};
+  std::string consumers = fmt::format("{} of {} fan-out consumers", stream.consumers, stream.consumer_limit);
+  if (stream.consumer_presence == Presence::exists)
+    consumers += fmt::format("; '{}' is {}", stream.consumer_name, in_lower_case(stream.consumer_status));
+  if (stream.consumer_presence == Presence::missing)
     consumers += fmt::format("; '{}' is not among them yet", stream.consumer_name);
-  return {fmt::format("{}: {}, {}, {}", stream.name, to_lower(facts.status),
-                      facts.on_demand ? "on-demand" : "provisioned", counted_things(facts.open_shards, "open shard")),
-          fmt::format("keeps records for {} hours, and places them {}", facts.retention_hours,
-                      facts.distributes_by_key ? "by key" : "in any shard (AUTO)"),
-          facts.kms_key.empty() ? "not encrypted" : "encrypted with " + facts.kms_key, consumers};
+  return {fmt::format("{}: {}, {}, {}", stream.name, in_lower_case(stream.status),
+                      stream.on_demand ? "on-demand" : "provisioned", counted_things(stream.open_shards, "open shard")),
+          fmt::format("keeps records for {} hours, and places them {}", stream.retention.count(),
+                      stream.distributes_by_key ? "by key" : "in any shard (AUTO)"),
+          stream.kms_key.empty() ? "not encrypted" : "encrypted with " + stream.kms_key, consumers};
 }
 
-void add_table_lines(std::vector<std::string>& lines, const doctor::TableSurvey& table) {
-  if (!table.facts) {
-    const bool will_be_made = doctor::is_missing(table.facts) && !table.expected_key.empty();
-    lines.push_back(fmt::format(
-        "{}: {}", table.name,
-        will_be_made ? "does not exist yet; the first worker creates it" : why_unseen(table.facts.error())));
-    return;
-  }
-  const dynamodb::TableDescription& description = table.facts->description;
-  const std::string capacity =
-      description.read_units == 0
-          ? "on-demand"
-          : fmt::format("provisioned with {} read and {} write units", description.read_units, description.write_units);
-  lines.push_back(fmt::format("{}: {}, {}", table.name, to_lower(table.facts->status), capacity));
-  if (!table.facts->kms_key_arn.empty()) lines.push_back("encrypted with " + table.facts->kms_key_arn);
+std::vector<std::string> table_lines(const doctor::Table& table) {
+  if (table.presence == Presence::missing && table.role != doctor::Table::Role::sink)
+    return {table.name + ": does not exist yet; the first worker creates it"};
+  if (table.presence != Presence::exists) return {table.name + ": " + why_not_described(table.presence)};
+  const std::string capacity = table.read_units == 0 ? "on-demand"
+                                                     : fmt::format("provisioned with {} read and {} write units",
+                                                                   table.read_units, table.write_units);
+  std::vector lines{fmt::format("{}: {}, {}", table.name, in_lower_case(table.status), capacity)};
+  if (!table.kms_key.empty()) lines.push_back("encrypted with " + table.kms_key);
+  return lines;
 }
 
-void print_application(const doctor::ApplicationSurvey& application) {
+void print_application(const doctor::ApplicationTables& application) {
   std::string layout = application.layout == doctor::Layout::three ? "three tables" : "one table";
   if (application.layout == doctor::Layout::migrated) layout += "; `migrate cleanup` deletes the old two";
-  if (doctor::is_unknown(application.coordinator_table.facts)) layout += ", it is assumed";
+  if (application.layout_is_assumed) layout += ", it is assumed";
   print_labelled("Layout", {layout});
 
+  constexpr std::array index_states{"missing, and a worker adds it", "being built", "active"};
   std::vector<std::string> lines;
-  for (const doctor::TableSurvey* table : application.tables_in_use()) {
-    add_table_lines(lines, *table);
-    if (table != &application.lease_table || !table->facts) continue;
-    const dynamodb::IndexDescription* index = table->facts->owner_index();
+  for (const doctor::Table& table : application.tables) {
+    lines.append_range(table_lines(table));
+    if (table.role != doctor::Table::Role::leases || table.presence != Presence::exists) continue;
     lines.push_back(fmt::format("{}its index of owners is {}",
-                                application.leases ? counted_things(application.leases->count, "lease") + "; " : "",
-                                index == nullptr ? "missing, and a worker adds it"
-                                : index->active  ? "active"
-                                                 : "being built"));
+                                application.leases ? counted_things(*application.leases, "lease") + "; " : "",
+                                index_states.at(static_cast<size_t>(application.owner_index))));
   }
   print_labelled(application.layout == doctor::Layout::three ? "Tables" : "Table", lines);
 }
 
-std::string keyspaces_line(const Result<doctor::KeyspacesFacts>& facts) {
-  if (!facts) return "the Keyspaces table " + why_unseen(facts.error());
-  if (!facts->is_keyspaces) return "a table in Apache Cassandra, which IAM has no say in";
-  return fmt::format("a table in Keyspaces{}{}{}{}", facts->regions.empty() ? "" : ", in ",
-                     fmt::join(facts->regions, " and "), facts->kms_key_arn.empty() ? "" : ", encrypted with ",
-                     facts->kms_key_arn);
+std::string cql_table_line(const doctor::CqlTable& table) {
+  if (table.presence != Presence::exists) return "the Keyspaces table " + why_not_described(table.presence);
+  if (!table.is_keyspaces) return "a table in Apache Cassandra, which IAM has no say in";
+  return fmt::format("a table in Keyspaces{}{}{}{}", table.regions.empty() ? "" : ", in ",
+                     fmt::join(table.regions, " and "), table.kms_key.empty() ? "" : ", encrypted with ",
+                     table.kms_key);
 }
 
-void print_bucket(std::string_view label, const std::optional<doctor::BucketSurvey>& bucket) {
-  if (!bucket) return;
-  std::vector<std::string> lines{fmt::format("s3://{}/{}", bucket->name, bucket->prefix)};
-  if (doctor::is_missing(bucket->kms_key)) lines.back() += ": does not exist";
-  if (doctor::is_unknown(bucket->kms_key)) lines.emplace_back("whether it has a KMS key could not be seen");
-  if (!bucket->kms_key.value_or("").empty()) lines.push_back("encrypted with " + *bucket->kms_key);
-  print_labelled(label, lines);
+std::vector<std::string> bucket_lines(const doctor::Bucket& bucket) {
+  const std::string place = fmt::format("s3://{}/{}", bucket.name, bucket.prefix);
+  if (bucket.presence == Presence::missing) return {place + ": does not exist"};
+  if (bucket.presence != Presence::exists) return {place, "whether it has a KMS key could not be seen"};
+  if (bucket.kms_key.empty()) return {place};
+  return {place, "encrypted with " + bucket.kms_key};
 }
 
-void print_survey(const doctor::Survey& survey) {
-  print_labelled("Identity", identity_lines(survey.identity));
-  print_labelled("Region", {survey.region});
+void print_resources(const doctor::Report& report) {
+  print_labelled("Identity", identity_lines(report.identity));
+  print_labelled("Region", {report.region});
   std::vector<std::string> endpoints;
-  for (const auto& [service, url, outage] : survey.endpoints) {
+  for (const auto& [service, url, outage] : report.endpoints) {
     const bool is_unreachable = outage && outage->code() != Errc::no_credentials;
     endpoints.push_back(fmt::format("{:<12}{}{}", service, url, is_unreachable ? "  (not reached)" : ""));
   }
   print_labelled("Endpoints", endpoints);
-  print_labelled("Clock", {clock_line(survey.clock_offset)});
+  print_labelled("Clock", {clock_line(report.clock_offset)});
   fmt::println("");
-  for (const doctor::StreamSurvey& stream : survey.streams) print_labelled("Stream", stream_lines(stream));
-  if (survey.application) print_application(*survey.application);
-  std::vector<std::string> sink;
-  if (survey.sink_table) add_table_lines(sink, *survey.sink_table);
-  if (survey.keyspaces) sink.push_back(keyspaces_line(survey.keyspaces->facts));
-  print_labelled("Sink", sink);
-  print_bucket("Bucket", survey.sink_bucket);
-  print_bucket("Dead letters", survey.dead_letter_bucket);
+  for (const doctor::Stream& stream : report.streams) print_labelled("Stream", stream_lines(stream));
+  if (report.application) print_application(*report.application);
+  if (report.sink_table) print_labelled("Sink", table_lines(*report.sink_table));
+  if (report.sink_cql_table) print_labelled("Sink", {cql_table_line(*report.sink_cql_table)});
+  if (report.sink_bucket) print_labelled("Bucket", bucket_lines(*report.sink_bucket));
+  if (report.dead_letter_bucket) print_labelled("Dead letters", bucket_lines(*report.dead_letter_bucket));
 }
 
 /// A line for each outcome and reason.
@@ -137,7 +137,7 @@ void print_checks_on(const std::string& resource, std::vector<Check> checks) {
   fmt::println("  {}", printable(resource == "*" ? "any resource" : resource));
   std::erase_if(checks, [&](const Check& check) { return check.resource != resource; });
   for (Check& check : checks) {
-    if (check.outcome == Check::Outcome::denied) check.reason.clear();  // The problem has it.
+    if (check.outcome == Check::Outcome::denied) check.reason.clear();  // It is printed with the problem.
   }
   std::ranges::stable_sort(checks, {}, [](const Check& check) { return std::tie(check.outcome, check.reason); });
   constexpr std::array<std::string_view, 3> labels{"allowed", "DENIED", "not tried"};
@@ -168,7 +168,7 @@ void print_conclusion(const doctor::Report& report) {
 }  // namespace
 
 void print_doctor_report(const doctor::Report& report) {
-  print_survey(report.survey);
+  print_resources(report);
   fmt::println("\nPermissions");
   std::vector<std::string> printed;
   for (const Check& check : report.checks) {

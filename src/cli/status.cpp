@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "admin/status/inspector.hpp"
 #include "cli/application.hpp"
 #include "cli/commands.hpp"
 #include "cli/progress_line.hpp"
@@ -12,12 +11,7 @@
 namespace tailrace::cli {
 namespace {
 
-using inspection::FleetStatus;
-using inspection::Inspector;
-
-/// In a live view, the shards that one look has no time for are measured by the next.
-constexpr Duration time_for_lag = 2s;
-constexpr int64_t most_stall_seconds = int64_t{365} * 24 * 3600;
+using admin::FleetStatus;
 
 struct StatusArguments {
   ApplicationArguments application;
@@ -27,58 +21,49 @@ struct StatusArguments {
   bool watch = false;
   bool check = false;
 
-  void print(const FleetStatus& status) const { (json ? print_status_as_json : print_status)(status); }
+  void print(const FleetStatus& status) const { json ? fmt::println("{}", to_json(status)) : print_status(status); }
 };
 
-Task<FleetStatus> look_again(Inspector& inspector) {
-  co_await inspector.rest();
-  co_return co_await inspector.look(time_for_lag);
-}
-
-Task<> watch(Runtime& runtime, Inspector& inspector, const StatusArguments& arguments) {
-  Result<FleetStatus> status = co_await inspector.look(time_for_lag);
-  if (!arguments.json && ::isatty(STDIN_FILENO) == 1 && ::isatty(STDOUT_FILENO) == 1) {
-    co_return co_await show_on_screen(runtime, arguments.application.name, std::move(*status),
-                                      [&inspector] { return look_again(inspector); });
-  }
-  for (;;) {
-    if (status) {
-      const bool has_reader = print_while_read([&] {
-        arguments.print(*status);
-        if (!arguments.json) fmt::println("");
-        flush_stdout();
-      });
-      if (!has_reader) co_return;
-    } else {
-      fmt::println(stderr, "tailrace: {}", status.error().what());
+/// A failure of the first scan ends the command. Later ones are shown, and it tries again.
+void watch(admin::StatusMonitor monitor, const StatusArguments& arguments) {
+  std::optional<FleetStatus> status = monitor.next();
+  if (!arguments.json && ::isatty(STDIN_FILENO) == 1 && ::isatty(STDOUT_FILENO) == 1)
+    return show_on_screen(arguments.application.name, std::move(*status), monitor);
+  const auto print = [&] {
+    arguments.print(*status);
+    if (!arguments.json) fmt::println("");
+    flush_stdout();
+  };
+  while (!status || print_while_read(print)) {
+    status.reset();
+    try {
+      status = monitor.next();
+    } catch (const Error& error) {
+      fmt::println(stderr, "tailrace: {}", error.what());
     }
-    status = co_await attempt(look_again(inspector));
   }
 }
 
-FleetStatus conclude(EventLoop& loop, Inspector& inspector) {
+FleetStatus read_status_with_progress(const admin::Application& application, const admin::StatusOptions& options) {
   const ProgressLine progress;
   progress.show("Measuring the lag");
-  return loop.run(inspector.conclude([&](const FleetStatus& so_far) {
+  return application.status(options, [&](const FleetStatus& so_far) {
     progress.show(fmt::format("Watching for signs of life: {} to go", so_far.undecided));
-  }));
+  });
 }
 
 ExitCode show_status(const StatusArguments& arguments) {
   if (arguments.watch && arguments.check)
     throw Error(Errc::invalid_argument, "--watch never ends, so --check would have no exit code", "use one of them");
-  Application app(arguments.application);
-  aws::Client kinesis(app.loop, app.access, aws::kinesis);
-  inspection::InspectionOptions options{.stream = arguments.stream};
-  if (arguments.stall_seconds)
-    options.stall_time = std::chrono::seconds(std::min(*arguments.stall_seconds, most_stall_seconds));
-  Inspector inspector(app.tables, kinesis, app.settings, options);
+  const admin::Application application = arguments.application.open();
+  admin::StatusOptions options{.stream = arguments.stream};
+  if (arguments.stall_seconds) options.stall_after = std::chrono::seconds(*arguments.stall_seconds);
   if (arguments.watch) {
-    app.loop.run(watch(app.loop, inspector, arguments));
+    watch(application.monitor(options), arguments);
     return ExitCode::done;
   }
 
-  const FleetStatus status = conclude(app.loop, inspector);
+  const FleetStatus status = read_status_with_progress(application, options);
   arguments.print(status);
   return arguments.check && !status.problems.empty() ? ExitCode::problem_found : ExitCode::done;
 }

@@ -2,20 +2,19 @@
 
 #include <span>
 
-#include "admin/status/fleet_status.hpp"
 #include "cli/text_table.hpp"
+#include "tailrace/fleet_status.hpp"
 
 namespace tailrace::cli {
 
 enum class CheckpointColumn { none, abbreviated, whole };
 
-std::string describe_streams(const inspection::FleetStatus& status);
-std::string_view describe_layout(const inspection::FleetStatus& status);
-TextTable worker_table(const inspection::FleetStatus& status, std::span<const inspection::WorkerLoad> workers);
-TextTable shard_table(const inspection::FleetStatus& status, std::span<const inspection::ShardStatus> shards,
+std::string describe_streams(const admin::FleetStatus& status);
+std::string_view describe_layout(const admin::FleetStatus& status);
+TextTable worker_table(const admin::FleetStatus& status, std::span<const admin::WorkerStatus> workers);
+TextTable shard_table(const admin::FleetStatus& status, std::span<const admin::ShardStatus> shards,
                       CheckpointColumn checkpoints);
 
-void print_status(const inspection::FleetStatus& status);
-void print_status_as_json(const inspection::FleetStatus& status);
+void print_status(const admin::FleetStatus& status);
 
 }  // namespace tailrace::cli

@@ -1,6 +1,10 @@
 #include "cli/status_screen.hpp"
 
 #include <algorithm>
+#include <array>
+#include <future>
+#include <ranges>
+#include <thread>
 
 #include <fmt/chrono.h>
 #include <ftxui/component/component.hpp>
@@ -8,20 +12,19 @@
 #include <ftxui/component/screen_interactive.hpp>
 #include <ftxui/screen/string.hpp>
 
-#include "base/runtime/task_group.hpp"
-#include "base/text.hpp"
 #include "cli/status_report.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::cli {
 namespace {
 
+using admin::FleetStatus;
 using ftxui::Color;
 using ftxui::Element;
 using ftxui::Elements;
 using ftxui::Event;
-using inspection::FleetStatus;
 
-constexpr Duration input_interval = 30ms;
+constexpr std::chrono::milliseconds input_interval{30};
 constexpr int width_for_checkpoints = 110;
 constexpr int width_for_whole_checkpoints = 180;
 constexpr std::array page_names{"Shards", "Workers", "Problems"};
@@ -41,10 +44,13 @@ struct Listing {
   std::vector<Line> lines{};
 };
 
-/// Later lines are indented.
+bool is_utf8_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
+
+/// Breaks the paragraph into red lines, and indents all but the first.
 void add_wrapped(std::vector<Line>& lines, const std::string& paragraph, int width) {
   std::string line;
-  for (const std::string_view word : split(paragraph, ' ')) {
+  for (const auto part : std::views::split(paragraph, ' ')) {
+    const std::string_view word(part);
     if (!line.empty() && ftxui::string_width(line + std::string(word)) > width)
       lines.push_back({std::exchange(line, "  "), true});
     line.append(word).push_back(' ');
@@ -62,9 +68,13 @@ class View final : public ftxui::ComponentBase {
       : application_(std::move(application)), status_(std::move(status)), leave_(std::move(leave)) {}
 
   /// After a failure, the last status stays.
-  void update(Result<FleetStatus> status) {
-    failure_ = status ? "" : status.error().what();
-    if (status) status_ = std::move(*status);
+  void update(std::future<std::optional<FleetStatus>> next) {
+    try {
+      status_ = *next.get();
+      failure_.clear();
+    } catch (const Error& error) {
+      failure_ = error.what();
+    }
   }
 
   Element OnRender() override {
@@ -86,7 +96,7 @@ class View final : public ftxui::ComponentBase {
   }
 
   bool OnEvent(Event event) override {
-    if (typing_) return type(event);
+    if (typing_) return edit_filter(event);
     if (event == Event::q) leave_();
     if (event == Event::ArrowDown || event == Event::j) ++top_;
     if (event == Event::ArrowUp || event == Event::k) --top_;
@@ -102,11 +112,11 @@ class View final : public ftxui::ComponentBase {
   }
 
  private:
-  bool type(const Event& event) {
+  bool edit_filter(const Event& event) {
     if (event.is_character()) filter_ += event.character();
     if (event == Event::Backspace && !filter_.empty()) {
-      do filter_.pop_back();
-      while (!is_utf8(filter_));
+      while (filter_.size() > 1 && is_utf8_continuation(filter_.back())) filter_.pop_back();
+      filter_.pop_back();
     }
     if (event == Event::Escape) filter_.clear();
     typing_ = event != Event::Escape && event != Event::Return;
@@ -115,16 +125,15 @@ class View final : public ftxui::ComponentBase {
   }
 
   Elements summary(ftxui::Dimensions size) const {
-    const std::vector<inspection::WorkerLoad> workers = status_.workers();
-    const auto busy = std::ranges::count_if(workers, [](const auto& worker) { return worker.leases > 0; });
+    const auto busy = std::ranges::count_if(status_.workers, [](const auto& worker) { return worker.leases > 0; });
     Elements rows{
         ftxui::hbox(
             {ftxui::text(printable(application_)) | ftxui::bold,
              ftxui::text(fmt::format(" ({})  Stream: {}", describe_layout(status_), describe_streams(status_))) |
                  ftxui::flex,
              ftxui::text(fmt::format("  {:%T} UTC", std::chrono::floor<std::chrono::seconds>(status_.time)))}),
-        ftxui::text(fmt::format("Leases: {}  Holders: {}  Leader: {}", status_.shards().size(), busy,
-                                printable(status_.leader().value_or("none"))))};
+        ftxui::text(fmt::format("Leases: {}  Holders: {}  Leader: {}", status_.shards.size(), busy,
+                                printable(status_.leader.value_or("none"))))};
 
     std::vector<Line> alerts;
     if (!failure_.empty()) add_wrapped(alerts, "Not up to date: " + failure_, size.dimx);
@@ -155,9 +164,9 @@ class View final : public ftxui::ComponentBase {
   }
 
   Listing list_shards(int width) const {
-    std::vector<inspection::ShardStatus> shards = status_.shards();
-    std::erase_if(shards, [&](const inspection::ShardStatus& shard) {
-      return !shard.lease->key.contains(filter_) && !shard.lease->holder().contains(filter_) &&
+    std::vector<admin::ShardStatus> shards = status_.shards;
+    std::erase_if(shards, [&](const admin::ShardStatus& shard) {
+      return !shard.lease_key.contains(filter_) && !shard.owner.contains(filter_) &&
              std::ranges::none_of(shard.problems, [&](auto kind) { return name_of(kind).contains(filter_); });
     });
     sort_worst_first(shards);
@@ -171,17 +180,17 @@ class View final : public ftxui::ComponentBase {
   }
 
   Listing list_workers(int width) const {
-    std::vector<inspection::WorkerLoad> workers = status_.workers();
-    std::erase_if(workers, [&](const inspection::WorkerLoad& worker) { return !worker.id.contains(filter_); });
-    std::ranges::stable_sort(workers, std::greater{}, &inspection::WorkerLoad::leases);
+    std::vector<admin::WorkerStatus> workers = status_.workers;
+    std::erase_if(workers, [&](const admin::WorkerStatus& worker) { return !worker.id.contains(filter_); });
+    std::ranges::stable_sort(workers, std::greater{}, &admin::WorkerStatus::leases);
     return list(worker_table(status_, workers), width);
   }
 
   Listing list_problems(int width, const std::string& filter) const {
     Listing listing{"PROBLEM"};
-    for (const inspection::Problem& problem : status_.problems) {
+    for (const admin::Problem& problem : status_.problems) {
       const auto matches = [&](const std::string& part) { return part.contains(filter); };
-      if (name_of(problem.kind).contains(filter) || matches(problem.complaint) ||
+      if (name_of(problem.kind).contains(filter) || matches(problem.description) ||
           std::ranges::any_of(problem.subjects, matches))
         add_wrapped(listing.lines, printable(problem.text()), width);
     }
@@ -206,29 +215,26 @@ class View final : public ftxui::ComponentBase {
   bool typing_ = false;
 };
 
-Task<> interact(Runtime& runtime, ftxui::Loop& loop) {
-  while (!loop.HasQuitted()) {
-    loop.RunOnce();
-    co_await runtime.sleep(input_interval);
-  }
-}
-
-Task<> refresh(View& view, ftxui::ScreenInteractive& screen, std::function<Task<FleetStatus>()> next) {
-  for (;;) {
-    view.update(co_await attempt(next()));
-    screen.PostEvent(Event::Custom);
-  }
-}
-
 }  // namespace
 
-Task<> show_on_screen(Runtime& runtime, std::string application, FleetStatus first,
-                      std::function<Task<FleetStatus>()> next) {
+void show_on_screen(std::string application, FleetStatus first, admin::StatusMonitor& monitor) {
   ftxui::ScreenInteractive screen = ftxui::ScreenInteractive::Fullscreen();
   screen.TrackMouse(false);  // Leaves the mouse for selecting text.
   const auto view = std::make_shared<View>(std::move(application), std::move(first), screen.ExitLoopClosure());
   ftxui::Loop loop(&screen, view);
-  co_await race(runtime, interact(runtime, loop), refresh(*view, screen, std::move(next)));
+  // Each scan runs on a thread of its own, so that keys work meanwhile. Only this thread touches the screen.
+  // Leaving the scope stops a scan that is under way, and waits for its thread.
+  while (!loop.HasQuitted()) {
+    std::packaged_task scan([&monitor](const std::stop_token& stop) { return monitor.next(stop); });
+    auto next = scan.get_future();
+    const std::jthread scanner(std::move(scan));
+    do {
+      loop.RunOnce();
+      if (loop.HasQuitted()) return;
+    } while (next.wait_for(input_interval) != std::future_status::ready);
+    view->update(std::move(next));
+    screen.PostEvent(Event::Custom);
+  }
 }
 
 }  // namespace tailrace::cli

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <functional>
+#include <string>
 
-#include "admin/status/fleet_status.hpp"
-#include "base/runtime/runtime.hpp"
+#include "tailrace/admin.hpp"
 
 namespace tailrace::cli {
 
-/// Fills the terminal with a live view until the user leaves it. `next` gives each later status in its turn.
-Task<> show_on_screen(Runtime& runtime, std::string application, inspection::FleetStatus first,
-                      std::function<Task<inspection::FleetStatus>()> next);
+/// Fills the terminal with a live view until the user leaves it. `monitor` gives each status after the first.
+void show_on_screen(std::string application, admin::FleetStatus first, admin::StatusMonitor& monitor);
 
 }  // namespace tailrace::cli

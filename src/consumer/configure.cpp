@@ -16,10 +16,7 @@ void check_consistency(const ConsumerOptions& options, const Settings& settings)
   if (options.stream.empty() == options.streams.empty())
     throw Error(Errc::invalid_argument, "a consumer needs either one stream or a list of streams");
   source::check_stream_list(options.streams);
-  if (options.stream.empty() && !settings.consumer_arn.empty()) {
-    throw Error(Errc::invalid_argument, "fanoutConfig.consumerArn can belong to only one stream",
-                "use fanoutConfig.consumerName, or StreamOptions::consumer_arn");
-  }
+  if (options.stream.empty()) check_settings_for_many_streams(settings);
   if (settings.release_stuck_lease && options.application.empty()) {
     throw Error(Errc::invalid_argument,
                 "onStuckHandler is releaseLease, but without an application there are no leases",
@@ -54,6 +51,12 @@ WorkerConfig configure(const ConsumerOptions& options) {
           .log = options.log ? options.log : log_to_stderr(settings.log_format),
           .memory = MemoryBudget::of_process(static_cast<size_t>(settings.memory_budget_mib) << 20),
           .metrics = options.metrics};
+}
+
+void check_settings_for_many_streams(const Settings& settings) {
+  if (settings.consumer_arn.empty()) return;
+  throw Error(Errc::invalid_argument, "fanoutConfig.consumerArn can belong to only one stream",
+              "use fanoutConfig.consumerName, or StreamOptions::consumer_arn");
 }
 
 }  // namespace tailrace::consumer

@@ -21,23 +21,8 @@ constexpr std::string_view start_afresh =
 
 std::string arn_in(const std::string& stamp) { return stamp.substr(0, stamp.rfind('@')); }
 
-[[noreturn]] void refuse(const Context& context, std::string_view why, std::string_view remedy) {
-  throw Error(Errc::conflict, fmt::format("table '{}' {}", context.tables.name(), why), std::string(remedy));
-}
-
-void check_format(const Context& context, const TableContents& table) {
-  const std::vector<std::string> ids = table.stream_ids();
-  const bool stamped_many = table.stamp.stream == Stamp::many_streams;
-  if (!context.streams.many()) {
-    if (stamped_many || (!ids.empty() && !ids.back().empty()))
-      refuse(context, "is in KCL's multi-stream format", "give a list of streams, or use --multi-stream");
-    return;
-  }
-  if ((!table.stamp.stream.empty() && !stamped_many) || (!ids.empty() && ids.front().empty()))
-    refuse(context, "is in the format for a single stream", use_another_table);
-  for (const Streams::Listed& stream : context.streams.wanted()) {
-    if (std::optional<Error> ambiguity = find_other_epoch(stream, ids)) throw std::move(*ambiguity);
-  }
+[[noreturn]] void refuse(std::string_view table_name, std::string_view why, std::string_view remedy) {
+  throw Error(Errc::conflict, fmt::format("table '{}' {}", table_name, why), std::string(remedy));
 }
 
 Stamp wanted_stamp(const Context& context, const TableContents& table) {
@@ -48,14 +33,14 @@ Stamp wanted_stamp(const Context& context, const TableContents& table) {
 }
 
 void check_table(const Context& context, const TableContents& table) {
-  check_format(context, table);
-  const std::string& stored = table.stamp.stream;
-  if (stored.empty() || context.streams.many()) return;
-  const Streams::Listed& stream = *context.streams.find("");
-  if (stored == stamp_of(*stream.description)) return;
-  if (arn_in(stored) != stream.description->arn)
-    refuse(context, "belongs to another stream, " + arn_in(stored), use_another_table);
-  refuse(context, fmt::format("belongs to an earlier stream named '{}'", stream.name.name), start_afresh);
+  const Streams& streams = context.streams;
+  check_table_is_for(context.tables.name(), table, streams.many(),
+                     streams.many() ? std::nullopt : streams.find("")->description);
+  if (!streams.many()) return;
+  const std::vector<std::string> ids = table.stream_ids();
+  for (const Streams::Listed& stream : streams.wanted()) {
+    if (std::optional<Error> ambiguity = find_other_epoch(stream, ids)) throw std::move(*ambiguity);
+  }
 }
 
 /// Java stores nothing that names the stream for certain, so this goes by what its items give away.
@@ -63,7 +48,8 @@ Task<> check_by_evidence(const Context& context, const TableContents& table) {
   source::Stream& stream = context.streams.at("");
   const std::string& name = stream.name();
   if (!table.streams.empty() && !std::ranges::contains(table.streams, name)) {
-    refuse(context, fmt::format("belongs to another stream, '{}'", table.streams.front()), use_another_table);
+    refuse(context.tables.name(), fmt::format("belongs to another stream, '{}'", table.streams.front()),
+           use_another_table);
   }
   if (table.leases.empty()) co_return;
 
@@ -74,11 +60,11 @@ Task<> check_by_evidence(const Context& context, const TableContents& table) {
   for (const source::Shard& shard : listing) {
     const Lease* lease = table.find_lease(shard.id);
     if (lease == nullptr) continue;
-    if (lease->range.value_or(shard.range) != shard.range) refuse(context, foreign, start_afresh);
+    if (lease->range.value_or(shard.range) != shard.range) refuse(context.tables.name(), foreign, start_afresh);
     if (!lease->checkpoint.is_sentinel()) probe = lease;
   }
   if (probe != nullptr && !co_await stream.is_position_of(probe->key, probe->checkpoint))
-    refuse(context, foreign, start_afresh);
+    refuse(context.tables.name(), foreign, start_afresh);
 }
 
 const std::string& coordinator_name(const Context& context) {
@@ -126,6 +112,24 @@ void check_worker_id(const std::string& id, const std::string& stream_name) {
         Errc::invalid_argument, fmt::format("'{}' cannot be a worker id", id),
         "use up to 255 bytes of plain text that is not the name of the stream, a shard or one of KCL's own items");
   }
+}
+
+void check_table_is_for(const std::string& table_name, const TableContents& table, bool many_streams,
+                        const std::optional<source::StreamDescription>& single_stream) {
+  const std::vector<std::string> ids = table.stream_ids();
+  const std::string& stamp = table.stamp.stream;
+  if (many_streams) {
+    if ((!stamp.empty() && stamp != Stamp::many_streams) || (!ids.empty() && ids.front().empty()))
+      refuse(table_name, "is in the format for a single stream", use_another_table);
+    return;
+  }
+  if (stamp == Stamp::many_streams || (!ids.empty() && !ids.back().empty()))
+    refuse(table_name, "is in KCL's multi-stream format", "give a list of streams, or use --multi-stream");
+  if (stamp.empty() || !single_stream || stamp == stamp_of(*single_stream)) return;
+  if (arn_in(stamp) != single_stream->arn)
+    refuse(table_name, "belongs to another stream, " + arn_in(stamp), use_another_table);
+  refuse(table_name, fmt::format("belongs to an earlier stream named '{}'", source::stream_name_of(single_stream->arn)),
+         start_afresh);
 }
 
 Task<ClientVersion> enter_table(const Context& context) {

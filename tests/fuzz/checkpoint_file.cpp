@@ -7,14 +7,14 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace tailrace;
-  const auto exported = [](const checkpoints::CheckpointFile& file) {
-    return checkpoints::export_checkpoints({.leases = file.leases}, std::array{inspection::StreamRef{}}, "app", {});
+  const auto exported = [](const admin::CheckpointFile& file) {
+    return admin::export_checkpoints({.leases = file.leases}, std::array{admin::StreamRef{}}, "app", {});
   };
   const std::string leases(reinterpret_cast<const char*>(data), size);
   try {
-    const std::string once = exported(checkpoints::read_checkpoints(
-        R"({"format":"tailrace-checkpoints","version":1,"leases":[)" + leases + "]}", ""));
-    if (exported(checkpoints::read_checkpoints(once, "")) != once) std::abort();
+    const std::string once = exported(
+        admin::read_checkpoints(R"({"format":"tailrace-checkpoints","version":1,"leases":[)" + leases + "]}", ""));
+    if (exported(admin::read_checkpoints(once, "")) != once) std::abort();
   } catch (const Error& error) {
     if (error.code() != Errc::invalid_argument) std::abort();
   }

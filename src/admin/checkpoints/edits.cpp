@@ -7,15 +7,15 @@
 
 #include "base/runtime/task_group.hpp"
 
-namespace tailrace::checkpoints {
+namespace tailrace::admin {
 namespace {
 
 using fleet::Lease;
 
 constexpr size_t concurrent_writes = 8;
 
-/// In this order, an interruption leaves no gap in the lineage. Java would never create the missing child of a
-/// finished lease.
+/// The edits are written in three rounds, so that an interruption leaves no gap in the lineage: a child's lease exists
+/// before its parent's says SHARD_END. Java would never create the missing child of a finished lease.
 enum class Round { unfinished, finished, deletions };
 
 Round round_of(const Edit& edit) {
@@ -29,19 +29,40 @@ bool is_as_wanted(const Lease* stored, const std::optional<Lease>& wanted) {
          (stored->started() || stored->start_at == wanted->start_at);
 }
 
-Task<> make(fleet::LeaseStore& store, const Edit& edit) {
+Task<> write_edit(fleet::LeaseStore& store, const Edit& edit) {
   Task<bool> write = !edit.before  ? store.create(*edit.after)
                      : !edit.after ? store.delete_if_silent(*edit.before)
                                    : store.reposition(*edit.before, *edit.after);
   if (co_await write) co_return;
-  // We may have lost to ourselves, when a write landed but its reply did not.
+  // A write can land, lose its reply, and then fail its condition when it is sent again. So look at the lease before
+  // blaming someone else.
   const std::optional<Lease> stored = co_await store.get(edit.key());
   if (is_as_wanted(stored ? &*stored : nullptr, edit.after) && (!stored || stored->owner.empty())) co_return;
   throw Error(Errc::conflict, fmt::format("someone else has just changed the lease of {}", edit.key()),
               "stop every worker");
 }
 
+CheckpointChange::Kind kind_of(const Edit& edit) {
+  using enum CheckpointChange::Kind;
+  if (!edit.before || !edit.after) return edit.before ? remove : create;
+  // A start time, LATEST and AT_TIMESTAMP have no place in the order of records.
+  const auto is_unordered = [](const Lease& lease) {
+    return !lease.started() && (lease.start_at || lease.checkpoint != Position::trim_horizon());
+  };
+  if (is_unordered(*edit.before) || is_unordered(*edit.after) || edit.before->checkpoint == edit.after->checkpoint)
+    return set;
+  return edit.after->checkpoint < edit.before->checkpoint ? rewind : skip_ahead;
+}
+
+CheckpointChange::Checkpoint checkpoint_of(const Lease& lease) {
+  return {lease.checkpoint, lease.started() ? std::nullopt : lease.start_at};
+}
+
 }  // namespace
+
+CheckpointChange Edit::summary() const {
+  return {key(), kind_of(*this), before.transform(checkpoint_of), after.transform(checkpoint_of), note};
+}
 
 void add_edit(std::vector<Edit>& edits, const Lease* stored, std::optional<Lease> wanted, std::string note) {
   if (is_as_wanted(stored, wanted)) return;
@@ -49,6 +70,7 @@ void add_edit(std::vector<Edit>& edits, const Lease* stored, std::optional<Lease
 }
 
 Task<> apply_edits(fleet::Tables& tables, const fleet::TableContents& table, std::span<const Edit> edits) {
+  // A stored start time would make the fleet skip records that the new checkpoints ask for.
   if (table.stamp.start_at) co_await tables.version_home(table).forget_start();
   std::set<std::string> streams;
   for (const Edit& edit : edits) {
@@ -61,8 +83,8 @@ Task<> apply_edits(fleet::Tables& tables, const fleet::TableContents& table, std
     std::vector<Edit> due;
     std::ranges::copy_if(edits, std::back_inserter(due), [round](const Edit& edit) { return round_of(edit) == round; });
     co_await for_each_concurrently(runtime, due, concurrent_writes,
-                                   [&tables](const Edit& edit) { return make(tables.leases(), edit); });
+                                   [&tables](const Edit& edit) { return write_edit(tables.leases(), edit); });
   }
 }
 
-}  // namespace tailrace::checkpoints
+}  // namespace tailrace::admin

@@ -3,8 +3,9 @@
 #include <span>
 
 #include "fleet/store/tables.hpp"
+#include "tailrace/admin.hpp"
 
-namespace tailrace::checkpoints {
+namespace tailrace::admin {
 
 /// A change to one lease. Without `before` it is created, and without `after` deleted.
 struct Edit {
@@ -13,6 +14,7 @@ struct Edit {
   std::string note{};
 
   const std::string& key() const { return (before ? before : after)->key; }
+  CheckpointChange summary() const;
 };
 
 /// Adds the edit, unless the lease is as wanted already. Null stands for no lease.
@@ -22,4 +24,4 @@ void add_edit(std::vector<Edit>& edits, const fleet::Lease* stored, std::optiona
 /// Makes the edits, which were planned from `table`. Throws `Errc::conflict` if someone else changes one of the leases.
 Task<> apply_edits(fleet::Tables& tables, const fleet::TableContents& table, std::span<const Edit> edits);
 
-}  // namespace tailrace::checkpoints
+}  // namespace tailrace::admin

@@ -2,9 +2,7 @@
 
 #include "admin/status/streams.hpp"
 
-namespace tailrace::checkpoints {
-
-inline constexpr size_t max_file_bytes = size_t{64} << 20;
+namespace tailrace::admin {
 
 /// An export or a backup. docs/operations.md describes the stored form.
 struct CheckpointFile {
@@ -15,10 +13,10 @@ struct CheckpointFile {
 };
 
 /// The text of a file with the leases of these streams, one a line.
-std::string export_checkpoints(const fleet::TableContents& table, std::span<const inspection::StreamRef> streams,
+std::string export_checkpoints(const fleet::TableContents& table, std::span<const StreamRef> streams,
                                std::string_view application, WallTime now);
 
 /// There is at least one lease. Throws `Errc::invalid_argument`, with a message that names the file as `name` does.
 CheckpointFile read_checkpoints(std::string_view text, std::string_view name);
 
-}  // namespace tailrace::checkpoints
+}  // namespace tailrace::admin

@@ -4,16 +4,16 @@
 #include "admin/checkpoints/file.hpp"
 #include "admin/status/streams.hpp"
 
-namespace tailrace::checkpoints {
+namespace tailrace::admin {
 
 /// The streams that the file has leases of, or only those that `wanted` means.
 /// Throws `Errc::invalid_argument` if the table is for another stream, or in the other format.
-std::vector<inspection::StreamRef> streams_to_import(const CheckpointFile& file, const fleet::TableContents& table,
-                                                     const std::string& wanted, std::string_view region);
+std::vector<StreamRef> streams_to_import(const CheckpointFile& file, const fleet::TableContents& table,
+                                         const std::string& wanted, const source::Catalog& catalog);
 
-/// The edits after which the file's leases, and no others, cover their hash keys. It has Kinesis confirm each
+/// The edits after which the file's leases, and no others, cover their hash keys. It has the service confirm each
 /// checkpoint if the stream is known, and only reads.
-Task<std::vector<Edit>> plan_import(aws::Client& kinesis, const fleet::TableContents& table, const CheckpointFile& file,
-                                    std::span<const inspection::StreamRef> streams);
+Task<std::vector<Edit>> edits_for_import(Runtime& runtime, source::Catalog& catalog, const fleet::TableContents& table,
+                                         const CheckpointFile& file, std::span<const StreamRef> streams);
 
-}  // namespace tailrace::checkpoints
+}  // namespace tailrace::admin

@@ -4,16 +4,16 @@
 
 #include <fmt/format.h>
 
-#include "admin/status/symptoms.hpp"
+#include "admin/status/suspicions.hpp"
 
-namespace tailrace::checkpoints {
+namespace tailrace::admin {
 namespace {
 
 using fleet::Lease;
 using fleet::TableContents;
 using fleet::WorkerReport;
 
-/// The id of a worker that has written, which is empty if the write does not tell.
+/// The id of a worker that has written between the two scans. It is empty if the write does not say whose it was.
 std::optional<std::string> find_writer(const TableContents& before, const TableContents& after) {
   if (after.lock && (!before.lock || before.lock->version != after.lock->version)) return after.lock->owner;
   for (const WorkerReport& report : after.workers) {
@@ -33,9 +33,10 @@ Duration silence_needed(const TableContents& table, WallTime now, const Settings
   const Duration between_reports = settings.report_interval + settings.failover_time;
   Duration needed{};
   for (const Lease& lease : table.leases) {
-    if (!lease.holder().empty()) needed = std::max(needed, inspection::longest_silence(lease, table, settings));
+    if (!lease.holder().empty()) needed = std::max(needed, longest_silence(lease, table, settings));
   }
-  // A worker without leases shows itself by its next report, or if it is ours, sooner by taking the lock.
+  // A worker without leases renews nothing. It shows itself by its next report. One of ours does so sooner, because it
+  // takes the lock once that has expired.
   const Duration lock_duration = table.lock ? table.lock->duration : Duration{};
   if (table.lock && table.find_worker(table.lock->owner) == nullptr)
     needed = std::max(needed, std::min(lock_duration, between_reports));
@@ -65,4 +66,4 @@ Task<> expect_no_workers(fleet::Tables& tables, const TableContents& first, Inst
   }
 }
 
-}  // namespace tailrace::checkpoints
+}  // namespace tailrace::admin

@@ -2,7 +2,7 @@
 
 #include "fleet/store/tables.hpp"
 
-namespace tailrace::checkpoints {
+namespace tailrace::admin {
 
 /// How long the table must stay as it is, to show that no worker is running. Zero if it names none that could be.
 /// `paced` says that the table's capacity is limited, so that our workers may look at the lock only seldom.
@@ -12,4 +12,4 @@ Duration silence_needed(const fleet::TableContents& table, WallTime now, const S
 Task<> expect_no_workers(fleet::Tables& tables, const fleet::TableContents& first, Instant until,
                          const Settings& settings);
 
-}  // namespace tailrace::checkpoints
+}  // namespace tailrace::admin

@@ -7,27 +7,27 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "admin/checkpoints/stream_state.hpp"
 #include "base/runtime/task_group.hpp"
 #include "base/text.hpp"
 #include "fleet/lineage/lineage.hpp"
-#include "source/kinesis/seeker.hpp"
 
-namespace tailrace::checkpoints {
+namespace tailrace::admin {
 namespace {
 
 using fleet::Lease;
 using fleet::TableContents;
-using kinesis::Shard;
 using source::Place;
+using source::Shard;
 using Keys = std::set<std::string>;
 using Places = std::map<std::string, Place>;
 
 constexpr size_t concurrent_shards = 32;
 constexpr auto future_margin = 2s;
 
-Keys ancestors_of(const Keys& keys, const Source& source) {
+Keys ancestors_of(const Keys& keys, const StreamState& state) {
   Keys ancestors;
-  for (const Shard& shard : source.shards | std::views::reverse) {
+  for (const Shard& shard : state.shards | std::views::reverse) {
     if (keys.contains(shard.id) || ancestors.contains(shard.id))
       ancestors.insert(shard.parents.begin(), shard.parents.end());
   }
@@ -47,34 +47,37 @@ std::string note_on(const Place& place) {
   return place.checkpoint.is_sentinel() ? "from the oldest record" : "after the newest record";
 }
 
-/// One walk down the lineage, as far as the places that are known so far allow.
-class Walk {
+/// Works a reset out in one pass over the lineage, parents first. Whether a child needs a checkpoint depends on its
+/// parents' new ones, which take reads to find. So the caller finds those in `to_seek` and makes a new pass, until none
+/// are left.
+class ResetPass {
  public:
   /// `table` holds the one stream's leases.
-  Walk(const Source& source, const TableContents& table, const Keys& named, const Places& places)
-      : source_(source),
+  ResetPass(const StreamState& state, const TableContents& table, const Keys& named, const Places& places)
+      : state_(state),
         table_(table),
         places_(places),
         chosen_(named),
-        above_(ancestors_of(named, source)),
-        passed_(ancestors_of(keys_of(table.leases), source)) {
+        ancestors_of_named_(ancestors_of(named, state)),
+        ancestors_of_leases_(ancestors_of(keys_of(table.leases), state)) {
     for (const Lease& lease : table.leases) {
-      if (source.find(lease.key) == nullptr) visit_expired(lease);
+      if (find_shard(state.shards, lease.key) == nullptr) visit_expired(lease);
     }
-    for (const Shard& shard : source.shards) visit(shard);
+    for (const Shard& shard : state.shards) visit(shard);
   }
 
-  /// The shards whose places the next walk needs.
+  /// The shards whose places the next pass needs.
   const std::vector<Shard>& to_seek() const { return to_seek_; }
 
   std::vector<Edit> edits() && {
     std::map<std::string, std::vector<std::string>> children;
-    for (const Shard& shard : source_.shards) {
+    for (const Shard& shard : state_.shards) {
       for (const std::string& parent : shard.parents) children[parent].push_back(shard.id);
     }
-    // A finished lease is cleaned up only once each child has one, so one that stays needs those below it.
+    // The fleet deletes a finished lease only once each of its children has a lease. So below a finished lease that
+    // stays, each finished shard gets one too.
     Keys leased;
-    for (const Shard& shard : source_.shards) {
+    for (const Shard& shard : state_.shards) {
       const Lease* stored = table_.find_lease(shard.id);
       if (unfinished_.contains(shard.id)) continue;
       if (stored == nullptr && !needed_.contains(shard.id) && !has_parent_in(leased, shard)) continue;
@@ -90,13 +93,13 @@ class Walk {
   }
 
  private:
-  /// Where the shard's reading stands.
+  /// A shard without a lease has been read to its end if a descendant has one, and otherwise not at all.
   Position stored_position(const std::string& key) const {
     if (const Lease* lease = table_.find_lease(key)) return lease->checkpoint;
-    return passed_.contains(key) ? Position::shard_end() : Position::trim_horizon();
+    return ancestors_of_leases_.contains(key) ? Position::shard_end() : Position::trim_horizon();
   }
 
-  /// To move it forward would skip records of shards that were not named.
+  /// Moving an ancestor forward would skip records of shards that were not named.
   [[noreturn]] static void refuse_to_advance(const std::string& ancestor) {
     throw Error(Errc::invalid_argument,
                 fmt::format("reading has not come that far in {}, an ancestor of a shard that was named", ancestor),
@@ -106,14 +109,14 @@ class Walk {
   void visit_expired(const Lease& lease) {
     if (chosen_.contains(lease.key)) return add_edit(edits_, &lease, std::nullopt, "no longer in the stream");
     if (lease.finished()) return;
-    if (above_.contains(lease.key)) refuse_to_advance(lease.key);
+    if (ancestors_of_named_.contains(lease.key)) refuse_to_advance(lease.key);
     unfinished_.insert(lease.key);
   }
 
   void visit(const Shard& shard) {
     if (has_parent_in(chosen_, shard)) chosen_.insert(shard.id);
     const bool is_chosen = chosen_.contains(shard.id);
-    if (!is_chosen && !above_.contains(shard.id) && !has_parent_in(reopened_, shard)) {
+    if (!is_chosen && !ancestors_of_named_.contains(shard.id) && !has_parent_in(reopened_, shard)) {
       if (stored_position(shard.id) != Position::shard_end()) unfinished_.insert(shard.id);
       return;
     }
@@ -145,32 +148,33 @@ class Walk {
     if (needs_parents) needed_.insert(shard.parents.begin(), shard.parents.end());
   }
 
-  const Source& source_;
+  const StreamState& state_;
   const TableContents& table_;
   const Places& places_;
   /// The shards named, and their descendants.
   Keys chosen_;
-  /// Their ancestors, and those of any lease.
-  Keys above_;
-  Keys passed_;
-  /// As things will be after the edits; the second only for shards that the reset covers.
+  Keys ancestors_of_named_;
+  Keys ancestors_of_leases_;
+  /// The shards that will have records to read after the edits, and those of them that the reset covers.
   Keys unfinished_;
   Keys reopened_;
+  /// The finished shards that must have a lease.
   Keys needed_;
   std::vector<Shard> to_seek_;
   std::vector<Edit> edits_;
 };
 
-Keys named_shards(const ResetRequest& request, const Source& source, const TableContents& table) {
+Keys named_shards(const std::vector<std::string>& names, const StreamRef& stream, const StreamState& state,
+                  const TableContents& table) {
   Keys all = keys_of(table.leases);
-  for (const Shard& shard : source.shards) all.insert(shard.id);
-  if (request.shards.empty()) return all;
+  for (const Shard& shard : state.shards) all.insert(shard.id);
+  if (names.empty()) return all;
   Keys named;
-  for (const std::string& name : request.shards) {
+  for (const std::string& name : names) {
     const std::string id = !name.empty() && all_digits(name) ? fmt::format("shardId-{:0>12}", name) : name;
-    const std::string key = all.contains(id) ? id : request.stream.lease_key(id);
+    const std::string key = all.contains(id) ? id : stream.lease_key(id);
     if (!all.contains(key)) {
-      throw Error(Errc::invalid_argument, fmt::format("stream '{}' has no shard '{}'", request.stream.name(), name),
+      throw Error(Errc::invalid_argument, fmt::format("stream '{}' has no shard '{}'", stream.name(), name),
                   "`tailrace status` lists the shards");
     }
     named.insert(key);
@@ -178,44 +182,47 @@ Keys named_shards(const ResetRequest& request, const Source& source, const Table
   return named;
 }
 
-/// Java stores nothing that names the stream for certain. One bad checkpoint is no evidence: a reset may be its cure.
-Task<> check_by_evidence(Source& source, const TableContents& table) {
-  const Fit fit = co_await check_fit(source, table.leases);
-  if (fit.wrong_ranges.empty() && (fit.wrong_checkpoints.empty() || fit.right_checkpoints > 0)) co_return;
+/// Java stores nothing that names the stream for certain, so this goes by the leases. Some wrong checkpoints among
+/// right ones are no reason to refuse, since the reset may be meant to repair them.
+Task<> check_leases_match(Runtime& runtime, const StreamState& state, const TableContents& table) {
+  const LeaseMatch match = co_await match_leases(runtime, state, table.leases);
+  if (match.wrong_ranges.empty() && (match.wrong_checkpoints.empty() || match.right_checkpoints > 0)) co_return;
   throw Error(Errc::conflict,
               fmt::format("the leases belong to another stream than '{}', or to an earlier one of that name",
-                          source.stream.name()),
+                          state.stream->name()),
               "check --stream");
 }
 
 }  // namespace
 
-Task<std::vector<Edit>> plan_reset(aws::Client& kinesis, const TableContents& table, ResetRequest request) {
-  require_readable_leases(table, request.stream);
-  const TableContents own = table.of_stream(request.stream.id);
-  Source source = co_await open_source(kinesis, request.stream, table);
-  if (request.target.kind == Start::Kind::time && request.target.time > kinesis.service_time() + future_margin) {
-    throw Error(Errc::invalid_argument, format_time(request.target.time) + " is in the future",
+Task<std::vector<Edit>> edits_for_reset(Runtime& runtime, source::Catalog& catalog, const TableContents& table,
+                                        StreamRef stream, ResetOptions options) {
+  stream.require_readable_leases(table);
+  const TableContents own = table.of_stream(stream.id);
+  const StreamState state = co_await read_stream_state(runtime, catalog, stream, table);
+  if (options.to.kind == Start::Kind::time && options.to.time > catalog.service_time() + future_margin) {
+    throw Error(Errc::invalid_argument, format_time(options.to.time) + " is in the future",
                 "a time without an offset is in UTC");
   }
-  const Keys named = named_shards(request, source, own);
-  if (table.stamp.stream.empty() || !request.stream.id.empty()) co_await check_by_evidence(source, own);
+  const Keys named = named_shards(options.shards, stream, state, own);
+  if (table.stamp.stream.empty() || !stream.id.empty()) co_await check_leases_match(runtime, state, own);
 
   Places places;
   const auto find_place = [&](const Shard& shard) -> Task<> {
     Shard plain = shard;
     plain.id = fleet::shard_id_in(shard.id);
-    const Place place = co_await kinesis::seek(source.stream, plain, request.target, source.horizon());
+    const Place place =
+        co_await state.stream->seek(plain, options.to, state.description.horizon_at(catalog.service_time()));
     if (shard.open && place.checkpoint == Position::shard_end())
       throw Error(Errc::conflict, fmt::format("{} has just been split or merged", shard.id), "try again");
     places[shard.id] = place;
-    if (request.on_progress) request.on_progress(places.size());
+    if (options.on_progress) options.on_progress(places.size());
   };
   for (;;) {
-    Walk walk(source, own, named, places);
-    if (walk.to_seek().empty()) co_return std::move(walk).edits();
-    co_await for_each_concurrently(kinesis.runtime(), walk.to_seek(), concurrent_shards, find_place);
+    ResetPass pass(state, own, named, places);
+    if (pass.to_seek().empty()) co_return std::move(pass).edits();
+    co_await for_each_concurrently(runtime, pass.to_seek(), concurrent_shards, find_place);
   }
 }
 
-}  // namespace tailrace::checkpoints
+}  // namespace tailrace::admin

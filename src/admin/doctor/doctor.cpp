@@ -1,49 +1,82 @@
-#include "admin/doctor/doctor.hpp"
+#include "tailrace/doctor.hpp"
 
+#include <algorithm>
+
+#include "admin/doctor/inventory_reader.hpp"
 #include "admin/doctor/probes.hpp"
 #include "admin/doctor/problems.hpp"
-#include "admin/doctor/surveyor.hpp"
+#include "admin/doctor/report.hpp"
+#include "consumer/configure.hpp"
 
 namespace tailrace::doctor {
 namespace {
 
-/// Fetches the credentials once and has `access` keep to them, so that every call is by the identity that is reported.
-Task<Identity> fix_credentials(Runtime& runtime, aws::Access& access) {
-  const Result<aws::Credentials> found = co_await attempt(runtime.offload(Pool::blocking_io, access.credentials));
-  if (!found) {
-    access.credentials = nullptr;
-    co_return Identity{.origin = std::unexpected(found.error())};
+/// Throws for what a consumer or its sink would refuse before contacting anything.
+Job checked_job(const JobOptions& options) {
+  if (options.streams.empty()) throw Error(Errc::invalid_argument, "a job needs a stream", "set JobOptions::streams");
+  if (options.dynamodb_sink && options.keyspaces_sink)
+    throw Error(Errc::invalid_argument, "a job has at most one sink", "examine one job for each");
+  Job job{options};
+  job.multi_stream |= job.streams.size() > 1 || std::ranges::count(job.streams.front(), ':') == 2;
+  for (const auto& [name, value] : options.settings) job.parsed_settings.set(name, value);
+  if (job.multi_stream) consumer::check_settings_for_many_streams(job.parsed_settings);
+  if (job.dynamodb_sink) {
+    job.dynamodb_sink->store.aws = options.aws;
+    const DynamoDbSink checked(*job.dynamodb_sink);
   }
-  access.credentials = [credentials = *found] { return credentials; };
-  co_return Identity{.origin = found->origin, .expires = found->expires, .account = found->account_id};
+  if (job.keyspaces_sink) const KeyspacesSink checked(*job.keyspaces_sink);
+  return job;
 }
 
-Task<Survey> look_around(EventLoop& loop, Services& services, const Job& job, Identity identity) {
-  Survey survey = plan_survey(services, job);
-  survey.identity = std::move(identity);
-  if (const Result<std::string>& origin = survey.identity.origin; !origin) {
-    for (Inquirer* service : services.all()) service->give_up({Errc::no_credentials, origin.error().cause()});
+/// Fetches the credentials once and has `access` keep to them, so that every call is by the identity that is reported.
+Caller pin_credentials(aws::Access& access) {
+  try {
+    const aws::Credentials found = std::exchange(access.credentials, nullptr)();
+    access.credentials = [found] { return found; };
+    return {.origin = found.origin, .expires = found.expires, .account = found.account_id};
+  } catch (const Error& error) {
+    return {.origin = std::unexpected(error)};
   }
-  co_await take_survey(loop, services, job, survey);
-  co_return survey;
 }
+
+/// The first step, which a report and a policy share. Making it takes the inventory.
+struct Examination {
+  explicit Examination(const JobOptions& options)
+      : job(checked_job(options)), access(aws::resolve_access(options.aws)) {
+    inventory.identity = caller;
+    if (!caller.origin) {
+      for (ServiceCaller* service : services.all())
+        service->give_up({Errc::no_credentials, caller.origin.error().cause()});
+    }
+    loop.run(describe_resources(loop, services, job, inventory));
+  }
+
+  const Job job;
+  aws::Access access;
+  EventLoop loop{{.ca_bundle = access.ca_bundle}};
+  /// Before `services`, whose clients copy `access`.
+  const Caller caller = pin_credentials(access);
+  Services services{loop, access};
+  Inventory inventory = list_resources(services, job);
+};
 
 }  // namespace
 
-Task<Report> examine(EventLoop& loop, aws::Access access, Job job) {
-  const Identity identity = co_await fix_credentials(loop, access);
-  Services services(loop, access);
-  Survey survey = co_await look_around(loop, services, job, identity);
-  std::vector<Check> checks = co_await try_needs(services, job, survey, needs_of(job, survey, Doubtful::leave_out));
-  survey.endpoints = co_await list_endpoints(services, job, survey);
-  co_return diagnose(job, std::move(survey), std::move(checks), loop.wall_time());
+Report examine(const JobOptions& options) {
+  Examination examination(options);
+  auto& [job, access, loop, caller, services, inventory] = examination;
+  std::vector<Check> checks =
+      loop.run(try_needs(services, job, inventory, needs_of(job, inventory, IfUnknown::leave_out)));
+  inventory.endpoints = loop.run(list_endpoints(services, job, inventory));
+  Report report = report_on(inventory);
+  report.checks = std::move(checks);
+  add_problems(report, job, inventory, loop.wall_time());
+  return report;
 }
 
-Task<Policy> least_policy(EventLoop& loop, aws::Access access, Job job) {
-  const Identity identity = co_await fix_credentials(loop, access);
-  Services services(loop, access);
-  const Survey survey = co_await look_around(loop, services, job, identity);
-  co_return policy_for(job, survey);
+Policy least_policy(const JobOptions& options) {
+  const Examination examination(options);
+  return policy_for(examination.job, examination.inventory);
 }
 
 }  // namespace tailrace::doctor

@@ -2,95 +2,101 @@
 
 #include <algorithm>
 
+#include "fleet/store/schema.hpp"
 #include "tables/items/parts.hpp"
 
 namespace tailrace::doctor {
 namespace {
 
 template <class T>
-bool counts_as_missing(const Result<T>& found, const Circumstances& now) {
-  return is_missing(found) || (!found && now.in_doubt);
+bool counts_as_missing(const Result<T>& found, const RuleInput& input) {
+  return is_missing(found) || (!found && input.if_unknown);
 }
 
-bool always(const Circumstances&) { return true; }
-bool polls(const Circumstances& now) { return !now.job.uses_fan_out(); }
-bool finds_consumer_by_name(const Circumstances& now) {
-  return now.job.uses_fan_out() && now.job.settings.consumer_arn.empty();
+bool always(const RuleInput&) { return true; }
+bool polls(const RuleInput& input) { return !input.job.uses_fan_out(); }
+bool finds_consumer_by_name(const RuleInput& input) {
+  return input.job.uses_fan_out() && input.job.parsed_settings.consumer_arn.empty();
 }
-bool registers_consumer(const Circumstances& now) {
-  const StreamSurvey& stream = *now.resource.stream;
-  if (!finds_consumer_by_name(now)) return false;
+bool registers_consumer(const RuleInput& input) {
+  const StreamEntry& stream = *input.resource.stream;
+  if (!finds_consumer_by_name(input)) return false;
   if (stream.consumer) return stream.consumer->status == "DELETING";
-  return stream.consumer_name.empty() || counts_as_missing(stream.consumer, now);
+  return stream.consumer_name.empty() || counts_as_missing(stream.consumer, input);
 }
-bool has_temporary_consumer(const Circumstances& now) {
-  return finds_consumer_by_name(now) && now.resource.stream->consumer_name.empty();
-}
-
-bool lacks_coordinator_table(const Circumstances& now) {
-  return counts_as_missing(now.survey.application->coordinator_table.facts, now);
+bool has_temporary_consumer(const RuleInput& input) {
+  return finds_consumer_by_name(input) && input.resource.stream->consumer_name.empty();
 }
 
-bool searches_beside_fan_out(const Circumstances& now) {
-  if (!now.job.uses_fan_out() || !now.survey.application) return false;
-  const ApplicationSurvey& application = *now.survey.application;
-  if (now.job.starts_at_latest() || is_missing(application.lease_table.facts)) return now.job.starts_at_latest();
-  const Result<LeaseFacts>& leases = application.leases;
-  return leases ? leases->any_at_latest || (leases->count > 0 && leases->stamp.empty()) : now.in_doubt;
+bool lacks_coordinator_table(const RuleInput& input) {
+  return counts_as_missing(input.inventory.application->coordinator_table.facts, input);
+}
+
+/// Fan-out cannot turn `latest` into a checkpoint, nor test that Java's checkpoints are of this stream. Both take
+/// polling.
+bool polls_beside_fan_out(const RuleInput& input) {
+  if (!input.job.uses_fan_out() || !input.inventory.application) return false;
+  const ApplicationEntry& application = *input.inventory.application;
+  if (input.job.starts_at_latest() || is_missing(application.lease_table.facts)) return input.job.starts_at_latest();
+  if (!application.contents) return input.if_unknown;
+  const std::vector<fleet::Lease>& leases = application.contents->leases;
+  return std::ranges::contains(leases, Position::latest(), &fleet::Lease::checkpoint) ||
+         (!leases.empty() && application.contents->stamp.stream.empty());
 }
 
 /// Null for the metrics table in phase 2, which is on its way out.
-const NewTable* settings_of_table(const Circumstances& now) {
-  const ApplicationSurvey& application = *now.survey.application;
-  const Settings& settings = now.job.settings;
-  if (now.resource.table == &application.lease_table) return &settings.lease_table;
-  if (now.resource.table == &application.coordinator_table) return &settings.coordinator_table;
+const NewTable* settings_of_table(const RuleInput& input) {
+  const ApplicationEntry& application = *input.inventory.application;
+  const Settings& settings = input.job.parsed_settings;
+  if (input.resource.table == &application.lease_table) return &settings.lease_table;
+  if (input.resource.table == &application.coordinator_table) return &settings.coordinator_table;
   return settings.migrate_to_single_table ? nullptr : &settings.metrics_table;
 }
-bool creates_table(const Circumstances& now) {
-  return settings_of_table(now) != nullptr && counts_as_missing(now.resource.table->facts, now);
+bool creates_table(const RuleInput& input) {
+  return settings_of_table(input) != nullptr && counts_as_missing(input.resource.table->facts, input);
 }
-bool tags_table(const Circumstances& now) { return creates_table(now) && !settings_of_table(now)->tags.empty(); }
-bool enables_recovery(const Circumstances& now) {
-  return settings_of_table(now) != nullptr && settings_of_table(now)->point_in_time_recovery;
+bool tags_table(const RuleInput& input) { return creates_table(input) && !settings_of_table(input)->tags.empty(); }
+bool enables_recovery(const RuleInput& input) {
+  return settings_of_table(input) != nullptr && settings_of_table(input)->point_in_time_recovery;
 }
-bool adds_index(const Circumstances& now) {
-  const Result<TableFacts>& facts = now.resource.table->facts;
-  if (is_missing(facts)) return now.job.settings.version_config == VersionConfig::phase_1;
-  return facts ? facts->owner_index() == nullptr : now.in_doubt;
+bool adds_index(const RuleInput& input) {
+  const Result<TableFacts>& facts = input.resource.table->facts;
+  if (is_missing(facts)) return input.job.parsed_settings.version_config == VersionConfig::phase_1;
+  return facts ? fleet::find_owner_index(facts->description) == nullptr : input.if_unknown;
 }
-bool has_three_tables(const Circumstances& now) { return now.survey.application->layout == Layout::three; }
-bool is_in_phase_two(const Circumstances& now) {
-  return has_three_tables(now) && now.job.settings.migrate_to_single_table;
+bool has_three_tables(const RuleInput& input) { return input.inventory.application->layout == Layout::three; }
+bool is_in_phase_two(const RuleInput& input) {
+  return has_three_tables(input) && input.job.parsed_settings.migrate_to_single_table;
 }
-bool is_before_phase_two(const Circumstances& now) { return has_three_tables(now) && !is_in_phase_two(now); }
-bool has_migrated(const Circumstances& now) { return now.survey.application->layout == Layout::migrated; }
+bool is_before_phase_two(const RuleInput& input) { return has_three_tables(input) && !is_in_phase_two(input); }
+bool has_migrated(const RuleInput& input) { return input.inventory.application->layout == Layout::migrated; }
 
-bool may_key_by_position(const Circumstances& now) {
-  const Result<TableFacts>& facts = now.resource.table->facts;
-  if (!facts) return now.in_doubt;
-  const auto& sources = now.job.dynamodb_sink->keys;
+bool may_key_by_position(const RuleInput& input) {
+  const Result<TableFacts>& facts = input.resource.table->facts;
+  if (!facts) return input.if_unknown;
+  const auto& sources = input.job.dynamodb_sink->keys;
   const auto is_by_position = [&sources](const std::string& key) {
     return !key.empty() && (!sources.contains(key) || sources.at(key) == "@position");
   };
   return is_by_position(facts->description.keys.partition_key) || is_by_position(facts->description.keys.sort_key);
 }
-bool may_store_parts(const Circumstances& now) {
-  const Result<TableFacts>& facts = now.resource.table->facts;
-  if (now.survey.sink_bucket) return true;
-  if (!facts) return now.in_doubt;
+bool may_store_parts(const RuleInput& input) {
+  const Result<TableFacts>& facts = input.resource.table->facts;
+  if (input.inventory.sink_bucket) return true;
+  if (!facts) return input.if_unknown;
   const std::string& sort_key = facts->description.keys.sort_key;
   return !sort_key.empty() && facts->description.key_types.at(sort_key) != "N";
 }
-bool may_upload_in_parts(const Circumstances& now) {
-  return std::ranges::any_of(now.survey.streams, [&now](const StreamSurvey& stream) {
-    return stream.facts ? std::cmp_greater(stream.facts->max_record_kib * 1024, items::transfer_bytes) : now.in_doubt;
+bool may_upload_in_parts(const RuleInput& input) {
+  return std::ranges::any_of(input.inventory.streams, [&input](const StreamEntry& stream) {
+    return stream.facts ? std::cmp_greater(stream.facts->max_record_kib * 1024, items::transfer_bytes)
+                        : input.if_unknown;
   });
 }
 
-bool records_write_shards(const Circumstances& now) {
-  const Result<KeyspacesFacts>& facts = now.survey.keyspaces->facts;
-  return now.job.keyspaces_sink->sharding.shards > 0 && (facts ? !facts->records_write_shards : now.in_doubt);
+bool records_write_shards(const RuleInput& input) {
+  const Result<KeyspacesFacts>& facts = input.inventory.keyspaces->facts;
+  return input.job.keyspaces_sink->sharding.shards > 0 && (facts ? !facts->records_write_shards : input.if_unknown);
 }
 
 PermissionGroup reading_rows() {
@@ -116,7 +122,7 @@ PermissionGroup reading_rows() {
        {"Fan-out by an application that begins at `latest`, or takes over Java's table",
         {"kinesis:GetShardIterator", "kinesis:GetRecords"},
         on::stream,
-        searches_beside_fan_out}},
+        polls_beside_fan_out}},
       "With [many streams](many-streams.md), each needs these. So that a worker can register its consumer again after\n"
       "someone removes it, leave `RegisterStreamConsumer` in. A plain reader lists the consumers to remove those that\n"
       "crashed readers have left. An application does so only at the limit of consumers, and if it has a plain "
@@ -210,7 +216,7 @@ PermissionGroup dead_letter_rows() {
 }
 
 PermissionGroup operating_rows() {
-  const Target lease_and_coordinator{"The lease and coordinator tables"};
+  const ResourceKind lease_and_coordinator{"The lease and coordinator tables"};
   return {
       "Commands on an application",
       {{"Each of them", {"dynamodb:DescribeTable"}, lease_and_coordinator},

@@ -1,25 +1,26 @@
 // The one table of IAM permissions. It makes a job's policy, the list of what `doctor` tries, and the manual's page.
 #pragma once
 
-#include "admin/doctor/targets.hpp"
+#include "admin/doctor/resources.hpp"
 
 namespace tailrace::doctor {
 
-struct Circumstances {
+/// What decides whether a permission is needed.
+struct RuleInput {
   const Job& job;
-  const Survey& survey;
+  const Inventory& inventory;
   const Resource& resource;
-  /// Whether it counts as needed if that hangs on something which the survey could not see.
-  bool in_doubt;
+  /// The answer to give when it depends on something that could not be looked up.
+  bool if_unknown;
 };
 
 struct Permission {
   /// For the manual. Empty if it is as for the row above.
   std::string_view when;
   std::vector<std::string_view> actions;
-  Target target;
+  ResourceKind resource_kind;
   /// Whether a job that has such a resource needs this on it. Null for the rows of other commands.
-  bool (*applies)(const Circumstances&) = nullptr;
+  bool (*applies)(const RuleInput&) = nullptr;
 };
 
 struct PermissionGroup {
@@ -30,8 +31,5 @@ struct PermissionGroup {
 };
 
 const std::vector<PermissionGroup>& permission_table();
-
-/// The page docs/permissions.md.
-std::string permissions_page();
 
 }  // namespace tailrace::doctor

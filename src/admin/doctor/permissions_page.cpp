@@ -72,7 +72,7 @@ std::string permissions_page() {
   for (const PermissionGroup& group : permission_table()) {
     page += fmt::format("\n## {}\n\n| When | Actions | On |\n|---|---|---|\n", group.heading);
     for (const Permission& row : group.rows)
-      page += fmt::format("| {} | {} | {} |\n", row.when, list_actions(row.actions), row.target.text);
+      page += fmt::format("| {} | {} | {} |\n", row.when, list_actions(row.actions), row.resource_kind.text);
     if (!group.remarks.empty()) page += fmt::format("\n{}\n", group.remarks);
   }
   return page.append(page_closing);

@@ -20,7 +20,7 @@ struct Statement {
   std::string condition;
 };
 
-/// One for each resource, and then one for all those that have the same actions.
+/// Groups the actions by resource, and then merges the resources that have the same actions.
 std::vector<Statement> statements_of(const std::vector<Need>& needs) {
   std::vector<Statement> by_resource;
   for (const auto& [action, resource] : needs) {
@@ -62,63 +62,47 @@ std::string document_of(const std::vector<Statement>& statements) {
   return text + "\n  ]\n}\n";
 }
 
-/// Gathers what had to be assumed, each with the short form of the reason.
-class Assumptions {
- public:
-  template <class T>
-  void unless_found(const Result<T>& found, std::string_view what, std::string_view assumed) {
-    if (found) return;
-    const Error& error = found.error();
-    const std::string why = error.code() == Errc::not_found       ? "it does not exist"
-                            : error.code() == Errc::access_denied ? "access is denied"
-                                                                  : error.cause();
-    lines_.push_back(fmt::format("Assumed that {} {} ({}).", what, assumed, why));
-  }
+std::string short_reason(const Error& error) {
+  if (error.code() == Errc::not_found) return "it does not exist";
+  return error.code() == Errc::access_denied ? "access is denied" : error.cause();
+}
 
-  void add_application(const Job& job, const ApplicationSurvey& application) {
-    for (const TableSurvey* table : application.tables_in_use()) {
+/// A sentence for each thing that could not be looked up.
+std::vector<std::string> assumptions_of(const Job& job, const Inventory& inventory) {
+  std::vector<std::string> lines;
+  const auto assume = [&lines](const auto& found, std::string_view what, std::string_view assumed) {
+    if (!found) lines.push_back(fmt::format("Assumed that {} {} ({}).", what, assumed, short_reason(found.error())));
+  };
+  for (const StreamEntry& stream : inventory.streams) {
+    assume(stream.facts, fmt::format("stream '{}'", stream.name), "has no customer managed KMS key");
+    const bool looks_consumer_up = !stream.consumer_name.empty() && job.parsed_settings.consumer_arn.empty();
+    if (stream.facts && looks_consumer_up && is_unknown(stream.consumer))
+      assume(stream.consumer, fmt::format("the consumer '{}'", stream.consumer_name), "is not registered");
+  }
+  if (const std::optional<ApplicationEntry>& application = inventory.application) {
+    for (const TableEntry* table : application->tables_in_use()) {
       if (is_unknown(table->facts))
-        unless_found(table->facts, fmt::format("table '{}'", table->name), "may need creating, and has no KMS key");
+        assume(table->facts, fmt::format("table '{}'", table->name), "may need creating, and has no KMS key");
     }
-    if (is_unknown(application.coordinator_table.facts)) {
-      unless_found(application.coordinator_table.facts, "the application",
-                   application.layout == Layout::three ? "has three tables" : "has one table, not three");
-    }
-    if (job.uses_fan_out() && application.lease_table.facts)
-      unless_found(application.leases, "its leases", "may be Java's");
+    const char* layout = application->layout == Layout::three ? "has three tables" : "has one table, not three";
+    if (is_unknown(application->coordinator_table.facts))
+      assume(application->coordinator_table.facts, "the application", layout);
+    if (job.uses_fan_out() && application->lease_table.facts)
+      assume(application->contents, "its leases", "may be Java's");
   }
-
-  std::vector<std::string> take() { return std::move(lines_); }
-
- private:
-  std::vector<std::string> lines_;
-};
-
-std::vector<std::string> assumptions_of(const Job& job, const Survey& survey) {
-  Assumptions assumed;
-  for (const StreamSurvey& stream : survey.streams) {
-    assumed.unless_found(stream.facts, fmt::format("stream '{}'", stream.name), "has no customer managed KMS key");
-    if (stream.facts && !stream.consumer_name.empty() && job.settings.consumer_arn.empty() &&
-        is_unknown(stream.consumer))
-      assumed.unless_found(stream.consumer, fmt::format("the consumer '{}'", stream.consumer_name),
-                           "is not registered");
+  if (const std::optional<TableEntry>& table = inventory.sink_table)
+    assume(table->facts, fmt::format("table '{}'", table->name), "has a sort key and no KMS key");
+  for (const std::optional<BucketEntry>& bucket : {inventory.sink_bucket, inventory.dead_letter_bucket}) {
+    if (bucket) assume(bucket->kms_key, fmt::format("bucket '{}'", bucket->name), "has no customer managed KMS key");
   }
-  if (survey.application) assumed.add_application(job, *survey.application);
-  if (const std::optional<TableSurvey>& table = survey.sink_table)
-    assumed.unless_found(table->facts, fmt::format("table '{}'", table->name), "has a sort key and no KMS key");
-  for (const std::optional<BucketSurvey>* bucket : {&survey.sink_bucket, &survey.dead_letter_bucket}) {
-    if (*bucket)
-      assumed.unless_found((*bucket)->kms_key, fmt::format("bucket '{}'", (*bucket)->name),
-                           "has no customer managed KMS key");
-  }
-  if (survey.keyspaces)
-    assumed.unless_found(survey.keyspaces->facts, "the Keyspaces table", "is in one region, and has no KMS key");
-  return assumed.take();
+  if (inventory.keyspaces)
+    assume(inventory.keyspaces->facts, "the Keyspaces table", "is in one region, and has no KMS key");
+  return lines;
 }
 
 }  // namespace
 
-std::vector<Need> needs_of(const Job& job, const Survey& survey, Doubtful doubtful) {
+std::vector<Need> needs_of(const Job& job, const Inventory& inventory, IfUnknown if_unknown) {
   std::vector<Need> needs;
   const auto add = [&needs](std::string_view action, const Resource& resource) {
     const bool is_known = std::ranges::any_of(needs, [&](const Need& need) {
@@ -130,8 +114,8 @@ std::vector<Need> needs_of(const Job& job, const Survey& survey, Doubtful doubtf
   for (const PermissionGroup& group : permission_table()) {
     for (const Permission& row : group.rows) {
       if (row.applies == nullptr) continue;
-      for (const Resource& resource : row.target.find(job, survey)) {
-        if (!row.applies({job, survey, resource, doubtful == Doubtful::include})) continue;
+      for (const Resource& resource : row.resource_kind.find(job, inventory)) {
+        if (!row.applies({job, inventory, resource, if_unknown == IfUnknown::include})) continue;
         for (const std::string_view action : row.actions) add(action, resource);
       }
     }
@@ -139,13 +123,14 @@ std::vector<Need> needs_of(const Job& job, const Survey& survey, Doubtful doubtf
   return needs;
 }
 
-Policy policy_for(const Job& job, const Survey& survey) {
-  Policy policy{document_of(statements_of(needs_of(job, survey, Doubtful::include))), assumptions_of(job, survey)};
+Policy policy_for(const Job& job, const Inventory& inventory) {
+  Policy policy{document_of(statements_of(needs_of(job, inventory, IfUnknown::include))),
+                assumptions_of(job, inventory)};
   if (!policy.remarks.empty()) policy.remarks.emplace_back("Once this policy is in force, a second run can see more.");
-  if (survey.identity.account.empty())
+  if (inventory.identity.account.empty())
     policy.remarks.emplace_back("The account is not known, so the ARNs have * for it. Put its 12 digits there.");
-  for (const StreamSurvey& stream : survey.streams) {
-    if (!survey.is_in_another_account(stream)) continue;
+  for (const StreamEntry& stream : inventory.streams) {
+    if (!inventory.is_in_another_account(stream)) continue;
     policy.remarks.push_back(
         fmt::format("Stream '{}' belongs to account {}, whose resource policies must allow the same.", stream.name,
                     stream.account));

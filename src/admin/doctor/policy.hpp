@@ -1,7 +1,7 @@
 // From the table of permissions to one job's needs, and from those to an IAM policy. All of it is pure.
 #pragma once
 
-#include "admin/doctor/targets.hpp"
+#include "admin/doctor/resources.hpp"
 
 namespace tailrace::doctor {
 
@@ -11,20 +11,13 @@ struct Need {
   Resource resource;
 };
 
-/// What to do with a need that hangs on something which the survey could not see. A policy has it, so that the job can
+/// What to do with a need that depends on something that could not be looked up. A policy has it, so that the job can
 /// run. A check does not, since its denial may be no problem at all.
-enum class Doubtful { include, leave_out };
+enum class IfUnknown { include, leave_out };
 
-/// Each once, in the order of the table. They point into the survey.
-std::vector<Need> needs_of(const Job& job, const Survey& survey, Doubtful doubtful);
+/// Each once, in the order of the table. They point into the inventory.
+std::vector<Need> needs_of(const Job& job, const Inventory& inventory, IfUnknown if_unknown);
 
-struct Policy {
-  /// JSON, as IAM takes it.
-  std::string document;
-  /// What was assumed for want of a look, and what else its user has to do.
-  std::vector<std::string> remarks;
-};
-
-Policy policy_for(const Job& job, const Survey& survey);
+Policy policy_for(const Job& job, const Inventory& inventory);
 
 }  // namespace tailrace::doctor

@@ -11,19 +11,14 @@
 #include "aws/s3/bucket.hpp"
 #include "fleet/store/lease_store.hpp"
 #include "source/kinesis/shard.hpp"
+#include "source/kinesis/temporary_name.hpp"
 
 namespace tailrace::doctor {
 namespace {
 
 constexpr size_t probes_at_once = 4;
 
-struct Verdict {
-  Check::Outcome outcome = Check::Outcome::untried;
-  std::string reason{};
-  std::optional<Error> failure{};
-};
-
-Verdict untried(std::string reason) { return {.reason = std::move(reason)}; }
+Check untried(std::string reason) { return {.reason = std::move(reason)}; }
 
 std::string why_not_harmless(std::string_view action) {
   const std::map<std::string_view, std::string_view> reasons{
@@ -53,85 +48,85 @@ std::string ground_of(const Error& denial) {
 }
 
 /// For the error of a call that needs just the action in question.
-Verdict judge(const Error& error) {
-  if (Inquirer::is_outage(error)) return untried("the service could not be asked");
-  if (is_key_denial(error) || error.code() == Errc::not_found) return {Check::Outcome::allowed};
-  if (error.code() == Errc::access_denied) return {Check::Outcome::denied, ground_of(error)};
+Check outcome_of(const Error& error) {
+  if (ServiceCaller::is_outage(error)) return untried("the service could not be asked");
+  if (is_key_denial(error) || error.code() == Errc::not_found) return {.outcome = Check::Outcome::allowed};
+  if (error.code() == Errc::access_denied) return {.outcome = Check::Outcome::denied, .reason = ground_of(error)};
   if (error.code() == Errc::throttled) return untried("the service is throttling");
   const bool is_fault = error.code() != Errc::rejected || error.service_code().starts_with("KMS");
   // A service may find fault with a request before it asks IAM.
-  return {Check::Outcome::untried, fmt::format("the answer, {}, does not tell", error.service_code()),
-          is_fault ? std::optional(error) : std::nullopt};
+  return {.reason = fmt::format("the answer, {}, does not tell", error.service_code()),
+          .failure = is_fault ? std::optional(error) : std::nullopt};
 }
 
 template <class T>
-Verdict judge(const Result<T>& result) {
-  return result ? Verdict{Check::Outcome::allowed} : judge(result.error());
+Check outcome_of(const Result<T>& result) {
+  return result ? Check{.outcome = Check::Outcome::allowed} : outcome_of(result.error());
 }
 
 /// For a call that uses the key only if its own action is allowed.
 template <class T>
-Verdict judge_key(const Result<T>& result) {
-  if (result) return {Check::Outcome::allowed};
-  if (is_key_denial(result.error())) return {Check::Outcome::denied, ground_of(result.error())};
+Check outcome_for_key(const Result<T>& result) {
+  if (result) return {.outcome = Check::Outcome::allowed};
+  if (is_key_denial(result.error())) return {.outcome = Check::Outcome::denied, .reason = ground_of(result.error())};
   return untried("nothing that it encrypts could be read");
 }
 
 class Prober {
  public:
-  Prober(Services& services, const Job& job, const Survey& survey)
+  Prober(Services& services, const Job& job, const Inventory& inventory)
       : services_(services),
         job_(job),
-        survey_(survey),
+        inventory_(inventory),
         nonce_(fmt::format("{:016x}", services.sts.client().runtime().random())) {}
 
-  Task<Verdict> probe(const Need& need) {
+  Task<Check> probe(const Need& need) {
     if (need.resource.stream != nullptr) co_return co_await probe_stream(need.action, *need.resource.stream);
     if (need.resource.table != nullptr) co_return co_await probe_table(need.action, *need.resource.table);
     if (need.resource.bucket != nullptr) co_return co_await probe_bucket(need.action, *need.resource.bucket);
     if (need.action == "cloudwatch:PutMetricData") co_return co_await probe_metrics();
-    co_return judge_keyspaces(need);
+    co_return outcome_for_keyspaces(need);
   }
 
  private:
-  Task<Verdict> probe_stream(std::string_view action, const StreamSurvey& surveyed) {
-    Inquirer& service = services_.kinesis;
-    kinesis::Stream stream(service.client(), surveyed.name_or_arn());
-    const std::string temporary = fmt::format("{}doctor-{}", temporary_consumer_prefix, nonce_);
-    if (action == "kinesis:DescribeStreamSummary") co_return judge(surveyed.facts);
-    if (action == "kinesis:ListShards") co_return judge(co_await service.ask(list_shards(stream)));
-    if (action == "kinesis:GetShardIterator") co_return judge(co_await open_shard(stream));
+  Task<Check> probe_stream(std::string_view action, const StreamEntry& entry) {
+    ServiceCaller& service = services_.kinesis;
+    kinesis::Stream stream(service.client(), entry.name_or_arn());
+    const std::string temporary = fmt::format("{}doctor-{}", kinesis::temporary_prefix, nonce_);
+    if (action == "kinesis:DescribeStreamSummary") co_return outcome_of(entry.facts);
+    if (action == "kinesis:ListShards") co_return outcome_of(co_await service.ask(list_shards(stream)));
+    if (action == "kinesis:GetShardIterator") co_return outcome_of(co_await open_shard(stream));
     if (action == "kinesis:GetRecords" || action == "kms:Decrypt") co_return co_await probe_reading(action, stream);
     if (action == "kinesis:RegisterStreamConsumer" || action == "kinesis:SubscribeToShard")
       co_return untried(why_not_harmless(action));
 
-    if (!surveyed.facts) co_return untried("it needs the stream's description, and there is none");
-    if (action == "kinesis:ListStreamConsumers") co_return judge(co_await service.ask(stream.list_consumers()));
+    if (!entry.facts) co_return untried("it needs the stream's description, and there is none");
+    if (action == "kinesis:ListStreamConsumers") co_return outcome_of(co_await service.ask(stream.list_consumers()));
     if (action == "kinesis:DeregisterStreamConsumer")
-      co_return judge(co_await service.ask(stream.deregister_consumer(temporary)));
+      co_return outcome_of(co_await service.ask(stream.deregister_consumer(temporary)));
     if (action != "kinesis:DescribeStreamConsumer") co_return untried(why_not_harmless(action));
-    if (!surveyed.consumer_name.empty()) co_return judge(surveyed.consumer);
-    co_return judge(co_await service.ask(stream.find_consumer(temporary)));
+    if (!entry.consumer_name.empty()) co_return outcome_of(entry.consumer);
+    co_return outcome_of(co_await service.ask(stream.find_consumer(temporary)));
   }
 
-  /// Without a listing it guesses the shard. IAM does not look at that.
+  /// If the shards cannot be listed, it guesses an id. IAM's answer does not depend on the shard.
   Task<Result<std::string>> open_shard(kinesis::Stream& stream) {
     const Result<std::vector<kinesis::Shard>> shards = co_await services_.kinesis.ask(list_shards(stream));
     const std::string id = shards && !shards->empty() ? shards->back().id : "shardId-000000000000";
     co_return co_await services_.kinesis.ask(stream.shard_iterator(id, {}));
   }
 
-  Task<Verdict> probe_reading(std::string_view action, kinesis::Stream& stream) {
+  Task<Check> probe_reading(std::string_view action, kinesis::Stream& stream) {
     const Result<std::string> iterator = co_await open_shard(stream);
-    if (!iterator && Inquirer::is_outage(iterator.error())) co_return judge(iterator);
+    if (!iterator && ServiceCaller::is_outage(iterator.error())) co_return outcome_of(iterator);
     if (!iterator) co_return untried("it needs an iterator, and there is none");
     const Result<HttpResponse> read = co_await services_.kinesis.ask(stream.get_records(*iterator, 1));
-    if (action != "kms:Decrypt") co_return judge(read);
+    if (action != "kms:Decrypt") co_return outcome_of(read);
     if (read && !read->body.contains("\"SequenceNumber\"")) co_return untried("the read found no record to decrypt");
-    co_return judge_key(read);
+    co_return outcome_for_key(read);
   }
 
-  Item unused_key(const TableSurvey& table) const {
+  Item unused_key(const TableEntry& table) const {
     const std::string text = "tailrace-doctor-" + nonce_;
     if (!table.facts) return {{table.expected_key.empty() ? "id" : table.expected_key, text}};
     const dynamodb::TableDescription& description = table.facts->description;
@@ -152,24 +147,24 @@ class Prober {
     co_await transaction.commit();
   }
 
-  Task<Verdict> probe_table(std::string_view action, const TableSurvey& surveyed) {
-    Inquirer& service = services_.dynamodb;
-    dynamodb::Table table(service.client(), surveyed.name);
-    const Item key = unused_key(surveyed);
+  Task<Check> probe_table(std::string_view action, const TableEntry& entry) {
+    ServiceCaller& service = services_.dynamodb;
+    dynamodb::Table table(service.client(), entry.name);
+    const Item key = unused_key(entry);
     dynamodb::Expressions never{.condition = "attribute_exists(#doctor) AND attribute_not_exists(#doctor)"};
     dynamodb::Search search{.page_size = 1};
-    if (action == "dynamodb:DescribeTable") co_return judge(surveyed.facts);
+    if (action == "dynamodb:DescribeTable") co_return outcome_of(entry.facts);
     if (action == "dynamodb:DescribeTimeToLive")
-      co_return judge(co_await service.ask(table.send("DescribeTimeToLive", table.begin_request())));
-    if (action == "dynamodb:GetItem") co_return judge(co_await service.ask(table.get(key)));
-    if (action == "kms:Decrypt") co_return judge_key(co_await service.ask(table.get(key)));
-    if (action == "dynamodb:PutItem") co_return judge(co_await service.ask(table.put(key, never)));
-    if (action == "dynamodb:DeleteItem") co_return judge(co_await service.ask(table.remove(key, never)));
+      co_return outcome_of(co_await service.ask(table.send("DescribeTimeToLive", table.begin_request())));
+    if (action == "dynamodb:GetItem") co_return outcome_of(co_await service.ask(table.get(key)));
+    if (action == "kms:Decrypt") co_return outcome_for_key(co_await service.ask(table.get(key)));
+    if (action == "dynamodb:PutItem") co_return outcome_of(co_await service.ask(table.put(key, never)));
+    if (action == "dynamodb:DeleteItem") co_return outcome_of(co_await service.ask(table.remove(key, never)));
     if (action == "dynamodb:ConditionCheckItem")
-      co_return judge(co_await service.ask(check_in_transaction(table, key, never)));
+      co_return outcome_of(co_await service.ask(check_in_transaction(table, key, never)));
     if (action == "dynamodb:UpdateItem") {
       never.update = "REMOVE #doctor";
-      co_return judge(co_await service.ask(table.update(key, never)));
+      co_return outcome_of(co_await service.ask(table.update(key, never)));
     }
     if (action == "dynamodb:Query") {
       search.expressions.key_condition = "#leaseOwner = :nobody";
@@ -178,63 +173,65 @@ class Prober {
     } else if (action != "dynamodb:Scan") {
       co_return untried(why_not_harmless(action));
     }
-    co_return judge(co_await service.ask(table.read_page(search, {})));
+    co_return outcome_of(co_await service.ask(table.read_page(search, {})));
   }
 
-  Task<Verdict> probe_bucket(std::string_view action, const BucketSurvey& surveyed) {
-    Inquirer& service = services_.s3;
-    s3::Bucket bucket(service.client(), surveyed.name);
-    const s3::Upload never_begun{surveyed.prefix + "tailrace-doctor-" + nonce_, nonce_};
-    if (action == "s3:AbortMultipartUpload") co_return judge(co_await service.ask(bucket.abort_upload(never_begun)));
+  Task<Check> probe_bucket(std::string_view action, const BucketEntry& entry) {
+    ServiceCaller& service = services_.s3;
+    s3::Bucket bucket(service.client(), entry.name);
+    const s3::Upload never_begun{entry.prefix + "tailrace-doctor-" + nonce_, nonce_};
+    if (action == "s3:AbortMultipartUpload")
+      co_return outcome_of(co_await service.ask(bucket.abort_upload(never_begun)));
     if (action == "s3:PutObject") {
       const auto uploaded = co_await service.ask(bucket.upload_part(never_begun, 1, "-"));
-      Verdict verdict = judge(uploaded);
-      if (!uploaded && uploaded.error().service_code() == "NoSuchBucket") verdict.failure = uploaded.error();
-      co_return verdict;
+      Check check = outcome_of(uploaded);
+      if (!uploaded && uploaded.error().service_code() == "NoSuchBucket") check.failure = uploaded.error();
+      co_return check;
     }
     if (action != "s3:GetObject") co_return untried(why_not_harmless(action));
     const auto read = co_await service.ask(bucket.get(never_begun.key, 0, 1));
     if (!read && read.error().code() == Errc::access_denied && !read.error().cause().contains("s3:GetObject"))
       co_return untried("without s3:ListBucket, S3 denies any read of a missing object");
-    co_return judge(read);
+    co_return outcome_of(read);
   }
 
-  Task<Verdict> probe_metrics() {
+  Task<Check> probe_metrics() {
     JsonWriter request;
     request.begin_object().member("Namespace", job_.application).key("MetricData").raw("[]");
     aws::Call call{.operation = "PutMetricData",
                    .resource = fmt::format("namespace '{}'", job_.application),
                    .http = {.body = request.end_object().take()}};
     const auto sent = co_await services_.cloudwatch.ask(services_.cloudwatch.client().send(std::move(call)));
-    Verdict verdict = judge(sent);
-    if (!sent && sent.error().code() == Errc::rejected && !Inquirer::is_outage(sent.error()))
-      verdict.reason = "a request without metrics was not denied, and one with any would be billed";
-    co_return verdict;
+    Check check = outcome_of(sent);
+    if (!sent && sent.error().code() == Errc::rejected && !ServiceCaller::is_outage(sent.error()))
+      check.reason = "a request without metrics was not denied, and one with any would be billed";
+    co_return check;
   }
 
-  Verdict judge_keyspaces(const Need& need) const {
+  Check outcome_for_keyspaces(const Need& need) const {
     if (!need.action.starts_with("cassandra:Select")) return untried(why_not_harmless(need.action));
     const bool is_system = need.resource.arns.front().ends_with("/keyspace/system*");
-    return judge(is_system ? survey_.keyspaces->system_read : survey_.keyspaces->table_read);
+    return outcome_of(is_system ? inventory_.keyspaces->system_read : inventory_.keyspaces->table_read);
   }
 
   Services& services_;
   const Job& job_;
-  const Survey& survey_;
-  /// Makes names that nothing has.
+  const Inventory& inventory_;
+  /// Random, so that no real item, object or consumer has a name that is made from it.
   std::string nonce_;
 };
 
 }  // namespace
 
-Task<std::vector<Check>> try_needs(Services& services, const Job& job, const Survey& survey, std::vector<Need> needs) {
-  Prober prober(services, job, survey);
+Task<std::vector<Check>> try_needs(Services& services, const Job& job, const Inventory& inventory,
+                                   std::vector<Need> needs) {
+  Prober prober(services, job, inventory);
   std::vector<Check> checks(needs.size());
   const auto try_one = [&](size_t index) -> Task<> {
     const Need& need = needs[index];
-    const Verdict verdict = co_await prober.probe(need);
-    checks[index] = {std::string(need.action), need.resource.arns.back(), verdict.outcome, verdict.reason,
-                     verdict.failure};
+    checks[index] = co_await prober.probe(need);
+    checks[index].action = need.action;
+    checks[index].resource = need.resource.arns.back();
   };
   std::vector<size_t> indexes(std::from_range, std::views::iota(0UZ, needs.size()));
   co_await for_each_concurrently(services.sts.client().runtime(), indexes, probes_at_once, try_one);

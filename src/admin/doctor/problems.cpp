@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "fleet/admission.hpp"
+#include "fleet/migration/entry_rules.hpp"
 #include "tables/sinks/dynamodb/record_item.hpp"
 
 namespace tailrace::doctor {
@@ -12,25 +13,25 @@ namespace {
 
 /// AWS refuses a signature whose time is further off.
 constexpr auto clock_tolerance = 5min;
-constexpr std::string_view use_another_name = "choose another application name, or set tableName";
 
-class Diagnosis {
+class ProblemFinder {
  public:
-  Diagnosis(const Job& job, Report& report) : job_(job), survey_(report.survey), report_(report) {}
+  ProblemFinder(const Job& job, const Inventory& inventory, Report& report)
+      : job_(job), inventory_(inventory), report_(report) {}
 
-  void judge_access() {
-    if (!survey_.identity.origin) add(survey_.identity.origin.error());
-    for (const ServiceEndpoint& endpoint : survey_.endpoints) {
+  void check_access() {
+    if (!inventory_.identity.origin) add(inventory_.identity.origin.error());
+    for (const Endpoint& endpoint : inventory_.endpoints) {
       if (!endpoint.outage || (endpoint.service == "STS" && endpoint.outage->code() != Errc::no_credentials)) continue;
-      // Every service says the same of wrong credentials.
+      // Wrong credentials fail at every service, and are listed once. Keyspaces can have a password of its own.
       if (endpoint.outage->code() != Errc::no_credentials || endpoint.service == "Keyspaces" ||
           !std::ranges::contains(report_.problems, Errc::no_credentials, &Error::code)) {
         add(*endpoint.outage);
       }
     }
-    if (!survey_.identity.arn && survey_.identity.arn.error().code() != Errc::no_credentials)
-      note("STS did not name the identity, which the job does not need: {}", survey_.identity.arn.error().cause());
-    if (const Duration offset = survey_.clock_offset.value_or(0s); std::chrono::abs(offset) >= clock_tolerance) {
+    if (!inventory_.identity.arn && inventory_.identity.arn.error().code() != Errc::no_credentials)
+      note("STS did not name the identity, which the job does not need: {}", inventory_.identity.arn.error().cause());
+    if (const Duration offset = inventory_.clock_offset.value_or(0s); std::chrono::abs(offset) >= clock_tolerance) {
       add({Errc::rejected,
            fmt::format("this machine's clock is {:.0f} s {} AWS's, which refuses signatures that are 5 minutes off",
                        to_seconds(std::chrono::abs(offset)), offset > 0s ? "ahead of" : "behind"),
@@ -38,55 +39,51 @@ class Diagnosis {
     }
   }
 
-  void judge_start(WallTime local_time) {
-    const auto offset = std::chrono::round<std::chrono::milliseconds>(survey_.clock_offset.value_or(0s));
+  void check_start(WallTime local_time) {
+    const auto offset = std::chrono::round<std::chrono::milliseconds>(inventory_.clock_offset.value_or(0s));
     if (const std::optional<Error> refusal = fleet::refuse_future_start(job_.start, local_time - offset)) add(*refusal);
   }
 
-  void judge_stream(const StreamSurvey& stream) {
-    if (survey_.is_in_another_account(stream)) {
+  void check_stream(const StreamEntry& stream) {
+    if (inventory_.is_in_another_account(stream)) {
       for (const Error& obstacle : sharing_obstacles(job_, stream)) add(obstacle);
     }
-    if (!stream.facts) return add_unless_judged_elsewhere(stream.facts.error());
+    if (!stream.facts) return add_unless_reported_elsewhere(stream.facts.error());
     if (stream.facts->status == "DELETING")
       add({Errc::not_found, fmt::format("stream '{}' is being deleted", stream.name), "create it again"});
     if (stream.facts->status == "CREATING")
       note("Stream '{}' is still being created. A worker waits for it.", stream.name);
-    if (job_.uses_fan_out()) judge_consumer(stream);
+    if (job_.uses_fan_out()) check_consumer(stream);
   }
 
-  void judge_application(const ApplicationSurvey& application) {
-    for (const TableSurvey* table : application.tables_in_use()) {
-      if (!is_missing(table->facts)) judge_table(*table);
+  void check_application(const ApplicationEntry& application) {
+    for (const TableEntry* table : application.tables_in_use()) {
+      if (!is_missing(table->facts)) check_table(*table);
     }
-    if (!application.leases) return;
-    const LeaseFacts& leases = *application.leases;
+    if (!application.contents) return;
+    if (application.contradiction) add(*application.contradiction);
     const std::string& name = application.lease_table.name;
-    if (leases.contradiction) add(*leases.contradiction);
-    if (leases.held_by_kcl_2x && job_.settings.version_config == VersionConfig::detect) {
-      add({Errc::conflict, fmt::format("table '{}' belongs to a KCL 2.x application", name),
-           "to run beside it, set clientVersionConfig=CLIENT_VERSION_CONFIG_COMPATIBLE_WITH_2X; if it has stopped for "
-           "good, set it to CLIENT_VERSION_CONFIG_3X"});
-    }
-    if (!leases.stamp.empty()) judge_stamp(name, leases.stamp);
+    add_if_refused([&] { migration::refuse_unexpected_kcl_2x(name, *application.contents, job_.parsed_settings); });
+    std::optional<source::StreamDescription> stream;
+    if (const auto& facts = inventory_.streams.front().facts) stream = {.arn = facts->arn, .created = facts->created};
+    add_if_refused([&] { fleet::check_table_is_for(name, *application.contents, job_.multi_stream, stream); });
   }
 
-  void judge_sink() {
-    if (const std::optional<TableSurvey>& table = survey_.sink_table) {
-      judge_table(*table);
-      try {
-        if (table->facts)
-          sinks::check_key_sources(job_.dynamodb_sink->keys, {.description = table->facts->description});
-      } catch (const Error& error) {
-        add(error, "correct --key");
-      }
+  void check_sink() {
+    if (const std::optional<TableEntry>& table = inventory_.sink_table) {
+      check_table(*table);
+      const auto check_keys = [&] {
+        sinks::check_key_sources(job_.dynamodb_sink->keys, {.description = table->facts->description});
+      };
+      if (table->facts) add_if_refused(check_keys, "correct --key");
     }
-    if (survey_.keyspaces && !survey_.keyspaces->facts) add_unless_judged_elsewhere(survey_.keyspaces->facts.error());
-    if (survey_.dead_letter_file_fault) add(*survey_.dead_letter_file_fault);
+    if (inventory_.keyspaces && !inventory_.keyspaces->facts)
+      add_unless_reported_elsewhere(inventory_.keyspaces->facts.error());
+    if (inventory_.dead_letter_file_fault) add(*inventory_.dead_letter_file_fault);
   }
 
   /// One problem for each resource that any action is denied on.
-  void judge_checks() {
+  void check_denials() {
     std::vector<std::string> seen;
     for (const Check& first : report_.checks) {
       if (first.failure) add(*first.failure);
@@ -112,9 +109,18 @@ class Diagnosis {
                                   problem.remedy().empty() ? usual_remedy : problem.remedy(), problem.service_code());
   }
 
-  /// A denial comes up with its permission, and wrong credentials with the endpoints.
-  void add_unless_judged_elsewhere(const Error& failure) {
-    const bool is_outage = std::ranges::any_of(survey_.endpoints, [&](const ServiceEndpoint& endpoint) {
+  /// Runs one of the checks that a worker makes as it starts.
+  void add_if_refused(const auto& check, const std::string& usual_remedy = {}) {
+    try {
+      check();
+    } catch (const Error& refusal) {
+      add(refusal, usual_remedy);
+    }
+  }
+
+  /// A denial is reported by `check_denials`, and an outage or wrong credentials by `check_access`.
+  void add_unless_reported_elsewhere(const Error& failure) {
+    const bool is_outage = std::ranges::any_of(inventory_.endpoints, [&](const Endpoint& endpoint) {
       return endpoint.outage && failure.service_code() == endpoint.outage->service_code() &&
              failure.code() == endpoint.outage->code();
     });
@@ -130,17 +136,17 @@ class Diagnosis {
     if (check.reason.contains("explicit deny")) return "take that Deny out, or narrow it: no Allow outranks it";
     std::string_view also;
     if (check.action.starts_with("kms:")) also = " and in the key's";
-    for (const StreamSurvey& stream : survey_.streams) {
-      if (survey_.is_in_another_account(stream) && check.resource.starts_with(stream.given_arn))
+    for (const StreamEntry& stream : inventory_.streams) {
+      if (inventory_.is_in_another_account(stream) && check.resource.starts_with(stream.given_arn))
         also = " and in the owner's resource policy";
     }
     return fmt::format("allow {} in this identity's IAM policy{}; --policy prints all that the job needs", pronoun,
                        also);
   }
 
-  void judge_consumer(const StreamSurvey& stream) {
+  void check_consumer(const StreamEntry& stream) {
     const std::string listing = fmt::format("`tailrace consumers list {}` shows them", stream.name_or_arn());
-    if (const std::string& arn = job_.settings.consumer_arn; !arn.empty()) {
+    if (const std::string& arn = job_.parsed_settings.consumer_arn; !arn.empty()) {
       if (!arn.starts_with(stream.facts->arn + "/consumer/")) {
         add({Errc::invalid_argument, fmt::format("'{}' is not a consumer of {}", arn, stream.facts->arn),
              "to read another account's stream, give the stream by its ARN too"});
@@ -153,13 +159,14 @@ class Diagnosis {
     const bool registers = stream.consumer_name.empty() || is_missing(stream.consumer);
     if (!registers || stream.facts->consumers < stream.facts->consumer_limit()) return;
     add({Errc::limit_exceeded,
-         fmt::format("stream '{}' has {} fan-out consumers, which is the limit{}", stream.name, stream.facts->consumers,
-                     stream.facts->consumer_limit() == 20 ? " without On-demand Advantage" : ""),
+         fmt::format(
+             "stream '{}' has {} fan-out consumers, which is the limit{}", stream.name, stream.facts->consumers,
+             stream.facts->consumer_limit() == kinesis::usual_consumer_limit ? " without On-demand Advantage" : ""),
          "remove one that is not in use, or poll; " + listing});
   }
 
-  void judge_table(const TableSurvey& table) {
-    if (!table.facts) return add_unless_judged_elsewhere(table.facts.error());
+  void check_table(const TableEntry& table) {
+    if (!table.facts) return add_unless_reported_elsewhere(table.facts.error());
     const dynamodb::TableDescription& description = table.facts->description;
     if (table.facts->status == "CREATING") {
       note("Table '{}' is still being created. A worker waits for it.", table.name);
@@ -171,43 +178,26 @@ class Diagnosis {
     if (!table.expected_key.empty() && (keys.partition_key != table.expected_key || !keys.sort_key.empty())) {
       add({Errc::conflict,
            fmt::format("table '{}' is not one of KCL's: its key is not just {}", table.name, table.expected_key),
-           std::string(use_another_name)});
+           "choose another application name, or set tableName"});
     }
-  }
-
-  void judge_stamp(const std::string& table, const std::string& stamp) {
-    const auto refuse = [&](std::string_view why, std::string_view remedy) {
-      add({Errc::conflict, fmt::format("table '{}' {}", table, why), std::string(remedy)});
-    };
-    if (stamp == fleet::Stamp::many_streams) {
-      if (!job_.multi_stream)
-        refuse("is in KCL's multi-stream format", "give a list of streams, or use --multi-stream");
-      return;
-    }
-    if (job_.multi_stream) return refuse("is in the format for a single stream", use_another_name);
-    const Result<StreamFacts>& stream = survey_.streams.front().facts;
-    if (!stream || stamp == fleet::stamp_of({.arn = stream->arn, .created = stream->created})) return;
-    const std::string arn = stamp.substr(0, stamp.rfind('@'));
-    if (arn != stream->arn) return refuse("belongs to another stream, " + arn, use_another_name);
-    refuse("belongs to an earlier stream of the same name", "delete the table, or choose another application name");
   }
 
   const Job& job_;
-  const Survey& survey_;
+  const Inventory& inventory_;
   Report& report_;
 };
 
 }  // namespace
 
-std::vector<Error> sharing_obstacles(const Job& job, const StreamSurvey& stream) {
+std::vector<Error> sharing_obstacles(const Job& job, const StreamEntry& stream) {
   std::vector<Error> obstacles;
-  if (job.uses_fan_out() && job.settings.consumer_arn.empty()) {
+  if (job.uses_fan_out() && job.parsed_settings.consumer_arn.empty()) {
     obstacles.emplace_back(
         Errc::invalid_argument,
         fmt::format("only account {} can register a consumer of stream '{}'", stream.account, stream.name),
         "have it register and share one, and set fanoutConfig.consumerArn; or assume a role in that account");
   }
-  if (stream.facts && stream.facts->has_aws_managed_key()) {
+  if (stream.has_aws_managed_key()) {
     obstacles.emplace_back(
         Errc::access_denied,
         fmt::format("stream '{}' is encrypted with aws/kinesis, which only its own account can use", stream.name),
@@ -216,16 +206,14 @@ std::vector<Error> sharing_obstacles(const Job& job, const StreamSurvey& stream)
   return obstacles;
 }
 
-Report diagnose(const Job& job, Survey survey, std::vector<Check> checks, WallTime local_time) {
-  Report report{.survey = std::move(survey), .checks = std::move(checks)};
-  Diagnosis diagnosis(job, report);
-  diagnosis.judge_access();
-  diagnosis.judge_start(local_time);
-  for (const StreamSurvey& stream : report.survey.streams) diagnosis.judge_stream(stream);
-  if (report.survey.application) diagnosis.judge_application(*report.survey.application);
-  diagnosis.judge_sink();
-  diagnosis.judge_checks();
-  return report;
+void add_problems(Report& report, const Job& job, const Inventory& inventory, WallTime local_time) {
+  ProblemFinder finder(job, inventory, report);
+  finder.check_access();
+  finder.check_start(local_time);
+  for (const StreamEntry& stream : inventory.streams) finder.check_stream(stream);
+  if (inventory.application) finder.check_application(*inventory.application);
+  finder.check_sink();
+  finder.check_denials();
 }
 
 }  // namespace tailrace::doctor

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <fmt/format.h>
+#include <array>
+#include <optional>
 
 #include "aws/client.hpp"
 #include "base/runtime/task_group.hpp"
@@ -19,11 +20,11 @@ Task<std::optional<Result<T>>> within(Runtime& runtime, Duration limit, Task<T> 
   co_return result;
 }
 
-/// Asks one service. Once it has proved unreachable, or has rejected the credentials, it is asked no more, so that a
-/// silent endpoint costs one wait and counts as one problem.
-class Inquirer {
+/// Calls one service, with a time limit. Once the service has proved unreachable, or has rejected the credentials, it
+/// is called no more, so that a silent endpoint costs one wait and counts as one problem.
+class ServiceCaller {
  public:
-  Inquirer(Runtime& runtime, const aws::Access& access, const aws::Service& service)
+  ServiceCaller(Runtime& runtime, const aws::Access& access, const aws::Service& service)
       : name_(service.name), client_(runtime, access, service) {}
 
   std::string_view name() const { return name_; }
@@ -41,13 +42,13 @@ class Inquirer {
   Task<Result<T>> ask(Task<T> calls, std::chrono::seconds limit = answer_limit) {
     if (outage_) co_return std::unexpected(*outage_);
     std::optional<Result<T>> result = co_await within(client_.runtime(), limit, std::move(calls));
-    if (!result) result.emplace(std::unexpected(co_await silence(limit)));
+    if (!result) result.emplace(std::unexpected(co_await timeout_error(limit)));
     if (!*result && is_outage(result->error())) give_up(result->error());
     co_return std::move(*result);
   }
 
  private:
-  Task<Error> silence(std::chrono::seconds limit);
+  Task<Error> timeout_error(std::chrono::seconds limit);
 
   std::string_view name_;
   aws::Client client_;
@@ -62,13 +63,13 @@ struct Services {
         s3(runtime, access, aws::s3),
         cloudwatch(runtime, access, aws::cloudwatch) {}
 
-  std::array<Inquirer*, 5> all() { return {&sts, &kinesis, &dynamodb, &s3, &cloudwatch}; }
+  std::array<ServiceCaller*, 5> all() { return {&sts, &kinesis, &dynamodb, &s3, &cloudwatch}; }
 
-  Inquirer sts;
-  Inquirer kinesis;
-  Inquirer dynamodb;
-  Inquirer s3;
-  Inquirer cloudwatch;
+  ServiceCaller sts;
+  ServiceCaller kinesis;
+  ServiceCaller dynamodb;
+  ServiceCaller s3;
+  ServiceCaller cloudwatch;
 };
 
 }  // namespace tailrace::doctor

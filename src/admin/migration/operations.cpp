@@ -9,12 +9,11 @@
 #include "fleet/migration/layout.hpp"
 #include "fleet/store/schema.hpp"
 
-namespace tailrace::migration {
+namespace tailrace::admin {
 namespace {
 
 using fleet::ClientVersion;
 using fleet::TableContents;
-using fleet::TableMigration;
 using fleet::Tables;
 using fleet::TableStatus;
 using fleet::WorkerReport;
@@ -25,8 +24,8 @@ constexpr auto we_notice_completion = 10s;
 /// A Java worker reads the client version every 60 s. KCL's own script waits this long.
 constexpr auto workers_notice_rollback = 120s;
 
-/// Throws if the table of that name has another key, and so is somebody else's.
-Task<bool> exists_as_ours(fleet::CoordinatorStore& store, const char* setting) {
+/// Null if there is no such table. Throws if the table of that name has another key, and so is somebody else's.
+Task<dynamodb::Table*> find_old_table(fleet::CoordinatorStore& store, const char* setting) {
   const std::optional<dynamodb::TableDescription> found = co_await store.table().describe();
   if (found && (found->keys.partition_key != store.key_attribute() || !found->keys.sort_key.empty())) {
     throw Error(Errc::conflict,
@@ -34,11 +33,13 @@ Task<bool> exists_as_ours(fleet::CoordinatorStore& store, const char* setting) {
                             store.key_attribute()),
                 fmt::format("correct {}", setting));
   }
-  co_return found.has_value();
+  co_return found ? &store.table() : nullptr;
 }
 
+Error changed_meanwhile() { return {Errc::conflict, "a worker changed the table meanwhile", "run the command again"}; }
+
 Task<> must_apply(Task<bool> write) {
-  if (!co_await write) throw Error(Errc::conflict, "a worker changed the table meanwhile", "run the command again");
+  if (!co_await write) throw changed_meanwhile();
 }
 
 std::vector<WorkerReport> reports_in_lease_table(const TableContents& table) {
@@ -49,31 +50,34 @@ std::vector<WorkerReport> reports_in_lease_table(const TableContents& table) {
   return reports;
 }
 
-void remove_reports(Plan& plan, Tables& tables, const TableContents& table) {
+void remove_reports(MigrationSteps& plan, Tables& tables, const TableContents& table) {
   for (const WorkerReport& report : reports_in_lease_table(table)) {
-    plan.changes.emplace_back(fmt::format("delete the report of {} from '{}'", report.id, tables.name()),
-                              [&tables, report] { return tables.in_lease_table().delete_report(report, {}); });
+    plan.steps.emplace_back(fmt::format("delete the report of {} from '{}'", report.id, tables.name()),
+                            [&tables, report] { return tables.in_lease_table().delete_report(report, {}); });
   }
 }
 
-void change_version(Plan& plan, Tables& tables, const TableContents& table, ClientVersion version, const char* by) {
-  plan.changes.emplace_back(
+void change_version(MigrationSteps& plan, Tables& tables, const TableContents& table, ClientVersion version,
+                    const char* by) {
+  plan.steps.emplace_back(
       fmt::format("change the client version from {} to {}", name_of(table.version->state), name_of(version)),
       [=, &tables, &home = tables.version_home(table), seen = *table.version] {
         return must_apply(home.change_state(seen, {version, by, tables.client().service_time()}));
       });
 }
 
-Task<bool> move_back(Tables& tables, Item item, std::vector<Item> present) {
+/// The transaction fails once the migration is complete, when the lease table is the item's home for good.
+Task<> move_back(Tables& tables, Item item, std::vector<Item> present) {
   const fleet::CoordinatorStore& to = tables.in_coordinator_table();
   dynamodb::Transaction transaction(tables.client());
-  transaction.check(to.table(), to.key_of(TableMigration::key()),
+  transaction.check(to.table(), to.key_of(fleet::TableMigration::key()),
                     {.condition = "attribute_not_exists(#tm) OR #tm <> :complete",
                      .values = {{":complete", "TABLE_MIGRATION_STATUS_COMPLETE"}}});
-  add_moves(transaction, {&item, 1}, tables.in_lease_table(), to, present);
-  co_return (co_await transaction.commit()).applied;
+  migration::add_moves(transaction, {&item, 1}, tables.in_lease_table(), to, present);
+  if (!(co_await transaction.commit()).applied) throw changed_meanwhile();
 }
 
+/// The table is scanned again, because a worker in phase 2 may have started since the plan was made.
 Task<> delete_status(Tables& tables) {
   const TableContents table = co_await tables.scan();
   if (tables.is_single() || !table.in_lease_table.empty() || !reports_in_lease_table(table).empty()) {
@@ -82,7 +86,7 @@ Task<> delete_status(Tables& tables) {
   if (table.migration) co_await must_apply(tables.in_coordinator_table().delete_status(*table.migration));
 }
 
-Plan roll_back_phase_two(Tables& tables, const TableContents& table, const Settings& settings) {
+MigrationSteps roll_back_phase_two(Tables& tables, const TableContents& table, const Settings& settings) {
   if (tables.is_single())
     throw Error(Errc::conflict,
                 fmt::format("'{}' has one table and works as KCL 3.x, which is final", tables.application()),
@@ -94,23 +98,23 @@ Plan roll_back_phase_two(Tables& tables, const TableContents& table, const Setti
                             to_seconds(2 * settings.report_interval)));
   }
 
-  Plan plan{.advice = "KCL 3.0-3.4 can run on this application. Phase 2 must wait for a whole first bake."};
-  // First, so that no completion can slip in.
+  MigrationSteps plan{.advice = "KCL 3.0-3.4 can run on this application. Phase 2 must wait for a whole first bake."};
+  // This comes first. While the status is PENDING, a leader whose bake ends could complete the migration under us.
   if (tables.stored_status() == TableStatus::pending) {
-    plan.changes.emplace_back("change the status from PENDING to DEPLOYED", [&tables, seen = *table.migration] {
+    plan.steps.emplace_back("change the status from PENDING to DEPLOYED", [&tables, seen = *table.migration] {
       return must_apply(tables.in_coordinator_table().change_state(
           seen, {TableStatus::deployed, "KclMigrationTool-rollback", tables.client().service_time()}));
     });
   }
   for (const Item& item : table.in_lease_table) {
-    plan.changes.emplace_back(
+    plan.steps.emplace_back(
         fmt::format("move '{}' back to '{}'", dynamodb::find_text(item, "leaseKey"),
                     tables.in_coordinator_table().table().name()),
-        [&tables, item, present = table.in_coordinator_table] { return must_apply(move_back(tables, item, present)); });
+        [&tables, item, present = table.in_coordinator_table] { return move_back(tables, item, present); });
   }
   remove_reports(plan, tables, table);
   if (tables.stored_status() >= TableStatus::deployed)
-    plan.changes.emplace_back("withdraw the status DEPLOYED", [&tables] { return delete_status(tables); });
+    plan.steps.emplace_back("withdraw the status DEPLOYED", [&tables] { return delete_status(tables); });
   return plan;
 }
 
@@ -118,17 +122,18 @@ Task<> delete_item(fleet::CoordinatorStore& store, std::string key) {
   co_await store.table().remove(store.key_of(key));
 }
 
-Task<Plan> finish_rollback_to_2x(Tables& tables, const TableContents& table, bool to_2x) {
+Task<MigrationSteps> finish_rollback_to_2x(Tables& tables, const TableContents& table, bool to_2x) {
   const WallTime settled = table.version->at + workers_notice_rollback;
   if (tables.client().service_time() < settled)
-    co_return Plan{.advice = fmt::format("The workers may not all have noticed the rollback. Run this again after {}.",
-                                         format_time(settled))};
+    co_return MigrationSteps{
+        .advice = fmt::format("The workers may not all have noticed the rollback. Run this again after {}.",
+                              format_time(settled))};
 
-  Plan plan{.advice = "The fleet works as KCL 2.x does, and 2.x itself can run on it."};
+  MigrationSteps plan{.advice = "The fleet works as KCL 2.x does, and 2.x itself can run on it."};
   dynamodb::Table& lease_table = tables.in_lease_table().table();
   if (co_await fleet::has_owner_index(lease_table))
-    plan.changes.emplace_back("delete the owner index",
-                              [&lease_table] { return fleet::delete_owner_index(lease_table); });
+    plan.steps.emplace_back("delete the owner index",
+                            [&lease_table] { return fleet::delete_owner_index(lease_table); });
   remove_reports(plan, tables, table);
   for (const Item& item : table.in_lease_table) {
     const std::string key = dynamodb::find_text(item, "leaseKey");
@@ -137,8 +142,8 @@ Task<Plan> finish_rollback_to_2x(Tables& tables, const TableContents& table, boo
           "The fleet works as KCL 2.x does. Before 2.x itself can run, deploy every worker with "
           "CLIENT_VERSION_CONFIG_COMPATIBLE_WITH_2X_PHASE1, and run this again with --to-2x.";
     } else {
-      plan.changes.emplace_back(fmt::format("delete '{}' from '{}'", key, tables.name()),
-                                [&tables, key] { return delete_item(tables.in_lease_table(), key); });
+      plan.steps.emplace_back(fmt::format("delete '{}' from '{}'", key, tables.name()),
+                              [&tables, key] { return delete_item(tables.in_lease_table(), key); });
     }
   }
   co_return plan;
@@ -146,19 +151,13 @@ Task<Plan> finish_rollback_to_2x(Tables& tables, const TableContents& table, boo
 
 }  // namespace
 
-Task<bool> old_tables_exist(Tables& tables) {
-  if (co_await tables.in_coordinator_table().table().describe()) co_return true;
-  co_return (co_await tables.in_metrics_table().table().describe()).has_value();
-}
-
-Task<Plan> plan_cleanup(Tables& tables, const Settings& settings) {
+Task<MigrationSteps> plan_cleanup(Tables& tables, const Settings& settings) {
   std::vector<dynamodb::Table*> old_tables;
-  if (co_await exists_as_ours(tables.in_metrics_table(), "workerMetricsTableName"))
-    old_tables.push_back(&tables.in_metrics_table().table());
-  if (co_await exists_as_ours(tables.in_coordinator_table(), "coordinatorStateTableName"))
-    old_tables.push_back(&tables.in_coordinator_table().table());
-  const TableContents table = co_await read_trusted_tables(tables, settings);
-  if (old_tables.empty()) co_return Plan{.advice = "The application has one table."};
+  old_tables.push_back(co_await find_old_table(tables.in_metrics_table(), "workerMetricsTableName"));
+  old_tables.push_back(co_await find_old_table(tables.in_coordinator_table(), "coordinatorStateTableName"));
+  std::erase(old_tables, nullptr);
+  const TableContents table = co_await migration::read_trusted_tables(tables, settings);
+  if (old_tables.empty()) co_return MigrationSteps{.advice = "The application has one table."};
   if (!tables.is_single() || !table.migration) {
     throw Error(Errc::conflict, "the migration is not COMPLETE, so the old tables are still needed",
                 "see `tailrace migrate status`");
@@ -178,35 +177,37 @@ Task<Plan> plan_cleanup(Tables& tables, const Settings& settings) {
     }
   }
 
-  Plan plan{.advice = "The application has one table. Its workers still need dynamodb:DescribeTable on the old names."};
+  MigrationSteps plan{
+      .advice = "The application has one table. Its workers still need dynamodb:DescribeTable on the old names."};
   for (dynamodb::Table* old_table : old_tables) {
-    plan.changes.emplace_back(fmt::format("delete table '{}'", old_table->name()),
-                              [old_table] { return fleet::delete_table(*old_table); });
+    plan.steps.emplace_back(fmt::format("delete table '{}'", old_table->name()),
+                            [old_table] { return fleet::delete_table(*old_table); });
   }
   co_return plan;
 }
 
-Task<Plan> plan_rollback(Tables& tables, const Settings& settings, bool to_2x) {
-  const TableContents table = co_await read_trusted_tables(tables, settings);
-  if (!table.version) co_return Plan{.advice = "The application has not begun to leave KCL 2.x."};
+Task<MigrationSteps> plan_rollback(Tables& tables, const Settings& settings, bool to_2x) {
+  const TableContents table = co_await migration::read_trusted_tables(tables, settings);
+  if (!table.version) co_return MigrationSteps{.advice = "The application has not begun to leave KCL 2.x."};
   if (table.version->state == ClientVersion::final) {
     if (to_2x) throw Error(Errc::conflict, "the upgrade from KCL 2.x is final, and cannot be rolled back");
     co_return roll_back_phase_two(tables, table, settings);
   }
   if (table.version->state == ClientVersion::rolled_back)
     co_return co_await finish_rollback_to_2x(tables, table, to_2x);
-  Plan plan{.advice = "Run this again in two minutes, when every worker has noticed, to remove what 3.x added."};
+  MigrationSteps plan{.advice =
+                          "Run this again in two minutes, when every worker has noticed, to remove what 3.x added."};
   change_version(plan, tables, table, ClientVersion::rolled_back, "KclMigrationTool-rollback");
   co_return plan;
 }
 
-Task<Plan> plan_roll_forward(Tables& tables, const Settings& settings) {
-  const TableContents table = co_await read_trusted_tables(tables, settings);
+Task<MigrationSteps> plan_roll_forward(Tables& tables, const Settings& settings) {
+  const TableContents table = co_await migration::read_trusted_tables(tables, settings);
   if (table.client_version() != ClientVersion::rolled_back)
-    co_return Plan{.advice = "No upgrade from KCL 2.x has been rolled back."};
-  Plan plan{.advice = "The workers resume the upgrade within two minutes."};
+    co_return MigrationSteps{.advice = "No upgrade from KCL 2.x has been rolled back."};
+  MigrationSteps plan{.advice = "The workers resume the upgrade within two minutes."};
   change_version(plan, tables, table, ClientVersion::upgrade_from_2x, "KclMigrationTool-rollforward");
   co_return plan;
 }
 
-}  // namespace tailrace::migration
+}  // namespace tailrace::admin

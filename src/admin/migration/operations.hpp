@@ -1,30 +1,30 @@
+// What an operator can do to a migration. Each operation is planned from what is stored, so one that was interrupted
+// can be run again. Planning writes nothing, and throws `Errc::conflict` if the operation is not safe now.
 #pragma once
 
 #include <functional>
+#include <string>
+#include <vector>
 
 #include "fleet/store/tables.hpp"
 
-/// What an operator can do to a migration. Each is planned from what is stored, so one that was interrupted can be run
-/// again. Planning writes nothing, and throws `Errc::conflict` if the operation is not safe now.
-namespace tailrace::migration {
+namespace tailrace::admin {
 
-struct Plan {
-  struct Change {
+struct MigrationSteps {
+  struct Step {
     std::string description;
-    std::function<Task<>()> make;
+    std::function<Task<>()> run;
   };
 
   /// In order. They refer to the Tables that they were planned on.
-  std::vector<Change> changes;
+  std::vector<Step> steps;
   /// What to do afterwards.
   std::string advice;
 };
 
-Task<bool> old_tables_exist(fleet::Tables& tables);
-
-Task<Plan> plan_cleanup(fleet::Tables& tables, const Settings& settings);
+Task<MigrationSteps> plan_cleanup(fleet::Tables& tables, const Settings& settings);
 /// Of whichever migration is under way. `to_2x` also removes the last item that KCL 2.x cannot read.
-Task<Plan> plan_rollback(fleet::Tables& tables, const Settings& settings, bool to_2x);
-Task<Plan> plan_roll_forward(fleet::Tables& tables, const Settings& settings);
+Task<MigrationSteps> plan_rollback(fleet::Tables& tables, const Settings& settings, bool to_2x);
+Task<MigrationSteps> plan_roll_forward(fleet::Tables& tables, const Settings& settings);
 
-}  // namespace tailrace::migration
+}  // namespace tailrace::admin

@@ -1,20 +1,33 @@
-#include "admin/status/fleet_status.hpp"
+#include "tailrace/fleet_status.hpp"
 
 #include <algorithm>
 #include <array>
-#include <ranges>
+#include <span>
+#include <tuple>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-namespace tailrace::inspection {
+#include "base/json.hpp"
+#include "base/time.hpp"
 
-using fleet::Lease;
+namespace tailrace::admin {
+namespace {
 
-const kinesis::Shard* StreamStatus::find_shard(std::string_view shard_id) const {
-  const auto found = std::ranges::lower_bound(shards, shard_id, std::less{}, &kinesis::Shard::id);
-  return found != shards.end() && found->id == shard_id ? &*found : nullptr;
+std::optional<std::string> unless_empty(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(text);
 }
+
+void write_lease(JsonWriter& out, const ShardStatus& shard) {
+  out.begin_object().member("leaseKey", shard.lease_key).member("owner", unless_empty(shard.owner));
+  out.member("nextOwner", unless_empty(shard.next_owner)).member("checkpoint", shard.checkpoint.sequence_number());
+  out.member("checkpointSubSequenceNumber", shard.checkpoint.sub_sequence_number());
+  out.member("millisBehindLatest", shard.lag.transform([](const Lag& lag) { return lag.behind.count(); }));
+  out.member("lagIsUpperBound", shard.lag && !shard.lag->exact);
+  out.member("throughputKBps", shard.kib_per_second).end_object();
+}
+
+}  // namespace
 
 std::string_view name_of(ProblemKind kind) {
   constexpr std::array names{"aged_out",      "expiring",      "no_leader",     "hole",    "malformed_item",
@@ -25,53 +38,43 @@ std::string_view name_of(ProblemKind kind) {
 }
 
 std::string Problem::text() const {
-  if (subjects.empty()) return complaint;
+  if (subjects.empty()) return description;
   const size_t named = subjects.size() <= 4 ? subjects.size() : 3;
   return fmt::format("{}{}: {}", fmt::join(std::span(subjects).first(named), ", "),
-                     named < subjects.size() ? fmt::format(" and {} more", subjects.size() - named) : "", complaint);
-}
-
-std::optional<std::string> FleetStatus::leader() const {
-  if (!table.lock || table.lock->released) return std::nullopt;
-  return table.lock->owner;
-}
-
-std::vector<WorkerLoad> FleetStatus::workers() const {
-  std::map<std::string_view, WorkerLoad> loads;
-  for (const fleet::WorkerReport& report : table.workers) loads[report.id].report = &report;
-  for (const Lease& lease : table.leases) {
-    if (lease.finished() || lease.holder().empty()) continue;
-    WorkerLoad& load = loads[lease.holder()];
-    ++load.leases;
-    load.kibps += lease.throughput_kibps.value_or(0);
-  }
-  std::vector<WorkerLoad> all;
-  for (auto& [id, load] : loads) all.emplace_back(std::move(load)).id = id;
-  return all;
-}
-
-std::vector<ShardStatus> FleetStatus::shards() const {
-  std::map<std::string_view, std::vector<ProblemKind>> kinds;
-  for (const Problem& problem : problems) {
-    for (const std::string& subject : problem.subjects) kinds[subject].push_back(problem.kind);
-  }
-  std::vector<ShardStatus> all;
-  for (const StreamStatus& stream : streams) {
-    for (const Lease& lease : stream.leases_in(table)) {
-      const auto measured = lag.find(lease.key);
-      all.push_back({&lease, measured == lag.end() ? nullptr : &measured->second, std::move(kinds[lease.key])});
-    }
-  }
-  return all;
+                     named < subjects.size() ? fmt::format(" and {} more", subjects.size() - named) : "", description);
 }
 
 void sort_worst_first(std::vector<ShardStatus>& shards) {
   std::ranges::stable_sort(shards, {}, [](const ShardStatus& shard) {
-    // In whole seconds, or the shards of a fleet that keeps up would change places at every look.
-    const Duration behind = shard.lag != nullptr && shard.lag->exact ? shard.lag->behind : Duration{};
+    // In whole seconds, or the shards of a fleet that keeps up would change places at every scan.
+    const Duration behind = shard.lag && shard.lag->exact ? shard.lag->behind : 0ms;
     return std::tuple(shard.problems.empty(), shard.problems.empty() ? ProblemKind{} : shard.problems.front(),
-                      shard.lease->finished(), -std::chrono::floor<std::chrono::seconds>(behind));
+                      shard.finished(), -std::chrono::floor<std::chrono::seconds>(behind));
   });
 }
 
-}  // namespace tailrace::inspection
+std::string to_json(const FleetStatus& status) {
+  JsonWriter out;
+  out.begin_object().member("layout", status.single_table ? "single" : "three");
+  out.member("time", epoch_millis(status.time));
+  out.member("stream", unless_empty(status.streams.size() == 1 ? status.streams.front() : ""));
+  out.member("leader", status.leader).key("workers").begin_array();
+  for (const WorkerStatus& worker : status.workers) {
+    out.begin_object().member("id", worker.id).member("leases", worker.leases);
+    out.member("throughputKBps", worker.kib_per_second).member("cpu", worker.cpu_percent);
+    out.member("reportedAt", worker.reported_at.transform(epoch_millis)).end_object();
+  }
+  out.end_array().key("leases").begin_array();
+  for (const ShardStatus& shard : status.shards) write_lease(out, shard);
+  out.end_array().key("problems").begin_array();
+  for (const Problem& problem : status.problems) out.value(problem.text());
+  out.end_array().key("problemDetails").begin_array();
+  for (const Problem& problem : status.problems) {
+    out.begin_object().member("kind", name_of(problem.kind)).key("subjects").begin_array();
+    for (const std::string& subject : problem.subjects) out.value(subject);
+    out.end_array().end_object();
+  }
+  return out.end_array().end_object().take();
+}
+
+}  // namespace tailrace::admin

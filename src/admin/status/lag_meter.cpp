@@ -1,21 +1,27 @@
 #include "admin/status/lag_meter.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/runtime/task_group.hpp"
-#include "source/kinesis/shard_cursor.hpp"
 
-namespace tailrace::inspection {
+namespace tailrace::admin {
 namespace {
 
 using fleet::Lease;
 
 constexpr size_t concurrent_shards = 32;
-/// A shard serves 50 reads in this time.
+/// Between two measurements of a shard. It serves 50 reads in this time.
 constexpr Duration least_interval = 10s;
 /// More than one is needed only to cross an empty stretch, or when throttled.
 constexpr int most_reads = 5;
 constexpr Duration pause_between_reads = 500ms;
+
+std::unique_ptr<source::ShardScanner> scan_after(source::Stream& stream, const Lease& lease,
+                                                 std::optional<WallTime> from) {
+  const source::Shard shard{.id = lease.shard_id(), .range = lease.range.value_or(source::KeyRange{})};
+  return stream.open_scanner({.shard = shard, .after = lease.checkpoint, .from = from});
+}
 
 }  // namespace
 
@@ -23,107 +29,90 @@ bool has_known_place(const Lease& lease) {
   return lease.started() || lease.start_at || lease.checkpoint == Position::trim_horizon();
 }
 
-std::vector<LagMeter::Due> LagMeter::take_stock(const FleetStatus& status) {
-  std::map<std::string, Reading> earlier = std::exchange(readings_, {});
+std::vector<LagMeter::Due> LagMeter::searches_due(const Observation& seen) {
+  std::map<std::string, Search> earlier = std::exchange(searches_, {});
   std::vector<Due> due;
-  for (const StreamStatus& stream : status.streams) {
+  for (const ListedStream& stream : seen.streams) {
     if (stream.shards.empty()) continue;
-    for (const Lease& lease : stream.leases_in(status.table)) {
+    for (const Lease& lease : stream.leases_in(seen.table)) {
       if (lease.finished()) continue;
-      Reading& reading = readings_[lease.key] = std::move(earlier[lease.key]);
-      if (reading.checkpoint != lease.checkpoint || reading.start_at != lease.start_at)
-        reading = {lease.checkpoint, lease.start_at, reading.taken_at, {}, {}, false, std::move(reading.lag)};
-      const bool is_settled = reading.oldest_unread || reading.shard_ended;
-      if (!is_settled && (reading.crossing || reading.taken_at + least_interval <= kinesis_.runtime().now()))
-        due.push_back({&stream, &lease, &reading});
+      Search& search = searches_[lease.key] = std::move(earlier[lease.key]);
+      if (search.checkpoint != lease.checkpoint || search.start_at != lease.start_at)
+        search = {lease.checkpoint, lease.start_at, search.read_at, std::move(search.lag)};
+      if (!search.scanner) search.stream = stream.opened;
+      const bool is_settled = search.oldest_unread || search.shard_ended;
+      if (!is_settled && (search.crossing || search.read_at + least_interval <= runtime_.now()))
+        due.push_back({&lease, &search});
     }
   }
-  std::ranges::stable_sort(due, {}, [](const Due& each) { return each.reading->taken_at; });
+  std::ranges::stable_sort(due, {}, [](const Due& each) { return each.search->read_at; });
   return due;
 }
 
-Task<> LagMeter::read_once(kinesis::Stream& stream, const Lease& lease, Reading& reading) {
+Task<> LagMeter::read_once(const Lease& lease, Search& search) {
   int limit = 1;
-  if (reading.iterator.empty()) {
-    reading.skipped_ahead = false;
-    reading.iterator =
-        co_await stream.shard_iterator(lease.shard_id(), kinesis::cursor_after(lease.checkpoint, lease.start_at));
+  if (!search.scanner) {
+    search.scanner = scan_after(*search.stream, lease, lease.started() ? std::nullopt : lease.start_at);
+    search.skipped_ahead = false;
     // The checkpoint's own record comes first, since more of its aggregate may be unread.
     if (lease.started() && lease.checkpoint.sub_sequence_number() >= 0) limit = 2;
   }
-  const auto read = [&]() -> Task<kinesis::RecordsReply> {
-    HttpResponse response = co_await stream.get_records(reading.iterator, limit);
-    co_return kinesis::decode_records_reply(
-        std::move(response.body),
-        {.shard_range = lease.range.value_or(kinesis::HashRange{}), .after = lease.checkpoint});
-  };
-  kinesis::RecordsReply reply = co_await read();
-  if (reply.ends_without_children()) reply = co_await read();
-  reading.iterator = reply.next_iterator;
-  reading.shard_ended = reply.ends_shard;
-  reading.lag = {lease.checkpoint};
-  if (!reply.records.empty()) {
-    reading.oldest_unread = reply.records.front().arrival_time();
-    reading.lag->exact = has_known_place(lease);
-  } else if (!reply.ends_shard) {
-    reading.lag->behind = reply.lag;
-    reading.lag->exact = reply.lag == 0ms && std::cmp_less(reply.stored_records, limit);
-    if (!reading.lag->exact && reply.stored_records == 0) co_await skip_ahead(stream, lease, reading);
+  const source::Page page = co_await search.scanner->next(limit);
+  search.shard_ended = page.ends_shard;
+  search.lag = {{}, lease.checkpoint};
+  if (!page.records.empty()) {
+    search.oldest_unread = page.records.front().arrival_time();
+    search.lag->exact = has_known_place(lease);
+  } else if (!page.ends_shard) {
+    search.lag = {{page.lag, page.caught_up}, lease.checkpoint};
+    // An idle shard's checkpoint can be days old, and each read crosses only a little of that. Our workers store the
+    // time that they have read to, so the search can go on from there.
+    if (page.caught_up || page.stored_records > 0 || search.skipped_ahead) co_return;
+    if (!lease.held_natively() || !lease.read_to || catalog_.service_time() - *lease.read_to >= page.lag) co_return;
+    search.scanner = scan_after(*search.stream, lease, lease.read_to);
+    search.skipped_ahead = true;
   }
 }
 
-/// An idle shard's checkpoint can be days old, and each read crosses only a little of that. Our workers note the time
-/// that they have read to, so the search can go on from there.
-Task<> LagMeter::skip_ahead(kinesis::Stream& stream, const Lease& lease, Reading& reading) {
-  if (reading.skipped_ahead || !lease.held_natively() || !lease.read_to) co_return;
-  if (kinesis_.service_time() - *lease.read_to >= reading.lag->behind) co_return;
-  const kinesis::Cursor cursor{.type = "AT_TIMESTAMP", .time = lease.read_to};
-  reading.iterator = co_await stream.shard_iterator(lease.shard_id(), cursor);
-  reading.skipped_ahead = true;
-}
-
-Task<> LagMeter::take_reading(const Due& due, Instant deadline) {
-  Runtime& runtime = kinesis_.runtime();
-  Reading& reading = *due.reading;
-  kinesis::Stream stream(kinesis_, due.stream->address);
+Task<> LagMeter::continue_search(const Lease& lease, Search& search, Instant deadline) {
   bool has_read = false;
-  for (int reads = 0; reads < most_reads && runtime.now() < deadline; ++reads) {
-    if (reads > 0) co_await runtime.sleep(pause_between_reads);
-    const Duration bound = reading.lag.value_or(Lag{}).behind;
-    const Result<> result = co_await attempt(read_once(stream, *due.lease, reading));
-    reading.taken_at = runtime.now();
-    reading.failure.reset();
-    const bool found = result && (reading.lag->exact || reading.oldest_unread);
-    reading.crossing = result && !found && reading.lag->behind < bound;
+  for (int reads = 0; reads < most_reads && runtime_.now() < deadline; ++reads) {
+    if (reads > 0) co_await runtime_.sleep(pause_between_reads);
+    const Duration bound = search.lag.value_or(MeasuredLag{}).behind;
+    const Result<> result = co_await attempt(read_once(lease, search));
+    search.read_at = runtime_.now();
+    search.failure.reset();
+    const bool found = result && (search.lag->exact || search.oldest_unread);
+    search.crossing = result && !found && search.lag->behind < bound;
     if (found) break;
     has_read |= result.has_value();
     if (result) continue;
     if (result.error().code() == Errc::throttled) {
-      // What an earlier reading found must not pass for today's.
-      if (!has_read) reading.failure = result.error();
+      // If no read of this round gets through, the lag from an earlier round must not be shown as current.
+      if (!has_read) search.failure = result.error();
       continue;
     }
-    reading.iterator.clear();
-    reading.failure = result.error();
+    search.scanner.reset();
+    search.failure = result.error();
     if (!aws::is_transient(result.error()) && result.error().service_code() != "ExpiredIteratorException") break;
   }
 }
 
-Task<> LagMeter::measure(FleetStatus& status, Instant deadline) {
-  const std::vector<Due> due = take_stock(status);
-  co_await for_each_concurrently(kinesis_.runtime(), due, concurrent_shards,
-                                 [&](const Due& each) { return take_reading(each, deadline); });
-  for (auto& [key, reading] : readings_) {
-    if (reading.oldest_unread) reading.lag->behind = std::max<Duration>(status.time - *reading.oldest_unread, {});
-    if (reading.failure) {
-      status.read_failures.emplace(key, *reading.failure);
-    } else if (reading.lag) {
-      status.lag[key] = *reading.lag;
+Task<> LagMeter::measure(Observation& seen, Instant deadline) {
+  const std::vector<Due> due = searches_due(seen);
+  co_await for_each_concurrently(runtime_, due, concurrent_shards,
+                                 [&](const Due& each) { return continue_search(*each.lease, *each.search, deadline); });
+  for (auto& [key, search] : searches_) {
+    if (search.oldest_unread) search.lag->behind = std::max(seen.time - *search.oldest_unread, 0ms);
+    if (search.failure) {
+      seen.read_failures.emplace(key, *search.failure);
+    } else if (search.lag) {
+      seen.lags[key] = *search.lag;
     }
   }
-  for (const Lease& lease : status.table.leases) {
-    if (lease.finished()) status.lag[lease.key] = {lease.checkpoint};
+  for (const Lease& lease : seen.table.leases) {
+    if (lease.finished()) seen.lags[lease.key] = {{}, lease.checkpoint};
   }
 }
 
-}  // namespace tailrace::inspection
+}  // namespace tailrace::admin

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
-#include "admin/status/fleet_status.hpp"
-#include "aws/kinesis/stream.hpp"
+#include "admin/status/observation.hpp"
 
-namespace tailrace::inspection {
+namespace tailrace::admin {
 
 /// Whether the lease says where its reader is. Java stores no time for `LATEST` and `AT_TIMESTAMP`.
 bool has_known_place(const fleet::Lease& lease);
@@ -14,41 +14,45 @@ bool has_known_place(const fleet::Lease& lease);
 /// this asks for two records at most, and remembers what it found for as long as the checkpoint stays.
 class LagMeter {
  public:
-  explicit LagMeter(aws::Client& kinesis) : kinesis_(kinesis) {}
+  LagMeter(Runtime& runtime, const source::Catalog& catalog) : runtime_(runtime), catalog_(catalog) {}
 
   /// Fills in the lags. It begins no read after `deadline`, and the next call begins with the shards that missed out.
-  Task<> measure(FleetStatus& status, Instant deadline);
+  Task<> measure(Observation& seen, Instant deadline);
 
  private:
-  struct Reading {
-    Position checkpoint;
-    std::optional<WallTime> start_at;
-    Instant taken_at = Instant::min();
+  /// The search for one lease's oldest unread record.
+  struct Search {
+    /// It begins anew when either of these changes. Only the next two members are kept.
+    Position checkpoint{};
+    std::optional<WallTime> start_at{};
+    Instant read_at = Instant::min();
+    std::optional<MeasuredLag> lag{};
+
+    /// Keeps the scanner's stream alive.
+    std::shared_ptr<source::Stream> stream{};
     /// Where the search goes on. Nothing before it is unread.
-    std::string iterator{};
+    std::unique_ptr<source::ShardScanner> scanner{};
     std::optional<WallTime> oldest_unread{};
     bool shard_ended = false;
-    /// Outlasts the checkpoint, until the next measurement.
-    std::optional<Lag> lag{};
     std::optional<Error> failure{};
-    /// The last reads made headway through an empty stretch, so the next ones follow at once.
+    /// The last reads got further through an empty stretch, so the next ones follow at once.
     bool crossing = false;
     bool skipped_ahead = false;
   };
 
   struct Due {
-    const StreamStatus* stream;
     const fleet::Lease* lease;
-    Reading* reading;
+    Search* search;
   };
 
-  std::vector<Due> take_stock(const FleetStatus& status);
-  Task<> read_once(kinesis::Stream& stream, const fleet::Lease& lease, Reading& reading);
-  Task<> skip_ahead(kinesis::Stream& stream, const fleet::Lease& lease, Reading& reading);
-  Task<> take_reading(const Due& due, Instant deadline);
+  std::vector<Due> searches_due(const Observation& seen);
+  Task<> read_once(const fleet::Lease& lease, Search& search);
+  Task<> continue_search(const fleet::Lease& lease, Search& search, Instant deadline);
 
-  aws::Client& kinesis_;
-  std::map<std::string, Reading> readings_;
+  Runtime& runtime_;
+  const source::Catalog& catalog_;
+  /// By lease key.
+  std::map<std::string, Search> searches_;
 };
 
-}  // namespace tailrace::inspection
+}  // namespace tailrace::admin

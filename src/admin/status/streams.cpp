@@ -6,9 +6,8 @@
 #include <fmt/ranges.h>
 
 #include "fleet/admission.hpp"
-#include "source/kinesis/kinesis_source.hpp"
 
-namespace tailrace::inspection {
+namespace tailrace::admin {
 namespace {
 
 using fleet::TableContents;
@@ -26,7 +25,7 @@ std::optional<StreamName> parse_identifier(const std::string& id) {
   }
 }
 
-[[noreturn]] void refuse(const std::string& wanted, std::span<const std::string> known) {
+[[noreturn]] void refuse_stream(const std::string& wanted, std::span<const std::string> known) {
   throw Error(Errc::invalid_argument, fmt::format("the application does not read stream '{}'", wanted),
               known.empty() ? "to begin with that stream, give its identifier ACCOUNT:NAME:EPOCH"
                             : fmt::format("its table is for {}{}",
@@ -34,13 +33,13 @@ std::optional<StreamName> parse_identifier(const std::string& id) {
                                           known.size() > most_streams_named ? " and others" : ""));
 }
 
-StreamRef only_stream(const TableContents& table, const std::string& wanted, std::string_view region) {
+StreamRef only_stream(const TableContents& table, const std::string& wanted, const source::Catalog& catalog) {
   std::string stored = fleet::stream_arn_in(table);
   if (stored.empty() && table.streams.size() == 1) stored = table.streams.front();
   if (wanted.empty()) return {.address = stored};
   const StreamName name(wanted);
-  if (!stored.empty() && !name.matches(StreamName(stored))) refuse(wanted, {&stored, 1});
-  if (!name.epoch.empty()) return {.address = kinesis::arn_of(name, region)};
+  if (!stored.empty() && !name.matches(StreamName(stored))) refuse_stream(wanted, {&stored, 1});
+  if (!name.epoch.empty()) return {.address = catalog.address_of(name)};
   return {.address = name.account.empty() && !stored.empty() ? stored : wanted};
 }
 
@@ -55,20 +54,34 @@ std::span<const fleet::Lease> StreamRef::leases_in(const TableContents& table) c
   });
 }
 
-std::vector<StreamRef> streams_of(const TableContents& table, const std::string& wanted, std::string_view region) {
+void StreamRef::require_readable_leases(const TableContents& table) const {
+  for (const auto& [key, complaint] : table.malformed) {
+    if (key.starts_with(lease_key("shardId-"))) throw Error(Errc::corrupt_data, complaint);
+  }
+}
+
+const source::Shard* find_shard(std::span<const source::Shard> shards, std::string_view id) {
+  const auto found = std::ranges::lower_bound(shards, id, std::less{}, &source::Shard::id);
+  return found != shards.end() && found->id == id ? &*found : nullptr;
+}
+
+std::vector<StreamRef> streams_of(const TableContents& table, const std::string& wanted,
+                                  const source::Catalog& catalog) {
   std::vector<std::string> ids = table.stream_ids();
   const bool stamped_many = table.stamp.stream == fleet::Stamp::many_streams;
+  // Without leases, the table names no streams. An identifier then stands for the first one of a multi-stream table.
   if (ids.empty() && (stamped_many || table.stamp.stream.empty()) && parse_identifier(wanted)) ids = {wanted};
-  if (ids.empty() ? !stamped_many || wanted.empty() : ids.front().empty()) return {only_stream(table, wanted, region)};
+  const bool is_single_stream = ids.empty() ? !stamped_many || wanted.empty() : ids.front().empty();
+  if (is_single_stream) return {only_stream(table, wanted, catalog)};
 
   std::vector<StreamRef> streams;
   for (const std::string& id : ids) {
     const std::optional<StreamName> stream = parse_identifier(id);
     if (wanted.empty() || wanted == id || (stream && stream->matches(StreamName(wanted))))
-      streams.push_back({id, stream ? kinesis::arn_of(*stream, region) : ""});
+      streams.push_back({id, stream ? catalog.address_of(*stream) : ""});
   }
-  if (streams.empty()) refuse(wanted, ids);
+  if (streams.empty()) refuse_stream(wanted, ids);
   return streams;
 }
 
-}  // namespace tailrace::inspection
+}  // namespace tailrace::admin

@@ -5,8 +5,9 @@
 #include <vector>
 
 #include "fleet/store/items.hpp"
+#include "source/source.hpp"
 
-namespace tailrace::inspection {
+namespace tailrace::admin {
 
 /// One of an application's streams.
 struct StreamRef {
@@ -18,11 +19,16 @@ struct StreamRef {
   std::string name() const;
   std::string lease_key(std::string_view shard_id) const { return fleet::lease_key(id, shard_id); }
   std::span<const fleet::Lease> leases_in(const fleet::TableContents& table) const;
+  /// Throws `Errc::corrupt_data` if one of its leases cannot be read, and so could not be saved.
+  void require_readable_leases(const fleet::TableContents& table) const;
 };
+
+/// `shards` must be in order of id.
+const source::Shard* find_shard(std::span<const source::Shard> shards, std::string_view id);
 
 /// The application's streams, or only those that `wanted`, a name, ARN or identifier, means. There is at least one.
 /// Throws `Errc::invalid_argument` if the table shows that the application does not read `wanted`.
 std::vector<StreamRef> streams_of(const fleet::TableContents& table, const std::string& wanted,
-                                  std::string_view region);
+                                  const source::Catalog& catalog);
 
-}  // namespace tailrace::inspection
+}  // namespace tailrace::admin

@@ -59,14 +59,23 @@ Task<StreamSummary> Stream::describe() {
   const JsonDocument body(reply.http.body);
   const Json summary = body["StreamDescriptionSummary"];
   const std::string_view status = summary["StreamStatus"].text();
+  const auto integer_or = [&](std::string_view name, int64_t otherwise) {
+    return summary[name] ? summary[name].integer() : otherwise;
+  };
   co_return StreamSummary{
       .arn = std::string(summary["StreamARN"].text()),
       .created = from_epoch_millis(std::llround(summary["StreamCreationTimestamp"].number() * 1000)),
       .ready = status == "ACTIVE" || status == "UPDATING",
       .service_id = std::string(summary["StreamId"].text_or("")),
-      .retention = std::chrono::hours(summary["RetentionPeriodHours"] ? summary["RetentionPeriodHours"].integer() : 0),
+      .retention = std::chrono::hours(integer_or("RetentionPeriodHours", 0)),
       .distributes_by_key = summary["RecordDistributionStrategy"].text_or("") != "AUTO",
-      .consumers = summary["ConsumerCount"] ? summary["ConsumerCount"].integer() : 0};
+      .consumers = integer_or("ConsumerCount", 0),
+      .status = std::string(status),
+      .on_demand = summary["StreamModeDetails"]["StreamMode"].text_or("") == "ON_DEMAND",
+      .open_shards = integer_or("OpenShardCount", 0),
+      .max_record_kib = integer_or("MaxRecordSizeInKiB", 1024),
+      .kms_key = std::string(summary["EncryptionType"].text_or("") == "KMS" ? summary["KeyId"].text_or("") : ""),
+      .described_at = reply.http.server_time};
 }
 
 Task<> Stream::create(int64_t shards) {

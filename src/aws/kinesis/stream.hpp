@@ -12,6 +12,8 @@ namespace tailrace::kinesis {
 
 inline constexpr size_t max_record_bytes = size_t{10} << 20;
 inline constexpr int max_records_per_read = 10'000;
+/// Of fan-out consumers on one stream.
+inline constexpr int usual_consumer_limit = 20;
 
 struct StreamSummary {
   std::string arn;
@@ -27,6 +29,17 @@ struct StreamSummary {
   bool distributes_by_key = true;
   /// Those that are registered for fan-out.
   int64_t consumers = 0;
+  std::string status{};
+  bool on_demand = false;
+  int64_t open_shards = 0;
+  int64_t max_record_kib = 0;
+  /// An id, an alias or the ARN of either. Empty if the stream is not encrypted.
+  std::string kms_key{};
+  /// The reply's Date header.
+  std::optional<WallTime> described_at{};
+
+  /// An account with On-demand Advantage may have 50, which shows only once it has more than the usual limit.
+  int64_t consumer_limit() const { return consumers > usual_consumer_limit ? 50 : usual_consumer_limit; }
 };
 
 /// Where an iterator begins.

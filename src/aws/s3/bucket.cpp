@@ -121,6 +121,16 @@ Task<std::vector<Object>> Bucket::list(std::string prefix) {
   }
 }
 
+Task<std::string> Bucket::default_kms_key() {
+  aws::Call get = call("GetBucketEncryption", "GetEncryptionConfiguration", "GET", "", "encryption=");
+  get.accept = {"ServerSideEncryptionConfigurationNotFoundError"};
+  get.retry = {};  // A person waits for this.
+  const aws::Reply reply = co_await client_.send(std::move(get));
+  if (!reply.error.empty()) co_return "";
+  const pugi::xml_document rules = parse_xml(reply, "ServerSideEncryptionConfiguration");
+  co_return rules.select_node("//KMSMasterKeyID").node().child_value();
+}
+
 Task<Versioning> Bucket::versioning() {
   aws::Call get = call("GetBucketVersioning", "GetBucketVersioning", "GET", "", "versioning=");
   get.accept = {"NotImplemented"};  // Some other servers with S3's interface have no versions at all.

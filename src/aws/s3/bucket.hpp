@@ -61,6 +61,8 @@ class Bucket {
   Task<Versioning> remove(std::string key);
   Task<std::vector<Object>> list(std::string prefix);
 
+  /// The KMS key that encrypts new objects by default. Empty if there is none.
+  Task<std::string> default_kms_key();
   Task<Versioning> versioning();
   Task<> list_versions(std::string prefix, std::function<void(const Version&)> on_version);
 

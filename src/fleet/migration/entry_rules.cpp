@@ -17,6 +17,15 @@ using fleet::TableContents;
 using fleet::Tables;
 using fleet::TableStatus;
 
+/// From the lease table alone, a three-table fleet whose other tables have names of their own looks like one of 2.x.
+constexpr std::string_view remedy_for_2x =
+    "if it is a 3.x fleet after all, set its coordinatorStateTableName and workerMetricsTableName; to run beside "
+    "2.x, set clientVersionConfig=CLIENT_VERSION_CONFIG_COMPATIBLE_WITH_2X";
+
+bool looks_like_kcl_2x(const TableContents& table) {
+  return !table.version && std::ranges::any_of(table.leases, [](const Lease& lease) { return !lease.owner.empty(); });
+}
+
 void check_phase_two(Tables& tables, const TableContents& table, const Settings& settings) {
   if (tables.stored_status() < TableStatus::deployed) {
     throw Error(Errc::conflict, "migrateAllEntitiesToLeaseTable is set, but the migration has not reached DEPLOYED",
@@ -63,6 +72,12 @@ Task<TableContents> open_tables(Tables& tables, const Settings& settings) {
   co_return table;
 }
 
+void refuse_unexpected_kcl_2x(const std::string& table_name, const TableContents& table, const Settings& settings) {
+  if (settings.version_config != VersionConfig::detect || !looks_like_kcl_2x(table)) return;
+  throw Error(Errc::conflict, fmt::format("table '{}' belongs to a KCL 2.x application", table_name),
+              fmt::format("{}; if 2.x has stopped for good, set it to CLIENT_VERSION_CONFIG_3X", remedy_for_2x));
+}
+
 Task<ClientVersion> choose_version(Tables& tables, const TableContents& table, const Settings& settings) {
   if (table.version) {
     const bool finalizes =
@@ -76,20 +91,12 @@ Task<ClientVersion> choose_version(Tables& tables, const TableContents& table, c
     co_return !table.leases.empty() && tables.is_single() ? ClientVersion::init : ClientVersion::upgrade_from_2x;
   }
 
-  if (std::ranges::all_of(table.leases, [](const Lease& lease) { return lease.owner.empty(); }))
-    co_return ClientVersion::final;
-  // From the lease table alone, a three-table fleet whose other tables have names of their own looks the same.
-  constexpr std::string_view remedy =
-      "if it is a 3.x fleet after all, set its coordinatorStateTableName and workerMetricsTableName; to run beside "
-      "2.x, set clientVersionConfig=CLIENT_VERSION_CONFIG_COMPATIBLE_WITH_2X";
-  if (settings.version_config == VersionConfig::detect) {
-    throw Error(Errc::conflict, fmt::format("table '{}' belongs to a KCL 2.x application", tables.name()),
-                fmt::format("{}; if 2.x has stopped for good, set it to CLIENT_VERSION_CONFIG_3X", remedy));
-  }
+  if (!looks_like_kcl_2x(table)) co_return ClientVersion::final;
+  refuse_unexpected_kcl_2x(tables.name(), table, settings);
   const std::string owner = co_await find_live_owner(tables, table, settings);
   if (!owner.empty()) {
     throw Error(Errc::conflict, fmt::format("{} is running on table '{}' as KCL 2.x does", owner, tables.name()),
-                std::string(remedy));
+                std::string(remedy_for_2x));
   }
   co_return ClientVersion::final;
 }

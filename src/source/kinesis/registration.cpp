@@ -15,8 +15,6 @@ namespace {
 
 constexpr Duration activation_limit = 1min;
 constexpr Duration removal_limit = 2s;
-/// An account with On-demand Advantage has 50.
-constexpr size_t usual_consumer_limit = 20;
 constexpr int refusals_before_giving_up = 3;
 
 /// Kinesis would accept another stream's consumer, and deliver that stream's shards under our leases.
@@ -85,7 +83,7 @@ Task<> Registration::throw_if_full() {
     if (std::cmp_less((co_await stream_.describe()).consumers, usual_consumer_limit)) co_return;
   } else {
     const auto may_change = [this](const auto& each) { return each.status != "ACTIVE" || each.name == name_; };
-    if (consumers->size() < usual_consumer_limit || std::ranges::any_of(*consumers, may_change)) co_return;
+    if (std::ssize(*consumers) < usual_consumer_limit || std::ranges::any_of(*consumers, may_change)) co_return;
     std::vector<std::string_view> names;
     for (const StreamConsumer& consumer : *consumers) names.emplace_back(consumer.name);
     found = fmt::format("{}: {}", names.size(), fmt::join(names, ", "));

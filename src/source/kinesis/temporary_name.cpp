@@ -11,7 +11,6 @@
 namespace tailrace::kinesis {
 namespace {
 
-constexpr std::string_view temporary_prefix = "tailrace-temporary-";
 constexpr size_t random_digits = 16;
 
 struct ProcessEntry {

@@ -9,6 +9,8 @@
 /// tell for certain whether that one is still there.
 namespace tailrace::kinesis {
 
+inline constexpr std::string_view temporary_prefix = "tailrace-temporary-";
+
 enum class Registrant {
   /// The consumer is not a temporary one.
   application,

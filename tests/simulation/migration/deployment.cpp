@@ -17,8 +17,8 @@ bool is_step(const Call& call) {
 }
 
 Task<> carry_out(const Deployment::Planner& plan, fleet::Tables& tables) {
-  const migration::Plan planned = co_await plan(tables);
-  for (const migration::Plan::Change& change : planned.changes) co_await change.make();
+  const admin::MigrationSteps planned = co_await plan(tables);
+  for (const admin::MigrationSteps::Step& step : planned.steps) co_await step.run();
 }
 
 Task<> keep_outcome(Task<> task, std::optional<Result<>>& outcome) { outcome = co_await attempt(std::move(task)); }

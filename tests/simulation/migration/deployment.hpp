@@ -22,7 +22,7 @@ struct Mishap {
 /// Any method that lets time pass may throw a Violation.
 class Deployment {
  public:
-  using Planner = std::function<Task<migration::Plan>(fleet::Tables&)>;
+  using Planner = std::function<Task<admin::MigrationSteps>(fleet::Tables&)>;
 
   /// Every interval but the bakes is stretched to a small multiple of `pace`.
   Deployment(Duration pace, std::optional<Mishap> mishap);

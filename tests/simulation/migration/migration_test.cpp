@@ -25,7 +25,7 @@ std::vector<std::string> keys_in_lease_table(Deployment& app) {
 }
 
 void roll_back(Deployment& app, bool to_2x = false) {
-  app.operate([&](fleet::Tables& tables) { return migration::plan_rollback(tables, app.fleet.settings, to_2x); });
+  app.operate([&](fleet::Tables& tables) { return admin::plan_rollback(tables, app.fleet.settings, to_2x); });
 }
 
 void deploy_phase(Deployment& app, int phase) {
@@ -58,7 +58,7 @@ void reach_second_bake(Deployment& app, size_t items) {
 void to_one_table(Deployment& app) {
   reach_second_bake(app, extra_items);
   app.run_until_status("COMPLETE");
-  app.operate([&](fleet::Tables& tables) { return migration::plan_cleanup(tables, app.fleet.settings); });
+  app.operate([&](fleet::Tables& tables) { return admin::plan_cleanup(tables, app.fleet.settings); });
   deploy_phase(app, 1);
   app.come_to_rest();
   EXPECT_THAT(app.audit.statuses, ElementsAre("UNKNOWN", "INIT", "DEPLOYED", "PENDING", "COMPLETE"));
@@ -104,7 +104,7 @@ void roll_back_to_2x(Deployment& app) {
 void from_2x_with_a_rollback(Deployment& app) {
   reach_3x_with_rollback(app);
   roll_back_to_2x(app);
-  app.operate([&](fleet::Tables& tables) { return migration::plan_roll_forward(tables, app.fleet.settings); });
+  app.operate([&](fleet::Tables& tables) { return admin::plan_roll_forward(tables, app.fleet.settings); });
   app.run_until_version("3X_WITH_ROLLBACK");
   deploy_as(app, VersionConfig::v3);
   app.run_until_version("3X");
@@ -179,9 +179,9 @@ TEST(Migration, BuildsTheIndexAgainIfItIsDeletedDuringTheUpgrade) {
   deploy_as(app, VersionConfig::compatible_with_2x);
   app.run_until_version("UPGRADE_FROM_2X");
   app.run_for(2min);
-  app.operate([](fleet::Tables& tables) -> Task<migration::Plan> {
+  app.operate([](fleet::Tables& tables) -> Task<admin::MigrationSteps> {
     co_await fleet::delete_owner_index(tables.in_lease_table().table());
-    co_return migration::Plan{};
+    co_return admin::MigrationSteps{};
   });
   EXPECT_NO_THROW(app.run_until_version("3X_WITH_ROLLBACK"));
 }

@@ -182,7 +182,10 @@ def test_a_table_that_a_worker_would_refuse_is_a_problem(tailrace, aws, account,
     other = aws.create_stream(f"{stream}-other")
     older = LeaseTable(aws, f"{table.name}-2x").create()
     older.put(java_lease(shard_id(0), leaseOwner="java"))
+    many = LeaseTable(aws, f"{table.name}-many").create()
+    many.put(java_lease(f"{ACCOUNT}:{stream}:1:{shard_id(0)}"))
     for arguments, expected in (
+        ([stream, "--app", many.name], "is in KCL's multi-stream format"),
         ([other, "--app", table.name], f"belongs to another stream, {arn('kinesis', f'stream/{stream}')}"),
         ([stream, other, "--app", table.name], "is in the format for a single stream"),
         ([stream, "--app", older.name], "belongs to a KCL 2.x application"),

@@ -7,9 +7,9 @@
 #include "admin/checkpoints/liveness.hpp"
 #include "consumer/worker.hpp"
 #include "simulation/cloud.hpp"
-#include "source/kinesis/seeker.hpp"
+#include "source/catalog/aws_catalog.hpp"
 
-namespace tailrace::checkpoints {
+namespace tailrace::admin {
 namespace {
 
 using fleet::TableContents;
@@ -96,7 +96,8 @@ struct Scene {
   }
 
   std::vector<Edit> plan(Start target, std::vector<std::string> shards = {}) {
-    return process.run(plan_reset(kinesis, scan(), {{.address = "orders"}, target, std::move(shards)}));
+    return process.run(
+        edits_for_reset(process, *catalog, scan(), {.address = "orders"}, {.to = target, .shards = std::move(shards)}));
   }
 
   void apply(const std::vector<Edit>& edits) { process.run(apply_edits(tables, scan(), edits)); }
@@ -134,7 +135,7 @@ struct Scene {
   simulation::Process process = cloud.process("operator");
   aws::Access access{.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }};
   aws::Client dynamodb{process, access, aws::dynamodb};
-  aws::Client kinesis{process, access, aws::kinesis};
+  std::unique_ptr<source::Catalog> catalog = source::make_aws_catalog(process, {access});
   fleet::Tables tables{dynamodb, "billing", settings};
 };
 
@@ -184,9 +185,11 @@ TEST_P(AnyLineage, AnExportBringsItsMomentBack) {
   scene.make_history();
   scene.read(GetParam() % 2 == 0 ? Start::oldest() : Start::latest());
   const WallTime time = scene.now();
-  const std::vector<inspection::StreamRef> streams{{.address = "orders"}};
+  const std::vector<StreamRef> streams{{.address = "orders"}};
   const CheckpointFile file = read_checkpoints(export_checkpoints(scene.scan(), streams, "billing", time), "it");
-  const auto plan = [&] { return scene.process.run(plan_import(scene.kinesis, scene.scan(), file, streams)); };
+  const auto plan = [&] {
+    return scene.process.run(edits_for_import(scene.process, *scene.catalog, scene.scan(), file, streams));
+  };
   EXPECT_THAT(plan(), IsEmpty());
 
   scene.make_history();
@@ -229,9 +232,8 @@ TEST(Reset, FindsTheEndOfABusyPastWithoutReadingIt) {
     last = scene.cloud.kinesis.put("orders", "key", "1");
   }
   scene.cloud.world.run_for(13h);
-  kinesis::Stream stream(scene.kinesis, "orders");
-  const source::Place place =
-      scene.process.run(kinesis::seek(stream, {shard_id(0)}, Start::latest(), scene.now() - 25h));
+  const std::unique_ptr<source::Stream> stream = scene.catalog->open("orders");
+  const source::Place place = scene.process.run(stream->seek({shard_id(0)}, Start::latest(), scene.now() - 25h));
   EXPECT_EQ(place.checkpoint, Position(last.text()));
   EXPECT_LT(scene.cloud.kinesis.bytes_read, 40);
   EXPECT_EQ(scene.cloud.kinesis.throttled, 0);
@@ -301,4 +303,4 @@ TEST(Liveness, TheWaitOutlastsEachKindOfQuietWorker) {
 }
 
 }  // namespace
-}  // namespace tailrace::checkpoints
+}  // namespace tailrace::admin

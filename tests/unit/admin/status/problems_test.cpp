@@ -1,10 +1,11 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "admin/status/inspector.hpp"
+#include "admin/status/status_reader.hpp"
 #include "simulation/fleet/fleet.hpp"
+#include "source/catalog/aws_catalog.hpp"
 
-namespace tailrace::inspection {
+namespace tailrace::admin {
 namespace {
 
 using simulation::Fault;
@@ -54,16 +55,26 @@ class Status : public testing::Test {
     return lines;
   }
 
-  FleetStatus conclude() { return process.run(Inspector(tables, kinesis, fleet.settings, {}).conclude()); }
+  /// Those that have been measured, by lease key.
+  static std::map<std::string, Lag> lags_of(const FleetStatus& status) {
+    std::map<std::string, Lag> lags;
+    for (const ShardStatus& shard : status.shards) {
+      if (shard.lag) lags[shard.lease_key] = *shard.lag;
+    }
+    return lags;
+  }
+
+  FleetStatus conclude() {
+    return process.run(StatusReader(tables, *catalog, fleet.settings, {}).read_until_decided());
+  }
   std::vector<std::string> problems() { return lines_of(conclude()); }
 
   /// Every problem that a live view shows in this time.
   std::set<std::string> watch_for(Duration duration) {
     std::set<std::string> seen;
     for (const Duration end = fleet.cloud.world.now() + duration; fleet.cloud.world.now() < end;) {
-      const std::vector<std::string> lines = lines_of(process.run(watcher.look(2s)));
+      const std::vector<std::string> lines = lines_of(process.run(watcher.next()));
       seen.insert(lines.begin(), lines.end());
-      process.run(watcher.rest());
     }
     return seen;
   }
@@ -72,9 +83,9 @@ class Status : public testing::Test {
   simulation::Process process = fleet.cloud.process("operator");
   aws::Access access{.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }};
   aws::Client dynamodb{process, access, aws::dynamodb};
-  aws::Client kinesis{process, access, aws::kinesis};
+  std::unique_ptr<source::Catalog> catalog = source::make_aws_catalog(process, {access});
   fleet::Tables tables{dynamodb, Fleet::table_name, fleet.settings};
-  Inspector watcher{tables, kinesis, fleet.settings, {}};
+  StatusReader watcher{tables, *catalog, fleet.settings, {}};
 };
 
 TEST_F(Status, AnIdleFleetHasNoLagAndNoProblem) {
@@ -82,8 +93,8 @@ TEST_F(Status, AnIdleFleetHasNoLagAndNoProblem) {
   fleet.run_for(20min);
   const FleetStatus status = conclude();
   EXPECT_THAT(lines_of(status), IsEmpty());
-  ASSERT_EQ(status.lag.size(), 4);
-  for (const auto& [key, lag] : status.lag) EXPECT_TRUE(lag.exact && lag.behind == 0s) << key;
+  ASSERT_EQ(lags_of(status).size(), 4);
+  for (const auto& [key, lag] : lags_of(status)) EXPECT_TRUE(lag.exact && lag.behind == 0s) << key;
   EXPECT_THAT(watch_for(10min), IsEmpty());
 }
 
@@ -123,11 +134,11 @@ TEST_F(Status, LagIsTheAgeOfTheOldestUnreadRecord) {
   fleet.run_for(100s);
   fleet.ledger.produce(1, 1, 10);
   const FleetStatus status = conclude();
-  EXPECT_NEAR(to_seconds(status.lag.at(shard_id(1)).behind), 100, 1);
-  EXPECT_EQ(status.lag.at(shard_id(0)).behind, 0s);
-  std::vector<ShardStatus> shards = status.shards();
+  EXPECT_NEAR(to_seconds(lags_of(status).at(shard_id(1)).behind), 100, 1);
+  EXPECT_EQ(lags_of(status).at(shard_id(0)).behind, 0s);
+  std::vector<ShardStatus> shards = status.shards;
   sort_worst_first(shards);
-  EXPECT_EQ(shards.front().lease->key, shard_id(1));
+  EXPECT_EQ(shards.front().lease_key, shard_id(1));
 }
 
 TEST_F(Status, AStoppedFleetHasNoLeaderAndUnownedLeases) {
@@ -237,7 +248,7 @@ TEST_F(Status, ThrottlingIsAProblemOnlyIfItLasts) {
   fleet.troubles = {{.fault = Fault::throttled, .worker = "operator", .matching = "GetRecords", .times = 20}};
   const FleetStatus status = conclude();
   EXPECT_THAT(lines_of(status), IsEmpty());
-  EXPECT_EQ(status.lag.size(), 4);
+  EXPECT_EQ(lags_of(status).size(), 4);
   fleet.troubles = {{Fault::throttled, "operator", "GetRecords"}};
   EXPECT_THAT(problems(), ElementsAre(AllOf(StartsWith("unmeasured " + shard_id(0)), HasSubstr("throttles"))));
 }
@@ -256,7 +267,7 @@ TEST_F(Status, ALiveViewDoesNotGoOnShowingALagThatItCanNoLongerMeasure) {
   EXPECT_THAT(watch_for(20s), IsEmpty());
   fleet.troubles = {{Fault::throttled, "operator", "GetRecords"}};
   EXPECT_THAT(watch_for(1min), Contains(StartsWith("unmeasured")));
-  EXPECT_THAT(process.run(watcher.look(2s)).lag, IsEmpty());
+  EXPECT_THAT(lags_of(process.run(watcher.next())), IsEmpty());
 }
 
 TEST_F(Status, ADeniedReadIsAProblem) {
@@ -266,4 +277,4 @@ TEST_F(Status, ADeniedReadIsAProblem) {
 }
 
 }  // namespace
-}  // namespace tailrace::inspection
+}  // namespace tailrace::admin

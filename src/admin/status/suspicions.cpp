@@ -1,13 +1,13 @@
-#include "admin/status/symptoms.hpp"
+#include "admin/status/suspicions.hpp"
 
 #include <algorithm>
 
 #include <fmt/format.h>
 
-#include "admin/status/holes.hpp"
+#include "admin/status/key_ranges.hpp"
 #include "admin/status/lag_meter.hpp"
 
-namespace tailrace::inspection {
+namespace tailrace::admin {
 namespace {
 
 using fleet::Lease;
@@ -30,32 +30,32 @@ bool is_flowing(const Lease& lease) {
   return !lease.holder().empty() && lease.throughput_kibps.value_or(0) >= least_flowing_kibps;
 }
 
-bool is_near_end_of_retention(const StreamStatus& stream, Duration behind) {
+bool is_near_end_of_retention(const ListedStream& stream, Duration behind) {
   return stream.retention != Duration{} && stream.retention - behind <= stream.retention / 4;
 }
 
-class Examiner {
+class SuspicionFinder {
   using enum ProblemKind;
 
  public:
-  Examiner(const FleetStatus& status, const Settings& settings, Duration stall_time)
-      : status_(status), table_(status.table), settings_(settings), stall_time_(stall_time) {
+  SuspicionFinder(const Observation& seen, const Settings& settings, Duration stall_after)
+      : seen_(seen), table_(seen.table), settings_(settings), stall_after_(stall_after) {
     const auto is_active = [&](const fleet::WorkerReport& report) {
-      return report.active(status.time, settings.report_interval);
+      return report.active(seen.time, settings.report_interval);
     };
-    const bool deserted = !status.leader() && std::ranges::none_of(table_.workers, is_active) &&
-                          std::ranges::all_of(table_.leases, &std::string::empty, &Lease::owner);
-    repair_time_ = deserted ? Duration{} : settings.failover_time;
+    const bool has_no_worker = !seen.leader() && std::ranges::none_of(table_.workers, is_active) &&
+                               std::ranges::all_of(table_.leases, &std::string::empty, &Lease::owner);
+    repair_time_ = has_no_worker ? Duration{} : settings.failover_time;
   }
 
-  std::vector<Symptom> examine() && {
+  std::vector<Suspicion> find_all() && {
     check_leader();
     for (const auto& [key, complaint] : table_.malformed) found_.push_back({malformed_item, "", complaint});
-    for (const StreamStatus& stream : status_.streams) {
+    for (const ListedStream& stream : seen_.streams) {
       if (stream.failure) found_.push_back({unreadable, stream.name(), stream.failure->what()});
       if (stream.address.empty()) report_unknown_stream(stream);
-      check_holes(stream);
-      for (const kinesis::Shard& shard : stream.shards) {
+      check_coverage(stream);
+      for (const source::Shard& shard : stream.shards) {
         const std::string key = stream.lease_key(shard.id);
         if (table_.find_lease(key) == nullptr) check_parents(stream, key, shard.parents);
       }
@@ -68,25 +68,26 @@ class Examiner {
 
  private:
   void check_leader() {
-    if (!status_.leader()) {
+    if (!seen_.leader()) {
       if (!has_assigning_leader(table_.client_version())) return;
       found_.push_back(
           {no_leader, "", "there is no leader, so no lease can be assigned; start a worker", repair_time_});
       return;
     }
-    // A Java leader renews its lock only every 30 s, so a single status goes by its report instead.
+    // A Java leader renews its lock only every 30 s, and a single status cannot wait for that. So the wait is short
+    // only if the leader has stopped reporting too.
     const fleet::LeaderLock& lock = *table_.lock;
     const fleet::WorkerReport* report = table_.find_worker(lock.owner);
-    const bool stopped_reporting = report != nullptr && !report->active(status_.time, settings_.report_interval);
-    const Duration patience = stopped_reporting ? std::min(lock.duration, settings_.failover_time) : lock.duration;
+    const bool stopped_reporting = report != nullptr && !report->active(seen_.time, settings_.report_interval);
+    const Duration grace = stopped_reporting ? std::min(lock.duration, settings_.failover_time) : lock.duration;
     found_.push_back({no_leader, "",
                       fmt::format("there is no leader: {} has stopped renewing its lock, and nobody has taken over; "
                                   "start a worker",
                                   lock.owner),
-                      patience, lock.version, patience <= 2 * settings_.failover_time});
+                      grace, lock.version, grace <= 2 * settings_.failover_time});
   }
 
-  void report_unknown_stream(const StreamStatus& stream) {
+  void report_unknown_stream(const ListedStream& stream) {
     if (std::ranges::all_of(stream.leases_in(table_), &Lease::finished)) return;
     found_.push_back({unmeasured, stream.id,
                       stream.id.empty()
@@ -94,10 +95,10 @@ class Examiner {
                           : "not a Kinesis stream, so a stall would not show; check the others with --stream"});
   }
 
-  void check_holes(const StreamStatus& stream) {
-    for (const kinesis::HashRange& gap : find_holes(stream, table_)) {
+  void check_coverage(const ListedStream& stream) {
+    for (const source::KeyRange& gap : find_uncovered_ranges(stream, table_)) {
       const size_t before = found_.size();
-      for (const kinesis::Shard& shard : stream.shards) {
+      for (const source::Shard& shard : stream.shards) {
         if (!shard.open || !overlap(shard.range, gap)) continue;
         found_.push_back({hole, stream.lease_key(shard.id),
                           "no lease covers these records (a hole in the hash range); a running leader repairs that, "
@@ -113,57 +114,58 @@ class Examiner {
     }
   }
 
-  /// Returns whether the shard has to wait. That is a problem only while the parent makes no headway.
-  bool check_parents(const StreamStatus& stream, const std::string& key, const std::vector<std::string>& parents) {
-    bool waits = false;
+  /// Waiting is a problem only while the parent's checkpoint stands still. Returns how many parents are unfinished.
+  size_t check_parents(const ListedStream& stream, const std::string& key, const std::vector<std::string>& parents) {
+    size_t unfinished = 0;
     for (const std::string& relative : parents) {
       const std::string id = fleet::shard_id_in(relative);
       const Lease* parent = table_.find_lease(stream.lease_key(id));
       if (parent == nullptr || parent->finished()) continue;
-      waits = true;
+      ++unfinished;
       found_.push_back({waiting_child, key,
                         fmt::format("waiting for the parent {}, whose checkpoint is not moving; see to that shard, "
                                     "whose processor must checkpoint at its end",
                                     id),
-                        checkpoint_patience(*parent), id + text_of(parent->checkpoint)});
+                        checkpoint_grace(*parent), id + text_of(parent->checkpoint)});
     }
-    return waits;
+    return unfinished;
   }
 
-  void check_lease(const StreamStatus& stream, const Lease& lease) {
-    const bool waits = !lease.started() && check_parents(stream, lease.key, lease.parents);
+  void check_lease(const ListedStream& stream, const Lease& lease) {
+    const bool waits = !lease.started() && check_parents(stream, lease.key, lease.parents) > 0;
     if (!lease.holder().empty()) {
       check_holder(lease);
     } else if (!waits) {
       found_.push_back({unowned_lease, lease.key, "no worker owns the lease; start one, or raise maxLeasesForWorker",
-                        assignment_patience()});
+                        assignment_grace()});
     }
 
-    const auto measured = status_.lag.find(lease.key);
-    if (const auto failure = status_.read_failures.find(lease.key); failure != status_.read_failures.end()) {
+    const auto measured = seen_.lags.find(lease.key);
+    if (const auto failure = seen_.read_failures.find(lease.key); failure != seen_.read_failures.end()) {
       check_failure(stream, lease, failure->second);
-    } else if (measured != status_.lag.end()) {
+    } else if (measured != seen_.lags.end()) {
       check_upper_bound(stream, lease, measured->second);
     } else if (!stream.address.empty() && !stream.failure) {
       report_unmeasured(lease, "has not been measured", "run `tailrace status` again, without --watch");
     }
-    const Lag* lag = measured != status_.lag.end() && measured->second.exact ? &measured->second : nullptr;
+    const MeasuredLag* lag = measured != seen_.lags.end() && measured->second.exact ? &measured->second : nullptr;
     if (lag != nullptr) check_retention(stream, lease, lag->behind);
     if (waits || lease.holder().empty()) return;
-    if (lag != nullptr && lag->checkpoint == lease.checkpoint && lag->behind > stall_time_) report_stall(lease);
-    if (lag == nullptr || lag->behind < keeping_up) check_heat(lease);
+    if (lag != nullptr && lag->checkpoint == lease.checkpoint && lag->behind > stall_after_) report_stall(lease);
+    if (lag == nullptr || lag->behind < keeping_up) check_throughput(lease);
   }
 
-  /// The stored throughput wavers with the number of reads that fall between two renewals.
-  void check_heat(const Lease& lease) {
-    const double heat = lease.throughput_kibps.value_or(0) / hot_kibps;
-    if (heat < 0.75) return;
+  /// The stored throughput varies with the number of reads that fall between two renewals. So a shard a little under
+  /// the threshold is followed too, and the average decides.
+  void check_throughput(const Lease& lease) {
+    const double load = lease.throughput_kibps.value_or(0) / hot_kibps;
+    if (load < 0.75) return;
     found_.push_back({.kind = hot_shard,
                       .subject = lease.key,
-                      .complaint = "hot, at over 80% of the 1 MiB a second that a shard takes; split the shard, or "
-                                   "spread the partition keys (`tailrace keys analyze`)",
-                      .patience = longest_silence(lease, table_, settings_),
-                      .strength = heat});
+                      .description = "hot, at over 80% of the 1 MiB a second that a shard takes; split the shard, or "
+                                     "spread the partition keys (`tailrace keys analyze`)",
+                      .grace = longest_silence(lease, table_, settings_),
+                      .load = load});
   }
 
   void check_holder(const Lease& lease) {
@@ -178,8 +180,8 @@ class Examiner {
                       settings_.handoff_timeout + settings_.failover_time, lease.holder() + ' ' + lease.owner});
   }
 
-  void check_failure(const StreamStatus& stream, const Lease& lease, const Error& error) {
-    if (error.code() == Errc::not_found && stream.find_shard(lease.shard_id()) == nullptr) {
+  void check_failure(const ListedStream& stream, const Lease& lease, const Error& error) {
+    if (error.code() == Errc::not_found && find_shard(stream.shards, lease.shard_id()) == nullptr) {
       found_.push_back({aged_out, lease.key,
                         fmt::format("no longer in stream '{}', though unfinished, so any unread records have aged out; "
                                     "start a worker, or use `tailrace checkpoints reset`",
@@ -192,8 +194,8 @@ class Examiner {
     }
   }
 
-  void check_upper_bound(const StreamStatus& stream, const Lease& lease, const Lag& lag) {
-    if (lag.exact || (lag.behind <= stall_time_ && !is_near_end_of_retention(stream, lag.behind))) return;
+  void check_upper_bound(const ListedStream& stream, const Lease& lease, const MeasuredLag& lag) {
+    if (lag.exact || (lag.behind <= stall_after_ && !is_near_end_of_retention(stream, lag.behind))) return;
     if (has_known_place(lease)) {
       report_unmeasured(lease, "has only an upper bound, as the reads end in an empty stretch of the shard",
                         "see the holder's own metrics");
@@ -209,7 +211,7 @@ class Examiner {
                       3 * settings_.failover_time});
   }
 
-  void check_retention(const StreamStatus& stream, const Lease& lease, Duration behind) {
+  void check_retention(const ListedStream& stream, const Lease& lease, Duration behind) {
     constexpr std::string_view remedy = "raise the stream's retention period now, then find out why reading is behind";
     const Duration left = stream.retention - behind;
     if (!is_near_end_of_retention(stream, behind)) return;
@@ -233,44 +235,45 @@ class Examiner {
                                        : fmt::format("while {} renews the lease; unless it is paused, look in its log "
                                                      "for a stuck handler, or restart it",
                                                      lease.holder())),
-         checkpoint_patience(lease), text_of(lease.checkpoint)});
+         checkpoint_grace(lease), text_of(lease.checkpoint)});
   }
 
   /// A Java leader, and a worker of KCL 2.x, looks for free leases every two failover times.
-  Duration assignment_patience() const {
+  Duration assignment_grace() const {
     if (has_assigning_leader(table_.client_version())) {
-      const fleet::WorkerReport* leader = table_.find_worker(status_.leader().value_or(""));
-      if (!status_.leader() || (leader != nullptr && leader->native)) return repair_time_;
+      const fleet::WorkerReport* leader = table_.find_worker(seen_.leader().value_or(""));
+      if (!seen_.leader() || (leader != nullptr && leader->native)) return repair_time_;
     }
     return repair_time_ * 5 / 2;
   }
 
-  Duration checkpoint_patience(const Lease& lease) const {
-    if (lease.holder().empty()) return assignment_patience();
+  /// How long a checkpoint may stand still before that means anything.
+  Duration checkpoint_grace(const Lease& lease) const {
+    if (lease.holder().empty()) return assignment_grace();
     const Duration silence = longest_silence(lease, table_, settings_);
-    return is_flowing(lease) ? std::max(silence, std::min(stall_time_, usual_checkpoint_gap)) : silence;
+    return is_flowing(lease) ? std::max(silence, std::min(stall_after_, usual_checkpoint_gap)) : silence;
   }
 
-  const FleetStatus& status_;
+  const Observation& seen_;
   const TableContents& table_;
   const Settings& settings_;
-  Duration stall_time_;
-  /// For the fleet to put something right by itself. None if there is no sign of any worker.
+  Duration stall_after_;
+  /// How long the fleet takes to put something right by itself. Zero if there is no sign of any worker.
   Duration repair_time_;
-  std::vector<Symptom> found_;
+  std::vector<Suspicion> found_;
 };
 
 }  // namespace
 
-std::vector<Symptom> find_symptoms(const FleetStatus& status, const Settings& settings, Duration stall_time) {
-  return Examiner(status, settings, stall_time).examine();
+std::vector<Suspicion> find_suspicions(const Observation& seen, const Settings& settings, Duration stall_after) {
+  return SuspicionFinder(seen, settings, stall_after).find_all();
 }
 
-// A Java worker can take 13 s to notice a lease that it was given.
+// Java gets twice the time, because its worker can take 13 s to notice a lease that it was given.
 Duration longest_silence(const Lease& lease, const TableContents& table, const Settings& settings) {
   const fleet::WorkerReport* report = table.find_worker(lease.holder());
   const bool native = lease.held_natively() || (report != nullptr && report->native);
   return settings.failover_time * (native ? 1 : 2);
 }
 
-}  // namespace tailrace::inspection
+}  // namespace tailrace::admin

@@ -1,4 +1,4 @@
-#include "admin/doctor/keyspaces_survey.hpp"
+#include "admin/doctor/keyspaces_reader.hpp"
 
 #include <algorithm>
 
@@ -59,20 +59,20 @@ Task<KeyspacesFacts> read_keyspaces_facts(cql::Session& session, const Keyspaces
 
 }  // namespace
 
-Task<KeyspacesSurvey> survey_keyspaces(EventLoop& loop, KeyspacesTable table, std::string region) {
+Task<KeyspacesEntry> read_keyspaces_table(EventLoop& loop, KeyspacesTable table, std::string region) {
   const std::string host_region = table.aws.region.empty() ? sinks::region_in(table.host) : "";
-  KeyspacesSurvey survey{.region = host_region.empty() ? region : host_region};
+  KeyspacesEntry inventory{.region = host_region.empty() ? region : host_region};
   cql::Session session(loop, sinks::session_options(loop, table));
-  survey.system_read = co_await ask_keyspaces(loop, table, read_one_row(session, "system_schema.tables"));
-  if (!survey.system_read && survey.system_read.error().code() != Errc::access_denied) {
-    survey.table_read = survey.system_read;
-    survey.facts = std::unexpected(survey.system_read.error());
-    co_return survey;
+  inventory.system_read = co_await ask_keyspaces(loop, table, read_one_row(session, "system_schema.tables"));
+  if (!inventory.system_read && inventory.system_read.error().code() != Errc::access_denied) {
+    inventory.table_read = inventory.system_read;
+    inventory.facts = std::unexpected(inventory.system_read.error());
+    co_return inventory;
   }
   const std::string name = cql::quote_name(table.keyspace) + "." + cql::quote_name(table.name);
-  survey.table_read = co_await ask_keyspaces(loop, table, read_one_row(session, name));
-  survey.facts = co_await ask_keyspaces(loop, table, read_keyspaces_facts(session, table));
-  co_return survey;
+  inventory.table_read = co_await ask_keyspaces(loop, table, read_one_row(session, name));
+  inventory.facts = co_await ask_keyspaces(loop, table, read_keyspaces_facts(session, table));
+  co_return inventory;
 }
 
 }  // namespace tailrace::doctor

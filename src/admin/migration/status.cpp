@@ -1,0 +1,149 @@
+#include "admin/migration/status.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "base/json.hpp"
+#include "fleet/kcl2/upgrader.hpp"
+#include "fleet/migration/layout.hpp"
+#include "fleet/migration/table_plan.hpp"
+
+namespace tailrace::admin {
+namespace {
+
+using fleet::ClientVersion;
+using fleet::TableStatus;
+
+/// The second bake was restarted wherever the history has DEPLOYED between two PENDINGs.
+std::vector<MigrationStatus::Change> restarts_in(const fleet::TableMigration& stored) {
+  std::vector<MigrationStatus::Change> restarts;
+  std::vector<fleet::Transition<TableStatus>> states{stored};
+  states.append_range(stored.history);
+  for (size_t index = 1; index + 1 < states.size(); ++index) {
+    if (states[index - 1].state == TableStatus::pending && states[index].state == TableStatus::deployed &&
+        states[index + 1].state == TableStatus::pending) {
+      restarts.push_back({states[index].by, states[index].at});
+    }
+  }
+  return restarts;
+}
+
+std::string next_in_upgrade(ClientVersion version) {
+  switch (version) {
+    case ClientVersion::init:
+      return "replace every KCL 2.x worker by Tailrace with "
+             "clientVersionConfig=CLIENT_VERSION_CONFIG_COMPATIBLE_WITH_2X, "
+             "or by Java KCL 3.5 with CLIENT_VERSION_CONFIG_COMPATIBLE_WITH_2X_PHASE1 and then without _PHASE1";
+    case ClientVersion::upgrade_from_2x:
+      return "wait: the fleet switches to 3.x once every worker has reported for 10 minutes and the owner index is "
+             "built";
+    case ClientVersion::rolled_back:
+      return "the upgrade is rolled back; to resume it, run `tailrace migrate roll-forward`";
+    case ClientVersion::with_rollback:
+      return "to make the upgrade from 2.x final, deploy with clientVersionConfig=CLIENT_VERSION_CONFIG_3X; that "
+             "cannot be undone";
+    case ClientVersion::final:
+      break;
+  }
+  return {};
+}
+
+std::string next_in_migration(TableStatus status, std::optional<WallTime> bake_end,
+                              const migration::Assessment& fleet) {
+  constexpr std::string_view phase_one =
+      "phase 1: run every worker on Tailrace or Java KCL 3.5, without migrateAllEntitiesToLeaseTable";
+  const std::string until = bake_end ? format_time(*bake_end) : "";
+  switch (status) {
+    case TableStatus::unknown:
+      return fleet.supported.holds() ? "wait for the leader to begin the first bake" : std::string(phase_one);
+    case TableStatus::init:
+      if (fleet.supported.broken()) return std::string(phase_one);
+      return fmt::format("{}wait for the first bake, which ends at {}",
+                         fleet.supported.holds() ? "" : "have a running worker hold every lease, and ", until);
+    case TableStatus::deployed:
+      if (fleet.supported.broken()) return std::string(phase_one);
+      return fleet.switched.holds() ? "wait for the leader to move the items and begin the second bake"
+                                    : "phase 2: deploy every worker with migrateAllEntitiesToLeaseTable=true";
+    case TableStatus::pending:
+      return fmt::format(
+          "wait for the second bake, which ends at {}; after that there is no way back. To go back now, deploy without "
+          "migrateAllEntitiesToLeaseTable",
+          until);
+    case TableStatus::complete:
+      break;
+  }
+  return {};
+}
+
+Task<bool> has_old_tables(fleet::Tables& tables) {
+  if (co_await tables.in_coordinator_table().table().describe()) co_return true;
+  co_return (co_await tables.in_metrics_table().table().describe()).has_value();
+}
+
+MigrationStatus migration_status_of(const fleet::TableContents& table, TableStatus stored, bool old_tables_exist,
+                                    WallTime now, const Settings& settings) {
+  const ClientVersion version = table.client_version();
+  MigrationStatus status{.client_version = std::string(name_of(version)),
+                         .table_migration = std::string(name_of(stored))};
+  if (table.migration) {
+    if (table.migration->state == stored) status.last_change = {table.migration->by, table.migration->at};
+    status.bake_restarts = restarts_in(*table.migration);
+  }
+  const std::optional<WallTime> bake_end = migration::bake_end(table.migration, settings);
+  if (bake_end) status.bake_left = std::max(0s, std::chrono::ceil<std::chrono::seconds>(*bake_end - now));
+  const fleet::WorkerReport* leader = table.lock ? table.find_worker(table.lock->owner) : nullptr;
+  status.leader_is_java = leader != nullptr && !leader->native;
+  const migration::Assessment fleet = migration::assess(table, now, settings.report_interval);
+  for (const auto& [id, phase] : fleet.workers) status.worker_phases[id] = std::to_underlying(phase);
+
+  if (version != ClientVersion::final) {
+    if (version <= ClientVersion::upgrade_from_2x)
+      status.blockers = migration::upgrade_blockers(table, now, settings.report_interval);
+    status.next_step = next_in_upgrade(version);
+  } else if (stored == TableStatus::complete) {
+    status.next_step = old_tables_exist ? "delete the old tables with `tailrace migrate cleanup`"
+                                        : "nothing: the application has one table";
+  } else {
+    const migration::Condition& awaited =
+        stored < TableStatus::deployed || fleet.supported.broken() ? fleet.supported : fleet.switched;
+    status.blockers = awaited.contrary;
+    status.blockers.append_range(awaited.missing);
+    status.next_step = next_in_migration(stored, bake_end, fleet);
+  }
+  return status;
+}
+
+}  // namespace
+
+Task<MigrationStatus> read_migration_status(fleet::Tables& tables, const Settings& settings) {
+  const fleet::TableContents table = co_await migration::read_tables(tables);
+  // The checks below can take a failover time. Judged by a later clock, the workers' reports would look stale.
+  const WallTime now = tables.client().service_time();
+  const std::optional<Error> contradiction = co_await migration::find_contradiction(tables, table, settings);
+  const bool old_tables_exist = co_await has_old_tables(tables);
+  if (!contradiction) co_return migration_status_of(table, tables.stored_status(), old_tables_exist, now, settings);
+  co_return MigrationStatus{.client_version = std::string(name_of(table.client_version())),
+                            .table_migration = std::string(name_of(TableStatus::unknown)),
+                            .blockers = {contradiction->cause()},
+                            .next_step = contradiction->remedy().empty() ? "put that right" : contradiction->remedy()};
+}
+
+std::string to_json(const MigrationStatus& status) {
+  JsonWriter out;
+  out.begin_object().member("layout", status.single_table() ? "single" : "three");
+  out.member("status", status.table_migration).member("clientVersion", status.client_version);
+  out.member("bakeSecondsLeft", status.bake_left.transform([](auto left) { return left.count(); }));
+  out.key("bakeRestarts").begin_array();
+  for (const MigrationStatus::Change& restart : status.bake_restarts)
+    out.begin_object().member("by", restart.by).member("at", epoch_millis(restart.at)).end_object();
+  out.end_array().key("workers").begin_array();
+  for (const auto& [id, phase] : status.worker_phases)
+    out.begin_object().member("id", id).member("phase", phase).end_object();
+  out.end_array().key("blockers").begin_array();
+  for (const std::string& blocker : status.blockers) out.value(blocker);
+  return out.end_array().member("nextStep", status.next_step).end_object().take();
+}
+
+}  // namespace tailrace::admin

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "admin/status/streams.hpp"
+#include "tailrace/error.hpp"
+#include "tailrace/fleet_status.hpp"
+
+namespace tailrace::admin {
+
+struct MeasuredLag : Lag {
+  /// The checkpoint that it was measured from, which the lease may have left since.
+  Position checkpoint{};
+};
+
+struct ListedStream : StreamRef {
+  /// Null until it has been opened.
+  std::shared_ptr<source::Stream> opened{};
+  /// In order of id. Empty if the stream is unknown or has a `failure`.
+  std::vector<source::Shard> shards{};
+  Duration retention{};
+  std::optional<Error> failure{};
+};
+
+/// What one scan of the table shows, with the streams' listings and the lags.
+struct Observation {
+  fleet::TableContents table{};
+  bool single_table = true;
+  WallTime time{};
+  /// Those that were asked for.
+  std::vector<ListedStream> streams{};
+  /// Both by lease key. A lease is in neither until it has been measured.
+  std::map<std::string, MeasuredLag> lags{};
+  std::map<std::string, Error> read_failures{};
+
+  std::optional<std::string> leader() const;
+};
+
+FleetStatus fleet_status_of(const Observation& seen, std::vector<Problem> problems, size_t undecided);
+
+}  // namespace tailrace::admin

@@ -1,0 +1,114 @@
+#include "admin/status/status_reader.hpp"
+
+#include <algorithm>
+
+#include "base/runtime/task_group.hpp"
+
+namespace tailrace::admin {
+namespace {
+
+/// DescribeStreamSummary serves 20 calls a second to the whole account.
+constexpr size_t concurrent_streams = 2;
+constexpr Duration description_life = 2min;
+constexpr Duration listing_life = 30s;
+constexpr Duration listing_life_while_resharding = 5s;
+constexpr size_t items_per_interval = 500;
+/// In a live view, the shards that one scan has no time for are measured after the next.
+constexpr Duration live_time_for_lag = 2s;
+/// Keeps the conversion to nanoseconds from overflowing.
+constexpr std::chrono::seconds longest_stall_after = std::chrono::days(365);
+
+}  // namespace
+
+StatusReader::StatusReader(fleet::Tables& tables, source::Catalog& catalog, const Settings& settings,
+                           const StatusOptions& options)
+    : tables_(tables),
+      catalog_(catalog),
+      runtime_(tables.client().runtime()),
+      settings_(settings),
+      wanted_stream_(options.stream),
+      stall_after_(std::min(options.stall_after, longest_stall_after)),
+      lag_meter_(runtime_, catalog) {}
+
+Task<> StatusReader::list(CachedStream& cached) {
+  if (!cached.stream.opened) cached.stream.opened = catalog_.open(cached.stream.address);
+  source::Stream& stream = *cached.stream.opened;
+  if (cached.described_at + description_life <= runtime_.now()) {
+    cached.stream.retention = (co_await stream.describe()).retention;
+    cached.described_at = runtime_.now();
+  }
+  cached.stream.shards = co_await stream.list_shards({});
+  std::ranges::sort(cached.stream.shards, {}, &source::Shard::id);
+}
+
+Task<> StatusReader::add_streams(Observation& seen) {
+  std::map<std::string, CachedStream> wanted;
+  for (const StreamRef& stream : streams_of(seen.table, wanted_stream_, catalog_)) {
+    const auto known = streams_.find(stream.id);
+    const bool is_same = known != streams_.end() && known->second.stream.address == stream.address;
+    wanted[stream.id] = is_same ? std::move(known->second) : CachedStream{{stream}};
+  }
+  streams_ = std::move(wanted);
+
+  const auto refresh = [&](std::pair<const std::string, CachedStream>& entry) -> Task<> {
+    CachedStream& cached = entry.second;
+    // A finished lease shows a split or a merge, whose children the listing may not have yet.
+    const bool soon =
+        cached.stream.failure || std::ranges::any_of(cached.stream.leases_in(seen.table), &fleet::Lease::finished);
+    const Instant due = cached.listed_at + (soon ? listing_life_while_resharding : listing_life);
+    if (cached.stream.address.empty() || runtime_.now() < due) co_return;
+    const Result<> result = co_await attempt(list(cached));
+    cached.listed_at = runtime_.now();
+    cached.stream.failure.reset();
+    if (result) co_return;
+    if (result.error().code() == Errc::invalid_argument && !wanted_stream_.empty()) throw result.error();
+    cached.stream.failure = result.error();
+    cached.stream.shards.clear();
+  };
+  co_await for_each_concurrently(runtime_, streams_, concurrent_streams, refresh);
+  for (const auto& [id, cached] : streams_) seen.streams.push_back(cached.stream);
+}
+
+// Two scans at this interval see every lease of a small fleet renewed. A large table costs more to scan, and is scanned
+// less often.
+Task<> StatusReader::wait_for_next_scan() {
+  const auto size = static_cast<int64_t>(std::clamp<size_t>(items_scanned_ / items_per_interval, 1, 6));
+  const Duration interval = std::min<Duration>(settings_.failover_time * 9 / 50, 5s) * size;
+  co_await runtime_.sleep(*scanned_at_ + interval - runtime_.now());
+  co_await tables_.wait_for_turn_to_scan();
+}
+
+Task<FleetStatus> StatusReader::read(Duration time_for_lag) {
+  if (scanned_at_) co_await wait_for_next_scan();
+  if (!knows_layout_) {
+    scanned_at_ = runtime_.now();  // So that a caller who tries again after a failure is paced too.
+    co_await tables_.detect_layout();
+    knows_layout_ = true;
+  }
+  const Instant began = runtime_.now();
+  scanned_at_ = began;
+  Observation seen{.table = co_await tables_.scan()};
+  const Instant ended = runtime_.now();
+  items_scanned_ = seen.table.leases.size() + seen.table.workers.size();
+  seen.single_table = tables_.is_single();
+  seen.time = tables_.client().service_time();
+
+  co_await add_streams(seen);
+  co_await lag_meter_.measure(seen, runtime_.now() + time_for_lag);
+  std::vector<Problem> problems = tracker_.update(find_suspicions(seen, settings_, stall_after_), began, ended);
+  co_return fleet_status_of(seen, std::move(problems), tracker_.undecided());
+}
+
+Task<FleetStatus> StatusReader::next() { return read(live_time_for_lag); }
+
+Task<FleetStatus> StatusReader::read_until_decided(std::function<void(const FleetStatus&)> on_progress) {
+  FleetStatus status = co_await read(1h);
+  while (status.undecided > 0) {
+    if (on_progress) on_progress(status);
+    // The first round has read every shard, so only the slow ones need more time.
+    status = co_await read(settings_.failover_time / 5);
+  }
+  co_return status;
+}
+
+}  // namespace tailrace::admin
