@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/settings/settings.hpp"
 #include "cli/commands.hpp"
 #include "tailrace/error.hpp"
 
@@ -27,12 +26,6 @@ SettingValues SettingFlags::values() const {
     set_setting(values, key, value);
   }
   return values;
-}
-
-Settings SettingFlags::read() const {
-  Settings settings;
-  for (const auto& [key, value] : values()) settings.set(key, value);
-  return settings;
 }
 
 void declare_settings(Command& program) {

@@ -8,10 +8,6 @@
 #include "cli/command.hpp"
 #include "tailrace/settings.hpp"
 
-namespace tailrace {
-struct Settings;
-}
-
 namespace tailrace::cli {
 
 /// Reads the `KEY=VALUE` of one `--set`. The value may be empty.
@@ -23,7 +19,6 @@ class SettingFlags {
   void declare(Command& command);
   /// All valid, and under the names in docs/settings.md. `--set` outranks the file.
   SettingValues values() const;
-  Settings read() const;
 
  private:
   std::string file_;
