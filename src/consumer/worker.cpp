@@ -111,7 +111,8 @@ Task<> Worker::stop_when_caught_up() {
     for (const HeldShard* shard : shards_) {
       if (shard->caught_up) caught_up.insert(shard->key());
     }
-    if ((co_await attempt(allocator_->has_nothing_but(std::move(caught_up)))).value_or(false)) co_return request_stop();
+    if ((co_await attempt(allocator_->is_done_except_for(std::move(caught_up)))).value_or(false))
+      co_return request_stop();
   }
 }
 

@@ -93,7 +93,7 @@ Task<> store_version(const Context& context, const TableContents& table, ClientV
     item["tailraceStream"] = stamp.stream;
     if (!context.tables.is_single()) item[migration::coordinator_attribute] = coordinator_name(context);
     if (stamp.start_at) item["tailraceStartAt"] = epoch_millis(*stamp.start_at);
-    if (co_await home.create(std::move(item))) co_return;
+    if (co_await home.create(std::move(item)) == WriteOutcome::applied) co_return;
   } else if (table.version->state != version) {
     co_await home.change_state(*table.version, transition);
   }

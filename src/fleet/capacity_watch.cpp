@@ -10,11 +10,11 @@ namespace {
 
 constexpr Duration capacity_check_interval = 5s;
 constexpr Duration capacity_description_life = 30s;
-/// A smaller change of pace than this is not worth a line.
+/// A smaller change of pace than this is not logged.
 constexpr double notable_change = 1.3;
 
-bool differs_notably(double stretch, double told) {
-  return (stretch > 1) != (told > 1) || stretch > told * notable_change || told > stretch * notable_change;
+bool differs_notably(double stretch, double logged) {
+  return (stretch > 1) != (logged > 1) || stretch > logged * notable_change || logged > stretch * notable_change;
 }
 
 const std::string& name_of_table(Tables& tables, double PerTable::* table) {
@@ -40,12 +40,6 @@ uint64_t CapacityWatch::count_throttled_reads() const {
   return count;
 }
 
-// Neither of these is worth ending the worker for: it goes on at the pace that it has.
-Task<> CapacityWatch::describe() {
-  if (const Result<> result = co_await attempt(context_.tables.describe_capacity()); !result)
-    context_.log.debug("could not look up the tables' capacity: {}", result.error().what());
-}
-
 // Workers that start together do not see each other at first, so one that has only just begun counts again sooner.
 Instant CapacityWatch::census_due(Instant began) const {
   const Pacer& pacer = context_.tables.pacer();
@@ -53,12 +47,6 @@ Instant CapacityWatch::census_due(Instant began) const {
   const Duration age = std::max(last, began) - began;
   const auto soon = std::chrono::duration_cast<Duration>((age + capacity_check_interval / 2) * pacer.pace().stretch);
   return last + std::min(soon, pacer.pace().census);
-}
-
-Task<> CapacityWatch::take_census() {
-  census_tried_at_ = context_.runtime.now();
-  if (const auto result = co_await attempt(context_.tables.scan_now({.attempts = 1})); !result)
-    context_.log.debug("could not count the fleet's workers: {}", result.error().what());
 }
 
 std::string CapacityWatch::explain_slowness() const {
@@ -71,20 +59,20 @@ std::string CapacityWatch::explain_slowness() const {
   const bool scans_to_discover = has_assigning_leader(census.version) && !pacer.capacity().index_active;
   return fmt::format(
       "{} has {} read units, too few for {} Tailrace and {} Java workers with {} leases{}{}, so we read it {:.1f} "
-      "times "
-      "less often, and a failover can take up to {:.0f} s longer; give it {:.0f} read units, or switch it to on-demand",
+      "times less often, and a failover can take up to {:.0f} s longer; give it {:.0f} read units, or switch it to "
+      "on-demand",
       what, index_alone ? pacer.capacity().index_reads : pacer.capacity().reads.*pace.tightest, census.our_workers,
       census.java_workers, census.leases, scans_to_discover ? " while the owner index is not ready" : "",
       pacer.cautious() ? " (reads were throttled)" : "", index_alone ? pace.index_stretch : pace.stretch,
       std::ceil(to_seconds(pace.failover_delay)), std::ceil(index_alone ? pace.index_units_needed : pace.units_needed));
 }
 
-void CapacityWatch::tell_of_reads() {
+void CapacityWatch::log_read_pace() {
   const Pace& pace = context_.tables.pace();
-  if (!differs_notably(pace.stretch, told_stretch_) && !differs_notably(pace.index_stretch, told_index_stretch_))
+  if (!differs_notably(pace.stretch, logged_stretch_) && !differs_notably(pace.index_stretch, logged_index_stretch_))
     return;
-  told_stretch_ = pace.stretch;
-  told_index_stretch_ = pace.index_stretch;
+  logged_stretch_ = pace.stretch;
+  logged_index_stretch_ = pace.index_stretch;
   if (pace.slowed()) {
     context_.log.warning("{}", explain_slowness());
   } else {
@@ -93,17 +81,18 @@ void CapacityWatch::tell_of_reads() {
 }
 
 // Renewals cannot be made less often: every worker of the fleet, of either kind, judges them by the failover time.
-void CapacityWatch::tell_of_writes() {
+void CapacityWatch::log_write_shortage() {
   const Pacer& pacer = context_.tables.pacer();
   const double units = pacer.capacity().lease_writes;
   const bool too_few = units > 0 && pacer.pace().write_units_needed > units;
-  if (std::exchange(told_of_writes_, too_few) || !too_few) return;
+  if (std::exchange(logged_write_shortage_, too_few) || !too_few) return;
   context_.log.warning(
       "table '{}' has {} write units, but renewing its {} leases takes {:.0f}, so leases will be lost; raise its write "
       "capacity, or failoverTimeMillis throughout the fleet",
       context_.tables.name(), units, pacer.census().leases, std::ceil(pacer.pace().write_units_needed));
 }
 
+// No failure here ends the worker, which can go on at the pace that it has.
 Task<> CapacityWatch::run(bool has_assigning_leader) {
   Runtime& runtime = context_.runtime;
   Pacer& pacer = context_.tables.pacer();
@@ -116,11 +105,16 @@ Task<> CapacityWatch::run(bool has_assigning_leader) {
     pacer.note_throttling(was_throttled, runtime.now());
     if (was_throttled || runtime.now() >= describe_at) {
       describe_at = runtime.now() + capacity_description_life;
-      co_await describe();
+      if (const Result<> result = co_await attempt(context_.tables.describe_capacity()); !result)
+        context_.log.debug("could not look up the tables' capacity: {}", result.error().what());
     }
-    if (pacer.capacity().limits_anything() && runtime.now() >= census_due(began)) co_await take_census();
-    tell_of_reads();
-    tell_of_writes();
+    if (pacer.capacity().limits_anything() && runtime.now() >= census_due(began)) {
+      census_tried_at_ = runtime.now();
+      if (const auto result = co_await attempt(context_.tables.scan_now({.attempts = 1})); !result)
+        context_.log.debug("could not count the fleet's workers: {}", result.error().what());
+    }
+    log_read_pace();
+    log_write_shortage();
     co_await runtime.sleep(runtime.random_between(capacity_check_interval / 2, capacity_check_interval));
   }
 }

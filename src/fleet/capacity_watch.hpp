@@ -4,7 +4,7 @@
 
 namespace tailrace::fleet {
 
-/// Keeps a running worker's pace fitted to its tables, and says in the log when and why that changes.
+/// Tells a running worker's Pacer about the tables' capacity and about throttling, and logs each change of pace.
 class CapacityWatch {
  public:
   explicit CapacityWatch(const Context& context) : context_(context) {}
@@ -12,19 +12,17 @@ class CapacityWatch {
   Task<> run(bool has_assigning_leader);
 
  private:
-  Task<> describe();
   Instant census_due(Instant began) const;
-  Task<> take_census();
   uint64_t count_throttled_reads() const;
-  void tell_of_reads();
-  void tell_of_writes();
+  void log_read_pace();
+  void log_write_shortage();
   std::string explain_slowness() const;
 
   const Context& context_;
   Instant census_tried_at_ = Instant::min();
-  double told_stretch_ = 1;
-  double told_index_stretch_ = 1;
-  bool told_of_writes_ = false;
+  double logged_stretch_ = 1;
+  double logged_index_stretch_ = 1;
+  bool logged_write_shortage_ = false;
 };
 
 /// Sleeps until one of the pace's intervals has passed since `started`. It follows a change of pace meanwhile.

@@ -2,23 +2,15 @@
 
 #include "fleet/admission.hpp"
 #include "fleet/kcl2/lease_taker.hpp"
+#include "fleet/kcl2/upgrader.hpp"
 #include "fleet/leadership/leader.hpp"
 #include "fleet/lineage/lineage.hpp"
-#include "fleet/store/schema.hpp"
+#include "fleet/try_step.hpp"
 
 namespace tailrace::fleet {
 namespace {
 
 constexpr Duration clean_up_limit = 3s;
-
-/// On the way out nothing is worth stopping for: whatever is left behind expires.
-Task<> best_effort(const Logger& log, std::string_view what, Task<> step) {
-  const Result<> result = co_await attempt(std::move(step));
-  if (result) co_return;
-  if (result.error().code() == Errc::access_denied)
-    co_return log.warning("could not {}: {}", what, result.error().what());
-  log.debug("could not {}: {}", what, result.error().what());
-}
 
 }  // namespace
 
@@ -26,12 +18,11 @@ FleetMember::FleetMember(const Context& context, ReadShard read_shard, TaskGroup
     : context_(context),
       reporter_(context_),
       election_(context_),
-      holder_(context_, {std::move(read_shard),
-                         [this] {
-                           ++leases_lost_;
-                           reporter_.hurry();
-                         },
-                         std::move(on_failure)}) {
+      holder_(context_, std::move(read_shard), std::move(on_failure), [this] {
+        // The leader may now take this worker for dead, until it sees a new report.
+        ++leases_lost_;
+        reporter_.report_soon();
+      }) {
   check_worker_id(context.worker_id, context.streams.many() ? "" : context.streams.at("").name());
 }
 
@@ -43,42 +34,31 @@ Task<> FleetMember::join() {
 
 Task<> FleetMember::lead_when_elected() {
   for (;;) {
-    Leader leader(context_, election_, co_await election_.win(),
-                  [this](const std::string& key) { holder_.offer(key); });
+    Leader leader(context_, election_, co_await election_.win(), holder_);
     context_.log.info("{} now leads the fleet", context_.worker_id);
     co_await race(context_.runtime, election_.hold(), leader.lead());
     context_.log.info("{} no longer leads the fleet", context_.worker_id);
     if (!election_.leading()) continue;
+    // It still has the lock, so it has stopped because it cannot scan. Stay away while another worker tries.
     co_await try_step(context_.log, "give up the leader lock", election_.resign());
     co_await context_.runtime.sleep(context_.settings.lock_duration);
   }
 }
 
-Task<> FleetMember::do_duties() {
-  LeaseTaker taker(context_, reporter_, [this](const std::string& key) { holder_.offer(key); });
-  TaskGroup duties(context_.runtime);
-  if (has_reports(version_)) duties.spawn(reporter_.run());
+Task<> FleetMember::run_protocol() {
+  LeaseTaker taker(context_, reporter_, holder_);
+  TaskGroup loops(context_.runtime);
+  if (has_reports(version_)) loops.spawn(reporter_.run());
   if (has_assigning_leader(version_)) {
-    duties.spawn(holder_.discover());
-    duties.spawn(lead_when_elected());
+    loops.spawn(finder_.run());
+    loops.spawn(lead_when_elected());
   } else {
-    duties.spawn(taker.run());
+    loops.spawn(taker.run());
   }
-  co_await duties.join();
+  co_await loops.join();
 }
 
-Task<> FleetMember::refresh_version() {
-  const std::optional<VersionMigration> stored = co_await context_.tables.read_version();
-  // Outside a rollback, an item that is missing is only on its way between two tables.
-  if (!stored && version_ != ClientVersion::rolled_back) co_return;
-  const ClientVersion version = stored ? stored->state : ClientVersion::init;
-  if (version == version_) co_return;
-  if (has_reports(version)) co_await ensure_owner_index(context_.tables.in_lease_table().table());
-  context_.log.info("the client version is now {}", name_of(version));
-  version_ = version;
-}
-
-std::optional<FleetSnapshot> FleetMember::standing() const {
+std::optional<FleetSnapshot> FleetMember::snapshot() const {
   return FleetSnapshot{.leader = election_.leading(),
                        .leases = holder_.count_held(),
                        .leases_lost = leases_lost_,
@@ -98,10 +78,10 @@ void FleetMember::publish_state() {
   decider.count("DynamoDBLockBasedLeaderDecider", 1);
 }
 
-Task<> FleetMember::until_duties_change() {
-  const auto duties = [this] { return std::pair(has_reports(version_), has_assigning_leader(version_)); };
+Task<> FleetMember::until_protocol_changes() {
+  const auto protocol = [this] { return std::pair(has_reports(version_), has_assigning_leader(version_)); };
   const cloudwatch::Scope table_migration(context_.metrics, "TableMigration");
-  for (const auto before = duties(); duties() == before;) {
+  for (const auto before = protocol(); protocol() == before;) {
     co_await context_.runtime.sleep(context_.settings.failover_time / 3);
     publish_state();
     if (!context_.tables.is_single()) {
@@ -111,41 +91,45 @@ Task<> FleetMember::until_duties_change() {
       table_migration.count("ReadFault", !read);
       table_migration.time("Time", context_.runtime.now() - started);
     }
-    reporter_.follow_layout();
-    if (version_ == ClientVersion::final) continue;
-    const bool read = co_await try_step(context_.log, "read the client version", refresh_version());
-    cloudwatch::Scope(context_.metrics, "Migration").count("Fault", !read);
+    reporter_.note_layout_read();
+    version_ = co_await poll_client_version(context_, version_);
   }
 }
 
-// The leases stay in hand throughout: only the way in which they are shared changes.
+// As in Java, a worker keeps its leases when the client version changes. Only how it gets new ones is different.
 Task<> FleetMember::run() {
   for (;;) {
-    co_await race(context_.runtime, do_duties(), until_duties_change());
+    co_await race(context_.runtime, run_protocol(), until_protocol_changes());
     co_await best_effort(context_.log, "give up the leader lock", election_.resign());
     if (!has_reports(version_))
       co_await best_effort(context_.log, "withdraw this worker's report", reporter_.withdraw());
-    reporter_.hurry();
+    reporter_.report_soon();
   }
 }
 
-Task<> FleetMember::clear_traces() {
-  // While a lease names this worker, its report is what tells the leader not to wait for it.
-  if (co_await holder_.refuse_remaining()) co_await reporter_.withdraw();
+Task<> FleetMember::remove_from_table() {
+  // The report says that this worker has stopped, which lets our leader reassign its leases without waiting for them to
+  // expire. So it stays for as long as any lease names this worker.
+  if (co_await holder_.free_remaining() == LeaseHolder::Remaining::none) co_await reporter_.withdraw();
 }
 
 Task<> FleetMember::leave(Duration grace) {
   Runtime& runtime = context_.runtime;
   const Instant deadline = runtime.now() + grace;
-  // In this order, so that the leases find a leader who will not give them back.
+  // The order matters. Once the stop is announced no leader gives the leases back to this worker, and once the lock is
+  // free another worker can assign them. Any step may fail, since what is left behind expires.
   if (has_reports(version_)) co_await best_effort(context_.log, "announce the stop", reporter_.announce_stop());
   co_await best_effort(context_.log, "give up the leader lock", election_.resign());
   co_await holder_.release_all(deadline);
-  co_await race(runtime, best_effort(context_.log, "leave the table tidy", clear_traces()),
-                runtime.sleep(clean_up_limit));
+  const auto clean_up = [this]() -> Task<> {
+    co_await best_effort(context_.log, "leave the table tidy", remove_from_table());
+  };
+  co_await race(runtime, clean_up(), runtime.sleep(clean_up_limit));
 }
 
-Task<bool> FleetMember::has_nothing_but(std::set<std::string> shards) {
+// A lease that names another worker proves nothing, since that worker may be dead and the lease about to come here. It
+// counts only once its counter has been seen to move.
+Task<bool> FleetMember::is_done_except_for(std::set<std::string> shards) {
   const TableContents table = co_await context_.tables.scan();
   bool settled = true;
   for (const Lease& lease : table.leases) {
@@ -162,7 +146,7 @@ Task<bool> FleetMember::has_nothing_but(std::set<std::string> shards) {
     if (!shards_needing_leases(listing, table).empty()) co_return false;
     const std::set<std::string> wrongly_ended = ended_while_open(listing, table);
     if (wrongly_ended.empty()) continue;
-    if (!std::exchange(told_of_wrong_end_, true)) {
+    if (!std::exchange(logged_wrong_end_, true)) {
       context_.log.warning("{} is open, but its lease is finished: waiting for a Tailrace leader to reopen it",
                            *wrongly_ended.begin());
     }

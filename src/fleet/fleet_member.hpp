@@ -1,8 +1,10 @@
 #pragma once
 
 #include "fleet/leadership/election.hpp"
-#include "fleet/leadership/reporter.hpp"
+#include "fleet/leadership/worker_metrics_reporter.hpp"
+#include "fleet/leases/lease_finder.hpp"
 #include "fleet/leases/lease_holder.hpp"
+#include "fleet/shard_allocator.hpp"
 
 namespace tailrace::fleet {
 
@@ -14,28 +16,29 @@ class FleetMember final : public ShardAllocator {
   Task<> join() override;
   Task<> run() override;
   Task<> leave(Duration grace) override;
-  Task<bool> has_nothing_but(std::set<std::string> shards) override;
+  Task<bool> is_done_except_for(std::set<std::string> shards) override;
   void accept_leases(bool accept) override { reporter_.accept_leases(accept); }
-  std::optional<FleetSnapshot> standing() const override;
+  std::optional<FleetSnapshot> snapshot() const override;
 
  private:
-  Task<> do_duties();
-  Task<> until_duties_change();
-  Task<> refresh_version();
+  /// The loops that the client version calls for. They are started again when it changes.
+  Task<> run_protocol();
+  Task<> until_protocol_changes();
   void publish_state();
   Task<> lead_when_elected();
-  Task<> clear_traces();
+  Task<> remove_from_table();
 
   Context context_;
   ClientVersion version_ = ClientVersion::init;
   size_t leases_lost_ = 0;
   size_t losses_published_ = 0;
-  Reporter reporter_;
+  WorkerMetricsReporter reporter_;
   Election election_;
-  /// Each lease's holder and counter when `has_nothing_but` first saw it with that holder.
+  /// Each lease's holder and counter when `is_done_except_for` first saw it with that holder.
   std::map<std::string, std::pair<std::string, int64_t>> first_seen_;
-  bool told_of_wrong_end_ = false;
+  bool logged_wrong_end_ = false;
   LeaseHolder holder_;
+  LeaseFinder finder_{context_, holder_};
 };
 
 }  // namespace tailrace::fleet

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "fleet/context.hpp"
+#include <fmt/format.h>
+
 #include "fleet/lineage/lineage.hpp"
 
 namespace tailrace::fleet {
@@ -42,20 +43,18 @@ SoleReader::SoleReader(Streams& streams, const Logger& log, ReadShard read_shard
       changed_(runtime_),
       tasks_(runtime_, std::move(on_failure)) {}
 
-SoleReader::~SoleReader() = default;
-
 Task<> SoleReader::join() {
   co_await streams_.identify_all();
-  co_await follow_streams();
+  co_await sync_streams();
 }
 
-Task<> SoleReader::follow_streams() {
+Task<> SoleReader::sync_streams() {
   const uint64_t revision = streams_.revision();
   const std::vector<Streams::Listed> wanted = streams_.wanted();
   std::set<std::string> ids;
   for (const Streams::Listed& stream : wanted) ids.insert(stream.id);
   std::erase_if(began_at_, [&](const auto& entry) { return !ids.contains(entry.first); });
-  std::erase_if(to_follow_, [&](const std::string& id) { return !ids.contains(id); });
+  std::erase_if(streams_to_sync_, [&](const std::string& id) { return !ids.contains(id); });
   std::erase_if(tenures_, [&](const auto& entry) {
     const bool removed = !ids.contains(entry.second->lease().stream_id());
     if (removed) entry.second->ask_to_leave();
@@ -63,21 +62,21 @@ Task<> SoleReader::follow_streams() {
   });
 
   std::optional<Error> failure;
-  following_ = true;
+  syncing_ = true;
   for (const Streams::Listed& stream : wanted) {
     const bool is_new = began_at_.try_emplace(stream.id, streams_.start_time(stream)).second;
     if (is_new) {
       log_.info("reading stream '{}' without an application, so with no checkpoints, beginning with {}",
                 stream.name.name, describe_start(began_at_.at(stream.id)));
     }
-    if (to_follow_.erase(stream.id) == 0 && !is_new) continue;
+    if (streams_to_sync_.erase(stream.id) == 0 && !is_new) continue;
     if (const Result<> result = co_await attempt(begin_ready_shards(stream)); !result) {
-      to_follow_.insert(stream.id);
+      streams_to_sync_.insert(stream.id);
       failure = result.error();
     }
   }
-  following_ = false;
-  followed_revision_ = revision;
+  syncing_ = false;
+  synced_revision_ = revision;
   if (failure) throw std::move(*failure);
 }
 
@@ -93,7 +92,8 @@ Task<> SoleReader::begin_ready_shards(Streams::Listed stream) {
   for (const Lease& lease : table.leases) {
     for (const std::string_view child : lease.children) newest_child = std::max(newest_child, child);
   }
-  // Nothing else would make this reader look again.
+  // A listing can lag behind a split. This reader lists only when a shard ends, so if it accepted a listing without the
+  // children, it would never read them. The error makes `run` try again.
   if (source::listing_predates(listing, newest_child))
     throw Error(Errc::unavailable,
                 fmt::format("{} does not list the newest shards of '{}' yet", streams_.at(stream.id).service_name(),
@@ -109,15 +109,15 @@ Task<> SoleReader::begin_ready_shards(Streams::Listed stream) {
 Task<> SoleReader::read(std::shared_ptr<LocalTenure> tenure) {
   co_await read_shard_(*tenure);
   tenure->read_to_end = true;
-  to_follow_.insert(tenure->lease().stream_id());
+  streams_to_sync_.insert(tenure->lease().stream_id());
   changed_.notify();
 }
 
 Task<> SoleReader::run() {
   for (;;) {
-    co_await changed_.until([this] { return !to_follow_.empty(); }, runtime_.now() + 1s);
-    if (to_follow_.empty() && followed_revision_ == streams_.revision()) continue;
-    const Result<> result = co_await attempt(follow_streams());
+    co_await changed_.until([this] { return !streams_to_sync_.empty(); }, runtime_.now() + 1s);
+    if (streams_to_sync_.empty() && synced_revision_ == streams_.revision()) continue;
+    const Result<> result = co_await attempt(sync_streams());
     if (result) continue;
     if (is_fatal(result.error()) && !streams_.many()) throw result.error();
     log_.warning("could not list the shards: {}", result.error().what());
@@ -131,8 +131,8 @@ Task<> SoleReader::leave(Duration grace) {
   tasks_.cancel();
 }
 
-Task<bool> SoleReader::has_nothing_but(std::set<std::string> shards) {
-  co_return to_follow_.empty() && !following_ && std::ranges::all_of(tenures_, [&](const auto& entry) {
+Task<bool> SoleReader::is_done_except_for(std::set<std::string> shards) {
+  co_return streams_to_sync_.empty() && !syncing_ && std::ranges::all_of(tenures_, [&](const auto& entry) {
     return entry.second->read_to_end || shards.contains(entry.first);
   });
 }

@@ -5,7 +5,7 @@
 
 #include "base/logger.hpp"
 #include "base/runtime/task_group.hpp"
-#include "fleet/leases/tenure.hpp"
+#include "fleet/shard_allocator.hpp"
 #include "fleet/streams.hpp"
 
 namespace tailrace::fleet {
@@ -14,17 +14,16 @@ namespace tailrace::fleet {
 class SoleReader final : public ShardAllocator {
  public:
   SoleReader(Streams& streams, const Logger& log, ReadShard read_shard, TaskGroup::FailureHandler on_failure);
-  ~SoleReader() override;
 
   Task<> join() override;
   Task<> run() override;
   Task<> leave(Duration grace) override;
-  Task<bool> has_nothing_but(std::set<std::string> shards) override;
+  Task<bool> is_done_except_for(std::set<std::string> shards) override;
 
  private:
   class LocalTenure;
 
-  Task<> follow_streams();
+  Task<> sync_streams();
   Task<> begin_ready_shards(Streams::Listed stream);
   Task<> read(std::shared_ptr<LocalTenure> tenure);
 
@@ -36,9 +35,9 @@ class SoleReader final : public ShardAllocator {
   std::map<std::string, std::optional<WallTime>> began_at_;
   std::map<std::string, std::shared_ptr<LocalTenure>> tenures_;
   /// The streams with a finished shard whose children have not been begun.
-  std::set<std::string> to_follow_;
-  bool following_ = false;
-  uint64_t followed_revision_ = 0;
+  std::set<std::string> streams_to_sync_;
+  bool syncing_ = false;
+  uint64_t synced_revision_ = 0;
   Signal changed_;
   TaskGroup tasks_;
 };

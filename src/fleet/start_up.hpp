@@ -6,7 +6,7 @@
 
 namespace tailrace::fleet {
 
-/// Runs a step of a worker's start-up again for as long as it fails in a way that passes, for up to `limit`. Workers
+/// Runs a step of a worker's start-up again after each transient failure, for up to `limit`. Workers
 /// that start together are throttled, and a stream may be created in the same deployment as its readers.
 ///
 /// `is_misconfigured` is asked after each such failure. If it says yes, the error is thrown at once.

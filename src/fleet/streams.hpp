@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "base/failures.hpp"
 #include "base/logger.hpp"
 #include "base/runtime/signal.hpp"
 #include "source/source.hpp"
@@ -10,8 +11,8 @@
 
 namespace tailrace::fleet {
 
-/// A lease keeps its start for good, and a source refuses to read from the future. So this is asked before anything is
-/// stored.
+/// The error for a start in the future. Check this before anything is stored: a lease keeps its start time for good,
+/// and a source refuses to read from the future.
 std::optional<Error> refuse_future_start(const Start& start, WallTime service_time);
 
 /// For the log: where reading begins, given `Streams::start_time`.
@@ -36,15 +37,21 @@ class Streams {
 
   Runtime& runtime() const { return runtime_; }
   WallTime service_time() const { return catalog_.service_time(); }
+  /// Whether it was given a list, and so uses KCL's multi-stream format.
   bool many() const { return many_; }
-  /// Also for a stream that is known only from its leases.
+  /// Whether a fatal error from a source should hold up only its own stream, so that the others go on.
+  bool affects_only_its_stream(const Error& error) const {
+    return many_ && is_fatal(error) && error.code() != Errc::internal;
+  }
+  /// Opens the stream on first use. It need not be listed: a former stream is known only from its leases.
   source::Stream& at(const std::string& id);
-  /// With lease keys for ids.
+  /// The shards' ids, and their parents', are lease keys.
   Task<std::vector<source::Shard>> list_shards(std::string id, std::optional<WallTime> since = {});
 
   /// Those that are identified and not retired.
   std::vector<Listed> wanted() const;
-  /// The entry that stands for the id, or may do so once it is identified. It lasts until the list is replaced.
+  /// The entry that matches the id, identified or not. The list can be replaced during any `co_await`, so do not keep
+  /// the pointer across one.
   const Listed* find(const std::string& id) const;
   /// Where a listed stream's first leases begin, unless that is its oldest record.
   std::optional<WallTime> start_time(const Listed& stream) const;

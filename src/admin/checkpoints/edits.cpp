@@ -30,10 +30,10 @@ bool is_as_wanted(const Lease* stored, const std::optional<Lease>& wanted) {
 }
 
 Task<> write_edit(fleet::LeaseStore& store, const Edit& edit) {
-  Task<bool> write = !edit.before  ? store.create(*edit.after)
-                     : !edit.after ? store.delete_if_silent(*edit.before)
-                                   : store.reposition(*edit.before, *edit.after);
-  if (co_await write) co_return;
+  Task<fleet::WriteOutcome> write = !edit.before  ? store.create(*edit.after)
+                                    : !edit.after ? store.delete_if_silent(*edit.before)
+                                                  : store.reposition(*edit.before, *edit.after);
+  if (co_await write == fleet::WriteOutcome::applied) co_return;
   // A write can land, lose its reply, and then fail its condition when it is sent again. So look at the lease before
   // blaming someone else.
   const std::optional<Lease> stored = co_await store.get(edit.key());

@@ -38,8 +38,8 @@ Task<dynamodb::Table*> find_old_table(fleet::CoordinatorStore& store, const char
 
 Error changed_meanwhile() { return {Errc::conflict, "a worker changed the table meanwhile", "run the command again"}; }
 
-Task<> must_apply(Task<bool> write) {
-  if (!co_await write) throw changed_meanwhile();
+Task<> must_apply(Task<fleet::WriteOutcome> write) {
+  if (co_await write != fleet::WriteOutcome::applied) throw changed_meanwhile();
 }
 
 std::vector<WorkerReport> reports_in_lease_table(const TableContents& table) {
@@ -131,7 +131,7 @@ Task<MigrationSteps> finish_rollback_to_2x(Tables& tables, const TableContents& 
 
   MigrationSteps plan{.advice = "The fleet works as KCL 2.x does, and 2.x itself can run on it."};
   dynamodb::Table& lease_table = tables.in_lease_table().table();
-  if (co_await fleet::has_owner_index(lease_table))
+  if (co_await fleet::describe_owner_index(lease_table))
     plan.steps.emplace_back("delete the owner index",
                             [&lease_table] { return fleet::delete_owner_index(lease_table); });
   remove_reports(plan, tables, table);

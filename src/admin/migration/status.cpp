@@ -100,7 +100,7 @@ MigrationStatus migration_status_of(const fleet::TableContents& table, TableStat
 
   if (version != ClientVersion::final) {
     if (version <= ClientVersion::upgrade_from_2x)
-      status.blockers = migration::upgrade_blockers(table, now, settings.report_interval);
+      status.blockers = fleet::upgrade_blockers(table, now, settings.report_interval);
     status.next_step = next_in_upgrade(version);
   } else if (stored == TableStatus::complete) {
     status.next_step = old_tables_exist ? "delete the old tables with `tailrace migrate cleanup`"

@@ -3,7 +3,7 @@
 #include "consumer/delivery/page_delivery.hpp"
 #include "consumer/delivery/prefetcher.hpp"
 #include "consumer/delivery/set_up_checks.hpp"
-#include "fleet/context.hpp"
+#include "fleet/streams.hpp"
 
 namespace tailrace::consumer {
 namespace {
@@ -107,7 +107,7 @@ class ShardConsumer {
     try {
       return pages.take();
     } catch (const Error& error) {
-      if (!fleet::spares_other_streams(context_.streams, error)) throw;
+      if (!context_.streams.affects_only_its_stream(error)) throw;
       context_.log.error("{} is not being read: {}", shard_.key(), error.what());
       return nullptr;
     }

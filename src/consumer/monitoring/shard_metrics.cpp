@@ -1,6 +1,6 @@
 #include "consumer/monitoring/shard_metrics.hpp"
 
-#include "fleet/context.hpp"
+#include "fleet/lease_metrics.hpp"
 
 namespace tailrace::consumer {
 

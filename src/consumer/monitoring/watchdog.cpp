@@ -130,7 +130,7 @@ void Watchdog::publish() {
                     .phase = phase_,
                     .stats = context_.counters.read(),
                     .record_memory_bytes = context_.memory->used(),
-                    .fleet = phase_ == Phase::starting ? std::nullopt : subject_.allocator.standing(),
+                    .fleet = phase_ == Phase::starting ? std::nullopt : subject_.allocator.snapshot(),
                     .metrics = collect_metrics()};
   for (HeldShard* shard : subject_.shards) snapshot.shards.push_back(snapshot_of(*shard));
   std::ranges::sort(snapshot.shards, {}, [](const auto& shard) { return std::tie(shard.stream_id, shard.shard_id); });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "consumer/monitoring/held_shard.hpp"
+#include "fleet/shard_allocator.hpp"
 
 namespace tailrace::consumer {
 

@@ -4,29 +4,23 @@
 #include <set>
 
 #include "base/runtime/task_group.hpp"
-#include "fleet/leadership/assignment.hpp"
+#include "fleet/try_step.hpp"
 
 namespace tailrace::fleet {
 
-namespace {
-
-Why reason_to_take(const TakeView& view, Duration failover_time) {
-  if (view.owner.empty()) return Why::unowned;
-  return view.silence > failover_time ? Why::expired : Why::balance;
-}
-
-}  // namespace
-
-LeaseTaker::LeaseTaker(const Context& context, const Reporter& reporter, std::function<void(const std::string&)> offer)
+LeaseTaker::LeaseTaker(const Context& context, const WorkerMetricsReporter& reporter, LeaseHolder& holder)
     : context_(context),
       reporter_(reporter),
-      offer_(std::move(offer)),
+      holder_(holder),
       scope_(context.metrics, "TakeLeases", {{"WorkerIdentifier", context.worker_id}}),
       capacity_watch_(context) {}
 
-Task<> LeaseTaker::run() { return race(context_.runtime, keep_taking(), capacity_watch_.run(false)); }
+Task<> LeaseTaker::run() {
+  return race(context_.runtime, keep_taking(), capacity_watch_.run(/*has_assigning_leader=*/false));
+}
 
-// Four times as often as Java, if the table allows, which notices a dead worker sooner. Stealing keeps to Java's pace.
+// If the table's capacity allows, we scan four times as often as Java, and so notice a dead worker sooner. We steal
+// from live workers only as often as Java does.
 Task<> LeaseTaker::keep_taking() {
   Runtime& runtime = context_.runtime;
   const Duration usual = context_.settings.failover_time / 2;
@@ -36,7 +30,8 @@ Task<> LeaseTaker::keep_taking() {
     const Instant ended = runtime.now();
     co_await runtime.sleep(runtime.random_between(usual * 9 / 10, usual));
     if (context_.tables.pace().slowed()) co_await sleep_for_pace(context_, ended, &Pace::scans);
-    // The others leave no room for a worker that their scans do not show, so it reads no faster than Java.
+    // The other workers divide the read capacity among those that their scans show. A worker with no lease and no
+    // report has no share, so it reads no faster than Java.
     if (!shows_in_table_ && context_.tables.pacer().capacity().limits_anything())
       co_await runtime.sleep(ended + 2 * context_.settings.failover_time - runtime.now());
   }
@@ -46,7 +41,7 @@ Task<> LeaseTaker::round() {
   const cloudwatch::Scope detail = scope_.detailed();
   const TableContents table = co_await detail.measure("ListLeases.", context_.tables.scan_now());
   co_await take_leases(table);
-  co_await lead(table);
+  co_await lead_if_picked(table);
 }
 
 std::vector<TakeView> LeaseTaker::observe(const TableContents& table) {
@@ -71,42 +66,41 @@ Task<> LeaseTaker::take_leases(const TableContents& table) {
   std::set<std::string_view> workers{context_.worker_id};
   size_t expired = 0;
   for (const TakeView& view : views) {
-    if (view.owner == context_.worker_id) offer_(view.key);
-    if (view.owner.empty() || view.silence > settings.failover_time) {
+    if (view.owner == context_.worker_id) holder_.offer(view.key);
+    if (view.is_available(settings)) {
       ++expired;
     } else {
       workers.insert(view.owner);
     }
   }
 
-  std::vector<std::string> keys;
-  if (reporter_.accepts_leases()) keys = plan_takes(views, context_.worker_id, may_steal, settings);
+  std::vector<Move> takes;
+  if (reporter_.accepts_leases()) takes = plan_takes(views, context_.worker_id, may_steal, settings);
   const cloudwatch::Scope detail = scope_.detailed();
   size_t taken = 0;
-  for (const std::string& key : keys) {
-    const Lease& lease = *table.find_lease(key);
-    if (!co_await detail.measure("TakeLease.", context_.tables.leases().assign_if_silent(lease, context_.worker_id)))
-      continue;
-    context_.log.info("took {}{}: {}", key, lease.holder().empty() ? "" : " from " + lease.holder(),
-                      describe(reason_to_take(*std::ranges::find(views, key, &TakeView::key), settings.failover_time)));
+  for (const Move& take : takes) {
+    const Lease& lease = *table.find_lease(take.key);
+    const WriteOutcome outcome =
+        co_await detail.measure("TakeLease.", context_.tables.leases().assign_if_silent(lease, context_.worker_id));
+    if (outcome != WriteOutcome::applied) continue;
+    context_.log.info("took {}{}: {}", take.key, take.from.empty() ? "" : " from " + take.from, describe(take.why));
     steal_at_ = context_.runtime.now() + 2 * settings.failover_time;
-    offer_(key);
+    holder_.offer(take.key);
     ++taken;
   }
   shows_in_table_ = taken > 0 || table.find_worker(context_.worker_id) != nullptr ||
                     std::ranges::contains(views, context_.worker_id, &TakeView::owner);
   scope_.count("TakenLeases", taken);
-  scope_.count("UntakenLeases", keys.size() - taken);
+  scope_.count("UntakenLeases", takes.size() - taken);
   scope_.count("ExpiredLeases", expired);
-  scope_.count("VeryOldLeases", std::ranges::count_if(views, [&](const TakeView& view) {
-                 return view.silence > 3 * settings.failover_time;
-               }));
+  scope_.count("VeryOldLeases",
+               std::ranges::count_if(views, [&](const TakeView& view) { return view.is_very_old(settings); }));
   scope_.count("NumWorkers", workers.size());
-  detail.count("LeasesToTake", keys.size());
+  detail.count("LeasesToTake", takes.size());
   detail.count("TotalLeases", views.size());
 }
 
-Task<> LeaseTaker::lead(const TableContents& table) {
+Task<> LeaseTaker::lead_if_picked(const TableContents& table) {
   std::vector<std::string> owners;
   std::ranges::transform(table.leases, std::back_inserter(owners), &Lease::owner);
   const std::string leader = shuffle_leader(std::move(owners));
@@ -116,13 +110,10 @@ Task<> LeaseTaker::lead(const TableContents& table) {
   decider.count("DeterministicShuffleShardSyncLeaderDecider", 1);
   if (!leading) co_return leadership_.reset();
 
-  if (!leadership_) {
-    leadership_.emplace(
-        StreamSync(context_, false),
-        migration::Upgrader(context_.tables, context_.settings, context_.worker_id, context_.metrics, context_.log));
-  }
-  created_leases_ = co_await leadership_->stream_sync.step(table);
-  co_await leadership_->upgrader.step(table, context_.service_time());
+  // A stream info item would break every KCL 2.x worker, which takes each item of the table for a lease.
+  if (!leadership_) leadership_.emplace(StreamSync(context_, /*stores_stream_info=*/false), Upgrader(context_));
+  created_leases_ = (co_await leadership_->stream_sync.step(table)).ready_to_assign > 0;
+  co_await leadership_->upgrader.step(table);
 }
 
 }  // namespace tailrace::fleet

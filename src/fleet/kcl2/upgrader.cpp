@@ -3,20 +3,34 @@
 #include <set>
 
 #include "fleet/store/schema.hpp"
+#include "fleet/try_step.hpp"
 
-namespace tailrace::migration {
+namespace tailrace::fleet {
+namespace {
 
-using fleet::ClientVersion;
+Task<ClientVersion> switch_to_stored_version(const Context& context, ClientVersion current) {
+  const std::optional<VersionMigration> stored = co_await context.tables.read_version();
+  // Only a rollback removes the item. At any other time, the read has missed it on its way between two tables.
+  if (!stored && current != ClientVersion::rolled_back) co_return current;
+  const ClientVersion version = stored ? stored->state : ClientVersion::init;
+  if (version == current) co_return current;
+  if (has_reports(version)) co_await ensure_owner_index(context.tables.in_lease_table().table());
+  context.log.info("the client version is now {}", name_of(version));
+  co_return version;
+}
 
-std::vector<std::string> upgrade_blockers(const fleet::TableContents& table, WallTime now, Duration report_interval) {
+}  // namespace
+
+std::vector<std::string> upgrade_blockers(const TableContents& table, WallTime now, Duration report_interval) {
   std::set<std::string> blockers;
   if (table.leases.empty()) blockers.insert("there are no leases");
-  for (const fleet::Lease& lease : table.leases) {
-    const fleet::WorkerReport* report = table.find_worker(lease.owner);
+  for (const Lease& lease : table.leases) {
+    const WorkerReport* report = table.find_worker(lease.owner);
     if (lease.owner.empty()) {
       blockers.insert(lease.key + " has no owner");
     } else if (!table.version) {
-      // Nothing stored tells 2.x from Java 3.5 in its first phase, and the next item would break 2.x.
+      // A KCL 2.x worker looks the same in the table as Java 3.5 in its first phase. The next stage puts an item that
+      // is not a lease into the table, which would break 2.x.
       if (!lease.held_natively()) blockers.insert(lease.owner + " may be a KCL 2.x worker");
     } else if (report == nullptr || !report->active(now, report_interval)) {
       blockers.insert(lease.owner + " owns a lease but does not report");
@@ -25,40 +39,48 @@ std::vector<std::string> upgrade_blockers(const fleet::TableContents& table, Wal
   return {blockers.begin(), blockers.end()};
 }
 
-bool Upgrader::baked(bool ready, ClientVersion stage) {
-  if (!ready || !ready_ || ready_->first != stage)
-    ready_ = ready ? std::optional(std::pair(stage, runtime_.now())) : std::nullopt;
-  return ready_ && runtime_.now() - ready_->second >= settings_.upgrade_bake;
+Task<ClientVersion> poll_client_version(const Context& context, ClientVersion current) {
+  if (current == ClientVersion::final) co_return current;
+  const Result<ClientVersion> version =
+      co_await try_step(context.log, "read the client version", switch_to_stored_version(context, current));
+  cloudwatch::Scope(context.metrics, "Migration").count("Fault", !version);
+  co_return version.value_or(current);
 }
 
 Task<> Upgrader::ask_for_index() {
-  if (runtime_.now() < ask_for_index_at_) co_return;
-  const std::optional<Error> refusal = co_await fleet::ensure_owner_index(tables_.in_lease_table().table());
+  if (context_.runtime.now() < ask_for_index_at_) co_return;
+  const std::optional<Error> refusal = co_await ensure_owner_index(context_.tables.in_lease_table().table());
   if (!refusal) co_return;
-  log_.warning("the upgrade from KCL 2.x is held up: {}", refusal->what());
-  ask_for_index_at_ = runtime_.now() + 1min;
+  context_.log.warning("the upgrade from KCL 2.x is held up: {}", refusal->what());
+  ask_for_index_at_ = context_.runtime.now() + 1min;
 }
 
-Task<> Upgrader::step(const fleet::TableContents& table, WallTime now) {
+Task<> Upgrader::step(const TableContents& table) {
+  const WallTime now = context_.service_time();
   const ClientVersion stage = table.client_version();
-  bool ready = upgrade_blockers(table, now, settings_.report_interval).empty();
+  bool ready = upgrade_blockers(table, now, context_.settings.report_interval).empty();
   if (stage == ClientVersion::upgrade_from_2x) {
-    const bool index_ready = co_await fleet::owner_index_is_active(tables_.in_lease_table().table());
-    // A rollback's deletion of it can land after the upgrade has been resumed.
+    const auto index = co_await describe_owner_index(context_.tables.in_lease_table().table());
+    const bool index_ready = index && index->active;
+    // Workers ask for the index as they enter this stage, but an earlier rollback's deletion can land after that.
     if (!index_ready) co_await ask_for_index();
-    scope_.count("GsiReadyStatus", index_ready);
-    scope_.count("WorkerMetricsReadyStatus", ready);
+    const cloudwatch::Scope scope(context_.metrics, "Migration");
+    scope.count("GsiReadyStatus", index_ready);
+    scope.count("WorkerMetricsReadyStatus", ready);
     ready = ready && index_ready;
   } else {
-    ready = ready && stage == ClientVersion::init && settings_.version_config == VersionConfig::compatible_with_2x;
+    ready =
+        ready && stage == ClientVersion::init && context_.settings.version_config == VersionConfig::compatible_with_2x;
   }
-  if (!baked(ready, stage)) co_return;
+  if (!ready) co_return ready_.reset();
+  if (!ready_ || ready_->first != stage) ready_.emplace(stage, context_.runtime.now());
+  if (context_.runtime.now() - ready_->second < context_.settings.upgrade_bake) co_return;
 
-  fleet::CoordinatorStore& home = tables_.version_home(table);
+  CoordinatorStore& home = context_.tables.version_home(table);
   const ClientVersion next = table.version ? ClientVersion::with_rollback : ClientVersion::upgrade_from_2x;
-  Task<bool> write = table.version ? home.change_state(*table.version, {next, worker_id_, now})
-                                   : home.create(fleet::VersionMigration::first({next, worker_id_, now}).item);
-  if (co_await write) log_.info("the upgrade from KCL 2.x is at {}", name_of(next));
+  Task<WriteOutcome> write = table.version ? home.change_state(*table.version, {next, context_.worker_id, now})
+                                           : home.create(VersionMigration::first({next, context_.worker_id, now}).item);
+  if (co_await write == WriteOutcome::applied) context_.log.info("the upgrade from KCL 2.x is at {}", name_of(next));
 }
 
-}  // namespace tailrace::migration
+}  // namespace tailrace::fleet

@@ -1,41 +1,31 @@
+// The upgrade from KCL 2.x to 3.x. Its stage is the client version in the item `Migration3.0`.
 #pragma once
 
-#include "aws/cloudwatch/metrics.hpp"
-#include "fleet/store/tables.hpp"
+#include "fleet/context.hpp"
 
-namespace tailrace::migration {
+namespace tailrace::fleet {
 
 /// What keeps a fleet that works as KCL 2.x does from its next stage, apart from the index. Empty if nothing does.
-std::vector<std::string> upgrade_blockers(const fleet::TableContents& table, WallTime now, Duration report_interval);
+std::vector<std::string> upgrade_blockers(const TableContents& table, WallTime now, Duration report_interval);
 
-/// The 2.x leader's part in the upgrade to 3.x.
+/// Every worker's part: the version to work in from now on. It is `current` if the stored one cannot be read.
+Task<ClientVersion> poll_client_version(const Context& context, ClientVersion current);
+
+/// The 2.x leader's part. It stores the next stage once the fleet has been ready for it for a whole bake time.
 class Upgrader {
  public:
-  Upgrader(fleet::Tables& tables, const Settings& settings, const std::string& worker_id, cloudwatch::Metrics& metrics,
-           const Logger& log)
-      : tables_(tables),
-        settings_(settings),
-        worker_id_(worker_id),
-        runtime_(metrics.runtime()),
-        scope_(metrics, "Migration"),
-        log_(log) {}
+  explicit Upgrader(const Context& context) : context_(context) {}
 
   /// Takes each scan in turn, for as long as this worker leads.
-  Task<> step(const fleet::TableContents& table, WallTime now);
+  Task<> step(const TableContents& table);
 
  private:
-  bool baked(bool ready, fleet::ClientVersion stage);
   Task<> ask_for_index();
 
-  fleet::Tables& tables_;
-  const Settings& settings_;
-  const std::string& worker_id_;
-  Runtime& runtime_;
-  cloudwatch::Scope scope_;
-  const Logger& log_;
+  const Context& context_;
   /// The stage in which the fleet has been ready without a break, and since when.
-  std::optional<std::pair<fleet::ClientVersion, Instant>> ready_;
+  std::optional<std::pair<ClientVersion, Instant>> ready_;
   Instant ask_for_index_at_ = Instant::min();
 };
 
-}  // namespace tailrace::migration
+}  // namespace tailrace::fleet

@@ -10,9 +10,9 @@
 namespace tailrace::fleet {
 namespace {
 
-/// A quieter lease weighs this much all the same, so an idle fleet is balanced by count and noise moves nothing.
+/// A lease with less throughput counts as having this much, so an idle fleet is balanced by count and not by noise.
 constexpr double least_weight_kibps = 50;
-/// A lease moves only across a gap this many times its weight, so that moving it back can never pay.
+/// A lease moves only if two workers' loads differ by this many times its weight, so it is never worth moving back.
 constexpr double least_gap = 1.5;
 /// Below this, differences in CPU use are not worth a move.
 constexpr double least_hot_cpu = 50;
@@ -25,8 +25,8 @@ struct Worker {
   int64_t count = 0;
   /// Of those, the ones that wait for a parent.
   int64_t waiting = 0;
-  /// It may be dead, or is short of CPU.
-  bool shunned = false;
+  /// It may be dead, or is short of CPU, so it gets a free lease only if no other worker has room.
+  bool last_resort = false;
   std::multimap<double, const LeaseView*> movable{};
 };
 
@@ -36,39 +36,39 @@ class Planner {
     std::unordered_map<std::string_view, size_t> index;
     for (const Candidate& candidate : fleet.candidates) {
       index[candidate.id] = workers_.size();
-      workers_.push_back({.candidate = &candidate, .shunned = candidate.unproven});
+      workers_.push_back({.candidate = &candidate, .last_resort = candidate.may_be_dead});
     }
     for (const LeaseView& lease : fleet.leases) {
       const auto found = index.find(lease.worker);
       if (lease.free || found == index.end()) continue;
       Worker& worker = workers_[found->second];
       add(worker, lease, 1);
-      worker.shunned |= lease.overdue;
-      if (!lease.finished && !lease.in_handoff && !lease.unclaimed) worker.movable.emplace(weight(lease), &lease);
+      worker.last_resort |= lease.overdue;
+      if (!lease.finished && !lease.in_handoff && !lease.not_adopted) worker.movable.emplace(weight(lease), &lease);
     }
     set_hot_cpu();
-    for (Worker& worker : workers_) worker.shunned |= is_hot(worker);
+    for (Worker& worker : workers_) worker.last_resort |= is_hot(worker);
   }
 
   std::vector<Move> place() {
     std::vector<const LeaseView*> free;
     for (const LeaseView& lease : fleet_.leases) {
-      if (lease.free && !(lease.waits_for_parent && lease.free == Why::unowned)) free.push_back(&lease);
+      if (lease.free && !(lease.waits_for_parent && lease.free == MoveReason::unowned)) free.push_back(&lease);
     }
     std::ranges::stable_sort(free, std::greater{}, [&](const LeaseView* lease) { return weight(*lease); });
 
     std::set<std::tuple<bool, double, Worker*>> receivers;
     for (Worker& worker : workers_) {
-      if (has_room(worker)) receivers.emplace(worker.shunned, worker.load, &worker);
+      if (has_room(worker)) receivers.emplace(worker.last_resort, worker.load, &worker);
     }
     std::vector<Move> moves;
     for (const LeaseView* lease : free) {
-      Worker* worker =
-          receivers.empty() ? find_lender(*lease) : std::get<Worker*>(receivers.extract(receivers.begin()).value());
+      Worker* worker = receivers.empty() ? find_room_for_parent(*lease)
+                                         : std::get<Worker*>(receivers.extract(receivers.begin()).value());
       if (worker == nullptr) continue;
       moves.push_back({lease->key, lease->worker, worker->candidate->id, *lease->free});
       add(*worker, *lease, 1);
-      if (has_room(*worker)) receivers.emplace(worker->shunned, worker->load, worker);
+      if (has_room(*worker)) receivers.emplace(worker->last_resort, worker->load, worker);
     }
     return moves;
   }
@@ -78,7 +78,7 @@ class Planner {
     const Worker* donor = nullptr;
     const Worker* receiver = nullptr;
     for (const Worker& worker : workers_) {
-      if (worker.candidate->cpu.empty() || worker.candidate->unproven) continue;
+      if (worker.candidate->cpu.empty() || worker.candidate->may_be_dead) continue;
       if (is_hot(worker)) {
         if (worker.movable.size() > 1 && (donor == nullptr || cpu(worker) > cpu(*donor))) donor = &worker;
       } else if (has_room(worker) && (receiver == nullptr || cpu(worker) < cpu(*receiver))) {
@@ -90,7 +90,7 @@ class Planner {
     const double cost = cpu(*donor) * lightest / donor->load;
     if (cpu(*donor) - cpu(*receiver) < least_gap * cost || cpu(*receiver) + cost > receiver->candidate->cpu_limit)
       return {};
-    return {{lease->key, lease->worker, receiver->candidate->id, Why::cpu}};
+    return {{lease->key, lease->worker, receiver->candidate->id, MoveReason::cpu}};
   }
 
   /// Evens the load out fully, then keeps only the moves that add up to a real change for one of their two workers.
@@ -109,7 +109,7 @@ class Planner {
       const bool matters =
           -gained[from] >= threshold() * (from->load - gained[from]) || gained[to] >= threshold() * mean_load;
       if (matters && moves.size() < max_handoffs_per_cycle)
-        moves.push_back({lease->key, lease->worker, to->candidate->id, Why::balance});
+        moves.push_back({lease->key, lease->worker, to->candidate->id, MoveReason::balance});
     }
     return moves;
   }
@@ -135,7 +135,7 @@ class Planner {
       }
       const LeaseView& lease = *(--chosen)->second;
       by_load.erase({receiver.load, &receiver});
-      if (receiver.candidate->unproven || !has_room(receiver) || would_overheat(receiver, lease)) continue;
+      if (receiver.candidate->may_be_dead || !has_room(receiver) || would_overheat(receiver, lease)) continue;
       by_load.erase({donor.load, &donor});
       donor.movable.erase(chosen);
       add(donor, lease, -1);
@@ -162,8 +162,9 @@ class Planner {
     if (lease.waits_for_parent) worker.waiting += sign;
   }
 
-  /// A lease that waits for a parent lends its place to one, or a full fleet would never read either.
-  Worker* find_lender(const LeaseView& lease) {
+  /// When every worker is full, children that wait for a parent may fill the places, and then neither they nor the
+  /// parent would ever be read. So for such a parent, the leases that only wait do not count against the limit.
+  Worker* find_room_for_parent(const LeaseView& lease) {
     if (!lease.awaited) return nullptr;
     const auto lender = std::ranges::find_if(workers_, [this](const Worker& worker) {
       return worker.waiting > 0 && worker.count - worker.waiting < settings_.max_leases_per_worker;
@@ -200,7 +201,7 @@ class Planner {
   /// Keeps balancing from handing back what a worker gave up for lack of CPU.
   bool would_overheat(const Worker& worker, const LeaseView& lease) const {
     if (is_hot(worker) && worker.count > 0) return true;
-    if (!worker.candidate->relieved || worker.count == 0) return false;
+    if (!worker.candidate->shed_lease_for_cpu || worker.count == 0) return false;
     return !fleet_.cpu_is_current ||
            cpu(worker) * (1 + (weight(lease) / worker.load)) > std::min(least_hot_cpu, worker.candidate->cpu_limit);
   }
@@ -213,19 +214,19 @@ class Planner {
 
 }  // namespace
 
-std::string_view describe(Why why) {
+std::string_view describe(MoveReason why) {
   switch (why) {
-    case Why::unowned:
+    case MoveReason::unowned:
       return "it has no owner";
-    case Why::expired:
+    case MoveReason::expired:
       return "its holder stopped renewing it";
-    case Why::holder_left:
+    case MoveReason::holder_left:
       return "its owner has stopped";
-    case Why::handoff_overdue:
+    case MoveReason::handoff_overdue:
       return "its handoff took too long";
-    case Why::balance:
+    case MoveReason::balance:
       return "that evens out the load";
-    case Why::cpu:
+    case MoveReason::cpu:
       return "its holder is short of CPU";
   }
   std::unreachable();

@@ -8,11 +8,11 @@
 
 namespace tailrace::fleet {
 
-enum class Why { unowned, expired, holder_left, handoff_overdue, balance, cpu };
+enum class MoveReason { unowned, expired, holder_left, handoff_overdue, balance, cpu };
 
-std::string_view describe(Why why);
+std::string_view describe(MoveReason why);
 /// Whether the lease has a live holder, and so moves by a handoff.
-inline bool is_graceful(Why why) { return why == Why::balance || why == Why::cpu; }
+inline bool is_graceful(MoveReason why) { return why == MoveReason::balance || why == MoveReason::cpu; }
 
 struct LeaseView {
   std::string key;
@@ -20,7 +20,7 @@ struct LeaseView {
   std::string worker{};
   double kibps = 0;
   /// Set if the lease needs a new holder.
-  std::optional<Why> free{};
+  std::optional<MoveReason> free{};
   /// Not yet expired, but its renewal is late or still to begin.
   bool overdue = false;
   bool in_handoff = false;
@@ -29,21 +29,22 @@ struct LeaseView {
   /// It is unfinished, and the parent of a lease that waits.
   bool awaited = false;
   /// Its holder has not renewed it yet, and so would not notice a handoff.
-  bool unclaimed = false;
+  bool not_adopted = false;
 };
 
 /// A worker counts as short of CPU only after this many reports in a row.
 inline constexpr size_t cpu_samples = 3;
 
+/// A worker that can be given leases.
 struct Candidate {
   std::string id;
   /// Its latest samples, in percent.
   std::vector<double> cpu{};
   double cpu_limit = 100;
   /// It has given up a lease because of its CPU.
-  bool relieved = false;
+  bool shed_lease_for_cpu = false;
   /// It may have died under an earlier leader, so it gets a lease only as a last resort.
-  bool unproven = false;
+  bool may_be_dead = false;
 };
 
 struct FleetView {
@@ -57,12 +58,12 @@ struct Move {
   std::string key;
   std::string from;
   std::string to;
-  Why why;
+  MoveReason why;
 
   bool operator==(const Move&) const = default;
 };
 
-/// Places the free leases, or if there are none to place and the fleet is calm, evens out the load.
+/// Places the free leases, or if there are none to place and no renewal is overdue, evens out the load.
 std::vector<Move> plan_moves(const FleetView& fleet, const Settings& settings);
 
 }  // namespace tailrace::fleet

@@ -4,7 +4,11 @@
 
 namespace tailrace::fleet {
 
-/// Contends for the leader lock, and holds it.
+/// Contends for the leader lock, and holds it, by the protocol of Java's DynamoDB lock client.
+///
+/// No wall clock is involved. Each heartbeat stores a new random version, and a contender may take the lock once it has
+/// seen the same version for the lock's whole duration. The holder counts that duration from before it sent the
+/// heartbeat, so it stops leading before anyone else can begin.
 class Election {
  public:
   explicit Election(const Context& context) : context_(context) {}
@@ -26,9 +30,9 @@ class Election {
     Instant expiry() const { return lock && !lock->released ? since + lock->duration : since; }
   };
 
-  aws::RetryPolicy once() const;
+  aws::RetryPolicy single_attempt() const;
   LeaderLock propose();
-  bool accept(const LockResult& result);
+  void note_result(const LockResult& result);
   Task<> contend(Sighting& seen);
   Task<> heartbeat();
 
@@ -36,7 +40,8 @@ class Election {
   /// The table in which we contend. The lock changes tables when the migration completes.
   CoordinatorStore* store_ = nullptr;
   std::string version_;
-  /// The version that we are trying to write. It is reused until the outcome is known, so that we can recognise it.
+  /// The version that we are trying to write. A write can land and lose its reply. So heartbeats reuse this until one
+  /// is answered, and a stored lock with this version is ours even though our condition failed.
   std::string proposed_;
   Instant proposed_at_{};
   Instant valid_until_ = Instant::min();

@@ -22,18 +22,19 @@ void FleetObserver::observe_workers(std::span<const WorkerReport> reports, Insta
     const auto [entry, is_new] = workers_.try_emplace(report.id);
     WorkerHistory& worker = entry->second;
     if (std::exchange(worker.report_time, report.time) != report.time) {
-      // Only a report that was there before us has to be dated by the calendar.
+      // A report that changed between two scans is dated by our own clock. Only the first that we see of a worker has
+      // to be dated by the time in it.
       const auto age = std::clamp<int64_t>((epoch_millis(wall_time) / 1000) - report.time, 0, 1'000'000);
       worker.reported_at = is_new ? now - std::chrono::seconds(age) : now;
-      worker.suspect = !observed_at_ && report.id == failed_leader_;
-      worker.unproven = !observed_at_ && report.id != leader_ && now - worker.reported_at > settings_.failover_time;
+      worker.expired_since_report = !observed_at_ && report.id == failed_leader_;
+      worker.may_be_dead = !observed_at_ && report.id != leader_ && now - worker.reported_at > settings_.failover_time;
     }
     worker.native = report.native;
     worker.left = report.native && !report.takes_leases;
   }
 }
 
-FleetObserver::LeaseHistory FleetObserver::follow(const Lease& lease, Instant now) const {
+FleetObserver::LeaseHistory FleetObserver::updated_history(const Lease& lease, Instant now) const {
   const double kibps = lease.throughput_kibps.value_or(0);
   LeaseHistory history{lease.counter, lease.holder(), lease.owner, now, now, false, kibps};
   const auto found = leases_.find(lease.key);
@@ -49,32 +50,33 @@ FleetObserver::LeaseHistory FleetObserver::follow(const Lease& lease, Instant no
   return history;
 }
 
-LeaseView FleetObserver::judge(const Lease& lease, const LeaseHistory& history, Instant now) {
+LeaseView FleetObserver::classify(const Lease& lease, const LeaseHistory& history, Instant now) {
   LeaseView view{.key = lease.key,
                  .worker = lease.owner,
                  .kibps = history.kibps,
                  .in_handoff = lease.in_handoff(),
                  .finished = lease.finished(),
-                 .unclaimed = !history.renewed && !lease.held_natively()};
+                 .not_adopted = !history.renewed && !lease.held_natively()};
   const auto holder = workers_.find(lease.holder());
   const bool known = holder != workers_.end();
-  if (known) holder->second.unproven = false;
-  // A Java worker can take 13 s to notice a lease that it was given.
-  const bool prompt = history.renewed || (known && holder->second.native);
-  const Instant expiry = history.alive_at + settings_.failover_time * (prompt ? 1 : 2) +
-                         (view.unclaimed ? discovery_allowance_ : Duration::zero());
+  if (known) holder->second.may_be_dead = false;
+  // A Java worker can take 10 s to discover a new lease and 3 s more to renew it, so it gets twice the failover time.
+  const bool adopts_promptly = history.renewed || (known && holder->second.native);
+  const Instant expiry = history.alive_at + settings_.failover_time * (adopts_promptly ? 1 : 2) +
+                         (view.not_adopted ? discovery_allowance_ : Duration::zero());
 
   if (lease.holder().empty()) {
-    view.free = Why::unowned;
+    view.free = MoveReason::unowned;
   } else if (now > expiry) {
-    view.free = Why::expired;
+    view.free = MoveReason::expired;
     view.worker = lease.holder();
-    // Only once, or a lease that has nowhere else to go would bar its holder for good.
-    if (known && observed_at_ <= expiry) holder->second.suspect = true;
+    // Only the first scan after the expiry counts against the holder. Otherwise a lease that no other worker can take
+    // would cancel each new report, and its holder would never get it back.
+    if (known && observed_at_ <= expiry) holder->second.expired_since_report = true;
   } else if (known && holder->second.left && lease.tenure.empty() && !history.renewed) {
-    view.free = Why::holder_left;
+    view.free = MoveReason::holder_left;
   } else if (lease.in_handoff() && now > history.owners_since + settings_.handoff_timeout + settings_.failover_time) {
-    view.free = Why::handoff_overdue;
+    view.free = MoveReason::handoff_overdue;
     view.worker = lease.holder();
   } else {
     view.overdue = now - history.alive_at > settings_.failover_time / 2;
@@ -92,8 +94,8 @@ FleetView FleetObserver::observe(const TableContents& table, Instant now, WallTi
   std::unordered_set<std::string_view> awaited;
   next_expiry_ = Instant::max();
   for (const Lease& lease : table.leases) {
-    const LeaseHistory& history = histories[lease.key] = follow(lease, now);
-    fleet.leases.push_back(judge(lease, history, now));
+    const LeaseHistory& history = histories[lease.key] = updated_history(lease, now);
+    fleet.leases.push_back(classify(lease, history, now));
     fleet.leases.back().waits_for_parent = table.waits_for_parent(lease);
     if (fleet.leases.back().waits_for_parent) awaited.insert(lease.parents.begin(), lease.parents.end());
   }
@@ -103,17 +105,18 @@ FleetView FleetObserver::observe(const TableContents& table, Instant now, WallTi
 
   for (const WorkerReport& report : table.workers) {
     const WorkerHistory& worker = workers_.at(report.id);
-    if (!report.takes_leases || worker.suspect || now - worker.reported_at > 2 * settings_.report_interval) continue;
+    if (!report.takes_leases || worker.expired_since_report || now - worker.reported_at > 2 * settings_.report_interval)
+      continue;
     const auto recent = std::span(report.cpu).last(std::min(cpu_samples, report.cpu.size()));
     fleet.candidates.push_back(
-        {report.id, {recent.begin(), recent.end()}, report.cpu_limit, worker.relieved, worker.unproven});
+        {report.id, {recent.begin(), recent.end()}, report.cpu_limit, worker.shed_lease_for_cpu, worker.may_be_dead});
   }
   return fleet;
 }
 
 void FleetObserver::note_move(const Move& move, Instant now) {
   moved_at_ = now;
-  if (move.why == Why::cpu) workers_[move.from].relieved = true;
+  if (move.why == MoveReason::cpu) workers_[move.from].shed_lease_for_cpu = true;
   // The next scan must start the clock afresh, even if the lease went back to the same worker.
   if (!is_graceful(move.why)) leases_[move.key].holder.clear();
 }

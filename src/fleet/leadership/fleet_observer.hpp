@@ -10,6 +10,9 @@
 namespace tailrace::fleet {
 
 /// What a leader learns by comparing its scans: which leases have expired, and which workers are alive.
+///
+/// A lease holds no time. It has expired when this leader has seen its counter stand still for a failover time, on its
+/// own monotonic clock. So a new leader knows nothing at first, and clocks that disagree move no lease.
 class FleetObserver {
  public:
   /// `failed_leader` is the worker whose lock expired, if that is how this leader came to lead.
@@ -30,7 +33,7 @@ class FleetObserver {
     std::string owner;
     Instant alive_at{};
     Instant owners_since{};
-    /// Under this holder.
+    /// Its counter has moved under this holder.
     bool renewed = false;
     double kibps = 0;
   };
@@ -40,16 +43,16 @@ class FleetObserver {
     bool native = false;
     /// It has said that it is stopping, or has removed its report.
     bool left = false;
-    /// Something that it held has expired since its last report.
-    bool suspect = false;
+    /// A lease or the lock that it held has expired since its last report. It gets no leases until it reports again.
+    bool expired_since_report = false;
     /// Its report was already old when this leader first saw it, and it has held no lease since.
-    bool unproven = false;
-    bool relieved = false;
+    bool may_be_dead = false;
+    bool shed_lease_for_cpu = false;
   };
 
   void observe_workers(std::span<const WorkerReport> reports, Instant now, WallTime wall_time);
-  LeaseHistory follow(const Lease& lease, Instant now) const;
-  LeaseView judge(const Lease& lease, const LeaseHistory& history, Instant now);
+  LeaseHistory updated_history(const Lease& lease, Instant now) const;
+  LeaseView classify(const Lease& lease, const LeaseHistory& history, Instant now);
 
   const Settings& settings_;
   std::string failed_leader_;

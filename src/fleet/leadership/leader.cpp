@@ -4,6 +4,7 @@
 
 #include "base/runtime/task_group.hpp"
 #include "fleet/capacity_watch.hpp"
+#include "fleet/try_step.hpp"
 
 namespace tailrace::fleet {
 namespace {
@@ -12,27 +13,28 @@ constexpr size_t concurrent_moves = 32;
 constexpr int failed_cycles_before_resigning = 5;
 /// As in KCL.
 constexpr auto report_lifetime = 24h;
+/// A larger table is scanned less often: the interval is multiplied by its thousands of items, up to ten times.
 constexpr size_t items_per_interval = 1000;
 
 }  // namespace
 
-Leader::Leader(const Context& context, const Election& election, std::string failed_leader, Offer offer)
+Leader::Leader(const Context& context, const Election& election, std::string failed_leader, LeaseHolder& holder)
     : context_(context),
       election_(election),
-      offer_(std::move(offer)),
+      holder_(holder),
       observer_(context.settings, std::move(failed_leader), context.worker_id),
-      stream_sync_(context, true),
+      stream_sync_(context, context.settings.track_stream_info),
       migrator_(context.tables, context.settings, context.worker_id, context.metrics, context.log),
       scope_(context.metrics, "LeaseAssignmentManager"),
       changed_(context.runtime) {}
 
-// Apart, so that trouble with Kinesis never holds up a failover.
+// These are two tasks, so that a slow listing of the shards never holds up a failover.
 Task<> Leader::lead() { return race(context_.runtime, assign_leases(), sync_shards()); }
 
 Task<> Leader::assign_leases() {
   for (int failures = 0; failures < failed_cycles_before_resigning;) {
     const Instant started = context_.runtime.now();
-    scan_now_ = false;
+    rescan_wanted_ = false;
     failures = co_await try_step(context_.log, "scan the lease table", scope_.measure("", cycle())) ? 0 : failures + 1;
 
     const size_t items = table_ ? table_->leases.size() + table_->workers.size() : 0;
@@ -40,7 +42,7 @@ Task<> Leader::assign_leases() {
                               std::clamp<int64_t>(static_cast<int64_t>(items / items_per_interval), 1, 10);
     Instant next = started + interval;
     if (failures == 0) next = std::clamp(observer_.next_expiry(), started + interval / 4, next);
-    co_await changed_.until([this] { return scan_now_; }, next);
+    co_await changed_.until([this] { return rescan_wanted_; }, next);
     if (context_.tables.pace().stretch > 1) co_await sleep_for_pace(context_, started, &Pace::scans);
   }
   scope_.count("ForceLeaderRelease", 1);
@@ -52,14 +54,15 @@ Task<> Leader::cycle() {
   scope_.detailed().time("LeaseAndWorkerMetricsLoad.Time", context_.runtime.now() - started);
   changed_.notify();
   for (const auto& [key, problem] : table_->malformed) {
-    if (told_malformed_.insert(key).second) context_.log.error("nobody can use this item: {}", problem);
+    if (logged_malformed_.insert(key).second) context_.log.error("nobody can use this item: {}", problem);
   }
 
-  // Twice, since each worker sets its own pace, from a census that may be older than ours.
+  // A slowed worker takes longer to find a new lease. Allow twice our own delay, since each worker sets its pace from
+  // its own census, which may be older than ours.
   observer_.allow_for_discovery(2 * (context_.tables.pace().discovery - context_.settings.discovery_interval));
   FleetView fleet = observer_.observe(*table_, context_.runtime.now(), context_.service_time());
-  const std::set<std::string> unvetted = stream_sync_.unvetted(*table_);
-  std::erase_if(fleet.leases, [&](const LeaseView& lease) { return unvetted.contains(lease.key); });
+  const std::set<std::string> unverified = stream_sync_.unverified(*table_);
+  std::erase_if(fleet.leases, [&](const LeaseView& lease) { return unverified.contains(lease.key); });
   const std::vector<Move> moves = plan_moves(fleet, context_.settings);
   publish(fleet, moves);
   const auto apply_one = [this](const Move& move) -> Task<> {
@@ -90,16 +93,16 @@ Task<> Leader::apply(Move move) {
   LeaseStore& store = context_.tables.leases();
   const Lease& lease = *table_->find_lease(move.key);
   const bool graceful = is_graceful(move.why);
-  Task<bool> write = graceful                           ? store.begin_handoff(lease, move.to)
-                     : move.why == Why::handoff_overdue ? store.assign_by_force(lease, move.to)
-                                                        : store.assign_if_silent(lease, move.to);
-  const bool applied = co_await write;
+  Task<WriteOutcome> write = graceful                                  ? store.begin_handoff(lease, move.to)
+                             : move.why == MoveReason::handoff_overdue ? store.assign_by_force(lease, move.to)
+                                                                       : store.assign_if_silent(lease, move.to);
+  const bool applied = co_await write == WriteOutcome::applied;
   scope_.detailed().count("FailedAssignmentCount", !applied);
   if (!applied) co_return;
   observer_.note_move(move, context_.runtime.now());
   context_.log.info("{} goes {}to {}: {}", move.key, move.from.empty() ? "" : "from " + move.from + " ", move.to,
                     describe(move.why));
-  if (!graceful && move.to == context_.worker_id) offer_(move.key);
+  if (!graceful && move.to == context_.worker_id) holder_.offer(move.key);
 }
 
 Task<> Leader::delete_stale_reports() {
@@ -111,18 +114,17 @@ Task<> Leader::delete_stale_reports() {
   co_await home.delete_report(*stale, {.attempts = 1, .attempt_timeout = 1s});
 }
 
-Task<> Leader::sync_step(std::shared_ptr<const TableContents> table) {
-  const cloudwatch::Scope scope(context_.metrics, "ShardSyncTask");
-  if (!co_await scope.measure("", stream_sync_.step(*table))) co_return;
-  scan_now_ = true;
-  changed_.notify();
-}
-
 Task<> Leader::sync_shards() {
+  const cloudwatch::Scope scope(context_.metrics, "ShardSyncTask");
   for (std::shared_ptr<const TableContents> synced;;) {
     co_await changed_.until([&] { return table_ != synced; });
     synced = table_;
-    if (election_.leading()) co_await try_step(context_.log, "sync the shards", sync_step(synced));
+    if (!election_.leading()) continue;
+    const auto outcome =
+        co_await try_step(context_.log, "sync the shards", scope.measure("", stream_sync_.step(*synced)));
+    if (!outcome || outcome->ready_to_assign == 0) continue;
+    rescan_wanted_ = true;
+    changed_.notify();
   }
 }
 

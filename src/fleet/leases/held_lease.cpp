@@ -5,7 +5,9 @@
 #include <fmt/format.h>
 
 #include "base/runtime/backoff.hpp"
+#include "fleet/lease_metrics.hpp"
 #include "fleet/lineage/lineage.hpp"
+#include "fleet/try_step.hpp"
 
 namespace tailrace::fleet {
 
@@ -19,8 +21,9 @@ HeldLease::HeldLease(const Context& context, Lease lease, const std::string& pro
       valid_until_(context.runtime.now() + context.settings.failover_time),
       renew_at_(context.runtime.now()),
       measured_at_(renew_at_) {
-  // Java stores no time, so fix one now: LATEST must mean the same to every later reader. Java may not have finished
-  // what it read, so that time is the earliest that this worker can vouch for.
+  // Java stores LATEST without a time, so each new holder would start at the tip and skip what came before. Store a
+  // time with the first write. A Java holder may have read records without finishing them, so take the earliest time
+  // that this worker knows of: when it was given the stream.
   if (lease_.checkpoint == Position::latest())
     wanted_.start_at = lease_.start_at.value_or(context.streams.listed_at(lease_.stream_id()));
   if (!lease_.start_at && lease_.checkpoint == Position::at_timestamp()) {
@@ -41,19 +44,24 @@ Tenure::State HeldLease::state() const {
   return leave_by_ ? State::leaving : State::held;
 }
 
-void HeldLease::announce() {
+void HeldLease::publish_state() {
   *held_until() = ended_ || wanted_.release ? Instant::min() : valid_until_;
   changed().notify();
 }
 
 void HeldLease::ask_to_leave(Instant deadline) {
   leave_by_ = std::min(deadline, leave_by_.value_or(deadline));
-  announce();
+  publish_state();
 }
 
 void HeldLease::release() {
-  if (!std::exchange(wanted_.release, true)) ++requested_;
+  if (!std::exchange(wanted_.release, true)) ++writes_requested_;
   ask_to_leave(Instant::max());
+}
+
+Task<Tenure::State> HeldLease::sleep_while_held(Duration time) {
+  co_await changed().until([this] { return state() != State::held; }, context_.runtime.now() + time);
+  co_return state();
 }
 
 void HeldLease::note_reader(std::optional<WallTime> read_to, bool paused) {
@@ -72,10 +80,10 @@ void HeldLease::advance(const Position& position) {
 }
 
 Task<> HeldLease::flush() {
-  const uint64_t number = ++requested_;
+  const uint64_t number = ++writes_requested_;
   changed().notify();
-  co_await changed().until([&] { return served_ >= number || ended_; });
-  if (served_ < number)
+  co_await changed().until([&] { return writes_done_ >= number || ended_; });
+  if (writes_done_ < number)
     throw Error(Errc::lease_lost, fmt::format("this worker no longer holds the lease of {}", lease_.key));
 }
 
@@ -102,13 +110,14 @@ Task<> HeldLease::create_children(std::vector<source::Shard> children) {
       if (!other) scope.count("MissingMergeParentLease", 1);
       ready = ready && other && other->finished();
     }
-    if (ready && state() != State::lost) co_await create_lease(context_, scope, new_lease(child));
+    if (ready && state() != State::lost) co_await create_and_measure(context_.tables.leases(), scope, new_lease(child));
   }
 }
 
 Task<> HeldLease::finish(std::vector<source::Shard> children) {
   children = keyed(lease_.stream_id(), std::move(children));
-  // Children first: should we die in between, a Java holder of the finished lease would not create them.
+  // Create the children before storing SHARD_END. If this worker died between the two in the other order, a Java worker
+  // that got the finished lease would not create them, and neither would a Java leader.
   for (Backoff backoff(200ms, 5s); state() != State::lost;) {
     if (co_await try_step(context_.log, "create the leases of child shards", create_children(children))) break;
     co_await context_.runtime.sleep(backoff.next(context_.runtime));
@@ -116,7 +125,8 @@ Task<> HeldLease::finish(std::vector<source::Shard> children) {
   wanted_.children.clear();
   std::ranges::transform(children, std::back_inserter(wanted_.children), &source::Shard::id);
   co_await checkpoint(Position::shard_end());
-  // Of two parents that finish at once, at least one now sees the other finished.
+  // Two parents of a merge can finish at once, and each may have seen the other unfinished above. Each looks again
+  // after storing its own SHARD_END, so at least one of them finds both finished.
   std::erase_if(children, [](const source::Shard& child) { return child.parents.size() < 2; });
   co_await try_step(context_.log, "create the lease of a merged shard", create_children(children));
 }
@@ -139,7 +149,7 @@ Renewal HeldLease::next_renewal() {
 
 // The first checkpoint removes the start time from the item. A reader that has finished no batch yet still needs it to
 // start again, or it would go back to the oldest record.
-void HeldLease::take_stored(Lease stored) {
+void HeldLease::note_stored(Lease stored) {
   if (stored.started() && !stored.start_at) stored.start_at = lease_.start_at;
   lease_ = std::move(stored);
 }
@@ -149,19 +159,23 @@ void HeldLease::lose(std::string_view why) {
   if (adopted_) context_.log.warning("lost the lease of {}: {}", lease_.key, why);
 }
 
-// A failed condition need not mean a lost lease: the leader may have begun a handoff, or we may have lost to ourselves,
-// when a write landed but its reply did not.
-void HeldLease::reconcile(std::optional<Lease> stored) {
+// A failed condition need not mean a lost lease. If the item still has our tenure and our counter, the leader has begun
+// or cancelled a handoff, which changes only the owners. If its counter is one higher, our own write landed and its
+// reply was lost. In both cases we go on from the stored item, and write again at once. Only a write that is known to
+// have succeeded extends `valid_until_`.
+void HeldLease::handle_failed_condition(std::optional<Lease> stored) {
   const bool mine = stored && stored->holder() == context_.worker_id;
   const bool same_tenure = mine && stored->tenure == wanted_.tenure;
   if (same_tenure && (stored->counter == lease_.counter || stored->counter == lease_.counter + 1)) {
-    take_stored(std::move(*stored));
+    note_stored(std::move(*stored));
     renew_at_ = context_.runtime.now();
     if (lease_.in_handoff()) ask_to_leave(renew_at_ + context_.settings.handoff_timeout);
   } else if (wanted_.release || (!stored && lease_.finished())) {
+    // Our own release or deletion has landed without a reply, or someone has taken a lease that we were letting go.
     ended_ = released_ = true;
   } else if (mine && adopted_ && !stored->tenure.empty() && !stored->tenure.starts_with(process_) &&
              stored->counter == lease_.counter + 1) {
+    // The one write since ours was made under our worker id, but by another process. Both would read every shard.
     throw Error(Errc::conflict, fmt::format("another process is running with the worker id '{}'", context_.worker_id),
                 "give each worker an id of its own");
   } else if (!stored) {
@@ -176,7 +190,7 @@ Task<RenewalResult> HeldLease::renew(const Renewal& renewal, aws::RetryPolicy re
   const Instant started = context_.runtime.now();
   Result<RenewalResult> result = co_await attempt(context_.tables.leases().renew(lease_, renewal, retry));
   if (context_.metrics.wants(MetricsLevel::summary)) {
-    const bool applied = result && result->applied;
+    const bool applied = result && result->outcome == WriteOutcome::applied;
     const cloudwatch::Scope scope(context_.metrics, "RenewAllLeases", {{"WorkerIdentifier", context_.worker_id}});
     scope.outcome("", result.has_value(), started);
     scope.detailed().outcome("RenewLease.", applied, started);
@@ -193,30 +207,28 @@ Task<RenewalResult> HeldLease::renew(const Renewal& renewal, aws::RetryPolicy re
 
 Task<> HeldLease::write() {
   const Instant sent_at = context_.runtime.now();
-  const uint64_t number = requested_;
+  const uint64_t number = writes_requested_;
   const Renewal renewal = next_renewal();
   check_invariant(!ended_, "nothing is written for a tenure that has ended");
   const aws::RetryPolicy once{
       .attempts = 1, .attempt_timeout = context_.settings.failover_time / 5, .deadline = valid_until_ - sent_at};
   RenewalResult result = co_await renew(renewal, once);
-  if (!result.applied || !result.lease) {
-    reconcile(std::move(result.lease));
-    co_return;
-  }
-  take_stored(std::move(*result.lease));
-  served_ = number;
+  if (result.outcome != WriteOutcome::applied || !result.lease)
+    co_return handle_failed_condition(std::move(result.lease));
+  note_stored(std::move(*result.lease));
+  writes_done_ = number;
   adopted_ = true;
   ended_ = released_ = renewal.release;
-  // A reply that comes too late must not revive a tenure whose reader has seen it lost.
+  // If the tenure ran out while we waited for the reply, its reader may have seen it lost already. It must stay lost.
   if (context_.runtime.now() < valid_until_) valid_until_ = sent_at + context_.settings.failover_time;
   renew_at_ = sent_at + renewal_period();
 }
 
-Task<> HeldLease::keep() {
+Task<> HeldLease::run_renewals() {
   check_invariant(!std::exchange(has_writer_, true), "a tenure has only one writer");
   const ScopeGuard on_exit([this] {
     ended_ = true;
-    announce();
+    publish_state();
   });
   Runtime& runtime = context_.runtime;
   Backoff backoff(50ms, renewal_period() / 3);
@@ -230,11 +242,11 @@ Task<> HeldLease::keep() {
       context_.log.warning("the handler of {} did not finish in time, so some records may be delivered again",
                            lease_.key);
       release();
-    } else if (served_ == requested_ && now < renew_at_) {
+    } else if (writes_done_ == writes_requested_ && now < renew_at_) {
       co_await changed().wait(std::min(renew_at_, leave_by));
     } else if (const Result<> result = co_await attempt(write())) {
       backoff.reset();
-      announce();
+      publish_state();
     } else {
       if (is_fatal(result.error())) throw result.error();
       failure = result.error().what();

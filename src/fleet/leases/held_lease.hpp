@@ -5,16 +5,20 @@
 
 namespace tailrace::fleet {
 
-/// A tenure on a lease in the table. Only `keep` writes, and the other calls tell it what to write. So the writes
-/// of one lease never race each other, and a caller that is cancelled leaves none in doubt.
+/// A tenure on a lease in the table.
+///
+/// Renewals and checkpoints share the lease's counter, so two writes in flight would fail each other's condition. Here
+/// only `run_renewals` writes, and the other calls change what it will write next. So a caller that is cancelled leaves
+/// no write in doubt either.
 class HeldLease final : public Tenure {
  public:
   /// `process` tells this process from an earlier or a rival one with the same worker id.
   HeldLease(const Context& context, Lease lease, const std::string& process);
 
-  /// Takes the lease up and renews it, until it is released or lost.
-  Task<> keep();
-  /// Whether the first write has succeeded. No record may be read before.
+  /// Adopts the lease and renews it, until it is released or lost.
+  Task<> run_renewals();
+  /// Whether the first write has succeeded. No record may be read before that: the assignment may be so old that the
+  /// leader is about to give the lease to another worker.
   bool adopted() const { return adopted_; }
   bool released() const { return released_; }
   /// Whether it has got beyond a sentinel, counting what the next write will store.
@@ -22,10 +26,12 @@ class HeldLease final : public Tenure {
     return !wanted_.checkpoint.value_or(lease_.checkpoint).is_sentinel() || lease_.started();
   }
 
-  /// Has the tenure end by the deadline, whatever its reader does.
+  /// Asks the reader to stop. At the deadline the lease is released, whether it has or not.
   void ask_to_leave(Instant deadline);
-  /// Has the next write, made at once, let the lease go.
+  /// Starts the last write, which lets the lease go.
   void release();
+  /// Returns the state after that time, or as soon as it is not `held`.
+  Task<State> sleep_while_held(Duration time);
 
   const Lease& lease() const override { return lease_; }
   State state() const override;
@@ -43,12 +49,12 @@ class HeldLease final : public Tenure {
  private:
   Duration renewal_period() const;
   /// Shows a change of state to those who wait for one, and to other threads.
-  void announce();
+  void publish_state();
   Renewal next_renewal();
   Task<RenewalResult> renew(const Renewal& renewal, aws::RetryPolicy retry);
   Task<> write();
-  void reconcile(std::optional<Lease> stored);
-  void take_stored(Lease stored);
+  void handle_failed_condition(std::optional<Lease> stored);
+  void note_stored(Lease stored);
   void lose(std::string_view why);
   Task<> flush();
 
@@ -63,12 +69,14 @@ class HeldLease final : public Tenure {
   bool ended_ = false;
   bool released_ = false;
   std::optional<Instant> leave_by_;
-  /// Counted from before the last successful write was sent, so it never outlasts what others allow.
+  /// One failover time after the last successful write was sent. A leader counts from when it sees that write, which
+  /// is later, so this worker stops before the lease can expire and go to another.
   Instant valid_until_;
   Instant renew_at_;
-  /// Callers waiting for a write take a number, and a write serves the numbers taken before it was sent.
-  uint64_t requested_ = 0;
-  uint64_t served_ = 0;
+  /// Each caller that waits for a write counts up the first. A write that succeeds sets the second to what the first
+  /// was when it was sent, since it does not carry the changes that were made while it was in flight.
+  uint64_t writes_requested_ = 0;
+  uint64_t writes_done_ = 0;
 
   size_t delivered_bytes_ = 0;
   Instant measured_at_;

@@ -1,63 +1,56 @@
+// This folder has what every worker does with its own leases, whoever leads and in either version of the protocol.
+//
+// `LeaseFinder` learns that a lease has been assigned to this worker. `LeaseHolder` then makes a `HeldLease`, which
+// renews and checkpoints it, waits for its parents, and gives it to the consumer as a `Tenure`. Once the shard has
+// ended, finished_lease.hpp sees to its children and deletes it.
 #pragma once
 
+#include <functional>
 #include <map>
+#include <set>
 
 #include "base/runtime/semaphore.hpp"
 #include "base/runtime/task_group.hpp"
-#include "fleet/capacity_watch.hpp"
 #include "fleet/leases/held_lease.hpp"
+#include "fleet/shard_allocator.hpp"
 
 namespace tailrace::fleet {
 
-/// Finds the leases that this worker has been given, and sees each through from adoption to release.
+/// Runs one task for each of this worker's leases, from adoption to release.
 class LeaseHolder {
  public:
-  struct Hooks {
-    ReadShard read_shard;
-    /// A lease was lost, so the leader may take this worker for dead.
-    std::function<void()> on_loss;
-    TaskGroup::FailureHandler on_failure;
-  };
+  /// The leases that still name this worker.
+  enum class Remaining { none, some };
 
-  LeaseHolder(const Context& context, Hooks hooks);
+  /// `on_loss` is called for each lease that ends without having been released.
+  LeaseHolder(const Context& context, ReadShard read_shard, TaskGroup::FailureHandler on_failure,
+              std::function<void()> on_loss);
 
-  Task<> discover();
-  /// Takes the lease up if it is ours, without waiting for discovery.
+  /// Reads the lease, and adopts it if it is ours. A key that is wrong, or is held already, does no harm.
   void offer(const std::string& key);
   size_t count_held() const;
   /// Returns once every lease has been let go, or soon after the deadline.
   Task<> release_all(Instant deadline);
-  /// Frees what was given to this worker but never taken up. Returns whether no lease names it any more.
-  Task<bool> refuse_remaining();
+  /// After `release_all`: frees the leases that were assigned to this worker but never adopted.
+  Task<Remaining> free_remaining();
 
  private:
-  Task<> keep_looking();
-  Task<> check_index();
-  Task<> look_for_leases();
-  Task<> hold(std::string key);
-  Task<> explain_if_given_back(std::string key);
-  Task<> serve(Lease lease);
+  Task<> hold_if_ours(std::string key);
+  Task<> report_if_blocked(std::string key);
+  Task<> run_tenure(Lease lease);
   Task<> checkpoint_start(HeldLease& tenure);
   Task<> wait_for_parents(HeldLease& tenure);
-  Task<> tend_finished(HeldLease& tenure);
-  Task<std::vector<source::Shard>> list_children(Lease lease);
-  Task<> restore_children(HeldLease& tenure);
-  Task<> delete_if_passed(HeldLease& tenure, bool& deleted);
-  Task<> read_leases(std::vector<std::string> keys, std::vector<Lease>& found);
 
   const Context& context_;
-  Hooks hooks_;
+  ReadShard read_shard_;
+  TaskGroup::FailureHandler on_failure_;
+  std::function<void()> on_loss_;
   std::string process_;
-  bool use_index_ = false;
-  bool index_seen_ = false;
-  /// The service's code for the refusal that was logged last.
-  std::optional<std::string> index_refusal_;
-  Instant check_index_at_{};
   bool leaving_ = false;
   /// A key stays until its reader has ended, so that a shard never has two. Null until the lease has been read.
   std::map<std::string, HeldLease*> holdings_;
-  std::set<std::string> explained_;
-  CapacityWatch capacity_watch_;
+  /// The leases that were offered again while the reader of a lost tenure was still running.
+  std::set<std::string> maybe_blocked_;
   Semaphore searches_;
   TaskGroup tasks_;
 };

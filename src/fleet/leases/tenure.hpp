@@ -1,18 +1,16 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
-#include <set>
+#include <memory>
 #include <vector>
 
 #include "base/runtime/signal.hpp"
 #include "fleet/store/items.hpp"
-#include "tailrace/snapshot.hpp"
 
 namespace tailrace::fleet {
 
-/// One unbroken stretch of the right to read a shard. What waits on the table throws `Errc::lease_lost` if it ends
-/// first.
+/// One unbroken period in which this worker may read a shard. If the lease is lost and comes back, that is a new
+/// tenure. The calls that wait for the table throw `Errc::lease_lost` if the tenure ends first.
 class Tenure {
  public:
   enum class State {
@@ -38,39 +36,17 @@ class Tenure {
   virtual void note_reader(std::optional<WallTime> /*read_to*/, bool /*paused*/) {}
   /// Ends the tenure without waiting for its reader, if another worker could take over.
   virtual void give_up(std::string_view /*why*/) {}
-  /// Has the position stored with the next renewal.
+  /// The next renewal will store the position as the checkpoint.
   virtual void advance(const Position& position) = 0;
   /// Stores the position now, and removes a prepared checkpoint.
   virtual Task<> checkpoint(Position position) = 0;
   virtual Task<> prepare(PreparedCheckpoint prepared) = 0;
-  /// For when every record has been acknowledged. Lets the children begin.
+  /// Marks the shard finished, so that its children can begin. Every record must have been acknowledged.
   virtual Task<> finish(std::vector<source::Shard> children) = 0;
 
  private:
   Signal changed_;
   std::shared_ptr<std::atomic<Instant>> held_until_ = std::make_shared<std::atomic<Instant>>(Instant::max());
-};
-
-/// Reads a shard until it is finished or the tenure is no longer `held`.
-using ReadShard = std::function<Task<>(Tenure&)>;
-
-/// Decides which shards a worker reads.
-class ShardAllocator {
- public:
-  virtual ~ShardAllocator() = default;
-
-  /// Checks and prepares all that is needed. Unlike later steps, it throws rather than keep trying.
-  virtual Task<> join() = 0;
-  /// Ends only by throwing. Tenures outlive its cancellation, until `leave`.
-  virtual Task<> run() = 0;
-  /// Ends every tenure, as gracefully as the time allows.
-  virtual Task<> leave(Duration grace) = 0;
-  /// Whether there are no shards left for this worker to read beyond those named.
-  virtual Task<bool> has_nothing_but(std::set<std::string> shards) = 0;
-  /// While it accepts none, it keeps those that it has.
-  virtual void accept_leases(bool /*accept*/) {}
-  /// Nothing outside a fleet.
-  virtual std::optional<FleetSnapshot> standing() const { return std::nullopt; }
 };
 
 }  // namespace tailrace::fleet

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/runtime/task_group.hpp"
+#include "fleet/lease_metrics.hpp"
 #include "fleet/lineage/lineage.hpp"
 #include "fleet/lineage/stored_starts.hpp"
 
@@ -17,7 +18,6 @@ constexpr Duration least_listing_interval = 5s;
 constexpr size_t concurrent_creations = 16;
 constexpr size_t concurrent_shard_searches = 4;
 constexpr Duration longest_search = 30s;
-/// A listing can show a shard as open just after it has closed.
 constexpr Duration open_before_reopening = 10s;
 
 }  // namespace
@@ -45,35 +45,35 @@ bool ShardSync::listing_is_stale(const TableContents& table) const {
 }
 
 // A listing from before a split shows the parent and none of its descendants. Once the parent's lease has been cleaned
-// up, that would look like a shard that was never read.
-Task<bool> ShardSync::refresh_listing(const TableContents& table) {
+// up, that would look like a shard that was never read. So a listing that lacks the table's newest child is not used.
+Task<ShardSync::Refresh> ShardSync::refresh_listing(const TableContents& table) {
   std::vector<Shard> listing = co_await context_.streams.list_shards(stream_id_);
   const auto newest_first = table.leases | std::views::reverse;
   const auto child = std::ranges::find_if(newest_first, [](const Lease& lease) { return !lease.parents.empty(); });
   if (child != newest_first.end() && source::listing_predates(listing, child->key)) {
-    if (!std::exchange(told_of_old_listing_, true))
+    if (!std::exchange(logged_old_listing_, true))
       context_.log.warning("{} does not list {} yet, so the shards cannot be synced",
                            context_.streams.at(stream_id_).service_name(), child->key);
-    co_return false;
+    co_return Refresh::listing_too_old;
   }
-  told_of_old_listing_ = false;
+  logged_old_listing_ = false;
   listing_ = std::move(listing);
   listed_at_ = context_.runtime.now();
-  co_return true;
+  co_return Refresh::done;
 }
 
 Task<std::vector<Lease>> ShardSync::first_leases(const TableContents& whole) {
   const Streams::Listed* stream = context_.streams.find(stream_id_);
   if (stream == nullptr) co_return {};
   const bool latest = stream->options.start.kind == Start::Kind::latest;
-  // A stored time is the first launch, whichever worker that was and however long ago.
+  // The stamp has the time at which the application's first worker started, however long ago that was.
   if (latest && !context_.streams.many() && whole.version) {
     began_at_ = whole.stamp.start_at;
   } else if (!latest || !began_at_) {
     began_at_ = context_.streams.start_time(*stream);
   }
   const std::optional<WallTime> start = began_at_;
-  if (!std::exchange(told_of_beginning_, true)) {
+  if (!std::exchange(logged_start_, true)) {
     context_.log.info("application '{}' is new to stream '{}', and begins with {}", context_.tables.application(),
                       stream->name.name, describe_start(start));
   }
@@ -85,7 +85,8 @@ Task<std::vector<Lease>> ShardSync::first_leases(const TableContents& whole) {
     lease.start_at = start;
     if (start) lease.checkpoint = latest ? Position::latest() : Position::at_timestamp();
   }
-  // Our own workers do this once they hold the lease, which delays nothing. A Java worker would not.
+  // Java does not know our start time, and would read these leases from the oldest record. So if the fleet has a Java
+  // worker, find real checkpoints first. Our own workers do that once they hold the lease, which delays nothing.
   if (latest && start && !std::ranges::all_of(whole.workers, &WorkerReport::native))
     co_await race(context_.runtime, checkpoint_starts(leases), context_.runtime.sleep(longest_search));
   co_return leases;
@@ -106,29 +107,33 @@ Lease ShardSync::unread_lease(const Shard& shard, const TableContents& table) co
   return lease;
 }
 
-Task<bool> ShardSync::reopen_wrongly_ended(const TableContents& table) {
+// A shard that has only just closed can still be listed as open. So a lease is reopened only on the word of a listing
+// made well after it was first seen finished, and only if nobody has written to it since the scan.
+Task<SyncOutcome> ShardSync::reopen_wrongly_ended(const TableContents& table) {
   const std::set<std::string> keys = ended_while_open(listing_, table);
   std::erase_if(ended_while_open_, [&](const auto& entry) { return !keys.contains(entry.first); });
-  bool reopened = false;
+  SyncOutcome outcome;
   for (const std::string& key : keys) {
     const Instant since = ended_while_open_.try_emplace(key, context_.runtime.now()).first->second;
     if (*listed_at_ < since + open_before_reopening) continue;
     Lease wanted = unread_lease(*std::ranges::find(listing_, key, &Shard::id), table);
     if (const std::optional<Position>& last = last_seen_.at(key).last_record)
       wanted = {.key = key, .checkpoint = *last};
-    if (!co_await context_.tables.leases().reposition(*table.find_lease(key), wanted)) continue;
+    if (co_await context_.tables.leases().reposition(*table.find_lease(key), wanted) != WriteOutcome::applied) continue;
     context_.log.error("the lease of {} was marked finished, but the shard is open: it is read again from {}", key,
                        wanted.checkpoint.sequence_number());
-    reopened = true;
+    ++outcome.ready_to_assign;
   }
-  co_return reopened;
+  co_return outcome;
 }
 
 Task<std::vector<Lease>> ShardSync::missing_leases(const TableContents& table) {
   if (!missing_before_.empty() || listing_is_stale(table)) {
-    if (!co_await refresh_listing(table)) co_return {};
+    if (co_await refresh_listing(table) != Refresh::done) co_return {};
   }
-  // A scan is no snapshot: it can miss a lease that is being created, or see a parent gone and its child not begun.
+  // A scan is not a snapshot. It can miss a lease that is being created. It can also read a child before its first
+  // checkpoint, and reach the parent just after that was deleted, so that the parent looks as if it had never been
+  // read. So a lease is created only when two scans in a row lack it.
   const std::set<std::string> confirmed = std::exchange(missing_before_, {});
   std::vector<std::string_view> once_started;
   for (const auto& [key, seen] : last_seen_) {
@@ -148,53 +153,51 @@ Task<std::vector<Lease>> ShardSync::missing_leases(const TableContents& table) {
   co_return leases;
 }
 
-std::set<std::string> ShardSync::unvetted(const TableContents& table) {
-  std::erase_if(vetted_, [&](const std::string& key) {
+std::set<std::string> ShardSync::unverified(const TableContents& table) {
+  std::erase_if(verified_, [&](const std::string& key) {
     const Lease* lease = table.find_lease(key);
     return lease == nullptr || !is_untouched(*lease);
   });
   std::set<std::string> keys;
   if (std::ranges::none_of(table.leases, &Lease::started)) return keys;
   for (const Lease& lease : table.leases) {
-    if (is_untouched(lease) && !vetted_.contains(lease.key)) keys.insert(lease.key);
+    if (is_untouched(lease) && !verified_.contains(lease.key)) keys.insert(lease.key);
   }
   return keys;
 }
 
-Task<bool> ShardSync::vet_new_leases(const TableContents& table) {
-  std::set<std::string> keys = unvetted(table);
-  if (keys.empty()) co_return false;
-  if (!co_await refresh_listing(table)) co_return false;
+Task<SyncOutcome> ShardSync::verify_new_leases(const TableContents& table) {
+  std::set<std::string> keys = unverified(table);
+  if (keys.empty()) co_return {};
+  if (co_await refresh_listing(table) != Refresh::done) co_return {};
   const std::vector<std::string> revived = revived_leases(listing_, table);
   for (const std::string& key : revived) {
     keys.erase(key);
-    if (co_await context_.tables.leases().delete_untouched(key)) {
+    if (co_await context_.tables.leases().delete_untouched(key) == WriteOutcome::applied)
       context_.log.warning("deleted a new lease of {}: its descendants show that it is finished", key);
-    }
   }
-  vetted_.insert(keys.begin(), keys.end());
-  co_return !keys.empty();
+  verified_.insert(keys.begin(), keys.end());
+  co_return SyncOutcome{keys.size()};
 }
 
-Task<> ShardSync::create(Lease lease, bool announce) {
+Task<> ShardSync::create(Lease lease, bool is_repair) {
   const cloudwatch::Scope scope(context_.metrics, "ShardSyncTask");
-  const bool created = co_await create_lease(context_, scope, lease);
-  if (created && announce) {
+  const WriteOutcome outcome = co_await create_and_measure(context_.tables.leases(), scope, lease);
+  if (outcome == WriteOutcome::applied && is_repair)
     context_.log.info("created the missing lease of {}, at {}", lease.key, lease.checkpoint.sequence_number());
-  }
 }
 
-Task<bool> ShardSync::step(const TableContents& table, const TableContents& whole) {
+Task<SyncOutcome> ShardSync::step(const TableContents& table, const TableContents& whole) {
   remember(table);
   if (const auto stored = whole.stamp.stream_starts.find(stream_id_); stored != whole.stamp.stream_starts.end())
     began_at_ = stored->second;
-  const bool vetted = co_await vet_new_leases(table);
+  const SyncOutcome verified = co_await verify_new_leases(table);
   const bool is_new = last_seen_.empty();
   const std::vector<Lease> leases = co_await (is_new ? first_leases(whole) : missing_leases(table));
   co_await for_each_concurrently(context_.runtime, leases, concurrent_creations,
                                  [&](const Lease& lease) { return create(lease, !is_new); });
-  const bool reopened = co_await reopen_wrongly_ended(table);
-  co_return vetted || reopened || !leases.empty();
+  const SyncOutcome reopened = co_await reopen_wrongly_ended(table);
+  co_return SyncOutcome{verified.ready_to_assign + leases.size() + reopened.ready_to_assign};
 }
 
 }  // namespace tailrace::fleet

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fleet/try_step.hpp"
+
 namespace tailrace::fleet {
 
 Task<> store_stream_starts(const Context& context, const TableContents& table) {
@@ -29,13 +31,10 @@ Task<std::optional<Position>> checkpoint_for_start(const Context& context, Lease
   const Streams::Listed* listed = context.streams.find(lease.stream_id());
   if (listed == nullptr || !listed->description) co_return std::nullopt;
   const WallTime horizon = listed->description->horizon_at(context.service_time());
-  const Result<Position> last = co_await attempt(
+  const std::string what = "find where " + lease.key + " begins";
+  const Result<Position> last = co_await best_effort(
+      context.log, what,
       context.streams.at(lease.stream_id()).last_record_before(lease.shard_id(), *lease.start_at, horizon));
-  if (!last && last.error().code() == Errc::access_denied) {
-    context.log.warning("could not find where {} begins: {}", lease.key, last.error().what());
-  } else if (!last) {
-    context.log.debug("could not find where {} begins: {}", lease.key, last.error().what());
-  }
   co_return last && !last->is_sentinel() ? std::optional(*last) : std::nullopt;
 }
 

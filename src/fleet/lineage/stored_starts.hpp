@@ -1,8 +1,9 @@
+// A start at `latest` becomes a fixed time when a stream is first listed. That time is stored, because a worker that
+// took `latest` to mean its own start, as Java does, would skip the records that arrived in between.
 #pragma once
 
 #include "fleet/context.hpp"
 
-/// What `latest` means is decided once, and stored so that neither a later worker nor Java can skip from it.
 namespace tailrace::fleet {
 
 /// In the multi-stream format: stores when each stream at `latest` was listed, unless it has leases or a stored time.

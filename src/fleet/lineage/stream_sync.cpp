@@ -6,7 +6,7 @@
 
 #include "base/runtime/task_group.hpp"
 #include "fleet/lineage/stored_starts.hpp"
-#include "fleet/migration/layout.hpp"
+#include "fleet/try_step.hpp"
 
 namespace tailrace::fleet {
 namespace {
@@ -28,18 +28,18 @@ std::optional<Error> find_other_epoch(const Streams::Listed& stream, std::span<c
                            *other, stream.id));
 }
 
-StreamSync::Tracked& StreamSync::track(const std::string& id) {
-  return tracked_.try_emplace(id, ShardSync(context_, id)).first->second;
+StreamSync::StreamState& StreamSync::state_of(const std::string& id) {
+  return states_.try_emplace(id, ShardSync(context_, id)).first->second;
 }
 
-std::set<std::string> StreamSync::unvetted(const TableContents& table) {
-  if (!context_.streams.many()) return track("").shards.unvetted(table);
+std::set<std::string> StreamSync::unverified(const TableContents& table) {
+  if (!context_.streams.many()) return state_of("").shards.unverified(table);
   std::set<std::string> keys;
-  for (const std::string& id : table.stream_ids()) keys.merge(track(id).shards.unvetted(table.of_stream(id)));
+  for (const std::string& id : table.stream_ids()) keys.merge(state_of(id).shards.unverified(table.of_stream(id)));
   return keys;
 }
 
-bool StreamSync::is_doomed(const std::string& id) const {
+bool StreamSync::policy_deletes(const std::string& id) const {
   const Streams::Listed* stream = context_.streams.find(id);
   const FormerStreams policy = context_.settings.former_streams;
   return stream == nullptr ? policy == FormerStreams::delete_all
@@ -48,7 +48,8 @@ bool StreamSync::is_doomed(const std::string& id) const {
 
 Task<> StreamSync::store_info(Streams::Listed stream, const TableContents& table) {
   const std::string& key = stream.id.empty() ? stream.name.name : stream.id;
-  if (!stores_info_ || stream.description->service_id.empty() || std::ranges::contains(table.streams, key)) co_return;
+  if (!stores_stream_info_ || stream.description->service_id.empty() || std::ranges::contains(table.streams, key))
+    co_return;
   co_await context_.tables.new_item_home().create(
       {{"leaseKey", key}, {"entityType", "STREAM"}, {"streamId", stream.description->service_id}});
 }
@@ -65,85 +66,91 @@ Task<> StreamSync::delete_stream(std::string id, const TableContents& table) {
 
 Task<> StreamSync::check_existence(std::string id) {
   const Instant now = context_.runtime.now();
-  if (now < track(id).check_existence_at) co_return;
-  track(id).check_existence_at = now + std::max(context_.settings.shard_sync_interval, least_time_between_checks);
+  if (now < state_of(id).check_existence_at) co_return;
+  state_of(id).check_existence_at = now + std::max(context_.settings.shard_sync_interval, least_time_between_checks);
   const Result<source::StreamDescription> stream = co_await attempt(context_.streams.at(id).describe());
   const bool missing = !stream && stream.error().code() == Errc::not_found;
-  // Its checkpoints cannot be brought back, so the service has to say it at two checks in a row.
-  const bool missing_before = std::exchange(track(id).was_missing, missing);
+  // Deleted checkpoints cannot be brought back, and one "not found" can be wrong. So it takes two in a row.
+  const bool missing_before = std::exchange(state_of(id).was_missing, missing);
   if (missing && !missing_before)
     context_.log.warning("the former stream {} seems to be gone; if that lasts, its leases will be deleted", id);
   if (!missing || !missing_before) co_return;
-  track(id).delete_at = now;
+  state_of(id).delete_at = now;
   cloudwatch::Scope(context_.metrics, "MultiStreamTracker").count("NonExistingStreamDelete.Count", 1);
 }
 
-Task<bool> StreamSync::step_stream(std::string id, const TableContents& table) {
-  Tracked& tracked = track(id);
+Task<SyncOutcome> StreamSync::step_stream(std::string id, const TableContents& table) {
+  StreamState& state = state_of(id);
   const auto is_wanted = [&] {
     const Streams::Listed* stream = context_.streams.find(id);
     return stream != nullptr && !stream->options.retired;
   };
   if (!is_wanted()) co_await check_existence(id);
+  // The list may have been replaced during that check, so ask again.
   if (is_wanted()) {
-    tracked.was_missing = false;
-    if (std::exchange(tracked.delete_at, {})) context_.log.info("stream {} is back in the list", id);
-  } else if (!tracked.delete_at && is_doomed(id)) {
-    tracked.delete_at = context_.runtime.now() + context_.settings.former_streams_wait;
+    state.was_missing = false;
+    if (std::exchange(state.delete_at, {})) context_.log.info("stream {} is back in the list", id);
+  } else if (!state.delete_at && policy_deletes(id)) {
+    state.delete_at = context_.runtime.now() + context_.settings.former_streams_wait;
     context_.log.warning("stream {} has left the list: its leases and checkpoints will be deleted in {:g} s", id,
                          to_seconds(context_.settings.former_streams_wait));
-  } else if (tracked.delete_at > context_.runtime.now() && !is_doomed(id)) {
-    tracked.delete_at.reset();
+  } else if (state.delete_at > context_.runtime.now() && !policy_deletes(id)) {
+    state.delete_at.reset();
   }
 
   const TableContents part = table.of_stream(id);
-  if (!tracked.delete_at) co_return co_await tracked.shards.step(part, table);
-  // No repairs, which would undo a deletion that an earlier leader began.
-  if (context_.runtime.now() < *tracked.delete_at) co_return co_await tracked.shards.vet_new_leases(part);
+  if (!state.delete_at) co_return co_await state.shards.step(part, table);
+  // Create no missing leases for this stream. An earlier leader may have begun to delete them.
+  if (context_.runtime.now() < *state.delete_at) co_return co_await state.shards.verify_new_leases(part);
   co_await delete_stream(id, table);
-  co_return false;
+  co_return {};
 }
 
-Task<> StreamSync::step_safely(std::string id, const TableContents& table, bool& ready) {
-  if (context_.runtime.now() < track(id).resume_at) co_return;
-  const Result<bool> result = co_await attempt(step_stream(id, table));
-  ready |= result.value_or(false);
-  if (result) co_return;
-  if (!is_fatal(result.error()))
-    co_return context_.log.warning("could not sync the shards of {}: {}", id, result.error().what());
-  track(id).resume_at = context_.runtime.now() + pause_after_failure;
-  context_.log.error("cannot sync the shards of {}: {}", id, result.error().what());
+Task<SyncOutcome> StreamSync::step_stream_or_log(std::string id, const TableContents& table) {
+  if (context_.runtime.now() < state_of(id).resume_at) co_return {};
+  const Result<SyncOutcome> result = co_await attempt(step_stream(id, table));
+  if (result) co_return *result;
+  if (is_fatal(result.error())) {
+    state_of(id).resume_at = context_.runtime.now() + pause_after_failure;
+    context_.log.error("cannot sync the shards of {}: {}", id, result.error().what());
+  } else {
+    context_.log.warning("could not sync the shards of {}: {}", id, result.error().what());
+  }
+  co_return {};
 }
 
-Task<bool> StreamSync::step(const TableContents& table) {
+Task<SyncOutcome> StreamSync::step(const TableContents& table) {
   const std::vector<Streams::Listed> wanted = context_.streams.wanted();
   for (const Streams::Listed& stream : wanted)
-    co_await migration::outliving_cleanup(context_.tables, store_info(stream, table));
-  if (!context_.streams.many()) co_return co_await track("").shards.step(table, table);
+    co_await context_.tables.allow_for_deleted_tables(store_info(stream, table));
+  if (!context_.streams.many()) co_return co_await state_of("").shards.step(table, table);
   co_await try_step(context_.log, "store where new streams begin",
-                    migration::outliving_cleanup(context_.tables, store_stream_starts(context_, table)));
+                    context_.tables.allow_for_deleted_tables(store_stream_starts(context_, table)));
 
   const std::vector<std::string> in_table = table.stream_ids();
   std::set<std::string> ids(in_table.begin(), in_table.end());
   for (const Streams::Listed& stream : wanted) {
     if (const std::optional<Error> ambiguity = find_other_epoch(stream, in_table); !ambiguity) {
       ids.insert(stream.id);
-    } else if (told_ambiguous_.insert(stream.id).second) {
+    } else if (logged_ambiguous_.insert(stream.id).second) {
       context_.log.error("{}", ambiguity->what());
     }
   }
-  std::erase_if(tracked_, [&](const auto& entry) { return !ids.contains(entry.first); });
+  std::erase_if(states_, [&](const auto& entry) { return !ids.contains(entry.first); });
 
-  bool ready = false;
-  co_await for_each_concurrently(context_.runtime, ids, concurrent_streams,
-                                 [&](const std::string& id) { return step_safely(id, table, ready); });
+  SyncOutcome total;
+  const auto sync_one = [&](const std::string& id) -> Task<> {
+    const SyncOutcome outcome = co_await step_stream_or_log(id, table);
+    total.ready_to_assign += outcome.ready_to_assign;
+  };
+  co_await for_each_concurrently(context_.runtime, ids, concurrent_streams, sync_one);
   co_await try_step(context_.log, "forget where new streams began",
-                    migration::outliving_cleanup(context_.tables, forget_stream_starts(context_, table)));
+                    context_.tables.allow_for_deleted_tables(forget_stream_starts(context_, table)));
   const cloudwatch::Scope scope(context_.metrics, "MultiStreamTracker");
   scope.count("ActiveStreams.Count", wanted.size());
   scope.count("StreamsPendingDeletion.Count",
-              std::ranges::count_if(tracked_, [](const auto& entry) { return entry.second.delete_at.has_value(); }));
-  co_return ready;
+              std::ranges::count_if(states_, [](const auto& entry) { return entry.second.delete_at.has_value(); }));
+  co_return total;
 }
 
 }  // namespace tailrace::fleet

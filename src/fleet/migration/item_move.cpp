@@ -7,12 +7,13 @@
 namespace tailrace::migration {
 namespace {
 
-/// Lists are left out, since the one that KCL has changes only together with a state and its time.
+/// The condition that the stored item still equals `item`. It leaves out lists: KCL's only list is a migration's
+/// history, which changes only together with the state and its time.
 dynamodb::Expressions unchanged(const Item& item, const fleet::CoordinatorStore& store) {
   dynamodb::Expressions expressions{.condition = fmt::format("attribute_exists(#{})", store.key_attribute())};
   for (const auto& [name, value] : item) {
     const bool is_scalar = value.get_if<std::string>() != nullptr || value.get_if<AttributeValue::Number>() != nullptr;
-    // The kind may be one that we supplied on reading.
+    // `entityType` may not be stored at all, since `from_stored` supplies it.
     if (!is_scalar || name == "leaseKey" || name == "entityType") continue;
     const size_t index = expressions.values.size();
     expressions.condition += fmt::format(" AND #a{0} = :a{0}", index);

@@ -7,7 +7,7 @@
 
 namespace tailrace::migration {
 
-/// As in KCL. With its guards, a batch is 52 of the 100 actions that a transaction can have.
+/// As in KCL. With its two condition checks, a batch is 52 of the 100 actions that a transaction can have.
 inline constexpr size_t items_per_move = 25;
 
 /// Adds the moves of `items` to a transaction. Each fails if its item has changed since it was read. Where `present`

@@ -38,7 +38,8 @@ Error misnamed(Tables& tables, const std::string& real_name) {
           fmt::format("correct coordinatorStateTableName to '{}'", real_name)};
 }
 
-/// Either table can be the wrong one, and advice to delete the real coordinator table would be the worst outcome.
+/// Either table can be the wrong one. Advice to delete the real coordinator table would do the most harm, so where the
+/// items do not tell, the remedy gives both cases.
 Error in_both_formats(Tables& tables, const TableContents& table) {
   const std::string& coordinator = configured_name(tables);
   const std::string stamped = coordinator_named_in(table.in_lease_table);
@@ -60,14 +61,14 @@ Error in_both_formats(Tables& tables, const TableContents& table) {
           fmt::format("if the application has three tables, {}; only if it has one, {}", if_three, if_single)};
 }
 
-Task<bool> exists(Tables& tables, std::string name) {
+Task<bool> has_table(Tables& tables, std::string name) {
   dynamodb::Table table(tables.client(), std::move(name));
   co_return (co_await table.describe()).has_value();
 }
 
 /// A worker that goes on renewing while nobody takes the lock, or an empty string. A fleet that has stopped shows no
 /// renewal, and one whose leader has just left soon shows a lock.
-Task<std::string> watch_for_leaderless(Tables& tables, TableContents before, Duration failover_time) {
+Task<std::string> find_worker_renewing_without_lock(Tables& tables, TableContents before, Duration failover_time) {
   Runtime& runtime = tables.client().runtime();
   std::string renewer;
   co_await tables.describe_capacity();
@@ -103,17 +104,18 @@ Task<std::string> find_three_table_worker(Tables& tables, const TableContents& t
     return report != nullptr && is_active(*report);
   });
   if (known_to_be_single || !may_be_running) co_return "";
-  co_return co_await watch_for_leaderless(tables, table, settings.failover_time);
+  co_return co_await find_worker_renewing_without_lock(tables, table, settings.failover_time);
 }
 
 /// The coordinator table may be missing only because its name is wrong, or because it was deleted too soon.
-Task<std::optional<Error>> doubt_single_table(Tables& tables, const TableContents& table, const Settings& settings) {
+Task<std::optional<Error>> find_sign_of_three_tables(Tables& tables, const TableContents& table,
+                                                     const Settings& settings) {
   if (has_item(table, TableMigration::key())) co_return std::nullopt;
   const std::string stamped = coordinator_named_in(table.in_lease_table);
-  if (!stamped.empty() && co_await exists(tables, stamped)) co_return misnamed(tables, stamped);
+  if (!stamped.empty() && co_await has_table(tables, stamped)) co_return misnamed(tables, stamped);
   if (table.leases.empty() || has_item(table, fleet::lock_key)) co_return std::nullopt;
   const std::string usual = fleet::default_coordinator_table(tables.application());
-  if (usual != configured_name(tables) && co_await exists(tables, usual)) co_return misnamed(tables, usual);
+  if (usual != configured_name(tables) && co_await has_table(tables, usual)) co_return misnamed(tables, usual);
 
   const bool has_no_lock_yet = table.version && table.version->state != fleet::ClientVersion::final;
   if (has_no_lock_yet) co_return std::nullopt;
@@ -135,7 +137,9 @@ bool looks_single(const TableContents& table, TableStatus stored) {
 Task<TableContents> read_tables(Tables& tables) {
   co_await tables.detect_layout();
   TableContents table = co_await tables.scan();
-  // A scan is no snapshot. It can miss the item made just before the first leases, or straddle the completion.
+  // A scan is not a snapshot. It can pass the place of `Migration3.0` just before a new fleet creates it, and then find
+  // that fleet's leases, which looks like KCL 2.x. Or it can read the coordinator table before the migration completes
+  // and the lease table after, which looks like both layouts at once. A second scan sees neither.
   if ((!table.version && !table.leases.empty()) || (!tables.is_single() && looks_single(table, tables.stored_status())))
     table = co_await tables.scan();
   co_return table;
@@ -145,7 +149,7 @@ Task<std::optional<Error>> find_contradiction(Tables& tables, const TableContent
   for (const char* key : {VersionMigration::key(), TableMigration::key()}) {
     if (table.malformed.contains(key)) co_return Error(Errc::conflict, table.malformed.at(key));
   }
-  if (tables.is_single()) co_return co_await doubt_single_table(tables, table, settings);
+  if (tables.is_single()) co_return co_await find_sign_of_three_tables(tables, table, settings);
   if (looks_single(table, tables.stored_status())) co_return in_both_formats(tables, table);
   co_return std::nullopt;
 }
@@ -163,17 +167,6 @@ std::string renewer_between(const TableContents& before, const TableContents& af
     if (!lease.owner.empty() && earlier != nullptr && earlier->counter != lease.counter) return lease.owner;
   }
   return "";
-}
-
-Task<> outliving_cleanup(Tables& tables, Task<> step) {
-  const bool had_old_tables = !tables.is_single();
-  const Result<> result = co_await attempt(std::move(step));
-  if (result) co_return;
-  if (had_old_tables && result.error().code() == Errc::not_found) {
-    co_await tables.read_layout();
-    if (tables.is_single()) throw Error(Errc::unavailable, "the migration has completed, and its old tables have gone");
-  }
-  throw Error(result.error());
 }
 
 }  // namespace tailrace::migration

@@ -1,6 +1,8 @@
 #include "fleet/migration/table_migrator.hpp"
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
 #include "fleet/migration/item_move.hpp"
 
@@ -10,6 +12,7 @@ namespace {
 using fleet::TableContents;
 using fleet::TableMigration;
 using fleet::TableStatus;
+using fleet::WriteOutcome;
 
 std::string_view describe(Action action) {
   switch (action) {
@@ -25,10 +28,12 @@ std::string_view describe(Action action) {
       return "is at PENDING, and the second bake has begun";
     case Action::complete:
       return "is COMPLETE";
-    case Action::wait:
-      break;
   }
-  return "waits";
+  std::unreachable();
+}
+
+Task<WriteOutcome> commit(dynamodb::Transaction& transaction) {
+  co_return fleet::outcome_of(co_await transaction.commit());
 }
 
 }  // namespace
@@ -51,22 +56,25 @@ Task<> TableMigrator::step(const TableContents& table, WallTime now) {
   const Assessment fleet = assess(table, now, settings_.report_interval);
   publish(fleet);
   if (tables_.is_single()) co_return;
-  const Step next = next_step(table, fleet, settings_.migrate_to_single_table, now, settings_);
-  const Result<bool> done = co_await attempt(carry_out(next.action, table, fleet, now));
-  if (done.value_or(false)) log_.info("the migration to one table {}: {}", describe(next.action), next.reason);
+  const std::optional<Step> next = next_step(table, fleet, settings_.migrate_to_single_table, now, settings_);
+  if (!next) co_return last_failure_.clear();
+  const Result<WriteOutcome> done = co_await attempt(carry_out(next->action, table, fleet, now));
+  if (done == WriteOutcome::applied)
+    log_.info("the migration to one table {}: {}", describe(next->action), next->reason);
   const std::string failure = done ? "" : done.error().what();
   if (std::exchange(last_failure_, failure) != failure && !done)
     log_.error("the migration to one table is held up: {}", failure);
 }
 
-Task<bool> TableMigrator::counting_faults(std::string_view metric, Task<bool> write) {
-  const Result<bool> result = co_await attempt(std::move(write));
-  scope_.count(metric, !result.value_or(false));
+Task<WriteOutcome> TableMigrator::counting_faults(std::string_view metric, Task<WriteOutcome> write) {
+  const Result<WriteOutcome> result = co_await attempt(std::move(write));
+  scope_.count(metric, result != WriteOutcome::applied);
   if (!result) throw result.error();
   co_return *result;
 }
 
-Task<bool> TableMigrator::carry_out(Action action, const TableContents& table, const Assessment& fleet, WallTime now) {
+Task<WriteOutcome> TableMigrator::carry_out(Action action, const TableContents& table, const Assessment& fleet,
+                                            WallTime now) {
   fleet::CoordinatorStore& store = tables_.in_coordinator_table();
   const auto change_to = [&](TableStatus status) {
     return counting_faults("WriteFault", store.change_state(*table.migration, {status, worker_id_, now}));
@@ -85,12 +93,11 @@ Task<bool> TableMigrator::carry_out(Action action, const TableContents& table, c
       return change_to(TableStatus::pending);
     case Action::complete:
       return counting_faults("CompletionFault", complete(*table.migration, now));
-    case Action::wait:
-      break;
   }
-  return []() -> Task<bool> { co_return false; }();
+  std::unreachable();
 }
 
+// This worker may have lost the lock without knowing it yet, so each transaction checks the lock itself, as Java's do.
 dynamodb::Transaction TableMigrator::begin_as_leader() {
   const fleet::CoordinatorStore& store = tables_.in_coordinator_table();
   dynamodb::Transaction transaction(store.table().client());
@@ -99,30 +106,30 @@ dynamodb::Transaction TableMigrator::begin_as_leader() {
   return transaction;
 }
 
-Task<bool> TableMigrator::move_items(const TableContents& table, const Assessment& fleet) {
+Task<WriteOutcome> TableMigrator::move_items(const TableContents& table, const Assessment& fleet) {
   const Instant started = metrics_.runtime().now();
   const fleet::CoordinatorStore& from = tables_.in_coordinator_table();
-  Result<bool> moved = true;
+  Result<WriteOutcome> moved = WriteOutcome::applied;
   size_t batches = 0;
-  for (std::span<const Item> rest = fleet.to_move; !rest.empty() && moved.value_or(false);) {
-    const std::span<const Item> batch = rest.first(std::min(rest.size(), items_per_move));
-    rest = rest.subspan(batch.size());
+  for (const auto batch : fleet.to_move | std::views::chunk(items_per_move)) {
     dynamodb::Transaction transaction = begin_as_leader();
-    // So that a move which lands late cannot undo a rollback.
+    // A delayed move could land after an operator has moved the items back. A rollback changes the status item, so
+    // this check then fails.
     transaction.check(from.table(), from.key_of(TableMigration::key()),
                       {.condition = "#mts = :at", .values = {{":at", table.migration->item.at("mts")}}});
     add_moves(transaction, batch, from, tables_.in_lease_table(), table.in_lease_table);
-    moved = (co_await attempt(transaction.commit())).transform([](const auto& sent) { return sent.applied; });
-    if (moved.value_or(false)) ++batches;
+    moved = co_await attempt(commit(transaction));
+    if (moved != WriteOutcome::applied) break;
+    ++batches;
   }
   const cloudwatch::Scope scope(metrics_, "TableMigrationAsyncMove");
-  scope.outcome("", moved.value_or(false), started);
+  scope.outcome("", moved == WriteOutcome::applied, started);
   scope.count("BatchCount", batches);
   if (!moved) throw moved.error();
   co_return *moved;
 }
 
-Task<bool> TableMigrator::complete(const TableMigration& pending, WallTime now) {
+Task<WriteOutcome> TableMigrator::complete(const TableMigration& pending, WallTime now) {
   const fleet::CoordinatorStore& old_home = tables_.in_coordinator_table();
   const Item completed = pending.then({TableStatus::complete, worker_id_, now}).item;
   dynamodb::Transaction transaction = begin_as_leader();
@@ -130,7 +137,7 @@ Task<bool> TableMigrator::complete(const TableMigration& pending, WallTime now) 
   transaction.put(old_home.table(), old_home.to_stored(completed),
                   {.condition = "#tm = :seen AND #mts = :at",
                    .values = {{":seen", pending.item.at("tm")}, {":at", pending.item.at("mts")}}});
-  co_return (co_await transaction.commit()).applied;
+  co_return co_await commit(transaction);
 }
 
 }  // namespace tailrace::migration

@@ -1,3 +1,8 @@
+// This folder is about KCL 3.5's migration from three tables to one, which Java and Tailrace workers share.
+//
+// table_plan.hpp decides the next step from a scan, and `TableMigrator` carries it out on the leader, with the
+// transactions of item_move.hpp. layout.hpp and entry_rules.hpp keep a starting worker or a tool from using the wrong
+// tables. The other migration, from KCL 2.x, is in fleet/kcl2.
 #pragma once
 
 #include "aws/cloudwatch/metrics.hpp"
@@ -25,10 +30,11 @@ class TableMigrator {
 
  private:
   void publish(const Assessment& fleet) const;
-  Task<bool> carry_out(Action action, const fleet::TableContents& table, const Assessment& fleet, WallTime now);
-  Task<bool> counting_faults(std::string_view metric, Task<bool> write);
-  Task<bool> move_items(const fleet::TableContents& table, const Assessment& fleet);
-  Task<bool> complete(const fleet::TableMigration& pending, WallTime now);
+  Task<fleet::WriteOutcome> carry_out(Action action, const fleet::TableContents& table, const Assessment& fleet,
+                                      WallTime now);
+  Task<fleet::WriteOutcome> counting_faults(std::string_view metric, Task<fleet::WriteOutcome> write);
+  Task<fleet::WriteOutcome> move_items(const fleet::TableContents& table, const Assessment& fleet);
+  Task<fleet::WriteOutcome> complete(const fleet::TableMigration& pending, WallTime now);
   dynamodb::Transaction begin_as_leader();
 
   fleet::Tables& tables_;

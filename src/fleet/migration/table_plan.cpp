@@ -82,31 +82,31 @@ std::optional<WallTime> bake_end(const std::optional<fleet::TableMigration>& sto
   return std::nullopt;
 }
 
-Step next_step(const TableContents& table, const Assessment& fleet, bool phase_two, WallTime now,
-               const Settings& settings) {
+std::optional<Step> next_step(const TableContents& table, const Assessment& fleet, bool phase_two, WallTime now,
+                              const Settings& settings) {
   const bool baked = now >= bake_end(table.migration, settings).value_or(WallTime::max());
   switch (table.migration ? table.migration->state : TableStatus::unknown) {
     case TableStatus::unknown:
-      if (fleet.supported.holds()) return {Action::begin_first_bake, "every worker understands the single table"};
+      if (fleet.supported.holds()) return Step{Action::begin_first_bake, "every worker understands the single table"};
       break;
     case TableStatus::init:
-      if (fleet.supported.broken()) return {Action::abandon_first_bake, fleet.supported.contrary.front()};
-      if (fleet.supported.holds() && baked) return {Action::mark_deployed, "the first bake is over"};
+      if (fleet.supported.broken()) return Step{Action::abandon_first_bake, fleet.supported.contrary.front()};
+      if (fleet.supported.holds() && baked) return Step{Action::mark_deployed, "the first bake is over"};
       break;
     case TableStatus::deployed:
       if (!phase_two || !fleet.switched.holds()) break;
-      if (!fleet.to_move.empty()) return {Action::move_items, "every worker is in phase 2"};
-      return {Action::begin_second_bake, "every worker is in phase 2, and the items have been moved"};
+      if (!fleet.to_move.empty()) return Step{Action::move_items, "every worker is in phase 2"};
+      return Step{Action::begin_second_bake, "every worker is in phase 2, and the items have been moved"};
     case TableStatus::pending:
-      if (!phase_two) return {Action::mark_deployed, "the leader is not in phase 2"};
-      if (fleet.switched.broken()) return {Action::mark_deployed, fleet.switched.contrary.front()};
-      if (!fleet.to_move.empty()) return {Action::mark_deployed, "the coordinator table has a new item"};
-      if (fleet.switched.holds() && baked) return {Action::complete, "the second bake is over"};
+      if (!phase_two) return Step{Action::mark_deployed, "the leader is not in phase 2"};
+      if (fleet.switched.broken()) return Step{Action::mark_deployed, fleet.switched.contrary.front()};
+      if (!fleet.to_move.empty()) return Step{Action::mark_deployed, "the coordinator table has a new item"};
+      if (fleet.switched.holds() && baked) return Step{Action::complete, "the second bake is over"};
       break;
     case TableStatus::complete:
       break;
   }
-  return {};
+  return std::nullopt;
 }
 
 }  // namespace tailrace::migration

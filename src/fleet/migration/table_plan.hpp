@@ -1,3 +1,4 @@
+// The decisions of the migration from three tables to one. The leader acts on them, and `migrate status` shows them.
 #pragma once
 
 #include <map>
@@ -7,7 +8,6 @@
 #include "base/settings/settings.hpp"
 #include "fleet/store/items.hpp"
 
-/// The decisions of the migration from three tables to one. The leader acts on them, and `migrate status` shows them.
 namespace tailrace::migration {
 
 enum class Phase {
@@ -31,7 +31,7 @@ struct Condition {
 struct Assessment {
   /// The active workers and the lease owners.
   std::map<std::string, Phase> workers;
-  /// The lowest among lease owners, if there are any.
+  /// The lowest support code among lease owners, if there are any.
   std::optional<int> least_support;
   /// Every worker understands the single table.
   Condition supported;
@@ -43,26 +43,18 @@ struct Assessment {
 
 Assessment assess(const fleet::TableContents& table, WallTime now, Duration report_interval);
 
-enum class Action {
-  wait,
-  begin_first_bake,
-  abandon_first_bake,
-  mark_deployed,
-  move_items,
-  begin_second_bake,
-  complete
-};
+enum class Action { begin_first_bake, abandon_first_bake, mark_deployed, move_items, begin_second_bake, complete };
 
 struct Step {
-  Action action = Action::wait;
-  std::string reason{};
+  Action action;
+  std::string reason;
 };
 
-/// What a leader does next. `phase_two` is its own `migrateAllEntitiesToLeaseTable`.
-Step next_step(const fleet::TableContents& table, const Assessment& fleet, bool phase_two, WallTime now,
-               const Settings& settings);
+/// What a leader does next, or nothing if it must wait. `phase_two` is its own `migrateAllEntitiesToLeaseTable`.
+std::optional<Step> next_step(const fleet::TableContents& table, const Assessment& fleet, bool phase_two, WallTime now,
+                              const Settings& settings);
 
-/// If a bake is running.
+/// When the running bake ends, if there is one. A bake is the time for which the fleet must stay ready for a step.
 std::optional<WallTime> bake_end(const std::optional<fleet::TableMigration>& stored, const Settings& settings);
 
 }  // namespace tailrace::migration

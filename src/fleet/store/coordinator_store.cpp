@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "aws/dynamodb/attributes.hpp"
-#include "fleet/store/start_attribute.hpp"
 
 namespace tailrace::fleet {
 namespace {
@@ -21,13 +20,6 @@ Item lock_values(const LeaderLock& lock, const std::string& seen_version) {
           {":duration", std::to_string(to_millis(lock.duration))},
           {":version", lock.version},
           {":seen", seen_version}};
-}
-
-/// What was in a table that has been cleaned up counts as removed.
-Task<> remove_if_there(dynamodb::Table& table, Item key, Expressions expressions, aws::RetryPolicy retry) {
-  const Result<dynamodb::WriteResult> result =
-      co_await attempt(table.remove(std::move(key), std::move(expressions), retry));
-  if (!result && result.error().code() != Errc::not_found) throw result.error();
 }
 
 }  // namespace
@@ -59,21 +51,19 @@ Task<std::optional<Item>> CoordinatorStore::get(std::string key, aws::RetryPolic
 }
 
 Task<std::vector<Item>> CoordinatorStore::scan(aws::RetryPolicy retry) {
-  Result<std::vector<Item>> items = co_await attempt(scans_.read_all({}, retry));
-  if (!items && items.error().code() == Errc::not_found) co_return std::vector<Item>();
-  if (!items) throw items.error();
-  for (Item& item : *items) item = from_stored(std::move(item));
-  co_return std::move(*items);
+  std::vector<Item> items = co_await empty_if_table_is_gone(scans_.read_all({}, retry));
+  for (Item& item : items) item = from_stored(std::move(item));
+  co_return items;
 }
 
 Task<std::optional<LeaderLock>> CoordinatorStore::get_lock(aws::RetryPolicy retry) {
   co_return (co_await get(lock_key, retry)).transform(read_lock);
 }
 
-Task<LockResult> CoordinatorStore::outcome(dynamodb::WriteResult result, aws::RetryPolicy retry) {
-  if (result.applied) co_return LockResult{.applied = true};
-  if (result.item) co_return LockResult{.lock = read_lock(*result.item)};
-  co_return LockResult{.lock = co_await get_lock(retry)};
+Task<LockResult> CoordinatorStore::lock_result(dynamodb::WriteResult result, aws::RetryPolicy retry) {
+  if (result.applied) co_return LockResult{WriteOutcome::applied};
+  if (result.item) co_return LockResult{WriteOutcome::condition_failed, read_lock(*result.item)};
+  co_return LockResult{WriteOutcome::condition_failed, co_await get_lock(retry)};
 }
 
 Task<LockResult> CoordinatorStore::take_lock(std::optional<LeaderLock> seen, LeaderLock mine, aws::RetryPolicy retry) {
@@ -84,25 +74,26 @@ Task<LockResult> CoordinatorStore::take_lock(std::optional<LeaderLock> seen, Lea
                   {"ownerName", mine.owner},
                   {"leaseDuration", unchanged.values.at(":duration")},
                   {"recordVersionNumber", mine.version}};
-  co_return co_await outcome(co_await lock_.put(to_stored(item), unchanged, retry), retry);
+  co_return co_await lock_result(co_await lock_.put(to_stored(item), unchanged, retry), retry);
 }
 
 Task<LockResult> CoordinatorStore::extend_lock(std::string seen_version, LeaderLock mine, aws::RetryPolicy retry) {
   const Expressions heartbeat{.update = "SET #leaseDuration = :duration, #recordVersionNumber = :version",
                               .condition = "#recordVersionNumber = :seen AND #ownerName = :me",
                               .values = lock_values(mine, seen_version)};
-  co_return co_await outcome(co_await lock_.update(key_of(lock_key), heartbeat, retry), retry);
+  co_return co_await lock_result(co_await lock_.update(key_of(lock_key), heartbeat, retry), retry);
 }
 
 Task<> CoordinatorStore::delete_lock(std::string version, std::string other_version, aws::RetryPolicy retry) {
   const Expressions mine{.condition = "#recordVersionNumber = :one OR #recordVersionNumber = :other",
                          .values = {{":one", version}, {":other", other_version}}};
-  co_await remove_if_there(lock_, key_of(lock_key), mine, retry);
+  co_await empty_if_table_is_gone(lock_.remove(key_of(lock_key), mine, retry));
 }
 
 Task<> CoordinatorStore::put_report(WorkerReport report, aws::RetryPolicy retry) {
   Value::List samples;
   for (const double sample : report.cpu) samples.emplace_back(Value::Number{fmt::format("{:.6f}", sample)});
+  // To Java, -1 is a period without a sample, and its leader gives no leases to a worker whose newest sample is that.
   if (!report.takes_leases) samples.emplace_back(-1);
   Item metrics;
   Item limits;
@@ -124,16 +115,17 @@ Task<> CoordinatorStore::put_report(WorkerReport report, aws::RetryPolicy retry)
 
 Task<> CoordinatorStore::delete_report(WorkerReport seen, aws::RetryPolicy retry) {
   const Expressions unchanged{.condition = "#lut = :seen", .values = {{":seen", seen.time}}};
-  co_await remove_if_there(reports_, key_of(seen.id), unchanged, retry);
+  co_await empty_if_table_is_gone(reports_.remove(key_of(seen.id), unchanged, retry));
 }
 
-Task<bool> CoordinatorStore::create(Item item) {
+Task<WriteOutcome> CoordinatorStore::create(Item item) {
   const Expressions absent{.condition = "attribute_not_exists(#" + key_attribute_ + ")"};
-  co_return (co_await table_.put(to_stored(std::move(item)), absent)).applied;
+  co_return outcome_of(co_await table_.put(to_stored(std::move(item)), absent));
 }
 
-// The time is in the condition too, so that a write that lands late cannot act on a later visit to the same state.
-Task<bool> CoordinatorStore::change_state(Item seen, Item next, std::string attribute) {
+// Java tests only the state. But a migration can leave a state and come back to it while our write is delayed, so we
+// test the time of the transition too.
+Task<WriteOutcome> CoordinatorStore::change_state(Item seen, Item next, std::string attribute) {
   const Expressions change{.update = "SET #state = :state, #mb = :by, #mts = :at, #h = :history",
                            .condition = "#state = :seen AND #mts = :seen_at",
                            .values = {{":state", next.at(attribute)},
@@ -143,16 +135,16 @@ Task<bool> CoordinatorStore::change_state(Item seen, Item next, std::string attr
                                       {":seen", seen.at(attribute)},
                                       {":seen_at", seen.at("mts")}},
                            .names = {{"#state", attribute}}};
-  co_return (co_await table_.update(key_of(dynamodb::find_text(seen, "leaseKey")), change)).applied;
+  co_return outcome_of(co_await table_.update(key_of(dynamodb::find_text(seen, "leaseKey")), change));
 }
 
-Task<bool> CoordinatorStore::delete_status(TableMigration seen) {
+Task<WriteOutcome> CoordinatorStore::delete_status(TableMigration seen) {
   const Expressions unchanged{.condition = "#tm = :seen AND #mts = :seen_at",
                               .values = {{":seen", seen.item.at("tm")}, {":seen_at", seen.item.at("mts")}}};
-  co_return (co_await table_.remove(key_of(TableMigration::key()), unchanged)).applied;
+  co_return outcome_of(co_await table_.remove(key_of(TableMigration::key()), unchanged));
 }
 
-Task<bool> CoordinatorStore::stamp(Stamp stamp) {
+Task<WriteOutcome> CoordinatorStore::stamp(Stamp stamp) {
   Expressions update{.update = "SET #tailraceStream = :stream",
                      .condition = "attribute_exists(#cv) AND attribute_not_exists(#tailraceStream)",
                      .values = {{":stream", stamp.stream}}};
@@ -160,7 +152,7 @@ Task<bool> CoordinatorStore::stamp(Stamp stamp) {
     update.update += ", #tailraceStartAt = :start";
     update.values[":start"] = epoch_millis(*stamp.start_at);
   }
-  co_return (co_await table_.update(key_of(VersionMigration::key()), update)).applied;
+  co_return outcome_of(co_await table_.update(key_of(VersionMigration::key()), update));
 }
 
 Task<> CoordinatorStore::forget_start() {

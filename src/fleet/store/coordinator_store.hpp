@@ -2,12 +2,21 @@
 
 #include "aws/dynamodb/table.hpp"
 #include "fleet/store/items.hpp"
+#include "fleet/store/write_outcome.hpp"
 
 namespace tailrace::fleet {
 
+/// For a request to a table that may have been deleted after the migration: a missing table counts as an empty one.
+template <class T>
+Task<T> empty_if_table_is_gone(Task<T> request) {
+  Result<T> result = co_await attempt(std::move(request));
+  if (!result && result.error().code() != Errc::not_found) throw result.error();
+  co_return std::move(result).value_or(T{});
+}
+
 struct LockResult {
-  bool applied = false;
-  /// After a failed condition, the lock as it stands.
+  WriteOutcome outcome;
+  /// After a failed condition, the lock as it is stored now.
   std::optional<LeaderLock> lock;
 };
 
@@ -25,7 +34,7 @@ class CoordinatorStore {
   dynamodb::Table& table() const { return table_; }
   const std::string& key_attribute() const { return key_attribute_; }
   Item key_of(const std::string& key) const { return {{key_attribute_, key}}; }
-  /// Give an item the key attribute of this table, and take it away again. An item of KCL 3.0-3.4 gains its kind.
+  /// These rename the key attribute. Reading also supplies the `entityType` that KCL 3.0-3.4 did not write.
   Item to_stored(Item item) const;
   Item from_stored(Item item) const;
 
@@ -44,15 +53,15 @@ class CoordinatorStore {
   /// Unless the worker has reported again.
   Task<> delete_report(WorkerReport seen, aws::RetryPolicy retry);
 
-  // Each returns false if the item exists already, or is no longer as `seen`.
-  Task<bool> create(Item item);
+  // The condition of each fails if the item exists already, or is no longer as `seen`.
+  Task<WriteOutcome> create(Item item);
   template <class State>
-  Task<bool> change_state(const StateItem<State>& seen, Transition<State> transition) {
+  Task<WriteOutcome> change_state(const StateItem<State>& seen, Transition<State> transition) {
     return change_state(seen.item, seen.then(std::move(transition)).item, seen.state_attribute());
   }
-  Task<bool> delete_status(TableMigration seen);
+  Task<WriteOutcome> delete_status(TableMigration seen);
   /// Adds our stamp to a `Migration3.0` that has none.
-  Task<bool> stamp(Stamp stamp);
+  Task<WriteOutcome> stamp(Stamp stamp);
   /// Removes the stamp's start time, so that no new lease is given it.
   Task<> forget_start();
   /// Adds to the stamp. A stream that has a time already keeps it.
@@ -60,8 +69,8 @@ class CoordinatorStore {
   Task<> forget_stream_starts(std::vector<std::string> stream_ids);
 
  private:
-  Task<bool> change_state(Item seen, Item next, std::string attribute);
-  Task<LockResult> outcome(dynamodb::WriteResult result, aws::RetryPolicy retry);
+  Task<WriteOutcome> change_state(Item seen, Item next, std::string attribute);
+  Task<LockResult> lock_result(dynamodb::WriteResult result, aws::RetryPolicy retry);
 
   dynamodb::Table& table_;
   dynamodb::Table lock_;

@@ -8,7 +8,6 @@
 #include <fmt/format.h>
 
 #include "aws/dynamodb/attributes.hpp"
-#include "fleet/store/start_attribute.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::fleet {
@@ -51,7 +50,7 @@ WorkerReport read_report(const Item& item) {
   WorkerReport report{.id = find_text(item, "leaseKey"),
                       .time = time.value_or(0),
                       .takes_leases = time.has_value(),
-                      // A Java worker that takes over the id leaves our attribute behind, but not in step.
+                      // A Java worker that takes over the id leaves our attribute, and updates only `lut`.
                       .native = time && find_number<int64_t>(item, "tailraceLut") == time,
                       .support_code = find_number<int>(item, "sup").value_or(0),
                       .support_time = find_number<int64_t>(item, "slu").value_or(0)};

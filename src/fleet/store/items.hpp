@@ -1,3 +1,4 @@
+// The items that KCL keeps in DynamoDB, as they were read. docs/lease-table.md describes the stored form.
 #pragma once
 
 #include <map>
@@ -11,16 +12,26 @@
 #include "tailrace/item.hpp"
 #include "tailrace/position.hpp"
 
-/// The items that KCL keeps in DynamoDB, as they were read. docs/lease-table.md describes the stored form.
 namespace tailrace::fleet {
 
 inline constexpr const char* lock_key = "Leader";
+/// Marks a lease that is stored at TRIM_HORIZON but stands for `latest`, as of its start time. Java takes a stored
+/// LATEST to mean the tip at the moment when it gets the lease, and would skip whatever has arrived since.
+inline constexpr const char* latest_attribute = "tailraceLatest";
+/// Followed by a stream's id, it names an attribute of `Migration3.0`.
+inline constexpr std::string_view stream_start_prefix = "tailraceStartAt:";
+
+/// The attribute in which a lease with this checkpoint keeps its start time. There are two because operators rewind a
+/// KCL application by setting TRIM_HORIZON by hand, and the time that was stored for LATEST must not apply after that.
+inline const char* start_attribute(const Position& checkpoint) {
+  return checkpoint == Position::trim_horizon() ? "tailraceSkipTo" : "tailraceStartAt";
+}
 
 /// In the multi-stream format, a lease's key is `ACCOUNT:NAME:EPOCH:SHARD`. Otherwise the stream's id is empty.
 std::string lease_key(std::string_view stream_id, std::string_view shard_id);
 std::string stream_id_in(std::string_view key);
 std::string shard_id_in(std::string_view key);
-/// Has the shards name themselves and their parents by lease key.
+/// Replaces the ids of the shards, and of their parents, with lease keys.
 std::vector<source::Shard> keyed(std::string_view stream_id, std::vector<source::Shard> shards);
 
 struct Lease {
@@ -37,16 +48,17 @@ struct Lease {
   std::optional<source::KeyRange> range{};
   std::optional<double> throughput_kibps{};
 
-  /// Ours: where reading begins, until there is a checkpoint.
+  // The rest are attributes that only Tailrace writes. Java leaves them as they are, so they can be out of date.
+  /// Where reading begins, until there is a checkpoint.
   std::optional<WallTime> start_at{};
-  /// Ours: differs for each time that one of our workers takes the lease up.
+  /// `PROCESS-RANDOM@WORKER`, new each time that one of our workers adopts the lease.
   std::string tenure{};
-  /// Ours: all that arrived before this is behind the checkpoint. Java leaves it as it is.
+  /// Every record that arrived before this time is behind the checkpoint.
   std::optional<WallTime> read_to{};
 
   std::string stream_id() const { return stream_id_in(key); }
   std::string shard_id() const { return shard_id_in(key); }
-  /// Whether its holder is one of our workers. A tenure ends with its worker's id, because Java leaves it behind.
+  /// Whether its holder is one of our workers. A tenure that names another worker was left behind by Java.
   bool held_natively() const { return tenure.ends_with("@" + holder()); }
   bool in_handoff() const { return !checkpoint_owner.empty(); }
   const std::string& holder() const { return in_handoff() ? checkpoint_owner : owner; }
@@ -54,6 +66,7 @@ struct Lease {
   bool started() const { return finished() || !checkpoint.is_sentinel(); }
 };
 
+/// KCL's worker metrics item.
 struct WorkerReport {
   std::string id;
   /// In epoch seconds.
@@ -71,7 +84,7 @@ struct WorkerReport {
   /// It was found in the separate metrics table.
   bool legacy = false;
 
-  /// These go by the calendar, as in KCL.
+  /// These compare wall clocks, as KCL does.
   bool active(WallTime now, Duration report_interval) const { return time >= seconds_before(now, 2 * report_interval); }
   int current_support(WallTime now, Duration report_interval) const {
     return support_time >= seconds_before(now, 3 * report_interval) ? support_code : 0;
@@ -91,7 +104,7 @@ struct LeaderLock {
 /// By the stream's id.
 using StreamStarts = std::map<std::string, WallTime>;
 
-/// What we add to `Migration3.0`.
+/// The attributes that Tailrace adds to `Migration3.0`. KCL itself does not record which stream a table is for.
 struct Stamp {
   static constexpr std::string_view many_streams = "*";
 
@@ -104,12 +117,16 @@ struct Stamp {
 };
 
 /// All that an application stores, in one table or in three.
+///
+/// A scan is not a snapshot. Each item is current at the moment when it is read, but others change meanwhile, so this
+/// can show a mix of states that never existed together. Act on it only through a conditional write, or once a second
+/// scan agrees.
 struct TableContents {
   /// In order of key.
   std::vector<Lease> leases;
   /// In order of id. For a worker with a report in both tables, the newer one.
   std::vector<WorkerReport> workers;
-  /// The older ones.
+  /// The older report of each such worker.
   std::vector<WorkerReport> superseded;
   std::optional<LeaderLock> lock;
   std::optional<VersionMigration> version;
@@ -128,7 +145,7 @@ struct TableContents {
   const WorkerReport* find_worker(std::string_view id) const;
   /// Whether a parent's lease is unfinished.
   bool waits_for_parent(const Lease& lease) const;
-  /// Those that have leases, in order.
+  /// The streams that have leases, in order.
   std::vector<std::string> stream_ids() const;
   /// One stream's leases, malformed or not, and nothing else.
   TableContents of_stream(std::string_view stream_id) const;
@@ -140,7 +157,7 @@ const Item* find_item(const std::vector<Item>& items, std::string_view key);
 Lease read_lease(const Item& item);
 LeaderLock read_lock(const Item& item);
 
-/// Skips kinds of item that it does not know. What is in the coordinator table outranks its copy in the lease table.
+/// Skips kinds of item that it does not know. An item in the coordinator table overrides its copy in the lease table.
 TableContents sort_items(const std::vector<Item>& lease_table, const std::vector<Item>& coordinator_table = {},
                          const std::vector<Item>& metrics_table = {});
 

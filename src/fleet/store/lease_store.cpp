@@ -4,13 +4,14 @@
 #include <fmt/ranges.h>
 
 #include "aws/dynamodb/attributes.hpp"
-#include "fleet/store/start_attribute.hpp"
 
 namespace tailrace::fleet {
 namespace {
 
 using dynamodb::Expressions;
 using Value = AttributeValue;
+
+constexpr aws::RetryPolicy two_quick_attempts{.attempts = 2, .attempt_timeout = 2s};
 
 /// Gathers the attributes that an update sets and removes.
 struct Changes {
@@ -77,7 +78,9 @@ std::string owners_as_seen(const Lease& seen) {
       seen.in_handoff() ? "#checkpointOwner = :checkpoint_owner" : "attribute_not_exists(#checkpointOwner)");
 }
 
-std::string silent_since(const Lease& seen) { return "#leaseCounter = :counter AND " + owners_as_seen(seen); }
+std::string counter_and_owners_as_seen(const Lease& seen) {
+  return "#leaseCounter = :counter AND " + owners_as_seen(seen);
+}
 
 Changes changes_for(const Lease& seen, const Renewal& renewal) {
   Changes changes{.set = {{"leaseCounter", seen.counter + 1}}};
@@ -107,6 +110,14 @@ Task<std::optional<Lease>> LeaseStore::get(std::string key, aws::RetryPolicy ret
   co_return (co_await table_.get(key_of(key), retry)).transform(read_lease);
 }
 
+Task<std::vector<Lease>> LeaseStore::get_existing(std::vector<std::string> keys) {
+  std::vector<Lease> found;
+  for (const std::string& key : keys) {
+    if (std::optional<Lease> lease = co_await get(key, two_quick_attempts)) found.push_back(std::move(*lease));
+  }
+  co_return found;
+}
+
 Task<std::vector<std::string>> LeaseStore::keys_in_owner_index(std::string worker) {
   const dynamodb::Search search{.expressions = {.key_condition = "#leaseOwner = :me", .values = {{":me", worker}}},
                                 .index = owner_index};
@@ -124,7 +135,7 @@ Task<std::vector<Lease>> LeaseStore::leases_naming(std::string worker, bool stro
   co_return sort_items(co_await discovery_.read_all(search)).leases;
 }
 
-Task<bool> LeaseStore::create(Lease lease) {
+Task<WriteOutcome> LeaseStore::create(Lease lease) {
   Changes attributes{
       .set = {
           {"leaseKey", lease.key}, {"entityType", "LEASE"}, {"leaseCounter", 0}, {"ownerSwitchesSinceCheckpoint", 0}}};
@@ -134,32 +145,30 @@ Task<bool> LeaseStore::create(Lease lease) {
   if (!lease.parents.empty()) item["parentShardId"] = shard_ids_in(lease.parents);
   if (!lease.children.empty()) item["childShardIds"] = shard_ids_in(lease.children);
   if (!lease.stream_id().empty()) item.insert({{"streamName", lease.stream_id()}, {"shardId", lease.shard_id()}});
-  // Java cannot parse a range of a single key, but does without any.
+  // Java cannot parse a range of a single key, but it accepts a lease that has no range.
   if (lease.range && lease.range->first < lease.range->last) {
     item["startingHashKey"] = fmt::to_string(lease.range->first);
     item["endingHashKey"] = fmt::to_string(lease.range->last);
   }
-  co_return (
-      co_await table_.put(std::move(item), {.condition = "attribute_not_exists(#leaseKey)"}, {.attempt_timeout = 3s}))
-      .applied;
+  co_return outcome_of(
+      co_await table_.put(std::move(item), {.condition = "attribute_not_exists(#leaseKey)"}, {.attempt_timeout = 3s}));
 }
 
 Task<RenewalResult> LeaseStore::renew(Lease seen, Renewal renewal, aws::RetryPolicy retry) {
-  std::string condition = silent_since(seen);
+  std::string condition = counter_and_owners_as_seen(seen);
   // The counter starts again on a recreated lease, so it alone does not prove that the tenure is unbroken.
   if (seen.tenure == renewal.tenure) condition += " AND #tailraceTenure = :tenure";
   const dynamodb::WriteResult result =
       co_await renewals_.update(key_of(seen.key), changes_for(seen, renewal).on(seen, condition), retry);
-  if (result.item) co_return RenewalResult{result.applied, read_lease(*result.item)};
-  co_return RenewalResult{result.applied, co_await get(seen.key, retry)};
+  if (result.item) co_return RenewalResult{outcome_of(result), read_lease(*result.item)};
+  co_return RenewalResult{outcome_of(result), co_await get(seen.key, retry)};
 }
 
-Task<bool> LeaseStore::update(std::string key, Expressions expressions) {
-  co_return (co_await assignment_.update(key_of(key), std::move(expressions), {.attempts = 2, .attempt_timeout = 2s}))
-      .applied;
+Task<WriteOutcome> LeaseStore::update(std::string key, Expressions expressions) {
+  co_return outcome_of(co_await assignment_.update(key_of(key), std::move(expressions), two_quick_attempts));
 }
 
-Task<bool> LeaseStore::assign(Lease seen, std::string worker, std::string_view extra_condition) {
+Task<WriteOutcome> LeaseStore::assign(Lease seen, std::string worker, std::string_view extra_condition) {
   Changes changes{.remove = {"checkpointOwner", "tailraceTenure"}};
   if (worker.empty()) {
     changes.remove.emplace_back("leaseOwner");
@@ -173,38 +182,38 @@ Task<bool> LeaseStore::assign(Lease seen, std::string worker, std::string_view e
   return update(seen.key, std::move(expressions));
 }
 
-Task<bool> LeaseStore::assign_if_silent(Lease seen, std::string worker) {
+Task<WriteOutcome> LeaseStore::assign_if_silent(Lease seen, std::string worker) {
   return assign(std::move(seen), std::move(worker), " AND #leaseCounter = :counter");
 }
 
-Task<bool> LeaseStore::assign_by_force(Lease seen, std::string worker) {
+Task<WriteOutcome> LeaseStore::assign_by_force(Lease seen, std::string worker) {
   return assign(std::move(seen), std::move(worker), "");
 }
 
-Task<bool> LeaseStore::begin_handoff(Lease seen, std::string receiver) {
+Task<WriteOutcome> LeaseStore::begin_handoff(Lease seen, std::string receiver) {
   return update(seen.key, Changes{.set = {{"leaseOwner", receiver}, {"checkpointOwner", seen.owner}}}.on(
                               seen, owners_as_seen(seen)));
 }
 
-Task<bool> LeaseStore::cancel_handoff(Lease seen) {
+Task<WriteOutcome> LeaseStore::cancel_handoff(Lease seen) {
   const Changes changes{.set = {{"leaseOwner", seen.checkpoint_owner}}, .remove = {"checkpointOwner"}};
   return update(seen.key, changes.on(seen, owners_as_seen(seen)));
 }
 
-Task<bool> LeaseStore::delete_finished(std::string key) {
+Task<WriteOutcome> LeaseStore::delete_finished(std::string key) {
   const Expressions finished{.condition = "#checkpoint = :end", .values = {{":end", "SHARD_END"}}};
-  co_return (co_await table_.remove(key_of(key), finished)).applied;
+  co_return outcome_of(co_await table_.remove(key_of(key), finished));
 }
 
 Task<> LeaseStore::delete_by_force(std::string key) { co_await table_.remove(key_of(key)); }
 
-Task<bool> LeaseStore::delete_untouched(std::string key) {
+Task<WriteOutcome> LeaseStore::delete_untouched(std::string key) {
   const Expressions untouched{.condition = "#leaseCounter = :zero AND attribute_not_exists(#leaseOwner)",
                               .values = {{":zero", 0}}};
-  co_return (co_await table_.remove(key_of(key), untouched, {.attempts = 2, .attempt_timeout = 2s})).applied;
+  co_return outcome_of(co_await table_.remove(key_of(key), untouched, two_quick_attempts));
 }
 
-Task<bool> LeaseStore::reposition(Lease seen, Lease wanted) {
+Task<WriteOutcome> LeaseStore::reposition(Lease seen, Lease wanted) {
   Changes changes{.set = {{"leaseCounter", seen.counter + 1}, {"ownerSwitchesSinceCheckpoint", 0}},
                   .remove = {"leaseOwner", "checkpointOwner", "tailraceTenure", "tailraceReadTo"}};
   changes.set_checkpoint(wanted.checkpoint, wanted.start_at);
@@ -214,11 +223,11 @@ Task<bool> LeaseStore::reposition(Lease seen, Lease wanted) {
   } else {
     changes.set["childShardIds"] = shard_ids_in(wanted.children);
   }
-  co_return (co_await table_.update(key_of(seen.key), changes.on(seen, silent_since(seen)))).applied;
+  co_return outcome_of(co_await table_.update(key_of(seen.key), changes.on(seen, counter_and_owners_as_seen(seen))));
 }
 
-Task<bool> LeaseStore::delete_if_silent(Lease seen) {
-  co_return (co_await table_.remove(key_of(seen.key), Changes{}.on(seen, silent_since(seen)))).applied;
+Task<WriteOutcome> LeaseStore::delete_if_silent(Lease seen) {
+  co_return outcome_of(co_await table_.remove(key_of(seen.key), Changes{}.on(seen, counter_and_owners_as_seen(seen))));
 }
 
 }  // namespace tailrace::fleet

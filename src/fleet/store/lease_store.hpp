@@ -2,12 +2,13 @@
 
 #include "aws/dynamodb/table.hpp"
 #include "fleet/store/items.hpp"
+#include "fleet/store/write_outcome.hpp"
 
 namespace tailrace::fleet {
 
 inline constexpr const char* owner_index = "LeaseOwnerToLeaseKeyIndex";
 
-/// Everything that a holder has to say, so that one write both renews the lease and checkpoints it.
+/// Everything that a holder stores, so that one write both renews the lease and checkpoints it.
 struct Renewal {
   std::string tenure;
   std::optional<Position> checkpoint{};
@@ -22,12 +23,15 @@ struct Renewal {
 };
 
 struct RenewalResult {
-  bool applied = false;
-  /// As it stands now, applied or not. Nothing if it has been deleted.
+  WriteOutcome outcome;
+  /// As it is stored now, applied or not. Nothing if it has been deleted.
   std::optional<Lease> lease;
 };
 
-/// The reads and conditional writes of leases. Where a write returns false, its condition failed.
+/// The reads and conditional writes of leases. `seen` is the lease as the caller last read it.
+///
+/// The writes have the same effect as Java's, but several have stricter conditions. Java's leader assigns a lease
+/// without testing its counter, so a stale scan can displace a live holder, and Java deletes leases unconditionally.
 class LeaseStore {
  public:
   explicit LeaseStore(dynamodb::Table& table)
@@ -37,35 +41,37 @@ class LeaseStore {
         assignment_(table.metered_as("assignment")) {}
 
   Task<std::optional<Lease>> get(std::string key, aws::RetryPolicy retry = {});
+  /// Those of the leases that exist. It gives up quickly, for callers that will try again.
+  Task<std::vector<Lease>> get_existing(std::vector<std::string> keys);
   /// Eventually consistent, and includes leases that are still being handed to `worker`.
   Task<std::vector<std::string>> keys_in_owner_index(std::string worker);
   /// By a scan: those that name `worker` as either owner.
   Task<std::vector<Lease>> leases_naming(std::string worker, bool strongly_consistent = true);
 
   /// Unowned, and only if there is no lease with its key.
-  Task<bool> create(Lease lease);
+  Task<WriteOutcome> create(Lease lease);
   /// Only if the counter and the holder are still as `seen`, and no handoff has begun or ended since.
   Task<RenewalResult> renew(Lease seen, Renewal renewal, aws::RetryPolicy retry);
 
-  /// Gives the lease to `worker`, or with an empty id to nobody, unless its holder has shown life since `seen`.
-  Task<bool> assign_if_silent(Lease seen, std::string worker);
-  /// The same, even if the holder is alive.
-  Task<bool> assign_by_force(Lease seen, std::string worker);
-  Task<bool> begin_handoff(Lease seen, std::string receiver);
-  Task<bool> cancel_handoff(Lease seen);
-  Task<bool> delete_finished(std::string key);
+  /// Gives the lease to `worker`, or with an empty id to nobody, only if the counter and owners are as `seen`.
+  Task<WriteOutcome> assign_if_silent(Lease seen, std::string worker);
+  /// The same, even if the holder has renewed it since.
+  Task<WriteOutcome> assign_by_force(Lease seen, std::string worker);
+  Task<WriteOutcome> begin_handoff(Lease seen, std::string receiver);
+  Task<WriteOutcome> cancel_handoff(Lease seen);
+  Task<WriteOutcome> delete_finished(std::string key);
   Task<> delete_by_force(std::string key);
   /// Only if it has never had an owner.
-  Task<bool> delete_untouched(std::string key);
+  Task<WriteOutcome> delete_untouched(std::string key);
 
   // For an operator or a repair. Both apply only if the counter and the owners are still as `seen`.
   /// Takes the lease from its owner, and gives it the checkpoints, start time and children of `wanted`.
-  Task<bool> reposition(Lease seen, Lease wanted);
-  Task<bool> delete_if_silent(Lease seen);
+  Task<WriteOutcome> reposition(Lease seen, Lease wanted);
+  Task<WriteOutcome> delete_if_silent(Lease seen);
 
  private:
-  Task<bool> assign(Lease seen, std::string worker, std::string_view extra_condition);
-  Task<bool> update(std::string key, dynamodb::Expressions expressions);
+  Task<WriteOutcome> assign(Lease seen, std::string worker, std::string_view extra_condition);
+  Task<WriteOutcome> update(std::string key, dynamodb::Expressions expressions);
 
   dynamodb::Table& table_;
   dynamodb::Table renewals_;

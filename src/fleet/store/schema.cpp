@@ -111,7 +111,7 @@ Task<> ensure_table(CoordinatorStore& store, TableOptions options) {
         fmt::format("table '{}' is not one of KCL's: its key is not just {}", table.name(), store.key_attribute()),
         "choose another application name, or set tableName");
   }
-  // Also for a table that is not new, since whoever created it may have died before this.
+  // This is done for an existing table too, since the worker that created it may have died before this step.
   if (options.wanted.point_in_time_recovery) co_await enable_recovery(table, options.patience);
 }
 
@@ -123,11 +123,11 @@ Task<std::optional<Error>> ensure_owner_index(Table& lease_table) {
   begin_owner_index(request.key("GlobalSecondaryIndexUpdates").begin_array().begin_object().key("Create"));
   if (description->write_units > 0) write_throughput(request, description->read_units, description->write_units);
   request.end_object().end_object().end_array();
-  // Each of these can also mean that another worker got there first, which only another look tells.
+  // Each of these errors can also mean that another worker has just added the index, so look again after one.
   const aws::Reply reply =
       co_await lease_table.send("UpdateTable", std::move(request), {},
                                 {"ResourceInUseException", "ValidationException", "LimitExceededException"});
-  if (reply.error.empty() || co_await has_owner_index(lease_table)) co_return std::nullopt;
+  if (reply.error.empty() || co_await describe_owner_index(lease_table)) co_return std::nullopt;
   co_return Error(Errc::rejected,
                   fmt::format("DynamoDB refused UpdateTable to add the index {} to table '{}' ({}: {})", owner_index,
                               lease_table.name(), reply.error, aws::parse_service_error(reply.http).message),
@@ -135,14 +135,10 @@ Task<std::optional<Error>> ensure_owner_index(Table& lease_table) {
                   reply.error);
 }
 
-Task<bool> owner_index_is_active(Table& lease_table) {
+Task<std::optional<dynamodb::IndexDescription>> describe_owner_index(Table& lease_table) {
   const std::optional<TableDescription> description = co_await lease_table.describe();
   const dynamodb::IndexDescription* index = find_owner_index(description);
-  co_return index != nullptr && index->active;
-}
-
-Task<bool> has_owner_index(Table& lease_table) {
-  co_return find_owner_index(co_await lease_table.describe()) != nullptr;
+  co_return index != nullptr ? std::optional(*index) : std::nullopt;
 }
 
 Task<> delete_owner_index(Table& lease_table) {

@@ -1,9 +1,9 @@
+// Creating and deleting KCL's tables and its index.
 #pragma once
 
 #include "base/settings/settings.hpp"
 #include "fleet/store/coordinator_store.hpp"
 
-/// Creating and deleting KCL's tables and its index.
 namespace tailrace::fleet {
 
 struct TableOptions {
@@ -23,8 +23,7 @@ Error still_being_created(const dynamodb::Table& table);
 const dynamodb::IndexDescription* find_owner_index(const std::optional<dynamodb::TableDescription>& table);
 /// Does not wait for it to be built. If DynamoDB refuses and the index is still missing, the result says why.
 Task<std::optional<Error>> ensure_owner_index(dynamodb::Table& lease_table);
-Task<bool> owner_index_is_active(dynamodb::Table& lease_table);
-Task<bool> has_owner_index(dynamodb::Table& lease_table);
+Task<std::optional<dynamodb::IndexDescription>> describe_owner_index(dynamodb::Table& lease_table);
 Task<> delete_owner_index(dynamodb::Table& lease_table);
 
 Task<> delete_table(dynamodb::Table& table);

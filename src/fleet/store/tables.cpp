@@ -9,7 +9,7 @@
 namespace tailrace::fleet {
 namespace {
 
-constexpr Duration watchers_description_life = 1min;
+constexpr Duration description_interval_outside_fleet = 1min;
 
 dynamodb::Table open_table(aws::Client& client, const std::string& configured, const std::string& by_default) {
   std::string name = configured.empty() ? by_default : configured;
@@ -55,7 +55,7 @@ Tables::Tables(aws::Client& client, const std::string& application, const Settin
   }
 }
 
-// A read that was overtaken must not bring the old tables back into use.
+// Reads run side by side, so an older status can arrive after COMPLETE. It must not bring the old tables back into use.
 void Tables::note_status(const Item* item) {
   if (!is_single()) stored_ = item != nullptr ? TableMigration::read(*item).state : TableStatus::unknown;
 }
@@ -80,13 +80,24 @@ Task<> Tables::read_layout() {
   if (is_single()) co_return;
   Result<std::optional<Item>> item = co_await attempt(in_coordinator_table_.get(TableMigration::key()));
   if (!item && item.error().code() == Errc::not_found) {
-    // The old tables may be deleted after completion, of which the lease table keeps the proof.
+    // The old tables may be deleted once the migration is complete. The lease table then has a copy of the status.
     const std::optional<Item> proof = co_await in_lease_table_.get(TableMigration::key());
     if (proof) item = proof;
   }
   if (!item) throw item.error();
   note_status(*item ? &**item : nullptr);
   layout_read_at_ = client().runtime().now();
+}
+
+Task<> Tables::allow_for_deleted_tables(Task<> step) {
+  const bool had_old_tables = !is_single();
+  const Result<> result = co_await attempt(std::move(step));
+  if (result) co_return;
+  if (had_old_tables && result.error().code() == Errc::not_found) {
+    co_await read_layout();
+    if (is_single()) throw Error(Errc::unavailable, "the migration has completed, and its old tables have gone");
+  }
+  throw Error(result.error());
 }
 
 TableStatus Tables::local_status() const {
@@ -110,7 +121,7 @@ Task<> Tables::describe_capacity() {
   }
   if (!is_single()) {
     capacity.reads.coordinator = read_limit_of(co_await coordinator_table_.describe());
-    // `status` needs this permission for nothing else, and should still spare the other two without it.
+    // `status` needs this permission for nothing else. Without it, it should still pace its reads of the other two.
     const auto metrics = co_await attempt(metrics_table_.describe());
     capacity.reads.metrics = metrics ? read_limit_of(*metrics) : pacer_.capacity().reads.metrics;
   }
@@ -118,25 +129,26 @@ Task<> Tables::describe_capacity() {
 }
 
 Task<> Tables::wait_for_turn_to_scan() {
-  if (watcher_scanned_at_ == Instant::min()) co_return;
+  if (paced_scan_at_ == Instant::min()) co_return;
   Runtime& runtime = client().runtime();
-  // A running worker has a loop for this. A watcher that may not describe the tables goes on without knowing.
+  // A running worker's CapacityWatch does this. A tool that may not describe the tables goes on without knowing.
   if (!pacer_.joined() && runtime.now() >= describe_at_) {
-    describe_at_ = runtime.now() + watchers_description_life;
+    describe_at_ = runtime.now() + description_interval_outside_fleet;
     co_await attempt(describe_capacity());
   }
-  const Duration left = watcher_scanned_at_ + pacer_.pause_after(pacer_.census().scan_units) - runtime.now();
+  const Duration left = paced_scan_at_ + pacer_.pause_after(pacer_.census().scan_units) - runtime.now();
   if (left > Duration::zero()) co_await runtime.sleep(left);
 }
 
 Task<TableContents> Tables::scan(aws::RetryPolicy retry) {
   co_await wait_for_turn_to_scan();
-  watcher_scanned_at_ = client().runtime().now();
+  paced_scan_at_ = client().runtime().now();
   co_return co_await scan_now(retry);
 }
 
 Task<TableContents> Tables::scan_now(aws::RetryPolicy retry) {
-  // The old tables come first, so that an item on its way out of them is seen twice rather than never.
+  // The migration may move an item to the lease table during this scan. With the old tables read first, such an item
+  // is seen twice rather than never.
   std::vector<Item> coordinator_items;
   std::vector<Item> reports;
   if (!is_single()) {
@@ -160,22 +172,14 @@ Task<TableContents> Tables::scan_now(aws::RetryPolicy retry) {
 }
 
 Task<> Tables::delete_stream_info(std::string key) {
-  if (!is_single()) {
-    const Result<dynamodb::WriteResult> old =
-        co_await attempt(coordinator_table_.remove(in_coordinator_table_.key_of(key)));
-    if (!old && old.error().code() != Errc::not_found) throw old.error();
-  }
+  if (!is_single()) co_await empty_if_table_is_gone(coordinator_table_.remove(in_coordinator_table_.key_of(key)));
   co_await lease_table_.remove(key_of(key));
 }
 
 Task<std::optional<VersionMigration>> Tables::read_version() {
   if (!may_poll(version_read_at_)) co_return last_version_;
   std::optional<Item> item;
-  if (!is_single()) {
-    const Result<std::optional<Item>> old = co_await attempt(in_coordinator_table_.get(VersionMigration::key()));
-    if (!old && old.error().code() != Errc::not_found) throw old.error();
-    item = old.value_or(std::nullopt);
-  }
+  if (!is_single()) item = co_await empty_if_table_is_gone(in_coordinator_table_.get(VersionMigration::key()));
   if (!item) item = co_await in_lease_table_.get(VersionMigration::key());
   last_version_ = item.transform(VersionMigration::read);
   version_read_at_ = client().runtime().now();

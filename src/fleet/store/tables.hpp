@@ -1,3 +1,8 @@
+// This folder reads and writes what Java KCL keeps in DynamoDB, in a form that Java can share. It decides nothing.
+//
+// `Tables` is the way in: it knows whether the application has one table or three, and scans them into the values of
+// items.hpp. `LeaseStore` has the conditional writes of leases, and `CoordinatorStore` those of every other item.
+// schema.hpp creates tables, and `Pacer` says how often a table of limited capacity can be read.
 #pragma once
 
 #include "aws/dynamodb/table.hpp"
@@ -43,8 +48,13 @@ class Tables {
   /// Where `Migration3.0` is, or else where it is to be created.
   CoordinatorStore& version_home(const TableContents& contents);
 
+  /// Runs a step that may use the coordinator or metrics table. An operator can delete those after the migration,
+  /// before this process has seen it complete. "Not found" would stop the worker, so this reads the layout again, and
+  /// if there is one table now, fails with an error that is worth another try.
+  Task<> allow_for_deleted_tables(Task<> step);
+
   /// Strongly consistent, item by item. It refreshes the layout too. On tables of limited capacity it first waits
-  /// until the last scan has been paid for, so that no loop around it can throttle the fleet.
+  /// in proportion to what the last scan cost, so that no loop around it can throttle the fleet.
   Task<TableContents> scan(aws::RetryPolicy retry = {});
   /// Only that wait.
   Task<> wait_for_turn_to_scan();
@@ -79,7 +89,7 @@ class Tables {
   TableStatus stored_ = TableStatus::unknown;
   Pacer pacer_;
   Instant describe_at_ = Instant::min();
-  Instant watcher_scanned_at_ = Instant::min();
+  Instant paced_scan_at_ = Instant::min();
   Instant layout_read_at_ = Instant::min();
   Instant version_read_at_ = Instant::min();
   std::optional<VersionMigration> last_version_;

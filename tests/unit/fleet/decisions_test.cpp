@@ -60,12 +60,12 @@ TEST(Assignment, ByCountIgnoresThroughput) {
 
 TEST(Assignment, LeavesFreeWhatTheCapOrAParentHoldsBack) {
   FleetView fleet = fleet_of({{0}});
-  fleet.leases.push_back({.key = "child", .free = Why::unowned, .waits_for_parent = true});
-  fleet.leases.push_back({.key = "first", .free = Why::unowned});
-  fleet.leases.push_back({.key = "second", .free = Why::unowned});
+  fleet.leases.push_back({.key = "child", .free = MoveReason::unowned, .waits_for_parent = true});
+  fleet.leases.push_back({.key = "first", .free = MoveReason::unowned});
+  fleet.leases.push_back({.key = "second", .free = MoveReason::unowned});
   Settings settings;
   settings.set("maxLeasesForWorker", "2");
-  EXPECT_THAT(plan_moves(fleet, settings), ElementsAre(Move{"first", "", "w0", Why::unowned}));
+  EXPECT_THAT(plan_moves(fleet, settings), ElementsAre(Move{"first", "", "w0", MoveReason::unowned}));
 }
 
 TEST(Assignment, RelievesAHotWorkerAndDoesNotHandTheLeaseBack) {
@@ -74,9 +74,9 @@ TEST(Assignment, RelievesAHotWorkerAndDoesNotHandTheLeaseBack) {
   fleet.candidates[1].cpu = {10, 10, 10};
   EXPECT_THAT(plan_moves(fleet, {}), IsEmpty());
   fleet.cpu_is_current = true;
-  EXPECT_THAT(plan_moves(fleet, {}), ElementsAre(Move{"s0", "w0", "w1", Why::cpu}));
+  EXPECT_THAT(plan_moves(fleet, {}), ElementsAre(Move{"s0", "w0", "w1", MoveReason::cpu}));
   carry_out(fleet, {});
-  fleet.candidates[0] = {.id = "w0", .cpu = {45, 45, 45}, .relieved = true};
+  fleet.candidates[0] = {.id = "w0", .cpu = {45, 45, 45}, .shed_lease_for_cpu = true};
   EXPECT_THAT(plan_moves(fleet, {}), IsEmpty());
 }
 
@@ -111,7 +111,7 @@ TEST_F(Observer, ALeaseExpiresJustAfterTheFailoverTimeAndItsHolderMustReportAgai
   at(0s);
   EXPECT_EQ(at(10s).leases[0].free, std::nullopt);
   const FleetView expired = at(10s + 1ms);
-  EXPECT_EQ(expired.leases[0].free, Why::expired);
+  EXPECT_EQ(expired.leases[0].free, MoveReason::expired);
   EXPECT_THAT(expired.candidates, IsEmpty());
   table.leases.clear();
   EXPECT_THAT(at(11s).candidates, IsEmpty());
@@ -125,32 +125,32 @@ TEST_F(Observer, AJavaWorkerGetsTwiceAsLongUntilItsFirstRenewal) {
   EXPECT_EQ(at(20s).leases[0].free, std::nullopt);
   ++table.leases[0].counter;
   at(21s);
-  EXPECT_EQ(at(32s).leases[0].free, Why::expired);
+  EXPECT_EQ(at(32s).leases[0].free, MoveReason::expired);
 }
 
 TEST_F(Observer, ALeaseGivenToAWorkerThatHasLeftIsFreeAtOnce) {
   table.leases[0].tenure.clear();
   EXPECT_EQ(at(0s).leases[0].free, std::nullopt);
   table.workers.clear();
-  EXPECT_EQ(at(1s).leases[0].free, Why::holder_left);
+  EXPECT_EQ(at(1s).leases[0].free, MoveReason::holder_left);
 }
 
 TEST_F(Observer, AHandoffIsForcedOnlyAfterItsTimeLimitAndTheFailoverTime) {
   table.leases[0] = {.key = "s", .owner = "next", .checkpoint_owner = "w", .tenure = "t"};
   for (int second = 0; second <= 40; ++second, ++table.leases[0].counter)
     EXPECT_EQ(at(second * 1s).leases[0].free, std::nullopt);
-  EXPECT_EQ(at(41s).leases[0].free, Why::handoff_overdue);
+  EXPECT_EQ(at(41s).leases[0].free, MoveReason::handoff_overdue);
 }
 
 TEST(Lineage, CreatesALeaseOnceItsParentsAreDoneWith) {
   // a splits into b and c, and c then merges with d into e.
-  const std::vector<kinesis::Shard> listing{{"a", {"expired"}}, {"b", {"a"}}, {"c", {"a"}}, {"d"}, {"e", {"c", "d"}}};
+  const std::vector<source::Shard> listing{{"a", {"expired"}}, {"b", {"a"}}, {"c", {"a"}}, {"d"}, {"e", {"c", "d"}}};
   const auto needed = [&](const std::map<std::string, std::string>& checkpoints) {
     TableContents table;
     for (const auto& [key, checkpoint] : checkpoints)
       table.leases.push_back({.key = key, .checkpoint = Position(checkpoint)});
     std::string ids;
-    for (const kinesis::Shard& shard : shards_needing_leases(listing, table)) ids += shard.id;
+    for (const source::Shard& shard : shards_needing_leases(listing, table)) ids += shard.id;
     return ids;
   };
   EXPECT_EQ(needed({}), "ad");

@@ -5,10 +5,10 @@
 
 namespace tailrace::fleet {
 
-/// Keeps this worker's report fresh, which is how a leader knows that it wants leases.
-class Reporter {
+/// Keeps this worker's report fresh. A leader assigns leases only to workers with a recent report.
+class WorkerMetricsReporter {
  public:
-  explicit Reporter(const Context& context)
+  explicit WorkerMetricsReporter(const Context& context)
       : context_(context),
         meter_(context.runtime),
         report_{.id = context.worker_id},
@@ -17,10 +17,10 @@ class Reporter {
 
   Task<> report(aws::RetryPolicy retry = {});
   Task<> run();
-  /// Has `run` report without waiting for its turn.
-  void hurry();
-  /// Has `run` report at once if reports now belong in another table.
-  void follow_layout() { changed_.notify(); }
+  /// Makes `run` report before the interval is over.
+  void report_soon();
+  /// Makes `run` report at once if reports now belong in another table.
+  void note_layout_read() { changed_.notify(); }
 
   /// Tells leaders whether to give this worker more.
   void accept_leases(bool accept);
@@ -38,7 +38,7 @@ class Reporter {
   /// Where the last report went.
   CoordinatorStore* home_ = nullptr;
   cloudwatch::Scope scope_;
-  bool hurried_ = false;
+  bool report_wanted_ = false;
   bool stopping_ = false;
   Signal changed_;
 };

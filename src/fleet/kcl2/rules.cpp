@@ -1,8 +1,9 @@
-#include "fleet/kcl2/taking.hpp"
+#include "fleet/kcl2/rules.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <ranges>
 
 namespace tailrace::fleet {
 namespace {
@@ -34,12 +35,12 @@ int utf16_rank(char byte) {
 
 }  // namespace
 
-std::vector<std::string> plan_takes(std::span<const TakeView> leases, const std::string& me, bool may_steal,
-                                    const Settings& settings) {
+std::vector<Move> plan_takes(std::span<const TakeView> leases, const std::string& me, bool may_steal,
+                             const Settings& settings) {
   std::map<std::string, std::vector<std::string>> held{{me, {}}};
   std::vector<const TakeView*> available;
   for (const TakeView& lease : leases) {
-    if (lease.owner.empty() || lease.silence > settings.failover_time) {
+    if (lease.is_available(settings)) {
       available.push_back(&lease);
     } else {
       held[lease.owner].push_back(lease.key);
@@ -49,19 +50,22 @@ std::vector<std::string> plan_takes(std::span<const TakeView> leases, const std:
   const int64_t target =
       std::min((std::ssize(leases) + std::ssize(held) - 1) / std::ssize(held), settings.max_leases_per_worker);
 
-  std::vector<std::string> takes;
+  std::vector<Move> takes;
   for (const TakeView* lease : available) {
-    const bool neglected = lease->silence > 3 * settings.failover_time;
-    if (mine + std::ssize(takes) < (neglected ? settings.max_leases_per_worker : target)) takes.push_back(lease->key);
+    const int64_t limit = lease->is_very_old(settings) ? settings.max_leases_per_worker : target;
+    const MoveReason why = lease->owner.empty() ? MoveReason::unowned : MoveReason::expired;
+    if (mine + std::ssize(takes) < limit) takes.push_back({lease->key, lease->owner, me, why});
   }
   if (!available.empty() || !may_steal || mine >= target) return takes;
 
-  const std::vector<std::string>& fullest =
-      std::ranges::max_element(held, {}, [](const auto& entry) { return entry.second.size(); })->second;
+  const auto& [victim, fullest] =
+      *std::ranges::max_element(held, {}, [](const auto& entry) { return entry.second.size(); });
   if (std::ssize(fullest) < target) return takes;
   const int64_t need = target - mine;
   const int64_t count = std::max<int64_t>(std::min(need, std::ssize(fullest) - target), need > 1 ? 1 : 0);
-  return {fullest.begin(), fullest.begin() + std::min(count, settings.max_leases_to_steal)};
+  for (const std::string& key : fullest | std::views::take(std::min(count, settings.max_leases_to_steal)))
+    takes.push_back({key, victim, me, MoveReason::balance});
+  return takes;
 }
 
 std::string shuffle_leader(std::vector<std::string> owners) {

@@ -1,7 +1,7 @@
-#include "fleet/kcl2/taking.hpp"
-
 #include <fmt/format.h>
 #include <gtest/gtest.h>
+
+#include "fleet/kcl2/rules.hpp"
 
 namespace tailrace::fleet {
 namespace {
@@ -31,6 +31,13 @@ TEST(PlanTakes, FollowsTheRulesOf2x) {
   EXPECT_EQ(takes("aaaa", false), 0);
   EXPECT_EQ(takes("aam"), 0);
   EXPECT_EQ(takes("aabb"), 1);
+}
+
+TEST(PlanTakes, GivesTheReasonForEach) {
+  const auto takes = [](const std::vector<TakeView>& leases) { return plan_takes(leases, "m", true, {}); };
+  EXPECT_EQ(takes({{"s0", "", 0s}, {"s1", "a", 11s}}),
+            (std::vector<Move>{{"s0", "", "m", MoveReason::unowned}, {"s1", "a", "m", MoveReason::expired}}));
+  EXPECT_EQ(takes({{"s0", "a", 0s}, {"s1", "a", 10s}}), (std::vector<Move>{{"s0", "a", "m", MoveReason::balance}}));
 }
 
 }  // namespace
