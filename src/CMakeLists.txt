@@ -42,6 +42,7 @@ target_compile_options(tailrace_advisor PRIVATE $<$<CONFIG:Release>:-O3>)
 tailrace_layer(admin/status ABOVE fleet)
 tailrace_layer(admin/checkpoints ABOVE status)
 tailrace_layer(admin/migration NAME migration_admin ABOVE fleet)
+tailrace_layer(admin/fan_out ABOVE kinesis_source)
 tailrace_layer(admin ABOVE catalog checkpoints migration_admin)
 tailrace_layer(admin/doctor ABOVE kinesis_source sinks)
 
@@ -64,7 +65,7 @@ endif()
 find_package(CLI11 REQUIRED GLOBAL)
 find_package(ftxui REQUIRED)
 tailrace_layer(cli ABOVE
-               advisor
+               advisor fan_out
 
                admin doctor producer
 

@@ -60,6 +60,9 @@ tailrace_tests(multilang_tests unit/consumer/multilang tailrace_multilang)
 tailrace_fuzzer(child_output tailrace_multilang)
 tailrace_fuzzer(properties tailrace_multilang)
 
+add_executable(drive_producer system/producer/drive_producer.cpp)
+target_link_libraries(drive_producer PRIVATE tailrace::tailrace)
+
 tailrace_tests(items_tests unit/tables/items tailrace_sinks tailrace_simulation)
 tailrace_fuzzer(item_json tailrace_items)
 add_executable(drive_item_store system/tables/drive_item_store.cpp)

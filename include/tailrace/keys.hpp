@@ -19,10 +19,11 @@
 ///     advisor.read(file);
 ///     std::cout << keys::to_text(advisor.finish());
 ///
-/// Nothing here contacts AWS. Wrong input throws `Error` with `Errc::invalid_argument` or `Errc::limit_exceeded`.
+/// Nothing here contacts AWS: keys_stream.hpp samples a live stream. Wrong input throws `Error` with
+/// `Errc::invalid_argument` or `Errc::limit_exceeded`.
 namespace tailrace::keys {
 
-class Store;
+class TargetModel;
 
 /// The key of a DynamoDB table or of a global index that projects every attribute.
 struct DynamoDbKey {
@@ -40,6 +41,8 @@ struct StreamShard {
 /// What the traffic would be sent to. Immutable and cheap to copy.
 class Target {
  public:
+  /// A table, from a schema file of up to 4 MiB. That is DynamoDB's JSON if it begins with `{`, and otherwise CQL.
+  static Target from_schema_file(const std::string& path, std::string_view table = {});
   /// An Amazon Keyspaces table, from CQL. `table` chooses one if the text creates several.
   static Target keyspaces(std::string_view cql, std::string_view table = {});
   /// A DynamoDB table, from the JSON of a CreateTable request or a DescribeTable reply.
@@ -52,9 +55,11 @@ class Target {
 
  private:
   friend class Advisor;
-  explicit Target(std::shared_ptr<const Store> store) : store_(std::move(store)) {}
+  friend class LiveStream;
+  explicit Target(std::shared_ptr<const TargetModel> model) : model_(std::move(model)) {}
 
-  std::shared_ptr<const Store> store_;
+  std::shared_ptr<const TargetModel> model_;
+  bool ignores_partition_keys_ = false;
 };
 
 /// A field is named by its CSV header or its dotted JSON path. Case, spaces and punctuation need not match, and the

@@ -6,10 +6,8 @@
 
 #include "advisor/candidates.hpp"
 #include "advisor/collector.hpp"
-#include "advisor/problems.hpp"
 #include "advisor/traffic_reader.hpp"
-#include "aws/cql/value.hpp"
-#include "base/text.hpp"
+#include "advisor/wording.hpp"
 #include "tables/rows/capacity.hpp"
 #include "tailrace/error.hpp"
 #include "tailrace/keys.hpp"
@@ -21,7 +19,7 @@ constexpr uint64_t rows_between_progress = 1 << 16;
 
 void validate(const Options& options) {
   const auto require = [](bool holds, const char* rule) {
-    if (!holds) throw Error(Errc::invalid_argument, rule);
+    if (!holds) refuse(rule);
   };
   require(options.speedup >= 1e-3 && options.speedup <= 1e9, "the speed-up must be from 0.001 to 1,000,000,000");
   require(options.target_utilisation >= 0.01 && options.target_utilisation <= 1,
@@ -31,16 +29,16 @@ void validate(const Options& options) {
   require(!options.time_unit || options.time_unit->count() > 0, "the time unit must be above 0");
 }
 
-/// Returns the mean size.
-uint64_t measure_rows(const std::vector<Event>& events, Report& report) {
+/// Gives the report the percentiles of the written rows' sizes, and returns their mean.
+uint64_t measure_rows(const std::vector<Request>& requests, Report& report) {
   std::map<std::pair<uint32_t, uint16_t>, uint64_t> rows_of_size;
   uint64_t rows = 0;
   uint64_t total = 0;
-  for (const Event& event : events) {
-    if (event.is_read) continue;
-    ++rows_of_size[{event.bytes, event.extra_units}];
+  for (const Request& request : requests) {
+    if (request.is_read) continue;
+    ++rows_of_size[{request.bytes, request.extra_units}];
     ++rows;
-    total += event.bytes;
+    total += request.bytes;
   }
   const auto percentile = [&](uint64_t percent) {
     uint64_t seen = 0;
@@ -61,46 +59,24 @@ uint64_t measure_rows(const std::vector<Event>& events, Report& report) {
   return total / std::max<uint64_t>(1, rows);
 }
 
-void measure_span(const Traffic& traffic, Report& report) {
-  report.start = Time::max();
-  report.end = Time::min();
-  for (const Trace& trace : traffic.traces) {
-    for (const Event& event : trace.events) {
-      report.start = std::min(report.start, Time(std::chrono::microseconds(event.time)));
-      report.end = std::max(report.end, Time(std::chrono::microseconds(event.time)));
-    }
-  }
-}
-
-std::vector<std::string> spell_key(const Store& store, const Layout& layout, std::string_view key) {
-  std::vector<std::string> parts;
-  for (const size_t position : layout.partition_key) {
-    const std::string_view bytes = layout.partition_key.size() == 1 ? key : take_key_part(key);
-    const std::string text = cql::decode(store.columns[position].type.kind, bytes);
-    parts.push_back(is_utf8(text) ? text : cql::decode(cql::Kind::blob, bytes));
-  }
-  return parts;
-}
-
-Distribution distribute_over_shards(const Store& store, Trace& trace, const Rules& rules, const Report& report,
-                                    uint32_t top) {
-  std::vector<uint32_t> shard_of_key(trace.keys.size());
-  size_t stand_ins = 0;
+/// Replays a stream's requests once more, by shard. That overwrites their keys, so it comes last.
+Distribution replay_by_shard(const TargetModel& model, Traffic& traffic, const ReplayRules& rules,
+                             const Report& report) {
+  RequestLog& log = traffic.logs.front();
+  std::vector<uint32_t> shard_of_key(log.key_count());
+  size_t keyless = 0;
   for (uint32_t key = 0; key < shard_of_key.size(); ++key) {
-    if (Collector::is_stand_in(trace.keys[key])) {
-      shard_of_key[key] = static_cast<uint32_t>(stand_ins++ % store.shards.size());
+    if (log.key(key).starts_with(Traffic::keyless_prefix)) {
+      shard_of_key[key] = static_cast<uint32_t>(keyless++ % model.shards.size());
       continue;
     }
-    const kinesis::HashKey hash = kinesis::hash_of(trace.keys[key]);
-    const auto next = std::ranges::upper_bound(store.shards, hash, {}, [](const auto& shard) { return shard.first; });
-    shard_of_key[key] = static_cast<uint32_t>(next - store.shards.begin() - 1);
+    const kinesis::HashKey hash = kinesis::hash_of(log.key(key));
+    const auto next = std::ranges::upper_bound(model.shards, hash, {}, [](const auto& shard) { return shard.first; });
+    shard_of_key[key] = static_cast<uint32_t>(next - model.shards.begin() - 1);
   }
-  for (Event& event : trace.events) event.key = shard_of_key[event.key];
-  Distribution shards = Replay(trace.events, store.shards.size(), rules)
-                            .describe(
-                                top, report.start, report.end,
-                                [&](uint32_t shard) -> std::string_view { return store.shards[shard].second; },
-                                [&](uint32_t shard) { return std::vector{store.shards[shard].second}; });
+  for (Request& request : log.requests) request.key = shard_of_key[request.key];
+  const auto shard_id = [&](uint32_t shard) -> std::string_view { return model.shards[shard].second; };
+  Distribution shards = Replay(log.requests, model.shards.size(), rules, shard_id).distribution;
   shards.name = "shards";
   shards.partition_key = {"shard"};
   const Demand& all = shards.demand;
@@ -117,11 +93,11 @@ Distribution distribute_over_shards(const Store& store, Trace& trace, const Rule
   return shards;
 }
 
-std::vector<std::string> list_assumptions(const Store& store, const Report& report, uint64_t mean_row_bytes) {
-  std::vector<std::string> all = store.assumptions();
+std::vector<std::string> list_assumptions(const TargetModel& model, const Report& report, uint64_t mean_row_bytes) {
+  std::vector<std::string> all = model.assumptions;
   all.emplace_back(
       "A request is throttled if it would take its partition past the ceiling within one second, and is not retried.");
-  if (store.service != Service::kinesis) {
+  if (model.service != Service::kinesis) {
     all.emplace_back(
         "Burst banks up to 300 s of a table's unused capacity, without guarantee, and does not lift the "
         "partition ceiling. The capacity with burst takes this traffic to repeat.");
@@ -135,25 +111,52 @@ std::vector<std::string> list_assumptions(const Store& store, const Report& repo
   return all;
 }
 
+/// Why the rows that were skipped leave the verdict open, if they do.
+std::optional<std::string> doubt_from_skipped_rows(const Report& report) {
+  if (report.skipped_rows == 0) return std::nullopt;
+  constexpr double max_skipped_share = 0.05;
+  const auto skipped = static_cast<double>(report.skipped_rows);
+  const double all = skipped + static_cast<double>(report.rows);
+  const std::string count = fmt::format("{} of {} rows were skipped", figure(skipped), figure(all));
+  if (skipped > max_skipped_share * all) return count + ".";
+
+  const double added = skipped * static_cast<double>(std::max<uint64_t>(1, report.median_row.write_units));
+  const auto could_go_over = [&](const Partition& partition) {
+    return partition.utilisation <= 1 && partition.demand.writes.peak + added > report.write_ceiling;
+  };
+  for (const Distribution* each : distributions(report)) {
+    if (std::ranges::any_of(each->hot_partitions, could_go_over))
+      return count + ", which is enough to take a partition over its ceiling.";
+  }
+  return std::nullopt;
+}
+
+void compare_with_schema(std::optional<Capacity>& needed, std::optional<uint64_t> allowed) {
+  if (!needed || !allowed) return;
+  needed->allowed = allowed;
+  needed->exceeds_allowed = needed->with_burst > *allowed;
+}
+
 }  // namespace
 
 class Advisor::Impl {
  public:
-  Impl(std::shared_ptr<const Store> store, Options options) : store_(std::move(store)), options_(std::move(options)) {
+  Impl(std::shared_ptr<const TargetModel> model, Options options)
+      : model_(std::move(model)), options_(std::move(options)) {
     validate(options_);
   }
 
-  std::unique_ptr<Impl> fresh() const { return std::make_unique<Impl>(store_, options_); }
+  std::unique_ptr<Impl> empty_copy() const { return std::make_unique<Impl>(model_, options_); }
 
   void read(std::istream& traffic) {
-    TrafficReader reader(traffic, [&](const Row& header) { return collector_.recognise(header); }, collector_.needed());
+    TrafficReader reader(traffic, collector_.fields);
     while (true) {
       try {
         const Row* row = reader.next();
         if (row == nullptr) return;
         collector_.add(*row, reader.line());
       } catch (const Error& error) {
-        reject(fmt::format("line {} of the traffic", reader.line()), error);
+        skip_or_throw(fmt::format("line {} of the traffic", reader.line()), error);
       }
       count_row();
     }
@@ -162,46 +165,46 @@ class Advisor::Impl {
   void add_record(Time arrival, std::string_view partition_key, std::string_view data) {
     count_row();
     try {
-      if (store_->service == Service::kinesis) {
+      if (model_->service == Service::kinesis) {
         parse_stream_record(partition_key, data);
       } else {
         json_.parse(data, row_);
       }
       collector_.add(row_, rows_seen_, arrival);
     } catch (const Error& error) {
-      reject(fmt::format("record {} of the sample", rows_seen_), error);
+      skip_or_throw(fmt::format("record {} of the sample", rows_seen_), error);
     }
   }
 
   Report finish() {
-    Traffic& traffic = collector_.traffic();
+    Traffic& traffic = collector_.traffic;
     if (traffic.rows == 0) {
       throw Error(Errc::invalid_argument,
                   skipped_ == 0 ? "the traffic has no rows" : "no row could be read; " + first_error_);
     }
-    Rules rules(store_->service, options_);
-    Report report{.service = store_->service,
+    ReplayRules rules(model_->service, options_, traffic);
+    Report report{.service = model_->service,
                   .rows = traffic.rows,
                   .skipped_rows = skipped_,
+                  .start = traffic.start,
+                  .end = traffic.end,
                   .speedup = options_.speedup,
                   .write_ceiling = static_cast<double>(rules.ceiling[0]),
                   .read_ceiling = rules.is_stream ? 0 : static_cast<double>(rules.ceiling[1]) / 2,
                   .byte_ceiling = rules.is_stream ? static_cast<double>(rules.ceiling[1]) : 0,
-                  .violations = collector_.quotas().violations(),
-                  .notes = collector_.notes()};
+                  .violations = collector_.quotas.violations,
+                  .notes = collector_.input_notes.notes()};
     if (skipped_ > 0)
       report.notes.push_back(fmt::format("Rows skipped: {}. The first was {}.", skipped_, first_error_));
-    measure_span(traffic, report);
-    rules.unstated_read_bytes = measure_rows(traffic.traces.front().events, report);
+    rules.unstated_read_bytes = measure_rows(traffic.logs.front().requests, report);
 
-    for (Trace& trace : traffic.traces) trace.seal();
-    report.main = distribute(0, rules, report);
-    for (size_t i = 1; i < store_->layouts.size(); ++i) report.indexes.push_back(distribute(i, rules, report));
-    if (rules.is_stream)
-      report.shards = distribute_over_shards(*store_, traffic.traces.front(), rules, report, options_.top);
-    report.assumptions = list_assumptions(*store_, report, rules.unstated_read_bytes);
-    report.blind_spots = store_->blind_spots;
-    std::ranges::move(collector_.blind_spots(), std::back_inserter(report.blind_spots));
+    for (RequestLog& log : traffic.logs) log.finish();
+    report.main = replay_by_key(0, rules);
+    for (size_t i = 1; i < traffic.logs.size(); ++i) report.indexes.push_back(replay_by_key(i, rules));
+    if (rules.is_stream) report.shards = replay_by_shard(*model_, traffic, rules, report);
+    report.assumptions = list_assumptions(*model_, report, rules.unstated_read_bytes);
+    report.blind_spots = model_->blind_spots;
+    std::ranges::move(collector_.input_notes.blind_spots(), std::back_inserter(report.blind_spots));
     if (auto doubt = doubt_from_skipped_rows(report)) report.blind_spots.push_back(std::move(*doubt));
     return report;
   }
@@ -211,7 +214,7 @@ class Advisor::Impl {
     if (++rows_seen_ % rows_between_progress == 0 && options_.on_progress) options_.on_progress(rows_seen_);
   }
 
-  void reject(const std::string& place, const Error& error) {
+  void skip_or_throw(const std::string& place, const Error& error) {
     const std::string cause = place + ": " + error.cause();
     if (!options_.skip_bad_rows || error.code() != Errc::invalid_argument)
       throw Error(error.code(), cause, error.remedy());
@@ -232,23 +235,24 @@ class Advisor::Impl {
     row_.fields.push_back({key_name, partition_key, Field::Form::string});
   }
 
-  Distribution distribute(size_t position, const Rules& rules, const Report& report) {
-    const Layout& layout = store_->layouts[position];
-    Trace& trace = collector_.traffic().traces[position];
-    Replay replay(trace.events, trace.keys.size(), rules);
-    Distribution distribution = replay.describe(
-        options_.top, report.start, report.end, [&](uint32_t key) { return trace.keys[key]; },
-        [&](uint32_t key) { return spell_key(*store_, layout, trace.keys[key]); });
-    distribution.name = layout.name;
-    for (const size_t column : layout.partition_key) distribution.partition_key.push_back(store_->columns[column].name);
-    advise(*store_, layout, collector_.traffic(), replay, rules, distribution);
-    compare_capacity(layout, distribution);
-    return distribution;
+  Distribution replay_by_key(size_t position, const ReplayRules& rules) {
+    const KeySchema& key_schema = model_->key_schemas[position];
+    RequestLog& log = collector_.traffic.logs[position];
+    Replay replay(log.requests, log.key_count(), rules, [&](uint32_t key) { return log.key(key); });
+    Distribution& distribution = replay.distribution;
+    for (Partition& each : distribution.hot_partitions) each.key = decode_key(*model_, key_schema, each.key.front());
+    distribution.name = key_schema.name;
+    for (const size_t column : key_schema.partition_key)
+      distribution.partition_key.push_back(model_->columns[column].name);
+    suggest_better_keys(*model_, key_schema, collector_.traffic, rules, replay);
+    compare_with_schema(distribution.write_capacity, key_schema.max_write_units);
+    compare_with_schema(distribution.read_capacity, key_schema.max_read_units);
+    return std::move(distribution);
   }
 
-  std::shared_ptr<const Store> store_;
+  std::shared_ptr<const TargetModel> model_;
   Options options_;
-  Collector collector_{*store_, options_};
+  Collector collector_{*model_, options_};
   JsonRowParser json_;
   Row row_;
   uint64_t rows_seen_ = 0;
@@ -256,8 +260,10 @@ class Advisor::Impl {
   std::string first_error_;
 };
 
-Advisor::Advisor(const Target& target, Options options)
-    : impl_(std::make_unique<Impl>(target.store_, std::move(options))) {}
+Advisor::Advisor(const Target& target, Options options) {
+  options.ignore_partition_keys |= target.ignores_partition_keys_;
+  impl_ = std::make_unique<Impl>(target.model_, std::move(options));
+}
 Advisor::Advisor(Advisor&&) noexcept = default;
 Advisor& Advisor::operator=(Advisor&&) noexcept = default;
 Advisor::~Advisor() = default;
@@ -268,15 +274,14 @@ void Advisor::add_record(Time arrival, std::string_view partition_key, std::stri
   impl_->add_record(arrival, partition_key, data);
 }
 
-Report Advisor::finish() { return std::exchange(impl_, impl_->fresh())->finish(); }
+Report Advisor::finish() { return std::exchange(impl_, impl_->empty_copy())->finish(); }
 
 bool Report::has_problem() const {
-  const auto throttled = [](const Distribution& each) {
-    return each.partitions_over_ceiling > 0 || each.write_capacity.value_or(Capacity{}).exceeds_allowed ||
-           each.read_capacity.value_or(Capacity{}).exceeds_allowed;
+  const auto is_throttled = [](const Distribution* each) {
+    return each->partitions_over_ceiling > 0 || each->write_capacity.value_or(Capacity{}).exceeds_allowed ||
+           each->read_capacity.value_or(Capacity{}).exceeds_allowed;
   };
-  return !violations.empty() || !blind_spots.empty() || throttled(main) || std::ranges::any_of(indexes, throttled) ||
-         (shards && throttled(*shards));
+  return !violations.empty() || !blind_spots.empty() || std::ranges::any_of(distributions(*this), is_throttled);
 }
 
 }  // namespace tailrace::keys

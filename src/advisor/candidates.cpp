@@ -17,7 +17,7 @@
 namespace tailrace::keys {
 namespace {
 
-using Run = Replay::Run;
+using Requests = Replay::Requests;
 
 constexpr uint32_t max_queries = 10'000;
 constexpr size_t max_added_columns = 3;
@@ -27,87 +27,55 @@ constexpr int64_t bucket_seconds = 60;
 /// A change helps if it ends the throttling, or brings the peak down to this share.
 constexpr double useful_share = 0.9;
 
-/// The nearest number of shards, going up, that can be replayed exactly.
+/// Rounds a number of shards up to one that can be replayed exactly from a CandidateColumn's hashes.
 uint32_t replayable(uint32_t shards) {
   shards = std::clamp(shards, 2U, 9900U);
-  while (ColumnTrace::modulus % shards != 0) ++shards;
+  while (CandidateColumn::modulus % shards != 0) ++shards;
   return shards;
 }
 
-/// Every change divides each of today's partitions into parts.
-struct Division {
-  Change change;
-  const ColumnTrace* column = nullptr;
-  int64_t bucket = 0;
-
-  /// Unknown for a read that does not give the column, and so must ask every part.
-  uint32_t part(const Event& event) const {
-    if (change.kind == Candidate::Kind::time_bucket)
-      return static_cast<uint32_t>(event.time / bucket) % ColumnTrace::modulus;
-    const uint32_t residue = column->residues[event.row];
-    return residue == ColumnTrace::unknown || change.kind == Candidate::Kind::added_column ? residue
-                                                                                           : residue % change.shards;
-  }
-
-  /// Stops counting once above `max_queries`.
-  uint32_t count_parts(Run run) const {
-    if (change.kind == Candidate::Kind::calculated_shard) return change.shards;
-    std::unordered_set<uint32_t> parts;
-    std::array<uint32_t, 1024> recent{};  // Spares most look-ups.
-    recent.fill(ColumnTrace::unknown);
-    for (const Event& event : run) {
-      const uint32_t each = part(event);
-      if (each != ColumnTrace::unknown && std::exchange(recent[each % recent.size()], each) != each) parts.insert(each);
-      if (parts.size() > max_queries) break;
-    }
-    return std::max(1U, static_cast<uint32_t>(parts.size()));
-  }
-};
-
-class Search {
+/// Replays the traffic under each KeyChange that might help the hottest partition, and ranks the results.
+class CandidateSearch {
  public:
-  Search(const Store& store, const Layout& layout, const Traffic& traffic, const Replay& replay, const Rules& rules,
-         const Partition& hottest)
-      : store_(store), layout_(layout), traffic_(traffic), replay_(replay), rules_(rules), hottest_(hottest) {}
+  CandidateSearch(const TargetModel& model, const KeySchema& key_schema, const Traffic& traffic, const Replay& replay,
+                  const ReplayRules& rules, const Partition& hottest)
+      : model_(model), key_schema_(key_schema), traffic_(traffic), replay_(replay), rules_(rules), hottest_(hottest) {}
 
   std::vector<Candidate> candidates() {
-    struct Added {
-      const ColumnTrace* column;
-      Candidate candidate;
-    };
-    std::vector<Added> added;
-    for (const ColumnTrace& column : traffic_.columns) {
-      if (!column.in_every_write || std::ranges::contains(layout_.partition_key, column.column)) continue;
-      added.push_back({&column, evaluate(divide(Candidate::Kind::added_column, &column))});
+    std::vector<Candidate> added;
+    for (const CandidateColumn& column : traffic_.candidate_columns) {
+      if (column.in_every_write && !std::ranges::contains(key_schema_.partition_key, column.slot))
+        added.push_back(evaluate({Candidate::Kind::added_column, &column}));
     }
     // A shard can spread a key no better than the column that it is calculated from.
-    std::ranges::stable_sort(added, {}, [&](const Added& each) {
-      const Candidate& it = each.candidate;
-      return std::tuple(standing(it), it.queries_per_row_read != 1U, it.utilisation);
+    std::ranges::stable_sort(added, {}, [&](const Candidate& it) {
+      return std::tuple(effect(it), it.queries_per_row_read != 1U, it.utilisation);
     });
     std::vector<Candidate> all;
     for (size_t i = 0; i < std::min(max_sharded_columns, added.size()); ++i) {
-      if (i == 0 || helps(added[i].candidate)) all.push_back(best_sharding(*added[i].column, added[i].candidate));
+      if (i == 0 || helps(added[i])) all.push_back(best_sharding(added[i]));
     }
-    std::ranges::stable_sort(added, {}, [&](const Added& each) { return rank(each.candidate); });
-    std::erase_if(added, [](const Added& each) { return each.candidate.definition.empty(); });
-    for (size_t i = 0; i < std::min(max_added_columns, added.size()); ++i) all.push_back(added[i].candidate);
-    all.push_back(evaluate(divide(Candidate::Kind::time_bucket, nullptr)));
-    std::ranges::stable_sort(all, {}, [&](const Candidate& each) { return rank(each); });
-    for (Candidate& each : all) each.helps = standing(each) != Standing::useless;
-    all.front().recommended = standing(all.front()) == Standing::cures;
+    const auto by_rank = [&](const Candidate& each) { return rank(each); };
+    std::ranges::stable_sort(added, {}, by_rank);
+    // One that the service would not allow has no definition. It was needed only to judge its column for a shard.
+    std::erase_if(added, [](const Candidate& each) { return each.definition.empty(); });
+    std::ranges::copy(added | std::views::take(max_added_columns), std::back_inserter(all));
+    all.push_back(evaluate({Candidate::Kind::time_bucket}));
+    std::ranges::stable_sort(all, {}, by_rank);
+    for (Candidate& each : all) each.helps = effect(each) != Effect::none;
+    all.front().recommended = effect(all.front()) == Effect::ends_throttling;
     return all;
   }
 
   std::string verdict(const Candidate& best) const {
-    switch (standing(best)) {
-      case Standing::cures:
+    switch (effect(best)) {
+      case Effect::ends_throttling:
         return fmt::format("{}: the busiest partition falls to {} of the ceiling.", best.summary,
                            percent(best.utilisation));
-      case Standing::relieves:
+      case Effect::lowers_peak:
         return fmt::format("No key tried ends the throttling. The best leaves a partition at {} of the ceiling.",
                            percent(best.utilisation));
-      case Standing::splits_rows:
+      case Effect::splits_rows:
         return "No key change helps while keeping the same rows: these writes replace one another, so merge them "
                "before writing. If each is meant to be a row of its own, the first key below does that.";
       default:
@@ -122,125 +90,143 @@ class Search {
   }
 
  private:
-  enum class Standing { cures, relieves, splits_rows, useless };
+  /// Best first.
+  enum class Effect { ends_throttling, lowers_peak, splits_rows, none };
 
   bool helps(const Candidate& candidate) const {
     return candidate.utilisation <= useful_share * hottest_.utilisation ||
            (candidate.utilisation <= 1 && hottest_.utilisation > 1);
   }
 
-  Standing standing(const Candidate& candidate) const {
-    // A bucket lowers a peak only by the luck of cutting through it.
-    if (candidate.kind == Candidate::Kind::time_bucket || !helps(candidate)) return Standing::useless;
-    if (candidate.splits_rows) return Standing::splits_rows;
-    return candidate.utilisation <= 1 ? Standing::cures : Standing::relieves;
+  Effect effect(const Candidate& candidate) const {
+    // A time bucket lowers a peak only if its boundary happens to fall within that second.
+    if (candidate.kind == Candidate::Kind::time_bucket || !helps(candidate)) return Effect::none;
+    if (candidate.splits_rows) return Effect::splits_rows;
+    return candidate.utilisation <= 1 ? Effect::ends_throttling : Effect::lowers_peak;
   }
 
-  std::tuple<Standing, double, uint32_t, double> rank(const Candidate& candidate) const {
+  std::tuple<Effect, double, uint32_t, double> rank(const Candidate& candidate) const {
     const uint32_t queries = candidate.queries_per_key_read.value_or(2 * max_queries) +
                              candidate.queries_per_row_read.value_or(2 * max_queries);
-    return {standing(candidate), std::max(candidate.utilisation, rules_.target_utilisation), queries,
+    return {effect(candidate), std::max(candidate.utilisation, rules_.target_utilisation), queries,
             candidate.utilisation};
   }
 
-  Division divide(Candidate::Kind kind, const ColumnTrace* column, uint32_t shards = 0) const {
-    Division division{
-        .change = {.kind = kind, .shards = shards}, .column = column, .bucket = bucket_seconds * rules_.second};
-    if (column != nullptr) {
-      division.change.column = column->name;
-      division.change.value_bytes = divide_up(column->write_bytes, std::max<uint64_t>(1, traffic_.writes));
+  /// Which part of its old partition a request goes to. Unknown for a read that does not give the column, and so must
+  /// ask every part.
+  uint32_t part_of(const Request& request, const KeyChange& change) const {
+    if (change.kind == Candidate::Kind::time_bucket)
+      return static_cast<uint32_t>(request.time / (bucket_seconds * rules_.second)) % CandidateColumn::modulus;
+    const uint32_t hash = change.column->hashes[request.row];
+    return hash == CandidateColumn::unknown || change.kind == Candidate::Kind::added_column ? hash
+                                                                                            : hash % change.shards;
+  }
+
+  /// Stops counting once above `max_queries`.
+  uint32_t count_parts(Requests requests, const KeyChange& change) const {
+    if (change.kind == Candidate::Kind::calculated_shard) return change.shards;
+    std::unordered_set<uint32_t> parts;
+    std::array<uint32_t, 1024> recent{};  // Spares most look-ups.
+    recent.fill(CandidateColumn::unknown);
+    for (const Request& request : requests) {
+      const uint32_t part = part_of(request, change);
+      if (part != CandidateColumn::unknown && std::exchange(recent[part % recent.size()], part) != part)
+        parts.insert(part);
+      if (parts.size() > max_queries) break;
     }
-    return division;
+    return std::max(1U, static_cast<uint32_t>(parts.size()));
   }
 
   /// Hashing is never quite even, so the number of shards that arithmetic gives is only the first to try.
-  Candidate best_sharding(const ColumnTrace& column, const Candidate& unsharded) {
+  Candidate best_sharding(const Candidate& unsharded) {
+    const CandidateColumn& column =
+        *std::ranges::find(traffic_.candidate_columns, unsharded.column, &CandidateColumn::name);
     const double aim = unsharded.utilisation <= rules_.target_utilisation ? rules_.target_utilisation : 1;
-    Candidate latest =
-        evaluate(divide(Candidate::Kind::calculated_shard, &column, replayable(hottest_.suggested_shards)));
+    Candidate latest = evaluate({Candidate::Kind::calculated_shard, &column, replayable(hottest_.suggested_shards)});
     Candidate best = latest;
     for (int i = 1; i < max_shard_attempts && best.utilisation > aim && unsharded.utilisation <= aim; ++i) {
       const uint32_t more = std::max(latest.shards + 1, shards_needed(latest.utilisation * latest.shards, aim));
-      latest = evaluate(divide(Candidate::Kind::calculated_shard, &column, replayable(more)));
+      latest = evaluate({Candidate::Kind::calculated_shard, &column, replayable(more)});
       if (latest.utilisation < best.utilisation) best = latest;
     }
     return best;
   }
 
-  Tally replay_key(Run run, const Division& division, uint64_t added_bytes) {
+  MeasuredLoad replay_key(Requests requests, const KeyChange& change, uint64_t added_bytes) {
     // A key's rows lie far apart. Looking them all up first lets the cache misses overlap.
-    part_of_event_.resize(run.size());
-    std::ranges::transform(run, part_of_event_.begin(), [&](const Event& event) { return division.part(event); });
+    part_of_request_.resize(requests.size());
+    std::ranges::transform(requests, part_of_request_.begin(),
+                           [&](const Request& request) { return part_of(request, change); });
     uint32_t parts = 0;
-    for (const auto& [event, part] : std::views::zip(run, part_of_event_)) {
-      if (part != ColumnTrace::unknown) {
-        aimed_.offer(event.time, part, rules_.cost(event, added_bytes));
+    for (const auto& [request, part] : std::views::zip(requests, part_of_request_)) {
+      if (part != CandidateColumn::unknown) {
+        to_one_part_.offer(request.time, part, rules_.cost(request, added_bytes));
       } else {
-        if (parts == 0) parts = division.count_parts(run);
-        scattered_.offer(event.time, 0, rules_.cost(event, added_bytes, parts));
+        if (parts == 0) parts = count_parts(requests, change);
+        to_every_part_.offer(request.time, 0, rules_.cost(request, added_bytes, parts));
       }
     }
     // At worst, the reads that go to every part peak together with those of the busiest part.
-    Tally tally = aimed_.take();
-    const Tally scattered = scattered_.take();
-    const int64_t together = tally.peak[1] + scattered.peak[1];
-    tally.merge(scattered);
-    tally.peak[1] = together;
-    return tally;
+    MeasuredLoad measured = to_one_part_.take();
+    const MeasuredLoad to_every_part = to_every_part_.take();
+    const int64_t together = measured.peak[1] + to_every_part.peak[1];
+    measured.merge(to_every_part);
+    measured.peak[1] = together;
+    return measured;
   }
 
-  Tally replay_all(const Division& division, uint64_t added_bytes) {
-    Tally all = replay_key(replay_.run(replay_.hottest_key()), division, added_bytes);
-    // A request grows by no more than this, so a key far enough below both peaks cannot matter.
+  MeasuredLoad replay_all(const KeyChange& change, uint64_t added_bytes) {
+    MeasuredLoad all = replay_key(replay_.requests_of(replay_.hottest_key), change, added_bytes);
+    // The added bytes multiply a request's cost by at most `growth`. A key that would still be below the ceiling and
+    // below both peaks so far cannot change the result, and is not replayed.
     const auto growth = static_cast<double>(rules_.is_stream ? 1 + added_bytes : 2 * (1 + write_units(added_bytes)));
-    const bool uses_both_lanes = rules_.is_stream || traffic_.writes < traffic_.rows;
+    const bool uses_both_limits = rules_.is_stream || traffic_.writes < traffic_.rows;
     for (uint32_t key = 0; key < replay_.key_count(); ++key) {
       const double lowest_peak = std::min(
-          {1.0, rules_.utilisation({all.peak[0], 0}), uses_both_lanes ? rules_.utilisation({0, all.peak[1]}) : 1.0});
-      if (key == replay_.hottest_key() || replay_.utilisation(key) * growth < lowest_peak) continue;
-      all.merge(replay_key(replay_.run(key), division, added_bytes));
+          {1.0, rules_.utilisation({all.peak[0], 0}), uses_both_limits ? rules_.utilisation({0, all.peak[1]}) : 1.0});
+      if (key == replay_.hottest_key || replay_.utilisation(key) * growth < lowest_peak) continue;
+      all.merge(replay_key(replay_.requests_of(key), change, added_bytes));
     }
     return all;
   }
 
   /// Whether writes to one row carry different values of the column, judged on the hottest key's first writes.
-  bool splits_rows(const ColumnTrace& column) const {
+  bool splits_rows(const CandidateColumn& column) const {
     constexpr size_t sample = 100'000;
-    if (!layout_.overwrites) return false;
+    if (!key_schema_.overwrites) return false;
     std::unordered_map<uint32_t, uint32_t> value_of_row;
     size_t writes = 0;
     size_t moved = 0;
-    for (const Event& event : replay_.run(replay_.hottest_key())) {
-      const uint32_t row = traffic_.sort_keys[event.row];
-      if (event.is_read || row == ColumnTrace::unknown) continue;
-      const uint32_t value = column.residues[event.row];
+    for (const Request& request : replay_.requests_of(replay_.hottest_key)) {
+      const uint32_t row = traffic_.sort_keys[request.row];
+      if (request.is_read || row == CandidateColumn::unknown) continue;
+      const uint32_t value = column.hashes[request.row];
       if (value_of_row.try_emplace(row, value).first->second != value) ++moved;
       if (++writes == sample) break;
     }
     return moved * 1000 > writes;  // Fewer may be rows whose hashes collide.
   }
 
-  Candidate evaluate(const Division& division) {
-    const Change& change = division.change;
-    Redesign design = store_.redesign(layout_, change).value_or(Redesign{});
-    const Tally tally = replay_all(division, design.added_bytes);
+  Candidate evaluate(const KeyChange& change) {
+    ChangedSchema design = model_.apply(key_schema_, change).value_or(ChangedSchema{});
+    const MeasuredLoad measured = replay_all(change, design.added_bytes);
     Candidate candidate{.kind = change.kind,
-                        .column = change.column,
+                        .column = change.column != nullptr ? change.column->name : "",
                         .shards = change.shards,
                         .partition_key = std::move(design.partition_key),
-                        .demand = rules_.demand({.peak = tally.peak,
-                                                 .peak_at = tally.peak_at,
-                                                 .throttled = tally.throttled,
-                                                 .throttled_requests = tally.throttled_requests}),
-                        .utilisation = rules_.utilisation(tally.peak),
+                        .demand = rules_.demand({.peak = measured.peak,
+                                                 .peak_at = measured.peak_at,
+                                                 .throttled = measured.throttled,
+                                                 .throttled_requests = measured.throttled_requests}),
+                        .utilisation = rules_.utilisation(measured.peak),
                         .definition = std::move(design.definition)};
-    if (const uint32_t parts = division.count_parts(replay_.run(replay_.hottest_key())); parts <= max_queries) {
+    if (const uint32_t parts = count_parts(replay_.requests_of(replay_.hottest_key), change); parts <= max_queries) {
       candidate.queries_per_key_read = parts;
     }
     const bool in_sort_key =
-        division.column != nullptr && std::ranges::contains(layout_.sort_key, division.column->column);
+        change.column != nullptr && std::ranges::contains(key_schema_.sort_key, change.column->slot);
     candidate.queries_per_row_read = in_sort_key ? 1 : candidate.queries_per_key_read;
-    candidate.splits_rows = division.column != nullptr && !in_sort_key && splits_rows(*division.column);
+    candidate.splits_rows = change.column != nullptr && !in_sort_key && splits_rows(*change.column);
     explain(candidate, in_sort_key);
     return candidate;
   }
@@ -266,29 +252,30 @@ class Search {
                            : fmt::format("A read must know every value of {} that it wants.", column);
     if (candidate.splits_rows) {
       candidate.caveat += " Writes that replace one another today would become separate rows.";
-    } else if (!in_sort_key && layout_.overwrites) {
+    } else if (!in_sort_key && key_schema_.overwrites) {
       candidate.caveat += fmt::format(" A row's {} must never change.", column);
     }
-    if (std::ranges::any_of(store_.columns, &cql::Column::is_static)) {
+    if (std::ranges::any_of(model_.columns, &cql::Column::is_static)) {
       candidate.caveat += " Static columns would be kept apart in each new partition.";
     }
   }
 
-  const Store& store_;
-  const Layout& layout_;
+  const TargetModel& model_;
+  const KeySchema& key_schema_;
   const Traffic& traffic_;
   const Replay& replay_;
-  const Rules& rules_;
+  const ReplayRules& rules_;
   const Partition& hottest_;
-  Meter aimed_{rules_};
-  Meter scattered_{rules_};
-  std::vector<uint32_t> part_of_event_;
+  LoadMeter to_one_part_{rules_};
+  LoadMeter to_every_part_{rules_};
+  std::vector<uint32_t> part_of_request_;
 };
 
 }  // namespace
 
-void advise(const Store& store, const Layout& layout, const Traffic& traffic, const Replay& replay, const Rules& rules,
-            Distribution& distribution) {
+void suggest_better_keys(const TargetModel& model, const KeySchema& key_schema, const Traffic& traffic,
+                         const ReplayRules& rules, Replay& replay) {
+  Distribution& distribution = replay.distribution;
   if (distribution.hot_partitions.empty()) {
     distribution.verdict = "No row has this key.";
     return;
@@ -299,7 +286,7 @@ void advise(const Store& store, const Layout& layout, const Traffic& traffic, co
                                        percent(hottest.utilisation));
     return;
   }
-  Search search(store, layout, traffic, replay, rules, hottest);
+  CandidateSearch search(model, key_schema, traffic, replay, rules, hottest);
   distribution.candidates = search.candidates();
   distribution.verdict = search.verdict(distribution.candidates.front());
 }

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "advisor/replay.hpp"
-#include "advisor/store.hpp"
+#include "advisor/target_model.hpp"
 
 namespace tailrace::keys {
 
-/// Tries other keys on the traffic of `replay`, and gives `distribution` its candidates and its verdict.
-void advise(const Store& store, const Layout& layout, const Traffic& traffic, const Replay& replay, const Rules& rules,
-            Distribution& distribution);
+/// Tries other keys on the traffic of `replay`, and gives its distribution the candidates and the verdict.
+void suggest_better_keys(const TargetModel& model, const KeySchema& key_schema, const Traffic& traffic,
+                         const ReplayRules& rules, Replay& replay);
 
 }  // namespace tailrace::keys

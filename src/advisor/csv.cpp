@@ -1,8 +1,5 @@
 #include "advisor/csv.hpp"
 
-#include <algorithm>
-#include <istream>
-
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -13,39 +10,6 @@ constexpr size_t npos = std::string_view::npos;
 constexpr size_t max_cells = 1 << 16;
 
 }  // namespace
-
-bool LineReader::fill() {
-  constexpr size_t block = 256 << 10;
-  buffer_.erase(0, start_);
-  next_feed_ -= std::min(next_feed_, start_);
-  start_ = 0;
-  const size_t kept = buffer_.size();
-  if (kept > max_row_bytes) throw Error(Errc::limit_exceeded, "the line is longer than 16 MiB");
-  buffer_.resize(kept + block);
-  input_.read(&buffer_[kept], block);
-  if (input_.bad()) throw Error(Errc::io, "the traffic could not be read");
-  buffer_.resize(kept + static_cast<size_t>(input_.gcount()));
-  return buffer_.size() > kept;
-}
-
-std::optional<std::string_view> LineReader::next() {
-  ++number_;
-  size_t length = 0;
-  for (bool more = true;; more = fill()) {
-    next_feed_ = std::min(buffer_.find('\n', std::max(start_, next_feed_)), buffer_.size());
-    const std::string_view before_feed = std::string_view(buffer_).substr(start_, next_feed_ - start_);
-    length = std::min(before_feed.find('\r', length), before_feed.size());
-    // Only the byte after a CR tells whether it is half of a CRLF.
-    if (!more || start_ + length + 1 < buffer_.size()) break;
-  }
-  if (start_ == buffer_.size()) return std::nullopt;
-  std::string_view line = std::string_view(buffer_).substr(start_, length);
-  const std::string_view after = std::string_view(buffer_).substr(start_ + length, 2);
-  ending_ = after.substr(0, after == "\r\n" ? 2 : 1);
-  start_ += length + ending_.size();
-  line = without_byte_order_mark(line);
-  return line;
-}
 
 std::string_view CsvSplitter::skip_blanks(std::string_view text) const {
   while (!text.empty() && text.front() != separator_ && (text.front() == ' ' || text.front() == '\t')) {
@@ -63,7 +27,7 @@ void CsvSplitter::read_quoted(std::string_view& line, LineReader* more) {
       if (more != nullptr) text_ += more->ending();
       const auto following = more != nullptr && text_.size() <= max_row_bytes ? more->next() : std::nullopt;
       if (!following) throw Error(Errc::invalid_argument, "a quoted cell is never closed");
-      line = *following;
+      line = without_byte_order_mark(*following);
       continue;
     }
     line.remove_prefix(quote + 1);

@@ -15,6 +15,7 @@ namespace {
 
 constexpr int64_t max_heat_slices = 90;
 
+/// The number of each second that has requests, and their units.
 using Seconds = std::vector<std::pair<int64_t, double>>;
 
 Capacity plan_capacity(const Load& load, const Seconds& seconds, int64_t duration, uint32_t new_on_demand_units) {
@@ -31,14 +32,14 @@ Capacity plan_capacity(const Load& load, const Seconds& seconds, int64_t duratio
 }  // namespace
 
 uint64_t capacity_with_burst(std::span<const std::pair<int64_t, double>> seconds, int64_t duration) {
-  const auto runs_dry = [&](uint64_t units) {
+  const auto exhausts_bank = [&](uint64_t units) {
     const auto capacity = static_cast<double>(units);
     double bank = capacity * burst_seconds;
     int64_t paid_until = -1;
-    for (const int64_t lap : {int64_t{0}, duration}) {
+    for (const int64_t repetition : {int64_t{0}, duration}) {
       for (const auto& [second, used] : seconds) {
-        const int64_t elapsed = lap + second - std::exchange(paid_until, lap + second);
-        bank = std::min(bank + (capacity * static_cast<double>(elapsed - 1)), capacity * burst_seconds);
+        const int64_t erepetitionsed = repetition + second - std::exchange(paid_until, repetition + second);
+        bank = std::min(bank + (capacity * static_cast<double>(erepetitionsed - 1)), capacity * burst_seconds);
         bank += capacity - used;
         if (bank < 0) return true;
       }
@@ -55,7 +56,7 @@ uint64_t capacity_with_burst(std::span<const std::pair<int64_t, double>> seconds
   auto high = static_cast<uint64_t>(std::ceil(peak));
   while (low < high) {
     const uint64_t middle = std::midpoint(low, high);
-    if (runs_dry(middle)) {
+    if (exhausts_bank(middle)) {
       low = middle + 1;
     } else {
       high = middle;
@@ -64,67 +65,81 @@ uint64_t capacity_with_burst(std::span<const std::pair<int64_t, double>> seconds
   return low;
 }
 
-Replay::Replay(std::vector<Event>& events, size_t key_count, const Rules& rules)
-    : rules_(rules), events_(events), starts_(key_count + 1), utilisation_(key_count) {
-  if (events.empty()) return;
-  if (!std::ranges::is_sorted(events, {}, &Event::time)) std::ranges::sort(events, {}, &Event::time);
-  measure_table(events);
+Replay::Replay(std::vector<Request>& requests, size_t key_count, const ReplayRules& rules, const KeyBytes& key_bytes)
+    : rules_(rules), requests_(requests), starts_(key_count + 1), utilisation_(key_count) {
+  if (requests.empty()) return;
+  if (!std::ranges::is_sorted(requests, {}, &Request::time)) std::ranges::sort(requests, {}, &Request::time);
+  measure_table(requests);
 
   // Size breaks ties so that the order of the file does not decide what is throttled.
-  const auto by_key = [](const Event& a, const Event& b) {
+  const auto by_key = [](const Request& a, const Request& b) {
     if (a.key != b.key) return a.key < b.key;
     return a.time != b.time ? a.time < b.time : std::tie(a.bytes, a.row) < std::tie(b.bytes, b.row);
   };
-  if (!std::ranges::is_sorted(events, by_key)) std::ranges::sort(events, by_key);
-  for (const Event& event : events) ++starts_[event.key + 1];
+  if (!std::ranges::is_sorted(requests, by_key)) std::ranges::sort(requests, by_key);
+  for (const Request& request : requests) ++starts_[request.key + 1];
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
 
-  Meter meter(rules);
-  Tally all;
+  LoadMeter meter(rules);
+  MeasuredLoad all;
   for (uint32_t key = 0; key < key_count; ++key) {
-    for (const Event& event : run(key)) meter.offer(event.time, 0, rules.cost(event));
-    const Tally tally = meter.take();
-    all.merge(tally);
-    utilisation_[key] = static_cast<float>(rules.utilisation(tally.peak));
-    if (tally.requests > 0) ++totals_.partitions;
-    if (rules.utilisation(tally.peak) > 1) ++totals_.partitions_over_ceiling;
+    for (const Request& request : requests_of(key)) meter.offer(request.time, 0, rules.cost(request));
+    const MeasuredLoad measured = meter.take();
+    all.merge(measured);
+    utilisation_[key] = static_cast<float>(rules.utilisation(measured.peak));
+    if (measured.requests > 0) ++distribution.partitions;
+    if (rules.utilisation(measured.peak) > 1) ++distribution.partitions_over_ceiling;
   }
+  // Totals and peaks are the whole table's, but only partitions throttle.
   const Demand refused = rules.demand(all);
-  totals_.demand.throttled_requests = refused.throttled_requests;
+  distribution.demand.throttled_requests = refused.throttled_requests;
   for (const auto load : {&Demand::writes, &Demand::reads, &Demand::bytes}) {
-    (totals_.demand.*load).throttled = (refused.*load).throttled;
+    (distribution.demand.*load).throttled = (refused.*load).throttled;
   }
+  measure_evenness();
+
+  const auto is_hotter = [&](uint32_t a, uint32_t b) {
+    if (utilisation_[a] != utilisation_[b]) return utilisation_[a] > utilisation_[b];
+    if (requests_of(a).size() != requests_of(b).size()) return requests_of(a).size() > requests_of(b).size();
+    return key_bytes(a) < key_bytes(b);
+  };
+  std::vector<uint32_t> hottest(std::min<size_t>(rules.top, distribution.partitions));
+  std::ranges::partial_sort_copy(std::views::iota(0U, static_cast<uint32_t>(key_count)), hottest, is_hotter);
+  hottest_key = hottest.front();
+  for (const uint32_t key : hottest) distribution.hot_partitions.push_back(describe_key(key, key_bytes(key)));
 }
 
-void Replay::measure_table(std::span<const Event> by_time) {
-  Meter meter(rules_);
+void Replay::measure_table(Requests by_time) {
+  LoadMeter meter(rules_);
   std::array<Seconds, 2> seconds;
   int64_t duration = 0;
-  for (const Event& event : by_time) {
-    const Cost cost = rules_.cost(event);
-    meter.offer(event.time, 0, cost);
-    if (const int64_t elapsed = event.time - by_time.front().time; elapsed >= duration * rules_.second)
-      duration = (elapsed / rules_.second) + 1;
+  for (const Request& request : by_time) {
+    const Cost cost = rules_.cost(request);
+    meter.offer(request.time, 0, cost);
+    if (const int64_t erepetitionsed = request.time - by_time.front().time; erepetitionsed >= duration * rules_.second)
+      duration = (erepetitionsed / rules_.second) + 1;
     const int64_t second = duration - 1;
     if (rules_.is_stream) continue;
-    Seconds& lane = seconds[event.is_read ? 1 : 0];
-    if (lane.empty() || lane.back().first != second) lane.emplace_back(second, 0);
-    lane.back().second += static_cast<double>(cost[0]) + (static_cast<double>(cost[1]) / 2);
+    Seconds& units = seconds[request.is_read ? 1 : 0];
+    if (units.empty() || units.back().first != second) units.emplace_back(second, 0);
+    units.back().second += static_cast<double>(cost[0]) + (static_cast<double>(cost[1]) / 2);
   }
-  totals_.demand = rules_.demand(meter.take());
+  distribution.demand = rules_.demand(meter.take());
   if (!seconds[0].empty()) {
-    totals_.write_capacity = plan_capacity(totals_.demand.writes, seconds[0], duration, new_on_demand_write_units);
+    distribution.write_capacity =
+        plan_capacity(distribution.demand.writes, seconds[0], duration, new_on_demand_write_units);
   }
   if (!seconds[1].empty()) {
-    totals_.read_capacity = plan_capacity(totals_.demand.reads, seconds[1], duration, new_on_demand_read_units);
+    distribution.read_capacity =
+        plan_capacity(distribution.demand.reads, seconds[1], duration, new_on_demand_read_units);
   }
 }
 
-void Replay::measure_evenness(Distribution& distribution) const {
+void Replay::measure_evenness() {
   std::map<size_t, double> keys_with_requests;
-  for (uint32_t key = 0; key < key_count(); ++key) ++keys_with_requests[run(key).size()];
+  for (uint32_t key = 0; key < key_count(); ++key) ++keys_with_requests[requests_of(key).size()];
   // The Gini coefficient is twice the area between the diagonal and the Lorenz curve.
-  const auto total = static_cast<double>(events_.size());
+  const auto total = static_cast<double>(requests_.size());
   double below = 0;
   double area = 0;
   for (const auto& [requests, keys] : keys_with_requests) {
@@ -136,42 +151,22 @@ void Replay::measure_evenness(Distribution& distribution) const {
   distribution.busiest_share = static_cast<double>(keys_with_requests.rbegin()->first) / total;
 }
 
-Partition Replay::describe_key(uint32_t key, Time start, Time end) const {
-  const int64_t span = (end - start).count() + 1;
+Partition Replay::describe_key(uint32_t key, std::string_view bytes) const {
+  const int64_t span = (rules_.end - rules_.start).count() + 1;
   const int64_t slices = std::min(max_heat_slices, ((span - 1) / rules_.second) + 1);
   const int64_t slice = (span + slices - 1) / slices;
-  Partition partition{.heat = std::vector<double>(static_cast<size_t>(slices))};
-  Meter meter(rules_);
-  for (const Event& event : run(key)) {
-    double& heat = partition.heat[static_cast<size_t>((event.time - start.time_since_epoch().count()) / slice)];
-    heat = std::max(heat, rules_.utilisation(meter.offer(event.time, 0, rules_.cost(event))));
+  Partition partition{.key = {std::string(bytes)}, .heat = std::vector<double>(static_cast<size_t>(slices))};
+  LoadMeter meter(rules_);
+  for (const Request& request : requests_of(key)) {
+    double& heat =
+        partition.heat[static_cast<size_t>((request.time - rules_.start.time_since_epoch().count()) / slice)];
+    heat = std::max(heat, rules_.utilisation(meter.offer(request.time, 0, rules_.cost(request))));
   }
-  const Tally tally = meter.take();
-  partition.demand = rules_.demand(tally);
-  partition.utilisation = rules_.utilisation(tally.peak);
+  const MeasuredLoad measured = meter.take();
+  partition.demand = rules_.demand(measured);
+  partition.utilisation = rules_.utilisation(measured.peak);
   partition.suggested_shards = shards_needed(partition.utilisation, rules_.target_utilisation);
   return partition;
-}
-
-Distribution Replay::describe(uint32_t top, Time start, Time end,
-                              const std::function<std::string_view(uint32_t)>& key_bytes,
-                              const std::function<std::vector<std::string>(uint32_t)>& key_text) {
-  Distribution distribution = totals_;
-  if (events_.empty()) return distribution;
-  measure_evenness(distribution);
-  std::vector<uint32_t> hottest(std::min<size_t>(top, totals_.partitions));
-  std::ranges::partial_sort_copy(std::views::iota(0U, static_cast<uint32_t>(key_count())), hottest,
-                                 [&](uint32_t a, uint32_t b) {
-                                   if (utilisation_[a] != utilisation_[b]) return utilisation_[a] > utilisation_[b];
-                                   if (run(a).size() != run(b).size()) return run(a).size() > run(b).size();
-                                   return key_bytes(a) < key_bytes(b);
-                                 });
-  hottest_key_ = hottest.front();
-  for (const uint32_t key : hottest) {
-    distribution.hot_partitions.push_back(describe_key(key, start, end));
-    distribution.hot_partitions.back().key = key_text(key);
-  }
-  return distribution;
 }
 
 }  // namespace tailrace::keys

@@ -2,43 +2,41 @@
 
 #include <functional>
 #include <span>
-#include <string>
+#include <string_view>
 #include <vector>
 
-#include "advisor/meter.hpp"
+#include "advisor/load_meter.hpp"
 
 namespace tailrace::keys {
 
 /// The load that some traffic puts on each partition of one key.
 class Replay {
  public:
-  /// The requests for one partition, in order of time.
-  using Run = std::span<const Event>;
+  using Requests = std::span<const Request>;
+  using KeyBytes = std::function<std::string_view(uint32_t key)>;
 
-  /// Sorts `events`, which must outlive it. Their keys are numbered below `key_count`.
-  Replay(std::vector<Event>& events, size_t key_count, const Rules& rules);
-
-  /// The totals, capacity and evenness, and the hottest `top` keys. Keys of equal heat go by `key_bytes`.
-  Distribution describe(uint32_t top, Time start, Time end, const std::function<std::string_view(uint32_t)>& key_bytes,
-                        const std::function<std::vector<std::string>(uint32_t)>& key_text);
+  /// Sorts `requests`, which must outlive it. Their keys are numbered below `key_count`. `key_bytes` orders partitions
+  /// of equal load, and gives each hot partition its key, as one part that is not yet decoded.
+  Replay(std::vector<Request>& requests, size_t key_count, const ReplayRules& rules, const KeyBytes& key_bytes);
 
   size_t key_count() const { return utilisation_.size(); }
-  Run run(uint32_t key) const { return events_.subspan(starts_[key], starts_[key + 1] - starts_[key]); }
+  /// In order of time.
+  Requests requests_of(uint32_t key) const { return requests_.subspan(starts_[key], starts_[key + 1] - starts_[key]); }
   double utilisation(uint32_t key) const { return utilisation_[key]; }
-  /// After `describe`, if there was any traffic.
-  uint32_t hottest_key() const { return hottest_key_; }
+
+  /// The totals, capacity and evenness, and the hottest partitions.
+  Distribution distribution;
+  uint32_t hottest_key = 0;
 
  private:
-  void measure_table(std::span<const Event> by_time);
-  void measure_evenness(Distribution& distribution) const;
-  Partition describe_key(uint32_t key, Time start, Time end) const;
+  void measure_table(Requests by_time);
+  void measure_evenness();
+  Partition describe_key(uint32_t key, std::string_view bytes) const;
 
-  const Rules& rules_;
-  Run events_;
-  std::vector<uint32_t> starts_;
+  const ReplayRules& rules_;
+  Requests requests_;             ///< By key, and then by time.
+  std::vector<uint32_t> starts_;  ///< Where each key's requests begin.
   std::vector<float> utilisation_;
-  uint32_t hottest_key_ = 0;
-  Distribution totals_;
 };
 
 /// The least capacity that serves `seconds` (each a second's number and its units, in order) if unused capacity is

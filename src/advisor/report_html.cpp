@@ -59,7 +59,7 @@ size_t heat_level(double utilisation) {
   return static_cast<size_t>(std::ranges::lower_bound(heat_steps, utilisation) - heat_steps.begin());
 }
 
-/// Every piece of text reaches the page through this.
+/// Keys and names are other people's text, so every piece of text goes through this on its way to the page.
 std::string escape(std::string_view text) {
   std::string safe;
   for (const char c : printable(text)) {
@@ -107,13 +107,13 @@ std::string heat_map(const Report& report, const Distribution& distribution) {
     Time from = report.start;
     for (const double heat : partition.heat) {
       html += fmt::format(R"(<i class="h{}" title="{} from {}"></i>)", heat_level(heat), escape(percent(heat)),
-                          moment(from));
+                          time_text(from));
       from += slice;
     }
     html += "</div>\n";
   }
-  html +=
-      "<span></span><div class=\"axis\">" + element("span", moment(report.start)) + element("span", moment(report.end));
+  html += "<span></span><div class=\"axis\">" + element("span", time_text(report.start)) +
+          element("span", time_text(report.end));
   html += R"(</div></div><div class="legend"><span><i class="h0"></i>idle</span>)";
   for (size_t level = 1; level <= heat_steps.size(); ++level) {
     const bool last = level == heat_steps.size();

@@ -50,7 +50,7 @@ class Writer : public JsonWriter {
  private:
   void load(const std::string& name, const Load& it, bool with_total) {
     member("peak" + name, it.peak);
-    member("peak" + name + "At", it.peak > 0 ? std::optional(moment(it.peak_at)) : std::nullopt);
+    member("peak" + name + "At", it.peak > 0 ? std::optional(time_text(it.peak_at)) : std::nullopt);
     if (with_total) member("total" + name, it.total);
     member("throttled" + name, it.throttled);
   }
@@ -107,7 +107,7 @@ std::string to_json(const Report& report) {
   Writer json(report.service);
   json.begin_object().member("service", services.at(static_cast<size_t>(report.service)));
   json.member("rows", report.rows).member("skippedRows", report.skipped_rows).member("problem", report.has_problem());
-  json.member("start", moment(report.start)).member("end", moment(report.end)).member("speedup", report.speedup);
+  json.member("start", time_text(report.start)).member("end", time_text(report.end)).member("speedup", report.speedup);
   json.key("ceilings").begin_object().member("writeUnits", report.write_ceiling);
   json.member("readUnits", report.read_ceiling).member("bytes", report.byte_ceiling).end_object();
   json.key("rowSizes").begin_object();

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "advisor/wording.hpp"
+#include "base/characters.hpp"
 #include "base/text.hpp"
 #include "tailrace/keys_report.hpp"
 
@@ -11,17 +12,13 @@ namespace {
 
 constexpr size_t line_width = 100;
 
-size_t characters(std::string_view text) {
-  return static_cast<size_t>(std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; }));
-}
-
-/// Whatever it is given is made printable, since keys are other people's text.
+/// Lays out plain text. Whatever it is given is made printable, since keys are other people's text.
 class Terminal {
  public:
   void heading(std::string_view text) {
     blank();
     const std::string shown = printable(text);
-    out_ += shown + "\n" + std::string(std::min(line_width, characters(shown)), '-') + "\n";
+    out_ += shown + "\n" + std::string(std::min(line_width, count_characters(shown)), '-') + "\n";
   }
 
   void paragraph(std::string_view text, std::string_view bullet = {}) {
@@ -55,7 +52,7 @@ class Terminal {
     std::vector<size_t> widths(grid.headings.size());
     for (Grid::Cells& row : grid.rows) {
       row.front() = printable(row.front());
-      for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], characters(row[i]));
+      for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], count_characters(row[i]));
     }
     blank();
     for (const Grid::Cells& row : grid.rows) {

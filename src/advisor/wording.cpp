@@ -22,19 +22,19 @@ std::string percent_of(uint64_t part, uint64_t whole) {
 
 std::string query_count(std::optional<uint32_t> number) { return number ? whole_figure(*number) : "over 10,000"; }
 
-/// A kind of load that a distribution has.
-struct Lane {
+/// A column of peaks, for one kind of load that a distribution has.
+struct LoadColumn {
   const char* heading;
   Load Demand::* load;
   double ceiling;
 };
 
-std::vector<Lane> lanes(const Report& report, const Distribution& distribution) {
+std::vector<LoadColumn> load_columns(const Report& report, const Distribution& distribution) {
   if (report.service == Service::kinesis) {
     return {{"Peak records/s", &Demand::writes, report.write_ceiling},
             {"Peak bytes/s", &Demand::bytes, report.byte_ceiling}};
   }
-  std::vector<Lane> all;
+  std::vector<LoadColumn> all;
   if (distribution.write_capacity) all.push_back({"Peak write units/s", &Demand::writes, report.write_ceiling});
   if (distribution.read_capacity) all.push_back({"Peak read units/s", &Demand::reads, report.read_ceiling});
   return all;
@@ -69,7 +69,7 @@ std::string percent(double share) {
   return near_a_boundary && share != 0 ? fmt::format("{:.1f}%", 100 * share) : figure(std::round(100 * share)) + "%";
 }
 
-std::string moment(Time time) { return format_time(std::chrono::floor<std::chrono::milliseconds>(time)); }
+std::string time_text(Time time) { return format_time(std::chrono::floor<std::chrono::milliseconds>(time)); }
 
 std::string key_label(const std::vector<std::string>& key) {
   std::string label = fmt::to_string(fmt::join(key, ", "));
@@ -106,7 +106,7 @@ std::string describe_traffic(const Report& report) {
                                          ? fmt::format("records and {} bytes", figure(report.byte_ceiling))
                                          : fmt::format("write and {} read units", figure(report.read_ceiling));
   return fmt::format("{} from {} to {}, replayed in {} s{}. The ceiling of one {} is {} {} a second.",
-                     counted(report.rows, "row"), moment(report.start), moment(report.end), figure(seconds), pace,
+                     counted(report.rows, "row"), time_text(report.start), time_text(report.end), figure(seconds), pace,
                      report.shards ? "shard" : "partition", figure(report.write_ceiling), second_ceiling);
 }
 
@@ -172,20 +172,20 @@ Grid size_grid(const Report& report) {
 }
 
 Grid partition_grid(const Report& report, const Distribution& distribution) {
-  const std::vector<Lane> shown = lanes(report, distribution);
+  const std::vector<LoadColumn> shown = load_columns(report, distribution);
   Grid grid{.headings = {"Hottest"}};
-  for (const Lane& lane : shown) grid.headings.emplace_back(lane.heading);
+  for (const LoadColumn& column : shown) grid.headings.emplace_back(column.heading);
   grid.headings.insert(grid.headings.end(), {"Of ceiling", "Peak at", "Throttled", "Write shards"});
   for (const Partition& partition : distribution.hot_partitions) {
     const Demand& demand = partition.demand;
     Grid::Cells& cells = grid.rows.emplace_back(Grid::Cells{key_label(partition.key)});
-    const Lane* worst = &shown.front();
-    for (const Lane& lane : shown) {
-      cells.push_back(figure((demand.*lane.load).peak));
-      if ((demand.*lane.load).peak / lane.ceiling > (demand.*worst->load).peak / worst->ceiling) worst = &lane;
+    const LoadColumn* worst = &shown.front();
+    for (const LoadColumn& column : shown) {
+      cells.push_back(figure((demand.*column.load).peak));
+      if ((demand.*column.load).peak / column.ceiling > (demand.*worst->load).peak / worst->ceiling) worst = &column;
     }
     cells.insert(cells.end(),
-                 {percent(partition.utilisation), moment((demand.*worst->load).peak_at),
+                 {percent(partition.utilisation), time_text((demand.*worst->load).peak_at),
                   percent_of(demand.throttled_requests, demand.requests), whole_figure(partition.suggested_shards)});
   }
   return grid;
@@ -201,10 +201,10 @@ Grid capacity_grid(const Distribution& distribution) {
 }
 
 Grid candidate_grid(const Report& report, const Distribution& distribution) {
-  const std::vector<Lane> shown = lanes(report, distribution);
+  const std::vector<LoadColumn> shown = load_columns(report, distribution);
   const bool has_queries = report.service != Service::kinesis;
   Grid grid{.headings = {"Change"}};
-  for (const Lane& lane : shown) grid.headings.emplace_back(lane.heading);
+  for (const LoadColumn& column : shown) grid.headings.emplace_back(column.heading);
   grid.headings.insert(grid.headings.end(), {"Of ceiling", "Throttled"});
   if (has_queries) grid.headings.insert(grid.headings.end(), {"Queries per key", "Queries per row"});
   for (const Candidate& candidate : distribution.candidates) {
@@ -213,7 +213,7 @@ Grid candidate_grid(const Report& report, const Distribution& distribution) {
                                    ? fmt::format("{} write shards from {}", candidate.shards, candidate.column)
                                    : "Add " + candidate.column;
     Grid::Cells& cells = grid.rows.emplace_back(Grid::Cells{fmt::format("{}. {}", grid.rows.size() + 1, change)});
-    for (const Lane& lane : shown) cells.push_back(figure((candidate.demand.*lane.load).peak));
+    for (const LoadColumn& column : shown) cells.push_back(figure((candidate.demand.*column.load).peak));
     cells.push_back(percent(candidate.utilisation));
     cells.push_back(percent_of(candidate.demand.throttled_requests, distribution.demand.requests));
     if (has_queries)

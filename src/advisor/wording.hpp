@@ -8,6 +8,7 @@
 /// The sentences and tables that the terminal summary and the page share. None of it is escaped.
 namespace tailrace::keys {
 
+/// A table of the report.
 struct Grid {
   using Cells = std::vector<std::string>;
 
@@ -15,12 +16,13 @@ struct Grid {
   std::vector<Cells> rows;  ///< The first cell of each is its name, and the others are figures.
 };
 
+/// The table's, its indexes' and a stream's shards', in the order in which they are shown.
 std::vector<const Distribution*> distributions(const Report& report);
 
 /// With thousands separated, and a decimal only for a small number that has one.
 std::string figure(double number);
 std::string percent(double share);
-std::string moment(Time time);
+std::string time_text(Time time);
 /// Shortened if it is long.
 std::string key_label(const std::vector<std::string>& key);
 

@@ -1,11 +1,10 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
-#include "aws/kinesis/stream.hpp"
-#include "base/runtime/event_loop.hpp"
-#include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "source/kinesis/leftovers.hpp"
-#include "source/kinesis/temporary_name.hpp"
+#include "tailrace/fan_out_consumers.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -18,85 +17,64 @@ struct ConsumersArguments {
   AwsOptions aws;
 };
 
-using kinesis::Registrant;
-
-std::string_view name_of_reader(Registrant registrant) {
-  if (registrant == Registrant::unknown) return "unknown";
-  return registrant == Registrant::alive ? "alive" : "dead";
+std::string_view remark_on(const FanOutConsumer& consumer) {
+  if (consumer.registrant == Registrant::application || consumer.status == "DELETING") return "";
+  if (consumer.registrant == Registrant::unknown) return "  (temporary; may be a leftover)";
+  return consumer.registrant == Registrant::alive ? "  (temporary; in use)" : "  (leftover of a crashed reader)";
 }
 
-std::string_view remark_on(Registrant registrant) {
-  if (registrant == Registrant::application) return "";
-  if (registrant == Registrant::unknown) return "  (temporary; may be a leftover)";
-  return registrant == Registrant::alive ? "  (temporary; in use)" : "  (leftover of a crashed reader)";
-}
-
-Task<> print_consumers(kinesis::Stream& stream, const ConsumersArguments& arguments) {
-  const std::vector<kinesis::StreamConsumer> consumers = co_await stream.list_consumers();
-  if (consumers.empty()) fmt::println(stderr, "Stream '{}' has no fan-out consumers.", stream.name());
-  bool has_suspects = false;
-  for (const auto& [name, arn, status, created] : consumers) {
-    const Registrant registrant = kinesis::registrant_of(name, stream.client().runtime());
-    has_suspects |= status != "DELETING" && (registrant == Registrant::dead || registrant == Registrant::unknown);
-    if (arguments.json) {
-      JsonWriter line;
-      line.begin_object().member("name", name).member("status", status).member("createdAt", epoch_millis(created));
-      line.member("arn", arn).member("temporary", registrant != Registrant::application);
-      if (registrant != Registrant::application) line.member("reader", name_of_reader(registrant));
-      fmt::println("{}", line.end_object().take());
-    } else {
-      fmt::println("{}", printable(fmt::format("{:<24}  {:<8}  {}  {}{}", name, status, format_time(created), arn,
-                                               status == "DELETING" ? "" : remark_on(registrant))));
-    }
+void print_consumers(FanOutConsumers& consumers, const ConsumersArguments& arguments) {
+  const std::vector<FanOutConsumer> all = consumers.list();
+  if (all.empty()) fmt::println(stderr, "Stream '{}' has no fan-out consumers.", consumers.stream_name());
+  for (const FanOutConsumer& each : all) {
+    fmt::println("{}", arguments.json ? to_json(each)
+                                      : printable(fmt::format("{:<24}  {:<8}  {}  {}{}", each.name, each.status,
+                                                              format_time(each.created), each.arn, remark_on(each))));
   }
-  if (has_suspects && !arguments.json)
+  if (!arguments.json && std::ranges::any_of(all, &FanOutConsumer::may_be_leftover))
     fmt::println(stderr, "AWS bills for leftovers too. `tailrace consumers prune {}` removes them.", arguments.stream);
 }
 
-Task<> prune_consumers(kinesis::Stream& stream, const ConsumersArguments& arguments) {
+void prune_consumers(FanOutConsumers& consumers, const ConsumersArguments& arguments) {
   size_t suspects = 0;
-  for (const kinesis::StreamConsumer& each : co_await stream.list_consumers()) {
-    const Registrant registrant = kinesis::registrant_of(each.name, stream.client().runtime());
-    if (each.status == "DELETING" || (registrant != Registrant::dead && registrant != Registrant::unknown)) continue;
+  for (const FanOutConsumer& each : consumers.list()) {
+    if (!each.may_be_leftover()) continue;
     ++suspects;
     fmt::println(stderr, "{} {}{}", arguments.yes ? "Removing" : "Would remove", printable(each.name),
-                 registrant == Registrant::dead ? "" : " if a test, of a minute or two, shows no reader");
+                 each.registrant == Registrant::dead ? "" : " if a test, of a minute or two, shows no reader");
   }
   if (suspects == 0) {
-    fmt::println(stderr, "Stream '{}' has no leftover consumers.", stream.name());
+    fmt::println(stderr, "Stream '{}' has no leftover consumers.", consumers.stream_name());
   } else if (!arguments.yes) {
     fmt::println(stderr, "Add --yes to do so.");
   } else {
     bool failed = false;
-    const Logger log([&](LogLevel level, std::string_view line) {
+    const size_t removed = consumers.remove_leftovers([&](LogLevel level, std::string_view line) {
       failed |= level >= LogLevel::warning;
       fmt::println(stderr, "{}", line);
     });
-    const size_t removed = co_await kinesis::remove_leftovers(stream, log, kinesis::Evidence::seems_unused);
     fmt::println(stderr, "Removed {} of {}.", removed, suspects);
     if (failed) throw Error(Errc::rejected, "not every consumer could be tested and removed", "see the lines above");
   }
 }
 
-Task<> remove_consumer(kinesis::Stream& stream, const ConsumersArguments& arguments) {
-  const std::optional<kinesis::StreamConsumer> consumer = co_await stream.find_consumer(arguments.name);
+void remove_consumer(FanOutConsumers& consumers, const ConsumersArguments& arguments) {
+  const std::optional<FanOutConsumer> consumer = consumers.find(arguments.name);
   if (!consumer) {
-    throw Error(Errc::not_found, fmt::format("stream '{}' has no consumer '{}'", stream.name(), arguments.name),
-                fmt::format("`tailrace consumers list {}` shows those it has", stream.name()));
+    const std::string& stream = consumers.stream_name();
+    throw Error(Errc::not_found, fmt::format("stream '{}' has no consumer '{}'", stream, arguments.name),
+                fmt::format("`tailrace consumers list {}` shows those it has", stream));
   }
-  if (arguments.yes) co_await stream.deregister_consumer(consumer->name);
+  if (arguments.yes) consumers.remove(consumer->name);
   fmt::println(stderr, "{} {}", arguments.yes ? "Removed" : "Would remove", printable(consumer->arn));
   if (!arguments.yes) fmt::println(stderr, "Stop the workers that read as this consumer first, and then add --yes.");
 }
 
 void declare_stream_job(Command& command, const std::shared_ptr<ConsumersArguments>& arguments,
-                        Task<> (*job)(kinesis::Stream&, const ConsumersArguments&)) {
+                        void (*job)(FanOutConsumers&, const ConsumersArguments&)) {
   command.aws_options(arguments->aws).action([arguments, job] {
-    const aws::Access access = aws::resolve_access(arguments->aws);
-    EventLoop loop({.ca_bundle = access.ca_bundle});
-    aws::Client client(loop, access, aws::kinesis);
-    kinesis::Stream stream(client, arguments->stream);
-    loop.run(job(stream, *arguments));
+    FanOutConsumers consumers(arguments->stream, arguments->aws);
+    job(consumers, *arguments);
     return ExitCode::done;
   });
 }

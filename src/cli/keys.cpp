@@ -1,25 +1,26 @@
 #include "tailrace/keys.hpp"
 
 #include <algorithm>
-#include <cerrno>
+#include <array>
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <map>
 #include <system_error>
 
 #include <fmt/format.h>
+#include <strings.h>
 #include <unistd.h>
 
-#include "aws/cql/schema.hpp"
-#include "base/text.hpp"
-#include "base/time.hpp"
 #include "cli/commands.hpp"
 #include "cli/input_file.hpp"
-#include "cli/keys_stream.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/standard_output.hpp"
 #include "tailrace/error.hpp"
+#include "tailrace/keys_stream.hpp"
 #include "tailrace/private_file.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -40,31 +41,19 @@ struct KeysAnalyzeArguments {
   keys::Options options;
 };
 
-Error unwritable_report(const std::string& path, int error = errno) {
-  return {Errc::io, fmt::format("cannot write '{}': {}", printable(path), std::generic_category().message(error))};
-}
-
 keys::DynamoDbKey parse_dynamodb_key(std::string name, std::string_view attributes) {
-  const std::vector<std::string_view> parts = split(attributes, ',');
-  if (parts.size() > 2) {
+  const size_t comma = attributes.find(',');
+  const std::string_view sort_key = comma == std::string_view::npos ? "" : attributes.substr(comma + 1);
+  if (sort_key.contains(',')) {
     throw Error(Errc::invalid_argument,
                 fmt::format("'{}' names more than a partition key and a sort key", printable(attributes)));
   }
-  return {std::move(name), std::string(trim(parts[0])), parts.size() == 2 ? std::string(trim(parts[1])) : ""};
+  return {std::move(name), std::string(trimmed(attributes.substr(0, comma))), std::string(trimmed(sort_key))};
 }
 
 uint32_t clamp_to_uint32(int64_t number) { return static_cast<uint32_t>(std::min<int64_t>(number, UINT32_MAX)); }
 
-keys::Target read_schema(const KeysAnalyzeArguments& arguments) {
-  std::string text(cql::max_schema_bytes + 1, '\0');
-  std::ifstream file = open_input(arguments.schema);
-  text.resize(static_cast<size_t>(file.read(text.data(), std::ssize(text)).gcount()));
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  return trim(text).starts_with('{') ? keys::Target::dynamodb_from_json(text)
-                                     : keys::Target::keyspaces(text, arguments.table);
-}
-
-keys::Target advisor_target(const KeysAnalyzeArguments& arguments, const std::optional<StreamSampler>& stream) {
+keys::Target advisor_target(const KeysAnalyzeArguments& arguments, std::optional<keys::LiveStream>& stream) {
   const std::array given = {!arguments.schema.empty(), !arguments.key.empty(), arguments.shards.has_value()};
   const auto targets = std::ranges::count(given, true);
   if (targets > 1 || (targets == 0 && !stream)) {
@@ -73,8 +62,8 @@ keys::Target advisor_target(const KeysAnalyzeArguments& arguments, const std::op
   }
   if (arguments.key.empty() && !arguments.indexes.empty())
     throw Error(Errc::invalid_argument, "--index goes with --key");
-  if (targets == 0) return keys::Target::stream(stream->open_shards(), arguments.key_field);
-  if (!arguments.schema.empty()) return read_schema(arguments);
+  if (targets == 0) return stream->target(arguments.key_field);
+  if (!arguments.schema.empty()) return keys::Target::from_schema_file(arguments.schema, arguments.table);
   if (arguments.shards) return keys::Target::stream(clamp_to_uint32(*arguments.shards), arguments.key_field);
   std::vector<keys::DynamoDbKey> indexes;
   for (const std::string& index : arguments.indexes) {
@@ -89,7 +78,8 @@ keys::Options advisor_options(const KeysAnalyzeArguments& arguments) {
   keys::Options options = arguments.options;
   for (const std::string& field : arguments.fields) options.fields.insert(split_assignment(field, "COLUMN=FIELD"));
   if (arguments.operation_field != default_operation_field) options.operation_field = arguments.operation_field;
-  const std::map<std::string, Duration> units = {{"s", 1s}, {"ms", 1ms}, {"us", 1us}, {"ns", 1ns}};
+  using namespace std::chrono_literals;
+  const std::map<std::string, std::chrono::nanoseconds> units = {{"s", 1s}, {"ms", 1ms}, {"us", 1us}, {"ns", 1ns}};
   if (!arguments.time_unit.empty()) options.time_unit = units.at(arguments.time_unit);
   options.eventual_reads = arguments.consistency == "eventual" || arguments.consistency.ends_with("one");
   options.speedup = arguments.speedup.value_or(options.speedup);
@@ -100,6 +90,15 @@ keys::Options advisor_options(const KeysAnalyzeArguments& arguments) {
   return options;
 }
 
+keys::SampleWindow sample_window(const KeysAnalyzeArguments& arguments) {
+  keys::SampleWindow window;
+  if (!arguments.until.empty()) window.until = parse_time(arguments.until);
+  if (arguments.from.empty()) return window;
+  window.from =
+      ::strcasecmp(arguments.from.c_str(), "oldest") == 0 ? Start::oldest() : Start::at(parse_time(arguments.from));
+  return window;
+}
+
 keys::Report analyze_traffic(const KeysAnalyzeArguments& arguments) {
   const ProgressLine progress;
   keys::Options options = advisor_options(arguments);
@@ -108,15 +107,11 @@ keys::Report analyze_traffic(const KeysAnalyzeArguments& arguments) {
   if (!sampled && (!arguments.from.empty() || !arguments.until.empty())) {
     throw Error(Errc::invalid_argument, "--from and --until apply only to a sample of --stream");
   }
-  std::optional<StreamSampler> stream;
-  if (!arguments.stream.empty()) stream.emplace(arguments.aws, arguments.stream);
-  const bool is_target = stream && arguments.schema.empty() && arguments.key.empty() && !arguments.shards;
-  options.ignore_partition_keys = is_target && !stream->distributes_by_key();
+  std::optional<keys::LiveStream> stream;
+  if (!arguments.stream.empty()) stream.emplace(arguments.stream, arguments.aws);
   keys::Advisor advisor(advisor_target(arguments, stream), std::move(options));
   if (sampled) {
-    stream->sample(arguments.from, arguments.until, [&](const Record& record) {
-      advisor.add_record(record.arrival_time(), record.partition_key(), record.data());
-    });
+    stream->sample(advisor, sample_window(arguments));
   } else if (!arguments.traffic.empty() && arguments.traffic != "-") {
     std::ifstream file = open_input(arguments.traffic);
     advisor.read(file);
@@ -141,7 +136,7 @@ ExitCode run_keys_analyze(const KeysAnalyzeArguments& arguments) {
   if (!arguments.html.empty()) {
     // The page shows the hottest keys, which are often customers' ids.
     if (const std::error_code failure = write_private_file(arguments.html, keys::to_html(report), IfPresent::overwrite))
-      throw unwritable_report(arguments.html, failure.value());
+      throw Error(Errc::io, fmt::format("cannot write '{}': {}", printable(arguments.html), failure.message()));
   }
   return arguments.check && report.has_problem() ? ExitCode::problem_found : ExitCode::done;
 }

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/characters.hpp"
 #include "base/settings/properties.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
@@ -96,10 +97,6 @@ Type billing_mode(NewTable Settings::* table) {
 }
 
 Type units(NewTable Settings::* table, int64_t NewTable::* member) { return whole(of(table, member), 1, unbounded); }
-
-ptrdiff_t count_characters(std::string_view utf8) {
-  return std::ranges::count_if(utf8, [](char byte) { return (static_cast<unsigned char>(byte) & 0xc0) != 0x80; });
-}
 
 /// The limits are DynamoDB's.
 Type tags(NewTable Settings::* table) {

@@ -23,7 +23,7 @@ uint64_t number_size(std::string_view text) {
   uint64_t significant = 0;
   for (const char c : text) {
     if (c == 'e' || c == 'E') break;
-    // Without branches, which would be guessed wrong at every zero.
+    // Written without branches, which the processor would mispredict at every zero.
     const bool nonzero = c > '0' && c <= '9';
     digits += static_cast<uint64_t>(nonzero) | static_cast<uint64_t>(c == '0' && digits > 0);
     significant = nonzero ? digits : significant;
@@ -31,7 +31,7 @@ uint64_t number_size(std::string_view text) {
   return divide_up(significant, 2) + 1;
 }
 
-/// As the protocol would carry it.
+/// A value's size in the CQL protocol.
 uint64_t wire_size(Kind kind, std::string_view text) {
   if (const auto fixed = cql::fixed_size(kind)) return *fixed;
   if (kind == Kind::blob) return blob_size(text);
@@ -114,6 +114,7 @@ uint64_t value_size(const cql::Type& type, const Field& value, uint64_t per_elem
   return bytes;
 }
 
+/// Quotas and static data count a scalar at its size on the wire, not at the size that is billed in a row.
 uint64_t raw_size(const cql::Type& type, const Field& value) {
   return cql::is_scalar(type.kind) && value.is_scalar() ? wire_size(type.kind, value.text) : value_size(type, value);
 }
@@ -126,7 +127,7 @@ uint64_t blob_size(std::string_view text) {
 }
 
 KeyspacesSizer::KeyspacesSizer(const cql::Table& table)
-    : column_id_(divide_up(table.columns.size(), 62)),
+    : column_id_bytes_(divide_up(table.columns.size(), 62)),
       ttl_overhead_(table.has_ttl ? ttl_bytes : 0),
       cell_overhead_(ttl_overhead_ + (table.has_client_timestamps ? client_timestamp_bytes : 0)) {
   for (const cql::Column& column : table.columns) {
@@ -137,7 +138,7 @@ KeyspacesSizer::KeyspacesSizer(const cql::Table& table)
 }
 
 uint64_t KeyspacesSizer::clustering_column(uint64_t value) const {
-  return (2 * value) + column_id_ + divide_up(value, 5);
+  return (2 * value) + column_id_bytes_ + divide_up(value, 5);
 }
 
 KeyspacesRowSize KeyspacesSizer::size(std::span<const Field* const> values) const {

@@ -38,15 +38,16 @@ class KeyspacesSizer {
   /// `values` has a field for each column.
   KeyspacesRowSize size(std::span<const Field* const> values) const;
 
-  uint64_t partition_key_column(uint64_t value) const { return (2 * value) + column_id_ + 3; }
+  // What a value of this size adds to a row, in each kind of column.
+  uint64_t partition_key_column(uint64_t value) const { return (2 * value) + column_id_bytes_ + 3; }
   uint64_t clustering_column(uint64_t value) const;
-  uint64_t regular_column(uint64_t value) const { return value + column_id_ + cell_overhead_; }
+  uint64_t regular_column(uint64_t value) const { return value + column_id_bytes_ + cell_overhead_; }
 
  private:
   enum class Role { partition_key, clustering, regular, static_column };
 
   std::vector<std::pair<Role, cql::Type>> columns_;
-  uint64_t column_id_;
+  uint64_t column_id_bytes_;
   uint64_t ttl_overhead_;
   uint64_t cell_overhead_;
 };

@@ -301,3 +301,18 @@ def test_the_library_example_reports_what_is_hot_at_ten_times_the_speed(tmp_path
     command = [BUILD / "bin/example_analyze_keys", SCHEMA, traffic]
     report = subprocess.run(command, env=Aws().environment(), capture_output=True, text=True, check=True).stdout
     assert "1 partition of readings would go over the ceiling, throttling 50% of requests" in report
+
+
+def test_the_library_example_samples_a_live_stream(aws, name):
+    aws.create_stream(name)
+    for _ in range(3):
+        aws.put(name, b"data", key="customer-7")
+    command = [BUILD / "bin/example_analyze_stream", name]
+    report = subprocess.run(command, env=aws.environment(), capture_output=True, text=True, check=True).stdout
+    assert "3 rows from" in report and "customer-7" in report and "shardId-000000000000" in report
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"], ids=["plain", "byte-order mark"])
+def test_a_schema_over_the_limit_is_refused_and_not_cut_short(run, start):
+    schema = start + SCHEMA + " " * 2**22 + "DROP TABLE readings;"
+    assert "the schema is larger than 4 MiB" in run(steady(1, site="north"), schema=schema, code=2).stderr

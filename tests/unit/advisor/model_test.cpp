@@ -6,8 +6,8 @@
 
 #include "advisor/csv.hpp"
 #include "advisor/replay.hpp"
+#include "advisor/request_fields.hpp"
 #include "aws/cql/value.hpp"
-#include "tables/rows/capacity.hpp"
 #include "tables/rows/keyspaces_size.hpp"
 #include "tailrace/error.hpp"
 #include "tailrace/keys.hpp"
@@ -26,6 +26,14 @@ std::string compound(std::string_view first, std::string_view second) {
   append_key_part(key, first);
   append_key_part(key, second);
   return key;
+}
+
+LineReader lines_of(std::istream& input, LineReader::LoneCr lone_cr = LineReader::LoneCr::ends_line,
+                    size_t block = 4096) {
+  return {lone_cr, [&input, block](std::string& line) {
+            std::string more(block, '\0');
+            line.append(more, 0, static_cast<size_t>(input.read(more.data(), std::ssize(more)).gcount()));
+          }};
 }
 
 RowSize size_of(const Target& target, std::string_view json) {
@@ -169,7 +177,7 @@ RC_GTEST_PROP(Csv, ReadsBackAnyQuotedCells, (const std::vector<std::string>& cel
     record += '"';
   }
   std::istringstream input(record + "\r\n");
-  LineReader lines(input);
+  LineReader lines = lines_of(input);
   CsvSplitter splitter(';');
   RC_ASSERT(std::ranges::equal(splitter.split(*lines.next(), &lines), cells));
   RC_ASSERT(!lines.next());
@@ -180,11 +188,37 @@ TEST(LineReader, FindsEveryEndingAcrossItsBlocks) {
     std::string text;
     for (int i = 0; i < 300'000; ++i) text += "a" + ending;
     std::istringstream input(text);
-    LineReader lines(input);
+    LineReader lines = lines_of(input);
     int count = 0;
     while (lines.next() == "a") ++count;
     EXPECT_EQ(count, 300'000);
   }
+}
+
+TEST(LineReader, GivesTheSameLinesWhereverItsInputIsCut) {
+  using enum LineReader::LoneCr;
+  const std::vector<std::pair<LineReader::LoneCr, std::vector<std::string>>> cases = {
+      {ends_line, {"a", "b", "", "c", "", "d"}}, {is_data, {"a\rb", "", "c\r", "d"}}};
+  for (const auto& [lone_cr, expected] : cases) {
+    for (size_t block = 1; block <= 12; ++block) {
+      std::istringstream input("a\rb\r\n\nc\r\r\nd\r");
+      LineReader lines = lines_of(input, lone_cr, block);
+      std::vector<std::string> found;
+      while (const auto line = lines.next()) found.emplace_back(*line);
+      EXPECT_EQ(found, expected) << block;
+    }
+  }
+}
+
+TEST(LineReader, AsksForNoInputBeyondAWholeLineOrTheEnd) {
+  const std::vector<std::string> pieces = {"a\n", "b", ""};
+  size_t reads = 0;
+  LineReader lines(LineReader::LoneCr::is_data, [&](std::string& line) { line += pieces.at(reads++); });
+  EXPECT_EQ(lines.next(), "a");
+  EXPECT_EQ(reads, 1);
+  EXPECT_EQ(lines.next(), "b");
+  EXPECT_EQ(lines.next(), std::nullopt);
+  EXPECT_EQ(reads, 3);
 }
 
 }  // namespace

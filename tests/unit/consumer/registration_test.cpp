@@ -184,15 +184,15 @@ TEST_F(Consumers, ANameTellsOnlyItsOwnMachineWhetherItsReaderLives) {
                    {"/proc/self/stat", entry(42, 'R', 900)},
                    {"/proc/42/stat", entry(42, 'T', 900)}};
   const std::string name = kinesis::new_temporary_name(process);
-  EXPECT_EQ(kinesis::registrant_of(name, process), kinesis::Registrant::alive);
+  EXPECT_EQ(kinesis::registrant_of(name, process), Registrant::alive);
   for (const std::string& later : {entry(42, 'Z', 900), entry(42, 'S', 901), std::string()}) {
     process.files["/proc/42/stat"] = later;
-    EXPECT_EQ(kinesis::registrant_of(name, process), kinesis::Registrant::dead) << later;
+    EXPECT_EQ(kinesis::registrant_of(name, process), Registrant::dead) << later;
   }
   process.files["/proc/1/stat"] = entry(1, 'S', 6);
-  EXPECT_EQ(kinesis::registrant_of(name, process), kinesis::Registrant::unknown);
-  EXPECT_EQ(kinesis::registrant_of("tailrace-temporary-0123456789abcdef", process), kinesis::Registrant::unknown);
-  EXPECT_EQ(kinesis::registrant_of("tailrace-temporary-reports", process), kinesis::Registrant::application);
+  EXPECT_EQ(kinesis::registrant_of(name, process), Registrant::unknown);
+  EXPECT_EQ(kinesis::registrant_of("tailrace-temporary-0123456789abcdef", process), Registrant::unknown);
+  EXPECT_EQ(kinesis::registrant_of("tailrace-temporary-reports", process), Registrant::application);
 }
 
 }  // namespace

@@ -121,7 +121,7 @@ ItemEncoder::ItemEncoder(const KeySources& sources, std::shared_ptr<const items:
     const auto listed = sources.find(name);
     Key& key = keys_.emplace_back(name, listed != sources.end() ? listed->second : name, listed != sources.end());
     // Only a whole path will do. An item replaces its whole row, so `customer.id` must not stand in for an absent `id`.
-    if (!key.is_listed || !key.source.starts_with('@')) key.slot = binder_.want_column(name, key.source);
+    if (!key.is_listed || !key.source.starts_with('@')) key.slot = finder_.add_column_slot(name, key.source);
   }
 }
 
@@ -145,7 +145,7 @@ const keys::Row* ItemEncoder::parse(std::string_view data, Alterations& alterati
 std::span<const keys::Field* const> ItemEncoder::find_key_fields(const keys::Row* object) {
   if (object == nullptr) return {};
   try {
-    return binder_.bind(*object);
+    return finder_.find_in(*object);
   } catch (const Error& error) {
     throw Error(error.code(), error.cause(), "name one with --key NAME=FIELD");
   }
@@ -161,7 +161,7 @@ Item ItemEncoder::key_of(const SourceRecord& source, const keys::Row* object) {
       value = built_in_value(from, *source.group, *source.record);
     } else if (object == nullptr) {
       throw Error(Errc::invalid_argument, fmt::format("it is not a JSON object, so it has no '{}'", from));
-    } else if (binder_.found(*key.slot)) {
+    } else if (finder_.found(*key.slot)) {
       value = key_value(*fields[*key.slot]);
     } else {
       throw Error(Errc::invalid_argument, fmt::format("it has no field '{}'", from),

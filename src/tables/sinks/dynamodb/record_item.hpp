@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tables/items/item_table.hpp"
-#include "tables/rows/binder.hpp"
+#include "tables/rows/field_finder.hpp"
 #include "tables/sinks/destination.hpp"
 #include "tables/sinks/dynamodb/object_item.hpp"
 #include "tailrace/dynamodb_sink.hpp"
@@ -41,7 +41,7 @@ class ItemEncoder {
     /// Its own name, unless the user gave another.
     std::string source;
     bool is_listed = false;
-    /// In `binder_`, if it comes from a field.
+    /// In `finder_`, if it comes from a field.
     std::optional<size_t> slot{};
   };
 
@@ -53,7 +53,7 @@ class ItemEncoder {
   std::shared_ptr<const items::TableShape> shape_;
   std::vector<Key> keys_;
   keys::JsonRowParser parser_;
-  keys::Binder binder_;
+  keys::FieldFinder finder_;
   keys::Row row_;
 };
 

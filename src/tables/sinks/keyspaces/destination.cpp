@@ -110,7 +110,7 @@ class KeyspacesDestination final : public Destination {
     if (is_fresh()) co_return;
     const Instant began = runtime_.now();
     cql::LiveTable live = co_await cql::describe_table(session_, options_.table.keyspace, options_.table.name);
-    auto mapping = std::make_shared<const RowMapping>(live, options_, sightings_);
+    auto mapping = std::make_shared<const RowMapping>(live, options_, seen_fields_);
     recording_ = co_await write_shards::check_and_record(session_, live, options_.sharding, recording_, log_);
     cql::Statement insert = co_await session_.prepare(mapping->insert_statement());
     expected_fields_->expect(mapping->expected_fields);
@@ -167,8 +167,8 @@ class KeyspacesDestination final : public Destination {
   Instant schema_read_at_{};
   Semaphore schema_permit_;
   std::set<std::string> unused_fields_;
-  std::shared_ptr<keys::Sightings> sightings_ = std::make_shared<keys::Sightings>();
-  std::shared_ptr<ExpectedFields> expected_fields_ = std::make_shared<ExpectedFields>(sightings_);
+  std::shared_ptr<keys::SeenFields> seen_fields_ = std::make_shared<keys::SeenFields>();
+  std::shared_ptr<ExpectedFields> expected_fields_ = std::make_shared<ExpectedFields>(seen_fields_);
   bool warned_of_missing_field_ = false;
   write_shards::Recording recording_ = write_shards::Recording::worth_trying;
   WriteTimes write_times_;

@@ -26,7 +26,7 @@ std::optional<Error> ExpectedFields::missing() const {
   std::vector<std::string> only_nested;
   std::vector<std::string> flags;
   for (const auto& [column, source] : sources_) {
-    const keys::Sightings::Seen seen = sightings_->of(column);
+    const keys::SeenFields::Seen seen = seen_fields_->of(column);
     if (!source.empty() && !seen.present) {
       return Error(Errc::invalid_argument,
                    fmt::format("no record has had '{}', which is named for the column '{}'", source, column),

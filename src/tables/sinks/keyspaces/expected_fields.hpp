@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "base/time.hpp"
-#include "tables/rows/sightings.hpp"
+#include "tables/rows/seen_fields.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::sinks {
@@ -13,7 +13,7 @@ namespace tailrace::sinks {
 /// for too long. Any thread may call.
 class ExpectedFields {
  public:
-  explicit ExpectedFields(std::shared_ptr<const keys::Sightings> sightings) : sightings_(std::move(sightings)) {}
+  explicit ExpectedFields(std::shared_ptr<const keys::SeenFields> seen_fields) : seen_fields_(std::move(seen_fields)) {}
 
   /// The field that each column should get. Empty means one of the column's own name, which counts as missing only if
   /// the records have a nested field of that name instead.
@@ -27,7 +27,7 @@ class ExpectedFields {
   void throw_if_overdue(Instant now);
 
  private:
-  std::shared_ptr<const keys::Sightings> sightings_;
+  std::shared_ptr<const keys::SeenFields> seen_fields_;
   std::atomic<uint64_t> records_ = 0;
   mutable std::mutex mutex_;
   std::map<std::string, std::string> sources_;

@@ -10,7 +10,7 @@
 #include "aws/cql/value.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "tables/rows/binder.hpp"
+#include "tables/rows/field_finder.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -63,15 +63,15 @@ class MemberFields {
   void place(const Field& field, const std::string& path) {
     const std::vector<std::string>& names = type_.field_names;
     auto named = std::ranges::find(names, path);
-    if (named == names.end()) named = std::ranges::find(names, keys::loosen(path), keys::loosen);
+    if (named == names.end()) named = std::ranges::find(names, keys::normalize_name(path), keys::normalize_name);
     if (named != names.end()) {
       const Field* rival = std::exchange(found_[static_cast<size_t>(named - names.begin())], &field);
       if (rival == nullptr) return;
       throw Error(Errc::invalid_argument, printable(fmt::format("both '{:.60}' and '{:.60}' could be the member '{}'",
                                                                 rival->name, path, *named)));
     }
-    const auto goes_on = [start = keys::loosen(path)](const std::string& name) {
-      return !start.empty() && keys::loosen(name).starts_with(start);
+    const auto goes_on = [start = keys::normalize_name(path)](const std::string& name) {
+      return !start.empty() && keys::normalize_name(name).starts_with(start);
     };
     if (field.form == Form::object && std::ranges::any_of(names, goes_on)) {
       field.for_each_child([&](const Field& child) { place(child, fmt::format("{}.{}", path, child.name)); });

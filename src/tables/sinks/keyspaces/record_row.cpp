@@ -59,13 +59,13 @@ void check_limit(std::string_view what, uint64_t limit, uint64_t actual) {
 
 }  // namespace
 
-RowMapping::RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options, std::shared_ptr<keys::Sightings> seen)
+RowMapping::RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options, std::shared_ptr<keys::SeenFields> seen)
     : table(std::move(live.table)),
       is_keyspaces(live.is_keyspaces),
       sharding(options.sharding, table),
       time_units(column_time_units(options.time_units, table)),
       sizer(table),
-      sightings(std::move(seen)) {
+      seen_fields(std::move(seen)) {
   for (const cql::Column& column : table.columns) {
     sources.push_back(column.name);
     require_valid(column.type.kind != cql::Kind::counter, fmt::format("the column '{}' is a counter", column.name),
@@ -102,15 +102,15 @@ bool RowMapping::keys_by_position() const {
 
 RowEncoder::RowEncoder(std::shared_ptr<const RowMapping> mapping)
     : mapping_(std::move(mapping)),
-      binder_(mapping_->sightings),
+      finder_(mapping_->seen_fields),
       cells_(mapping_->sources.size()),
       generated_(cells_.size()) {
   for (size_t column = 0; column < cells_.size(); ++column) {
     if (mapping_->is_built_in(column) || column == mapping_->sharding.column) {
-      binder_.want({});
+      finder_.add_slot({});
     } else {
-      binder_.want_column(mapping_->table.columns[column].name,
-                          mapping_->is_named[column] ? mapping_->sources[column] : "");
+      finder_.add_column_slot(mapping_->table.columns[column].name,
+                              mapping_->is_named[column] ? mapping_->sources[column] : "");
     }
   }
 }
@@ -138,7 +138,7 @@ void RowEncoder::fill(size_t column, std::string text) {
 void RowEncoder::require_value(size_t column) const {
   if (cells_[column]) return;
   const std::string& name = mapping_->table.columns[column].name;
-  const std::string namesake = printable(binder_.sightings().of(name).namesake);
+  const std::string namesake = printable(finder_.seen_fields().of(name).namesake);
   throw Error(Errc::invalid_argument, fmt::format("it has no value for '{}'", mapping_->sources[column]),
               fmt::format("if another field holds it, name that with --column {}={:.100}", name,
                           namesake.empty() ? "FIELD" : namesake));
@@ -152,7 +152,7 @@ void RowEncoder::encode(const SourceRecord& source) {
     if (!std::ranges::contains(mapping.sources, whole_record)) throw Error(error.code(), error.cause());
     row_.fields.clear();
   }
-  const std::span<const Field* const> found = binder_.bind(row_);
+  const std::span<const Field* const> found = finder_.find_in(row_);
   left_out_.clear();
   fields_.assign(found.begin(), found.end());
   for (size_t column = 0; column < cells_.size(); ++column) {

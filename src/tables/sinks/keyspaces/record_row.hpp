@@ -1,7 +1,7 @@
 #pragma once
 
 #include "aws/cql/catalog.hpp"
-#include "tables/rows/binder.hpp"
+#include "tables/rows/field_finder.hpp"
 #include "tables/rows/keyspaces_size.hpp"
 #include "tables/sinks/destination.hpp"
 #include "tables/write_shards/rule.hpp"
@@ -12,7 +12,7 @@ namespace tailrace::sinks {
 struct RowMapping {
   /// Throws `Errc::invalid_argument` unless the options suit the table. `seen` outlasts the table's versions.
   RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options,
-             std::shared_ptr<keys::Sightings> seen = std::make_shared<keys::Sightings>());
+             std::shared_ptr<keys::SeenFields> seen = std::make_shared<keys::SeenFields>());
 
   /// With a variable for each column.
   std::string insert_statement() const;
@@ -31,7 +31,7 @@ struct RowMapping {
   std::map<std::string, std::string> expected_fields;
   std::vector<std::optional<std::chrono::nanoseconds>> time_units;
   keys::KeyspacesSizer sizer;
-  std::shared_ptr<keys::Sightings> sightings;
+  std::shared_ptr<keys::SeenFields> seen_fields;
 };
 
 struct EncodedRow {
@@ -64,7 +64,7 @@ class RowEncoder {
 
   std::shared_ptr<const RowMapping> mapping_;
   keys::JsonRowParser parser_;
-  keys::Binder binder_;
+  keys::FieldFinder finder_;
   keys::Row row_;
 
   // By column.

@@ -16,12 +16,12 @@ TEST(ExpectedFields, AFieldIsMisspeltOnlyAfterEnoughRecordsOrTime) {
                                    {10'000, 10s, false, true}, {10'000, 1h, true, false}};
   for (const Case& each : cases) {
     SCOPED_TRACE(&each - cases.data());
-    const auto sightings = std::make_shared<keys::Sightings>();
-    ExpectedFields fields(sightings);
+    const auto seen_fields = std::make_shared<keys::SeenFields>();
+    ExpectedFields fields(seen_fields);
     fields.expect({{"v", "a.c"}});
     for (int n = 0; n < each.records; ++n) fields.count_record();
     fields.throw_if_overdue(Instant{});
-    if (each.is_seen) sightings->note("v", {.present = true});
+    if (each.is_seen) seen_fields->note("v", {.present = true});
     const auto look = [&] { fields.throw_if_overdue(Instant{} + each.wait); };
     EXPECT_EQ(testing::Value(look, testing::Throws<Error>()), each.is_overdue);
   }

@@ -1,4 +1,4 @@
-#include "tables/rows/binder.hpp"
+#include "tables/rows/field_finder.hpp"
 
 #include <gmock/gmock.h>
 
@@ -11,21 +11,21 @@ using testing::ElementsAre;
 
 struct ColumnRule : testing::Test {
   void columns(std::initializer_list<const char*> names) {
-    for (const char* name : names) binder.want_column(name);
+    for (const char* name : names) finder.add_column_slot(name);
   }
 
   /// Each column's value, `null`, or `-` if it is left as it is.
   std::vector<std::string> values(std::string_view json) {
     parser.parse(json, row);
     std::vector<std::string> all;
-    for (const Field* field : binder.bind(row))
+    for (const Field* field : finder.find_in(row))
       all.emplace_back(field->has_value() ? field->text : field->form == Field::Form::null ? "null" : "-");
     return all;
   }
 
   JsonRowParser parser;
   Row row;
-  Binder binder;
+  FieldFinder finder;
 };
 
 TEST_F(ColumnRule, ANamesakeIsNotedAndNeverTaken) {
@@ -33,23 +33,23 @@ TEST_F(ColumnRule, ANamesakeIsNotedAndNeverTaken) {
   EXPECT_THAT(values(R"({"customer": {"status": "gold"}})"), ElementsAre("-"));
   EXPECT_THAT(values(R"({"a": {"status": 1}, "b": {"status": 2}})"), ElementsAre("-"));
   EXPECT_THAT(values(R"({"status": null})"), ElementsAre("null"));
-  EXPECT_EQ(binder.sightings().of("status").namesake, "customer.status");
-  EXPECT_FALSE(binder.sightings().of("status").with_value);
+  EXPECT_EQ(finder.seen_fields().of("status").namesake, "customer.status");
+  EXPECT_FALSE(finder.seen_fields().of("status").with_value);
   EXPECT_THAT(values(R"({"status": "paid"})"), ElementsAre("paid"));
-  EXPECT_TRUE(binder.sightings().of("status").with_value);
+  EXPECT_TRUE(finder.seen_fields().of("status").with_value);
 }
 
 TEST_F(ColumnRule, WhatAnotherColumnTakesOrHoldsIsNoNamesake) {
-  binder.assume_namesakes();
+  finder.assume_namesakes();
   columns({"id", "customer_id", "address", "zip", "mag"});
   EXPECT_THAT(values(R"({"customer": {"id": 7}, "address": {"zip": 1}, "p": {"mag": 2}})"),
               ElementsAre("-", "7", testing::_, "-", "2"));
-  EXPECT_FALSE(binder.sightings().of("mag").with_value);
+  EXPECT_FALSE(finder.seen_fields().of("mag").with_value);
 }
 
 TEST_F(ColumnRule, ANamedSourceIsAWholePathAndTwoSpellingsAreRefused) {
-  binder.assume_namesakes();
-  binder.want_column("v", "c?");
+  finder.assume_namesakes();
+  finder.add_column_slot("v", "c?");
   columns({"zip_code"});
   EXPECT_THAT(values(R"({"a": {"c": 1}})"), ElementsAre("-", "-"));
   EXPECT_THAT(values(R"({"c": 1})"), ElementsAre("1", "-"));
@@ -58,7 +58,7 @@ TEST_F(ColumnRule, ANamedSourceIsAWholePathAndTwoSpellingsAreRefused) {
 
 TEST_F(ColumnRule, ANullStandsForWhatItsObjectWouldHold) {
   columns({"user_id", "userAge", "username"});
-  binder.want_column("mag", "p.mag");
+  finder.add_column_slot("mag", "p.mag");
   EXPECT_THAT(values(R"({"user": "x"})"), ElementsAre("-", "-", "-", "-"));
   EXPECT_THAT(values(R"({"user": null})"), ElementsAre("null", "null", "-", "-"));
   EXPECT_THAT(values(R"({"user": {"id": 1}, "p": {"mag": 2}})"), ElementsAre("1", "-", "-", "2"));
@@ -67,7 +67,7 @@ TEST_F(ColumnRule, ANullStandsForWhatItsObjectWouldHold) {
 
 TEST_F(ColumnRule, ANullDeletesNoColumnWhoseFieldIsKnownToBeInNoObject) {
   columns({"error_count"});
-  binder.want_column("error_code", "error_code");
+  finder.add_column_slot("error_code", "error_code");
   EXPECT_THAT(values(R"({"error": null})"), ElementsAre("null", "-"));
   EXPECT_THAT(values(R"({"error": null, "error_count": 5})"), ElementsAre("5", "-"));
   EXPECT_THAT(values(R"({"error": null})"), ElementsAre("-", "-"));

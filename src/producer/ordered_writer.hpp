@@ -1,3 +1,6 @@
+// Writing records to a Kinesis stream. OrderedWriter decides what each PutRecords call carries, and runs on any
+// Runtime. producer.cpp puts the blocking `tailrace::Producer` in front of it, and lines.cpp feeds that from a file or
+// a pipe.
 #pragma once
 
 #include <list>
@@ -11,28 +14,34 @@
 
 namespace tailrace::kinesis {
 
+inline constexpr size_t max_key_characters = 256;
+
 /// Gathers records into PutRecords calls, one call at a time, and keeps each key's order.
 ///
 /// A call can store an entry and refuse an earlier one, which then has to follow it. So a key is never in two entries
 /// of one call: its next record waits until the one before is stored.
-class Producer {
+class OrderedWriter {
  public:
-  Producer(Stream& stream, bool aggregate) : stream_(stream), aggregate_(aggregate) {}
+  OrderedWriter(Stream& stream, bool aggregate)
+      : stream_(stream), runtime_(stream.client().runtime()), aggregate_(aggregate) {}
 
-  /// An empty key spreads the records over the shards, in no order. May send what has gathered.
-  Task<> add(std::string partition_key, std::string data);
+  /// Queues a record. An empty key spreads the records over the shards, in no order.
+  void add(std::string partition_key, std::string data);
+  /// Whether enough has been queued, or for long enough, to be worth a flush.
+  bool is_flush_due() const;
+  /// What it has not stored when it throws stays in the queue.
   Task<> flush();
 
  private:
-  struct Waiting {
+  struct QueuedRecord {
     Entry entry;
     /// Otherwise it is given a random key each time that it is sent.
     bool has_key;
   };
-  using Queue = std::list<Waiting>;
+  using Queue = std::list<QueuedRecord>;
 
-  /// What becomes one stored record.
-  struct Parcel {
+  /// One entry of a PutRecords call: a single record, or an aggregate.
+  struct PlannedEntry {
     std::string outer_key;
     std::vector<Queue::iterator> records{};
     size_t bytes = 0;
@@ -47,10 +56,12 @@ class Producer {
   std::string random_key() const;
 
   /// Each chooses what the next call carries.
-  std::vector<Parcel> plan_single_records();
-  std::vector<Parcel> plan_aggregates();
-  /// Returns whether every consumer will deliver an aggregate that this shard has stored.
-  Task<bool> check_placement(const Parcel& parcel, const std::string& shard_id);
+  std::vector<PlannedEntry> plan_single_records();
+  std::vector<PlannedEntry> plan_aggregates();
+
+  enum class Placement { as_planned, dropped_by_java };
+  /// Compares the shard that stored an entry with the one that it was packed for.
+  Task<Placement> check_placement(const PlannedEntry& planned, const std::string& shard_id);
 
   struct CallOutcome {
     bool stored_any = false;
@@ -60,6 +71,7 @@ class Producer {
   Task<CallOutcome> send_one_call();
 
   Stream& stream_;
+  Runtime& runtime_;
   bool aggregate_;
   bool described_ = false;
   /// False for a stream in AUTO mode, which has no order to keep.
@@ -70,11 +82,11 @@ class Producer {
   std::set<HashKey> open_shards_;
   std::set<std::string> shards_written_;
   /// Keys that an aggregate took into another shard than their own, each with that aggregate's outer key.
-  std::unordered_map<std::string, std::string> displaced_;
+  std::unordered_map<std::string, std::string> displaced_keys_;
 
   Queue queue_;
-  size_t gathered_bytes_ = 0;
-  Instant gathering_since_{};
+  size_t queued_bytes_ = 0;
+  Instant queued_since_{};
 };
 
 }  // namespace tailrace::kinesis

@@ -2,10 +2,11 @@
 
 #include <fmt/ranges.h>
 
-#include "advisor/store.hpp"
+#include "advisor/target_model.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "tables/rows/capacity.hpp"
+#include "tables/rows/keyspaces_size.hpp"
 #include "tailrace/error.hpp"
 #include "tailrace/keys.hpp"
 
@@ -16,6 +17,7 @@ using Form = Field::Form;
 
 constexpr size_t max_indexes = 25;
 
+/// As `dynamodb::attribute_size`, but from the row itself: building an item for each write would be too slow.
 uint64_t dynamodb_value_size(const Field& value) {
   if (value.form == Form::null || value.form == Form::boolean) return 1;
   if (value.is_scalar()) {
@@ -33,82 +35,76 @@ uint64_t attribute_size(const Field& field) {
 
 std::string json_string(std::string_view text) { return JsonWriter().value(text).take(); }
 
-class DynamoDbStore final : public Store {
+class DynamoDbModel final : public TargetModel {
  public:
-  struct Index {
-    Layout layout;
-    /// The attributes that it holds besides the keys, unless it holds them all.
-    std::optional<std::vector<std::string>> projected;
-    bool local = false;
-  };
-
-  DynamoDbStore() { service = Service::dynamodb; }
-
-  /// The table comes first.
-  void add(const DynamoDbKey& key, std::optional<std::vector<std::string>> projected = {}, bool local = false) {
-    if (key.partition_key.empty()) {
-      throw Error(Errc::invalid_argument, fmt::format("'{}' has no partition key", printable(key.name)));
-    }
-    if (indexes_.size() > max_indexes) throw Error(Errc::limit_exceeded, "a table may have at most 25 indexes");
-    Layout layout{.name = key.name, .partition_key = {column(key.partition_key)}, .overwrites = layouts.empty()};
-    if (!key.sort_key.empty()) layout.sort_key.push_back(column(key.sort_key));
-    (local ? local_indexes : layouts).push_back(layout);
-    indexes_.push_back({std::move(layout), std::move(projected), local});
-  }
-
-  void declare(std::string_view name, std::string_view type) {
-    const auto found = std::ranges::find(columns, name, &cql::Column::name);
-    if (found != columns.end() && type != "S") found->type.kind = type == "N" ? cql::Kind::decimal : cql::Kind::blob;
-  }
-
-  void weigh(const Write& write, std::span<Weight> weights, Quotas& quotas) const override {
-    uint64_t item = 0;
-    write.row.for_each_member([&](const Field& member) { item += attribute_size(member); });
-    item = write.stated_bytes.value_or(item);
-    uint64_t with_local_entries = item;
-    uint64_t longest_partition_key = 0;
-    uint64_t longest_sort_key = 0;
-    auto weight = weights.begin();
-    for (const Index& index : indexes_) {
-      const uint64_t bytes = index.projected ? entry_size(index, write) : item;
-      longest_partition_key = std::max(longest_partition_key, key_size(index.layout.partition_key, write));
-      longest_sort_key = std::max(longest_sort_key, key_size(index.layout.sort_key, write));
-      if (!index.local) {
-        *weight++ = {bytes};
-      } else if (key_size(index.layout.sort_key, write) > 0) {
-        weights[0].extra_units += write_units(bytes);
-        with_local_entries += bytes;
-      }
-    }
-    quotas.check("item bytes", dynamodb::max_item_bytes, with_local_entries);
-    quotas.check("partition key bytes", 2048, longest_partition_key);
-    quotas.check("sort key bytes", 1024, longest_sort_key);
-  }
-
-  std::optional<Redesign> redesign(const Layout& layout, const Change& change) const override {
-    const std::string& old_key = columns[layout.partition_key.front()].name;
-    const Suffix suffix = key_suffix(change);
-    const std::string new_key = unused_name(old_key + "_" + suffix.name);
-    std::string schema = fmt::format(R"({{"AttributeName": {}, "KeyType": "HASH"}})", json_string(new_key));
-    for (const size_t sort : layout.sort_key) {
-      schema += fmt::format(",\n  {{\"AttributeName\": {}, \"KeyType\": \"RANGE\"}}", json_string(columns[sort].name));
-    }
-    return Redesign{.partition_key = {new_key},
-                    .definition = fmt::format("{} (S) = {} + \"#\" + {}\n\"KeySchema\": [\n  {}\n]", new_key, old_key,
-                                              suffix.formula, schema),
-                    .added_bytes = new_key.size() + 1 + suffix.bytes};
-  }
-
-  std::vector<std::string> assumptions() const override {
-    return {
+  DynamoDbModel() {
+    service = Service::dynamodb;
+    assumptions = {
         "Each row is a whole item, with every field of the row. A write is charged by the new item; DynamoDB "
         "charges by the old one if that is larger, and twice in an index whose key changes.",
         "Each partition key has one partition to itself. DynamoDB may put several keys together. It may also split "
         "a busy one by sort key, but not if the sort key keeps rising or the table has a local index."};
   }
 
+  enum class Scope { global, local };
+
+  /// Adds the table's key, and after that each index's.
+  KeySchema& add(const DynamoDbKey& key, Scope scope = Scope::global) {
+    if (key.partition_key.empty())
+      throw Error(Errc::invalid_argument, fmt::format("'{}' has no partition key", printable(key.name)));
+    if (key_schemas.size() + local_indexes.size() > max_indexes)
+      throw Error(Errc::limit_exceeded, "a table may have at most 25 indexes");
+    KeySchema key_schema{
+        .name = key.name, .partition_key = {add_column(key.partition_key)}, .overwrites = key_schemas.empty()};
+    if (!key.sort_key.empty()) key_schema.sort_key.push_back(add_column(key.sort_key));
+    return (scope == Scope::local ? local_indexes : key_schemas).emplace_back(std::move(key_schema));
+  }
+
+  void set_type(std::string_view name, std::string_view type) {
+    const auto found = std::ranges::find(columns, name, &cql::Column::name);
+    if (found != columns.end() && type != "S") found->type.kind = type == "N" ? cql::Kind::decimal : cql::Kind::blob;
+  }
+
+  void measure(const Write& write, std::span<WriteSize> sizes, QuotaChecker& quotas) const override {
+    uint64_t item = 0;
+    write.row.for_each_member([&](const Field& member) { item += attribute_size(member); });
+    item = write.stated_bytes.value_or(item);
+    uint64_t longest_partition_key = 0;
+    uint64_t longest_sort_key = 0;
+    const auto measure_entry = [&](const KeySchema& index) {
+      longest_partition_key = std::max(longest_partition_key, key_size(index.partition_key, write));
+      longest_sort_key = std::max(longest_sort_key, key_size(index.sort_key, write));
+      return index.projected ? projected_size(index, write) : item;
+    };
+    for (size_t i = 0; i < key_schemas.size(); ++i) sizes[i] = {measure_entry(key_schemas[i])};
+    uint64_t with_local_entries = item;
+    for (const KeySchema& index : local_indexes) {
+      const uint64_t bytes = measure_entry(index);
+      if (key_size(index.sort_key, write) == 0) continue;
+      sizes[0].extra_units += write_units(bytes);
+      with_local_entries += bytes;
+    }
+    quotas.check("item bytes", dynamodb::max_item_bytes, with_local_entries);
+    quotas.check("partition key bytes", 2048, longest_partition_key);
+    quotas.check("sort key bytes", 1024, longest_sort_key);
+  }
+
+  std::optional<ChangedSchema> apply(const KeySchema& key_schema, const KeyChange& change) const override {
+    const std::string& old_key = columns[key_schema.partition_key.front()].name;
+    const KeySuffix suffix = key_suffix(change);
+    const std::string new_key = unused_name(old_key + "_" + suffix.name);
+    std::string schema = fmt::format(R"({{"AttributeName": {}, "KeyType": "HASH"}})", json_string(new_key));
+    for (const size_t sort : key_schema.sort_key) {
+      schema += fmt::format(",\n  {{\"AttributeName\": {}, \"KeyType\": \"RANGE\"}}", json_string(columns[sort].name));
+    }
+    return ChangedSchema{.partition_key = {new_key},
+                         .definition = fmt::format("{} (S) = {} + \"#\" + {}\n\"KeySchema\": [\n  {}\n]", new_key,
+                                                   old_key, suffix.formula, schema),
+                         .added_bytes = new_key.size() + 1 + suffix.bytes};
+  }
+
  private:
-  size_t column(const std::string& name) {
+  size_t add_column(const std::string& name) {
     if (!std::ranges::contains(columns, name, &cql::Column::name)) columns.push_back({.name = name});
     return static_cast<size_t>(std::ranges::find(columns, name, &cql::Column::name) - columns.begin());
   }
@@ -119,21 +115,19 @@ class DynamoDbStore final : public Store {
     return columns[key.front()].type.kind == cql::Kind::blob ? blob_size(value.text) : dynamodb_value_size(value);
   }
 
-  uint64_t entry_size(const Index& index, const Write& write) const {
+  uint64_t projected_size(const KeySchema& index, const Write& write) const {
     uint64_t bytes = 0;
     for (size_t i = 0; i < columns.size(); ++i) {
-      const auto has = [&](const Layout& layout) {
-        return std::ranges::contains(layout.partition_key, i) || std::ranges::contains(layout.sort_key, i);
+      const auto has = [&](const KeySchema& key_schema) {
+        return std::ranges::contains(key_schema.partition_key, i) || std::ranges::contains(key_schema.sort_key, i);
       };
-      if (has(layouts.front()) || has(index.layout)) bytes += attribute_size(*write.values[i]);
+      if (has(key_schemas.front()) || has(index)) bytes += attribute_size(*write.values[i]);
     }
     write.row.for_each_member([&](const Field& member) {
       if (std::ranges::contains(*index.projected, member.name)) bytes += attribute_size(member);
     });
     return bytes;
   }
-
-  std::vector<Index> indexes_;
 };
 
 DynamoDbKey read_key_schema(const Json& definition, std::string_view name_member) {
@@ -154,7 +148,7 @@ std::optional<std::vector<std::string>> read_projection(const Json& projection) 
 }
 
 /// Of a table or a global index. DescribeTable gives 0 for what is not provisioned, and -1 for no maximum.
-void read_capacity(const Json& definition, const Json& table, Layout& layout) {
+void read_capacity(const Json& definition, const Json& table, KeySchema& key_schema) {
   const Json mode = table["BillingMode"] ? table["BillingMode"] : table["BillingModeSummary"]["BillingMode"];
   const auto limit = [&](std::string_view provisioned, std::string_view maximum) -> std::optional<uint64_t> {
     const Json units = definition["ProvisionedThroughput"][provisioned];
@@ -163,40 +157,42 @@ void read_capacity(const Json& definition, const Json& table, Layout& layout) {
     if (most && most.integer() > 0) return most.integer();
     return std::nullopt;
   };
-  layout.max_write_units = limit("WriteCapacityUnits", "MaxWriteRequestUnits");
-  layout.max_read_units = limit("ReadCapacityUnits", "MaxReadRequestUnits");
+  key_schema.max_write_units = limit("WriteCapacityUnits", "MaxWriteRequestUnits");
+  key_schema.max_read_units = limit("ReadCapacityUnits", "MaxReadRequestUnits");
 }
 
 }  // namespace
 
 Target Target::dynamodb_from_json(std::string_view json) {
-  auto store = std::make_shared<DynamoDbStore>();
+  auto model = std::make_shared<DynamoDbModel>();
   try {
     const JsonDocument document(json);
     const Json table = document["Table"] ? document["Table"] : document.root();
-    store->add(read_key_schema(table, "TableName"));
-    read_capacity(table, table, store->layouts.back());
-    for (const bool local : {false, true}) {
-      for (const Json& index : table[local ? "LocalSecondaryIndexes" : "GlobalSecondaryIndexes"].elements()) {
-        store->add(read_key_schema(index, "IndexName"), read_projection(index["Projection"]), local);
-        if (!local) read_capacity(index, table, store->layouts.back());
-      }
+    read_capacity(table, table, model->add(read_key_schema(table, "TableName")));
+    for (const Json& index : table["GlobalSecondaryIndexes"].elements()) {
+      KeySchema& added = model->add(read_key_schema(index, "IndexName"));
+      added.projected = read_projection(index["Projection"]);
+      read_capacity(index, table, added);
+    }
+    for (const Json& index : table["LocalSecondaryIndexes"].elements()) {
+      KeySchema& added = model->add(read_key_schema(index, "IndexName"), DynamoDbModel::Scope::local);
+      added.projected = read_projection(index["Projection"]);
     }
     for (const Json& attribute : table["AttributeDefinitions"].elements()) {
-      store->declare(attribute["AttributeName"].text(), attribute["AttributeType"].text());
+      model->set_type(attribute["AttributeName"].text(), attribute["AttributeType"].text());
     }
   } catch (const Error& error) {
     throw Error(Errc::invalid_argument, "the table's definition is unusable: " + error.cause(),
                 "give the JSON of a CreateTable request, or what `aws dynamodb describe-table` prints");
   }
-  return Target(std::move(store));
+  return Target(std::move(model));
 }
 
 Target Target::dynamodb(const DynamoDbKey& table, const std::vector<DynamoDbKey>& indexes) {
-  auto store = std::make_shared<DynamoDbStore>();
-  store->add(table);
-  for (const DynamoDbKey& index : indexes) store->add(index);
-  return Target(std::move(store));
+  auto model = std::make_shared<DynamoDbModel>();
+  model->add(table);
+  for (const DynamoDbKey& index : indexes) model->add(index);
+  return Target(std::move(model));
 }
 
 }  // namespace tailrace::keys

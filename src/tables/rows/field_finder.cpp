@@ -1,4 +1,4 @@
-#include "tables/rows/binder.hpp"
+#include "tables/rows/field_finder.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -12,13 +12,13 @@ namespace tailrace::keys {
 namespace {
 
 constexpr size_t nowhere = SIZE_MAX;
-constexpr size_t max_remembered = 1024;
+constexpr size_t max_remembered_shapes = 1024;
 constexpr size_t max_path_bytes = 1024;
 
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 bool is_punctuation(char c) { return (c & 0x80) == 0 && !is_upper(c) && (c < 'a' || c > 'z') && (c < '0' || c > '9'); }
 
-void add_paths(const Field& field, const std::string& prefix, std::vector<std::pair<std::string, const Field*>>& out) {
+void add_paths(const Field& field, const std::string& prefix, FieldPaths& out) {
   const std::string path = prefix + std::string(field.name.substr(0, max_path_bytes - prefix.size()));
   out.emplace_back(path, &field);
   if (field.form != Field::Form::object) return;
@@ -30,23 +30,24 @@ bool lies_within(const Field* inner, const Field& outer) {
   return std::less()(&outer, inner) && std::less()(inner, outer.next_sibling());
 }
 
+/// The closest of the fields that match a name, and another that is just as close, if there is one.
 struct Match {
   size_t distance = nowhere;
   size_t position = nowhere;
-  size_t rival = nowhere;
+  size_t tie = nowhere;
 
   void offer(size_t other_distance, size_t other) {
     if (other_distance < distance) *this = {other_distance, other};
-    if (other_distance == distance && other != position) rival = other;
+    if (other_distance == distance && other != position) tie = other;
   }
 };
 
 }  // namespace
 
-std::string loosen(std::string_view name) {
-  std::string loose = to_lower(name);
-  std::erase_if(loose, is_punctuation);
-  return loose;
+std::string normalize_name(std::string_view name) {
+  std::string lower = to_lower(name);
+  std::erase_if(lower, is_punctuation);
+  return lower;
 }
 
 void for_each_unused(const Row& row, std::span<const Field* const> used,
@@ -62,179 +63,183 @@ void for_each_unused(const Row& row, std::span<const Field* const> used,
 }
 
 /// The fields of one row, by the names that they answer to.
-class Binder::Search {
+class FieldFinder::NameIndex {
  public:
-  explicit Search(const Row& row) : all_(paths(row)) {
+  explicit NameIndex(const Row& row) : all_(field_paths(row)) {
     for (size_t i = 0; i < all_.size(); ++i) {
       const std::string& path = all_[i].first;
       exact_[path].offer(0, i);
-      loose_[loosen(path)].offer(0, i);
+      normalized_[normalize_name(path)].offer(0, i);
       if (const size_t dot = path.rfind('.'); dot != std::string::npos)
-        last_parts_[loosen(path.substr(dot))].push_back(i);
+        last_parts_[normalize_name(path.substr(dot))].push_back(i);
     }
     exact_.erase("");
-    loose_.erase("");
+    normalized_.erase("");
     last_parts_.erase("");
   }
 
   const std::string& path(size_t position) const { return all_[position].first; }
 
-  /// The exact path is best, then a loose one, then the last part of a path, the shallower the better.
-  Match find(const std::string& name, Fit fit) {
+  /// The exact path is best, then one that differs in case or punctuation, then the last part of a path, the shallower
+  /// the better.
+  Match find(const std::string& name, NameMatch required) {
     if (exact_.contains(name)) return exact_[name];
-    if (fit == Fit::exact) return {};
-    const Match whole = loose_[loosen(name)];
-    return whole.position == nowhere && fit == Fit::loose ? by_last_part(name, {}) : whole;
+    if (required == NameMatch::exact) return {};
+    const Match whole = normalized_[normalize_name(name)];
+    return whole.position == nowhere && required == NameMatch::path_or_last_part ? by_last_part(name, {}) : whole;
   }
 
+  /// Passes over the fields that are `taken`, and those inside them.
   Match by_last_part(const std::string& name, const std::set<size_t>& taken) {
     Match match;
-    for (const size_t i : last_parts_[loosen(name)]) {
+    for (const size_t i : last_parts_[normalize_name(name)]) {
       const auto holds = [&](size_t other) { return other == i || lies_within(all_[i].second, *all_[other].second); };
       if (std::ranges::none_of(taken, holds)) match.offer(static_cast<size_t>(std::ranges::count(path(i), '.')), i);
     }
     return match;
   }
 
-  /// The fields that are named as the first words of `name`. A column's own field is no parent unless a dot says so:
-  /// a null `status` must not delete `status_reason`.
+  /// The fields whose names are the first words of `name`. Another column's field counts only if a dot follows it, so
+  /// that a null `status` does not delete `status_reason`.
   std::vector<size_t> parents(std::string_view name, bool only_at_dots, const std::set<size_t>& taken) {
     std::vector<size_t> positions;
     for (size_t end = 1; end < name.size(); ++end) {
       const bool ends_word = is_punctuation(name[end]) || (is_upper(name[end]) && !is_upper(name[end - 1]));
       if (!ends_word) continue;
-      const size_t position = loose_[loosen(name.substr(0, end))].position;
+      const size_t position = normalized_[normalize_name(name.substr(0, end))].position;
       if (position != nowhere && (name[end] == '.' || !(only_at_dots || taken.contains(position))))
         positions.push_back(position);
     }
     return positions;
   }
 
-  void refuse_rival(const Match& match, std::string_view name, const Slot& slot) const {
-    if (match.rival == nowhere || slot.fit == Fit::exact) return;
+  void refuse_tie(const Match& match, std::string_view name, const Slot& slot) const {
+    if (match.tie == nowhere || slot.match == NameMatch::exact) return;
     std::string remedy = "name one with --column NAME=FIELD for the sink, or --field for the advisor";
     if (slot.column.empty()) {
-      remedy = slot.fit == Fit::loose ? "give the whole path with --field COLUMN=FIELD or --time-field, or rename one"
-                                      : "name one by its exact path";
+      remedy = slot.match == NameMatch::path_or_last_part
+                   ? "give the whole path with --field COLUMN=FIELD or --time-field, or rename one"
+                   : "name one by its exact path";
     }
-    throw Error(
-        Errc::invalid_argument,
-        printable(fmt::format("both '{}' and '{}' could be '{}'", path(match.position), path(match.rival), name)),
-        std::move(remedy));
+    throw Error(Errc::invalid_argument,
+                printable(fmt::format("both '{}' and '{}' could be '{}'", path(match.position), path(match.tie), name)),
+                std::move(remedy));
   }
 
  private:
-  std::vector<std::pair<std::string, const Field*>> all_;
+  FieldPaths all_;
   std::unordered_map<std::string, Match> exact_;
-  std::unordered_map<std::string, Match> loose_;
+  std::unordered_map<std::string, Match> normalized_;
   std::unordered_map<std::string, std::vector<size_t>> last_parts_;
 };
 
-size_t Binder::want(std::vector<std::string> names, Fit fit) {
-  bindings_.clear();
+size_t FieldFinder::add_slot(std::vector<std::string> names, NameMatch match) {
+  by_shape_.clear();
   latest_ = nullptr;
-  slots_.push_back({.names = std::move(names), .fit = fit});
+  slots_.push_back({.names = std::move(names), .match = match});
   return slots_.size() - 1;
 }
 
-size_t Binder::want_column(std::string column, std::string source) {
+size_t FieldFinder::add_column_slot(std::string column, std::string source) {
   if (may_be_missing(source)) source.pop_back();
-  const Fit fit = source.empty() ? Fit::loose : Fit::whole_path;
-  const size_t slot = want({source.empty() ? column : std::move(source)}, fit);
+  const NameMatch match = source.empty() ? NameMatch::path_or_last_part : NameMatch::whole_path;
+  const size_t slot = add_slot({source.empty() ? column : std::move(source)}, match);
   slots_[slot].column = std::move(column);
   return slot;
 }
 
-Binder Binder::fresh() const {
-  Binder other;
+FieldFinder FieldFinder::with_same_slots() const {
+  FieldFinder other;
   other.assumes_namesakes_ = assumes_namesakes_;
-  for (const Slot& slot : slots_) other.slots_.push_back({.names = slot.names, .fit = slot.fit, .column = slot.column});
+  for (const Slot& slot : slots_)
+    other.slots_.push_back({.names = slot.names, .match = slot.match, .column = slot.column});
   return other;
 }
 
-std::vector<std::pair<std::string, const Field*>> Binder::paths(const Row& row) {
-  std::vector<std::pair<std::string, const Field*>> all;
+FieldPaths field_paths(const Row& row) {
+  FieldPaths all;
   row.for_each_member([&](const Field& member) { add_paths(member, "", all); });
   return all;
 }
 
-Binder::Binding Binder::search(const Row& row) {
-  Search fields(row);
-  Binding binding(slots_.size());
-  const auto settle = [&](size_t index, size_t position) {
-    binding[index].position = position;
+FieldFinder::Locations FieldFinder::search(const Row& row) {
+  NameIndex fields(row);
+  Locations locations(slots_.size());
+  const auto assign = [&](size_t index, size_t position) {
+    locations[index].position = position;
     if (slots_[index].sources.size() < 4) slots_[index].sources.insert(fields.path(position));
   };
 
+  // Each column first takes its own field. Only then can the rest look for parents and namesakes among what is left.
   std::set<size_t> taken;
   for (size_t index = 0; index < slots_.size(); ++index) {
     const Slot& slot = slots_[index];
     for (const std::string& name : slot.names) {
-      const Match match = fields.find(name, slot.column.empty() ? slot.fit : Fit::whole_path);
+      const Match match = fields.find(name, slot.column.empty() ? slot.match : NameMatch::whole_path);
       if (match.position == nowhere) continue;
-      fields.refuse_rival(match, name, slot);
-      settle(index, match.position);
+      fields.refuse_tie(match, name, slot);
+      assign(index, match.position);
       if (slot.column.empty()) break;
       taken.insert(match.position);
-      sightings_->note(slot.column, {.present = true, .flat = !fields.path(match.position).contains('.')});
+      seen_fields_->note(slot.column, {.present = true, .at_top_level = !fields.path(match.position).contains('.')});
     }
   }
   for (size_t index = 0; index < slots_.size(); ++index) {
     const Slot& slot = slots_[index];
-    Place& place = binding[index];
-    if (slot.column.empty() || place.position != nowhere) continue;
+    Location& location = locations[index];
+    if (slot.column.empty() || location.position != nowhere) continue;
     const std::string& name = slot.names.front();
-    const bool is_named = slot.fit != Fit::loose;
-    place.parents = fields.parents(name, is_named || sightings_->of(slot.column).flat, taken);
+    const bool is_named = slot.match != NameMatch::path_or_last_part;
+    location.parents = fields.parents(name, is_named || seen_fields_->of(slot.column).at_top_level, taken);
     const Match namesake = is_named ? Match{} : fields.by_last_part(name, taken);
     if (namesake.position == nowhere) continue;
-    sightings_->note(slot.column, {.namesake = fields.path(namesake.position)});
+    seen_fields_->note(slot.column, {.namesake = fields.path(namesake.position)});
     if (!assumes_namesakes_) continue;
-    fields.refuse_rival(namesake, name, slot);
-    settle(index, namesake.position);
-    place.is_namesake = true;
+    fields.refuse_tie(namesake, name, slot);
+    assign(index, namesake.position);
+    location.is_namesake = true;
   }
-  return binding;
+  return locations;
 }
 
-void Binder::describe(const Field& field) {
-  named_.push_back(&field);
+void FieldFinder::add_to_shape(const Field& field) {
+  fields_.push_back(&field);
   shape_ += field.name;
   if (field.form == Field::Form::object) {
     shape_ += '\xfe';  // UTF-8 never has this byte, nor the one below.
-    field.for_each_child([&](const Field& child) { describe(child); });
+    field.for_each_child([&](const Field& child) { add_to_shape(child); });
   }
   shape_ += '\xff';
 }
 
-std::span<const Field* const> Binder::bind(const Row& row) {
+std::span<const Field* const> FieldFinder::find_in(const Row& row) {
   shape_.clear();
-  named_.clear();
-  row.for_each_member([&](const Field& member) { describe(member); });
+  fields_.clear();
+  row.for_each_member([&](const Field& member) { add_to_shape(member); });
 
-  if (const uint64_t version = sightings_->version(); version != std::exchange(version_, version)) {
-    bindings_.clear();
+  if (const uint64_t version = seen_fields_->version(); version != std::exchange(searched_at_version_, version)) {
+    by_shape_.clear();
     latest_ = nullptr;
   }
   if (latest_ == nullptr || latest_->first != shape_) {
     latest_ = nullptr;
-    if (bindings_.size() == max_remembered) bindings_.clear();
-    auto known = bindings_.find(shape_);
-    if (known == bindings_.end()) known = bindings_.emplace(shape_, search(row)).first;
+    if (by_shape_.size() == max_remembered_shapes) by_shape_.clear();
+    auto known = by_shape_.find(shape_);
+    if (known == by_shape_.end()) known = by_shape_.emplace(shape_, search(row)).first;
     latest_ = &*known;
   }
   values_.resize(slots_.size());
-  std::ranges::transform(latest_->second, values_.begin(), [this](const Place& place) {
-    for (const size_t parent : place.parents) {
-      if (named_[parent]->form == Field::Form::null) return named_[parent];
+  std::ranges::transform(latest_->second, values_.begin(), [this](const Location& location) {
+    for (const size_t parent : location.parents) {
+      if (fields_[parent]->form == Field::Form::null) return fields_[parent];
     }
-    return place.position == nowhere ? &absent : named_[place.position];
+    return location.position == nowhere ? &absent : fields_[location.position];
   });
   for (size_t index = 0; index < slots_.size(); ++index) {
     Slot& slot = slots_[index];
     if (slot.column.empty() || slot.value_is_noted || !values_[index]->has_value()) continue;
     slot.value_is_noted = !latest_->second[index].is_namesake;
-    if (slot.value_is_noted) sightings_->note(slot.column, {.with_value = true});
+    if (slot.value_is_noted) seen_fields_->note(slot.column, {.with_value = true});
   }
   return values_;
 }

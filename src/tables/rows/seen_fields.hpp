@@ -9,7 +9,7 @@
 namespace tailrace::keys {
 
 /// What the rows so far have shown of the fields of a table's columns. Any thread may call.
-class Sightings {
+class SeenFields {
  public:
   struct Seen {
     bool operator==(const Seen&) const = default;
@@ -17,8 +17,8 @@ class Sightings {
     /// A row has had the column's field, if only as null.
     bool present = false;
     bool with_value = false;
-    /// A row has had it at the top, in no object.
-    bool flat = false;
+    /// A row has had it at its top level, not inside an object.
+    bool at_top_level = false;
     /// The path of the first namesake, in a row that lacked the field.
     std::string namesake{};
   };
@@ -32,8 +32,8 @@ class Sightings {
   void note(const std::string& column, const Seen& more) {
     const std::scoped_lock lock(mutex_);
     Seen& seen = columns_[column];
-    const Seen merged{seen.present || more.present, seen.with_value || more.with_value, seen.flat || more.flat,
-                      seen.namesake.empty() ? more.namesake : seen.namesake};
+    const Seen merged{seen.present || more.present, seen.with_value || more.with_value,
+                      seen.at_top_level || more.at_top_level, seen.namesake.empty() ? more.namesake : seen.namesake};
     if (merged == seen) return;
     seen = merged;
     ++version_;

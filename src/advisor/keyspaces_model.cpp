@@ -1,0 +1,86 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "advisor/target_model.hpp"
+#include "tables/rows/capacity.hpp"
+#include "tables/rows/keyspaces_size.hpp"
+#include "tailrace/keys.hpp"
+
+namespace tailrace::keys {
+namespace {
+
+class KeyspacesModel final : public TargetModel {
+ public:
+  explicit KeyspacesModel(cql::Table table) : table_(std::move(table)), sizer_(table_) {
+    service = Service::keyspaces;
+    columns = table_.columns;
+    key_schemas.push_back({table_.name, table_.partition_key, table_.clustering, /*overwrites=*/true,
+                           table_.max_write_units, table_.max_read_units});
+    blind_spots = table_.unapplied;
+    assumptions = {
+        "Row sizes follow AWS's published estimate. It has no rule for sets, uuids, times, floats, decimals or "
+        "addresses: sets count as lists, and the others at their size on the wire.",
+        "Each partition key has one storage partition to itself. Keyspaces may put several keys together, or split "
+        "one; it does not say when."};
+    if (table_.has_client_timestamps)
+      assumptions.emplace_back("Client-side timestamps add 20 bytes to a column. AWS says 20 to 40.");
+  }
+
+  void measure(const Write& write, std::span<WriteSize> sizes, QuotaChecker& quotas) const override {
+    KeyspacesRowSize size = sizer_.size(write.values);
+    size.row = write.stated_bytes.value_or(size.row);
+    size.for_each_quota(table_.has_ttl, [&](std::string_view quota, uint64_t limit, uint64_t actual) {
+      quotas.check(quota, limit, actual);
+    });
+    const bool both = size.row > 0 && size.static_data > 0;
+    sizes[0] = both ? WriteSize{size.row, write_units(size.static_data)} : WriteSize{size.row + size.static_data};
+  }
+
+  std::optional<ChangedSchema> apply(const KeySchema& /*key_schema*/, const KeyChange& change) const override {
+    cql::Table table = table_;
+    ChangedSchema result;
+    if (change.kind == Candidate::Kind::added_column) {
+      const size_t position = change.column->slot;
+      const bool was_clustering = std::erase(table.clustering, position) > 0;
+      // CQL allows static columns only in a table that has clustering columns.
+      if (table.clustering.empty() && std::ranges::any_of(table.columns, &cql::Column::is_static)) return std::nullopt;
+      table.partition_key.push_back(position);
+      const uint64_t value = change.mean_value_bytes();
+      const uint64_t before = was_clustering ? sizer_.clustering_column(value) : sizer_.regular_column(value);
+      result.added_bytes = std::max(sizer_.partition_key_column(value), before) - before;
+    } else {
+      const bool sharded = change.kind == Candidate::Kind::calculated_shard;
+      const std::string name = unused_name(sharded ? "shard" : "minute");
+      table.partition_key.push_back(table.columns.size());
+      table.columns.push_back({.name = name, .type = {.kind = sharded ? cql::Kind::int32 : cql::Kind::timestamp}});
+      const uint64_t shard_size = divide_up(std::to_string(change.shards - 1).size(), 2) + 1;
+      result.added_bytes = sizer_.partition_key_column(sharded ? shard_size : sizeof(int64_t));
+      result.definition = sharded ? fmt::format("/* {} = unsigned Murmur3 token of {} mod {} */\n", name,
+                                                name_for_comment(change.column->name), change.shards)
+                                  : fmt::format("/* {} = the time, rounded down to a minute */\n", name);
+    }
+    for (const size_t position : table.partition_key) result.partition_key.push_back(table.columns[position].name);
+    result.definition += cql::to_cql(table);
+    return result;
+  }
+
+ private:
+  /// Replaces slashes, since a `*/` in a quoted name would end the CQL comment.
+  static std::string name_for_comment(const std::string& column) {
+    std::string name = cql::quote_name(column);
+    std::ranges::replace(name, '/', '?');
+    return name;
+  }
+
+  cql::Table table_;
+  KeyspacesSizer sizer_;
+};
+
+}  // namespace
+
+Target Target::keyspaces(std::string_view cql, std::string_view table) {
+  return Target(std::make_shared<KeyspacesModel>(cql::parse_table(cql, table)));
+}
+
+}  // namespace tailrace::keys
