@@ -54,8 +54,9 @@ struct SinkStats {
 ///
 /// A consumer that is given a sink first checks its table and its place for dead letters. Each batch is then deferred,
 /// and acknowledged once it is stored, so reading runs ahead of a hot key as far as the memory budget allows. With
-/// `stopWhenCaughtUp` or `stopAfterRecords`, each batch is stored before the next is begun. A stop gives the queues 3
-/// s, or `shutdownGraceMillis` if you have changed that, and what is left is read again.
+/// `stopWhenCaughtUp` or `stopAfterRecords`, each batch is stored before the next is begun. At a stop, `Consumer::run`
+/// gives the queues `shutdownGraceMillis`. `Consumer::start` gives them 3 s, unless you have changed that setting. What
+/// is left is read again.
 ///
 /// Copies share everything, and several consumers can run one sink. Any thread may call, but not a log callback.
 /// Destroying the last copy abandons what is still unwritten.

@@ -45,7 +45,7 @@ WorkerConfig configure(const ConsumerOptions& options) {
           .worker_id = options.worker_id.empty() ? random_worker_id() : options.worker_id,
           .start = options.start,
           .settings = settings,
-          .kinesis = access,
+          .source_access = access,
           .dynamodb = access,
           .cloudwatch = access,
           .log = options.log ? options.log : log_to_stderr(settings.log_format),

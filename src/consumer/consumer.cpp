@@ -47,19 +47,19 @@ struct Consumer::State {
 
   /// These two need the mutex to be held.
   bool has_current_run() const { return run && !(background && background->is_joined()); }
-  std::shared_ptr<consumer::Run> make_run(Provider provider) {
+  std::shared_ptr<consumer::Run> make_run(Provider provider, consumer::Run::Stop stop) {
     if (has_current_run()) {
       throw Error(Errc::invalid_argument, "this consumer is already running",
                   background ? "stop it, and wait for it first" : "");
     }
-    auto made = std::make_shared<consumer::Run>(config, std::move(provider), dead_letter);
+    auto made = std::make_shared<consumer::Run>(config, std::move(provider), dead_letter, stop);
     if (std::exchange(stop_requested, false)) made->request_stop();
     return made;
   }
 
   std::shared_ptr<BackgroundRun> start(Provider provider, const std::stop_token& stop) {
     const std::scoped_lock lock(mutex);
-    const std::shared_ptr<consumer::Run> made = make_run(std::move(provider));
+    const std::shared_ptr<consumer::Run> made = make_run(std::move(provider), consumer::Run::Stop::bounded);
     background = std::make_shared<BackgroundRun>(made, stop);
     run = made;
     return background;
@@ -105,7 +105,8 @@ void Consumer::run(ProcessorFactory factory) {
 
 void Consumer::run(const BuiltInHandler& handler) {
   std::unique_lock lock(state_->mutex);
-  const std::shared_ptr<consumer::Run> current = state_->run = state_->make_run(handler.provider_);
+  const std::shared_ptr<consumer::Run> current = state_->run =
+      state_->make_run(handler.provider_, consumer::Run::Stop::patient);
   state_->background = nullptr;
   lock.unlock();
   const ScopeGuard on_exit([&] {

@@ -9,8 +9,10 @@
 namespace tailrace::consumer {
 namespace {
 
-/// Applies unless `shutdownGraceMillis` has been changed from its default.
-constexpr Duration usual_stop_patience = 3s;
+/// A user who has chosen a grace wants all of it. The default one is too long to wait on output that is stuck.
+Duration bounded_stop_patience(const Settings& settings) {
+  return settings.shutdown_grace == Settings().shutdown_grace ? 3s : settings.shutdown_grace;
+}
 
 }  // namespace
 
@@ -19,7 +21,7 @@ struct Run::Parts {
       : provider(std::move(given)),
         loop({.compute_threads = std::clamp(std::thread::hardware_concurrency(), 1U, 4U),
               .handler_threads = static_cast<size_t>(config.settings.handler_threads),
-              .ca_bundle = config.kinesis.ca_bundle,
+              .ca_bundle = config.source_access.ca_bundle,
               .start_threads_at_once = true}),
         stop_requested(loop),
         context{loop, config, std::make_shared<DeadLetterCallback>(std::move(dead_letter)),
@@ -36,8 +38,11 @@ struct Run::Parts {
   Worker worker;
 };
 
-Run::Run(WorkerConfig config, std::shared_ptr<detail::HandlerProvider> provider, DeadLetterCallback dead_letter)
-    : config_(std::move(config)), stop_margin_(provider->stop_margin()) {
+Run::Run(WorkerConfig config, std::shared_ptr<detail::HandlerProvider> provider, DeadLetterCallback dead_letter,
+         Stop stop)
+    : config_(std::move(config)),
+      stop_limit_(config_.settings.shutdown_grace + provider->stop_margin()),
+      stop_patience_(stop == Stop::bounded ? bounded_stop_patience(config_.settings) : stop_limit_) {
   provider->adjust(config_);
   parts_ = std::make_unique<Parts>(config_, std::move(provider), std::move(dead_letter));
   mailbox_ = parts_->loop.mailbox();
@@ -57,11 +62,6 @@ void Run::request_stop() {
     parts_->handlers->request_stop(stop_patience());
     parts_->stop_requested.notify();
   });
-}
-
-Duration Run::stop_patience() const {
-  const Duration grace = config_.settings.shutdown_grace;
-  return grace == Settings().shutdown_grace ? usual_stop_patience : grace;
 }
 
 EventLoop& Run::loop() { return parts_->loop; }

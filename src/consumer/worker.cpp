@@ -18,7 +18,7 @@ Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handle
       config_(std::move(config)),
       log_(config_.log, config_.settings.log_level),
       catalog_(catalog ? std::move(catalog)
-                       : source::make_aws_catalog(runtime, {config_.kinesis,
+                       : source::make_aws_catalog(runtime, {config_.source_access,
                                                             config_.settings,
                                                             config_.application,
                                                             {log_, config_.settings.access_denied_grace}})),

@@ -20,7 +20,7 @@ struct WorkerConfig {
   std::string worker_id{};
   Start start{};
   Settings settings{};
-  aws::Access kinesis{};
+  aws::Access source_access{};
   aws::Access dynamodb{};
   aws::Access cloudwatch{};
   LogCallback log{};

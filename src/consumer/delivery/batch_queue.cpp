@@ -60,7 +60,7 @@ class PullHandler final : public ShardHandler {
     auto delivery = std::make_shared<detail::Delivery>();
     delivery->link = progress_.link();
     delivery->id = Progress::every_batch;
-    delivery->findings = std::make_shared<SharedFindings>();
+    delivery->report = std::make_shared<SharedBatchReport>();
     return Batch(std::move(delivery));
   }
 

@@ -14,15 +14,15 @@ namespace tailrace::consumer {
 class Progress;
 
 /// Says why the set-up may be wrong though the records are stored, until a later record clears it. For any thread.
-using Suspicion = std::function<std::optional<Error>()>;
+using SetUpDoubt = std::function<std::optional<Error>()>;
 
 /// What is known about a batch beyond whether its handler threw. Sinks report it, whoever's handler calls them.
-struct Findings {
-  enum class Blame {
+struct BatchReport {
+  enum class Cause {
     /// A record of the batch, as far as anyone knows.
     record,
     /// Something else that may pass, such as an outage. No record is skipped for it.
-    surroundings,
+    passing_fault,
     /// So many of the records that the set-up is in doubt.
     nearly_every_record,
     /// Trying again cannot help, so the run ends.
@@ -33,28 +33,28 @@ struct Findings {
   size_t set_aside = 0;
   /// Why the batch failed, or else why a record was set aside.
   std::optional<Error> failure{};
-  Blame blame = Blame::record;
-  std::vector<Suspicion> suspicions{};
+  Cause cause = Cause::record;
+  std::vector<SetUpDoubt> set_up_doubts{};
 };
 
 /// For any thread. A handler may give one batch to several sinks, and the worst that they find counts.
-class SharedFindings {
+class SharedBatchReport {
  public:
-  void add(const Findings& more) {
+  void add(const BatchReport& more) {
     const std::scoped_lock lock(mutex_);
-    if (more.failure && more.blame >= findings_.blame) findings_.failure = more.failure;
-    findings_.set_aside = std::max(findings_.set_aside, more.set_aside);
-    findings_.blame = std::max(findings_.blame, more.blame);
-    findings_.suspicions.insert(findings_.suspicions.end(), more.suspicions.begin(), more.suspicions.end());
+    if (more.failure && more.cause >= report_.cause) report_.failure = more.failure;
+    report_.set_aside = std::max(report_.set_aside, more.set_aside);
+    report_.cause = std::max(report_.cause, more.cause);
+    report_.set_up_doubts.insert(report_.set_up_doubts.end(), more.set_up_doubts.begin(), more.set_up_doubts.end());
   }
-  Findings read() const {
+  BatchReport read() const {
     const std::scoped_lock lock(mutex_);
-    return findings_;
+    return report_;
   }
 
  private:
   mutable std::mutex mutex_;
-  Findings findings_;
+  BatchReport report_;
 };
 
 }  // namespace tailrace::consumer
@@ -90,7 +90,7 @@ struct Delivery {
   Position end;
   /// The stream's, as the batch was begun.
   consumer::FailureBalance balance;
-  std::shared_ptr<consumer::SharedFindings> findings;
+  std::shared_ptr<consumer::SharedBatchReport> report;
   std::atomic<Stage> stage = Stage::in_handler;
 };
 

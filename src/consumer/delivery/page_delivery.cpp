@@ -8,19 +8,19 @@ namespace tailrace::consumer {
 namespace {
 
 using Stage = detail::Delivery::Stage;
-using Blame = Findings::Blame;
+using Cause = BatchReport::Cause;
 
 /// A batch that is tried one record at a time may have its bad records first, so it takes more to judge it midway.
 constexpr int64_t proof_within_a_batch = 100;
 
 /// A sink has found that it can never store one of the batch's records, and has nowhere else to put it.
-bool has_unstorable_record(const Findings& findings) {
-  return findings.failure && findings.blame == Blame::record && findings.set_aside == 0;
+bool has_unstorable_record(const BatchReport& report) {
+  return report.failure && report.cause == Cause::record && report.set_aside == 0;
 }
 
 /// Only a sink reports this. What a handler of the user's own throws is never judged by its code.
-bool is_denial(const Findings& findings) {
-  return findings.blame == Blame::surroundings && findings.failure && findings.failure->code() == Errc::access_denied;
+bool is_denial(const BatchReport& report) {
+  return report.cause == Cause::passing_fault && report.failure && report.failure->code() == Errc::access_denied;
 }
 
 class PageDelivery {
@@ -105,20 +105,20 @@ class PageDelivery {
       // A failure that the end of the tenure caused, such as a refused checkpoint, is not the record's fault.
       if (!session_.active()) co_return Attempt::interrupted;
 
-      const Findings findings = delivery->findings->read();
-      denied_since = is_denial(findings) ? denied_since.value_or(now()) : std::optional<Instant>();
-      if (findings.blame == Blame::set_up || (denied_since && now() - *denied_since >= settings_.access_denied_grace))
-        throw Error(findings.failure.value());
-      if (findings.blame == Blame::nearly_every_record) {
-        if (std::exchange(waited_for_other_shards, true)) throw Error(findings.failure.value());
+      const BatchReport report = delivery->report->read();
+      denied_since = is_denial(report) ? denied_since.value_or(now()) : std::optional<Instant>();
+      if (report.cause == Cause::set_up || (denied_since && now() - *denied_since >= settings_.access_denied_grace))
+        throw Error(report.failure.value());
+      if (report.cause == Cause::nearly_every_record) {
+        if (std::exchange(waited_for_other_shards, true)) throw Error(report.failure.value());
         co_await session_.wait_for(time_for_other_shards);
         continue;
       }
       // A run that is to end by itself has nobody watching who could deal with the record.
-      if (stops && session_.stop.has_set_end() && has_unstorable_record(findings))
-        throw Error(Errc::handler_failed, findings.failure->cause(), findings.failure->remedy());
+      if (stops && session_.stop.has_set_end() && has_unstorable_record(report))
+        throw Error(Errc::handler_failed, report.failure->cause(), report.failure->remedy());
       // An outage must not use up the attempts, or it would have good records skipped.
-      const bool counts = findings.blame == Blame::record || stops;
+      const bool counts = report.cause == Cause::record || stops;
       if (counts && ++attempts == settings_.max_handler_attempts) co_return Attempt::failed;
       co_await session_.back_off(backoff);
     }
@@ -139,7 +139,7 @@ class PageDelivery {
     ++(skip ? context.counters.records_skipped : context.counters.records_dead_lettered);
     context.log.error("{} record {}/{} of {}: {}", skip ? "skipped" : "dead-lettered", record[0].sequence_number(),
                       record[0].sub_sequence_number(), session_.shard.key(), failure);
-    delivery->findings->add({.set_aside = 1, .failure = Error(Errc::handler_failed, failure)});
+    delivery->report->add({.set_aside = 1, .failure = Error(Errc::handler_failed, failure)});
     progress_.acknowledge(delivery->id);
     co_return Attempt::succeeded;
   }

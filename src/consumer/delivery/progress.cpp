@@ -36,11 +36,11 @@ Progress::~Progress() {
 std::shared_ptr<detail::Delivery> Progress::begin(std::span<const Record> records, std::shared_ptr<const void> storage,
                                                   std::chrono::milliseconds behind_latest) {
   const Position end = records.empty() ? delivered() : records.back().position();
-  const auto findings = std::make_shared<SharedFindings>();
+  const auto report = std::make_shared<SharedBatchReport>();
   auto delivery = std::make_shared<detail::Delivery>(link_, next_id_++, std::move(storage), records, behind_latest, end,
-                                                     balance(), findings);
+                                                     balance(), report);
   outstanding_[delivery->id] = {records.empty() ? std::nullopt : std::optional(records.front().position()), end,
-                                records.size(), findings};
+                                records.size(), report};
   ++unanswered_batches_;
   unanswered_records_ += records.size();
   return delivery;
@@ -69,22 +69,22 @@ void Progress::acknowledge(uint64_t batch) {
   count_as_answered(answered);
   answered.state = Outstanding::State::acknowledged;
 
-  const Findings findings = answered.findings->read();
-  outcomes_->balance.note(answered.records - findings.set_aside, findings.set_aside);
-  if (findings.set_aside > 0) outcomes_->example = findings.failure;
-  if (!findings.suspicions.empty()) outcomes_->suspicions = findings.suspicions;
-  const bool is_suspect = suspicion().has_value();
-  if (!outcomes_->balance.in_doubt() && !is_suspect) {
+  const BatchReport report = answered.report->read();
+  outcomes_->balance.note(answered.records - report.set_aside, report.set_aside);
+  if (report.set_aside > 0) outcomes_->example = report.failure;
+  if (!report.set_up_doubts.empty()) outcomes_->set_up_doubts = report.set_up_doubts;
+  const bool is_in_doubt = set_up_doubt().has_value();
+  if (!outcomes_->balance.in_doubt() && !is_in_doubt) {
     while (!outcomes_->holding.empty()) outcomes_->holding.back()->release_held();
-  } else if (findings.set_aside > 0 || is_suspect) {
+  } else if (report.set_aside > 0 || is_in_doubt) {
     answered.state = Outstanding::State::held_back;
     if (!std::exchange(holds_back_, true)) outcomes_->holding.push_back(this);
   }
   pass_acknowledged();
 }
 
-std::optional<Error> Progress::suspicion() const {
-  for (const Suspicion& each : outcomes_->suspicions) {
+std::optional<Error> Progress::set_up_doubt() const {
+  for (const SetUpDoubt& each : outcomes_->set_up_doubts) {
     if (std::optional<Error> reason = each()) return reason;
   }
   return std::nullopt;

@@ -16,7 +16,7 @@ struct StreamOutcomes {
   /// Why a record was last set aside.
   std::optional<Error> example{};
   /// Of the latest batch that had any.
-  std::vector<Suspicion> suspicions{};
+  std::vector<SetUpDoubt> set_up_doubts{};
   /// The shards that hold a batch back.
   std::vector<Progress*> holding{};
 };
@@ -27,7 +27,7 @@ struct TooLate : std::exception {};
 /// Tracks which of a shard's batches are finished, and lets no checkpoint pass one that is not.
 ///
 /// A batch with records that were set aside is held back, as if unacknowledged, while the stream's FailureBalance is in
-/// doubt, and so is any batch while a Suspicion stands. So when a wrong set-up has been mended, those records are read
+/// doubt, and so is any batch while a SetUpDoubt stands. So when a wrong set-up has been mended, those records are read
 /// again.
 class Progress {
  public:
@@ -65,7 +65,7 @@ class Progress {
   /// Why a record was last set aside. There is one whenever the balance is in doubt.
   const std::optional<Error>& example_failure() const { return outcomes_->example; }
   /// One that still stands against the stream's set-up.
-  std::optional<Error> suspicion() const;
+  std::optional<Error> set_up_doubt() const;
   bool holds_back() const { return holds_back_; }
   /// Lets the checkpoint pass the batches that are held back.
   void release_held();
@@ -113,7 +113,7 @@ class Progress {
     std::optional<Position> first;
     Position end;
     size_t records = 0;
-    std::shared_ptr<const SharedFindings> findings;
+    std::shared_ptr<const SharedBatchReport> report;
     State state = State::unanswered;
   };
 

@@ -19,10 +19,10 @@ Task<> stop_if_overdrawn_by(HandlerSession& session, int64_t failures) {
 Task<> settle_held_batches(HandlerSession& session) {
   Progress& progress = session.progress;
   co_await stop_if_overdrawn_by(session, 0);
-  const auto cleared = [&] { return !progress.holds_back() || !progress.suspicion(); };
+  const auto cleared = [&] { return !progress.holds_back() || !progress.set_up_doubt(); };
   co_await session.wait_until(cleared, session.context.runtime.now() + time_for_other_shards);
-  if (const std::optional<Error> suspicion = progress.suspicion(); suspicion && progress.holds_back()) {
-    if (session.active()) throw Error(*suspicion);
+  if (const std::optional<Error> set_up_doubt = progress.set_up_doubt(); set_up_doubt && progress.holds_back()) {
+    if (session.active()) throw Error(*set_up_doubt);
   } else if (!progress.balance().overdrawn()) {
     progress.release_held();
   }
@@ -33,9 +33,9 @@ void report_held_batches(const HandlerSession& session, bool at_set_end) {
   if (!progress.holds_back()) return;
   if (at_set_end && progress.balance().overdrawn()) throw wrong_set_up(session);
   const Logger& log = session.context.log;
-  if (const std::optional<Error> suspicion = progress.suspicion()) {
-    if (at_set_end) throw Error(*suspicion);
-    return log.warning("the latest records of {} will be read again: {}", session.shard.key(), suspicion->what());
+  if (const std::optional<Error> set_up_doubt = progress.set_up_doubt()) {
+    if (at_set_end) throw Error(*set_up_doubt);
+    return log.warning("the latest records of {} will be read again: {}", session.shard.key(), set_up_doubt->what());
   }
   log.warning("the records of {} that were last set aside will be read again, since too few others succeeded",
               session.shard.key());

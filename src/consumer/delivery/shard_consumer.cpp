@@ -147,7 +147,7 @@ class ShardConsumer {
 
   Task<> wind_down() {
     const bool at_set_end = session_.stop.stopping() && session_.stop.has_set_end();
-    if (at_set_end && !progress_.balance().overdrawn() && !progress_.suspicion()) progress_.release_held();
+    if (at_set_end && !progress_.balance().overdrawn() && !progress_.set_up_doubt()) progress_.release_held();
     if (tenure_.state() == leaving) {
       if (end_call_ != EndCall::returned)
         co_await session_.call("shutdown_requested", [this] { return session_.handler->shutdown_requested(); });

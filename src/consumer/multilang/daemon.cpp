@@ -70,7 +70,7 @@ class DaemonProvider final : public detail::HandlerProvider {
     find_program(file_.child.command.front());  // Before any lease is taken from a worker that can serve it.
     config.settings.checkpoint_mode = file_.settings.checkpoint_mode;
     config.settings.handler_threads = 1;  // It forwards the children's output.
-    config.kinesis = kinesis_;
+    config.source_access = kinesis_;
     config.dynamodb = dynamodb_;
     config.cloudwatch = cloudwatch_;
   }

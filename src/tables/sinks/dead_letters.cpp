@@ -97,7 +97,7 @@ Task<> DeadLetters::take(RecordGroup& group, const Record& record, std::string t
   const ShardInfo& shard = group.shard;
   const std::string what = describe_refusal(shard, record, table, failure);
   if (!has_place()) {
-    group.blame = RecordGroup::Blame::record;
+    group.cause = RecordGroup::Cause::record;
     throw Error(failure.code(), what, "the shard stops here until that is mended, or --dead-letters gives it a place");
   }
   Item letter = origin_of(group, record);
@@ -112,7 +112,7 @@ Task<> DeadLetters::take(RecordGroup& group, const Record& record, std::string t
     co_await runtime_.offload(Pool::blocking_io, std::move(append));
   }
   ++taken_;
-  group.findings->add({.set_aside = ++group.dead_letters, .failure = Error(Errc::invalid_argument, what)});
+  group.report->add({.set_aside = ++group.dead_letters, .failure = Error(Errc::invalid_argument, what)});
   log_.error("{}; it is now in {}", what, place_);
 }
 

@@ -15,7 +15,7 @@ namespace tailrace::sinks {
 
 /// Records of one shard that succeed or fail together: a consumer's batch, or those of one call to `submit`.
 struct RecordGroup {
-  using Blame = consumer::Findings::Blame;
+  using Cause = consumer::BatchReport::Cause;
 
   /// Whether the lease is still ours. Once it is not, a write could land on top of the next holder's newer ones.
   bool is_held(Instant now) const { return !held_until || now < held_until->load(); }
@@ -32,13 +32,13 @@ struct RecordGroup {
   /// How many of the earlier records have failed, for telling bad records from a wrong set-up.
   consumer::FailureBalance balance{};
   /// Tells the consumer what became of the records, so that it can decide about the checkpoint.
-  std::shared_ptr<consumer::SharedFindings> findings = std::make_shared<consumer::SharedFindings>();
+  std::shared_ptr<consumer::SharedBatchReport> report = std::make_shared<consumer::SharedBatchReport>();
   /// False for a stream in `AUTO` mode.
   bool distributes_by_key = true;
 
   size_t dead_letters = 0;
   /// Set if the records themselves are the reason for a failure.
-  std::optional<Blame> blame{};
+  std::optional<Cause> cause{};
   size_t writes_left = 0;
   /// Once it is set, nothing more of the group is sent.
   std::optional<Result<>> outcome{};

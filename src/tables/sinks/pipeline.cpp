@@ -30,9 +30,9 @@ Routing route_records(const std::shared_ptr<RecordGroup>& group, const Destinati
 /// Tells the consumer whose fault the group's failure is, and throws it.
 [[noreturn]] void fail(const RecordGroup& group, const Error& error) {
   const bool is_set_up = error.code() == Errc::invalid_argument;
-  const RecordGroup::Blame blame =
-      group.blame.value_or(is_set_up ? RecordGroup::Blame::set_up : RecordGroup::Blame::surroundings);
-  group.findings->add({.failure = error, .blame = blame});
+  const RecordGroup::Cause cause =
+      group.cause.value_or(is_set_up ? RecordGroup::Cause::set_up : RecordGroup::Cause::passing_fault);
+  group.report->add({.failure = error, .cause = cause});
   throw Error(error);
 }
 
@@ -42,7 +42,7 @@ std::shared_ptr<RecordGroup> group_of(const Batch& batch) {
   const detail::Delivery& delivery = detail::Delivery::of(batch);
   return std::make_shared<RecordGroup>(batch.shard(), batch.records(), std::make_shared<Batch>(batch),
                                        delivery.link->hash_range, delivery.link->held_until, WallTime{},
-                                       delivery.balance, delivery.findings, delivery.link->distributes_by_key);
+                                       delivery.balance, delivery.report, delivery.link->distributes_by_key);
 }
 
 std::string shard_name(const ShardInfo& shard) {
@@ -87,7 +87,7 @@ Task<> Pipeline::route_and_add(std::shared_ptr<RecordGroup> group) {
   const consumer::FailureBalance balance = group->balance.after(routing.routed.size(), routing.unstorable.size());
   if (dead_letters_.has_place() && !routing.unstorable.empty() &&
       balance.overdrawn_by(consumer::FailureBalance::proof)) {
-    group->blame = RecordGroup::Blame::nearly_every_record;
+    group->cause = RecordGroup::Cause::nearly_every_record;
     const auto& [record, failure] = routing.unstorable.front();
     throw consumer::nearly_every_record_fails(
         group->shard.stream, Error(Errc::invalid_argument, describe_refusal(group->shard, *record, table, failure)));

@@ -72,12 +72,12 @@ Result<> Submissions::conclude(const RecordGroup& group, const Result<>& outcome
     return std::unexpected(Error(error.code(), error.cause(), "mend that, and submit the records again"));
   };
   records_waiting_ -= group.records.size();
-  if (group.blame == RecordGroup::Blame::nearly_every_record) return wrong_set_up(outcome.error());
+  if (group.cause == RecordGroup::Cause::nearly_every_record) return wrong_set_up(outcome.error());
   if (!outcome) return outcome;
-  const consumer::Findings findings = group.findings->read();
-  balance_.note(group.records.size() - findings.set_aside, findings.set_aside);
-  if (findings.set_aside > 0 && balance_.after(records_waiting_).overdrawn_by(consumer::FailureBalance::proof))
-    return wrong_set_up(consumer::nearly_every_record_fails(group.shard.stream, findings.failure.value()));
+  const consumer::BatchReport report = group.report->read();
+  balance_.note(group.records.size() - report.set_aside, report.set_aside);
+  if (report.set_aside > 0 && balance_.after(records_waiting_).overdrawn_by(consumer::FailureBalance::proof))
+    return wrong_set_up(consumer::nearly_every_record_fails(group.shard.stream, report.failure.value()));
   return {};
 }
 

@@ -121,7 +121,7 @@ Member::Member(const Surroundings& surroundings, consumer::WorkerConfig config)
       published_(config.published),
       next_key_(random_.next()),
       deferred_(process) {
-  config.kinesis = config.dynamodb = {.region = "us-east-1", .credentials = [this] { return credentials(); }};
+  config.source_access = config.dynamodb = {.region = "us-east-1", .credentials = [this] { return credentials(); }};
   config.memory = memory_;
   worker_ = std::make_unique<consumer::Worker>(process, std::move(config), [this](consumer::Progress& progress) {
     return std::make_unique<Handler>(*this, progress);

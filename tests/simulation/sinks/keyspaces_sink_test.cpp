@@ -37,7 +37,7 @@ class SinkWorker {
                                                     .log = quiet});
     consumer::WorkerConfig config{
         .stream = stream_name, .application = lease_table, .worker_id = id, .start = Start::oldest()};
-    config.kinesis =
+    config.source_access =
         config.dynamodb = {.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }};
     config.log = quiet;
     config.memory = std::make_shared<MemoryBudget>(size_t{128} << 20);

@@ -19,7 +19,7 @@ inline WorkerConfig simulated_config(const std::string& id, std::vector<std::str
                       .application = "billing",
                       .worker_id = id,
                       .start = Start::oldest(),
-                      .kinesis = access,
+                      .source_access = access,
                       .dynamodb = access,
                       .cloudwatch = access};
   config.settings.strategy = AssignmentStrategy::lease_count;

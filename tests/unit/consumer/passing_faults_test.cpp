@@ -32,7 +32,7 @@ class PassingFaults : public OneStream {
   std::string why_not_ready() const { return config.published->read(process.now()).why_not_ready; }
   uint64_t leases_lost() const { return config.published->read(process.now()).fleet->leases_lost; }
   void use_credentials(const aws::CredentialSource& source) {
-    config.kinesis.credentials = config.dynamodb.credentials = source;
+    config.source_access.credentials = config.dynamodb.credentials = source;
   }
 
   simulation::Process process = cloud.process("one");

@@ -16,7 +16,7 @@ struct UnfinishedWork : testing::Test {
         : test(fixture), progress(shard), number(shard.shard().shard_id.ends_with('0') ? ++fixture.handlers : 0) {}
 
     Task<> process(Batch batch) override {
-      if (test.findings) detail::Delivery::of(batch).findings->add(*test.findings);
+      if (test.report) detail::Delivery::of(batch).report->add(*test.report);
       for (const Record& record : batch) {
         if (record.data() == "bad") throw Error(Errc::handler_failed, "it is bad");
       }
@@ -84,7 +84,7 @@ struct UnfinishedWork : testing::Test {
   std::vector<std::string> calls;
   std::optional<Ack> ack;
   /// What a sink reports of each batch.
-  std::optional<Findings> findings;
+  std::optional<BatchReport> report;
   bool drops_ack_later = false;
   bool end_throws = false;
   bool checkpoints = false;
@@ -208,7 +208,7 @@ TEST_F(UnfinishedWork, ARunWithASetEndPassesABurstAtTheTipOfAHealthyStream) {
 
 TEST_F(UnfinishedWork, ASinkThatFindsItsSetUpWrongEndsTheRunWhateverIsToBeSkipped) {
   set_bad_records_aside();
-  findings = {.failure = Error(Errc::invalid_argument, "no such column"), .blame = Findings::Blame::set_up};
+  report = {.failure = Error(Errc::invalid_argument, "no such column"), .cause = BatchReport::Cause::set_up};
   put("bad");
   EXPECT_THAT([&] { run_for(); }, ThrowsMessage<Error>(HasSubstr("no such column")));
   EXPECT_EQ(skipped(), 0);

@@ -61,7 +61,7 @@ class KeyspacesDestination final : public Destination {
     co_return [encoder = std::make_shared<RowEncoder>(schema_->mapping),
                fields = expected_fields_](const SourceRecord& source) {
       if (source.record == source.group->records.data())
-        source.group->findings->add({.suspicions = {[fields] { return fields->missing(); }}});
+        source.group->report->add({.set_up_doubts = {[fields] { return fields->missing(); }}});
       fields->count_record();
       encoder->encode(source);
       return encoder->route();

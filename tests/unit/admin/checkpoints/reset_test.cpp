@@ -74,7 +74,7 @@ struct Scene {
     config.application = "billing";
     config.worker_id = "w";
     config.start = start;
-    config.kinesis = config.dynamodb = config.cloudwatch = access;
+    config.source_access = config.dynamodb = config.cloudwatch = access;
     config.settings.cleanup_interval = 5s;
     config.log = [](LogLevel, std::string_view) {};
     config.memory = std::make_shared<MemoryBudget>(size_t{64} << 20);

@@ -256,11 +256,11 @@ TEST_F(LeasedSink, TellsTheConsumerWhoseFaultAFailureIs) {
     table.next_error = std::move(error);
     const Batch failing = batch({line});
     EXPECT_THROW(process.run(pipeline.write(group_of(failing))), Error);
-    return detail::Delivery::of(failing).findings->read().blame;
+    return detail::Delivery::of(failing).report->read().cause;
   };
-  EXPECT_EQ(blame_for("a 1 1 bad", {}), RecordGroup::Blame::record);
-  EXPECT_EQ(blame_for("b 1 1", Error(Errc::not_found, "no table")), RecordGroup::Blame::surroundings);
-  EXPECT_EQ(blame_for("c 1 1", Error(Errc::invalid_argument, "no such field")), RecordGroup::Blame::set_up);
+  EXPECT_EQ(blame_for("a 1 1 bad", {}), RecordGroup::Cause::record);
+  EXPECT_EQ(blame_for("b 1 1", Error(Errc::not_found, "no table")), RecordGroup::Cause::passing_fault);
+  EXPECT_EQ(blame_for("c 1 1", Error(Errc::invalid_argument, "no such field")), RecordGroup::Cause::set_up);
 }
 
 }  // namespace
