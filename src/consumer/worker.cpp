@@ -37,7 +37,8 @@ Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handle
           {config_.application, config_.worker_id, shards_, *allocator_, *catalog_, dynamodb_client_, config_.metrics},
           *config_.published) {
   set_pauses(config_.pauses);
-  if (!streams_.many()) set_up_reading("");  // So that wrong options are refused before anything is contacted.
+  if (!streams_.is_multi_stream())
+    set_up_reading("");  // So that wrong options are refused before anything is contacted.
 }
 
 void Worker::set_up_reading(const std::string& stream_id) {
@@ -126,7 +127,7 @@ Task<> Worker::run() {
   bool joined = false;
   const auto join = [&]() -> Task<> {
     const cloudwatch::Scope scope(metrics_, "Scheduler:Initialize");
-    co_await fleet::wait_through_passing_faults(
+    co_await fleet::retry_during_start_up(
         runtime_, log_, config_.settings.startup_timeout,
         [&] { return scope.measure("Initialize.", allocator_->join()); }, [this] { return was_never_answered(); });
     joined = true;
@@ -139,7 +140,7 @@ Task<> Worker::run() {
   TaskGroup duties(runtime_, failure_handler());
   duties.spawn(allocator_->run());
   duties.spawn(metrics_.run());
-  if (streams_.many()) duties.spawn(streams_.follow());
+  if (streams_.is_multi_stream()) duties.spawn(streams_.identify_added_streams());
   if (config_.settings.stop_when_caught_up) duties.spawn(stop_when_caught_up());
   watchdog_.enter(running);
   co_await stop_.until_stopped();

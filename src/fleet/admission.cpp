@@ -26,7 +26,7 @@ std::string arn_in(const std::string& stamp) { return stamp.substr(0, stamp.rfin
 }
 
 Stamp wanted_stamp(const Context& context, const TableContents& table) {
-  if (context.streams.many()) return {.stream = std::string(Stamp::many_streams)};
+  if (context.streams.is_multi_stream()) return {.stream = std::string(Stamp::many_streams)};
   const Streams::Listed& stream = *context.streams.find("");
   return {.stream = stamp_of(*stream.description),
           .start_at = table.leases.empty() ? context.streams.start_time(stream) : std::nullopt};
@@ -34,9 +34,9 @@ Stamp wanted_stamp(const Context& context, const TableContents& table) {
 
 void check_table(const Context& context, const TableContents& table) {
   const Streams& streams = context.streams;
-  check_table_is_for(context.tables.name(), table, streams.many(),
-                     streams.many() ? std::nullopt : streams.find("")->description);
-  if (!streams.many()) return;
+  check_table_is_for(context.tables.name(), table, streams.is_multi_stream(),
+                     streams.is_multi_stream() ? std::nullopt : streams.find("")->description);
+  if (!streams.is_multi_stream()) return;
   const std::vector<std::string> ids = table.stream_ids();
   for (const Streams::Listed& stream : streams.wanted()) {
     if (std::optional<Error> ambiguity = find_other_epoch(stream, ids)) throw std::move(*ambiguity);
@@ -143,7 +143,7 @@ Task<ClientVersion> enter_table(const Context& context) {
   TableContents& table = *opened;
   check_table(context, table);
   ClientVersion version = co_await migration::choose_version(context.tables, table, context.settings);
-  if (table.stamp.stream.empty() && !context.streams.many()) co_await check_by_evidence(context, table);
+  if (table.stamp.stream.empty() && !context.streams.is_multi_stream()) co_await check_by_evidence(context, table);
 
   const bool unstamped = table.stamp.stream.empty() || lacks_coordinator_name(context, table);
   if (version != ClientVersion::init && (unstamped || table.version->state != version)) {

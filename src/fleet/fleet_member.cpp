@@ -23,7 +23,7 @@ FleetMember::FleetMember(const Context& context, ReadShard read_shard, TaskGroup
         ++leases_lost_;
         reporter_.report_soon();
       }) {
-  check_worker_id(context.worker_id, context.streams.many() ? "" : context.streams.at("").name());
+  check_worker_id(context.worker_id, context.streams.is_multi_stream() ? "" : context.streams.at("").name());
 }
 
 Task<> FleetMember::join() {

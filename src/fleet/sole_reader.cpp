@@ -119,7 +119,7 @@ Task<> SoleReader::run() {
     if (streams_to_sync_.empty() && synced_revision_ == streams_.revision()) continue;
     const Result<> result = co_await attempt(sync_streams());
     if (result) continue;
-    if (is_fatal(result.error()) && !streams_.many()) throw result.error();
+    if (is_fatal(result.error()) && !streams_.is_multi_stream()) throw result.error();
     log_.warning("could not list the shards: {}", result.error().what());
     co_await runtime_.sleep(1s);
   }

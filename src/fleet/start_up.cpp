@@ -6,8 +6,8 @@
 
 namespace tailrace::fleet {
 
-Task<> wait_through_passing_faults(Runtime& runtime, const Logger& log, Duration limit, std::function<Task<>()> step,
-                                   std::function<bool()> is_misconfigured) {
+Task<> retry_during_start_up(Runtime& runtime, const Logger& log, Duration limit, std::function<Task<>()> step,
+                             std::function<bool()> is_misconfigured) {
   const Instant started = runtime.now();
   for (Backoff backoff(1s, 10s);;) {
     const Result<> result = co_await attempt(step());

@@ -10,7 +10,7 @@ namespace tailrace::fleet {
 /// that start together are throttled, and a stream may be created in the same deployment as its readers.
 ///
 /// `is_misconfigured` is asked after each such failure. If it says yes, the error is thrown at once.
-Task<> wait_through_passing_faults(Runtime& runtime, const Logger& log, Duration limit, std::function<Task<>()> step,
-                                   std::function<bool()> is_misconfigured);
+Task<> retry_during_start_up(Runtime& runtime, const Logger& log, Duration limit, std::function<Task<>()> step,
+                             std::function<bool()> is_misconfigured);
 
 }  // namespace tailrace::fleet

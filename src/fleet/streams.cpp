@@ -36,11 +36,11 @@ Streams::Streams(Runtime& runtime, source::Catalog& catalog, const Logger& log, 
     : runtime_(runtime),
       catalog_(catalog),
       log_(log),
-      many_(single.stream.empty()),
+      is_multi_stream_(single.stream.empty()),
       default_start_(default_start),
       replaced_(runtime) {
-  if (!many_) by_id_.try_emplace("", catalog.open(single.stream));
-  replace(many_ ? std::move(list) : std::vector{single});
+  if (!is_multi_stream_) by_id_.try_emplace("", catalog.open(single.stream));
+  replace(is_multi_stream_ ? std::move(list) : std::vector{single});
 }
 
 source::Stream& Streams::at(const std::string& id) {
@@ -49,7 +49,7 @@ source::Stream& Streams::at(const std::string& id) {
 }
 
 Task<std::vector<source::Shard>> Streams::list_shards(std::string id, std::optional<WallTime> since) {
-  co_return keyed(id, co_await at(id).list_shards(since));
+  co_return with_lease_keys(id, co_await at(id).list_shards(since));
 }
 
 std::vector<Streams::Listed> Streams::wanted() const {
@@ -61,7 +61,7 @@ std::vector<Streams::Listed> Streams::wanted() const {
 }
 
 const Streams::Listed* Streams::find(const std::string& id) const {
-  if (!many_) return by_name_.begin()->second.get();
+  if (!is_multi_stream_) return by_name_.begin()->second.get();
   const StreamName name(id);
   const auto [first, last] = by_name_.equal_range(name.name);
   const auto found = std::find_if(first, last, [&](const auto& entry) { return entry.second->name.matches(name); });
@@ -119,7 +119,7 @@ Task<> Streams::identify(std::shared_ptr<Listed> stream) {
   if (!description.ready)
     throw Error(Errc::unavailable, fmt::format("stream '{}' is still being created, or is being deleted", name.name));
   if (const auto refusal = refuse_future_start(stream->options.start, catalog_.service_time())) throw Error(*refusal);
-  if (many_) {
+  if (is_multi_stream_) {
     stream->name.account = StreamName(description.arn).account;
     stream->id = fmt::format("{}:{}:{}", name.account, name.name, name.epoch.empty() ? description.epoch : name.epoch);
     by_id_.try_emplace(stream->id, std::move(opened));
@@ -135,7 +135,7 @@ Task<> Streams::identify_all() {
                                  [this](const std::shared_ptr<Listed>& stream) { return identify(stream); });
 }
 
-Task<> Streams::follow() {
+Task<> Streams::identify_added_streams() {
   for (;;) {
     const std::vector<std::shared_ptr<Listed>> streams = unidentified();
     Duration pause = identify_again_after;

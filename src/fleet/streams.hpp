@@ -38,10 +38,10 @@ class Streams {
   Runtime& runtime() const { return runtime_; }
   WallTime service_time() const { return catalog_.service_time(); }
   /// Whether it was given a list, and so uses KCL's multi-stream format.
-  bool many() const { return many_; }
+  bool is_multi_stream() const { return is_multi_stream_; }
   /// Whether a fatal error from a source should hold up only its own stream, so that the others go on.
   bool affects_only_its_stream(const Error& error) const {
-    return many_ && is_fatal(error) && error.code() != Errc::internal;
+    return is_multi_stream_ && is_fatal(error) && error.code() != Errc::internal;
   }
   /// Opens the stream on first use. It need not be listed: a former stream is known only from its leases.
   source::Stream& at(const std::string& id);
@@ -66,7 +66,7 @@ class Streams {
   /// Throws for a stream that cannot be described, is not active, or is to be read from the future.
   Task<> identify_all();
   /// Identifies the streams that are added later, and keeps trying for those that fail.
-  Task<> follow();
+  Task<> identify_added_streams();
   /// Once no shard is being read any more.
   Task<> tear_down_reading();
 
@@ -77,7 +77,7 @@ class Streams {
   Runtime& runtime_;
   source::Catalog& catalog_;
   const Logger& log_;
-  bool many_;
+  bool is_multi_stream_;
   Start default_start_;
   std::multimap<std::string, std::shared_ptr<Listed>> by_name_;
   Instant launched_ = runtime_.now();

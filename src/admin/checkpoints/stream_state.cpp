@@ -41,7 +41,7 @@ Task<StreamState> read_stream_state(Runtime& runtime, source::Catalog& catalog, 
     throw Error(Errc::conflict, fmt::format("the table belongs to an earlier stream named '{}'", stream.name()),
                 "delete the table, or choose another application name");
   }
-  state.shards = fleet::keyed(stream.id, co_await state.stream->list_shards({}));
+  state.shards = fleet::with_lease_keys(stream.id, co_await state.stream->list_shards({}));
   // A listing can be from before a split. The children would then look like shards that have expired, and their
   // checkpoints would be deleted. So if a lease is newer than the listing, list again.
   const auto is_too_new = [&](const Lease& lease) {
@@ -49,7 +49,7 @@ Task<StreamState> read_stream_state(Runtime& runtime, source::Catalog& catalog, 
   };
   if (std::ranges::any_of(table.leases, is_too_new)) {
     co_await runtime.sleep(pause_before_listing_again);
-    state.shards = fleet::keyed(stream.id, co_await state.stream->list_shards({}));
+    state.shards = fleet::with_lease_keys(stream.id, co_await state.stream->list_shards({}));
   }
   std::ranges::sort(state.shards, {}, &source::Shard::id);
   co_return state;

@@ -163,7 +163,7 @@ Task<MigrationSteps> plan_cleanup(Tables& tables, const Settings& settings) {
                 "see `tailrace migrate status`");
   }
   const WallTime now = tables.client().service_time();
-  const TableContents old = fleet::sort_items({}, {}, co_await tables.in_metrics_table().scan());
+  const TableContents old = fleet::parse_items({}, {}, co_await tables.in_metrics_table().scan());
   for (const WorkerReport& report : old.workers) {
     if (report.active(now, settings.report_interval))
       throw Error(Errc::conflict, fmt::format("{} still reports to the old metrics table", report.id),

@@ -55,10 +55,11 @@ Task<std::string> Election::win() {
     // Read again just when the lock would expire, if that is before the next regular read. But at a slowed pace every
     // read finds a new heartbeat that expires sooner than that, and following each would undo the slowing.
     const bool fresh_heartbeat = context_.tables.pace().stretch > 1 && seen.since >= started;
-    if (!fresh_heartbeat && seen.expiry() > runtime.now() && seen.expiry() < started + context_.tables.pace().looks) {
+    if (!fresh_heartbeat && seen.expiry() > runtime.now() &&
+        seen.expiry() < started + context_.tables.pace().item_reads) {
       co_await runtime.sleep(seen.expiry() - runtime.now());
     } else {
-      co_await sleep_for_pace(context_, started, &Pace::looks);
+      co_await sleep_for_pace(context_, started, &Pace::item_reads);
     }
   }
 }

@@ -115,7 +115,7 @@ Task<> HeldLease::create_children(std::vector<source::Shard> children) {
 }
 
 Task<> HeldLease::finish(std::vector<source::Shard> children) {
-  children = keyed(lease_.stream_id(), std::move(children));
+  children = with_lease_keys(lease_.stream_id(), std::move(children));
   // Create the children before storing SHARD_END. If this worker died between the two in the other order, a Java worker
   // that got the finished lease would not create them, and neither would a Java leader.
   for (Backoff backoff(200ms, 5s); state() != State::lost;) {

@@ -134,7 +134,7 @@ Task<> LeaseHolder::wait_for_parents(HeldLease& tenure) {
       if (!std::exchange(logged, true))
         context_.log.info("{} waits for its parent {}", tenure.lease().key, unfinished->key);
     }
-    if (co_await tenure.sleep_while_held(context_.tables.pace().looks) != Tenure::State::held) co_return;
+    if (co_await tenure.sleep_while_held(context_.tables.pace().item_reads) != Tenure::State::held) co_return;
   }
 }
 

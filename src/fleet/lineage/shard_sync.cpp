@@ -67,7 +67,7 @@ Task<std::vector<Lease>> ShardSync::first_leases(const TableContents& whole) {
   if (stream == nullptr) co_return {};
   const bool latest = stream->options.start.kind == Start::Kind::latest;
   // The stamp has the time at which the application's first worker started, however long ago that was.
-  if (latest && !context_.streams.many() && whole.version) {
+  if (latest && !context_.streams.is_multi_stream() && whole.version) {
     began_at_ = whole.stamp.start_at;
   } else if (!latest || !began_at_) {
     began_at_ = context_.streams.start_time(*stream);

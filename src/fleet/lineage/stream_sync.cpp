@@ -33,7 +33,7 @@ StreamSync::StreamState& StreamSync::state_of(const std::string& id) {
 }
 
 std::set<std::string> StreamSync::unverified(const TableContents& table) {
-  if (!context_.streams.many()) return state_of("").shards.unverified(table);
+  if (!context_.streams.is_multi_stream()) return state_of("").shards.unverified(table);
   std::set<std::string> keys;
   for (const std::string& id : table.stream_ids()) keys.merge(state_of(id).shards.unverified(table.of_stream(id)));
   return keys;
@@ -123,7 +123,7 @@ Task<SyncOutcome> StreamSync::step(const TableContents& table) {
   const std::vector<Streams::Listed> wanted = context_.streams.wanted();
   for (const Streams::Listed& stream : wanted)
     co_await context_.tables.allow_for_deleted_tables(store_info(stream, table));
-  if (!context_.streams.many()) co_return co_await state_of("").shards.step(table, table);
+  if (!context_.streams.is_multi_stream()) co_return co_await state_of("").shards.step(table, table);
   co_await try_step(context_.log, "store where new streams begin",
                     context_.tables.allow_for_deleted_tables(store_stream_starts(context_, table)));
 

@@ -93,7 +93,7 @@ Task<std::string> find_three_table_worker(Tables& tables, const TableContents& t
   };
   if (co_await tables.in_metrics_table().table().describe()) {
     const std::vector<Item> old_reports = co_await tables.in_metrics_table().scan();
-    std::vector<WorkerReport> reports = fleet::sort_items({}, {}, old_reports).workers;
+    std::vector<WorkerReport> reports = fleet::parse_items({}, {}, old_reports).workers;
     reports.append_range(table.workers);
     if (const auto found = std::ranges::find_if(reports, is_active); found != reports.end()) co_return found->id;
   }

@@ -124,7 +124,7 @@ std::string stream_id_in(std::string_view key) {
 
 std::string shard_id_in(std::string_view key) { return std::string(key.substr(key.rfind(':') + 1)); }
 
-std::vector<source::Shard> keyed(std::string_view stream_id, std::vector<source::Shard> shards) {
+std::vector<source::Shard> with_lease_keys(std::string_view stream_id, std::vector<source::Shard> shards) {
   for (source::Shard& shard : shards) {
     shard.id = lease_key(stream_id, shard.id);
     for (std::string& parent : shard.parents) parent = lease_key(stream_id, parent);
@@ -168,8 +168,8 @@ LeaderLock read_lock(const Item& item) {
           .released = item.contains("isReleased")};
 }
 
-TableContents sort_items(const std::vector<Item>& lease_table, const std::vector<Item>& coordinator_table,
-                         const std::vector<Item>& metrics_table) {
+TableContents parse_items(const std::vector<Item>& lease_table, const std::vector<Item>& coordinator_table,
+                          const std::vector<Item>& metrics_table) {
   TableContents contents{.in_coordinator_table = coordinator_table};
   const auto add_all = [&contents](const std::vector<Item>& items, auto add) {
     for (const Item& item : items) {

@@ -32,7 +32,7 @@ std::string lease_key(std::string_view stream_id, std::string_view shard_id);
 std::string stream_id_in(std::string_view key);
 std::string shard_id_in(std::string_view key);
 /// Replaces the ids of the shards, and of their parents, with lease keys.
-std::vector<source::Shard> keyed(std::string_view stream_id, std::vector<source::Shard> shards);
+std::vector<source::Shard> with_lease_keys(std::string_view stream_id, std::vector<source::Shard> shards);
 
 struct Lease {
   std::string key;
@@ -158,8 +158,8 @@ Lease read_lease(const Item& item);
 LeaderLock read_lock(const Item& item);
 
 /// Skips kinds of item that it does not know. An item in the coordinator table overrides its copy in the lease table.
-TableContents sort_items(const std::vector<Item>& lease_table, const std::vector<Item>& coordinator_table = {},
-                         const std::vector<Item>& metrics_table = {});
+TableContents parse_items(const std::vector<Item>& lease_table, const std::vector<Item>& coordinator_table = {},
+                          const std::vector<Item>& metrics_table = {});
 
 inline Item key_of(const std::string& key) { return {{"leaseKey", key}}; }
 

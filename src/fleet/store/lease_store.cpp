@@ -132,7 +132,7 @@ Task<std::vector<Lease>> LeaseStore::leases_naming(std::string worker, bool stro
   const dynamodb::Search search{
       .expressions = {.filter = "#leaseOwner = :me OR #checkpointOwner = :me", .values = {{":me", worker}}},
       .strongly_consistent = strongly_consistent};
-  co_return sort_items(co_await discovery_.read_all(search)).leases;
+  co_return parse_items(co_await discovery_.read_all(search)).leases;
 }
 
 Task<WriteOutcome> LeaseStore::create(Lease lease) {

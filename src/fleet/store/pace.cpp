@@ -34,7 +34,7 @@ double PerTable::* lock_table(const Census& census) {
 
 Pace usual_pace(const Census& census, const Settings& settings) {
   return {.scans = has_assigning_leader(census.version) ? settings.assignment_interval : settings.failover_time / 2,
-          .looks = settings.discovery_interval,
+          .item_reads = settings.discovery_interval,
           .discovery = settings.discovery_interval,
           .states = settings.failover_time / 3,
           .census = usual_census_interval};
@@ -67,9 +67,9 @@ PerTable our_reads(const Census& census, bool index_active, const Pace& pace) {
   const bool follows_version = census.version != ClientVersion::final;
   if (follows_version) reads.leases += state_reads;
   if (!census.single_table) reads.coordinator += state_reads * (follows_version ? 2 : 1);
-  reads.leases += per_second(2, census.waiting, pace.looks);
+  reads.leases += per_second(2, census.waiting, pace.item_reads);
   if (!has_leader) return reads;
-  reads.*lock_table(census) += per_second(1, workers, pace.looks);
+  reads.*lock_table(census) += per_second(1, workers, pace.item_reads);
   if (!index_active) reads.leases += per_second(census.scan_units.leases / 2, workers, pace.discovery);
   return reads;
 }
@@ -126,7 +126,7 @@ Pace plan_pace(const Capacity& capacity, const Census& census, const Settings& s
   fit_index(pace, capacity, census, settings, fleet_share / caution);
 
   pace.scans = times(usual.scans, pace.stretch);
-  pace.looks = times(usual.looks, pace.stretch);
+  pace.item_reads = times(usual.item_reads, pace.stretch);
   pace.census = times(usual.census, pace.stretch);
   pace.states = std::min(times(usual.states, pace.stretch), std::max(usual.states, longest_state_interval));
   pace.discovery = times(usual.discovery, capacity.index_active ? pace.index_stretch : pace.stretch);
@@ -138,7 +138,7 @@ Pace plan_pace(const Capacity& capacity, const Census& census, const Settings& s
   // A lease's last renewal is seen up to one interval late, and its expiry up to one more.
   pace.failover_delay = 2 * (pace.scans - usual.scans);
   if (has_assigning_leader(census.version))
-    pace.failover_delay += 2 * (pace.looks - usual.looks) + (pace.discovery - usual.discovery);
+    pace.failover_delay += 2 * (pace.item_reads - usual.item_reads) + (pace.discovery - usual.discovery);
   pace.write_units_needed = per_second(3, census.leases, settings.failover_time);
   return pace;
 }

@@ -49,7 +49,7 @@ struct Pace {
   /// The leader's scans, or each worker's while the fleet works as KCL 2.x does.
   Duration scans{};
   /// Reads of one item: the leader lock, or the lease of a parent shard.
-  Duration looks{};
+  Duration item_reads{};
   /// A worker's search for the leases that it has been assigned.
   Duration discovery{};
   /// Reads of the two migrations' states.

@@ -162,7 +162,7 @@ Task<TableContents> Tables::scan_now(aws::RetryPolicy retry) {
   if (!is_single()) reports = co_await in_metrics_table_.scan(retry);
   dynamodb::Table scanned = lease_table_.metered_as("scan");
   const std::vector<Item> items = co_await scanned.read_all({}, retry);
-  TableContents contents = is_single() ? sort_items(items) : sort_items(items, coordinator_items, reports);
+  TableContents contents = is_single() ? parse_items(items) : parse_items(items, coordinator_items, reports);
   if (pacer_.wants_census()) {
     PerTable units{.leases = units_to_scan(items)};
     if (!is_single()) units = {units.leases, units_to_scan(coordinator_items), units_to_scan(reports)};

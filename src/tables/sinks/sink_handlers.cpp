@@ -28,8 +28,8 @@ class SinkRun final : public consumer::RunHandlers {
       was_answered |= !checked.error().service_code().empty();
       throw Error(checked.error());
     };
-    co_await fleet::wait_through_passing_faults(context.loop, log, settings.startup_timeout, check_once,
-                                                [&] { return !was_answered; });
+    co_await fleet::retry_during_start_up(context.loop, log, settings.startup_timeout, check_once,
+                                          [&] { return !was_answered; });
   }
 
   std::unique_ptr<consumer::ShardHandler> make_handler(consumer::Progress& progress) override;
