@@ -64,13 +64,8 @@ endif()
 
 find_package(CLI11 REQUIRED GLOBAL)
 find_package(ftxui REQUIRED)
-tailrace_layer(cli ABOVE
-               advisor fan_out
-
-               admin doctor producer
-
-               multilang printing sinks
-               USES asio::asio CLI11::CLI11 ftxui::component)
+# It stands on no layer, so it can include only the public headers.
+tailrace_layer(cli USES tailrace::tailrace asio::asio CLI11::CLI11 fmt::fmt ftxui::component)
 
 add_executable(tailrace_program cli/main.cpp)
 target_link_libraries(tailrace_program PRIVATE tailrace_cli)
