@@ -70,7 +70,8 @@ class Consumer {
   void run(const BuiltInHandler& handler);
 
   /// Does what `run` does on a thread of its own, and returns at once. The token, like `stop`, asks it to stop. It
-  /// throws only if threads or descriptors are short, or the last run has not been waited for.
+  /// throws if threads or descriptors are short, the last run has not been waited for, or a Daemon cannot run its
+  /// child.
   void start(BatchHandler handler, const std::stop_token& stop = {});
   void start(ProcessorFactory factory, const std::stop_token& stop = {});
   void start(const BuiltInHandler& handler, const std::stop_token& stop = {});
@@ -78,7 +79,8 @@ class Consumer {
   [[nodiscard]] BatchReader pull(const std::stop_token& stop = {});
 
   /// Waits for the run that `start` or `pull` last began, and throws what `run` would. For any thread but the
-  /// consumer's own. After a stop it takes at most `shutdownGraceMillis` and 8 s, whatever the handlers and AWS do.
+  /// consumer's own. After a stop it takes at most `shutdownGraceMillis` and 8 s (16 s for a Daemon), whatever the
+  /// handlers and AWS do.
   ///
   /// If the stop could not be finished, it throws `Errc::unavailable`. What was unfinished is never checkpointed. A
   /// handler or a log callback that has not returned keeps its thread, its batch and the objects that you gave the

@@ -58,7 +58,7 @@ ExitCode run_consume(const ConsumeArguments& arguments) {
   StopSignals signals;
   std::optional<Sink> sink;
   ConsumerOptions options = read_consumer_options(arguments);
-  options.metrics = [&sink] { return sink ? sink->metrics() : std::vector<Metric>(); };
+  if (!arguments.listen.empty()) options.metrics = [&sink] { return sink ? sink->metrics() : std::vector<Metric>(); };
   Consumer consumer(options);
   const auto listener = start_listener(arguments.listen, consumer);
   sink = arguments.sink.open(options.aws, options.log);

@@ -17,6 +17,7 @@ namespace {
 /// `timeout`, npm and some inits pass on a signal that its group gets too. Two within this time are one request.
 constexpr std::chrono::milliseconds repeated_signal_window{100};
 constexpr std::chrono::milliseconds orphan_reap_interval{200};
+constexpr int longest_exit_seconds = 4;
 
 sigset_t stop_signals() {
   sigset_t signals;
@@ -62,11 +63,17 @@ void StopSignals::await_signals(const std::stop_token& dismissed) {
   if (!has_run_begun_) std::_Exit(static_cast<int>(ExitCode::done));
   stop_.request_stop();
 
+  // The consumer bounds its own stop. This thread bounds what the program does after it, such as a last log line.
   const auto window_end = std::chrono::steady_clock::now() + repeated_signal_window;
-  do {
-    wait_for_stop_signal();
+  for (int seconds_since_run = 0;;) {
+    const sigset_t signals = stop_signals();
+    const timespec second{.tv_sec = 1};
+    const bool is_signalled = sigtimedwait(&signals, nullptr, &second) > 0;
     if (dismissed.stop_requested()) return;
-  } while (std::chrono::steady_clock::now() < window_end);
+    if (is_signalled && std::chrono::steady_clock::now() >= window_end) break;
+    if (has_run_ended_ && ++seconds_since_run > longest_exit_seconds)
+      fail_at_once(Error(Errc::io, "stopped, but a write to stderr or a disk is blocked"));
+  }
   fail_at_once(Error(Errc::unavailable, "stopped before the work in hand was finished, because a second signal came",
                      "it will be delivered again"));
 }
@@ -81,7 +88,9 @@ void StopSignals::run(Consumer& consumer, const BuiltInHandler& handler) {
       while (::waitpid(-1, nullptr, WNOHANG | __WNOTHREAD) > 0) {
       }
     }
+    has_run_ended_ = true;
   } catch (const Error& error) {
+    has_run_ended_ = true;
     // A thread of the consumer is blocked, perhaps on stderr, where an ordinary message would block too.
     if (consumer.running()) fail_at_once(error);
     throw;

@@ -25,6 +25,7 @@ class StopSignals {
   void await_signals(const std::stop_token& dismissed);
 
   std::atomic<bool> has_run_begun_ = false;
+  std::atomic<bool> has_run_ended_ = false;
   std::stop_source stop_;
   std::jthread thread_;
 };

@@ -151,7 +151,10 @@ Task<> Streams::identify_added_streams() {
 }
 
 Task<> Streams::tear_down_reading() {
-  for (const auto& [id, stream] : by_id_) co_await stream->tear_down_reading();
+  // All at once, so that a silent service costs the stop its time limit only once.
+  TaskGroup streams(runtime_);
+  for (const auto& [id, stream] : by_id_) streams.spawn(stream->tear_down_reading());
+  co_await streams.join();
 }
 
 }  // namespace tailrace::fleet

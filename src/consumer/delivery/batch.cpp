@@ -76,6 +76,8 @@ std::chrono::milliseconds Batch::behind_latest() const { return delivery_->behin
 Ack Batch::defer() const {
   auto expected = detail::Delivery::Stage::in_handler;
   if (!delivery_->stage.compare_exchange_strong(expected, detail::Delivery::Stage::deferred)) {
+    // Its shard has gone meanwhile, which is no mistake of the caller's. It will be read again.
+    if (delivery_->is_pulled && expected == detail::Delivery::Stage::returned) return {};
     throw Error(Errc::invalid_argument, "a batch can be deferred only once, and only before its handler returns");
   }
   return {delivery_->link, delivery_->id};

@@ -22,7 +22,10 @@ class PullHandler final : public ShardHandler {
     watching_.spawn(follow_tenure());
   }
 
-  Task<> process(Batch batch) override { return offer_until_finished(std::move(batch), Ending::none); }
+  Task<> process(Batch batch) override {
+    detail::Delivery::of(batch).is_pulled = true;
+    return offer_until_finished(std::move(batch), Ending::none);
+  }
 
   Task<> shard_ended() override {
     if (has_unfinished_work()) co_await offer_until_finished(empty_batch(), Ending::shard_ended);

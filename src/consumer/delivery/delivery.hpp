@@ -80,7 +80,7 @@ struct ProgressLink {
 struct Delivery {
   enum class Stage { in_handler, deferred, returned };
 
-  static const Delivery& of(const Batch& batch) { return *batch.delivery_; }
+  static Delivery& of(const Batch& batch) { return *batch.delivery_; }
 
   std::shared_ptr<ProgressLink> link;
   uint64_t id = 0;
@@ -92,6 +92,8 @@ struct Delivery {
   consumer::FailureBalance balance;
   std::shared_ptr<consumer::SharedBatchReport> report;
   std::atomic<Stage> stage = Stage::in_handler;
+  /// The caller of `pull` can still hold it after the worker has stopped waiting for it.
+  bool is_pulled = false;
 };
 
 }  // namespace tailrace::detail

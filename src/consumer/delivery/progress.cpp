@@ -1,5 +1,7 @@
 #include "consumer/delivery/progress.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "base/failures.hpp"
@@ -39,7 +41,9 @@ std::shared_ptr<detail::Delivery> Progress::begin(std::span<const Record> record
   const auto report = std::make_shared<SharedBatchReport>();
   auto delivery = std::make_shared<detail::Delivery>(link_, next_id_++, std::move(storage), records, behind_latest, end,
                                                      balance(), report);
-  outstanding_[delivery->id] = {records.empty() ? std::nullopt : std::optional(records.front().position()), end,
+  // A retry can repeat finished records: a deferred batch may have been acknowledged before its handler threw.
+  const auto first = std::ranges::find_if(records, [this](const Record& each) { return each.position() > finished_; });
+  outstanding_[delivery->id] = {first == records.end() ? std::nullopt : std::optional(first->position()), end,
                                 records.size(), report};
   ++unanswered_batches_;
   unanswered_records_ += records.size();
@@ -120,11 +124,13 @@ Result<> Progress::check_passes_only_finished(const Position& checkpoint, uint64
 }
 
 void Progress::pass_acknowledged() {
-  while (!outstanding_.empty() && outstanding_.begin()->second.state == Outstanding::State::acknowledged) {
-    finished_ = std::move(outstanding_.extract(outstanding_.begin()).mapped().end);
-  }
-  if (mode_ == CheckpointMode::automatic && check_passes_only_finished(finished_, every_batch))
-    tenure_.advance(finished_);
+  auto unfinished = outstanding_.begin();
+  while (unfinished != outstanding_.end() && unfinished->second.state == Outstanding::State::acknowledged) ++unfinished;
+  const Position reached = unfinished == outstanding_.begin() ? finished_ : std::prev(unfinished)->second.end;
+  if (!check_passes_only_finished(reached, every_batch)) return;
+  finished_ = reached;
+  outstanding_.erase(outstanding_.begin(), unfinished);
+  if (mode_ == CheckpointMode::automatic) tenure_.advance(finished_);
   tenure_.changed().notify();
 }
 

@@ -109,7 +109,7 @@ class Progress {
   struct Outstanding {
     enum class State { unanswered, held_back, acknowledged };
 
-    /// Nothing for a batch without records.
+    /// Its first record that was not finished already, if it has one.
     std::optional<Position> first;
     Position end;
     size_t records = 0;

@@ -28,7 +28,12 @@ class ShardConsumer {
     for (Backoff backoff = session_.make_backoff(); session_.active() && !tenure_.lease().finished();) {
       const Position before = progress_.finished();
       co_await read_from_finished();
-      if (!progress_.any_rejected() || !session_.active()) continue;
+      if (!session_.active()) break;
+      if (!progress_.any_rejected()) {
+        // The next reader begins at what is finished, so a batch that is held back must not be counted twice.
+        if (progress_.all_answered()) progress_.rewind();
+        continue;
+      }
       ++context_.counters.handler_failures;
       context_.log.warning("a deferred batch of {} was dropped unacknowledged, so it will be read again", shard_.key());
       if (progress_.finished() != before) backoff.reset();
@@ -117,7 +122,6 @@ class ShardConsumer {
     co_await session_.wait_for(unreadable_stream_pause);
     // The next reader begins at what is finished, so nothing may be left with the handler.
     co_await session_.wait_until([this] { return progress_.all_answered() || progress_.any_rejected(); });
-    if (session_.active() && progress_.all_answered()) progress_.rewind();
   }
 
   /// Unlike the session's waits, this goes on through a stop or a handoff, since acknowledgements still count then.

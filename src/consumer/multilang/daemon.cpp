@@ -97,6 +97,12 @@ DaemonProvider::DaemonProvider(Config file, const DaemonOptions& options) : file
     level == LogLevel::warning ? log.warning("{}", text) : log.info("{}", text);
   const SystemProperties system = read_jvm_options(options.jvm_options, log);
 
+  if ((options.aws.credentials || options.aws.credentials_callback || options.aws.role) &&
+      (system.contains("aws.profile") || system.contains("aws.accessKeyId") ||
+       system.contains("aws.secretAccessKey"))) {
+    throw Error(Errc::invalid_argument, "credentials are given both in AwsOptions and among the JVM options",
+                "remove -Daws.profile, -Daws.accessKeyId and -Daws.secretAccessKey");
+  }
   const auto options_for = [&](const ServiceConfig& service) {
     AwsOptions aws = options.aws;
     if (aws.region.empty()) aws.region = service.region.empty() ? file_.region : service.region;

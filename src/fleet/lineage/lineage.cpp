@@ -109,6 +109,10 @@ std::set<std::string> ended_while_open(std::span<const Shard> listing, const Tab
     const Lease* lease = shard.open ? table.find_lease(shard.id) : nullptr;
     if (lease != nullptr && lease->finished() && lease->children.empty()) keys.insert(shard.id);
   }
+  // A listing can show a parent as open beside its child. The child proves that it has ended.
+  for (const Shard& shard : listing) {
+    for (const std::string& parent : shard.parents) keys.erase(parent);
+  }
   return keys;
 }
 

@@ -1,5 +1,5 @@
 // Every sink works on a thread of its own, whoever calls it. So it can serve several consumers, or none, and its
-// traffic never delays the renewal of a lease.
+// writes do not share a thread with the renewal of leases.
 #pragma once
 
 #include <functional>

@@ -41,9 +41,8 @@ class SinkWorker {
         config.dynamodb = {.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }};
     config.log = quiet;
     config.memory = std::make_shared<MemoryBudget>(size_t{128} << 20);
-    worker_ = std::make_unique<consumer::Worker>(process, std::move(config), [this](consumer::Progress&) {
-      return std::make_unique<sinks::ShardWriter>(*pipeline_);
-    });
+    worker_ = std::make_unique<consumer::Worker>(
+        process, config, [this](consumer::Progress&) { return std::make_unique<sinks::ShardWriter>(*pipeline_); });
     process.spawn(worker_->run());
   }
   SinkWorker(const SinkWorker&) = delete;

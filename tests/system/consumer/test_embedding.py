@@ -232,6 +232,17 @@ def test_a_slow_caller_keeps_its_lease_but_gets_no_batch_once_that_is_lost(aws, 
         assert driver.has_nothing()
 
 
+def test_a_batch_whose_lease_is_lost_can_still_be_deferred_to_no_effect(aws, drive, put, table):
+    put("a")
+    with Proxy(aws.dynamodb) as dynamodb:
+        driver = drive("pull", through=aws.but(dynamodb=dynamodb.url), failoverTimeMillis=3000)
+        assert driver.next() == "a"
+        dynamodb.inject(blackhole)
+        wait_for("the loss", lambda: "lost the lease" in driver.process.log)
+        assert [driver("defer"), driver("finish_deferred 0")] == ["ok", "ok"]
+        assert stored(table)[0] == "TRIM_HORIZON"
+
+
 def test_a_handoff_does_not_wait_for_a_caller_that_takes_nothing(aws, name, drive, table):
     stream = aws.create_stream(f"{name}-2", 2)
     for key in range(10):

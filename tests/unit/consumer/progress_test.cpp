@@ -53,6 +53,18 @@ TEST_F(Acknowledging, AnAnswerToAnEarlierAttemptIsIgnored) {
   EXPECT_FALSE(progress.all_acknowledged());
 }
 
+TEST_F(Acknowledging, ARetryOfFinishedRecordsBreaksNoInvariant) {
+  const uint64_t acknowledged_before_its_handler_threw = deliver("1");
+  progress.acknowledge(acknowledged_before_its_handler_threw);
+  progress.withdraw(acknowledged_before_its_handler_threw);
+  const std::array batches{deliver("1"), deliver("2")};
+  progress.acknowledge(batches[1]);
+  process.run(progress.checkpoint());
+  EXPECT_EQ(tenure.lease().checkpoint, Position("1"));
+  progress.acknowledge(batches[0]);
+  EXPECT_EQ(tenure.lease().checkpoint, Position("2"));
+}
+
 TEST(MemoryBudget, ABlockedShardCannotStarveAnother) {
   const auto budget = std::make_shared<MemoryBudget>(1000);
   const auto blocked = std::make_shared<MemoryAccount>(budget);

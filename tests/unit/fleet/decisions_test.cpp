@@ -172,5 +172,12 @@ TEST(Lineage, AFinishedLeaseGoesAfterItsParentAndOnceEveryChildHasACheckpoint) {
   EXPECT_FALSE(can_delete(finished, std::vector{a, b, Lease{.key = "p"}}));
 }
 
+TEST(EndedWhileOpen, AListedChildProvesTheEnd) {
+  TableContents table;
+  table.leases = {{.key = "a", .checkpoint = Position::shard_end()}, {.key = "b", .checkpoint = Position::shard_end()}};
+  const std::vector<source::Shard> listing{{"a"}, {"b"}, {"c", {"a"}}};
+  EXPECT_EQ(ended_while_open(listing, table), std::set<std::string>{"b"});
+}
+
 }  // namespace
 }  // namespace tailrace::fleet

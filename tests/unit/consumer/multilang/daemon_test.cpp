@@ -62,6 +62,12 @@ TEST_F(PublicDaemon, OptionsOutrankTheFile) {
   EXPECT_THAT(described, Not(HasSubstr("testsecret")));
 }
 
+TEST_F(PublicDaemon, JvmOptionsCannotSilentlyReplaceCredentialsFromCode) {
+  options.aws.credentials = AwsCredentials{"key", "secret"};
+  options.jvm_options = {"-Daws.accessKeyId=other"};
+  EXPECT_THAT([&] { Daemon(read(), options); }, ThrowsMessage<Error>(HasSubstr("credentials are given both")));
+}
+
 TEST_F(PublicDaemon, ARunSaysWhatTheProcessLacks) {
   const Daemon daemon(read(), options);
   Consumer consumer(daemon.consumer_options());
