@@ -35,8 +35,11 @@ class SinkWorker {
                                                               .username = FakeKeyspaces::username,
                                                               .password = FakeKeyspaces::password},
                                                     .log = quiet});
-    consumer::WorkerConfig config{
-        .stream = stream_name, .application = lease_table, .worker_id = id, .start = Start::oldest()};
+    consumer::WorkerConfig config;
+    config.stream = stream_name;
+    config.application = lease_table;
+    config.worker_id = id;
+    config.start = Start::oldest();
     config.source_access =
         config.dynamodb = {.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }};
     config.log = quiet;
