@@ -57,6 +57,13 @@ void raise_descriptor_limit() {
   ::setrlimit(RLIMIT_NOFILE, &files);
 }
 
+/// Each thread's own arena takes 64 MiB of address space. A thread that cannot get one under `ulimit -v` maps a whole
+/// page for every allocation, and soon runs out.
+void share_one_arena_if_space_is_limited() {
+  if (rlimit space{}; ::getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
+    mallopt(M_ARENA_MAX, 1);  // NOLINT(concurrency-mt-unsafe)
+}
+
 /// The kernel drops the signals that a container's first process does not handle.
 void handle_signals_as_pid_1() {
   if (::getpid() != 1) return;
@@ -72,6 +79,7 @@ void set_up_process() {
   handle_signals_as_pid_1();
   raise_descriptor_limit();
   fill_closed_streams();
+  share_one_arena_if_space_is_limited();
   memory_reserve = ::mmap(nullptr, memory_reserve_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   std::set_new_handler(end_for_lack_of_memory);
   if (const std::optional<Error> shortage = find_shortage()) fail_at_once(*shortage);
@@ -80,10 +88,6 @@ void set_up_process() {
 void keep_heap_small() {
   mallopt(M_MMAP_THRESHOLD, 3 << 20);   // NOLINT(concurrency-mt-unsafe)
   mallopt(M_TRIM_THRESHOLD, 12 << 20);  // NOLINT(concurrency-mt-unsafe)
-  // Each thread's own arena takes 64 MiB of address space. A thread that cannot get one under `ulimit -v` maps a whole
-  // page for every allocation, and soon runs out.
-  if (rlimit space{}; ::getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
-    mallopt(M_ARENA_MAX, 1);  // NOLINT(concurrency-mt-unsafe)
 }
 
 void end_process(ExitCode code) {

@@ -240,7 +240,7 @@ def test_a_batch_whose_lease_is_lost_can_still_be_deferred_to_no_effect(aws, dri
         dynamodb.inject(blackhole)
         wait_for("the loss", lambda: "lost the lease" in driver.process.log)
         assert [driver("defer"), driver("finish_deferred 0")] == ["ok", "ok"]
-        assert stored(table)[0] == "TRIM_HORIZON"
+        assert stored(table)[0] == ("TRIM_HORIZON", 0)
 
 
 def test_a_handoff_does_not_wait_for_a_caller_that_takes_nothing(aws, name, drive, table):
