@@ -31,7 +31,7 @@ Job checked_job(const JobOptions& options) {
 /// Fetches the credentials once and has `access` keep to them, so that every call is by the identity that is reported.
 Caller pin_credentials(aws::Access& access) {
   try {
-    const aws::Credentials found = std::exchange(access.credentials, nullptr)();
+    aws::Credentials found = std::exchange(access.credentials, nullptr)();
     access.credentials = [found] { return found; };
     return {.origin = found.origin, .expires = found.expires, .account = found.account_id};
   } catch (const Error& error) {

@@ -26,8 +26,12 @@ std::string parameters_of(const Role& role) {
 }
 
 Credentials keys_in_sts_reply(const std::string& xml) {
-  const bool is_whole = pugi::xml_document().load_buffer(xml.data(), xml.size());
-  const auto text_of = [&xml](std::string_view name) { return std::string(trim(xml_text(xml, name))); };
+  pugi::xml_document document;
+  const bool is_whole = document.load_buffer(xml.data(), xml.size());
+  const auto text_of = [&document](std::string_view name) {
+    return std::string(
+        trim(document.find_node([name](pugi::xml_node node) { return node.name() == name; }).child_value()));
+  };
   Credentials keys{text_of("AccessKeyId"), text_of("SecretAccessKey"), text_of("SessionToken")};
   if (!is_whole || keys.access_key.empty() || keys.secret_key.empty() || text_of("Expiration").empty())
     throw Error(Errc::no_credentials, "the reply has no credentials in it", "check the endpoint for STS");

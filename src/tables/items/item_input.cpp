@@ -133,7 +133,8 @@ class ItemStream {
       advance(count);
       skipped += count;
       const bool may_be_mark = rest().size() < 3 && rest().starts_with('\xef');
-      if (count == 0 && !((rest().empty() || may_be_mark) && fill() > 0)) return !rest().empty();
+      const bool needs_more = rest().empty() || may_be_mark;
+      if (count == 0 && (!needs_more || fill() == 0)) return !rest().empty();
     }
     throw too_much_json();
   }

@@ -93,7 +93,7 @@ def test_a_server_that_verifies_signatures_takes_the_item(start, signed_moto, na
 
 
 class AsksToSignIn(InBackground, socketserver.ThreadingTCPServer):
-    """All of Cassandra that is needed behind the Keyspaces proxy, which passes on only a sign-in that it has verified."""
+    """All of Cassandra that is needed behind the Keyspaces proxy, which passes on only a verified sign-in."""
 
     daemon_threads = True
 

@@ -53,6 +53,7 @@ class Selection {
   std::vector<cql::Values> values() const {
     if (only_shard_) return {values_for(*only_shard_)};
     std::vector<cql::Values> all;
+    all.reserve(rule_.shards);
     for (uint32_t shard = 0; shard < rule_.shards; ++shard) all.push_back(values_for(shard));
     return all;
   }
