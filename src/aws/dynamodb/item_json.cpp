@@ -8,31 +8,20 @@ namespace {
 
 using Value = AttributeValue;
 
-struct ValueWriter {
+struct ContentWriter {
   JsonWriter& out;
 
-  void operator()(Value::Null) const { out.member("NULL", true); }
-  void operator()(bool flag) const { out.member("BOOL", flag); }
-  void operator()(const std::string& text) const { out.member("S", text); }
-  void operator()(const Value::Number& number) const { out.member("N", number.text); }
-  void operator()(const Value::Binary& binary) const { out.key("B").base64(binary.bytes); }
-  void operator()(const Value::StringSet& set) const {
-    array("SS", set, [&](const auto& each) { out.value(each); });
-  }
-  void operator()(const Value::NumberSet& set) const {
-    array("NS", set, [&](const auto& each) { out.value(each.text); });
-  }
-  void operator()(const Value::BinarySet& set) const {
-    array("BS", set, [&](const auto& each) { out.base64(each.bytes); });
-  }
-  void operator()(const Value::List& list) const {
-    array("L", list, [&](const auto& each) { write_value(out, each); });
-  }
-  void operator()(const Value::Map& map) const { write_item(out.key("M"), map); }
-
-  void array(std::string_view type, const auto& elements, auto write) const {
-    out.key(type).begin_array();
-    for (const auto& element : elements) write(element);
+  void operator()(Value::Null) const { out.value(true); }
+  void operator()(bool flag) const { out.value(flag); }
+  void operator()(const std::string& text) const { out.value(text); }
+  void operator()(const Value::Number& number) const { out.value(number.text); }
+  void operator()(const Value::Binary& binary) const { out.base64(binary.bytes); }
+  void operator()(const Value::Map& map) const { write_item(out, map); }
+  void operator()(const Value& element_of_list) const { write_value(out, element_of_list); }
+  template <class Element>
+  void operator()(const std::vector<Element>& elements) const {
+    out.begin_array();
+    for (const Element& element : elements) (*this)(element);
     out.end_array();
   }
 };
@@ -72,8 +61,10 @@ AttributeValue read_value(Json json) {
 
 }  // namespace
 
+void write_content(JsonWriter& out, const AttributeValue& value) { std::visit(ContentWriter{out}, value.variant()); }
+
 void write_value(JsonWriter& out, const AttributeValue& value) {
-  std::visit(ValueWriter{out.begin_object()}, value.variant());
+  write_content(out.begin_object().key(type_of(value)), value);
   out.end_object();
 }
 

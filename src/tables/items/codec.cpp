@@ -69,11 +69,6 @@ const std::string* raw_bytes(const AttributeValue& value) {
   return binary != nullptr ? &binary->bytes : value.get_if<std::string>();
 }
 
-Encoding encoding_of(const AttributeValue& value) {
-  if (value.get_if<std::string>() != nullptr) return Encoding::text;
-  return value.get_if<AttributeValue::Binary>() != nullptr ? Encoding::binary : Encoding::json;
-}
-
 std::string typed_json(const AttributeValue& value) {
   JsonWriter json;
   dynamodb::write_value(json, value);

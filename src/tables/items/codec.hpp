@@ -31,7 +31,6 @@ enum class Encoding { text, binary, json };
 
 /// The content of a String or Binary, or else null.
 const std::string* raw_bytes(const AttributeValue& value);
-Encoding encoding_of(const AttributeValue& value);
 std::string typed_json(const AttributeValue& value);
 AttributeValue decode(Encoding encoding, std::string bytes);
 

@@ -92,7 +92,8 @@ std::optional<WallTime> time_in_mark(std::string_view ending) {
 
 Item with_key_text(Item key, const std::string& name, std::string text) {
   AttributeValue& value = key[name];
-  value = decode(encoding_of(value) == Encoding::binary ? Encoding::binary : Encoding::text, std::move(text));
+  value =
+      decode(value.get_if<AttributeValue::Binary>() != nullptr ? Encoding::binary : Encoding::text, std::move(text));
   return key;
 }
 

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "aws/dynamodb/item_json.hpp"
 #include "base/text.hpp"
 #include "tables/items/item_packer.hpp"
 #include "tailrace/item_json.hpp"
@@ -71,8 +72,8 @@ std::optional<std::string_view> wrapped_item(std::string_view text) {
   const std::string_view inner = text.substr(0, scanner.scan(text));
   if (trim(text.substr(inner.size())) != "}") return std::nullopt;
   std::string_view name = inner.substr(1);
-  const bool is_value =
-      !scanner.has_several_members && take_token(name, "\"") && is_type_name(name.substr(0, name.find('"')));
+  const bool is_value = !scanner.has_several_members && take_token(name, "\"") &&
+                        std::ranges::contains(dynamodb::type_names, name.substr(0, name.find('"')));
   return is_value ? std::nullopt : std::optional(inner);
 }
 

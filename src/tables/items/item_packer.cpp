@@ -1,7 +1,6 @@
 #include "tables/items/item_packer.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include <fmt/format.h>
@@ -13,15 +12,11 @@ namespace {
 
 using dynamodb::SizeRules;
 
-/// In the order of Container.
-constexpr std::array<std::string_view, 5> container_types{"L", "M", "SS", "NS", "BS"};
 /// What stays inline does not count towards `max_bytes`, and takes no more than this when it is packed.
 constexpr size_t room_for_inline_values = size_t{8} << 20;
 /// From this many names on, repeated ones are looked for each time that the count doubles. Otherwise input that repeats
 /// one name for ever would fill the memory before it was refused.
 constexpr size_t least_checked_count = 1024;
-
-bool is_set(Container container) { return container != Container::list && container != Container::map; }
 
 bool is_time_to_check(size_t count) { return count >= least_checked_count && std::has_single_bit(count); }
 
@@ -123,12 +118,7 @@ void ItemPacker::add_member(std::string_view name) {
 void ItemPacker::add_to_set(const AttributeValue& member) {
   add_member(rules_->identity_of(member));
   if (!keeps_values()) return;
-  if (const auto* binary = member.get_if<AttributeValue::Binary>()) {
-    json_.base64(binary->bytes);
-  } else {
-    const auto* number = member.get_if<AttributeValue::Number>();
-    json_.value(number != nullptr ? number->text : std::get<std::string>(member.variant()));
-  }
+  dynamodb::write_content(json_, member);
   check_room(json_.text().size());
 }
 

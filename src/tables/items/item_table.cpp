@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "aws/dynamodb/item_json.hpp"
 #include "base/runtime/backoff.hpp"
 #include "base/text.hpp"
 
@@ -13,12 +14,6 @@ namespace {
 constexpr Duration shape_lifetime = 5min;
 /// The keys and the overhead of one entry in a local index, at most.
 constexpr size_t index_entry_bytes = 4'200;
-
-std::string_view key_type_of(const AttributeValue& value) {
-  if (value.get_if<AttributeValue::Number>() != nullptr) return "N";
-  if (value.get_if<AttributeValue::Binary>() != nullptr) return "B";
-  return value.get_if<std::string>() != nullptr ? "S" : "";
-}
 
 }  // namespace
 
@@ -46,7 +41,7 @@ Item TableShape::key_of(const Item& item) const {
     if (name.empty()) continue;
     const std::string& type = description.key_types.at(name);
     const auto found = item.find(name);
-    if (found == item.end() || key_type_of(found->second) != type) {
+    if (found == item.end() || dynamodb::type_of(found->second) != type) {
       throw Error(Errc::invalid_argument, fmt::format("the item lacks the table's key '{}' of type {}", name, type));
     }
     if (const std::string* bytes = raw_bytes(found->second); bytes && (bytes->empty() || bytes->size() > max_bytes)) {

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "aws/dynamodb/item_json.hpp"
 #include "aws/dynamodb/item_size.hpp"
 #include "base/bytes.hpp"
 #include "base/scope_guard.hpp"
@@ -99,19 +100,18 @@ class TypedEvents final : public ValueListener {
       return levels_.push_back({Role::wrapper});
     }
     const auto [role, type] = levels_.back();
-    if (role == Role::set || (json == Container::map) != (type == "M")) refuse_content(type);
-    if (type == "M" || type == "L") return open(Role::values, json, type);
-    if (type == "SS") return open(Role::set, Container::string_set, type);
-    if (type == "NS") return open(Role::set, Container::number_set, type);
-    if (type == "BS") return open(Role::set, Container::binary_set, type);
-    refuse_content(type);
+    const auto* named = std::ranges::find(container_types, type);
+    if (role == Role::set || named == container_types.end() || (json == Container::map) != (type == "M"))
+      refuse_content(type);
+    const auto container = static_cast<Container>(named - container_types.begin());
+    open(is_set(container) ? Role::set : Role::values, container, type);
   }
 
   void name(std::string text) override {
     Level& level = levels_.back();
     if (level.role != Role::wrapper) return listener_.name(std::move(text));
-    const auto* known = std::ranges::find(type_names, text);
-    if (known == type_names.end()) refuse(untyped);
+    const auto* known = std::ranges::find(dynamodb::type_names, text);
+    if (known == dynamodb::type_names.end()) refuse(untyped);
     if (!std::exchange(level.type, *known).empty()) refuse("an attribute has two types");
   }
 
@@ -121,9 +121,6 @@ class TypedEvents final : public ValueListener {
     if (level.role != Role::wrapper) return listener_.end();
     if (level.type.empty()) refuse(untyped);
   }
-
-  static constexpr std::array<std::string_view, 10> type_names{"S",    "N", "M",  "L",  "BOOL",
-                                                               "NULL", "B", "SS", "NS", "BS"};
 
  private:
   enum class Role {
@@ -186,8 +183,6 @@ void read_stored_json(std::string_view text, ValueListener& listener) {
   }
   if (!trim(text).empty()) throw Error(Errc::corrupt_data, "a stored value is malformed: something follows its JSON");
 }
-
-bool is_type_name(std::string_view name) { return std::ranges::contains(TypedEvents::type_names, name); }
 
 bool is_json_number(const std::string& text) { return nlohmann::json::accept(text); }
 

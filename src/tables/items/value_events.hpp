@@ -4,6 +4,7 @@
 // size, and it cannot say on which line a broken string is.
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,10 @@
 namespace tailrace::items {
 
 enum class Container { list, map, string_set, number_set, binary_set };
+/// DynamoDB's name for each, in the same order.
+inline constexpr std::array<std::string_view, 5> container_types{"L", "M", "SS", "NS", "BS"};
+
+inline bool is_set(Container container) { return container != Container::list && container != Container::map; }
 
 /// An item comes as a map. A set's members come as scalars of its type.
 class ValueListener {
@@ -38,9 +43,6 @@ void read_events(std::string_view& text, JsonForm form, ValueListener& listener)
 
 /// Reads a typed value that the store wrote, and so throws `Errc::corrupt_data` instead.
 void read_stored_json(std::string_view text, ValueListener& listener);
-
-/// Such as `S` and `BOOL`.
-bool is_type_name(std::string_view name);
 
 /// Whether JSON allows a number to be spelled so.
 bool is_json_number(const std::string& text);
