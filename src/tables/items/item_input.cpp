@@ -5,8 +5,9 @@
 #include <fmt/format.h>
 
 #include "aws/dynamodb/item_json.hpp"
+#include "aws/dynamodb/item_size.hpp"
 #include "base/text.hpp"
-#include "tables/items/item_packer.hpp"
+#include "tables/items/packed_attributes.hpp"
 #include "tailrace/item_json.hpp"
 
 namespace tailrace::items {
@@ -175,17 +176,17 @@ class ItemStream {
     const size_t length = buffer_object();
     const bool is_oversized = length > max_json_bytes;
     std::string_view text = rest().substr(0, is_oversized ? parsed_bytes_of_oversized : length);
-    ItemPacker packer(max_bytes_);
     try {
-      read_object(text, style_, packer);
+      PackedAttributes item =
+          pack_events(max_bytes_, [&](ValueListener& packer) { read_object(text, style_, packer); });
+      advance(length);
+      if (length > input_piece_bytes) buffer_.erase(0, std::exchange(start_, 0)).shrink_to_fit();
+      return item;
     } catch (const Error&) {
       if (is_oversized && text.empty()) throw too_much_json();
       advance(static_cast<size_t>(text.data() - rest().data()));
       throw;
     }
-    advance(length);
-    if (length > input_piece_bytes) buffer_.erase(0, std::exchange(start_, 0)).shrink_to_fit();
-    return packer.take();
   }
 
   std::streambuf& input_;

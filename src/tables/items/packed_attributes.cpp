@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "aws/dynamodb/item_size.hpp"
-#include "tables/items/item_packer.hpp"
 
 namespace tailrace::items {
 namespace {
@@ -13,11 +12,12 @@ constexpr size_t least_large_value_bytes = size_t{4} << 10;
 uint32_t capped_size(size_t size) { return static_cast<uint32_t>(std::min<size_t>(size, UINT32_MAX)); }
 
 size_t size_of_stored_json(std::string_view name, std::string_view json) {
-  ItemPacker sizer(std::nullopt);
-  sizer.begin(Container::map);
-  sizer.name(std::string(name));
-  read_stored_json(json, sizer);
-  return sizer.take().size();
+  const auto send_as_item = [&](ValueListener& sizer) {
+    sizer.begin(Container::map);
+    sizer.name(std::string(name));
+    read_stored_json(json, sizer);
+  };
+  return pack_events(std::nullopt, send_as_item).size();
 }
 
 }  // namespace

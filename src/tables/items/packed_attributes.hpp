@@ -1,13 +1,16 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory_resource>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/json.hpp"
 #include "tables/items/codec.hpp"
+#include "tables/items/value_events.hpp"
 #include "tailrace/item_json.hpp"
 
 namespace tailrace::items {
@@ -62,6 +65,13 @@ class PackedAttributes {
   std::unique_ptr<std::pmr::monotonic_buffer_resource> arena_ = std::make_unique<std::pmr::monotonic_buffer_resource>();
   std::map<const char*, std::string> large_values_;
 };
+
+/// Packs the item whose events `send_events` gives to the listener. It refuses what `dynamodb::item_size` does, and
+/// writes the same typed JSON as `typed_json`. Throws `too_large_to_hold` as soon as the values take more than
+/// `max_bytes`. Without that they are not kept, and the item has only its names and sizes.
+PackedAttributes pack_events(std::optional<size_t> max_bytes, const std::function<void(ValueListener&)>& send_events);
+/// What a write of an item over `ItemStoreOptions::max_bytes` throws.
+Error too_large_to_hold(size_t max_bytes);
 
 /// Orders the largest first, and equals by name.
 inline bool is_larger(const PackedAttributes::Attribute& first, const PackedAttributes::Attribute& second) {

@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include "base/bytes.hpp"
-#include "tables/items/item_packer.hpp"
 
 namespace tailrace::items {
 namespace {

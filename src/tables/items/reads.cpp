@@ -7,7 +7,6 @@
 #include "aws/dynamodb/attributes.hpp"
 #include "base/bytes.hpp"
 #include "base/runtime/backoff.hpp"
-#include "tables/items/item_packer.hpp"
 
 namespace tailrace::items {
 namespace {
@@ -44,9 +43,7 @@ std::vector<std::string> entries_for(const Item& head, const Manifest& manifest,
 
 PackedAttributes read_bundle(std::string_view json) {
   if (!json.starts_with(R"({"M":)")) throw Error(Errc::corrupt_data, "an item's bundle of attributes is not a map");
-  ItemPacker packer(SIZE_MAX);
-  read_stored_json(json, packer);
-  return packer.take();
+  return pack_events(SIZE_MAX, [json](ValueListener& packer) { read_stored_json(json, packer); });
 }
 
 /// Runs work on a large value away from the control thread, where it would hold up every other call.

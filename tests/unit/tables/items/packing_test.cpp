@@ -6,7 +6,7 @@
 
 #include "aws/dynamodb/item_json.hpp"
 #include "aws/dynamodb/item_size.hpp"
-#include "tables/items/item_packer.hpp"
+#include "tables/items/packed_attributes.hpp"
 #include "tailrace/item_json.hpp"
 
 namespace tailrace::items {
@@ -53,10 +53,9 @@ std::string any_typed_value(int depth) {
 RC_GTEST_PROP(Packing, GivesTheSameSizesBytesAndOutputAsTheTree, ()) {
   const std::string json = any_typed_members(0);
   const Item tree = dynamodb::read_item(JsonDocument(json).root());
-  ItemPacker packer(SIZE_MAX);
   std::string_view unread = json;
-  read_events(unread, JsonForm::typed_item, packer);
-  const PackedAttributes packed = packer.take();
+  const PackedAttributes packed =
+      pack_events(SIZE_MAX, [&](ValueListener& packer) { read_events(unread, JsonForm::typed_item, packer); });
   PackedAttributes read_back;
   RC_ASSERT(packed.size() == dynamodb::item_size(tree));
   for (const auto& [name, value] : tree) {
