@@ -81,6 +81,13 @@ Item write_entry(const Entry& entry) {
 
 std::string chunk_prefix(std::string_view part) { return fmt::format("~tailrace#{}#", part); }
 
+/// What follows the part's prefix in a sort key. Empty if the key does not begin with that.
+std::string_view after_chunk_prefix(const AttributeValue& sort_key, std::string_view part) {
+  const std::string* name = raw_bytes(sort_key);
+  const std::string prefix = chunk_prefix(part);
+  return name != nullptr && name->starts_with(prefix) ? std::string_view(*name).substr(prefix.size()) : "";
+}
+
 std::string mark_ending(WallTime since) { return fmt::format("{}{:013}", mark_word, epoch_millis(since)); }
 
 std::optional<WallTime> time_in_mark(std::string_view ending) {
@@ -156,9 +163,7 @@ Item claim_key(Item key, const std::string& name, std::string_view generation) {
 }
 
 bool is_chunk_name(const AttributeValue& sort_key, std::string_view part) {
-  const std::string* name = raw_bytes(sort_key);
-  const std::string prefix = chunk_prefix(part);
-  return name != nullptr && name->starts_with(prefix) && all_digits(std::string_view(*name).substr(prefix.size()));
+  return all_digits(after_chunk_prefix(sort_key, part));
 }
 
 std::string key_digest(const Item& key) {
@@ -191,10 +196,7 @@ std::string object_mark_name(std::string_view object, WallTime since) {
 }
 
 std::optional<WallTime> time_of_chunk_mark(const AttributeValue& sort_key, std::string_view part) {
-  const std::string* name = raw_bytes(sort_key);
-  const std::string prefix = chunk_prefix(part);
-  if (name == nullptr || !name->starts_with(prefix)) return std::nullopt;
-  return time_in_mark(std::string_view(*name).substr(prefix.size()));
+  return time_in_mark(after_chunk_prefix(sort_key, part));
 }
 
 std::optional<WallTime> time_of_object_mark(std::string_view name) {

@@ -43,22 +43,15 @@ struct PlainWriter {
   }
 };
 
-/// Gives the sink all but the last byte, by which the writer knows whether a comma is due.
-void pass_on_if_full(JsonWriter& out, const ByteSink& sink) {
-  std::string& text = out.text();
-  if (text.size() < output_piece_bytes) return;
-  sink(std::string_view(text).substr(0, text.size() - 1));
-  text.erase(0, text.size() - 1);
-}
-
+/// Writes events as plain JSON, and gives that to the sink in pieces.
 class PlainPrinter final : public ValueListener {
  public:
   PlainPrinter(JsonWriter& out, const ByteSink& sink) : out_(out), sink_(sink) {}
 
-  void scalar(AttributeValue value) override { PlainWriter{with_room()}(value); }
+  void scalar(AttributeValue value) override { PlainWriter{pass_on_if_full()}(value); }
   void begin(Container container) override {
     open_.push_back(container);
-    container == Container::map ? with_room().begin_object() : with_room().begin_array();
+    container == Container::map ? pass_on_if_full().begin_object() : pass_on_if_full().begin_array();
   }
   void name(std::string text) override { out_.key(text); }
   void end() override {
@@ -66,12 +59,16 @@ class PlainPrinter final : public ValueListener {
     open_.pop_back();
   }
 
- private:
-  JsonWriter& with_room() {
-    pass_on_if_full(out_, sink_);
+  /// Gives the sink all but the last byte, by which the writer knows whether a comma is due.
+  JsonWriter& pass_on_if_full() {
+    std::string& text = out_.text();
+    if (text.size() < output_piece_bytes) return out_;
+    sink_(std::string_view(text).substr(0, text.size() - 1));
+    text.erase(0, text.size() - 1);
     return out_;
   }
 
+ private:
   JsonWriter& out_;
   const ByteSink& sink_;
   std::vector<Container> open_;
@@ -95,7 +92,7 @@ void write_json(const PackedItem& item, JsonStyle style, const ByteSink& sink) {
     } else {
       each.encoding == Encoding::text ? out.value(each.bytes) : out.base64(each.bytes);
     }
-    items::pass_on_if_full(out, sink);
+    printer.pass_on_if_full();
   }
   sink(out.end_object().take());
 }

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "aws/dynamodb/item_size.hpp"
+#include "base/require.hpp"
 #include "base/runtime/backoff.hpp"
 #include "tables/items/condition.hpp"
 
@@ -19,17 +20,15 @@ constexpr size_t max_prefix_bytes = 200;
 constexpr size_t update_headroom = 64;
 
 ItemStoreOptions checked(ItemStoreOptions options) {
-  const auto require = [](bool holds, const char* rule) {
-    if (!holds) throw Error(Errc::invalid_argument, rule);
-  };
   constexpr std::string_view safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_/";
   const std::string& prefix = options.object_prefix;
-  require(!options.table.empty(), "the item store needs the name of a table");
-  require(prefix.size() <= max_prefix_bytes && prefix.find_first_not_of(safe) == std::string::npos &&
-              !prefix.starts_with('/') && !prefix.contains("//"),
-          "the object prefix must be a path of up to 200 letters, digits, '-' and '_', such as items/");
-  require(options.warning_share > 0 && options.warning_share <= 1, "the warning share must be above 0 and at most 1");
-  require(options.partition_write_units_per_second >= 1, "a partition needs at least 1 write unit a second");
+  require_valid(!options.table.empty(), "the item store needs the name of a table");
+  require_valid(prefix.size() <= max_prefix_bytes && prefix.find_first_not_of(safe) == std::string::npos &&
+                    !prefix.starts_with('/') && !prefix.contains("//"),
+                "the object prefix must be a path of up to 200 letters, digits, '-' and '_', such as items/");
+  require_valid(options.warning_share > 0 && options.warning_share <= 1,
+                "the warning share must be above 0 and at most 1");
+  require_valid(options.partition_write_units_per_second >= 1, "a partition needs at least 1 write unit a second");
   if (!options.bucket.empty()) s3::check_bucket_name(options.bucket);
   return options;
 }
@@ -184,13 +183,11 @@ Task<WriteReport> Store::put_large(PackedAttributes item, ItemCondition conditio
 }
 
 Task<WriteReport> Store::update(Item key, PackedAttributes changed, ItemCondition condition) {
-  if (changed.attributes().size() != 1)
-    throw Error(Errc::invalid_argument, "an update takes an object with exactly one attribute");
+  require_valid(changed.attributes().size() == 1, "an update takes an object with exactly one attribute");
   check_fits_memory(checked_size(changed), storage_.options);
   const std::string attribute(changed.attributes().front().name);
   const auto shared = std::make_shared<const PackedAttributes>(std::move(changed));
-  if (key.contains(attribute))
-    throw Error(Errc::invalid_argument, fmt::format("the key '{}' cannot change", attribute));
+  require_valid(!key.contains(attribute), fmt::format("the key '{}' cannot change", attribute));
   const TableShape shape = co_await table().shape();
 
   Backoff backoff(20ms, 2s);

@@ -4,9 +4,9 @@
 // head as a *part*: *chunks* in the same partition, or one S3 *object*. The head's *manifest* has an entry for each
 // such attribute. Many small attributes leave together, as one *bundle*.
 //
-//   plan                   chooses each attribute's form        commit, reads      write and read heads with their
-//   parts format                 spells manifests, keys and names     collector, audit   go over the whole table
-//   item_input, _output    JSON, with no tree in between        item_store         the public class, and its thread
+// - plan chooses each attribute's form, and format spells manifests, keys and names.
+// - commit and reads write and read heads with their parts. collector and audit go over the whole table.
+// - item_input and item_output do JSON, with no tree in between. item_store is the public class, and its thread.
 #pragma once
 
 #include <memory>
