@@ -8,6 +8,7 @@
 #include "advisor/collector.hpp"
 #include "advisor/traffic_reader.hpp"
 #include "advisor/wording.hpp"
+#include "base/require.hpp"
 #include "tables/rows/capacity.hpp"
 #include "tailrace/error.hpp"
 #include "tailrace/keys.hpp"
@@ -18,15 +19,12 @@ namespace {
 constexpr uint64_t rows_between_progress = 1 << 16;
 
 void validate(const Options& options) {
-  const auto require = [](bool holds, const char* rule) {
-    if (!holds) refuse(rule);
-  };
-  require(options.speedup >= 1e-3 && options.speedup <= 1e9, "the speed-up must be from 0.001 to 1,000,000,000");
-  require(options.target_utilisation >= 0.01 && options.target_utilisation <= 1,
-          "the target utilisation must be from 0.01 to 1");
-  require(options.write_ceiling != 0U && options.read_ceiling != 0U, "a ceiling must be above 0");
-  require(options.top >= 1 && options.top <= 10'000, "from 1 to 10,000 partitions can be listed");
-  require(!options.time_unit || options.time_unit->count() > 0, "the time unit must be above 0");
+  require_valid(options.speedup >= 1e-3 && options.speedup <= 1e9, "the speed-up must be from 0.001 to 1,000,000,000");
+  require_valid(options.target_utilisation >= 0.01 && options.target_utilisation <= 1,
+                "the target utilisation must be from 0.01 to 1");
+  require_valid(options.write_ceiling != 0U && options.read_ceiling != 0U, "a ceiling must be above 0");
+  require_valid(options.top >= 1 && options.top <= 10'000, "from 1 to 10,000 partitions can be listed");
+  require_valid(!options.time_unit || options.time_unit->count() > 0, "the time unit must be above 0");
 }
 
 /// Gives the report the percentiles of the written rows' sizes, and returns their mean.
@@ -178,10 +176,8 @@ class Advisor::Impl {
 
   Report finish() {
     Traffic& traffic = collector_.traffic;
-    if (traffic.rows == 0) {
-      throw Error(Errc::invalid_argument,
+    require_valid(traffic.rows > 0,
                   skipped_ == 0 ? "the traffic has no rows" : "no row could be read; " + first_error_);
-    }
     ReplayRules rules(model_->service, options_, traffic);
     Report report{.service = model_->service,
                   .rows = traffic.rows,

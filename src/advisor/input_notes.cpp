@@ -1,6 +1,7 @@
 #include "advisor/input_notes.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/ranges.h>
 
@@ -120,8 +121,7 @@ std::vector<std::string> InputNotes::notes() const {
         fmt::format("No write has a value for {}, so rows may be larger than shown.", fmt::join(unwritten, ", ")));
   }
   if (traffic_.has_untried_columns) {
-    std::vector<std::string> tried;
-    std::ranges::transform(traffic_.candidate_columns, std::back_inserter(tried), &CandidateColumn::name);
+    const auto tried = std::views::transform(traffic_.candidate_columns, &CandidateColumn::name);
     notes.push_back(
         fmt::format("Only these columns can be in better keys: {}. Choose others with --try.", fmt::join(tried, ", ")));
   }

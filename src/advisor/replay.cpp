@@ -18,15 +18,17 @@ constexpr int64_t max_heat_slices = 90;
 /// The number of each second that has requests, and their units.
 using Seconds = std::vector<std::pair<int64_t, double>>;
 
-Capacity plan_capacity(const Load& load, const Seconds& seconds, int64_t duration, uint32_t new_on_demand_units) {
+std::optional<Capacity> plan_capacity(const Load& load, const Seconds& seconds, int64_t duration,
+                                      uint32_t new_on_demand_units) {
+  if (seconds.empty()) return std::nullopt;
   const double mean = load.total / static_cast<double>(duration);
   const auto peak = static_cast<uint64_t>(std::ceil(load.peak));
-  return {.mean = mean,
-          .without_burst = peak,
-          .with_burst = std::min(peak, capacity_with_burst(seconds, duration)),
-          .on_demand_units_per_hour = mean * 3600,
-          .exceeds_new_on_demand_table = peak > new_on_demand_units,
-          .exceeds_default_quota = peak > default_table_units};
+  return Capacity{.mean = mean,
+                  .without_burst = peak,
+                  .with_burst = std::min(peak, capacity_with_burst(seconds, duration)),
+                  .on_demand_units_per_hour = mean * 3600,
+                  .exceeds_new_on_demand_table = peak > new_on_demand_units,
+                  .exceeds_default_quota = peak > default_table_units};
 }
 
 }  // namespace
@@ -38,8 +40,8 @@ uint64_t capacity_with_burst(std::span<const std::pair<int64_t, double>> seconds
     int64_t paid_until = -1;
     for (const int64_t repetition : {int64_t{0}, duration}) {
       for (const auto& [second, used] : seconds) {
-        const int64_t erepetitionsed = repetition + second - std::exchange(paid_until, repetition + second);
-        bank = std::min(bank + (capacity * static_cast<double>(erepetitionsed - 1)), capacity * burst_seconds);
+        const int64_t elapsed = repetition + second - std::exchange(paid_until, repetition + second);
+        bank = std::min(bank + (capacity * static_cast<double>(elapsed - 1)), capacity * burst_seconds);
         bank += capacity - used;
         if (bank < 0) return true;
       }
@@ -52,17 +54,10 @@ uint64_t capacity_with_burst(std::span<const std::pair<int64_t, double>> seconds
     total += used;
     peak = std::max(peak, used);
   }
-  auto low = static_cast<uint64_t>(std::ceil(total / static_cast<double>(duration)));
-  auto high = static_cast<uint64_t>(std::ceil(peak));
-  while (low < high) {
-    const uint64_t middle = std::midpoint(low, high);
-    if (exhausts_bank(middle)) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
+  // It is no less than the mean, and the peak is always enough.
+  const auto least = static_cast<uint64_t>(std::ceil(total / static_cast<double>(duration)));
+  const auto most = std::max(least, static_cast<uint64_t>(std::ceil(peak)));
+  return *std::ranges::partition_point(std::views::iota(least, most + 1), exhausts_bank);
 }
 
 Replay::Replay(std::vector<Request>& requests, size_t key_count, const ReplayRules& rules, const KeyBytes& key_bytes)
@@ -116,8 +111,8 @@ void Replay::measure_table(Requests by_time) {
   for (const Request& request : by_time) {
     const Cost cost = rules_.cost(request);
     meter.offer(request.time, 0, cost);
-    if (const int64_t erepetitionsed = request.time - by_time.front().time; erepetitionsed >= duration * rules_.second)
-      duration = (erepetitionsed / rules_.second) + 1;
+    if (const int64_t elapsed = request.time - by_time.front().time; elapsed >= duration * rules_.second)
+      duration = (elapsed / rules_.second) + 1;
     const int64_t second = duration - 1;
     if (rules_.is_stream) continue;
     Seconds& units = seconds[request.is_read ? 1 : 0];
@@ -125,14 +120,9 @@ void Replay::measure_table(Requests by_time) {
     units.back().second += static_cast<double>(cost[0]) + (static_cast<double>(cost[1]) / 2);
   }
   distribution.demand = rules_.demand(meter.take());
-  if (!seconds[0].empty()) {
-    distribution.write_capacity =
-        plan_capacity(distribution.demand.writes, seconds[0], duration, new_on_demand_write_units);
-  }
-  if (!seconds[1].empty()) {
-    distribution.read_capacity =
-        plan_capacity(distribution.demand.reads, seconds[1], duration, new_on_demand_read_units);
-  }
+  const Demand& demand = distribution.demand;
+  distribution.write_capacity = plan_capacity(demand.writes, seconds[0], duration, new_on_demand_write_units);
+  distribution.read_capacity = plan_capacity(demand.reads, seconds[1], duration, new_on_demand_read_units);
 }
 
 void Replay::measure_evenness() {

@@ -1,5 +1,4 @@
 #include <array>
-#include <utility>
 
 #include "advisor/wording.hpp"
 #include "base/json.hpp"

@@ -4,6 +4,7 @@
 
 #include "advisor/target_model.hpp"
 #include "base/characters.hpp"
+#include "base/require.hpp"
 #include "base/text.hpp"
 #include "tables/rows/keyspaces_size.hpp"
 #include "tailrace/error.hpp"
@@ -69,16 +70,13 @@ Target Target::stream(const std::vector<StreamShard>& shards, std::string_view k
   auto model = std::make_shared<StreamModel>(key_field);
   for (const StreamShard& shard : shards) model->shards.emplace_back(first_hash_key(shard), shard.id);
   std::ranges::sort(model->shards);
-  if (model->shards.empty() || model->shards.front().first != 0) {
-    throw Error(Errc::invalid_argument, "no shard starts at hash key 0", "give every open shard of the stream");
-  }
+  require_valid(!model->shards.empty() && model->shards.front().first == 0, "no shard starts at hash key 0",
+                "give every open shard of the stream");
   return Target(std::move(model));
 }
 
 Target Target::stream(uint32_t shard_count, std::string_view key_field) {
-  if (shard_count == 0 || shard_count > max_shards) {
-    throw Error(Errc::invalid_argument, "a stream has from 1 to 1,000,000 shards");
-  }
+  require_valid(shard_count > 0 && shard_count <= max_shards, "a stream has from 1 to 1,000,000 shards");
   auto model = std::make_shared<StreamModel>(key_field);
   const HashKey width = (~HashKey{0} / shard_count) + 1;
   for (uint32_t i = 0; i < shard_count; ++i) model->shards.emplace_back(width * i, fmt::format("shardId-{:012}", i));
