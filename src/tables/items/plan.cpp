@@ -27,10 +27,8 @@ struct Candidate {
 
   std::string_view bytes() const { return value->bytes; }
   /// A part is stored uncompressed unless that saves a twentieth.
-  bool is_stored_compressed() const {
-    return form == compressed || compressed_value.size() < bytes().size() - bytes().size() / 20;
-  }
-  size_t stored_bytes() const { return is_stored_compressed() ? compressed_value.size() : bytes().size(); }
+  bool is_compressed_as_part() const { return compressed_value.size() < bytes().size() - bytes().size() / 20; }
+  size_t part_bytes() const { return is_compressed_as_part() ? compressed_value.size() : bytes().size(); }
 
   size_t head_bytes(ItemForm as) const {
     if (as == inlined) return inline_bytes;
@@ -112,15 +110,16 @@ class Planner {
     Plan plan;
     for (Candidate& each : candidates_) {
       if (each.form == inlined) continue;
+      const bool is_compressed = each.form == compressed || each.is_compressed_as_part();
+      std::string stored = is_compressed ? std::move(each.compressed_value) : std::string(each.bytes());
       const Entry entry{.form = each.form,
                         .encoding = each.value->encoding,
-                        .codec = each.is_stored_compressed() ? std::optional(options_.compression) : std::nullopt,
+                        .codec = is_compressed ? std::optional(options_.compression) : std::nullopt,
                         .bytes = each.bytes().size(),
                         .sha256 = sha256(each.bytes()),
-                        .stored_bytes = each.stored_bytes()};
+                        .stored_bytes = stored.size()};
       plan.entries.emplace(each.name, entry);
       plan.placements.push_back({each.name, each.form, entry.bytes, entry.stored_bytes, each.reason});
-      std::string stored = entry.codec ? std::move(each.compressed_value) : std::string(each.bytes());
       if (each.form == compressed) {
         plan.head[each.name] = AttributeValue::Binary{std::move(stored)};
       } else {
@@ -158,7 +157,7 @@ class Planner {
 
   std::optional<std::string> why_not_for_value(ItemForm form, const Candidate& each) const {
     if (auto why = why_form_is_impossible(form, each.name, room_, options_)) return why;
-    if (form == partitioned && each.stored_bytes() > max_partitioned_bytes) return "chunks hold at most 32 MiB";
+    if (form == partitioned && each.part_bytes() > max_partitioned_bytes) return "chunks hold at most 32 MiB";
     return std::nullopt;
   }
 
@@ -179,19 +178,16 @@ class Planner {
 
   void try_moving(Candidate& each) {
     if (head_bytes() <= goal_ || each.compressed_value.empty()) return;
-    const ItemForm before = std::exchange(each.form, inlined);
     const std::optional<std::string> no_chunks = why_not_for_value(partitioned, each);
-    const bool oversized = each.stored_bytes() > ItemSize::limit;
+    const bool oversized = each.part_bytes() > ItemSize::limit;
     const ItemForm form = !options_.bucket.empty() && (no_chunks || oversized) ? offloaded : partitioned;
-    const size_t stored_bytes = each.stored_bytes();
-    each.form = before;
     if (each.head_bytes(form) >= each.head_bytes()) return;
     if (form == partitioned && no_chunks) {
       if (obstacle_) return;
       obstacle_.emplace(Errc::limit_exceeded,
                         fmt::format("the item is over {} bytes even when compressed, and '{}' ({} bytes) cannot be "
                                     "split off: {}",
-                                    room_.limit, each.name, stored_bytes, *no_chunks),
+                                    room_.limit, each.name, each.part_bytes(), *no_chunks),
                         "give a bucket, so that it can go to S3");
       return;
     }
