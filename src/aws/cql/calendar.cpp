@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "aws/cql/value.hpp"
-#include "base/text.hpp"
 
 namespace tailrace::cql {
 namespace {

@@ -18,8 +18,21 @@ std::string select_for_table(std::string_view columns, std::string_view system_t
   return fmt::format("SELECT {} FROM {} WHERE keyspace_name = ? AND table_name = ?", columns, system_table);
 }
 
+/// The query's two variables are the keyspace and the name of `table`.
 Task<Rows> system_query(Session& session, const Table& table, std::string query) {
   return session.read_all(std::move(query), Values().add(table.keyspace).add(table.name));
+}
+
+/// Returns the refusal if the server has no such system table or denies it, and throws any other failure.
+Task<Result<Rows>> try_system_query(Session& session, const Table& table, std::string query) {
+  Result<Rows> rows = co_await attempt(system_query(session, table, std::move(query)));
+  if (!rows && !is_invalid_request(rows.error()) && rows.error().code() != Errc::access_denied)
+    throw Error(rows.error());
+  co_return rows;
+}
+
+const Cell& cell_named(const Rows& rows, size_t row, std::string_view name) {
+  return rows[row][column_named(rows, name)];
 }
 
 int32_t integer_in(const Cell& cell) { return cell && !cell->empty() ? WireReader(*cell).integer<int32_t>() : 0; }
@@ -66,23 +79,26 @@ void add_columns(Table& table, const Rows& listed, const std::vector<Column>& ty
   if (table.partition_key.empty()) malformed("a table without a partition key");
 }
 
+std::optional<std::string> find_tag(const Rows& rows, std::string_view name) {
+  const auto column = std::ranges::find(rows.columns, "tags", &Column::name);
+  for (size_t row = 0; row < rows.size(); ++row) {
+    if (column == rows.columns.end() || column->type.kind != Kind::map) malformed("no map of tags");
+    const Cell& tags = rows[row][static_cast<size_t>(column - rows.columns.begin())];
+    if (!tags || tags->empty()) continue;
+    const std::vector<CellView> parts = unpack(column->type, *tags);
+    for (size_t i = 0; i < parts.size(); i += 2) {
+      if (parts[i] == name) return std::string(parts[i + 1].value_or(""));
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 size_t column_named(const Rows& rows, std::string_view name) {
   const auto found = std::ranges::find(rows.columns, name, &Column::name);
   if (found == rows.columns.end()) malformed(fmt::format("a catalogue without the column '{}'", name));
   return static_cast<size_t>(found - rows.columns.begin());
-}
-
-const Cell& cell_named(const Rows& rows, size_t row, std::string_view name) {
-  return rows[row][column_named(rows, name)];
-}
-
-Task<Result<Rows>> try_system_query(Session& session, const Table& table, std::string query) {
-  Result<Rows> rows = co_await attempt(system_query(session, table, std::move(query)));
-  if (!rows && !is_invalid_request(rows.error()) && rows.error().code() != Errc::access_denied)
-    throw Error(rows.error());
-  co_return rows;
 }
 
 Task<LiveTable> describe_table(Session& session, std::string keyspace, std::string name) {
@@ -102,6 +118,36 @@ Task<LiveTable> describe_table(Session& session, std::string keyspace, std::stri
       co_await system_query(session, table, select_for_table("default_time_to_live", "system_schema.tables"));
   table.has_ttl |= options.size() > 0 && integer_in(cell_named(options, 0, "default_time_to_live")) > 0;
   co_return live;
+}
+
+Task<TableLabel> TableLabel::read(Session& session, const LiveTable& live, std::string name) {
+  TableLabel label{.name = std::move(name)};
+  std::string query = live.is_keyspaces
+                          ? "SELECT * FROM system_schema_mcs.tags WHERE keyspace_name = ? AND resource_name = ?"
+                          : select_for_table("comment", "system_schema.tables");
+  const Result<Rows> rows = co_await try_system_query(session, live.table, std::move(query));
+  if (!rows) {
+    label.refusal = rows.error();
+  } else if (live.is_keyspaces) {
+    label.value = find_tag(*rows, label.name);
+  } else if (rows->size() > 0) {
+    std::string comment = cell_named(*rows, 0, "comment").value_or("");
+    const std::string opening = fmt::format("[{} ", label.name);
+    if (const size_t begin = comment.find(opening); begin != std::string::npos) {
+      const size_t end = std::min(comment.find(']', begin), comment.size());
+      label.value = comment.substr(begin + opening.size(), end - begin - opening.size());
+      comment.erase(begin, end + 1 - begin);
+    }
+    label.other_comment = trim(comment);
+  }
+  co_return label;
+}
+
+std::string TableLabel::statement(const LiveTable& live, std::string_view text) const {
+  const std::string alter = "ALTER TABLE " + qualified_name(live.table);
+  if (live.is_keyspaces) return fmt::format("{} ADD TAGS {{{}: {}}}", alter, quote_text(name), quote_text(text));
+  const std::string comment = fmt::format("{}{}[{} {}]", other_comment, other_comment.empty() ? "" : " ", name, text);
+  return fmt::format("{} WITH comment = {}", alter, quote_text(comment));
 }
 
 }  // namespace tailrace::cql

@@ -13,14 +13,25 @@ struct LiveTable {
 /// A catalogue's reply need not have just the columns that were asked for, in that order, so they are found by name.
 /// Throws `Errc::corrupt_data` if there is none of that name.
 size_t column_named(const Rows& rows, std::string_view name);
-const Cell& cell_named(const Rows& rows, size_t row, std::string_view name);
-
-/// Runs a query on a system table, whose two variables are the keyspace and the name of `table`. Returns the refusal if
-/// the server has no such system table or denies it, and throws any other failure.
-Task<Result<Rows>> try_system_query(Session& session, const Table& table, std::string query);
 
 /// The table as the server has it now, without its options. Waits for one that Keyspaces is still creating.
 /// Throws `Errc::not_found`.
 Task<LiveTable> describe_table(Session& session, std::string keyspace, std::string name);
+
+/// A short named text that is kept with a table, and goes when the table is dropped. Keyspaces has tags for this, and
+/// documents no way to alter a comment. Cassandra has no tags, so there it is `[NAME VALUE]` in the table's comment.
+struct TableLabel {
+  static Task<TableLabel> read(Session& session, const LiveTable& live, std::string name);
+
+  /// The ALTER TABLE that sets it. `text` may hold letters, digits, blanks and `+-=._:/`, and 256 of them.
+  std::string statement(const LiveTable& live, std::string_view text) const;
+
+  std::string name;
+  std::optional<std::string> value{};
+  /// Set if the server would not say whether the table has the label.
+  std::optional<Error> refusal{};
+  /// The rest of Cassandra's comment, which setting the label must keep.
+  std::string other_comment{};
+};
 
 }  // namespace tailrace::cql

@@ -1,6 +1,5 @@
 #include "aws/cql/frame.hpp"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 

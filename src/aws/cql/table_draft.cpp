@@ -1,16 +1,126 @@
 #include "aws/cql/table_draft.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/text.hpp"
 
 namespace tailrace::cql {
 namespace {
 
 constexpr size_t max_columns = 4096;
+constexpr std::string_view custom_properties = "custom_properties";
+constexpr std::string_view autoscaling_settings = "autoscaling_settings";
+
+/// What lies between the commas of the outermost map.
+std::vector<std::span<const Lexeme>> map_entries(std::span<const Lexeme> option) {
+  std::vector<std::span<const Lexeme>> entries;
+  int depth = 0;
+  size_t begin = 0;
+  for (size_t i = 0; i < option.size(); ++i) {
+    const std::string_view symbol = option[i].source;
+    if (depth == 1 && (symbol == "," || symbol == "}") && i > begin)
+      entries.push_back(option.subspan(begin, i - begin));
+    if (symbol == "{" || symbol == "[") ++depth;
+    if (depth == 1 && (symbol == "{" || symbol == ",")) begin = i + 1;
+    if (symbol == "}" || symbol == "]") --depth;
+  }
+  return entries;
+}
+
+/// A map that is misread would drop the table's capacity without a word.
+void check_map(std::span<const Lexeme> option) {
+  int depth = 0;
+  for (const Lexeme& lexeme : option) {
+    const bool is_quoted = lexeme.form == Lexeme::Form::string || lexeme.form == Lexeme::Form::quoted_name;
+    if (!is_quoted && std::ranges::any_of(lexeme.source, [](char c) { return (c & 0x80) != 0; }))
+      throw schema_error(lexeme.line, fmt::format("{} needs straight quotes", option.front().source));
+    depth += lexeme.source == "{" ? 1 : lexeme.source == "}" ? -1 : 0;
+    if ((lexeme.source == "}" && depth <= 0) != (&lexeme == &option.back()) || depth < 0)
+      throw schema_error(lexeme.line, fmt::format("the braces of {} do not match", option.front().source));
+  }
+}
+
+void check_capacity_mode(std::span<const Lexeme> entry) {
+  constexpr std::array<std::string_view, 3> names{"throughput_mode", "read_capacity_units", "write_capacity_units"};
+  for (size_t i = 2; i + 1 < entry.size(); ++i) {
+    if (entry[i + 1].source == ":" && !std::ranges::contains(names, to_lower(entry[i].value)))
+      throw schema_error(entry[i].line, fmt::format("capacity_mode has no setting {:.40}", entry[i].source));
+  }
+}
+
+/// Replaces the item of the same name, if there is one.
+template <class Named>
+void put_named(std::vector<Named>& all, Named item) {
+  const auto earlier = std::ranges::find(all, item.name, &Named::name);
+  (earlier == all.end() ? all.emplace_back() : *earlier) = std::move(item);
+}
 
 }  // namespace
+
+void TableOptions::set(std::span<const Lexeme> option) {
+  Option next{.name = option.front().value, .text = std::string(as_written(option))};
+  if (next.name != custom_properties && next.name != autoscaling_settings) {
+    next.entries.push_back({"", option});
+    return put_named(options_, std::move(next));
+  }
+  const auto earlier = std::ranges::find(options_, next.name, &Option::name);
+  if (earlier != options_.end()) next.entries = earlier->entries;
+  check_map(option);
+  for (const auto entry : map_entries(option)) {
+    const std::string name = to_lower(entry.front().value);
+    if (name == "capacity_mode") check_capacity_mode(entry);
+    put_named(next.entries, Entry{name, entry});
+  }
+  if (earlier != options_.end()) {
+    std::vector<std::string_view> texts;
+    texts.reserve(next.entries.size());
+    for (const Entry& entry : next.entries) texts.push_back(as_written(entry.lexemes));
+    next.text = fmt::format("{} = {{{}}}", option.front().source, fmt::join(texts, ", "));
+  }
+  put_named(options_, std::move(next));
+}
+
+const Lexeme* TableOptions::find(std::string_view option, std::string_view entry, std::string_view name) const {
+  const auto named = std::ranges::find(options_, option, &Option::name);
+  if (named == options_.end()) return nullptr;
+  const auto within = std::ranges::find(named->entries, entry, &Entry::name);
+  if (within == named->entries.end()) return nullptr;
+  for (size_t i = 0; i + 2 < within->lexemes.size(); ++i) {
+    if (to_lower(within->lexemes[i].value) == name) return &within->lexemes[i + 2];
+  }
+  return nullptr;
+}
+
+bool TableOptions::has_value(std::string_view option, std::string_view entry, std::string_view name,
+                             std::string_view value) const {
+  const Lexeme* found = find(option, entry, name);
+  return found != nullptr && to_lower(found->value) == value;
+}
+
+std::optional<uint64_t> TableOptions::max_units(std::string_view kind) const {
+  if (has_value(custom_properties, "capacity_mode", "throughput_mode", "pay_per_request")) return std::nullopt;
+  const std::string scaling = fmt::format("provisioned_{}_capacity_autoscaling_update", kind);
+  const Lexeme* units = find(autoscaling_settings, scaling, "maximum_units");
+  if (units == nullptr || has_value(autoscaling_settings, scaling, "autoscaling_disabled", "true"))
+    units = find(custom_properties, "capacity_mode", fmt::format("{}_capacity_units", kind));
+  if (units == nullptr) return std::nullopt;
+  if (const auto number = parse_number<uint64_t>(units->value)) return number;
+  throw schema_error(units->line, fmt::format("'{:.40}' is not a number of capacity units", units->source));
+}
+
+void TableOptions::apply_to(Table& table) const {
+  for (const Option& option : options_) table.options.push_back(option.text);
+  constexpr std::string_view time_to_live = "default_time_to_live";
+  table.has_ttl = has_value(custom_properties, "ttl", "status", "enabled") ||
+                  (find(time_to_live, "", time_to_live) != nullptr && !has_value(time_to_live, "", time_to_live, "0"));
+  table.has_client_timestamps = has_value(custom_properties, "client_side_timestamps", "status", "enabled");
+  table.max_write_units = max_units("write");
+  table.max_read_units = max_units("read");
+}
 
 Column* TableDraft::find(std::string_view name) {
   const auto found = std::ranges::find(table.columns, name, &Column::name);

@@ -1,8 +1,40 @@
 #pragma once
 
-#include "aws/cql/table_options.hpp"
+#include <span>
+
+#include "aws/cql/lexer.hpp"
+#include "aws/cql/schema.hpp"
 
 namespace tailrace::cql {
+
+/// The options after a table's WITH, as its CREATE and then its ALTER statements leave them.
+class TableOptions {
+ public:
+  /// Takes one option, from its name on. It replaces an earlier one of that name, but Keyspaces changes its custom
+  /// properties and its auto scaling an entry at a time.
+  void set(std::span<const Lexeme> option);
+  /// Fills in the table's options, and what follows from them. Throws if a capacity is not a number.
+  void apply_to(Table& table) const;
+
+ private:
+  struct Entry {
+    std::string name;
+    std::span<const Lexeme> lexemes;
+  };
+  struct Option {
+    std::string name;
+    std::string text;
+    /// Those of its map, or else the whole option as one without a name.
+    std::vector<Entry> entries;
+  };
+
+  /// The lexeme that follows `name` and a colon or an equals sign, within that entry of that option.
+  const Lexeme* find(std::string_view option, std::string_view entry, std::string_view name) const;
+  bool has_value(std::string_view option, std::string_view entry, std::string_view name, std::string_view value) const;
+  std::optional<uint64_t> max_units(std::string_view kind) const;
+
+  std::vector<Option> options_;
+};
 
 /// A table while the statements of a script are still changing it. Errors name the `line` that is given.
 struct TableDraft {

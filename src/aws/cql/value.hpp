@@ -24,10 +24,6 @@ bool encode(Kind kind, std::string_view text, std::string& out);
 /// Spells a scalar as `encode` reads it. Throws `Errc::corrupt_data` if the bytes cannot be one.
 std::string decode(Kind kind, std::string_view bytes);
 
-/// As `1h30m` or `PT1H30M`.
-bool encode_duration(std::string_view text, std::string& out);
-std::string decode_duration(std::string_view bytes);
-
 /// The size of every value of the type, if that is fixed.
 constexpr std::optional<size_t> fixed_size(Kind kind) {
   using enum Kind;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "aws/cql/table_label.hpp"
+#include "aws/cql/catalog.hpp"
 #include "base/logger.hpp"
 #include "tables/write_shards/rule.hpp"
 

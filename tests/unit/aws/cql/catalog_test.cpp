@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "aws/cql/table_label.hpp"
 #include "simulation/cloud.hpp"
 
 namespace tailrace::cql {
