@@ -10,17 +10,6 @@ namespace tailrace {
 namespace {
 
 using detail::SinkThread;
-using sinks::Pipeline;
-
-template <class Question>
-auto ask(SinkThread& thread, Question question) {
-  std::invoke_result_t<Question, Pipeline&> answer;
-  thread.call([&]() -> Task<> {
-    answer = std::invoke(question, thread.pipeline());
-    co_return;
-  });
-  return answer;
-}
 
 class SinkProcessor final : public Processor {
  public:
@@ -63,13 +52,19 @@ std::future<void> Sink::submit(const ShardInfo& shard, std::span<const Record> r
   return future;
 }
 
-SinkStats Sink::stats() const { return ask(thread(), &Pipeline::stats); }
+SinkStats Sink::stats() const {
+  return thread().call([this]() -> Task<SinkStats> { co_return thread().pipeline().stats(); });
+}
 
-std::vector<Metric> Sink::metrics() const { return ask(thread(), &Pipeline::metrics); }
+std::vector<Metric> Sink::metrics() const {
+  return thread().call([this]() -> Task<std::vector<Metric>> { co_return thread().pipeline().metrics(); });
+}
 
 DynamoDbSink::DynamoDbSink(const DynamoDbSinkOptions& options) : Sink(start_dynamodb(options)) {}
 
-ItemStoreUsage DynamoDbSink::usage() const { return ask(thread(), sinks::dynamodb_usage); }
+ItemStoreUsage DynamoDbSink::usage() const {
+  return thread().call([this]() -> Task<ItemStoreUsage> { co_return sinks::dynamodb_usage(thread().pipeline()); });
+}
 
 KeyspacesSink::KeyspacesSink(const KeyspacesSinkOptions& options)
     : Sink(std::make_shared<SinkThread>(environment_variable("AWS_CA_BUNDLE").value_or(""),

@@ -1,4 +1,6 @@
 // A sink as a consumer's handler. A batch goes from the control thread straight to the sink's, and no thread waits.
+#include <exception>
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -10,11 +12,45 @@ namespace tailrace::sinks {
 namespace {
 
 using detail::SinkThread;
+using Job = std::function<Task<>()>;
+
+/// It is given what the job threw, or null.
+using Resume = std::function<void(std::exception_ptr)>;
+
+/// The reply can arrive after the caller has been cancelled. It then finds `resume` gone.
+Task<> run_and_reply(Job job, std::shared_ptr<Mailbox> caller, std::weak_ptr<Resume> resume) {
+  std::exception_ptr failure;
+  try {
+    co_await job();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  caller->post([resume, thrown = std::move(failure)]() mutable {
+    if (const auto wanted = resume.lock()) (*wanted)(std::move(thrown));
+  });
+}
 
 /// One run's use of a sink. Its stop does not affect other consumers of the same sink.
 class SinkRun final : public consumer::RunHandlers {
  public:
   SinkRun(SinkThread& given, const consumer::RunContext& run) : sink(given), context(run), stopping_(run.loop) {}
+
+  /// Runs the job on the sink's thread, and throws what it did. If the caller is cancelled, the job goes on until the
+  /// session ends.
+  Task<> call(SinkThread::Session& session, Job job) {
+    std::exception_ptr failure;
+    co_await suspend_until([&](std::coroutine_handle<> coroutine) {
+      auto resume = std::make_shared<Resume>([&failure, coroutine](std::exception_ptr thrown) {
+        failure = std::move(thrown);
+        coroutine.resume();
+      });
+      sink.post([&session, task = run_and_reply(std::move(job), context.loop.mailbox(), resume)]() mutable {
+        session.jobs.spawn(std::move(task));
+      });
+      return CancelHandle([owner = std::move(resume)] {});
+    });
+    if (failure) std::rethrow_exception(failure);
+  }
 
   Task<> check() override {
     const Settings& settings = context.config.settings;
@@ -22,8 +58,8 @@ class SinkRun final : public consumer::RunHandlers {
     const auto session = sink.open_session();
     bool was_answered = false;
     const auto check_once = [&]() -> Task<> {
-      const SinkThread::Job job = [&pipeline = sink.pipeline()] { return pipeline.check(); };
-      const Result<> checked = co_await attempt(sink.call(context.loop, *session, job));
+      const Job job = [&pipeline = sink.pipeline()] { return pipeline.check(); };
+      const Result<> checked = co_await attempt(call(*session, job));
       if (checked) co_return;
       was_answered |= !checked.error().service_code().empty();
       throw Error(checked.error());
@@ -60,13 +96,12 @@ class SinkHandler final : public consumer::ShardHandler {
   }
 
   Task<> process(Batch batch) override {
-    EventLoop& loop = run_.context.loop;
-    SinkThread::Job job = [&writer = session_->writer, given = std::move(batch)] { return writer.process(given); };
-    return race(loop, run_.sink.call(loop, *session_, std::move(job)), fail_when_abandoned());
+    Job job = [&writer = session_->writer, given = std::move(batch)] { return writer.process(given); };
+    return race(run_.context.loop, run_.call(*session_, std::move(job)), fail_when_abandoned());
   }
 
   Task<> lease_lost() override {
-    return run_.sink.call(run_.context.loop, *session_, [&writer = session_->writer] { return writer.lease_lost(); });
+    return run_.call(*session_, [&writer = session_->writer] { return writer.lease_lost(); });
   }
 
   Task<> dead_letter(Batch batch, std::string failure) override {
