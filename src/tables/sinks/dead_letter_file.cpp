@@ -15,11 +15,11 @@
 #include <unistd.h>
 
 #include "base/files.hpp"
-#include "base/resources.hpp"
 #include "base/scope_guard.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "tailrace/error.hpp"
+#include "tailrace/process.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -116,7 +116,7 @@ void check_file(std::filesystem::path path) {
   struct statvfs disk{};
   if (::fstatvfs(descriptor, &disk) == 0 && disk.f_blocks > 0 && (::geteuid() == 0 ? disk.f_bfree : disk.f_bavail) == 0)
     throw_code(std::errc::no_space_on_device);
-  if (!sync_folder_of(path)) or_throw(-1);
+  if (!sync_folder_of(path)) throw_code(std::errc{errno});
 }
 
 void append_to_file(const std::string& path, const std::string& line) {
@@ -133,7 +133,7 @@ void append_to_file(const std::string& path, const std::string& line) {
   if (status.st_size > 0) or_throw(::pread(descriptor, &last, 1, status.st_size - 1));
   write_whole(descriptor, (last == '\n' ? "" : "\n") + line + '\n');
   or_throw(::fsync(descriptor));
-  if (!sync_folder_of(path)) or_throw(-1);
+  if (!sync_folder_of(path)) throw_code(std::errc{errno});
 }
 
 bool has_unread_bytes(int pipe) {

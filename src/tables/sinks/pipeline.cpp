@@ -1,6 +1,6 @@
 #include "tables/sinks/pipeline.hpp"
 
-#include <algorithm>
+#include <utility>
 
 #include "tables/sinks/record_origin.hpp"
 

@@ -58,21 +58,15 @@ ItemCondition is_newer_than_stored(const RecordGroup& group, const Record& recor
   return condition;
 }
 
-AttributeValue built_in_value(std::string_view source, const RecordGroup& group, const Record& record) {
+std::string built_in_value(std::string_view source, const RecordGroup& group, const Record& record) {
   if (source == by_position) return position_text(group.shard, record);
   if (source == "@shardId") return group.shard.shard_id;
-  if (source == "@arrivalTime") return arrival_millis(group, record);
+  if (source == "@arrivalTime") return std::to_string(arrival_millis(group, record));
   if (record.partition_key().empty()) {
     throw Error(Errc::invalid_argument, "it has no partition key, as a stream in AUTO mode allows",
                 "take the key from a field");
   }
   return std::string(record.partition_key());
-}
-
-/// Null for a value that no key could hold.
-AttributeValue key_value(const keys::Field& field) {
-  if (field.form == keys::Field::Form::number) return AttributeValue::Number{std::string(field.text)};
-  return field.form == keys::Field::Form::string ? AttributeValue(std::string(field.text)) : AttributeValue();
 }
 
 /// Moves out the fields whose names the sink or the item store uses itself.
@@ -88,13 +82,12 @@ Item take_reserved(Item& item, Alterations& alterations) {
   return reserved;
 }
 
-AttributeValue as_key(const AttributeValue& value, std::string_view type, std::string_view name,
+/// `text` is missing for a value that no key could hold.
+AttributeValue as_key(const std::optional<std::string>& text, std::string_view type, std::string_view name,
                       std::string_view source) {
-  const auto* number = value.get_if<AttributeValue::Number>();
-  const std::string* text = number != nullptr ? &number->text : value.get_if<std::string>();
-  if (text != nullptr && type == "S") return *text;
-  if (text != nullptr && type == "B") return AttributeValue::Binary{*text};
-  if (text != nullptr && dynamodb::parse_decimal(*text)) return AttributeValue::Number{*text};
+  if (text && type == "S") return *text;
+  if (text && type == "B") return AttributeValue::Binary{*text};
+  if (text && dynamodb::parse_decimal(*text)) return AttributeValue::Number{*text};
   throw Error(Errc::invalid_argument, fmt::format("its {} cannot be the key '{}' of type {}", source, name, type));
 }
 
@@ -156,20 +149,21 @@ Item ItemEncoder::key_of(const SourceRecord& source, const keys::Row* object) {
   Item values;
   for (const Key& key : keys_) {
     const std::string_view from = key.source_for(object);
-    AttributeValue value;
+    std::optional<std::string> text;
     if (!key.slot || from == by_position) {
-      value = built_in_value(from, *source.group, *source.record);
+      text = built_in_value(from, *source.group, *source.record);
     } else if (object == nullptr) {
       throw Error(Errc::invalid_argument, fmt::format("it is not a JSON object, so it has no '{}'", from));
     } else if (finder_.found(*key.slot)) {
-      value = key_value(*fields[*key.slot]);
+      const keys::Field& field = *fields[*key.slot];
+      if (field.form == keys::Field::Form::number || field.form == keys::Field::Form::string) text = field.text;
     } else {
       throw Error(Errc::invalid_argument, fmt::format("it has no field '{}'", from),
                   fmt::format("name the field with --key {0}=FIELD, or give each record a row of its own with "
                               "--key {0}=@position",
                               key.name));
     }
-    values[key.name] = as_key(value, shape_->description.key_types.at(key.name), key.name, from);
+    values[key.name] = as_key(text, shape_->description.key_types.at(key.name), key.name, from);
   }
   return shape_->key_of(values);
 }

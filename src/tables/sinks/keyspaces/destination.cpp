@@ -1,14 +1,20 @@
 #include "tables/sinks/keyspaces/destination.hpp"
 
 #include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include <fmt/format.h>
 
 #include "base/require.hpp"
 #include "base/runtime/semaphore.hpp"
 #include "tables/sinks/keyspaces/expected_fields.hpp"
 #include "tables/sinks/keyspaces/options.hpp"
 #include "tables/sinks/keyspaces/record_row.hpp"
-#include "tables/sinks/keyspaces/write_times.hpp"
+#include "tables/sinks/record_origin.hpp"
 #include "tables/write_shards/recorded.hpp"
+#include "tailrace/keys.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -19,6 +25,10 @@ constexpr size_t small_record_bytes = 32 << 10;
 constexpr size_t max_unused_fields = 200;
 /// Keyspaces refuses a timestamp that is two days old.
 constexpr auto keyspaces_timestamp_reach = 47h;
+constexpr size_t max_recent_rows = 50'000;
+/// A microsecond is added for each of these that a record is behind.
+constexpr auto lag_step = 100ms;
+constexpr uint32_t shard_offsets = 499;
 
 /// One version of the table. A write keeps the version that it began with, since a reload can replace it meanwhile.
 struct Schema {
@@ -38,6 +48,92 @@ Result<EncodedRow> encode(RowEncoder& encoder, const SourceRecord& source) {
   }
 }
 
+int64_t epoch_micros(auto time) {
+  return std::chrono::floor<std::chrono::microseconds>(time).time_since_epoch().count();
+}
+
+/// Chooses the timestamps of writes, by which the server decides what a column ends up with.
+///
+/// Where a key's records share a shard, that shard's order is exact, and each attempt just takes the worker's next
+/// time. Arrival times would be worse there: they tie and run backwards, and a new holder cannot know what the last
+/// one used, so a newer record could lose for good. Where one key's records spread over the shards, arrival times are
+/// the only order there is.
+class WriteTimes {
+ public:
+  explicit WriteTimes(const KeyspacesSinkOptions& options)
+      : any_order_(options.any_order), always_by_arrival_(options.order_by_arrival) {}
+
+  /// In microseconds. Each attempt at a row gets a later one, so one that was given up for lost cannot land on top of
+  /// its successors. With the same one, a repeated write would double the elements of a list.
+  int64_t choose(const RowMapping& mapping, const SourceRecord& source, std::string_view row, WallTime now) {
+    if (any_order_ || !goes_by_arrival(source)) return by_clock(source, now);
+    if (!mapping.is_keyspaces) return by_arrival(source, row, now, WallTime{});
+    if (mapping.table.has_client_timestamps) return by_arrival(source, row, now, now - keyspaces_timestamp_reach);
+    if (mapping.keys_by_position()) return by_clock(source, now);
+    throw Error(
+        Errc::invalid_argument,
+        fmt::format("without client-side timestamps, an older record of stream '{}' could overwrite a newer one "
+                    "from another shard",
+                    source.group->shard.stream),
+        fmt::format("if each record has a row of its own, give --any-order; otherwise run: ALTER TABLE {} WITH "
+                    "CUSTOM_PROPERTIES = {{'client_side_timestamps': {{'status': 'enabled'}}}}",
+                    cql::qualified_name(mapping.table)));
+  }
+
+ private:
+  struct StreamState {
+    bool is_spread = false;
+    /// The latest time that its records got from the clock, which later records must pass.
+    int64_t floor = 0;
+  };
+
+  StreamState& stream_of(const SourceRecord& source) { return streams_[stream_identity(source.group->shard)]; }
+
+  /// Whether the record's stream is known to spread one row's records over its shards.
+  bool goes_by_arrival(const SourceRecord& source) {
+    if (source.record->arrival_time() == Timestamp{}) return false;  // It was submitted without one.
+    StreamState& stream = stream_of(source);
+    // Only a stream in AUTO mode takes a record without a key, which shows a switch that came after the start.
+    stream.is_spread |= !source.group->distributes_by_key || source.record->partition_key().empty();
+    return stream.is_spread || always_by_arrival_;
+  }
+
+  int64_t by_clock(const SourceRecord& source, WallTime now) {
+    clock_ = std::max(clock_ + 1, epoch_micros(now));
+    stream_of(source).floor = clock_;
+    return clock_;
+  }
+
+  /// `oldest` is the earliest that the server takes.
+  int64_t by_arrival(const SourceRecord& source, std::string_view row, WallTime now, WallTime oldest) {
+    const ShardInfo& shard = source.group->shard;
+    const WallTime arrival = source.record->arrival_time();
+    int64_t time = std::max({epoch_micros(arrival), epoch_micros(oldest), stream_of(source).floor + 1});
+    // Equal times would merge two writes, column by column and list by list. The lag sets a replay apart from the first
+    // delivery, which another worker may have made. The offset sets apart two shards' records of one millisecond.
+    time += std::max<int64_t>(0, (now - std::max(arrival, oldest)) / lag_step);
+    time += keys::calculated_shard(shard.shard_id, shard_offsets);
+
+    // Within a shard the order is known, whatever the arrival times say.
+    const size_t key =
+        std::hash<std::string>{}(fmt::format("{}/{}/{}/{}", shard.stream, shard.stream_id, shard.shard_id, row));
+    for (const auto* latest : {&recent_, &older_}) {
+      if (const auto found = latest->find(key); found != latest->end()) time = std::max(time, found->second + 1);
+    }
+    if (recent_.size() == max_recent_rows) older_ = std::exchange(recent_, {});
+    recent_[key] = time;
+    return time;
+  }
+
+  bool any_order_;
+  /// For streams that spread a row's records though they have keys.
+  bool always_by_arrival_;
+  std::map<std::string, StreamState> streams_;
+  int64_t clock_ = 0;
+  /// The latest time given to each row of each shard, by a hash. When `recent_` is full it replaces `older_`.
+  std::unordered_map<size_t, int64_t> recent_, older_;
+};
+
 class KeyspacesDestination final : public Destination {
  public:
   KeyspacesDestination(Runtime& runtime, const KeyspacesSinkOptions& options)
@@ -46,7 +142,7 @@ class KeyspacesDestination final : public Destination {
         log_(options.log),
         session_(runtime, session_options(runtime, options.table)),
         schema_permit_(runtime),
-        write_times_(options.order_by_arrival) {}
+        write_times_(options) {}
 
   Traits traits() const override {
     return {options_.table.keyspace + "." + options_.table.name, max_inserts_in_flight, 1};
@@ -83,7 +179,8 @@ class KeyspacesDestination final : public Destination {
       // Another worker may have taken the lease during the waits above, before it was due to run out. Nothing is
       // awaited between this check and the choice of a timestamp, so that is older than any of the next holder's.
       if (!sources.front().group->is_held(runtime_.now())) throw Error(Errc::lease_lost, "the shard's lease was lost");
-      const cql::QueryOptions options{.timestamp = write_time(*schema->mapping, sources.front(), *row)};
+      const cql::QueryOptions options{
+          .timestamp = write_times_.choose(*schema->mapping, sources.front(), row->sequence, runtime_.wall_time())};
       const Result<cql::Reply> written = co_await attempt(session_.execute(schema->insert, row->values, options));
       if (written) {
         write_units_ += row->units;
@@ -140,23 +237,6 @@ class KeyspacesDestination final : public Destination {
       if (unused_fields_.size() < max_unused_fields && unused_fields_.insert(name).second)
         log_.warning("table '{}' has no column for the field '{}', which is not stored", traits().table, name);
     }
-  }
-
-  int64_t write_time(const RowMapping& mapping, const SourceRecord& source, const EncodedRow& row) {
-    const WallTime now = runtime_.wall_time();
-    if (options_.any_order || !write_times_.goes_by_arrival(source)) return write_times_.by_clock(source, now);
-    if (!mapping.is_keyspaces) return write_times_.by_arrival(source, row.sequence, now, WallTime{});
-    if (mapping.table.has_client_timestamps)
-      return write_times_.by_arrival(source, row.sequence, now, now - keyspaces_timestamp_reach);
-    if (mapping.keys_by_position()) return write_times_.by_clock(source, now);
-    throw Error(
-        Errc::invalid_argument,
-        fmt::format("without client-side timestamps, an older record of stream '{}' could overwrite a newer one "
-                    "from another shard",
-                    source.group->shard.stream),
-        fmt::format("if each record has a row of its own, give --any-order; otherwise run: ALTER TABLE {} WITH "
-                    "CUSTOM_PROPERTIES = {{'client_side_timestamps': {{'status': 'enabled'}}}}",
-                    cql::qualified_name(mapping.table)));
   }
 
   Runtime& runtime_;

@@ -1,5 +1,5 @@
 // The Keyspaces sink and its reader. Each record becomes a row of the table's live schema (record_row.hpp), and is
-// written with a timestamp that keeps the row's order (write_times.hpp).
+// written with a timestamp that keeps the row's order.
 #pragma once
 
 #include "tables/sinks/pipeline.hpp"

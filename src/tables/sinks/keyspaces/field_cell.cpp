@@ -19,6 +19,8 @@ using cql::Kind;
 using keys::Field;
 using Form = Field::Form;
 
+constexpr size_t max_left_out = 100;
+
 void write_json(JsonWriter& out, const Field& field) {
   if (field.form < Form::array) {
     field.form == Form::string ? out.value(field.text) : out.raw(field.has_value() ? field.text : "null");
@@ -48,44 +50,6 @@ bool is_valid(Kind kind, std::string_view bytes) {
   return kind != Kind::timeuuid || (bytes[6] & 0xf0) == 0x10;
 }
 
-/// Finds the field for each member of a user-defined type, by its whole path within the object.
-class MemberFields {
- public:
-  MemberFields(const cql::Type& type, const Field& object, std::vector<std::string>& left_out)
-      : type_(type), found_(type.field_names.size()), left_out_(left_out) {
-    object.for_each_child([this](const Field& child) { place(child, std::string(child.name)); });
-  }
-
-  /// Null if there is none.
-  const Field* operator[](size_t member) const { return found_[member]; }
-
- private:
-  void place(const Field& field, const std::string& path) {
-    const std::vector<std::string>& names = type_.field_names;
-    auto named = std::ranges::find(names, path);
-    if (named == names.end()) named = std::ranges::find(names, keys::normalize_name(path), keys::normalize_name);
-    if (named != names.end()) {
-      const Field* rival = std::exchange(found_[static_cast<size_t>(named - names.begin())], &field);
-      if (rival == nullptr) return;
-      throw Error(Errc::invalid_argument, printable(fmt::format("both '{:.60}' and '{:.60}' could be the member '{}'",
-                                                                rival->name, path, *named)));
-    }
-    const auto goes_on = [start = keys::normalize_name(path)](const std::string& name) {
-      return !start.empty() && keys::normalize_name(name).starts_with(start);
-    };
-    if (field.form == Form::object && std::ranges::any_of(names, goes_on)) {
-      field.for_each_child([&](const Field& child) { place(child, fmt::format("{}.{}", path, child.name)); });
-    } else if (field.has_value() && left_out_.size() < max_left_out && !std::ranges::contains(left_out_, path)) {
-      left_out_.push_back(path);
-    }
-  }
-
-  static constexpr size_t max_left_out = 100;
-  const cql::Type& type_;
-  std::vector<const Field*> found_;
-  std::vector<std::string>& left_out_;
-};
-
 }  // namespace
 
 std::string CellConverter::moment(const cql::Type& type, const Field& field) const {
@@ -114,8 +78,30 @@ std::string CellConverter::scalar(const cql::Type& type, const Field& field) con
   return bytes;
 }
 
+void CellConverter::place(const Field& field, const std::string& path, const std::vector<std::string>& names,
+                          std::vector<const Field*>& found) {
+  auto named = std::ranges::find(names, path);
+  if (named == names.end()) named = std::ranges::find(names, keys::normalize_name(path), keys::normalize_name);
+  if (named != names.end()) {
+    const Field* rival = std::exchange(found[static_cast<size_t>(named - names.begin())], &field);
+    if (rival == nullptr) return;
+    throw Error(Errc::invalid_argument, printable(fmt::format("both '{:.60}' and '{:.60}' could be the member '{}'",
+                                                              rival->name, path, *named)));
+  }
+  const auto goes_on = [start = keys::normalize_name(path)](const std::string& name) {
+    return !start.empty() && keys::normalize_name(name).starts_with(start);
+  };
+  if (field.form == Form::object && std::ranges::any_of(names, goes_on)) {
+    field.for_each_child(
+        [&](const Field& child) { place(child, fmt::format("{}.{}", path, child.name), names, found); });
+  } else if (field.has_value() && left_out_.size() < max_left_out && !std::ranges::contains(left_out_, path)) {
+    left_out_.push_back(path);
+  }
+}
+
 std::vector<cql::Cell> CellConverter::members(const cql::Type& type, const Field& object) {
-  const MemberFields fields(type, object, left_out_);
+  std::vector<const Field*> fields(type.field_names.size());
+  object.for_each_child([&](const Field& child) { place(child, std::string(child.name), type.field_names, fields); });
   std::vector<cql::Cell> parts(type.field_names.size());
   for (size_t member = 0; member < parts.size(); ++member) {
     if (fields[member] != nullptr) parts[member] = convert(type.arguments[member], *fields[member]);

@@ -26,6 +26,9 @@ class CellConverter {
  private:
   std::string moment(const cql::Type& type, const keys::Field& field) const;
   std::string scalar(const cql::Type& type, const keys::Field& field) const;
+  /// Puts the field in `found`, at the position of the member whose name is the field's whole path within its object.
+  void place(const keys::Field& field, const std::string& path, const std::vector<std::string>& names,
+             std::vector<const keys::Field*>& found);
   std::vector<cql::Cell> members(const cql::Type& type, const keys::Field& object);
   std::vector<cql::Cell> elements(const cql::Type& type, const keys::Field& field);
 

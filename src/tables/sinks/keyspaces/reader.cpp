@@ -230,8 +230,8 @@ void KeyspacesReader::read(const KeyspacesQuery& query, const RowHandler& on_row
   try {
     state_->loop.run(state_->read(query, on_row));
   } catch (const Error&) {
-    state_->schema_expires =
-        Instant::min();  // A changed table may be the cause, so the next call reads its schema again.
+    // A changed table may be the cause, so the next call reads its schema again.
+    state_->schema_expires = Instant::min();
     throw;
   }
 }

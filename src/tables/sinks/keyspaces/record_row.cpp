@@ -48,7 +48,7 @@ std::string built_in_text(std::string_view source, cql::Kind kind, const ShardIn
   if (source == "@position") return position_text(shard, record);
   if (source == "@partitionKey") return std::string(record.partition_key());
   if (source == "@shardId") return shard.shard_id;
-  const WallTime arrival = std::chrono::floor<std::chrono::milliseconds>(record.arrival_time());
+  const WallTime arrival = record.arrival_time();
   return kind == cql::Kind::bigint ? std::to_string(epoch_millis(arrival)) : format_time(arrival);
 }
 
