@@ -1,7 +1,8 @@
 #include "consumer/delivery/shard_consumer.hpp"
 
+#include "base/failures.hpp"
+#include "base/runtime/task_group.hpp"
 #include "consumer/delivery/page_delivery.hpp"
-#include "consumer/delivery/prefetcher.hpp"
 #include "consumer/delivery/set_up_checks.hpp"
 #include "fleet/streams.hpp"
 
@@ -11,6 +12,78 @@ namespace {
 using enum fleet::Tenure::State;
 
 constexpr Duration unreadable_stream_pause = 30s;
+
+/// Keeps one page ready behind the one that the handler has. It notifies the tenure's signal of each page or failure.
+class Prefetcher {
+ public:
+  Prefetcher(const Context& context, HeldShard& shard, source::ShardReader& reader)
+      : context_(context),
+        shard_(shard),
+        reader_(reader),
+        reading_(context.runtime, [this](std::exception_ptr failure) {
+          failure_ = std::move(failure);
+          shard_.tenure.changed().notify();
+        }) {
+    reading_.spawn(keep_reading());
+  }
+
+  ~Prefetcher() {
+    // A shard that cannot be read must go on counting as silent, from one reader to the next.
+    if (!has_thrown_) shard_.stalls.end_read();
+  }
+
+  bool is_ready() const { return page_ || failure_; }
+
+  /// For when it is ready. Throws what the reader threw, once there is no page from before that.
+  std::shared_ptr<source::Page> take() {
+    has_thrown_ = !page_;
+    if (has_thrown_) std::rethrow_exception(failure_);
+    shard_.tenure.changed().notify();
+    return std::exchange(page_, nullptr);
+  }
+
+ private:
+  Task<> keep_reading() {
+    for (; !shard_ended_; reader_.disconnect()) {
+      if (shard_.reader.paused) shard_.stalls.end_read();
+      co_await shard_.tenure.changed().until([this] { return !shard_.reader.paused; });
+      co_await race(context_.runtime, read_pages(), until_interrupted());
+    }
+  }
+
+  // A pause or a restart cancels this at whichever `co_await` it is in. The reader has already moved past a page that
+  // it returns, so the page must be in `page_` before the next `co_await`, or its records would be lost.
+  Task<> read_pages() {
+    while (!shard_ended_) {
+      co_await shard_.tenure.changed().until([this] { return !page_; });
+      shard_.stalls.begin_read();
+      std::shared_ptr<source::Page> page = co_await reader_.next();
+      check_invariant(page->memory.size() >= page->footprint(), "every page counts against the memory budget");
+      page->read_at = context_.streams.service_time();
+      shard_.stalls.end_read();
+      shard_.reader.restart_wanted = false;
+      shard_.lag.note_fetched(*page);
+      shard_ended_ = page->ends_shard;
+      page_ = std::move(page);
+      shard_.tenure.changed().notify();
+    }
+  }
+
+  Task<> until_interrupted() {
+    ReaderSwitch& reader = shard_.reader;
+    reader.restart_wanted = false;
+    co_await reader.flipped.until([&] { return reader.paused || reader.restart_wanted; });
+  }
+
+  const Context& context_;
+  HeldShard& shard_;
+  source::ShardReader& reader_;
+  std::shared_ptr<source::Page> page_;
+  std::exception_ptr failure_;
+  bool shard_ended_ = false;
+  bool has_thrown_ = false;
+  TaskGroup reading_;
+};
 
 class ShardConsumer {
  public:

@@ -1,6 +1,10 @@
-#include "consumer/multilang/child_handler.hpp"
+#include <memory>
+#include <string>
 
 #include <fmt/format.h>
+
+#include "consumer/delivery/shard_handler.hpp"
+#include "consumer/multilang/supervisor.hpp"
 
 namespace tailrace::multilang {
 namespace {
@@ -8,133 +12,160 @@ namespace {
 /// A child that ran well for this long is not in a crash loop, even if it had nothing to checkpoint.
 constexpr Duration healthy_run = 10min;
 
+/// Hands one shard to one child. If the child fails, the shard starts over at its checkpoint with a new handler.
+class ChildHandler final : public consumer::ShardHandler {
+ public:
+  ChildHandler(Supervisor& supervisor, consumer::Progress& progress) : supervisor_(supervisor), progress_(progress) {}
+
+  /// A child that has not finished its shard is told `leaseLost`, which in KCL also follows `shutdownRequested`.
+  ~ChildHandler() override {
+    using enum Supervisor::Shutdown;
+    watchers_.cancel();
+    const bool failed = progress_.starting_over().has_value();
+    if (!failed) supervisor_.forget_failures(shard_id());
+    if (!child_) return;
+    const auto if_idle = finished_ ? close_stdin : send_lease_lost;
+    const auto if_alive = action_.empty() ? if_idle : terminate_now;
+    supervisor_.shut_down(std::move(child_), shard_id(), failed ? close_stdin : if_alive);
+  }
+
+  Task<> initialize() override {
+    child_ = supervisor_.start_child();
+    if (!child_) co_return progress_.start_over({});
+    supervisor_.log().info("started process {} for {} at {}", child_->process_id(), shard_id(),
+                           checkpointed_.sequence_number());
+    watchers_.spawn(fail_if_child_dies());
+    watchers_.spawn(fail_if_busy_after_lease_lost());
+    co_await perform(action::initialize, child_->send(initialize_line(progress_.shard())), delivered_);
+  }
+
+  Task<> process(Batch batch) override {
+    return perform(action::process_records, send_records(batch), batch.empty() ? delivered_ : batch.back().position());
+  }
+
+  Task<> shard_ended() override {
+    co_await perform_bare(action::shard_ended);
+    if (finished_) co_return;
+    // Finishing on its behalf could skip work that the processor has buffered and failed to write.
+    const std::string what = "answered shardEnded without the final checkpoint, which must name no sequence number";
+    fail(what);
+    throw Error(Errc::handler_failed, what);
+  }
+
+  Task<> shutdown_requested() override { return perform_bare(action::shutdown_requested); }
+
+ private:
+  const std::string& shard_id() const { return progress_.shard().shard_id; }
+
+  Task<> send_records(Batch batch) {
+    RecordsLine line(batch.records(), batch.behind_latest());
+    for (std::string piece = line.next_piece(); !piece.empty(); piece = line.next_piece()) {
+      co_await child_->send(std::move(piece));
+      co_await runtime_.sleep({});  // If the child reads quickly, no write waits, and lease renewals would starve.
+    }
+  }
+
+  /// `send` writes the action's line, after which the child has been given everything up to `delivered`.
+  Task<> perform(std::string_view action, Task<> send, Position delivered) {
+    action_ = action;
+    action_began_at_ = runtime_.now();
+    CancelHandle slow_warning;
+    if (const std::optional<Duration> limit = supervisor_.options().slow_after) {
+      slow_warning = runtime_.call_at(runtime_.now() + *limit, [this, limit] {
+        supervisor_.log().warning("the processor of {} has spent {:g} s on {}", shard_id(), to_seconds(*limit),
+                                  action_);
+      });
+    }
+
+    // A timer or another thread of the child can ask for a checkpoint between actions, or while a batch is being
+    // written. We read that request only now, but it must not cover this action's records, which the child had not
+    // seen.
+    const Position before = std::exchange(delivered_, std::move(delivered));
+    Child::CheckpointHandler on_request = [&](CheckpointRequest request, Child::Asked asked) {
+      if (asked == Child::Asked::before_action) return answer_checkpoint(std::move(request), before, false);
+      return answer_checkpoint(std::move(request), delivered_, action == action::shard_ended);
+    };
+    if (action == action::initialize) on_request = nullptr;
+    Result<> result = co_await attempt(std::move(send));
+    if (result) result = co_await attempt(child_->await_status(action, on_request));
+    if (!result) fail(fmt::format("{} during {}", result.error().cause(), action));
+    action_ = {};
+    idle_.notify();
+    if (!result && !finished_) throw Error(result.error());
+  }
+
+  Task<> perform_bare(std::string_view action) { return perform(action, child_->send(bare_line(action)), delivered_); }
+
+  /// `limit` is the furthest that the request may go, and where it goes if it names no position.
+  Task<std::string_view> answer_checkpoint(CheckpointRequest request, Position limit, bool may_finish_shard) {
+    const Result<> result = co_await attempt(store_checkpoint(std::move(request), std::move(limit), may_finish_shard));
+    if (result) co_return "";
+    supervisor_.log().warning("refused a checkpoint of {}: {:.200}", shard_id(), result.error().cause());
+    if (result.error().code() == Errc::invalid_argument) co_return checkpoint_error::wrong_position;
+    co_return result.error().code() == Errc::lease_lost ? checkpoint_error::lease_lost : checkpoint_error::table_failed;
+  }
+
+  Task<> store_checkpoint(CheckpointRequest request, Position limit, bool may_finish_shard) {
+    Position target = limit;
+    if (request.sequence_number) {
+      if (request.sub_sequence_number.value_or(0) < 0)
+        throw Error(Errc::invalid_argument, "its sub-sequence number is not 0 or more");
+      target = Position(*request.sequence_number, request.sub_sequence_number.value_or(0));
+    }
+    if (may_finish_shard && (target == limit || target == Position::shard_end())) {
+      co_await progress_.finish();
+      finished_ = true;
+      checkpointed_ = Position::shard_end();
+      co_return;
+    }
+    if (target < checkpointed_) throw Error(Errc::invalid_argument, "it is before the last checkpoint");
+    if (target > limit) throw Error(Errc::invalid_argument, "it is past the records that were delivered");
+    co_await progress_.checkpoint(target, progress_.newest_batch());
+    checkpointed_ = std::move(target);
+  }
+
+  Task<> fail_if_child_dies() {
+    const std::string what = co_await child_->until_gone();
+    co_await idle_.until([this] { return action_.empty(); });
+    fail(what);
+  }
+
+  Task<> fail_if_busy_after_lease_lost() {
+    co_await progress_.until_lease_lost();
+    co_await runtime_.sleep(supervisor_.grace());
+    if (!action_.empty()) fail(fmt::format("was still in {} long after its lease had gone", action_));
+  }
+
+  /// Kills the child, and has the shard start over unless it is finished. `what` says what the child did.
+  void fail(const std::string& what) {
+    child_->kill();
+    if (finished_ || progress_.starting_over()) return;
+    const Instant healthy_until = action_.empty() ? runtime_.now() : action_began_at_;
+    const bool made_progress =
+        checkpointed_ != progress_.shard().checkpoint || healthy_until - started_at_ >= healthy_run;
+    progress_.start_over(supervisor_.note_failure(shard_id(), what, made_progress));
+  }
+
+  Supervisor& supervisor_;
+  Runtime& runtime_ = supervisor_.runtime();
+  consumer::Progress& progress_;
+  std::unique_ptr<Child> child_;
+
+  Position checkpointed_ = progress_.shard().checkpoint;
+  Position delivered_ = checkpointed_;
+  bool finished_ = false;
+  /// The action that the child has not answered yet, if any.
+  std::string_view action_;
+  Instant started_at_ = runtime_.now();
+  Instant action_began_at_;
+  Signal idle_{runtime_};
+  TaskGroup watchers_{runtime_};
+};
+
 }  // namespace
 
-ChildHandler::ChildHandler(Supervisor& supervisor, consumer::Progress& progress)
-    : supervisor_(supervisor),
-      runtime_(supervisor.runtime()),
-      progress_(progress),
-      checkpointed_(progress.shard().checkpoint),
-      delivered_(checkpointed_),
-      started_at_(runtime_.now()),
-      idle_(runtime_),
-      watchers_(runtime_) {}
-
-ChildHandler::~ChildHandler() {
-  using enum Supervisor::Shutdown;
-  watchers_.cancel();
-  const bool failed = progress_.starting_over().has_value();
-  if (!failed) supervisor_.forget_failures(shard_id());
-  if (!child_) return;
-  const auto if_idle = finished_ ? close_stdin : send_lease_lost;
-  const auto if_alive = action_.empty() ? if_idle : terminate_now;
-  supervisor_.shut_down(std::move(child_), shard_id(), failed ? close_stdin : if_alive);
-}
-
-Task<> ChildHandler::initialize() {
-  child_ = supervisor_.start_child();
-  if (!child_) co_return progress_.start_over({});
-  supervisor_.log().info("started process {} for {} at {}", child_->process_id(), shard_id(),
-                         checkpointed_.sequence_number());
-  watchers_.spawn(fail_if_child_dies());
-  watchers_.spawn(fail_if_busy_after_lease_lost());
-  co_await perform(action::initialize, child_->send(initialize_line(progress_.shard())), delivered_);
-}
-
-Task<> ChildHandler::process(Batch batch) {
-  return perform(action::process_records, send_records(batch), batch.empty() ? delivered_ : batch.back().position());
-}
-
-Task<> ChildHandler::shard_ended() {
-  co_await perform_bare(action::shard_ended);
-  if (finished_) co_return;
-  // Finishing on its behalf could skip work that the processor has buffered and failed to write.
-  const std::string what = "answered shardEnded without the final checkpoint, which must name no sequence number";
-  fail(what);
-  throw Error(Errc::handler_failed, what);
-}
-
-Task<> ChildHandler::send_records(Batch batch) {
-  RecordsLine line(batch.records(), batch.behind_latest());
-  for (std::string piece = line.next_piece(); !piece.empty(); piece = line.next_piece()) {
-    co_await child_->send(std::move(piece));
-    co_await runtime_.sleep({});  // If the child reads quickly, no write waits, and lease renewals would starve.
-  }
-}
-
-Task<> ChildHandler::perform(std::string_view action, Task<> send, Position delivered) {
-  action_ = action;
-  action_began_at_ = runtime_.now();
-  CancelHandle slow_warning;
-  if (const std::optional<Duration> limit = supervisor_.options().slow_after) {
-    slow_warning = runtime_.call_at(runtime_.now() + *limit, [this, limit] {
-      supervisor_.log().warning("the processor of {} has spent {:g} s on {}", shard_id(), to_seconds(*limit), action_);
-    });
-  }
-
-  // A timer or another thread of the child can ask for a checkpoint between actions, or while a batch is being
-  // written. We read that request only now, but it must not cover this action's records, which the child had not seen.
-  const Position before = std::exchange(delivered_, std::move(delivered));
-  Child::CheckpointHandler on_request = [&](CheckpointRequest request, Child::Asked asked) {
-    if (asked == Child::Asked::before_action) return answer_checkpoint(std::move(request), before, false);
-    return answer_checkpoint(std::move(request), delivered_, action == action::shard_ended);
-  };
-  if (action == action::initialize) on_request = nullptr;
-  Result<> result = co_await attempt(std::move(send));
-  if (result) result = co_await attempt(child_->await_status(action, on_request));
-  if (!result) fail(fmt::format("{} during {}", result.error().cause(), action));
-  action_ = {};
-  idle_.notify();
-  if (!result && !finished_) throw Error(result.error());
-}
-
-Task<> ChildHandler::store_checkpoint(CheckpointRequest request, Position limit, bool may_finish_shard) {
-  Position target = limit;
-  if (request.sequence_number) {
-    if (request.sub_sequence_number.value_or(0) < 0)
-      throw Error(Errc::invalid_argument, "its sub-sequence number is not 0 or more");
-    target = Position(*request.sequence_number, request.sub_sequence_number.value_or(0));
-  }
-  if (may_finish_shard && (target == limit || target == Position::shard_end())) {
-    co_await progress_.finish();
-    finished_ = true;
-    checkpointed_ = Position::shard_end();
-    co_return;
-  }
-  if (target < checkpointed_) throw Error(Errc::invalid_argument, "it is before the last checkpoint");
-  if (target > limit) throw Error(Errc::invalid_argument, "it is past the records that were delivered");
-  co_await progress_.checkpoint(target, progress_.newest_batch());
-  checkpointed_ = std::move(target);
-}
-
-Task<std::string_view> ChildHandler::answer_checkpoint(CheckpointRequest request, Position limit,
-                                                       bool may_finish_shard) {
-  const Result<> result = co_await attempt(store_checkpoint(std::move(request), std::move(limit), may_finish_shard));
-  if (result) co_return "";
-  supervisor_.log().warning("refused a checkpoint of {}: {:.200}", shard_id(), result.error().cause());
-  if (result.error().code() == Errc::invalid_argument) co_return checkpoint_error::wrong_position;
-  co_return result.error().code() == Errc::lease_lost ? checkpoint_error::lease_lost : checkpoint_error::table_failed;
-}
-
-Task<> ChildHandler::fail_if_child_dies() {
-  const std::string what = co_await child_->until_gone();
-  co_await idle_.until([this] { return action_.empty(); });
-  fail(what);
-}
-
-Task<> ChildHandler::fail_if_busy_after_lease_lost() {
-  co_await progress_.until_lease_lost();
-  co_await runtime_.sleep(supervisor_.grace());
-  if (!action_.empty()) fail(fmt::format("was still in {} long after its lease had gone", action_));
-}
-
-void ChildHandler::fail(const std::string& what) {
-  child_->kill();
-  if (finished_ || progress_.starting_over()) return;
-  const Instant healthy_until = action_.empty() ? runtime_.now() : action_began_at_;
-  const bool made_progress =
-      checkpointed_ != progress_.shard().checkpoint || healthy_until - started_at_ >= healthy_run;
-  progress_.start_over(supervisor_.note_failure(shard_id(), what, made_progress));
+std::unique_ptr<consumer::ShardHandler> Supervisor::make_handler(consumer::Progress& progress) {
+  return std::make_unique<ChildHandler>(*this, progress);
 }
 
 }  // namespace tailrace::multilang

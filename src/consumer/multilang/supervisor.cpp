@@ -4,8 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "consumer/multilang/child_handler.hpp"
-
 namespace tailrace::multilang {
 namespace {
 
@@ -22,10 +20,6 @@ Supervisor::Supervisor(const consumer::RunContext& run, ChildOptions options)
       log_(run.config.log, run.config.settings.log_level),
       reaper_(run.loop),
       shutdowns_(run.loop) {}
-
-std::unique_ptr<consumer::ShardHandler> Supervisor::make_handler(consumer::Progress& progress) {
-  return std::make_unique<ChildHandler>(*this, progress);
-}
 
 std::unique_ptr<Child> Supervisor::start_child() {
   try {

@@ -29,6 +29,7 @@ class Supervisor final : public consumer::RunHandlers {
   Supervisor(const consumer::RunContext& run, ChildOptions options);
   ~Supervisor() override { run_ended_.request_stop(); }
 
+  /// Defined with the ChildHandler that it makes.
   std::unique_ptr<consumer::ShardHandler> make_handler(consumer::Progress& progress) override;
   /// Waits a few seconds at most for the children that are shutting down, and kills those that are left.
   Task<> finish() override;
