@@ -1,6 +1,7 @@
 #include "consumer/batch_reader.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tailrace {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <memory>
-#include <utility>
 
 #include "consumer/background_run.hpp"
 #include "consumer/delivery/batch_queue.hpp"
@@ -12,10 +11,6 @@ namespace tailrace {
 
 /// It shares the run with the Consumer, so either of them can be destroyed first.
 struct BatchReader::State {
-  State(std::shared_ptr<consumer::BatchQueue> offers, std::shared_ptr<consumer::BackgroundRun> started)
-      : queue(std::move(offers)), background(std::move(started)) {}
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
   ~State();
 
   /// As the background run's, and notes the end in `ended`.

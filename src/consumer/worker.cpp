@@ -32,10 +32,8 @@ Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handle
       backlog_turns_(runtime, config_.memory->backlog_turns()),
       shards_(log_),
       allocator_(make_allocator()),
-      watchdog_(
-          context_,
-          {config_.application, config_.worker_id, shards_, *allocator_, *catalog_, dynamodb_client_, config_.metrics},
-          *config_.published) {
+      watchdog_(context_, {config_.application, config_.worker_id, shards_, *allocator_, *catalog_, dynamodb_client_,
+                           config_.metrics, *config_.published}) {
   set_pauses(config_.pauses);
   if (!streams_.is_multi_stream())
     set_up_reading("");  // So that wrong options are refused before anything is contacted.

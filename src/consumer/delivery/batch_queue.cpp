@@ -1,12 +1,11 @@
 #include "consumer/delivery/batch_queue.hpp"
 
-#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
-#include "base/logger.hpp"
 #include "base/runtime/backoff.hpp"
 #include "base/runtime/task_group.hpp"
+#include "consumer/delivery/handler_session.hpp"
 #include "consumer/delivery/pooled_handler.hpp"
 
 namespace tailrace::consumer {
@@ -50,13 +49,7 @@ class PullHandler final : public ShardHandler {
     changed_.notify();
   }
 
-  /// Whether the caller has deferred batches, or owes an explicit checkpoint.
-  bool has_unfinished_work() const try {
-    progress_.check_end_is_asked_for();
-    return !progress_.all_answered();
-  } catch (const Error&) {
-    return true;
-  }
+  bool has_unfinished_work() const { return progress_.owes_last_checkpoint() || !progress_.all_answered(); }
 
   /// Its checkpointer covers every batch, as that of a Processor's ending does.
   Batch empty_batch() const {
@@ -70,15 +63,14 @@ class PullHandler final : public ShardHandler {
   // A dropped batch is offered again from here, and not by throwing. A throw would count as an attempt, so that with
   // `onHandlerFailure=skip` a mere `break` in the caller's loop could skip a record.
   Task<> offer_until_finished(Batch batch, Ending ending) {
-    const Settings& settings = context_.config.settings;
-    for (Backoff backoff(settings.handler_backoff, std::max<Duration>(settings.handler_backoff, 30s));;) {
+    for (Backoff backoff = handler_backoff(context_.config.settings);;) {
       const Offer::Answer answer = co_await offer_once(batch, ending);
       if (answer == Offer::Answer::finished) co_return;
       co_await changed_.until([this] { return is_leaving_; }, context_.loop.now() + backoff.next(context_.loop));
       if (is_leaving_) throw TooLate();
       if (answer != Offer::Answer::dropped) continue;
-      Logger(context_.config.log, settings.log_level)
-          .warning("a batch of {} was dropped unacknowledged, so it is handed out again", progress_.shard().shard_id);
+      context_.log.warning("a batch of {} was dropped unacknowledged, so it is handed out again",
+                           progress_.shard().shard_id);
     }
   }
 

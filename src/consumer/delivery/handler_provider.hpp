@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "base/logger.hpp"
 #include "base/runtime/event_loop.hpp"
 #include "consumer/delivery/shard_handler.hpp"
 #include "consumer/worker.hpp"
@@ -20,6 +21,7 @@ struct RunContext {
   std::function<void(Error)> fail;
   /// Stops it as `stopAfterRecords` does, with no call of `RunHandlers::request_stop`.
   std::function<void()> request_stop;
+  Logger log{config.log, config.settings.log_level};
 };
 
 /// What the handlers of one run share. It outlives them, and its methods are called on the control thread.

@@ -4,14 +4,14 @@
 
 namespace tailrace::consumer {
 
+Backoff handler_backoff(const Settings& settings) {
+  return {settings.handler_backoff, std::max<Duration>(settings.handler_backoff, 30s)};
+}
+
 Task<> HandlerSession::wait_while_paused() {
   if (!shard.reader.paused) co_return;
   shard.stalls.forget_failures();
   co_await wait_until([this] { return !shard.reader.paused; });
-}
-
-Backoff HandlerSession::make_backoff() const {
-  return {context.settings.handler_backoff, std::max<Duration>(context.settings.handler_backoff, 30s)};
 }
 
 Task<Attempt> HandlerSession::call(std::string_view name, std::function<Task<>()> invoke) {
@@ -31,13 +31,13 @@ Task<Attempt> HandlerSession::call(std::string_view name, std::function<Task<>()
   shard.stalls.end_call(outcome != Attempt::failed);
   shard.metrics.note_call(name, context.runtime.now() - started);
   if (outcome != Attempt::failed) co_return outcome;
-  ++context.counters.handler_failures;
+  context.counters.add(&ConsumerStats::handler_failures);
   if (!progress.starting_over()) context.log.warning("{} failed for {}: {}", name, shard.key(), last_failure_);
   co_return outcome;
 }
 
 Task<Attempt> HandlerSession::call_until_it_succeeds(std::string_view name, std::function<Task<>()> invoke) {
-  for (Backoff backoff = make_backoff(); active(); co_await back_off(backoff)) {
+  for (Backoff backoff = handler_backoff(context.settings); active(); co_await back_off(backoff)) {
     if (co_await call(name, invoke) == Attempt::succeeded) co_return Attempt::succeeded;
   }
   co_return Attempt::interrupted;

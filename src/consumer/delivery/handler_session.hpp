@@ -14,6 +14,9 @@ enum class Attempt {
   interrupted,
 };
 
+/// The pauses before a handler that failed is called again.
+Backoff handler_backoff(const Settings& settings);
+
 /// One handler on one shard: makes the calls to it, and says for how long they may be made.
 ///
 /// The lease can be lost, or the worker told to stop, during any `co_await`. So whoever uses a session asks `active`
@@ -38,7 +41,6 @@ class HandlerSession {
   }
   Task<> back_off(Backoff& backoff) { return wait_for(backoff.next(context.runtime)); }
   Task<> wait_while_paused();
-  Backoff make_backoff() const;
 
   /// Makes one of the handler's calls. What it throws is counted and logged, and kept as `last_failure`.
   Task<Attempt> call(std::string_view name, std::function<Task<>()> invoke);

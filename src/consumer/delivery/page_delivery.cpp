@@ -85,15 +85,15 @@ class PageDelivery {
     shard.tenure.count_delivered(bytes);
     shard.records_delivered += records;
     shard.bytes_delivered += bytes;
-    session_.context.counters.records_delivered += records;
-    session_.context.counters.bytes_delivered += bytes;
+    session_.context.counters.add(&ConsumerStats::records_delivered, records);
+    session_.context.counters.add(&ConsumerStats::bytes_delivered, bytes);
     shard.metrics.note_task(true, started, records, bytes);
     co_return outcome;
   }
 
   /// Returns `failed` once the attempts that count have run out.
   Task<Attempt> try_repeatedly(std::span<const Record> records) {
-    Backoff backoff = session_.make_backoff();
+    Backoff backoff = handler_backoff(settings_);
     const bool stops = settings_.on_handler_failure == FailureAction::stop;
     int64_t attempts = 0;
     std::optional<Instant> denied_since;
@@ -136,7 +136,7 @@ class PageDelivery {
       progress_.withdraw(delivery->id);
       co_return Attempt::interrupted;
     }
-    ++(skip ? context.counters.records_skipped : context.counters.records_dead_lettered);
+    context.counters.add(skip ? &ConsumerStats::records_skipped : &ConsumerStats::records_dead_lettered);
     context.log.error("{} record {}/{} of {}: {}", skip ? "skipped" : "dead-lettered", record[0].sequence_number(),
                       record[0].sub_sequence_number(), session_.shard.key(), failure);
     delivery->report->add({.set_aside = 1, .failure = Error(Errc::handler_failed, failure)});

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/failures.hpp"
+
 namespace tailrace::consumer {
 namespace {
 
@@ -178,9 +179,13 @@ Task<> Progress::prepare(PreparedCheckpoint prepared, uint64_t batch) {
   co_await tenure_.prepare(std::move(prepared));
 }
 
-void Progress::check_end_is_asked_for() const {
+bool Progress::owes_last_checkpoint() const {
   const bool covered = all_acknowledged() && (finished_.is_sentinel() || finished_ <= tenure_.lease().checkpoint);
-  if (mode_ == CheckpointMode::automatic || covered || any_rejected()) return;
+  return mode_ != CheckpointMode::automatic && !covered && !any_rejected();
+}
+
+void Progress::check_end_is_asked_for() const {
+  if (!owes_last_checkpoint()) return;
   throw Error(Errc::invalid_argument, "checkpoints are explicit, and none covers the shard's last record",
               "finish what is buffered and checkpoint, in Processor::shard_ended");
 }

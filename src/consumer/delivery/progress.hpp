@@ -80,7 +80,9 @@ class Progress {
 
   /// Makes `finish` possible: the shard has no more records.
   void reach_end(std::vector<source::Shard> children) { children_ = std::move(children); }
-  /// Throws if checkpoints are explicit and none covers the last record, which the handler may then still be holding.
+  /// Checkpoints are explicit and none covers the last record, which the handler may then still be holding.
+  bool owes_last_checkpoint() const;
+  /// Throws if the handler owes that checkpoint.
   void check_end_is_asked_for() const;
   /// Stores SHARD_END, which lets the children begin. Every batch must have been acknowledged.
   Task<> finish();

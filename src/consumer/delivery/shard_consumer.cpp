@@ -98,7 +98,7 @@ class ShardConsumer {
   Task<SessionEnd> run() {
     const Attempt initialized =
         co_await session_.call_until_it_succeeds("initialize", [this] { return session_.handler->initialize(); });
-    for (Backoff backoff = session_.make_backoff(); session_.active() && !tenure_.lease().finished();) {
+    for (Backoff backoff = handler_backoff(context_.settings); session_.active() && !tenure_.lease().finished();) {
       const Position before = progress_.finished();
       co_await read_from_finished();
       if (!session_.active()) break;
@@ -107,7 +107,7 @@ class ShardConsumer {
         if (progress_.all_answered()) progress_.rewind();
         continue;
       }
-      ++context_.counters.handler_failures;
+      context_.counters.add(&ConsumerStats::handler_failures);
       context_.log.warning("a deferred batch of {} was dropped unacknowledged, so it will be read again", shard_.key());
       if (progress_.finished() != before) backoff.reset();
       // The pause comes first, so that acknowledgements on their way still count.
@@ -207,7 +207,7 @@ class ShardConsumer {
     co_await session_.wait_while_paused();
     progress_.reach_end(std::move(children));
     const auto shard_ended = [this] { return session_.handler->shard_ended(); };
-    for (Backoff backoff = session_.make_backoff();; co_await session_.back_off(backoff)) {
+    for (Backoff backoff = handler_backoff(context_.settings);; co_await session_.back_off(backoff)) {
       co_await settle_held_batches(session_);
       if (!session_.active() || progress_.any_rejected()) co_return;
       end_call_ = EndCall::made;

@@ -9,7 +9,7 @@ void PageReporter::report_gap(const source::Gap& gap) {
     return context_.log.warning("unless {} was quiet, some of its records have aged out unread: {}", lease_key_,
                                 gap.description);
   }
-  ++context_.counters.aged_out_gaps;
+  context_.counters.add(&ConsumerStats::aged_out_gaps);
   const std::string cause = fmt::format("records of {} have aged out unread: {}", lease_key_, gap.description);
   if (context_.settings.stop_on_aged_out_records)
     throw Error(Errc::records_lost, cause, "to go on from the oldest record, run with onAgedOutRecords=report");
@@ -20,12 +20,12 @@ void PageReporter::report_gap(const source::Gap& gap) {
 }
 
 void PageReporter::report_anomalies(const source::Page& page) {
-  const auto report = [this](const source::Anomaly& anomaly, std::atomic<uint64_t>& counter, bool& told) {
-    counter += anomaly.count;
+  const auto report = [this](const source::Anomaly& anomaly, uint64_t ConsumerStats::* counter, bool& told) {
+    context_.counters.add(counter, anomaly.count);
     if (anomaly.count > 0 && !std::exchange(told, true)) context_.log.warning("{} {}", lease_key_, anomaly.description);
   };
-  report(page.misrouted, context_.counters.aggregates_misrouted, told_of_misrouted_);
-  report(page.malformed, context_.counters.aggregates_malformed, told_of_malformed_);
+  report(page.misrouted, &ConsumerStats::aggregates_misrouted, told_of_misrouted_);
+  report(page.malformed, &ConsumerStats::aggregates_malformed, told_of_malformed_);
 }
 
 }  // namespace tailrace::consumer

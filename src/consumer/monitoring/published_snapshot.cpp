@@ -12,19 +12,6 @@ constexpr Duration longest_silence = 30s;
 
 }  // namespace
 
-ConsumerStats Counters::read() const {
-  return {.records_delivered = records_delivered,
-          .bytes_delivered = bytes_delivered,
-          .handler_failures = handler_failures,
-          .records_skipped = records_skipped,
-          .records_dead_lettered = records_dead_lettered,
-          .reader_restarts = reader_restarts,
-          .handler_stalls = handler_stalls,
-          .aged_out_gaps = aged_out_gaps,
-          .aggregates_misrouted = aggregates_misrouted,
-          .aggregates_malformed = aggregates_malformed};
-}
-
 void PublishedSnapshot::post(Snapshot snapshot, Instant now) {
   const std::scoped_lock lock(mutex_);
   std::swap(snapshot_, snapshot);

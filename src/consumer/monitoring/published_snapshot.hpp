@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <mutex>
 
 #include "base/time.hpp"
@@ -9,19 +8,20 @@
 namespace tailrace::consumer {
 
 /// Written on the control thread, and readable from any.
-struct Counters {
-  ConsumerStats read() const;
+class Counters {
+ public:
+  void add(uint64_t ConsumerStats::* counter, uint64_t amount = 1) {
+    const std::scoped_lock lock(mutex_);
+    stats_.*counter += amount;
+  }
+  ConsumerStats read() const {
+    const std::scoped_lock lock(mutex_);
+    return stats_;
+  }
 
-  std::atomic<uint64_t> records_delivered = 0;
-  std::atomic<uint64_t> bytes_delivered = 0;
-  std::atomic<uint64_t> handler_failures = 0;
-  std::atomic<uint64_t> records_skipped = 0;
-  std::atomic<uint64_t> records_dead_lettered = 0;
-  std::atomic<uint64_t> reader_restarts = 0;
-  std::atomic<uint64_t> handler_stalls = 0;
-  std::atomic<uint64_t> aged_out_gaps = 0;
-  std::atomic<uint64_t> aggregates_misrouted = 0;
-  std::atomic<uint64_t> aggregates_malformed = 0;
+ private:
+  mutable std::mutex mutex_;
+  ConsumerStats stats_;
 };
 
 /// Where a worker posts its snapshot. Other threads read it here, and so get an answer even if the worker hangs.

@@ -49,7 +49,7 @@ void StallDetector::report(State state, const std::string& lease_key) {
   remind_at_ = now + reminder_interval_;
 
   if (state == State::stuck) {
-    if (is_new) ++context_.counters.handler_stalls;
+    if (is_new) context_.counters.add(&ConsumerStats::handler_stalls);
     log.error("the handler of {} is stuck: it has been {} {} for {:.0f} s", lease_key, failing_ ? "failing at" : "in",
               unfinished_call()->name, to_seconds(now - unfinished_call()->since));
   } else if (state == State::silent) {

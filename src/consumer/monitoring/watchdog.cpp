@@ -65,7 +65,7 @@ void Watchdog::check(HeldShard& shard) {
   const ShardSnapshot::State state = shard.state();
   shard.stalls.report(state, shard.key());
   if (state == silent && now >= shard.reader.restarted_at + shard.stalls.reader_patience()) {
-    ++context_.counters.reader_restarts;
+    context_.counters.add(&ConsumerStats::reader_restarts);
     shard.reader.restarted_at = now;
     shard.reader.restart_wanted = true;
     shard.reader.flipped.notify();
@@ -137,7 +137,7 @@ void Watchdog::publish() {
   for (const auto& [service, client] : subject_.catalog.clients()) add_usage(snapshot, service, client->usage());
   add_usage(snapshot, "dynamodb", subject_.dynamodb.usage());
   judge(snapshot);
-  published_.post(std::move(snapshot), context_.runtime.now());
+  subject_.published.post(std::move(snapshot), context_.runtime.now());
 }
 
 }  // namespace tailrace::consumer

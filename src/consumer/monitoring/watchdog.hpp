@@ -16,10 +16,10 @@ class Watchdog {
     const source::Catalog& catalog;
     const aws::Client& dynamodb;
     const MetricSource& more_metrics;
+    PublishedSnapshot& published;
   };
 
-  Watchdog(const Context& context, const Subject& subject, PublishedSnapshot& published)
-      : context_(context), subject_(subject), published_(published) {}
+  Watchdog(const Context& context, const Subject& subject) : context_(context), subject_(subject) {}
 
   Task<> run();
   void enter(Snapshot::Phase phase);
@@ -34,7 +34,6 @@ class Watchdog {
 
   const Context& context_;
   Subject subject_;
-  PublishedSnapshot& published_;
   Snapshot::Phase phase_ = Snapshot::Phase::starting;
   Instant refuse_leases_until_ = Instant::min();
   bool metrics_failing_ = false;

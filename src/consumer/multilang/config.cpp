@@ -24,10 +24,6 @@ std::string_view daemon_default(std::string_view key, std::string_view standard)
   return key == "metricsLevel" ? "DETAILED" : standard;
 }
 
-constexpr auto polling_keys =
-    std::to_array<std::string_view>({"maxRecords", "idleTimeBetweenReadsInMillis", "retryGetRecordsInSeconds",
-                                     "millisBehindLatestThresholdForReducedTps", "maxGetRecordsThreadPool"});
-
 [[noreturn]] void refuse_value(std::string_view value, std::string_view accepted) {
   throw Error(Errc::invalid_argument, fmt::format("it cannot be '{}'", value), fmt::format("it takes {}", accepted));
 }
@@ -265,7 +261,7 @@ class ConfigReader {
       mode = to_lower(value);
       if (mode != "default" && mode != "polling" && mode != "fanout") refuse_value(value, "FANOUT, POLLING or DEFAULT");
     });
-    for (const std::string_view key : polling_keys) {
+    for (const std::string_view key : split(polling_keys, ' ')) {
       const auto found = unread_.find(std::string(key));
       if (mode == "default" && found != unread_.end()) {
         mode = "polling";

@@ -57,9 +57,7 @@ constexpr auto ignored_key_table = std::to_array<IgnoredKey>({
 /// The keys that can also be written after a prefix. Java ignores any other key there, and so must we: if we took
 /// `coordinatorStateTableConfigBean.tableName` for `tableName`, the application would lose its checkpoints.
 constexpr auto key_groups = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"pollingConfig.",
-     "maxRecords idleTimeBetweenReadsInMillis millisBehindLatestThresholdForReducedTps retryGetRecordsInSeconds "
-     "maxGetRecordsThreadPool"},
+    {"pollingConfig.", polling_keys},
     {"gracefulLeaseHandoffConfigBean.", "isGracefulLeaseHandoffEnabled gracefulLeaseHandoffTimeoutMillis"},
     {"workerUtilizationAwareAssignmentConfigBean.",
      "disableWorkerMetrics inMemoryWorkerMetricsCaptureFrequencyMillis workerMetricsReporterFreqInMillis "

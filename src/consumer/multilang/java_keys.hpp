@@ -7,6 +7,11 @@
 
 namespace tailrace::multilang {
 
+/// The keys that only polling uses, with a space between them.
+inline constexpr std::string_view polling_keys =
+    "maxRecords idleTimeBetweenReadsInMillis retryGetRecordsInSeconds millisBehindLatestThresholdForReducedTps "
+    "maxGetRecordsThreadPool";
+
 /// A key of the Java daemon that has no effect here.
 struct IgnoredKey {
   enum class Type { text, number, boolean, duration };

@@ -14,13 +14,6 @@ constexpr Duration longest_restart_pause = 30s;
 
 }  // namespace
 
-Supervisor::Supervisor(const consumer::RunContext& run, ChildOptions options)
-    : run_(run),
-      options_(std::move(options)),
-      log_(run.config.log, run.config.settings.log_level),
-      reaper_(run.loop),
-      shutdowns_(run.loop) {}
-
 std::unique_ptr<Child> Supervisor::start_child() {
   try {
     return std::make_unique<Child>(reaper_, options_, run_ended_.get_token());
@@ -34,7 +27,7 @@ Duration Supervisor::note_failure(const std::string& shard_id, std::string_view 
   const Settings& settings = run_.config.settings;
   int64_t& count = failures_[shard_id];
   count = made_progress ? 1 : count + 1;
-  log_.error("the processor of {} {}; what it had not checkpointed will be delivered again", shard_id, what);
+  log().error("the processor of {} {}; what it had not checkpointed will be delivered again", shard_id, what);
   if (count == settings.max_handler_attempts) {
     run_.fail(Error(Errc::handler_failed,
                     fmt::format("the processor of {} failed {} times in a row, and last {}", shard_id, count, what),
@@ -51,17 +44,17 @@ Task<> Supervisor::run_shutdown(std::unique_ptr<Child> child, std::string shard_
     Result<> result = co_await attempt(child->send(bare_line(action::lease_lost)));
     if (result) result = co_await attempt(child->await_status(action::lease_lost));
     if (result) patience = exit_patience;
-    if (!result) log_.warning("the processor of {} {} during leaseLost", shard_id, result.error().cause());
+    if (!result) log().warning("the processor of {} {} during leaseLost", shard_id, result.error().cause());
   };
   if (how == Shutdown::send_lease_lost)
     co_await race(runtime(), send_lease_lost(), runtime().sleep(std::max(grace(), exit_patience)));
   if (co_await child->shut_down(patience) == Child::Exit::forced)
-    log_.warning("the processor of {} did not end by itself, so it was terminated", shard_id);
+    log().warning("the processor of {} did not end by itself, so it was terminated", shard_id);
 }
 
 Task<> Supervisor::finish() {
   co_await race(runtime(), shutdowns_.join(), runtime().sleep(finish_limit));
-  if (shutdowns_.size() > 0) log_.warning("killing {} processors that have not ended", shutdowns_.size());
+  if (shutdowns_.size() > 0) log().warning("killing {} processors that have not ended", shutdowns_.size());
   shutdowns_.cancel();
 }
 

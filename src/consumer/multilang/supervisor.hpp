@@ -26,7 +26,7 @@ class Supervisor final : public consumer::RunHandlers {
     terminate_now,
   };
 
-  Supervisor(const consumer::RunContext& run, ChildOptions options);
+  Supervisor(const consumer::RunContext& run, ChildOptions options) : run_(run), options_(std::move(options)) {}
   ~Supervisor() override { run_ended_.request_stop(); }
 
   /// Defined with the ChildHandler that it makes.
@@ -35,7 +35,7 @@ class Supervisor final : public consumer::RunHandlers {
   Task<> finish() override;
 
   Runtime& runtime() const { return run_.loop; }
-  const Logger& log() const { return log_; }
+  const Logger& log() const { return run_.log; }
   const ChildOptions& options() const { return options_; }
   Duration grace() const { return run_.config.settings.shutdown_grace; }
 
@@ -54,11 +54,10 @@ class Supervisor final : public consumer::RunHandlers {
 
   const consumer::RunContext& run_;
   ChildOptions options_;
-  Logger log_;
-  Reaper reaper_;
+  Reaper reaper_{run_.loop};
   std::stop_source run_ended_;
   std::map<std::string, int64_t> failures_;
-  TaskGroup shutdowns_;
+  TaskGroup shutdowns_{run_.loop};
 };
 
 }  // namespace tailrace::multilang

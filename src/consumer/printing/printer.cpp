@@ -45,10 +45,6 @@ class PrintRun final : public consumer::RunHandlers {
   Runtime& runtime() const { return run_.loop; }
   PrinterOptions::Format format() const { return options_.format; }
   const std::shared_ptr<LineOutput>& output() const { return output_; }
-  /// Such a run must not reach its end while batches are still waiting to be taken.
-  bool has_set_end() const {
-    return run_.config.settings.stop_when_caught_up || run_.config.settings.stop_after_records > 0;
-  }
 
   /// Whether the reader has taken nothing for too long since the stop. It is then no longer waited for.
   bool is_out_of_patience() {
@@ -70,8 +66,8 @@ class PrintRun final : public consumer::RunHandlers {
     if (failure != std::errc::broken_pipe)
       return run_.fail(Error(Errc::io, fmt::format("cannot write to {}: {}", name, failure.message())));
     if (!std::exchange(reader_has_gone_, true) && !run_.config.application.empty()) {
-      Logger(run_.config.log, run_.config.settings.log_level)
-          .warning("{}'s reader has gone, so what it took last is not checkpointed, and will be printed again", name);
+      run_.log.warning("{}'s reader has gone, so what it took last is not checkpointed, and will be printed again",
+                       name);
     }
     run_.request_stop();
   }
@@ -132,7 +128,8 @@ class PrintHandler final : public consumer::ShardHandler {
     pause_ = {};
     printed_.notify();
 
-    if (!run_.has_set_end()) co_return;
+    // A run that ends by itself must not reach that end while batches are still waiting to be taken.
+    if (!progress_.link()->run_has_set_end) co_return;
     co_await polled_.until([&] {
       return batches_.empty() || run_.output()->is_stopped() || *abandoned_ ||
              run_.output()->taken() >= lines->ends.back();

@@ -33,7 +33,7 @@ class Ageing : public testing::TestWithParam<RetrievalMode> {
     cloud.dynamodb.call("UpdateItem", R"({"TableName":"billing","Key":{"leaseKey":{"S":"shardId-000000000000"}},
                                           "UpdateExpression":"REMOVE tailraceReadTo"})");
   }
-  uint64_t gaps() const { return config.published->counters.aged_out_gaps; }
+  uint64_t gaps() const { return config.published->counters.read().aged_out_gaps; }
 
   simulation::Cloud cloud;
   simulation::Stream& stream = cloud.kinesis.create_stream("orders", 1);
@@ -228,7 +228,7 @@ TEST(SlowReader, IsOvertakenALittleAtEachRead) {
   const CollectingWorker running(cloud, config, delivered);
   cloud.world.run_for(3min);
   EXPECT_LT(delivered["key"].size(), 2000);
-  EXPECT_GT(config.published->counters.aged_out_gaps, 10);
+  EXPECT_GT(config.published->counters.read().aged_out_gaps, 10);
   EXPECT_THAT(warnings, testing::SizeIs(3)) << "one line a minute";
 }
 

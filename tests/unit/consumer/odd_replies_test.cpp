@@ -161,7 +161,7 @@ TEST_P(AutoStream, HasEveryAggregateDeliveredCountedAndLoggedOnceAShard) {
   EXPECT_EQ(delivered["a"].size(), 50);
   EXPECT_EQ(delivered["b"].size(), 50);
   EXPECT_THAT(delivered[""], ElementsAre("without a key"));
-  EXPECT_EQ(config.published->counters.aggregates_misrouted, misrouted);
+  EXPECT_EQ(config.published->counters.read().aggregates_misrouted, misrouted);
   EXPECT_THAT(log, Contains(HasSubstr("holds aggregates with keys of other shards")).Times(2));
 }
 

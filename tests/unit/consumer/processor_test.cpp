@@ -55,7 +55,7 @@ TEST_F(Library, SkipsOnlyTheBadRecordIfAskedTo) {
   config.settings.on_handler_failure = FailureAction::skip;
   start({"a", "bad", "b"});
   EXPECT_THAT(calls, ElementsAre("a", "b"));
-  EXPECT_EQ(config.published->counters.records_skipped, 1);
+  EXPECT_EQ(config.published->counters.read().records_skipped, 1);
 }
 
 TEST_F(Library, StopsAfterTheLastAttemptWithNothingCheckpointed) {
@@ -74,7 +74,7 @@ TEST_F(Library, BeginsNoBatchThatWaitedForAThreadUntilTheLeaseWasLost) {
   };
   cloud.world.run_for(2min);
   EXPECT_THAT(calls, ElementsAre("a", "lost"));
-  EXPECT_EQ(config.published->counters.handler_failures, 0);
+  EXPECT_EQ(config.published->counters.read().handler_failures, 0);
 }
 
 TEST_F(Library, FinishesNoShardThatExplicitCheckpointsDoNotCover) {

@@ -71,7 +71,7 @@ struct UnfinishedWork : testing::Test {
   std::string checkpoint() const {
     return std::string(cloud.dynamodb.find("billing", "shardId-000000000000")->text_of("checkpoint"));
   }
-  uint64_t skipped() const { return config.published->counters.records_skipped; }
+  uint64_t skipped() const { return config.published->counters.read().records_skipped; }
 
   simulation::Cloud cloud;
   simulation::Stream& stream = cloud.kinesis.create_stream("orders", 2);
