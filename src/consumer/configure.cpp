@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "base/require.hpp"
+
 namespace tailrace::consumer {
 namespace {
 
@@ -13,23 +15,18 @@ std::string random_worker_id() {
 }
 
 void check_consistency(const ConsumerOptions& options, const Settings& settings) {
-  if (options.stream.empty() == options.streams.empty())
-    throw Error(Errc::invalid_argument, "a consumer needs either one stream or a list of streams");
+  require_valid(options.stream.empty() != options.streams.empty(),
+                "a consumer needs either one stream or a list of streams");
   source::check_stream_list(options.streams);
   if (options.stream.empty()) check_settings_for_many_streams(settings);
-  if (settings.release_stuck_lease && options.application.empty()) {
-    throw Error(Errc::invalid_argument,
+  require_valid(!settings.release_stuck_lease || !options.application.empty(),
                 "onStuckHandler is releaseLease, but without an application there are no leases",
                 "name an application");
-  }
-  if (settings.on_handler_failure == FailureAction::dead_letter && !options.dead_letter) {
-    throw Error(Errc::invalid_argument, "onHandlerFailure is deadLetter, but there is nowhere to send dead letters",
+  require_valid(settings.on_handler_failure != FailureAction::dead_letter || options.dead_letter,
+                "onHandlerFailure is deadLetter, but there is nowhere to send dead letters",
                 "set ConsumerOptions::dead_letter");
-  }
-  if (settings.on_handler_failure != FailureAction::stop && settings.max_handler_attempts == 0) {
-    throw Error(Errc::invalid_argument, "onHandlerFailure would never apply, because a batch is tried for ever",
-                "set maxHandlerAttempts");
-  }
+  require_valid(settings.on_handler_failure == FailureAction::stop || settings.max_handler_attempts != 0,
+                "onHandlerFailure would never apply, because a batch is tried for ever", "set maxHandlerAttempts");
 }
 
 }  // namespace
@@ -54,9 +51,8 @@ WorkerConfig configure(const ConsumerOptions& options) {
 }
 
 void check_settings_for_many_streams(const Settings& settings) {
-  if (settings.consumer_arn.empty()) return;
-  throw Error(Errc::invalid_argument, "fanoutConfig.consumerArn can belong to only one stream",
-              "use fanoutConfig.consumerName, or StreamOptions::consumer_arn");
+  require_valid(settings.consumer_arn.empty(), "fanoutConfig.consumerArn can belong to only one stream",
+                "use fanoutConfig.consumerName, or StreamOptions::consumer_arn");
 }
 
 }  // namespace tailrace::consumer

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/require.hpp"
 #include "consumer/background_run.hpp"
 #include "consumer/batch_reader.hpp"
 #include "consumer/configure.hpp"
@@ -48,10 +49,8 @@ struct Consumer::State {
   /// These two need the mutex to be held.
   bool has_current_run() const { return run && !(background && background->is_joined()); }
   std::shared_ptr<consumer::Run> make_run(Provider provider, consumer::Run::Stop stop) {
-    if (has_current_run()) {
-      throw Error(Errc::invalid_argument, "this consumer is already running",
+    require_valid(!has_current_run(), "this consumer is already running",
                   background ? "stop it, and wait for it first" : "");
-    }
     auto made = std::make_shared<consumer::Run>(config, std::move(provider), dead_letter, stop);
     if (std::exchange(stop_requested, false)) made->request_stop();
     return made;
@@ -158,8 +157,8 @@ void Consumer::stop() {
 }
 
 void Consumer::set_streams(std::vector<StreamOptions> streams) {
-  if (!state_->config.stream.empty())
-    throw Error(Errc::invalid_argument, "this consumer has a single stream", "make it with ConsumerOptions::streams");
+  require_valid(state_->config.stream.empty(), "this consumer has a single stream",
+                "make it with ConsumerOptions::streams");
   source::check_stream_list(streams);
   const std::scoped_lock lock(state_->mutex);
   if (state_->run) state_->run->tell_worker([streams](consumer::Worker& worker) { worker.set_streams(streams); });

@@ -5,11 +5,13 @@
 #include <cmath>
 #include <functional>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/require.hpp"
 #include "base/text.hpp"
 #include "consumer/multilang/java_keys.hpp"
 #include "source/stream_name.hpp"
@@ -26,6 +28,12 @@ std::string_view daemon_default(std::string_view key, std::string_view standard)
 
 [[noreturn]] void refuse_value(std::string_view value, std::string_view accepted) {
   throw Error(Errc::invalid_argument, fmt::format("it cannot be '{}'", value), fmt::format("it takes {}", accepted));
+}
+
+std::vector<std::string> words_of(std::string_view text) {
+  auto words = split(text, ' ') | std::ranges::to<std::vector<std::string>>();
+  std::erase(words, "");
+  return words;
 }
 
 bool parse_boolean(std::string_view text) {
@@ -73,10 +81,8 @@ std::optional<Duration> parse_limit(std::string_view text, Duration unit) {
 std::string to_setting_value(std::string_view key, std::string value) {
   if (key == "maxThroughputPerHostKBps") return fmt::format("{:.0f}", std::ceil(std::min(parse_decimal(value), 1e15)));
   if (key != "metricsEnabledDimensions") return value;
-  std::ranges::replace(value, ' ', ',');
-  std::vector<std::string_view> names = split(value, ',');
-  std::erase(names, "");
-  return fmt::format("{}", fmt::join(names, ","));
+  std::ranges::replace(value, ',', ' ');
+  return fmt::format("{}", fmt::join(words_of(value), ","));
 }
 
 /// Takes the keys that it knows out of a file, one by one, and then reports those that are left.
@@ -135,11 +141,8 @@ class ConfigReader {
   }
 
   std::vector<std::string> unread_under(std::string_view prefix) const {
-    std::vector<std::string> keys;
-    for (const auto& [key, property] : unread_) {
-      if (key.starts_with(prefix)) keys.push_back(key);
-    }
-    return keys;
+    const auto has_prefix = [prefix](const std::string& key) { return key.starts_with(prefix); };
+    return std::views::keys(unread_) | std::views::filter(has_prefix) | std::ranges::to<std::vector>();
   }
 
   void require(std::string_view key, bool present) const {
@@ -153,11 +156,7 @@ class ConfigReader {
   }
 
   void read_application() {
-    take("executableName", [this](const std::string& value) {
-      for (const std::string_view word : split(value, ' ')) {
-        if (!word.empty()) config_.child.command.emplace_back(word);
-      }
-    });
+    take("executableName", [this](const std::string& value) { config_.child.command = words_of(value); });
     take("timeoutInSeconds", [this](const auto& value) { config_.child.timeout = parse_limit(value, 1s); });
     take("logWarningForTaskAfterMillis",
          [this](const auto& value) { config_.child.slow_after = parse_limit(value, 1ms); });
@@ -229,8 +228,8 @@ class ConfigReader {
       const std::string part = key.substr(prefix.size());
       if (part == "class") continue;
       take(key, [&](const std::string& value) {
-        if (!std::ranges::contains(keys, prefix + "class"))
-          throw Error(Errc::invalid_argument, "it belongs to no provider", fmt::format("set {}class", prefix));
+        require_valid(std::ranges::contains(keys, prefix + "class"), "it belongs to no provider",
+                      fmt::format("set {}class", prefix));
         if (part.starts_with('[')) arguments += "|" + value;
         if (!part.starts_with('[')) options += fmt::format("|{}={}", part, value);
       });

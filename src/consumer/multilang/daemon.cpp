@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/require.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "consumer/multilang/config.hpp"
@@ -55,9 +56,9 @@ void check_signals_allow_children() {
   struct sigaction child_exit{};
   sigaction(SIGPIPE, nullptr, &broken_pipe);
   sigaction(SIGCHLD, nullptr, &child_exit);
-  if (broken_pipe.sa_handler != SIG_DFL && child_exit.sa_handler != SIG_IGN) return;
-  throw Error(Errc::invalid_argument, "this process's signals do not allow it to run record processors",
-              "have it ignore SIGPIPE, and not ignore SIGCHLD");
+  require_valid(broken_pipe.sa_handler != SIG_DFL && child_exit.sa_handler != SIG_IGN,
+                "this process's signals do not allow it to run record processors",
+                "have it ignore SIGPIPE, and not ignore SIGCHLD");
 }
 
 /// A properties file, completed from the options and the environment.

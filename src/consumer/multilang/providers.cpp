@@ -1,12 +1,14 @@
 #include "consumer/multilang/providers.hpp"
 
-#include <algorithm>
 #include <array>
+#include <ranges>
+#include <span>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "aws/service.hpp"
+#include "base/require.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
@@ -44,12 +46,10 @@ Provider::Kind kind_named(std::string_view qualified) {
   // A class of the same name in someone's own package is not the SDK's.
   const bool from_aws =
       name == qualified || qualified.starts_with("software.amazon.") || qualified.starts_with("com.amazonaws.");
-  std::vector<std::string_view> known;
   for (const auto& [candidate, kind] : provider_names) {
     if (from_aws && to_lower(candidate) == to_lower(name)) return kind;
-    known.push_back(candidate);
   }
-  const auto guess = closest_match(name, known);
+  const auto guess = closest_match(name, std::views::keys(provider_names) | std::ranges::to<std::vector>());
   // What does not look like a class may be a key that was pasted in the wrong place.
   const bool is_class = is_resource_name(qualified) && (guess || name != qualified || name.contains("Provider"));
   throw Error(Errc::invalid_argument,
@@ -148,8 +148,7 @@ std::vector<Provider> parse_providers(std::string_view text) {
   for (const std::string_view entry : split(text, ',')) {
     if (!trim(entry).empty()) providers.push_back(parse_provider(entry));
   }
-  if (providers.empty())
-    throw Error(Errc::invalid_argument, "it names no provider", "write DefaultCredentialsProvider");
+  require_valid(!providers.empty(), "it names no provider", "write DefaultCredentialsProvider");
   return providers;
 }
 
@@ -175,9 +174,8 @@ aws::CredentialSource make_credentials(const std::vector<Provider>& providers, c
                                        const Logger& log) {
   std::vector<aws::NamedSource> sources;
   sources.reserve(providers.size());
-  for (const Provider& provider : providers) {
+  for (const Provider& provider : providers)
     sources.push_back({std::string(name_of(provider)), source_for(provider, access, system, chosen_profile)});
-  }
   return aws::first_working(std::move(sources), log);
 }
 

@@ -1,4 +1,5 @@
 // A test double for applications: one shard in memory, under the real Progress.
+#include "base/require.hpp"
 #include "base/runtime/loop_thread.hpp"
 #include "base/text.hpp"
 #include "consumer/delivery/pooled_handler.hpp"
@@ -47,9 +48,8 @@ class TestShard::State {
   Position deliver(std::vector<TestRecord> records) {
     const std::optional<int64_t> last_number =
         delivered_.is_sentinel() ? 0 : parse_number<int64_t>(delivered_.sequence_number());
-    if (has_ended_ || !last_number)
-      throw Error(Errc::invalid_argument,
-                  has_ended_ ? "no batch can follow an ending" : "the checkpoint has too many digits");
+    require_valid(!has_ended_, "no batch can follow an ending");
+    require_valid(last_number.has_value(), "the checkpoint has too many digits");
     const auto storage = std::make_shared<Storage>(std::move(records), *last_number);
     const auto delivery = on_control_thread([&] { return progress_->begin(storage->records, storage, {}); });
     const uint64_t id = delivery->id;
