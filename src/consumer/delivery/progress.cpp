@@ -83,7 +83,7 @@ void Progress::acknowledge(uint64_t batch) {
     while (!outcomes_->holding.empty()) outcomes_->holding.back()->release_held();
   } else if (report.set_aside > 0 || is_in_doubt) {
     answered.state = Outstanding::State::held_back;
-    if (!std::exchange(holds_back_, true)) outcomes_->holding.push_back(this);
+    if (!holds_back()) outcomes_->holding.push_back(this);
   }
   pass_acknowledged();
 }
@@ -95,12 +95,8 @@ std::optional<Error> Progress::set_up_doubt() const {
   return std::nullopt;
 }
 
-void Progress::stop_holding() {
-  if (std::exchange(holds_back_, false)) std::erase(outcomes_->holding, this);
-}
-
 void Progress::release_held() {
-  if (!holds_back_) return;
+  if (!holds_back()) return;
   stop_holding();
   for (auto& [id, batch] : outstanding_) {
     if (batch.state == Outstanding::State::held_back) batch.state = Outstanding::State::acknowledged;
@@ -169,7 +165,7 @@ Task<> Progress::checkpoint_every_batch() {
   if (reached >= wanted) co_return;
   throw Error(Errc::invalid_argument,
               fmt::format("the checkpoint of {} stops before a batch that is not finished", shard().shard_id),
-              holds_back_ ? "its records will be read again" : "acknowledge every deferred batch first");
+              holds_back() ? "its records will be read again" : "acknowledge every deferred batch first");
 }
 
 Task<> Progress::prepare(PreparedCheckpoint prepared, uint64_t batch) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <limits>
 #include <map>
 
@@ -66,7 +67,7 @@ class Progress {
   const std::optional<Error>& example_failure() const { return outcomes_->example; }
   /// One that still stands against the stream's set-up.
   std::optional<Error> set_up_doubt() const;
-  bool holds_back() const { return holds_back_; }
+  bool holds_back() const { return std::ranges::contains(outcomes_->holding, this); }
   /// Lets the checkpoint pass the batches that are held back.
   void release_held();
 
@@ -121,7 +122,7 @@ class Progress {
 
   const Position& delivered() const { return outstanding_.empty() ? finished_ : outstanding_.rbegin()->second.end; }
   void count_as_answered(const Outstanding& batch);
-  void stop_holding();
+  void stop_holding() { std::erase(outcomes_->holding, this); }
   void pass_acknowledged();
   Result<> check_passes_only_finished(const Position& checkpoint, uint64_t batch) const;
   void check_reach(const Position& position, uint64_t batch);
@@ -137,7 +138,6 @@ class Progress {
   std::map<uint64_t, Outstanding> outstanding_;
   size_t unanswered_batches_ = 0;
   size_t unanswered_records_ = 0;
-  bool holds_back_ = false;
   std::optional<uint64_t> rejected_;
   uint64_t next_id_ = 0;
   std::optional<std::vector<source::Shard>> children_;
