@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include <fmt/format.h>
+
 #include "tailrace/error.hpp"
 
 namespace tailrace::consumer {
@@ -52,6 +54,11 @@ class FailureBalance {
 };
 
 /// What ends a run whose balance is overdrawn. `example` is one record's failure.
-Error nearly_every_record_fails(std::string_view stream, const Error& example);
+inline Error nearly_every_record_fails(std::string_view stream, const Error& example) {
+  return {example.code(),
+          fmt::format("nearly every record of stream '{}' fails, so the set-up is probably wrong: {}", stream,
+                      example.what()),
+          "mend that and start again, or set maxFailedRecordsPercent=100 if the records themselves are bad"};
+}
 
 }  // namespace tailrace::consumer

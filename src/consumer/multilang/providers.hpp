@@ -1,12 +1,16 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "aws/credentials/chain.hpp"
-#include "consumer/multilang/jvm_options.hpp"
+#include "base/logger.hpp"
 
 namespace tailrace::multilang {
+
+/// The `-Daws.*` options of a Java command line, by name.
+using SystemProperties = std::map<std::string, std::string, std::less<>>;
 
 /// One entry of `AwsCredentialsProvider`.
 struct Provider {
