@@ -78,7 +78,8 @@ class ChildHandler final : public consumer::ShardHandler {
     }
 
     // A timer or another thread of the child can ask for a checkpoint between actions, or while a batch is being
-    // written. We read that request only now, but it must not cover this action's records, unseen by the child.
+    // written. We read that request only now, but it must not cover this action's records, which the
+    // child had not seen.
     const Position before = std::exchange(delivered_, std::move(delivered));
     Child::CheckpointHandler on_request = [&](CheckpointRequest request, Child::Asked asked) {
       if (asked == Child::Asked::before_action) return answer_checkpoint(std::move(request), before, false);
