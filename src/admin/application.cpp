@@ -156,7 +156,7 @@ StatusMonitor Application::monitor(const StatusOptions& options) const {
 std::string Application::export_checkpoints(const std::string& stream) const {
   Session session(*config_);
   // The leases are the same under any layout, so they can be saved even from tables that contradict each other.
-  const fleet::TableContents table = session.loop.run(migration::read_tables(session.tables));
+  const fleet::TableContents table = session.loop.run(fleet::read_tables(session.tables));
   return admin::export_checkpoints(table, streams_of(table, stream, *session.catalog), config_->application,
                                    session.dynamodb.service_time());
 }

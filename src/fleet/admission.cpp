@@ -6,10 +6,11 @@
 
 #include "aws/dynamodb/attributes.hpp"
 #include "base/text.hpp"
+#include "fleet/kcl2/upgrader.hpp"
 #include "fleet/lineage/stored_starts.hpp"
 #include "fleet/lineage/stream_sync.hpp"
-#include "fleet/migration/entry_rules.hpp"
 #include "fleet/migration/layout.hpp"
+#include "fleet/migration/table_plan.hpp"
 #include "fleet/store/schema.hpp"
 
 namespace tailrace::fleet {
@@ -23,6 +24,43 @@ std::string arn_in(const std::string& stamp) { return stamp.substr(0, stamp.rfin
 
 [[noreturn]] void refuse(std::string_view table_name, std::string_view why, std::string_view remedy) {
   throw Error(Errc::conflict, fmt::format("table '{}' {}", table_name, why), std::string(remedy));
+}
+
+void check_phase_two(Tables& tables, const TableContents& table, const Settings& settings) {
+  if (tables.stored_status() < TableStatus::deployed) {
+    throw Error(Errc::conflict, "migrateAllEntitiesToLeaseTable is set, but the migration has not reached DEPLOYED",
+                "run without it until `tailrace migrate status` says to set it");
+  }
+  const Assessment fleet = assess(table, tables.client().service_time(), settings.report_interval);
+  if (fleet.supported.broken()) {
+    throw Error(Errc::conflict,
+                fmt::format("phase 2 would break a running worker: {}", fleet.supported.contrary.front()),
+                "upgrade or stop it first");
+  }
+}
+
+/// Settles the layout, and creates the tables that are missing. Returns their contents.
+/// Throws `Errc::conflict` where two workers could disagree on which table holds the lock.
+Task<TableContents> open_tables(Tables& tables, const Settings& settings) {
+  const bool may_meet_2x = settings.version_config == VersionConfig::phase_1;
+  // The worker tries again until its start-up time is over, and says in its log what it waits for.
+  const Duration patience = std::min<Duration>(settings.startup_timeout, 5s);
+  co_await ensure_table(tables.in_lease_table(),
+                        {.wanted = settings.lease_table, .with_owner_index = !may_meet_2x, .patience = patience});
+  TableContents table = co_await read_trusted_tables(tables, settings);
+  if (tables.is_single()) {
+    if (!settings.create_three_tables || looks_single(table, TableStatus::unknown)) co_return table;
+    co_await ensure_table(tables.in_coordinator_table(), {.wanted = settings.coordinator_table, .patience = patience});
+    table = co_await read_trusted_tables(tables, settings);
+  } else if (settings.coordinator_table.point_in_time_recovery) {
+    co_await enable_recovery(tables.in_coordinator_table().table(), patience);
+  }
+  if (settings.migrate_to_single_table) {
+    check_phase_two(tables, table, settings);
+  } else {
+    co_await ensure_table(tables.in_metrics_table(), {.wanted = settings.metrics_table, .patience = patience});
+  }
+  co_return table;
 }
 
 Stamp wanted_stamp(const Context& context, const TableContents& table) {
@@ -74,11 +112,11 @@ const std::string& coordinator_name(const Context& context) {
 bool lacks_coordinator_name(const Context& context, const TableContents& table) {
   return !context.tables.is_single() &&
          (!table.version ||
-          dynamodb::find_text(table.version->item, migration::coordinator_attribute) != coordinator_name(context));
+          dynamodb::find_text(table.version->item, coordinator_attribute) != coordinator_name(context));
 }
 
 Task<> store_coordinator_name(const Context& context, CoordinatorStore& home) {
-  const dynamodb::Expressions update{.update = fmt::format("SET #{} = :name", migration::coordinator_attribute),
+  const dynamodb::Expressions update{.update = fmt::format("SET #{} = :name", coordinator_attribute),
                                      .condition = "attribute_exists(#cv)",
                                      .values = {{":name", coordinator_name(context)}}};
   co_await home.table().update(home.key_of(VersionMigration::key()), update);
@@ -91,7 +129,7 @@ Task<> store_version(const Context& context, const TableContents& table, ClientV
   if (!table.version) {
     Item item = VersionMigration::first(transition).item;
     item["tailraceStream"] = stamp.stream;
-    if (!context.tables.is_single()) item[migration::coordinator_attribute] = coordinator_name(context);
+    if (!context.tables.is_single()) item[coordinator_attribute] = coordinator_name(context);
     if (stamp.start_at) item["tailraceStartAt"] = epoch_millis(*stamp.start_at);
     if (co_await home.create(std::move(item)) == WriteOutcome::applied) co_return;
   } else if (table.version->state != version) {
@@ -135,14 +173,14 @@ void check_table_is_for(const std::string& table_name, const TableContents& tabl
 Task<ClientVersion> enter_table(const Context& context) {
   const cloudwatch::Scope scope(context.metrics, "TableMigrationInitialize");
   const Instant started = context.runtime.now();
-  Result<TableContents> opened = co_await attempt(migration::open_tables(context.tables, context.settings));
+  Result<TableContents> opened = co_await attempt(open_tables(context.tables, context.settings));
   scope.outcome("", opened.has_value(), started);
   scope.count("ReadFault", !opened && opened.error().code() != Errc::conflict);
   if (!opened) throw opened.error();
 
   TableContents& table = *opened;
   check_table(context, table);
-  ClientVersion version = co_await migration::choose_version(context.tables, table, context.settings);
+  ClientVersion version = co_await choose_version(context.tables, table, context.settings);
   if (table.stamp.stream.empty() && !context.streams.is_multi_stream()) co_await check_by_evidence(context, table);
 
   const bool unstamped = table.stamp.stream.empty() || lacks_coordinator_name(context, table);

@@ -36,7 +36,7 @@ std::string write_new_file(const std::filesystem::path& wanted, std::string_view
 // The layout must be one that can be trusted. Under a wrong one we would overlook running workers, and would leave a
 // stored start time in place that makes the fleet skip the rewound records.
 Task<> CheckpointEditor::scan() {
-  table_ = co_await migration::read_trusted_tables(tables_, settings_);
+  table_ = co_await fleet::read_trusted_tables(tables_, settings_);
   const bool paced = tables_.pacer().capacity().limits_anything();
   silent_until_ = runtime_.now() + silence_needed(table_, tables_.client().service_time(), settings_, paced);
 }
@@ -83,7 +83,7 @@ Task<> CheckpointEditor::create_table() {
       tables_.in_lease_table(),
       {.wanted = settings_.lease_table, .with_owner_index = true, .patience = settings_.startup_timeout});
   // A coordinator table, and the start time in it, can outlive the lease table.
-  fleet::TableContents found = co_await migration::read_trusted_tables(tables_, settings_);
+  fleet::TableContents found = co_await fleet::read_trusted_tables(tables_, settings_);
   // A fleet can have started since the plan was made. Nothing has watched for its workers, or saved its checkpoints.
   if (!found.leases.empty()) {
     throw Error(Errc::conflict,

@@ -98,7 +98,7 @@ class InventoryReader {
       application.contents = co_await services_.dynamodb.ask(read_contents(tables, application), limit);
     }
     const bool is_settled_as_single =
-        application.contents && migration::looks_single(*application.contents, fleet::TableStatus::unknown);
+        application.contents && fleet::looks_single(*application.contents, fleet::TableStatus::unknown);
     if (application.coordinator_table.facts) {
       application.layout = tables.is_single() ? Layout::migrated : Layout::three;
     } else if (is_missing(application.coordinator_table.facts)) {
@@ -156,9 +156,9 @@ class InventoryReader {
   }
 
   Task<fleet::TableContents> read_contents(fleet::Tables& tables, ApplicationEntry& application) {
-    const fleet::TableContents table = co_await migration::read_tables(tables);
+    const fleet::TableContents table = co_await fleet::read_tables(tables);
     // If this lacks a permission, the probes report that.
-    const auto contradiction = co_await attempt(migration::find_contradiction(tables, table, job_.parsed_settings));
+    const auto contradiction = co_await attempt(fleet::find_contradiction(tables, table, job_.parsed_settings));
     if (contradiction) application.contradiction = *contradiction;
     co_return table;
   }

@@ -5,7 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "fleet/admission.hpp"
-#include "fleet/migration/entry_rules.hpp"
+#include "fleet/kcl2/upgrader.hpp"
 #include "tables/sinks/dynamodb/record_item.hpp"
 
 namespace tailrace::doctor {
@@ -63,7 +63,7 @@ class ProblemFinder {
     if (!application.contents) return;
     if (application.contradiction) add(*application.contradiction);
     const std::string& name = application.lease_table.name;
-    add_if_refused([&] { migration::refuse_unexpected_kcl_2x(name, *application.contents, job_.parsed_settings); });
+    add_if_refused([&] { fleet::refuse_unexpected_kcl_2x(name, *application.contents, job_.parsed_settings); });
     std::optional<source::StreamDescription> stream;
     if (const auto& facts = inventory_.streams.front().facts) stream = {.arn = facts->arn, .created = facts->created};
     add_if_refused([&] { fleet::check_table_is_for(name, *application.contents, job_.multi_stream, stream); });

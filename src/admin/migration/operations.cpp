@@ -73,7 +73,7 @@ Task<> move_back(Tables& tables, Item item, std::vector<Item> present) {
   transaction.check(to.table(), to.key_of(fleet::TableMigration::key()),
                     {.condition = "attribute_not_exists(#tm) OR #tm <> :complete",
                      .values = {{":complete", "TABLE_MIGRATION_STATUS_COMPLETE"}}});
-  migration::add_moves(transaction, {&item, 1}, tables.in_lease_table(), to, present);
+  fleet::add_moves(transaction, {&item, 1}, tables.in_lease_table(), to, present);
   if (!(co_await transaction.commit()).applied) throw changed_meanwhile();
 }
 
@@ -156,7 +156,7 @@ Task<MigrationSteps> plan_cleanup(Tables& tables, const Settings& settings) {
   old_tables.push_back(co_await find_old_table(tables.in_metrics_table(), "workerMetricsTableName"));
   old_tables.push_back(co_await find_old_table(tables.in_coordinator_table(), "coordinatorStateTableName"));
   std::erase(old_tables, nullptr);
-  const TableContents table = co_await migration::read_trusted_tables(tables, settings);
+  const TableContents table = co_await fleet::read_trusted_tables(tables, settings);
   if (old_tables.empty()) co_return MigrationSteps{.advice = "The application has one table."};
   if (!tables.is_single() || !table.migration) {
     throw Error(Errc::conflict, "the migration is not COMPLETE, so the old tables are still needed",
@@ -187,7 +187,7 @@ Task<MigrationSteps> plan_cleanup(Tables& tables, const Settings& settings) {
 }
 
 Task<MigrationSteps> plan_rollback(Tables& tables, const Settings& settings, bool to_2x) {
-  const TableContents table = co_await migration::read_trusted_tables(tables, settings);
+  const TableContents table = co_await fleet::read_trusted_tables(tables, settings);
   if (!table.version) co_return MigrationSteps{.advice = "The application has not begun to leave KCL 2.x."};
   if (table.version->state == ClientVersion::final) {
     if (to_2x) throw Error(Errc::conflict, "the upgrade from KCL 2.x is final, and cannot be rolled back");
@@ -202,7 +202,7 @@ Task<MigrationSteps> plan_rollback(Tables& tables, const Settings& settings, boo
 }
 
 Task<MigrationSteps> plan_roll_forward(Tables& tables, const Settings& settings) {
-  const TableContents table = co_await migration::read_trusted_tables(tables, settings);
+  const TableContents table = co_await fleet::read_trusted_tables(tables, settings);
   if (table.client_version() != ClientVersion::rolled_back)
     co_return MigrationSteps{.advice = "No upgrade from KCL 2.x has been rolled back."};
   MigrationSteps plan{.advice = "The workers resume the upgrade within two minutes."};

@@ -50,8 +50,7 @@ std::string next_in_upgrade(ClientVersion version) {
   return {};
 }
 
-std::string next_in_migration(TableStatus status, std::optional<WallTime> bake_end,
-                              const migration::Assessment& fleet) {
+std::string next_in_migration(TableStatus status, std::optional<WallTime> bake_end, const fleet::Assessment& fleet) {
   constexpr std::string_view phase_one =
       "phase 1: run every worker on Tailrace or Java KCL 3.5, without migrateAllEntitiesToLeaseTable";
   const std::string until = bake_end ? format_time(*bake_end) : "";
@@ -91,11 +90,11 @@ MigrationStatus migration_status_of(const fleet::TableContents& table, TableStat
     if (table.migration->state == stored) status.last_change = {table.migration->by, table.migration->at};
     status.bake_restarts = restarts_in(*table.migration);
   }
-  const std::optional<WallTime> bake_end = migration::bake_end(table.migration, settings);
+  const std::optional<WallTime> bake_end = fleet::bake_end(table.migration, settings);
   if (bake_end) status.bake_left = std::max(0s, std::chrono::ceil<std::chrono::seconds>(*bake_end - now));
   const fleet::WorkerReport* leader = table.lock ? table.find_worker(table.lock->owner) : nullptr;
   status.leader_is_java = leader != nullptr && !leader->native;
-  const migration::Assessment fleet = migration::assess(table, now, settings.report_interval);
+  const fleet::Assessment fleet = fleet::assess(table, now, settings.report_interval);
   for (const auto& [id, phase] : fleet.workers) status.worker_phases[id] = std::to_underlying(phase);
 
   if (version != ClientVersion::final) {
@@ -106,7 +105,7 @@ MigrationStatus migration_status_of(const fleet::TableContents& table, TableStat
     status.next_step = old_tables_exist ? "delete the old tables with `tailrace migrate cleanup`"
                                         : "nothing: the application has one table";
   } else {
-    const migration::Condition& awaited =
+    const fleet::Condition& awaited =
         stored < TableStatus::deployed || fleet.supported.broken() ? fleet.supported : fleet.switched;
     status.blockers = awaited.contrary;
     status.blockers.append_range(awaited.missing);
@@ -118,10 +117,10 @@ MigrationStatus migration_status_of(const fleet::TableContents& table, TableStat
 }  // namespace
 
 Task<MigrationStatus> read_migration_status(fleet::Tables& tables, const Settings& settings) {
-  const fleet::TableContents table = co_await migration::read_tables(tables);
+  const fleet::TableContents table = co_await fleet::read_tables(tables);
   // The checks below can take a failover time. Judged by a later clock, the workers' reports would look stale.
   const WallTime now = tables.client().service_time();
-  const std::optional<Error> contradiction = co_await migration::find_contradiction(tables, table, settings);
+  const std::optional<Error> contradiction = co_await fleet::find_contradiction(tables, table, settings);
   const bool old_tables_exist = co_await has_old_tables(tables);
   if (!contradiction) co_return migration_status_of(table, tables.stored_status(), old_tables_exist, now, settings);
   co_return MigrationStatus{.client_version = std::string(name_of(table.client_version())),

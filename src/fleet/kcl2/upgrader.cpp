@@ -1,12 +1,32 @@
 #include "fleet/kcl2/upgrader.hpp"
 
+#include <algorithm>
 #include <set>
 
+#include <fmt/format.h>
+
+#include "fleet/migration/layout.hpp"
 #include "fleet/store/schema.hpp"
 #include "fleet/try_step.hpp"
 
 namespace tailrace::fleet {
 namespace {
+
+/// From the lease table alone, a three-table fleet whose other tables have names of their own looks like one of 2.x.
+constexpr std::string_view remedy_for_2x =
+    "if it is a 3.x fleet after all, set its coordinatorStateTableName and workerMetricsTableName; to run beside "
+    "2.x, set clientVersionConfig=CLIENT_VERSION_CONFIG_COMPATIBLE_WITH_2X";
+
+bool looks_like_kcl_2x(const TableContents& table) {
+  return !table.version && std::ranges::any_of(table.leases, [](const Lease& lease) { return !lease.owner.empty(); });
+}
+
+/// Watches for a failover time, and returns a worker that renewed a lease meanwhile though no version is stored.
+Task<std::string> find_live_owner(Tables& tables, const TableContents& before, const Settings& settings) {
+  co_await tables.client().runtime().sleep(settings.failover_time);
+  const TableContents after = co_await tables.scan();
+  co_return after.version ? "" : renewer_between(before, after);
+}
 
 Task<ClientVersion> switch_to_stored_version(const Context& context, ClientVersion current) {
   const std::optional<VersionMigration> stored = co_await context.tables.read_version();
@@ -20,6 +40,35 @@ Task<ClientVersion> switch_to_stored_version(const Context& context, ClientVersi
 }
 
 }  // namespace
+
+void refuse_unexpected_kcl_2x(const std::string& table_name, const TableContents& table, const Settings& settings) {
+  if (settings.version_config != VersionConfig::detect || !looks_like_kcl_2x(table)) return;
+  throw Error(Errc::conflict, fmt::format("table '{}' belongs to a KCL 2.x application", table_name),
+              fmt::format("{}; if 2.x has stopped for good, set it to CLIENT_VERSION_CONFIG_3X", remedy_for_2x));
+}
+
+Task<ClientVersion> choose_version(Tables& tables, const TableContents& table, const Settings& settings) {
+  if (table.version) {
+    const bool finalizes =
+        table.version->state == ClientVersion::with_rollback && settings.version_config == VersionConfig::v3;
+    co_return finalizes ? ClientVersion::final : table.version->state;
+  }
+  if (settings.version_config == VersionConfig::phase_1) co_return ClientVersion::init;
+  if (settings.version_config == VersionConfig::compatible_with_2x) {
+    // With one table, the item that begins the upgrade would break every 2.x worker. The leader adds it once they have
+    // gone.
+    co_return !table.leases.empty() && tables.is_single() ? ClientVersion::init : ClientVersion::upgrade_from_2x;
+  }
+
+  if (!looks_like_kcl_2x(table)) co_return ClientVersion::final;
+  refuse_unexpected_kcl_2x(tables.name(), table, settings);
+  const std::string owner = co_await find_live_owner(tables, table, settings);
+  if (!owner.empty()) {
+    throw Error(Errc::conflict, fmt::format("{} is running on table '{}' as KCL 2.x does", owner, tables.name()),
+                std::string(remedy_for_2x));
+  }
+  co_return ClientVersion::final;
+}
 
 std::vector<std::string> upgrade_blockers(const TableContents& table, WallTime now, Duration report_interval) {
   std::set<std::string> blockers;

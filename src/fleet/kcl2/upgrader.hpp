@@ -1,9 +1,17 @@
-// The upgrade from KCL 2.x to 3.x. Its stage is the client version in the item `Migration3.0`.
+// The upgrade from KCL 2.x to 3.x. Its stage is the client version in the item `Migration3.0`. A starting worker
+// checks it first, so that it neither splits a fleet nor breaks its older workers.
 #pragma once
 
 #include "fleet/context.hpp"
 
 namespace tailrace::fleet {
+
+/// Throws `Errc::conflict` if leases are held though no version is stored, and `clientVersionConfig` is not set.
+void refuse_unexpected_kcl_2x(const std::string& table_name, const TableContents& table, const Settings& settings);
+
+/// The client version to start in. If it differs from what is stored, the caller stores it, unless it is `init`.
+/// Throws `Errc::conflict` if a fleet with no version here may be running, and the settings do not allow for it.
+Task<ClientVersion> choose_version(Tables& tables, const TableContents& table, const Settings& settings);
 
 /// What keeps a fleet that works as KCL 2.x does from its next stage, apart from the index. Empty if nothing does.
 std::vector<std::string> upgrade_blockers(const TableContents& table, WallTime now, Duration report_interval);

@@ -40,7 +40,7 @@ class Leader {
   LeaseHolder& holder_;
   FleetObserver observer_;
   StreamSync stream_sync_;
-  migration::TableMigrator migrator_;
+  TableMigrator migrator_;
   cloudwatch::Scope scope_;
   /// The latest scan. It is shared because a shard sync may still be using it when the next one arrives.
   std::shared_ptr<const TableContents> table_;

@@ -4,12 +4,12 @@
 
 #include "aws/dynamodb/attributes.hpp"
 
-namespace tailrace::migration {
+namespace tailrace::fleet {
 namespace {
 
 /// The condition that the stored item still equals `item`. It leaves out lists: KCL's only list is a migration's
 /// history, which changes only together with the state and its time.
-dynamodb::Expressions unchanged(const Item& item, const fleet::CoordinatorStore& store) {
+dynamodb::Expressions unchanged(const Item& item, const CoordinatorStore& store) {
   dynamodb::Expressions expressions{.condition = fmt::format("attribute_exists(#{})", store.key_attribute())};
   for (const auto& [name, value] : item) {
     const bool is_scalar = value.get_if<std::string>() != nullptr || value.get_if<AttributeValue::Number>() != nullptr;
@@ -25,13 +25,13 @@ dynamodb::Expressions unchanged(const Item& item, const fleet::CoordinatorStore&
 
 }  // namespace
 
-void add_moves(dynamodb::Transaction& transaction, std::span<const Item> items, const fleet::CoordinatorStore& from,
-               const fleet::CoordinatorStore& to, const std::vector<Item>& present) {
+void add_moves(dynamodb::Transaction& transaction, std::span<const Item> items, const CoordinatorStore& from,
+               const CoordinatorStore& to, const std::vector<Item>& present) {
   for (const Item& item : items) {
     const std::string key = dynamodb::find_text(item, "leaseKey");
     Item moved = item;
     dynamodb::Expressions target{.condition = fmt::format("attribute_not_exists(#{})", to.key_attribute())};
-    if (const Item* copy = fleet::find_item(present, key)) {
+    if (const Item* copy = find_item(present, key)) {
       moved.insert(copy->begin(), copy->end());
       target = unchanged(*copy, to);
     }
@@ -40,4 +40,4 @@ void add_moves(dynamodb::Transaction& transaction, std::span<const Item> items, 
   }
 }
 
-}  // namespace tailrace::migration
+}  // namespace tailrace::fleet

@@ -6,16 +6,8 @@
 
 #include "aws/dynamodb/attributes.hpp"
 
-namespace tailrace::migration {
+namespace tailrace::fleet {
 namespace {
-
-using fleet::Lease;
-using fleet::TableContents;
-using fleet::TableMigration;
-using fleet::Tables;
-using fleet::TableStatus;
-using fleet::VersionMigration;
-using fleet::WorkerReport;
 
 constexpr Duration lock_poll_interval = 250ms;
 constexpr const char* name_the_table = "set coordinatorStateTableName to the fleet's coordinator table";
@@ -23,11 +15,11 @@ constexpr const char* name_the_table = "set coordinatorStateTableName to the fle
 const std::string& configured_name(Tables& tables) { return tables.in_coordinator_table().table().name(); }
 
 bool has_item(const TableContents& table, std::string_view key) {
-  return fleet::find_item(table.in_lease_table, key) != nullptr;
+  return find_item(table.in_lease_table, key) != nullptr;
 }
 
 std::string coordinator_named_in(const std::vector<Item>& items) {
-  const Item* version = fleet::find_item(items, VersionMigration::key());
+  const Item* version = find_item(items, VersionMigration::key());
   return version != nullptr ? dynamodb::find_text(*version, coordinator_attribute) : "";
 }
 
@@ -75,7 +67,7 @@ Task<std::string> find_worker_renewing_without_lock(Tables& tables, TableContent
   for (int half = 0; half < 2; ++half) {
     for (const Instant end = runtime.now() + failover_time / 2; runtime.now() < end;) {
       co_await runtime.sleep(std::max(lock_poll_interval, tables.pacer().pause_after({.leases = 1})));
-      if (co_await tables.in_lease_table().get(fleet::lock_key)) co_return "";
+      if (co_await tables.in_lease_table().get(lock_key)) co_return "";
     }
     TableContents after = co_await tables.scan();
     renewer = renewer_between(before, after);
@@ -93,7 +85,7 @@ Task<std::string> find_three_table_worker(Tables& tables, const TableContents& t
   };
   if (co_await tables.in_metrics_table().table().describe()) {
     const std::vector<Item> old_reports = co_await tables.in_metrics_table().scan();
-    std::vector<WorkerReport> reports = fleet::parse_items({}, {}, old_reports).workers;
+    std::vector<WorkerReport> reports = parse_items({}, {}, old_reports).workers;
     reports.append_range(table.workers);
     if (const auto found = std::ranges::find_if(reports, is_active); found != reports.end()) co_return found->id;
   }
@@ -113,11 +105,11 @@ Task<std::optional<Error>> find_sign_of_three_tables(Tables& tables, const Table
   if (has_item(table, TableMigration::key())) co_return std::nullopt;
   const std::string stamped = coordinator_named_in(table.in_lease_table);
   if (!stamped.empty() && co_await has_table(tables, stamped)) co_return misnamed(tables, stamped);
-  if (table.leases.empty() || has_item(table, fleet::lock_key)) co_return std::nullopt;
-  const std::string usual = fleet::default_coordinator_table(tables.application());
+  if (table.leases.empty() || has_item(table, lock_key)) co_return std::nullopt;
+  const std::string usual = default_coordinator_table(tables.application());
   if (usual != configured_name(tables) && co_await has_table(tables, usual)) co_return misnamed(tables, usual);
 
-  const bool has_no_lock_yet = table.version && table.version->state != fleet::ClientVersion::final;
+  const bool has_no_lock_yet = table.version && table.version->state != ClientVersion::final;
   if (has_no_lock_yet) co_return std::nullopt;
   const std::string worker = co_await find_three_table_worker(tables, table, settings);
   if (worker.empty()) co_return std::nullopt;
@@ -130,7 +122,7 @@ Task<std::optional<Error>> find_sign_of_three_tables(Tables& tables, const Table
 }  // namespace
 
 bool looks_single(const TableContents& table, TableStatus stored) {
-  return has_item(table, fleet::lock_key) || has_item(table, TableMigration::key()) ||
+  return has_item(table, lock_key) || has_item(table, TableMigration::key()) ||
          (stored <= TableStatus::init && has_item(table, VersionMigration::key()));
 }
 
@@ -169,4 +161,4 @@ std::string renewer_between(const TableContents& before, const TableContents& af
   return "";
 }
 
-}  // namespace tailrace::migration
+}  // namespace tailrace::fleet

@@ -5,26 +5,25 @@
 
 #include "fleet/store/tables.hpp"
 
-namespace tailrace::migration {
+namespace tailrace::fleet {
 
 /// Our attribute of `Migration3.0` that names the coordinator table.
 inline constexpr const char* coordinator_attribute = "tailraceCoordinator";
 
 /// Detects the layout, and scans the tables.
-Task<fleet::TableContents> read_tables(fleet::Tables& tables);
+Task<TableContents> read_tables(Tables& tables);
 
 /// Whether the lease table has items that only a single-table fleet puts there.
-bool looks_single(const fleet::TableContents& table, fleet::TableStatus stored);
+bool looks_single(const TableContents& table, TableStatus stored);
 
-/// MoveReason the layout or the stored states cannot be trusted, if they cannot. It writes nothing. If only Java has
+/// Why the layout or the stored states cannot be trusted, if they cannot. It writes nothing. If only Java has
 /// used the table, and it has no lock, this watches the leases for up to a failover time.
-Task<std::optional<Error>> find_contradiction(fleet::Tables& tables, const fleet::TableContents& table,
-                                              const Settings& settings);
+Task<std::optional<Error>> find_contradiction(Tables& tables, const TableContents& table, const Settings& settings);
 
 /// For whoever is going to write: `read_tables`, but it throws what `find_contradiction` finds.
-Task<fleet::TableContents> read_trusted_tables(fleet::Tables& tables, const Settings& settings);
+Task<TableContents> read_trusted_tables(Tables& tables, const Settings& settings);
 
 /// A worker that renewed a lease between the two reads, or an empty string.
-std::string renewer_between(const fleet::TableContents& before, const fleet::TableContents& after);
+std::string renewer_between(const TableContents& before, const TableContents& after);
 
-}  // namespace tailrace::migration
+}  // namespace tailrace::fleet

@@ -6,13 +6,8 @@
 
 #include "fleet/migration/item_move.hpp"
 
-namespace tailrace::migration {
+namespace tailrace::fleet {
 namespace {
-
-using fleet::TableContents;
-using fleet::TableMigration;
-using fleet::TableStatus;
-using fleet::WriteOutcome;
 
 std::string_view describe(Action action) {
   switch (action) {
@@ -32,9 +27,7 @@ std::string_view describe(Action action) {
   std::unreachable();
 }
 
-Task<WriteOutcome> commit(dynamodb::Transaction& transaction) {
-  co_return fleet::outcome_of(co_await transaction.commit());
-}
+Task<WriteOutcome> commit(dynamodb::Transaction& transaction) { co_return outcome_of(co_await transaction.commit()); }
 
 }  // namespace
 
@@ -75,7 +68,7 @@ Task<WriteOutcome> TableMigrator::counting_faults(std::string_view metric, Task<
 
 Task<WriteOutcome> TableMigrator::carry_out(Action action, const TableContents& table, const Assessment& fleet,
                                             WallTime now) {
-  fleet::CoordinatorStore& store = tables_.in_coordinator_table();
+  CoordinatorStore& store = tables_.in_coordinator_table();
   const auto change_to = [&](TableStatus status) {
     return counting_faults("WriteFault", store.change_state(*table.migration, {status, worker_id_, now}));
   };
@@ -99,16 +92,16 @@ Task<WriteOutcome> TableMigrator::carry_out(Action action, const TableContents& 
 
 // This worker may have lost the lock without knowing it yet, so each transaction checks the lock itself, as Java's do.
 dynamodb::Transaction TableMigrator::begin_as_leader() {
-  const fleet::CoordinatorStore& store = tables_.in_coordinator_table();
+  const CoordinatorStore& store = tables_.in_coordinator_table();
   dynamodb::Transaction transaction(store.table().client());
-  transaction.check(store.table(), store.key_of(fleet::lock_key),
+  transaction.check(store.table(), store.key_of(lock_key),
                     {.condition = "#ownerName = :me", .values = {{":me", worker_id_}}});
   return transaction;
 }
 
 Task<WriteOutcome> TableMigrator::move_items(const TableContents& table, const Assessment& fleet) {
   const Instant started = metrics_.runtime().now();
-  const fleet::CoordinatorStore& from = tables_.in_coordinator_table();
+  const CoordinatorStore& from = tables_.in_coordinator_table();
   Result<WriteOutcome> moved = WriteOutcome::applied;
   size_t batches = 0;
   for (const auto batch : fleet.to_move | std::views::chunk(items_per_move)) {
@@ -130,7 +123,7 @@ Task<WriteOutcome> TableMigrator::move_items(const TableContents& table, const A
 }
 
 Task<WriteOutcome> TableMigrator::complete(const TableMigration& pending, WallTime now) {
-  const fleet::CoordinatorStore& old_home = tables_.in_coordinator_table();
+  const CoordinatorStore& old_home = tables_.in_coordinator_table();
   const Item completed = pending.then({TableStatus::complete, worker_id_, now}).item;
   dynamodb::Transaction transaction = begin_as_leader();
   transaction.put(tables_.in_lease_table().table(), completed, {.condition = "attribute_not_exists(#leaseKey)"});
@@ -140,4 +133,4 @@ Task<WriteOutcome> TableMigrator::complete(const TableMigration& pending, WallTi
   co_return co_await commit(transaction);
 }
 
-}  // namespace tailrace::migration
+}  // namespace tailrace::fleet

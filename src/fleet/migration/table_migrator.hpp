@@ -1,8 +1,8 @@
 // This folder is about KCL 3.5's migration from three tables to one, which Java and Tailrace workers share.
 //
 // table_plan.hpp decides the next step from a scan, and `TableMigrator` carries it out on the leader, with the
-// transactions of item_move.hpp. layout.hpp and entry_rules.hpp keep a starting worker or a tool from using the wrong
-// tables. The other migration, from KCL 2.x, is in fleet/kcl2.
+// transactions of item_move.hpp. layout.hpp keeps a starting worker or a tool from using the wrong tables. The other
+// migration, from KCL 2.x, is in fleet/kcl2.
 #pragma once
 
 #include "aws/cloudwatch/metrics.hpp"
@@ -10,13 +10,13 @@
 #include "fleet/migration/table_plan.hpp"
 #include "fleet/store/tables.hpp"
 
-namespace tailrace::migration {
+namespace tailrace::fleet {
 
 /// The leader's part in the migration from three tables to one. It goes by what is stored, so a new leader carries on.
 class TableMigrator {
  public:
-  TableMigrator(fleet::Tables& tables, const Settings& settings, const std::string& worker_id,
-                cloudwatch::Metrics& metrics, const Logger& log)
+  TableMigrator(Tables& tables, const Settings& settings, const std::string& worker_id, cloudwatch::Metrics& metrics,
+                const Logger& log)
       : tables_(tables),
         settings_(settings),
         worker_id_(worker_id),
@@ -26,18 +26,17 @@ class TableMigrator {
 
   /// Takes at most one step, on a scan made under this leader's lock. A step that fails, even for want of a
   /// permission, is only logged, since the records must go on.
-  Task<> step(const fleet::TableContents& table, WallTime now);
+  Task<> step(const TableContents& table, WallTime now);
 
  private:
   void publish(const Assessment& fleet) const;
-  Task<fleet::WriteOutcome> carry_out(Action action, const fleet::TableContents& table, const Assessment& fleet,
-                                      WallTime now);
-  Task<fleet::WriteOutcome> counting_faults(std::string_view metric, Task<fleet::WriteOutcome> write);
-  Task<fleet::WriteOutcome> move_items(const fleet::TableContents& table, const Assessment& fleet);
-  Task<fleet::WriteOutcome> complete(const fleet::TableMigration& pending, WallTime now);
+  Task<WriteOutcome> carry_out(Action action, const TableContents& table, const Assessment& fleet, WallTime now);
+  Task<WriteOutcome> counting_faults(std::string_view metric, Task<WriteOutcome> write);
+  Task<WriteOutcome> move_items(const TableContents& table, const Assessment& fleet);
+  Task<WriteOutcome> complete(const TableMigration& pending, WallTime now);
   dynamodb::Transaction begin_as_leader();
 
-  fleet::Tables& tables_;
+  Tables& tables_;
   const Settings& settings_;
   const std::string& worker_id_;
   cloudwatch::Metrics& metrics_;
@@ -46,4 +45,4 @@ class TableMigrator {
   std::string last_failure_;
 };
 
-}  // namespace tailrace::migration
+}  // namespace tailrace::fleet

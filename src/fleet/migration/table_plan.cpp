@@ -6,12 +6,8 @@
 
 #include "aws/dynamodb/attributes.hpp"
 
-namespace tailrace::migration {
+namespace tailrace::fleet {
 namespace {
-
-using fleet::TableContents;
-using fleet::TableStatus;
-using fleet::WorkerReport;
 
 /// Fixed in KCL.
 constexpr auto first_bake = 1h;
@@ -34,7 +30,7 @@ void assess_reports(const TableContents& table, WallTime now, Duration interval,
 
 std::vector<std::string> assess_leases(const TableContents& table, WallTime now, Duration interval, Assessment& fleet) {
   std::vector<std::string> unknown;
-  for (const fleet::Lease& lease : table.leases) {
+  for (const Lease& lease : table.leases) {
     if (lease.owner.empty()) {
       if (!lease.finished() && !table.waits_for_parent(lease)) unknown.push_back(lease.key + " has no owner");
       continue;
@@ -55,13 +51,12 @@ Assessment assess(const TableContents& table, WallTime now, Duration report_inte
   Assessment fleet;
   assess_reports(table, now, report_interval, fleet);
   std::vector<std::string> unknown = assess_leases(table, now, report_interval, fleet);
-  if (table.client_version() != fleet::ClientVersion::final)
-    unknown.emplace_back("the upgrade from KCL 2.x is not final");
+  if (table.client_version() != ClientVersion::final) unknown.emplace_back("the upgrade from KCL 2.x is not final");
   fleet.supported.missing = fleet.switched.missing = unknown;
 
   for (const Item& item : table.in_coordinator_table) {
     const std::string key = dynamodb::find_text(item, "leaseKey");
-    if (key == fleet::lock_key || key == fleet::TableMigration::key()) continue;
+    if (key == lock_key || key == TableMigration::key()) continue;
     fleet.to_move.push_back(item);
     // In the lease table, an item without a kind would be taken for a lease.
     if (!item.contains("entityType"))
@@ -75,7 +70,7 @@ Assessment assess(const TableContents& table, WallTime now, Duration report_inte
   return fleet;
 }
 
-std::optional<WallTime> bake_end(const std::optional<fleet::TableMigration>& stored, const Settings& settings) {
+std::optional<WallTime> bake_end(const std::optional<TableMigration>& stored, const Settings& settings) {
   if (stored && stored->state == TableStatus::init) return stored->at + first_bake;
   if (stored && stored->state == TableStatus::pending)
     return stored->at + std::chrono::seconds(settings.migration_bake_seconds);
@@ -109,4 +104,4 @@ std::optional<Step> next_step(const TableContents& table, const Assessment& flee
   return std::nullopt;
 }
 
-}  // namespace tailrace::migration
+}  // namespace tailrace::fleet

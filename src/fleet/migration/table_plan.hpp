@@ -8,7 +8,7 @@
 #include "base/settings/settings.hpp"
 #include "fleet/store/items.hpp"
 
-namespace tailrace::migration {
+namespace tailrace::fleet {
 
 enum class Phase {
   /// KCL 3.0-3.4, or a lease owner that does not report.
@@ -41,7 +41,7 @@ struct Assessment {
   std::vector<Item> to_move;
 };
 
-Assessment assess(const fleet::TableContents& table, WallTime now, Duration report_interval);
+Assessment assess(const TableContents& table, WallTime now, Duration report_interval);
 
 enum class Action { begin_first_bake, abandon_first_bake, mark_deployed, move_items, begin_second_bake, complete };
 
@@ -51,10 +51,10 @@ struct Step {
 };
 
 /// What a leader does next, or nothing if it must wait. `phase_two` is its own `migrateAllEntitiesToLeaseTable`.
-std::optional<Step> next_step(const fleet::TableContents& table, const Assessment& fleet, bool phase_two, WallTime now,
+std::optional<Step> next_step(const TableContents& table, const Assessment& fleet, bool phase_two, WallTime now,
                               const Settings& settings);
 
 /// When the running bake ends, if there is one. A bake is the time for which the fleet must stay ready for a step.
-std::optional<WallTime> bake_end(const std::optional<fleet::TableMigration>& stored, const Settings& settings);
+std::optional<WallTime> bake_end(const std::optional<TableMigration>& stored, const Settings& settings);
 
-}  // namespace tailrace::migration
+}  // namespace tailrace::fleet
