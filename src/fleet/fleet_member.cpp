@@ -34,9 +34,9 @@ Task<> FleetMember::join() {
 
 Task<> FleetMember::lead_when_elected() {
   for (;;) {
-    Leader leader(context_, election_, co_await election_.win(), holder_);
+    const std::string failed_leader = co_await election_.win();
     context_.log.info("{} now leads the fleet", context_.worker_id);
-    co_await race(context_.runtime, election_.hold(), leader.lead());
+    co_await race(context_.runtime, election_.hold(), lead_fleet(context_, election_, failed_leader, holder_));
     context_.log.info("{} no longer leads the fleet", context_.worker_id);
     if (!election_.leading()) continue;
     // It still has the lock, so it has stopped because it cannot scan. Stay away while another worker tries.
@@ -46,14 +46,13 @@ Task<> FleetMember::lead_when_elected() {
 }
 
 Task<> FleetMember::run_protocol() {
-  LeaseTaker taker(context_, reporter_, holder_);
   TaskGroup loops(context_.runtime);
   if (has_reports(version_)) loops.spawn(reporter_.run());
   if (has_assigning_leader(version_)) {
     loops.spawn(finder_.run());
     loops.spawn(lead_when_elected());
   } else {
-    loops.spawn(taker.run());
+    loops.spawn(run_lease_taker(context_, reporter_, holder_));
   }
   co_await loops.join();
 }

@@ -3,9 +3,8 @@
 #include <fmt/format.h>
 
 #include "aws/endpoint.hpp"
-#include "source/kinesis/poller.hpp"
+#include "source/kinesis/reader.hpp"
 #include "source/kinesis/seeker.hpp"
-#include "source/kinesis/subscriber.hpp"
 
 namespace tailrace::kinesis {
 namespace {
@@ -59,19 +58,19 @@ class KinesisSource final : public source::Stream {
   }
 
   void set_up_reading(const StreamOptions& options) override {
-    if (fans_out() && !registration_)
-      registration_.emplace(context_.stream, options.consumer_arn, context_.settings, context_.log, application_);
+    if (fans_out() && !context_.registration)
+      context_.registration.emplace(context_.stream, options.consumer_arn, context_.settings, context_.log,
+                                    application_);
   }
 
   std::unique_ptr<source::ShardReader> open_reader(const source::ReadOptions& options) override {
-    if (fans_out()) return std::make_unique<Subscriber>(context_, options, registration_.value());
-    return std::make_unique<Poller>(context_, options);
+    return fans_out() ? open_subscriber(context_, options) : open_poller(context_, options);
   }
 
   Duration idle_time() const override { return fans_out() ? Duration{} : context_.settings.idle_time; }
 
   Task<> tear_down_reading() override {
-    if (registration_) co_await registration_->remove_if_temporary();
+    if (context_.registration) co_await context_.registration->remove_if_temporary();
   }
 
  private:
@@ -79,7 +78,6 @@ class KinesisSource final : public source::Stream {
 
   StreamContext context_;
   std::string application_;
-  std::optional<Registration> registration_;
 };
 
 }  // namespace

@@ -1,9 +1,8 @@
-#include "source/kinesis/poller.hpp"
-
 #include <algorithm>
 
 #include "base/failures.hpp"
 #include "base/runtime/backoff.hpp"
+#include "source/kinesis/reader.hpp"
 
 namespace tailrace::kinesis {
 namespace {
@@ -27,121 +26,144 @@ Duration quota_time_of(size_t stored_bytes) {
   return std::max(least_read_interval, std::chrono::ceil<Duration>(time));
 }
 
+class Poller final : public Reader {
+ public:
+  Poller(StreamContext& context, const source::ReadOptions& options)
+      : Reader(context, options),
+        fetch_metrics_(options.shard_metrics.detailed()),
+        record_cost_(options.memory->room() >= largest_reply_cost ? usual_record_cost : cautious_record_cost) {}
+
+  Task<std::shared_ptr<source::Page>> next() override {
+    Backoff backoff(400ms, 5s);
+    for (int failures = 0;;) {
+      co_await runtime_.sleep(next_read_at_ - runtime_.now());
+      Result<std::shared_ptr<RecordsReply>> result = co_await attempt(read_once());
+      if (!result && result.error().code() == Errc::not_found) {
+        cursor_.drop_iterator();
+        result = co_await attempt(end_if_expired());
+        if (result && !*result)
+          result = std::unexpected(Error(Errc::unavailable, "Kinesis lists the shard, but does not find it"));
+      }
+      if (result && *result) co_return std::move(*result);
+      if (result) continue;
+
+      const Error& error = result.error();
+      if (is_fatal(error)) throw Error(error);
+      if (!aws::is_transient(error)) cursor_.drop_iterator();
+      if (error.code() != Errc::throttled) doubt_stream();
+      if (error.service_code() == "ExpiredIteratorException") {
+        options_.stream_metrics.count("ExpiredIterator", 1);
+        if (++failures == 1) continue;
+      }
+      if (error.code() != Errc::throttled || ++failures >= throttles_before_warning)
+        context_.log.warning("cannot read {}: {}", cursor_.shard_id(), error.what());
+      next_read_at_ = runtime_.now() + backoff.next(runtime_);
+    }
+  }
+
+  void disconnect() override {
+    cursor_.drop_iterator();
+    doubt_stream();
+  }
+
+ private:
+  /// Null if the read has to be made again: its reply did not fit in memory, or is not believed yet.
+  Task<std::shared_ptr<RecordsReply>> read_once() {
+    co_await confirm_stream();
+    if (const Position& passed = cursor_.decoding().after; co_await aged_cursor_.is_stuck_after(passed))
+      cursor_.restart_at({}, passed);
+    Reservation reservation(options_.memory);
+    co_await wait_for_room(reservation);
+    Semaphore::Permit turn;
+    if (needs_turn_) turn = co_await options_.backlog_turns.acquire();
+    const CancelHandle end_of_turn = runtime_.call_at(runtime_.now() + longest_turn, [&turn] { turn = {}; });
+    co_await wait_for_room(reservation);  // Others may have taken it while this reader waited for its turn.
+    const int limit = records_that_fit();
+    if (!cursor_.has_iterator())
+      co_await fetch_metrics_.measure("KinesisDataFetcher.getShardIterator.", cursor_.open_iterator());
+
+    const Instant started = runtime_.now();
+    next_read_at_ = started + least_read_interval;
+    const auto admit = [&](size_t bytes) { return reservation.try_grow_to(bytes * decoding_factor, limit == 1); };
+    HttpResponse response =
+        co_await fetch_metrics_.measure("KinesisDataFetcher.getRecords.", cursor_.get_records(limit, admit));
+    if (response.outcome == HttpResponse::Outcome::not_admitted) {
+      plan_smaller_read(response.refused_bytes, limit, started);
+      co_return nullptr;
+    }
+
+    const size_t cost = response.body.size() * decoding_factor;
+    std::shared_ptr<RecordsReply> reply = co_await decode(std::move(response.body), std::move(reservation));
+    if (cursor_.doubts_end(*reply)) {
+      next_read_at_ = runtime_.now() + pause_before_believing_end;
+      co_return nullptr;
+    }
+    if (reply->ends_without_children()) co_await find_children(*reply);
+    // The caller can cancel this at any `co_await`. There must be none after the cursor has moved, or the records of
+    // this reply would be lost.
+    cursor_.advance(*reply, limit);
+    aged_cursor_.note_read(*reply);
+    plan_next_read(*reply, cost, started);
+    co_return reply;
+  }
+
+  Task<> wait_for_room(Reservation& reservation) {
+    if (oversized_ > 0) {
+      while (!reservation.try_grow_to(oversized_, true)) co_await wait_for_memory();
+      co_return;
+    }
+    while (options_.memory->room() < record_cost_ && options_.memory->held() > 0) co_await wait_for_memory();
+  }
+
+  int records_that_fit() const {
+    if (oversized_ > 0) return 1;
+    // With a margin, since a reply that does not fit is wasted.
+    const size_t fitting = options_.memory->room() / record_cost_ * 3 / 4;
+    return static_cast<int>(std::clamp<size_t>(fitting, 1, static_cast<size_t>(context_.settings.max_records)));
+  }
+
+  void plan_next_read(const RecordsReply& reply, size_t cost, Instant started) {
+    needs_turn_ = !reply.caught_up;
+    oversized_ = 0;
+    if (reply.stored_records > 0)
+      record_cost_ = std::max(std::max(cost, reply.footprint()) / reply.stored_records, record_cost_ / 4);
+    const Duration rest = reply.caught_up ? context_.settings.idle_time : Duration{};
+    next_read_at_ = started + std::max(quota_time_of(reply.stored_bytes), rest);
+  }
+
+  void plan_smaller_read(size_t reply_bytes, int limit, Instant started) {
+    options_.on_lack_of_memory();
+    needs_turn_ = true;
+    next_read_at_ = started + quota_time_of(reply_bytes / 4 * 3);  // The data came in base64.
+    const size_t needed = reply_bytes * decoding_factor;
+    if (limit == 1) oversized_ = needed;
+    // How many records it held is not known, so the next read must fit even if there were only a few. The limit grows
+    // again with each read that fits.
+    record_cost_ = std::min(std::max(2 * record_cost_, needed / 4), max_record_bytes * 16);
+  }
+
+  Task<> find_children(RecordsReply& reply) {
+    const std::vector<Shard> listing = co_await list_shards(context_.stream);
+    const auto listed = std::ranges::find(listing, cursor_.shard_id(), &Shard::id);
+    if (listed != listing.end() ? listed->open : source::listing_predates(listing, cursor_.shard_id()))
+      throw Error(Errc::corrupt_data, "Kinesis ended " + cursor_.shard_id() + ", but does not list it as closed");
+    reply.children = source::children_in(listing, cursor_.shard_id());
+  }
+
+  cloudwatch::Scope fetch_metrics_;
+  Instant next_read_at_{};
+  /// A shard that has caught up gets small replies, and need not wait for a turn.
+  bool needs_turn_ = true;
+  /// The memory that a stored record has lately needed.
+  size_t record_cost_;
+  /// The memory that the next record alone is known to need, or 0.
+  size_t oversized_ = 0;
+};
+
 }  // namespace
 
-Poller::Poller(StreamContext& context, const source::ReadOptions& options)
-    : Reader(context, options),
-      fetch_metrics_(options.shard_metrics.detailed()),
-      record_cost_(options.memory->room() >= largest_reply_cost ? usual_record_cost : cautious_record_cost) {}
-
-Task<> Poller::wait_for_room(Reservation& reservation) {
-  if (oversized_ > 0) {
-    while (!reservation.try_grow_to(oversized_, true)) co_await wait_for_memory();
-    co_return;
-  }
-  while (options_.memory->room() < record_cost_ && options_.memory->held() > 0) co_await wait_for_memory();
-}
-
-int Poller::records_that_fit() const {
-  if (oversized_ > 0) return 1;
-  // With a margin, since a reply that does not fit is wasted.
-  const size_t fitting = options_.memory->room() / record_cost_ * 3 / 4;
-  return static_cast<int>(std::clamp<size_t>(fitting, 1, static_cast<size_t>(context_.settings.max_records)));
-}
-
-void Poller::plan_next_read(const RecordsReply& reply, size_t cost, Instant started) {
-  needs_turn_ = !reply.caught_up;
-  oversized_ = 0;
-  if (reply.stored_records > 0)
-    record_cost_ = std::max(std::max(cost, reply.footprint()) / reply.stored_records, record_cost_ / 4);
-  const Duration rest = reply.caught_up ? context_.settings.idle_time : Duration{};
-  next_read_at_ = started + std::max(quota_time_of(reply.stored_bytes), rest);
-}
-
-void Poller::plan_smaller_read(size_t reply_bytes, int limit, Instant started) {
-  options_.on_lack_of_memory();
-  needs_turn_ = true;
-  next_read_at_ = started + quota_time_of(reply_bytes / 4 * 3);  // The data came in base64.
-  const size_t needed = reply_bytes * decoding_factor;
-  if (limit == 1) oversized_ = needed;
-  // How many records it held is not known, so the next read must fit even if there were only a few. The limit grows
-  // again with each read that fits.
-  record_cost_ = std::min(std::max(2 * record_cost_, needed / 4), max_record_bytes * 16);
-}
-
-Task<> Poller::find_children(RecordsReply& reply) {
-  const std::vector<Shard> listing = co_await list_shards(context_.stream);
-  const auto listed = std::ranges::find(listing, cursor_.shard_id(), &Shard::id);
-  if (listed != listing.end() ? listed->open : source::listing_predates(listing, cursor_.shard_id()))
-    throw Error(Errc::corrupt_data, "Kinesis ended " + cursor_.shard_id() + ", but does not list it as closed");
-  reply.children = source::children_in(listing, cursor_.shard_id());
-}
-
-Task<std::shared_ptr<RecordsReply>> Poller::read_once() {
-  co_await confirm_stream();
-  if (const Position& passed = cursor_.decoding().after; co_await aged_cursor_.is_stuck_after(passed))
-    cursor_.restart_at({}, passed);
-  Reservation reservation(options_.memory);
-  co_await wait_for_room(reservation);
-  Semaphore::Permit turn;
-  if (needs_turn_) turn = co_await options_.backlog_turns.acquire();
-  const CancelHandle end_of_turn = runtime_.call_at(runtime_.now() + longest_turn, [&turn] { turn = {}; });
-  co_await wait_for_room(reservation);  // Others may have taken it while this reader waited for its turn.
-  const int limit = records_that_fit();
-  if (!cursor_.has_iterator())
-    co_await fetch_metrics_.measure("KinesisDataFetcher.getShardIterator.", cursor_.open_iterator());
-
-  const Instant started = runtime_.now();
-  next_read_at_ = started + least_read_interval;
-  const auto admit = [&](size_t bytes) { return reservation.try_grow_to(bytes * decoding_factor, limit == 1); };
-  HttpResponse response =
-      co_await fetch_metrics_.measure("KinesisDataFetcher.getRecords.", cursor_.get_records(limit, admit));
-  if (response.outcome == HttpResponse::Outcome::not_admitted) {
-    plan_smaller_read(response.refused_bytes, limit, started);
-    co_return nullptr;
-  }
-
-  const size_t cost = response.body.size() * decoding_factor;
-  std::shared_ptr<RecordsReply> reply = co_await decode(std::move(response.body), std::move(reservation));
-  if (cursor_.doubts_end(*reply)) {
-    next_read_at_ = runtime_.now() + pause_before_believing_end;
-    co_return nullptr;
-  }
-  if (reply->ends_without_children()) co_await find_children(*reply);
-  // The caller can cancel this at any `co_await`. There must be none after the cursor has moved, or the records of this
-  // reply would be lost.
-  cursor_.advance(*reply, limit);
-  aged_cursor_.note_read(*reply);
-  plan_next_read(*reply, cost, started);
-  co_return reply;
-}
-
-Task<std::shared_ptr<source::Page>> Poller::next() {
-  Backoff backoff(400ms, 5s);
-  for (int failures = 0;;) {
-    co_await runtime_.sleep(next_read_at_ - runtime_.now());
-    Result<std::shared_ptr<RecordsReply>> result = co_await attempt(read_once());
-    if (!result && result.error().code() == Errc::not_found) {
-      cursor_.drop_iterator();
-      result = co_await attempt(end_if_expired());
-      if (result && !*result)
-        result = std::unexpected(Error(Errc::unavailable, "Kinesis lists the shard, but does not find it"));
-    }
-    if (result && *result) co_return std::move(*result);
-    if (result) continue;
-
-    const Error& error = result.error();
-    if (is_fatal(error)) throw Error(error);
-    if (!aws::is_transient(error)) cursor_.drop_iterator();
-    if (error.code() != Errc::throttled) doubt_stream();
-    if (error.service_code() == "ExpiredIteratorException") {
-      options_.stream_metrics.count("ExpiredIterator", 1);
-      if (++failures == 1) continue;
-    }
-    if (error.code() != Errc::throttled || ++failures >= throttles_before_warning)
-      context_.log.warning("cannot read {}: {}", cursor_.shard_id(), error.what());
-    next_read_at_ = runtime_.now() + backoff.next(runtime_);
-  }
+std::unique_ptr<source::ShardReader> open_poller(StreamContext& context, const source::ReadOptions& options) {
+  return std::make_unique<Poller>(context, options);
 }
 
 }  // namespace tailrace::kinesis

@@ -3,6 +3,7 @@
 #include "base/settings/settings.hpp"
 #include "source/kinesis/aged_cursor.hpp"
 #include "source/kinesis/gap_finder.hpp"
+#include "source/kinesis/registration.hpp"
 #include "source/kinesis/shard_cursor.hpp"
 #include "source/kinesis/stream_identity.hpp"
 
@@ -18,6 +19,8 @@ struct StreamContext {
   const Logger& log;
   StreamIdentity identity{stream};
   Retention retention{stream, log};
+  /// Only with enhanced fan-out.
+  std::optional<Registration> registration{};
 };
 
 /// The part of reading that polling and fan-out share: the place, the memory, and the checks after a failure.
@@ -53,5 +56,10 @@ class Reader : public source::ShardReader {
   /// Since when the shard has been neither found nor listed.
   std::optional<Instant> missing_since_;
 };
+
+/// Reads a shard with GetRecords, within its quotas and its share of memory.
+std::unique_ptr<source::ShardReader> open_poller(StreamContext& context, const source::ReadOptions& options);
+/// Reads a shard by enhanced fan-out, through one subscription after another, within its share of memory.
+std::unique_ptr<source::ShardReader> open_subscriber(StreamContext& context, const source::ReadOptions& options);
 
 }  // namespace tailrace::kinesis
