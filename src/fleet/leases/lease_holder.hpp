@@ -2,7 +2,7 @@
 //
 // `LeaseFinder` learns that a lease has been assigned to this worker. `LeaseHolder` then makes a `HeldLease`, which
 // renews and checkpoints it, waits for its parents, and gives it to the consumer as a `Tenure`. Once the shard has
-// ended, finished_lease.hpp sees to its children and deletes it.
+// ended, the holder sees to its children and deletes it.
 #pragma once
 
 #include <functional>

@@ -20,6 +20,11 @@ constexpr Duration usual_census_interval = 1min;
 constexpr Duration longest_state_interval = 1min;
 constexpr double index_entries_per_unit = 40;
 
+constexpr double most_caution = 4;
+/// Time for a change to show its effect.
+constexpr Duration between_slowdowns = 20s;
+constexpr Duration between_recoveries = 2min;
+
 constexpr std::array every_table{&PerTable::leases, &PerTable::coordinator, &PerTable::metrics};
 
 Duration times(Duration duration, double factor) { return std::chrono::duration_cast<Duration>(duration * factor); }
@@ -98,8 +103,7 @@ void fit_index(Pace& pace, const Capacity& capacity, const Census& census, const
   pace.index_units_needed = (ours / share) + java;
 }
 
-}  // namespace
-
+/// `me` counts as one of our workers, unless it is empty. It leaves `scan_units` and `single_table` to the caller.
 Census count_fleet(const TableContents& table, const std::string& me, WallTime now, const Settings& settings) {
   std::set<std::string_view> ours;
   std::set<std::string_view> others;
@@ -118,6 +122,8 @@ Census count_fleet(const TableContents& table, const std::string& me, WallTime n
   census.java_workers = others.size();
   return census;
 }
+
+}  // namespace
 
 Pace plan_pace(const Capacity& capacity, const Census& census, const Settings& settings, double caution) {
   const Pace usual = usual_pace(census, settings);
@@ -143,15 +149,52 @@ Pace plan_pace(const Capacity& capacity, const Census& census, const Settings& s
   return pace;
 }
 
-Duration watcher_pause(const PerTable& units, const Capacity& capacity, const Census& census,
-                       const Settings& settings) {
-  const PerTable java = java_reads(census, settings);
+void Pacer::plan() {
+  if (has_assigning_leader_ && *has_assigning_leader_ != has_assigning_leader(census_.version))
+    census_.version = *has_assigning_leader_ ? ClientVersion::with_rollback : ClientVersion::upgrade_from_2x;
+  pace_ = plan_pace(capacity_, census_, settings_, caution_);
+}
+
+void Pacer::join(std::string worker_id, bool has_assigning_leader) {
+  if (!joined()) ++census_.our_workers;
+  worker_id_ = std::move(worker_id);
+  has_assigning_leader_ = has_assigning_leader;
+  plan();
+}
+
+void Pacer::note_capacity(const Capacity& capacity, Instant now) {
+  if (capacity.reads != capacity_.reads) caution_ = 1;
+  capacity_ = capacity;
+  described_at_ = now;
+  plan();
+}
+
+void Pacer::note_scan(const TableContents& table, const PerTable& units, bool single_table, Instant now,
+                      WallTime wall_time) {
+  census_ = count_fleet(table, worker_id_, wall_time, settings_);
+  census_.scan_units = units;
+  census_.single_table = single_table;
+  scanned_at_ = now;
+  plan();
+}
+
+void Pacer::note_throttling(bool throttled, Instant now) {
+  if (!capacity_.limits_anything() || (!throttled && !cautious())) return;
+  if (caution_changed_at_ + (throttled ? between_slowdowns : between_recoveries) > now) return;
+  caution_ = std::clamp(throttled ? caution_ * 2 : caution_ / 2, 1.0, most_caution);
+  caution_changed_at_ = now;
+  plan();
+}
+
+Duration Pacer::pause_after(const PerTable& units) const {
+  const PerTable java = java_reads(census_, settings_);
   double seconds = 0;
   for (const auto table : every_table) {
-    if (capacity.reads.*table > 0)
-      seconds = std::max(seconds, units.*table / (left_by_java(capacity.reads.*table, java.*table) * watcher_share));
+    if (capacity_.reads.*table > 0)
+      seconds = std::max(seconds, units.*table / (left_by_java(capacity_.reads.*table, java.*table) * watcher_share));
   }
-  return times(1s, seconds);
+  const auto sharers = static_cast<int64_t>(joined() ? std::max<size_t>(census_.our_workers, 1) : 1);
+  return times(1s, seconds) * sharers;
 }
 
 }  // namespace tailrace::fleet

@@ -2,6 +2,7 @@
 // the same facts, so together they stay within their share without having to agree on anything.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/settings/settings.hpp"
@@ -41,9 +42,6 @@ struct Census {
   bool single_table = true;
 };
 
-/// `me` counts as one of our workers, unless it is empty. It leaves `scan_units` and `single_table` to the caller.
-Census count_fleet(const TableContents& table, const std::string& me, WallTime now, const Settings& settings);
-
 /// The time between reads of each kind.
 struct Pace {
   /// The leader's scans, or each worker's while the fleet works as KCL 2.x does.
@@ -76,7 +74,48 @@ struct Pace {
 /// `caution` divides the fleet's share of the capacity. It is above 1 after reads were throttled despite the plan.
 Pace plan_pace(const Capacity& capacity, const Census& census, const Settings& settings, double caution = 1);
 
-/// How long someone who only watches, such as `status`, waits after a read of that cost. Zero without a limit.
-Duration watcher_pause(const PerTable& units, const Capacity& capacity, const Census& census, const Settings& settings);
+/// What one process has learnt of its tables' capacity and of their readers, and the pace that follows from that.
+class Pacer {
+ public:
+  explicit Pacer(Settings settings) : settings_(std::move(settings)) { plan(); }
+
+  const Pace& pace() const { return pace_; }
+  const Census& census() const { return census_; }
+  /// Has no limits until the tables have been described.
+  const Capacity& capacity() const { return capacity_; }
+  Instant described_at() const { return described_at_; }
+  Instant scanned_at() const { return scanned_at_; }
+
+  /// From now on this process is a running worker. It counts itself, and its word on whether the fleet has an assigning
+  /// leader outranks what a scan shows.
+  void join(std::string worker_id, bool has_assigning_leader);
+  bool joined() const { return !worker_id_.empty(); }
+
+  void note_capacity(const Capacity& capacity, Instant now);
+  /// A census costs time, and is of no use for tables that are known to have no limits.
+  bool wants_census() const { return described_at_ == Instant::min() || capacity_.limits_anything(); }
+  void note_scan(const TableContents& table, const PerTable& units, bool single_table, Instant now, WallTime wall_time);
+  /// Takes whether reads were throttled since the last call. That reveals readers that no scan shows.
+  void note_throttling(bool throttled, Instant now);
+  bool cautious() const { return caution_ > 1; }
+
+  /// How long to wait after a read of that cost outside the fleet's schedule, as `status` makes. Zero without a limit.
+  /// Running workers share what one such watcher may use.
+  Duration pause_after(const PerTable& units) const;
+
+ private:
+  void plan();
+
+  Settings settings_;
+  std::string worker_id_;
+  std::optional<bool> has_assigning_leader_;
+  Capacity capacity_;
+  Census census_;
+  Pace pace_;
+  double caution_ = 1;
+  Instant caution_changed_at_ = Instant::min();
+  Instant described_at_ = Instant::min();
+  Instant scanned_at_ = Instant::min();
+};
 
 }  // namespace tailrace::fleet

@@ -9,7 +9,7 @@
 #include "base/settings/settings.hpp"
 #include "fleet/store/coordinator_store.hpp"
 #include "fleet/store/lease_store.hpp"
-#include "fleet/store/pacer.hpp"
+#include "fleet/store/pace.hpp"
 
 namespace tailrace::fleet {
 
