@@ -105,21 +105,10 @@ Task<> check_by_evidence(const Context& context, const TableContents& table) {
     refuse(context.tables.name(), foreign, start_afresh);
 }
 
-const std::string& coordinator_name(const Context& context) {
-  return context.tables.in_coordinator_table().table().name();
-}
-
 bool lacks_coordinator_name(const Context& context, const TableContents& table) {
   return !context.tables.is_single() &&
          (!table.version ||
-          dynamodb::find_text(table.version->item, coordinator_attribute) != coordinator_name(context));
-}
-
-Task<> store_coordinator_name(const Context& context, CoordinatorStore& home) {
-  const dynamodb::Expressions update{.update = fmt::format("SET #{} = :name", coordinator_attribute),
-                                     .condition = "attribute_exists(#cv)",
-                                     .values = {{":name", coordinator_name(context)}}};
-  co_await home.table().update(home.key_of(VersionMigration::key()), update);
+          dynamodb::find_text(table.version->item, coordinator_attribute) != context.tables.coordinator_name());
 }
 
 /// Losing a race here is harmless, since the caller goes by what it reads afterwards.
@@ -129,14 +118,19 @@ Task<> store_version(const Context& context, const TableContents& table, ClientV
   if (!table.version) {
     Item item = VersionMigration::first(transition).item;
     item["tailraceStream"] = stamp.stream;
-    if (!context.tables.is_single()) item[coordinator_attribute] = coordinator_name(context);
+    if (!context.tables.is_single()) item[coordinator_attribute] = context.tables.coordinator_name();
     if (stamp.start_at) item["tailraceStartAt"] = epoch_millis(*stamp.start_at);
     if (co_await home.create(std::move(item)) == WriteOutcome::applied) co_return;
   } else if (table.version->state != version) {
     co_await home.change_state(*table.version, transition);
   }
   // First, because a stamp without that name means one table.
-  if (lacks_coordinator_name(context, table)) co_await store_coordinator_name(context, home);
+  if (lacks_coordinator_name(context, table)) {
+    const dynamodb::Expressions update{.update = fmt::format("SET #{} = :name", coordinator_attribute),
+                                       .condition = "attribute_exists(#cv)",
+                                       .values = {{":name", context.tables.coordinator_name()}}};
+    co_await home.table().update(home.key_of(VersionMigration::key()), update);
+  }
   co_await home.stamp(std::move(stamp));
 }
 

@@ -18,7 +18,7 @@ bool differs_notably(double stretch, double logged) {
 }
 
 const std::string& name_of_table(Tables& tables, double PerTable::* table) {
-  if (table == &PerTable::coordinator) return tables.in_coordinator_table().table().name();
+  if (table == &PerTable::coordinator) return tables.coordinator_name();
   return table == &PerTable::metrics ? tables.in_metrics_table().table().name() : tables.name();
 }
 

@@ -21,6 +21,10 @@ struct Context {
   cloudwatch::Metrics& metrics;
 
   WallTime service_time() const { return streams.service_time(); }
+  /// For the metrics that KCL publishes for each worker.
+  cloudwatch::Scope worker_scope(std::string operation) const {
+    return {metrics, std::move(operation), {{"WorkerIdentifier", worker_id}}};
+  }
 };
 
 }  // namespace tailrace::fleet

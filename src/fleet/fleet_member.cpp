@@ -66,7 +66,7 @@ std::optional<FleetSnapshot> FleetMember::snapshot() const {
 }
 
 void FleetMember::publish_state() {
-  const cloudwatch::Scope renewals(context_.metrics, "RenewAllLeases", {{"WorkerIdentifier", context_.worker_id}});
+  const cloudwatch::Scope renewals = context_.worker_scope("RenewAllLeases");
   renewals.count("CurrentLeases", holder_.count_held());
   renewals.count("LostLeases", leases_lost_ - std::exchange(losses_published_, leases_lost_));
   cloudwatch::Scope(context_.metrics, "Migration")

@@ -1,7 +1,6 @@
 #include "fleet/streams.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 #include <fmt/format.h>
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/runtime/task_group.hpp"
@@ -17,10 +18,7 @@ namespace {
 class LeaseTaker {
  public:
   LeaseTaker(const Context& context, const WorkerMetricsReporter& reporter, LeaseHolder& holder)
-      : context_(context),
-        reporter_(reporter),
-        holder_(holder),
-        scope_(context.metrics, "TakeLeases", {{"WorkerIdentifier", context.worker_id}}) {}
+      : context_(context), reporter_(reporter), holder_(holder), scope_(context.worker_scope("TakeLeases")) {}
 
   // If the table's capacity allows, we scan four times as often as Java, and so notice a dead worker sooner. We steal
   // from live workers only as often as Java does.
@@ -115,9 +113,7 @@ class LeaseTaker {
   }
 
   Task<> lead_if_picked(const TableContents& table) {
-    std::vector<std::string> owners;
-    std::ranges::transform(table.leases, std::back_inserter(owners), &Lease::owner);
-    const std::string leader = shuffle_leader(std::move(owners));
+    const std::string leader = shuffle_leader({std::from_range, table.leases | std::views::transform(&Lease::owner)});
     const bool leading = leader.empty() || leader == context_.worker_id;
     const cloudwatch::Scope decider = cloudwatch::Scope(context_.metrics, "LeaderDecider").detailed();
     decider.count("LeaderDecider:IsLeader", leading);

@@ -12,7 +12,7 @@ class WorkerMetricsReporter {
       : context_(context),
         meter_(context.runtime),
         report_{.id = context.worker_id},
-        scope_(context.metrics, "WorkerMetricStatsReporter", {{"WorkerIdentifier", context.worker_id}}),
+        scope_(context.worker_scope("WorkerMetricStatsReporter")),
         changed_(context.runtime) {}
 
   Task<> report(aws::RetryPolicy retry = {});

@@ -1,6 +1,7 @@
 #include "fleet/leases/held_lease.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -122,8 +123,7 @@ Task<> HeldLease::finish(std::vector<source::Shard> children) {
     if (co_await try_step(context_.log, "create the leases of child shards", create_children(children))) break;
     co_await context_.runtime.sleep(backoff.next(context_.runtime));
   }
-  wanted_.children.clear();
-  std::ranges::transform(children, std::back_inserter(wanted_.children), &source::Shard::id);
+  wanted_.children.assign_range(children | std::views::transform(&source::Shard::id));
   co_await checkpoint(Position::shard_end());
   // Two parents of a merge can finish at once, and each may have seen the other unfinished above. Each looks again
   // after storing its own SHARD_END, so at least one of them finds both finished.
@@ -191,7 +191,7 @@ Task<RenewalResult> HeldLease::renew(const Renewal& renewal, aws::RetryPolicy re
   Result<RenewalResult> result = co_await attempt(context_.tables.leases().renew(lease_, renewal, retry));
   if (context_.metrics.wants(MetricsLevel::summary)) {
     const bool applied = result && result->outcome == WriteOutcome::applied;
-    const cloudwatch::Scope scope(context_.metrics, "RenewAllLeases", {{"WorkerIdentifier", context_.worker_id}});
+    const cloudwatch::Scope scope = context_.worker_scope("RenewAllLeases");
     scope.outcome("", result.has_value(), started);
     scope.detailed().outcome("RenewLease.", applied, started);
     if (renewal.checkpoint) {

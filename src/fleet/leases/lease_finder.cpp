@@ -46,7 +46,7 @@ Task<> LeaseFinder::look_for_leases() {
 }
 
 Task<> LeaseFinder::keep_looking() {
-  const cloudwatch::Scope scope(context_.metrics, "LeaseDiscovery", {{"WorkerIdentifier", context_.worker_id}});
+  const cloudwatch::Scope scope = context_.worker_scope("LeaseDiscovery");
   for (;;) {
     const Instant started = context_.runtime.now();
     co_await try_step(context_.log, "look for leases", scope.measure("", look_for_leases()));

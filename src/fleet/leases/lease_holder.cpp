@@ -127,7 +127,7 @@ Task<> LeaseHolder::hold_if_ours(std::string key) {
   const bool is_mine = !found.empty() && found[0].owner == context_.worker_id;
   // During a handoff the lease names us already, but its old holder is still reading.
   const bool is_new = is_mine && !found[0].in_handoff();
-  const cloudwatch::Scope scope(context_.metrics, "LeaseDiscovery", {{"WorkerIdentifier", context_.worker_id}});
+  const cloudwatch::Scope scope = context_.worker_scope("LeaseDiscovery");
   scope.count("GetLease:Error", !read);
   scope.detailed().count("OwnerMismatch", !found.empty() && !is_mine);
   scope.detailed().count("NewLeasesDiscovered", is_new);

@@ -1,6 +1,7 @@
 #include "fleet/lineage/lineage.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -29,12 +30,14 @@ std::unordered_set<std::string_view> ancestors_of(std::vector<std::string_view> 
   return passed;
 }
 
+template <class Key = std::string_view>
+std::vector<Key> keys_where(const TableContents& table, auto is_wanted) {
+  return table.leases | std::views::filter(is_wanted) | std::views::transform(&Lease::key) |
+         std::ranges::to<std::vector<Key>>();
+}
+
 std::unordered_set<std::string_view> ancestors_of_started(std::span<const Shard> listing, const TableContents& table) {
-  std::vector<std::string_view> started;
-  for (const Lease& lease : table.leases) {
-    if (lease.started()) started.emplace_back(lease.key);
-  }
-  return ancestors_of(std::move(started), index_of(listing));
+  return ancestors_of(keys_where(table, &Lease::started), index_of(listing));
 }
 
 }  // namespace
@@ -66,18 +69,12 @@ bool is_untouched(const Lease& lease) { return lease.counter == 0 && lease.owner
 
 std::vector<std::string> revived_leases(std::span<const Shard> listing, const TableContents& table) {
   const auto passed = ancestors_of_started(listing, table);
-  std::vector<std::string> revived;
-  for (const Lease& lease : table.leases) {
-    if (is_untouched(lease) && passed.contains(lease.key)) revived.push_back(lease.key);
-  }
-  return revived;
+  return keys_where<std::string>(table,
+                                 [&](const Lease& lease) { return is_untouched(lease) && passed.contains(lease.key); });
 }
 
 std::vector<Lease> missing_finished_leases(std::span<const Shard> listing, const TableContents& table) {
-  std::vector<std::string_view> pending;
-  for (const Lease& lease : table.leases) {
-    if (lease.finished()) pending.emplace_back(lease.key);
-  }
+  std::vector<std::string_view> pending = keys_where(table, &Lease::finished);
   if (pending.empty()) return {};
   std::unordered_map<std::string_view, std::vector<const Shard*>> children;
   for (const Shard& shard : listing) {

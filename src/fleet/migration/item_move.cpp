@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "aws/dynamodb/attributes.hpp"
-
 namespace tailrace::fleet {
 namespace {
 
@@ -28,7 +26,7 @@ dynamodb::Expressions unchanged(const Item& item, const CoordinatorStore& store)
 void add_moves(dynamodb::Transaction& transaction, std::span<const Item> items, const CoordinatorStore& from,
                const CoordinatorStore& to, const std::vector<Item>& present) {
   for (const Item& item : items) {
-    const std::string key = dynamodb::find_text(item, "leaseKey");
+    const std::string key = key_in(item);
     Item moved = item;
     dynamodb::Expressions target{.condition = fmt::format("attribute_not_exists(#{})", to.key_attribute())};
     if (const Item* copy = find_item(present, key)) {

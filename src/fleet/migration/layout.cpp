@@ -10,9 +10,6 @@ namespace tailrace::fleet {
 namespace {
 
 constexpr Duration lock_poll_interval = 250ms;
-constexpr const char* name_the_table = "set coordinatorStateTableName to the fleet's coordinator table";
-
-const std::string& configured_name(Tables& tables) { return tables.in_coordinator_table().table().name(); }
 
 bool has_item(const TableContents& table, std::string_view key) {
   return find_item(table.in_lease_table, key) != nullptr;
@@ -26,14 +23,14 @@ std::string coordinator_named_in(const std::vector<Item>& items) {
 Error misnamed(Tables& tables, const std::string& real_name) {
   return {Errc::conflict,
           fmt::format("the fleet's coordinator table is '{}', not '{}', so it could have two leaders", real_name,
-                      configured_name(tables)),
+                      tables.coordinator_name()),
           fmt::format("correct coordinatorStateTableName to '{}'", real_name)};
 }
 
 /// Either table can be the wrong one. Advice to delete the real coordinator table would do the most harm, so where the
 /// items do not tell, the remedy gives both cases.
 Error in_both_formats(Tables& tables, const TableContents& table) {
-  const std::string& coordinator = configured_name(tables);
+  const std::string& coordinator = tables.coordinator_name();
   const std::string stamped = coordinator_named_in(table.in_lease_table);
   if (!stamped.empty() && stamped != coordinator) return misnamed(tables, stamped);
 
@@ -107,7 +104,7 @@ Task<std::optional<Error>> find_sign_of_three_tables(Tables& tables, const Table
   if (!stamped.empty() && co_await has_table(tables, stamped)) co_return misnamed(tables, stamped);
   if (table.leases.empty() || has_item(table, lock_key)) co_return std::nullopt;
   const std::string usual = default_coordinator_table(tables.application());
-  if (usual != configured_name(tables) && co_await has_table(tables, usual)) co_return misnamed(tables, usual);
+  if (usual != tables.coordinator_name() && co_await has_table(tables, usual)) co_return misnamed(tables, usual);
 
   const bool has_no_lock_yet = table.version && table.version->state != ClientVersion::final;
   if (has_no_lock_yet) co_return std::nullopt;
@@ -115,8 +112,8 @@ Task<std::optional<Error>> find_sign_of_three_tables(Tables& tables, const Table
   if (worker.empty()) co_return std::nullopt;
   co_return Error(
       Errc::conflict,
-      fmt::format("{} works with three tables, but there is no table '{}'", worker, configured_name(tables)),
-      name_the_table);
+      fmt::format("{} works with three tables, but there is no table '{}'", worker, tables.coordinator_name()),
+      "set coordinatorStateTableName to the fleet's coordinator table");
 }
 
 }  // namespace

@@ -36,12 +36,10 @@ void TableMigrator::publish(const Assessment& fleet) const {
   if (fleet.least_support)
     cloudwatch::Scope(metrics_, "WorkerMetrics").record("FleetMinSupportCode", *fleet.least_support, "None");
   if (tables_.is_single()) return;
-  const auto in = [&](Phase phase) {
-    return std::ranges::count(fleet.workers, phase, [](const auto& worker) { return worker.second; });
-  };
-  scope_.count("PrePhase1Worker", in(Phase::before));
-  scope_.count("Phase1Worker", in(Phase::one));
-  scope_.count("Phase2Worker", in(Phase::two));
+  const auto phases = fleet.workers | std::views::values;
+  scope_.count("PrePhase1Worker", std::ranges::count(phases, Phase::before));
+  scope_.count("Phase1Worker", std::ranges::count(phases, Phase::one));
+  scope_.count("Phase2Worker", std::ranges::count(phases, Phase::two));
 }
 
 Task<> TableMigrator::step(const TableContents& table, WallTime now) {

@@ -4,8 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "aws/dynamodb/attributes.hpp"
-
 namespace tailrace::fleet {
 namespace {
 
@@ -55,7 +53,7 @@ Assessment assess(const TableContents& table, WallTime now, Duration report_inte
   fleet.supported.missing = fleet.switched.missing = unknown;
 
   for (const Item& item : table.in_coordinator_table) {
-    const std::string key = dynamodb::find_text(item, "leaseKey");
+    const std::string key = key_in(item);
     if (key == lock_key || key == TableMigration::key()) continue;
     fleet.to_move.push_back(item);
     // In the lease table, an item without a kind would be taken for a lease.

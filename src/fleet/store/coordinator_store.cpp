@@ -135,7 +135,7 @@ Task<WriteOutcome> CoordinatorStore::change_state(Item seen, Item next, std::str
                                       {":seen", seen.at(attribute)},
                                       {":seen_at", seen.at("mts")}},
                            .names = {{"#state", attribute}}};
-  co_return outcome_of(co_await table_.update(key_of(dynamodb::find_text(seen, "leaseKey")), change));
+  co_return outcome_of(co_await table_.update(key_of(key_in(seen)), change));
 }
 
 Task<WriteOutcome> CoordinatorStore::delete_status(TableMigration seen) {

@@ -19,7 +19,7 @@ using dynamodb::find_text;
 using Value = AttributeValue;
 
 [[noreturn]] void malformed(const Item& item, std::string_view attribute) {
-  throw Error(Errc::corrupt_data, fmt::format("the item '{}' has no valid {}", find_text(item, "leaseKey"), attribute),
+  throw Error(Errc::corrupt_data, fmt::format("the item '{}' has no valid {}", key_in(item), attribute),
               "repair it or delete it");
 }
 
@@ -47,7 +47,7 @@ std::vector<double> read_samples(const Item& metrics, std::string_view name) {
 
 WorkerReport read_report(const Item& item) {
   const std::optional<int64_t> time = find_number<int64_t>(item, "lut");
-  WorkerReport report{.id = find_text(item, "leaseKey"),
+  WorkerReport report{.id = key_in(item),
                       .time = time.value_or(0),
                       .takes_leases = time.has_value(),
                       // A Java worker that takes over the id leaves our attribute, and updates only `lut`.
@@ -82,7 +82,7 @@ void add_coordinator_item(TableContents& contents, const Item& item) {
   const std::string kind = find_text(item, "entityType");
   if (kind == "LEADER") contents.lock = read_lock(item);
   if (kind == "TABLE_MIGRATION") contents.migration = TableMigration::read(item);
-  if (kind == "STREAM") contents.streams.push_back(find_text(item, "leaseKey"));
+  if (kind == "STREAM") contents.streams.push_back(key_in(item));
   if (kind == "CLIENT_VERSION_MIGRATION") {
     contents.version = VersionMigration::read(item);
     if (item.contains("tailraceStream")) contents.stamp = read_stamp(item);
@@ -135,7 +135,7 @@ std::vector<source::Shard> with_lease_keys(std::string_view stream_id, std::vect
 Lease read_lease(const Item& item) {
   const std::optional<int64_t> counter = find_number<int64_t>(item, "leaseCounter");
   if (!counter) malformed(item, "leaseCounter");
-  Lease lease{.key = find_text(item, "leaseKey"),
+  Lease lease{.key = key_in(item),
               .counter = *counter,
               .owner = find_text(item, "leaseOwner"),
               .checkpoint_owner = find_text(item, "checkpointOwner"),
@@ -176,7 +176,7 @@ TableContents parse_items(const std::vector<Item>& lease_table, const std::vecto
       try {
         add(contents, item);
       } catch (const Error& error) {
-        contents.malformed[find_text(item, "leaseKey")] = error.what();
+        contents.malformed[key_in(item)] = error.what();
       }
     }
   };
@@ -188,8 +188,10 @@ TableContents parse_items(const std::vector<Item>& lease_table, const std::vecto
   return contents;
 }
 
+std::string key_in(const Item& item) { return find_text(item, "leaseKey"); }
+
 const Item* find_item(const std::vector<Item>& items, std::string_view key) {
-  const auto found = std::ranges::find(items, key, [](const Item& item) { return find_text(item, "leaseKey"); });
+  const auto found = std::ranges::find(items, key, key_in);
   return found == items.end() ? nullptr : &*found;
 }
 

@@ -151,6 +151,7 @@ struct TableContents {
   TableContents of_stream(std::string_view stream_id) const;
 };
 
+std::string key_in(const Item& item);
 const Item* find_item(const std::vector<Item>& items, std::string_view key);
 
 // These throw `Errc::corrupt_data`.

@@ -1,9 +1,9 @@
 #include "fleet/store/lease_store.hpp"
 
+#include <ranges>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-
-#include "aws/dynamodb/attributes.hpp"
 
 namespace tailrace::fleet {
 namespace {
@@ -17,6 +17,14 @@ constexpr aws::RetryPolicy two_quick_attempts{.attempts = 2, .attempt_timeout = 
 struct Changes {
   Item set;
   std::vector<std::string> remove;
+
+  void set_or_remove(const std::string& attribute, bool is_wanted, Value value) {
+    if (is_wanted) {
+      set[attribute] = std::move(value);
+    } else {
+      remove.push_back(attribute);
+    }
+  }
 
   void set_position(const std::string& attribute, const Position& position) {
     set[attribute] = position.sequence_number();
@@ -41,11 +49,8 @@ struct Changes {
     } else {
       remove.insert(remove.end(), {"pendingCheckpoint", "pendingCheckpointSubSequenceNumber"});
     }
-    if (prepared && !prepared->state.empty()) {
-      set["pendingCheckpointState"] = Value::Binary{prepared->state};
-    } else {
-      remove.emplace_back("pendingCheckpointState");
-    }
+    const std::string state = prepared ? prepared->state : "";
+    set_or_remove("pendingCheckpointState", !state.empty(), Value::Binary{state});
   }
 
   /// `condition` may use `:counter`, `:owner`, `:checkpoint_owner` and `:tenure`, which are as `seen`.
@@ -121,11 +126,8 @@ Task<std::vector<Lease>> LeaseStore::get_existing(std::vector<std::string> keys)
 Task<std::vector<std::string>> LeaseStore::keys_in_owner_index(std::string worker) {
   const dynamodb::Search search{.expressions = {.key_condition = "#leaseOwner = :me", .values = {{":me", worker}}},
                                 .index = owner_index};
-  std::vector<std::string> keys;
   const std::vector<Item> items = co_await discovery_.read_all(search, {.attempt_timeout = 2s});
-  keys.reserve(items.size());
-  for (const Item& item : items) keys.push_back(dynamodb::find_text(item, "leaseKey"));
-  co_return keys;
+  co_return items | std::views::transform(key_in) | std::ranges::to<std::vector>();
 }
 
 Task<std::vector<Lease>> LeaseStore::leases_naming(std::string worker, bool strongly_consistent) {
@@ -170,11 +172,7 @@ Task<WriteOutcome> LeaseStore::update(std::string key, Expressions expressions) 
 
 Task<WriteOutcome> LeaseStore::assign(Lease seen, std::string worker, std::string_view extra_condition) {
   Changes changes{.remove = {"checkpointOwner", "tailraceTenure"}};
-  if (worker.empty()) {
-    changes.remove.emplace_back("leaseOwner");
-  } else {
-    changes.set["leaseOwner"] = worker;
-  }
+  changes.set_or_remove("leaseOwner", !worker.empty(), worker);
   Expressions expressions = changes.on(seen, owners_as_seen(seen).append(extra_condition));
   expressions.update += " ADD #leaseCounter :one";
   if (!worker.empty() && !seen.owner.empty() && seen.owner != worker)
@@ -218,11 +216,7 @@ Task<WriteOutcome> LeaseStore::reposition(Lease seen, Lease wanted) {
                   .remove = {"leaseOwner", "checkpointOwner", "tailraceTenure", "tailraceReadTo"}};
   changes.set_checkpoint(wanted.checkpoint, wanted.start_at);
   changes.set_prepared(wanted.prepared);
-  if (wanted.children.empty()) {
-    changes.remove.emplace_back("childShardIds");
-  } else {
-    changes.set["childShardIds"] = shard_ids_in(wanted.children);
-  }
+  changes.set_or_remove("childShardIds", !wanted.children.empty(), shard_ids_in(wanted.children));
   co_return outcome_of(co_await table_.update(key_of(seen.key), changes.on(seen, counter_and_owners_as_seen(seen))));
 }
 

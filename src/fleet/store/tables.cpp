@@ -100,12 +100,6 @@ Task<> Tables::allow_for_deleted_tables(Task<> step) {
   throw Error(result.error());
 }
 
-TableStatus Tables::local_status() const {
-  if (is_single()) return TableStatus::complete;
-  if (stored_ <= TableStatus::init) return TableStatus::init;
-  return migrating_ ? TableStatus::pending : TableStatus::deployed;
-}
-
 CoordinatorStore& Tables::version_home(const TableContents& contents) {
   if (find_item(contents.in_coordinator_table, VersionMigration::key()) != nullptr) return in_coordinator_table_;
   return contents.version ? in_lease_table_ : new_item_home();

@@ -22,6 +22,7 @@ class Tables {
   Tables& operator=(const Tables&) = delete;
 
   const std::string& name() const { return lease_table_.name(); }
+  const std::string& coordinator_name() const { return coordinator_table_.name(); }
   const std::string& application() const { return application_; }
   aws::Client& client() const { return lease_table_.client(); }
   LeaseStore& leases() { return leases_; }
@@ -34,17 +35,11 @@ class Tables {
   /// Reads the stored status again, unless there is one table already.
   Task<> read_layout();
   TableStatus stored_status() const { return stored_; }
-  /// The stored status, seen through this worker's `migrateAllEntitiesToLeaseTable`.
-  TableStatus local_status() const;
   bool is_single() const { return stored_ == TableStatus::complete; }
 
   CoordinatorStore& lock_home() { return is_single() ? in_lease_table_ : in_coordinator_table_; }
-  CoordinatorStore& report_home() {
-    return local_status() >= TableStatus::pending ? in_lease_table_ : in_metrics_table_;
-  }
-  CoordinatorStore& new_item_home() {
-    return local_status() >= TableStatus::pending ? in_lease_table_ : in_coordinator_table_;
-  }
+  CoordinatorStore& report_home() { return writes_to_lease_table() ? in_lease_table_ : in_metrics_table_; }
+  CoordinatorStore& new_item_home() { return writes_to_lease_table() ? in_lease_table_ : in_coordinator_table_; }
   /// Where `Migration3.0` is, or else where it is to be created.
   CoordinatorStore& version_home(const TableContents& contents);
 
@@ -74,6 +69,8 @@ class Tables {
   Task<> delete_stream_info(std::string key);
 
  private:
+  /// `migrateAllEntitiesToLeaseTable` takes effect only once the migration has reached DEPLOYED.
+  bool writes_to_lease_table() const { return is_single() || (migrating_ && stored_ >= TableStatus::deployed); }
   void note_status(const Item* item);
   bool may_poll(Instant last_read) const;
 
