@@ -14,11 +14,13 @@ std::string epoch_seconds(WallTime time) {
   return fmt::format("{:.3f}", static_cast<double>(epoch_millis(time)) / 1000);
 }
 
+WallTime read_time(Json seconds) { return from_epoch_millis(std::llround(seconds.number() * 1000)); }
+
 StreamConsumer read_consumer(Json json) {
   return {.name = std::string(json["ConsumerName"].text()),
           .arn = std::string(json["ConsumerARN"].text()),
           .status = std::string(json["ConsumerStatus"].text()),
-          .created = from_epoch_millis(std::llround(json["ConsumerCreationTimestamp"].number() * 1000))};
+          .created = read_time(json["ConsumerCreationTimestamp"])};
 }
 
 }  // namespace
@@ -64,7 +66,7 @@ Task<StreamSummary> Stream::describe() {
   };
   co_return StreamSummary{
       .arn = std::string(summary["StreamARN"].text()),
-      .created = from_epoch_millis(std::llround(summary["StreamCreationTimestamp"].number() * 1000)),
+      .created = read_time(summary["StreamCreationTimestamp"]),
       .ready = status == "ACTIVE" || status == "UPDATING",
       .service_id = std::string(summary["StreamId"].text_or("")),
       .retention = std::chrono::hours(integer_or("RetentionPeriodHours", 0)),
@@ -147,7 +149,8 @@ Task<std::vector<PutResult>> Stream::put_records(std::span<const Entry> entries)
   co_return results;
 }
 
-Task<aws::Call> Stream::make_consumer_call(std::string_view operation, std::string_view member, std::string value) {
+Task<aws::Reply> Stream::call_about_consumers(std::string_view operation, std::string_view member, std::string value,
+                                              std::vector<std::string_view> accept) {
   if (arn_.empty() && described_arn_.empty()) described_arn_ = (co_await describe()).arn;
   const std::string& arn = arn_.empty() ? described_arn_ : arn_;
   JsonWriter request;
@@ -155,15 +158,15 @@ Task<aws::Call> Stream::make_consumer_call(std::string_view operation, std::stri
   if (!value.empty()) request.member(member, value);
   aws::Call call = make_call(operation, "", std::move(request));
   call.subject = {"StreamARN", arn};
-  co_return call;
+  call.accept = std::move(accept);
+  co_return co_await client_.send(std::move(call));
 }
 
 Task<std::vector<StreamConsumer>> Stream::list_consumers() {
   std::vector<StreamConsumer> consumers;
   std::string token;
   do {
-    aws::Call call = co_await make_consumer_call("ListStreamConsumers", "NextToken", token);
-    const aws::Reply reply = co_await client_.send(std::move(call));
+    const aws::Reply reply = co_await call_about_consumers("ListStreamConsumers", "NextToken", token);
     const JsonDocument body(reply.http.body);
     std::ranges::transform(body["Consumers"].elements(), std::back_inserter(consumers), read_consumer);
     token = body["NextToken"].text_or("");
@@ -172,23 +175,20 @@ Task<std::vector<StreamConsumer>> Stream::list_consumers() {
 }
 
 Task<std::optional<StreamConsumer>> Stream::find_consumer(std::string name) {
-  aws::Call call = co_await make_consumer_call("DescribeStreamConsumer", "ConsumerName", std::move(name));
-  call.accept = {"ResourceNotFoundException"};
-  const aws::Reply reply = co_await client_.send(std::move(call));
+  const aws::Reply reply =
+      co_await call_about_consumers("DescribeStreamConsumer", "ConsumerName", name, {"ResourceNotFoundException"});
   if (!reply.error.empty()) co_return std::nullopt;
   co_return read_consumer(JsonDocument(reply.http.body)["ConsumerDescription"]);
 }
 
 Task<Registered> Stream::register_consumer(std::string name) {
-  aws::Call call = co_await make_consumer_call("RegisterStreamConsumer", "ConsumerName", std::move(name));
-  call.accept = {"ResourceInUseException"};
-  co_return (co_await client_.send(std::move(call))).error.empty() ? Registered::now : Registered::before;
+  const aws::Reply reply =
+      co_await call_about_consumers("RegisterStreamConsumer", "ConsumerName", name, {"ResourceInUseException"});
+  co_return reply.error.empty() ? Registered::now : Registered::before;
 }
 
 Task<> Stream::deregister_consumer(std::string name) {
-  aws::Call call = co_await make_consumer_call("DeregisterStreamConsumer", "ConsumerName", std::move(name));
-  call.accept = {"ResourceNotFoundException"};
-  co_await client_.send(std::move(call));
+  co_await call_about_consumers("DeregisterStreamConsumer", "ConsumerName", name, {"ResourceNotFoundException"});
 }
 
 Task<> Stream::subscribe(std::string consumer_arn, std::string shard_id, Cursor cursor, BodySink& sink) {

@@ -102,7 +102,8 @@ class Stream {
 
  private:
   /// The consumer calls take only an ARN, so this looks it up for a stream given by name.
-  Task<aws::Call> make_consumer_call(std::string_view operation, std::string_view member, std::string value);
+  Task<aws::Reply> call_about_consumers(std::string_view operation, std::string_view member, std::string value,
+                                        std::vector<std::string_view> accept = {});
   JsonWriter begin_request() const;
   aws::Call make_call(std::string_view operation, std::string_view plane, JsonWriter request) const;
 

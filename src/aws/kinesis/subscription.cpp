@@ -40,7 +40,7 @@ void Subscription::take(std::string_view bytes) {
   if (inbox_.size() >= wanted_) changed_.notify();
 }
 
-Task<bool> Subscription::fill(size_t bytes) {
+Task<> Subscription::fill(size_t bytes) {
   wanted_ = bytes;
   // Time in which nobody was listening is not the service's silence.
   heard_at_ = runtime_.now();
@@ -49,14 +49,14 @@ Task<bool> Subscription::fill(size_t bytes) {
       throw Error(Errc::unavailable, fmt::format("its subscription was silent for {:g} s", to_seconds(idle_limit_)));
     co_await changed_.wait(heard_at_ + idle_limit_);
   }
-  if (inbox_.size() >= bytes) co_return true;
+  if (inbox_.size() >= bytes) co_return;
   if (failure_) throw Error(*failure_);
   if (!inbox_.empty()) throw Error(Errc::unavailable, "its subscription ended in the middle of an event");
-  co_return false;
 }
 
 Task<std::optional<size_t>> Subscription::next_size() {
-  if (!co_await fill(aws::prelude_bytes)) co_return std::nullopt;
+  co_await fill(aws::prelude_bytes);
+  if (inbox_.empty()) co_return std::nullopt;
   co_return aws::frame_size(inbox_);
 }
 

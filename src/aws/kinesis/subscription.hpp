@@ -1,6 +1,5 @@
 #pragma once
 
-#include <exception>
 #include <optional>
 #include <string>
 
@@ -25,8 +24,8 @@ class Subscription final : private BodySink {
   void take(std::string_view bytes) override;
 
   Task<> call(std::string consumer_arn, std::string shard_id, Cursor cursor);
-  /// Returns false if the reply ends before it has this many.
-  Task<bool> fill(size_t bytes);
+  /// Waits until the inbox has this many. It is left empty only if the subscription has ended between two frames.
+  Task<> fill(size_t bytes);
 
   Stream& stream_;
   Runtime& runtime_;

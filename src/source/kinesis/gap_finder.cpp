@@ -23,11 +23,11 @@ Task<std::optional<Retention::Span>> Retention::at(WallTime time) {
     const Result<StreamSummary> summary = co_await attempt(stream_.describe());
     ask_at_ = runtime.now() + summary_life;
     if (summary) assume(summary->created, summary->retention);
-    if (!known_ && !std::exchange(warned_, true))
+    if (!created_ && !std::exchange(warned_, true))
       log_.warning("cannot tell whether records are ageing out unread: {}", summary.error().what());
   }
-  if (!known_ || known_->period == Duration{}) co_return std::nullopt;
-  co_return Span{known_->created, time - std::chrono::floor<milliseconds>(known_->period)};
+  if (period_ == Duration{}) co_return std::nullopt;
+  co_return Span{*created_, time - std::chrono::floor<milliseconds>(period_)};
 }
 
 GapFinder::GapFinder(Retention& retention, const Position& position, std::optional<WallTime> read_to)

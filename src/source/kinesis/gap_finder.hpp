@@ -23,19 +23,18 @@ class Retention {
   Retention(Stream& stream, const Logger& log) : stream_(stream), log_(log), asking_(stream.client().runtime()) {}
 
   /// What to go by for as long as Kinesis cannot be asked.
-  void assume(WallTime created, Duration period) { known_ = {created, period}; }
+  void assume(WallTime created, Duration period) {
+    created_ = created;
+    period_ = period;
+  }
   /// Nothing if the period is not known.
   Task<std::optional<Span>> at(WallTime time);
 
  private:
-  struct Known {
-    WallTime created;
-    Duration period;
-  };
-
   Stream& stream_;
   const Logger& log_;
-  std::optional<Known> known_;
+  std::optional<WallTime> created_;
+  Duration period_{};
   Instant ask_at_ = Instant::min();
   bool warned_ = false;
   Semaphore asking_;

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <limits>
-#include <memory>
 #include <string>
-#include <vector>
 
 #include "source/kinesis/shard.hpp"
 #include "source/reader.hpp"

@@ -6,7 +6,6 @@
 #include <fmt/ranges.h>
 
 #include "base/runtime/backoff.hpp"
-#include "base/runtime/task_group.hpp"
 #include "base/text.hpp"
 #include "source/kinesis/temporary_name.hpp"
 

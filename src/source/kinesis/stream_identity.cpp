@@ -25,9 +25,9 @@ void StreamIdentity::expect(WallTime created) {
 }
 
 void StreamIdentity::throw_if_replaced() const {
-  if (!answer_ || !*answer_ || **answer_ == created_) return;
+  if (!created_ || !answer_ || *answer_ == *created_) return;
   throw Error(Errc::conflict,
-              fmt::format("stream '{}' was deleted, and made again at {}", stream_.name(), format_time(**answer_)),
+              fmt::format("stream '{}' was deleted, and made again at {}", stream_.name(), format_time(*answer_)),
               "no checkpoint fits the new stream, so read it as a new application");
 }
 
@@ -36,14 +36,14 @@ Task<StreamIdentity::Answer> StreamIdentity::confirm() {
   const Semaphore::Permit permit = co_await asking_.acquire();
   throw_if_replaced();
   const Runtime& runtime = stream_.client().runtime();
-  const auto was_refused = [this] { return !*answer_ && is_refusal(answer_->error()); };
+  const auto was_refused = [this] { return !answer_ && is_refusal(answer_.error()); };
   if (runtime.now() >= answer_lasts_until_) {
     answer_ = (co_await attempt(stream_.describe())).transform([](const auto& summary) { return summary.created; });
     answer_lasts_until_ = runtime.now() + (was_refused() ? pause_after_refusal : answer_life);
   }
   throw_if_replaced();
   if (was_refused()) co_return Answer::refused;
-  if (!*answer_) throw answer_->error();
+  if (!answer_) throw answer_.error();
   co_return Answer::same_stream;
 }
 

@@ -30,7 +30,7 @@ class StreamIdentity {
   Stream& stream_;
   std::optional<WallTime> created_;
   /// The creation time that Kinesis last gave, and until when that answer is shared.
-  std::optional<Result<WallTime>> answer_;
+  Result<WallTime> answer_;
   Instant answer_lasts_until_ = Instant::min();
   Semaphore asking_;
 };

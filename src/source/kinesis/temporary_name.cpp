@@ -1,7 +1,5 @@
 #include "source/kinesis/temporary_name.hpp"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include "base/bytes.hpp"
