@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "admin/doctor/inventory_reader.hpp"
-#include "admin/doctor/probes.hpp"
-#include "admin/doctor/problems.hpp"
-#include "admin/doctor/report.hpp"
+#include "admin/doctor/steps.hpp"
+#include "base/require.hpp"
 #include "consumer/configure.hpp"
 
 namespace tailrace::doctor {
@@ -13,9 +11,9 @@ namespace {
 
 /// Throws for what a consumer or its sink would refuse before contacting anything.
 Job checked_job(const JobOptions& options) {
-  if (options.streams.empty()) throw Error(Errc::invalid_argument, "a job needs a stream", "set JobOptions::streams");
-  if (options.dynamodb_sink && options.keyspaces_sink)
-    throw Error(Errc::invalid_argument, "a job has at most one sink", "examine one job for each");
+  require_valid(!options.streams.empty(), "a job needs a stream", "set JobOptions::streams");
+  require_valid(!options.dynamodb_sink || !options.keyspaces_sink, "a job has at most one sink",
+                "examine one job for each");
   Job job{options};
   job.multi_stream |= job.streams.size() > 1 || std::ranges::count(job.streams.front(), ':') == 2;
   for (const auto& [name, value] : options.settings) job.parsed_settings.set(name, value);
@@ -48,7 +46,7 @@ struct Examination {
       for (ServiceCaller* service : services.all())
         service->give_up({Errc::no_credentials, caller.origin.error().cause()});
     }
-    loop.run(describe_resources(loop, services, job, inventory));
+    loop.run(describe_resources(loop, services, inventory));
   }
 
   const Job job;
@@ -65,18 +63,13 @@ struct Examination {
 Report examine(const JobOptions& options) {
   Examination examination(options);
   auto& [job, access, loop, caller, services, inventory] = examination;
-  std::vector<Check> checks =
-      loop.run(try_needs(services, job, inventory, needs_of(job, inventory, IfUnknown::leave_out)));
-  inventory.endpoints = loop.run(list_endpoints(services, job, inventory));
   Report report = report_on(inventory);
-  report.checks = std::move(checks);
-  add_problems(report, job, inventory, loop.wall_time());
+  report.checks = loop.run(try_needs(services, inventory, needs_of(inventory, IfUnknown::leave_out)));
+  report.endpoints = loop.run(list_endpoints(services, inventory));
+  add_problems(report, inventory, loop.wall_time());
   return report;
 }
 
-Policy least_policy(const JobOptions& options) {
-  const Examination examination(options);
-  return policy_for(examination.job, examination.inventory);
-}
+Policy least_policy(const JobOptions& options) { return policy_for(Examination(options).inventory); }
 
 }  // namespace tailrace::doctor

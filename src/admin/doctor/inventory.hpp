@@ -1,9 +1,4 @@
-// The doctor tells whether a job can run here, and what it needs to run. Nothing in this folder changes anything at
-// AWS.
-//
-// It first takes an Inventory: the caller, and everything that the job touches (inventory_reader). The table of
-// permissions turns that into a list of needs, which become an IAM policy (policy) or are tried one by one (probes).
-// Last, it lists what would stop the job (problems). Each look-up can fail, and its error is kept in the value's place.
+// A job, and all that it touches. Each look-up can fail, and its error is kept in the value's place.
 #pragma once
 
 #include <optional>
@@ -13,10 +8,24 @@
 #include "aws/dynamodb/table.hpp"
 #include "aws/kinesis/stream.hpp"
 #include "base/runtime/task.hpp"
+#include "base/settings/settings.hpp"
 #include "fleet/store/items.hpp"
 #include "tailrace/doctor.hpp"
 
 namespace tailrace::doctor {
+
+/// Options that have been checked.
+struct Job : JobOptions {
+  Settings parsed_settings{};
+
+  bool has_application() const { return !application.empty(); }
+  bool uses_fan_out() const { return parsed_settings.retrieval_mode == RetrievalMode::fan_out; }
+  bool publishes_metrics() const { return has_application() && parsed_settings.metrics_level != MetricsLevel::none; }
+  std::string dead_letters() const {
+    if (dynamodb_sink) return dynamodb_sink->dead_letters;
+    return keyspaces_sink ? keyspaces_sink->dead_letters : "";
+  }
+};
 
 /// The value of a look-up that has not been made.
 inline std::unexpected<Error> not_requested() {
@@ -58,9 +67,7 @@ struct StreamEntry {
   bool has_aws_managed_key() const { return facts && facts->kms_key.ends_with("alias/aws/kinesis"); }
 };
 
-struct TableFacts {
-  dynamodb::TableDescription description;
-  std::string status;
+struct TableFacts : dynamodb::TableDescription {
   /// Empty under the key that DynamoDB owns.
   std::string kms_key_arn{};
 };
@@ -115,10 +122,10 @@ struct KeyspacesEntry {
 };
 
 struct Inventory {
+  const Job& job;
   std::string region;
   std::string partition;
   Caller identity{};
-  std::vector<Endpoint> endpoints{};
   /// The local clock minus AWS's, to about a second.
   std::optional<Duration> clock_offset{};
   std::vector<StreamEntry> streams{};

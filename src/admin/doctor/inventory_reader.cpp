@@ -1,16 +1,15 @@
-#include "admin/doctor/inventory_reader.hpp"
-
 #include <algorithm>
 #include <filesystem>
 #include <system_error>
 
 #include <unistd.h>
 
-#include "admin/doctor/keyspaces_reader.hpp"
+#include "admin/doctor/steps.hpp"
 #include "aws/caller_identity.hpp"
 #include "aws/dynamodb/replies.hpp"
 #include "aws/endpoint.hpp"
 #include "aws/s3/bucket.hpp"
+#include "base/require.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "fleet/migration/layout.hpp"
@@ -73,15 +72,24 @@ std::optional<Error> find_file_fault(const std::filesystem::path& file) {
 
 class InventoryReader {
  public:
-  InventoryReader(Runtime& runtime, Services& services, const Job& job, Inventory& inventory)
-      : runtime_(runtime), services_(services), job_(job), inventory_(inventory) {}
+  InventoryReader(EventLoop& loop, Services& services, Inventory& inventory)
+      : loop_(loop), services_(services), inventory_(inventory) {}
 
-  Task<> read_identity() { inventory_.identity.arn = co_await services_.sts.ask(get_caller_arn()); }
-
-  Task<> read_streams() {
-    co_await for_each_concurrently(runtime_, inventory_.streams, streams_at_once,
-                                   [this](StreamEntry& stream) { return read_stream(stream); });
+  Task<> read_all() {
+    TaskGroup group(loop_);
+    group.spawn(read_identity());
+    group.spawn(for_each_concurrently(loop_, inventory_.streams, streams_at_once,
+                                      [this](StreamEntry& stream) { return read_stream(stream); }));
+    if (inventory_.application) group.spawn(read_application(*inventory_.application));
+    if (inventory_.sink_table) group.spawn(read_table(*inventory_.sink_table));
+    if (inventory_.sink_bucket) group.spawn(read_bucket(*inventory_.sink_bucket));
+    if (inventory_.dead_letter_bucket) group.spawn(read_bucket(*inventory_.dead_letter_bucket));
+    if (job_.keyspaces_sink) group.spawn(describe_keyspaces_table(loop_, inventory_));
+    co_await group.join();
   }
+
+ private:
+  Task<> read_identity() { inventory_.identity.arn = co_await services_.sts.ask(get_caller_arn()); }
 
   Task<> read_table(TableEntry& table) { table.facts = co_await services_.dynamodb.ask(describe_table(table.name)); }
 
@@ -113,10 +121,9 @@ class InventoryReader {
     bucket.kms_key = co_await services_.s3.ask(customer_managed_key_of(bucket.name));
   }
 
- private:
   void note_clock(std::optional<WallTime> server_time) {
     // The Date header is cut to whole seconds, so on average it is half a second early.
-    if (server_time) inventory_.clock_offset = runtime_.wall_time() - *server_time - 500ms;
+    if (server_time) inventory_.clock_offset = loop_.wall_time() - *server_time - 500ms;
   }
 
   Task<std::string> get_caller_arn() {
@@ -145,13 +152,14 @@ class InventoryReader {
     co_return *found;
   }
 
+  /// `Table::describe` gives neither the KMS key nor the time of the reply.
   Task<TableFacts> describe_table(std::string name) {
     dynamodb::Table table(services_.dynamodb.client(), std::move(name));
     const aws::Reply reply = co_await table.send("DescribeTable", table.begin_request());
     note_clock(reply.http.server_time);
     const JsonDocument body(reply.http.body);
     const Json described = dynamodb::required_member(body.root(), "Table");
-    co_return TableFacts{dynamodb::read_description(described), std::string(described["TableStatus"].text()),
+    co_return TableFacts{dynamodb::read_description(described),
                          std::string(described["SSEDescription"]["KMSMasterKeyArn"].text_or(""))};
   }
 
@@ -169,10 +177,10 @@ class InventoryReader {
     co_return key.ends_with("alias/aws/s3") ? "" : key;
   }
 
-  Runtime& runtime_;
+  EventLoop& loop_;
   Services& services_;
-  const Job& job_;
   Inventory& inventory_;
+  const Job& job_ = inventory_.job;
 };
 
 /// The caller's account. If STS cannot be reached, it is also in the ARN of a resource that was asked for by name, and
@@ -186,7 +194,7 @@ std::string find_account(const Inventory& inventory) {
       if (caller != std::string::npos) arns.push_back(stream.facts.error().cause().substr(caller + 6));
     }
     if (inventory.application && inventory.application->lease_table.facts)
-      arns.push_back(inventory.application->lease_table.facts->description.arn);
+      arns.push_back(inventory.application->lease_table.facts->arn);
   }
   for (const std::string& arn : arns) {
     if (std::string account = account_in(arn); !account.empty()) return account;
@@ -198,7 +206,7 @@ std::string find_account(const Inventory& inventory) {
 
 Inventory list_resources(Services& services, const Job& job) {
   const std::string& region = services.kinesis.client().region();
-  Inventory inventory{.region = region, .partition = aws::partition_of(region).name};
+  Inventory inventory{.job = job, .region = region, .partition = aws::partition_of(region).name};
   std::vector<StreamOptions> list;
   for (const std::string& given : job.streams) {
     inventory.streams.push_back(stream_entry(services.kinesis.client(), job, given));
@@ -215,11 +223,10 @@ Inventory list_resources(Services& services, const Job& job) {
   }
   if (job.dynamodb_sink) {
     const ItemStoreOptions& store = job.dynamodb_sink->store;
-    if (!is_resource_name(store.table.starts_with("arn:") ? store.table.substr(store.table.find('/') + 1)
-                                                          : store.table)) {
-      throw Error(Errc::invalid_argument, fmt::format("DynamoDB cannot have a table named '{}'", store.table),
+    const std::string name =
+        store.table.starts_with("arn:") ? store.table.substr(store.table.find('/') + 1) : store.table;
+    require_valid(is_resource_name(name), fmt::format("DynamoDB cannot have a table named '{}'", store.table),
                   "use letters, digits, '_', '.' and '-'");
-    }
     inventory.sink_table = {store.table};
     if (!store.bucket.empty()) inventory.sink_bucket = {store.bucket, store.object_prefix};
   }
@@ -232,36 +239,25 @@ Inventory list_resources(Services& services, const Job& job) {
   return inventory;
 }
 
-Task<> describe_resources(EventLoop& loop, Services& services, const Job& job, Inventory& inventory) {
-  InventoryReader reader(loop, services, job, inventory);
-  const auto read_keyspaces = [&]() -> Task<> {
-    inventory.keyspaces = co_await read_keyspaces_table(loop, job.keyspaces_sink->table, inventory.region);
-  };
-  TaskGroup group(loop);
-  group.spawn(reader.read_identity());
-  group.spawn(reader.read_streams());
-  if (inventory.application) group.spawn(reader.read_application(*inventory.application));
-  if (inventory.sink_table) group.spawn(reader.read_table(*inventory.sink_table));
-  if (inventory.sink_bucket) group.spawn(reader.read_bucket(*inventory.sink_bucket));
-  if (inventory.dead_letter_bucket) group.spawn(reader.read_bucket(*inventory.dead_letter_bucket));
-  if (job.keyspaces_sink) group.spawn(read_keyspaces());
-  co_await group.join();
+Task<> describe_resources(EventLoop& loop, Services& services, Inventory& inventory) {
+  InventoryReader reader(loop, services, inventory);
+  co_await reader.read_all();
   inventory.identity.account = find_account(inventory);
 }
 
-Task<std::vector<Endpoint>> list_endpoints(Services& services, const Job& job, const Inventory& inventory) {
+Task<std::vector<Endpoint>> list_endpoints(Services& services, const Inventory& inventory) {
   std::vector<ServiceCaller*> used{&services.sts, &services.kinesis};
   if (inventory.application || inventory.sink_table) used.push_back(&services.dynamodb);
   if (inventory.sink_bucket || inventory.dead_letter_bucket) used.push_back(&services.s3);
-  if (job.publishes_metrics()) used.push_back(&services.cloudwatch);
+  if (inventory.job.publishes_metrics()) used.push_back(&services.cloudwatch);
   std::vector<Endpoint> endpoints;
   for (ServiceCaller* service : used) {
     const Result<std::string> url = co_await attempt(service->client().url());
     if (!url) service->give_up(url.error());
     endpoints.push_back({std::string(service->name()), url ? url_without_secrets(*url) : "", service->outage()});
   }
-  if (job.keyspaces_sink) {
-    const KeyspacesTable& table = job.keyspaces_sink->table;
+  if (inventory.keyspaces) {
+    const KeyspacesTable& table = inventory.job.keyspaces_sink->table;
     endpoints.push_back({"Keyspaces", fmt::format("{}:{}", table.host, table.port)});
     const Result<>& read = inventory.keyspaces->system_read;
     if (!read && read.error().code() != Errc::access_denied) endpoints.back().outage = read.error();

@@ -1,8 +1,6 @@
-#include "admin/doctor/keyspaces_reader.hpp"
+#include <fmt/format.h>
 
-#include <algorithm>
-
-#include "admin/doctor/services.hpp"
+#include "admin/doctor/steps.hpp"
 #include "aws/cql/composite.hpp"
 #include "base/json.hpp"
 #include "tables/sinks/keyspaces/options.hpp"
@@ -59,20 +57,21 @@ Task<KeyspacesFacts> read_keyspaces_facts(cql::Session& session, const Keyspaces
 
 }  // namespace
 
-Task<KeyspacesEntry> read_keyspaces_table(EventLoop& loop, KeyspacesTable table, std::string region) {
+Task<> describe_keyspaces_table(EventLoop& loop, Inventory& inventory) {
+  const KeyspacesTable& table = inventory.job.keyspaces_sink->table;
   const std::string host_region = table.aws.region.empty() ? sinks::region_in(table.host) : "";
-  KeyspacesEntry inventory{.region = host_region.empty() ? region : host_region};
+  inventory.keyspaces = {.region = host_region.empty() ? inventory.region : host_region};
+  KeyspacesEntry& entry = *inventory.keyspaces;
   cql::Session session(loop, sinks::session_options(loop, table));
-  inventory.system_read = co_await ask_keyspaces(loop, table, read_one_row(session, "system_schema.tables"));
-  if (!inventory.system_read && inventory.system_read.error().code() != Errc::access_denied) {
-    inventory.table_read = inventory.system_read;
-    inventory.facts = std::unexpected(inventory.system_read.error());
-    co_return inventory;
+  entry.system_read = co_await ask_keyspaces(loop, table, read_one_row(session, "system_schema.tables"));
+  if (!entry.system_read && entry.system_read.error().code() != Errc::access_denied) {
+    entry.table_read = entry.system_read;
+    entry.facts = std::unexpected(entry.system_read.error());
+    co_return;
   }
   const std::string name = cql::quote_name(table.keyspace) + "." + cql::quote_name(table.name);
-  inventory.table_read = co_await ask_keyspaces(loop, table, read_one_row(session, name));
-  inventory.facts = co_await ask_keyspaces(loop, table, read_keyspaces_facts(session, table));
-  co_return inventory;
+  entry.table_read = co_await ask_keyspaces(loop, table, read_one_row(session, name));
+  entry.facts = co_await ask_keyspaces(loop, table, read_keyspaces_facts(session, table));
 }
 
 }  // namespace tailrace::doctor

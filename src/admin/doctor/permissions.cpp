@@ -37,7 +37,8 @@ bool lacks_coordinator_table(const RuleInput& input) {
 bool polls_beside_fan_out(const RuleInput& input) {
   if (!input.job.uses_fan_out() || !input.inventory.application) return false;
   const ApplicationEntry& application = *input.inventory.application;
-  if (input.job.starts_at_latest() || is_missing(application.lease_table.facts)) return input.job.starts_at_latest();
+  if (input.job.start.kind == Start::Kind::latest) return true;
+  if (is_missing(application.lease_table.facts)) return false;
   if (!application.contents) return input.if_unknown;
   const std::vector<fleet::Lease>& leases = application.contents->leases;
   return std::ranges::contains(leases, Position::latest(), &fleet::Lease::checkpoint) ||
@@ -62,7 +63,7 @@ bool enables_recovery(const RuleInput& input) {
 bool adds_index(const RuleInput& input) {
   const Result<TableFacts>& facts = input.resource.table->facts;
   if (is_missing(facts)) return input.job.parsed_settings.version_config == VersionConfig::phase_1;
-  return facts ? fleet::find_owner_index(facts->description) == nullptr : input.if_unknown;
+  return facts ? fleet::find_owner_index(*facts) == nullptr : input.if_unknown;
 }
 bool has_three_tables(const RuleInput& input) { return input.inventory.application->layout == Layout::three; }
 bool is_in_phase_two(const RuleInput& input) {
@@ -78,14 +79,14 @@ bool may_key_by_position(const RuleInput& input) {
   const auto is_by_position = [&sources](const std::string& key) {
     return !key.empty() && (!sources.contains(key) || sources.at(key) == "@position");
   };
-  return is_by_position(facts->description.keys.partition_key) || is_by_position(facts->description.keys.sort_key);
+  return is_by_position(facts->keys.partition_key) || is_by_position(facts->keys.sort_key);
 }
 bool may_store_parts(const RuleInput& input) {
   const Result<TableFacts>& facts = input.resource.table->facts;
   if (input.inventory.sink_bucket) return true;
   if (!facts) return input.if_unknown;
-  const std::string& sort_key = facts->description.keys.sort_key;
-  return !sort_key.empty() && facts->description.key_types.at(sort_key) != "N";
+  const std::string& sort_key = facts->keys.sort_key;
+  return !sort_key.empty() && facts->key_types.at(sort_key) != "N";
 }
 bool may_upload_in_parts(const RuleInput& input) {
   return std::ranges::any_of(input.inventory.streams, [&input](const StreamEntry& stream) {

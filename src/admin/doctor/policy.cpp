@@ -1,11 +1,10 @@
-#include "admin/doctor/policy.hpp"
-
+// From the table of permissions to one job's needs, and from those to an IAM policy.
 #include <algorithm>
 
 #include <fmt/format.h>
 
 #include "admin/doctor/permissions.hpp"
-#include "admin/doctor/problems.hpp"
+#include "admin/doctor/steps.hpp"
 #include "base/json.hpp"
 
 namespace tailrace::doctor {
@@ -68,14 +67,14 @@ std::string short_reason(const Error& error) {
 }
 
 /// A sentence for each thing that could not be looked up.
-std::vector<std::string> assumptions_of(const Job& job, const Inventory& inventory) {
+std::vector<std::string> assumptions_of(const Inventory& inventory) {
   std::vector<std::string> lines;
   const auto assume = [&lines](const auto& found, std::string_view what, std::string_view assumed) {
     if (!found) lines.push_back(fmt::format("Assumed that {} {} ({}).", what, assumed, short_reason(found.error())));
   };
   for (const StreamEntry& stream : inventory.streams) {
     assume(stream.facts, fmt::format("stream '{}'", stream.name), "has no customer managed KMS key");
-    const bool looks_consumer_up = !stream.consumer_name.empty() && job.parsed_settings.consumer_arn.empty();
+    const bool looks_consumer_up = !stream.consumer_name.empty() && inventory.job.parsed_settings.consumer_arn.empty();
     if (stream.facts && looks_consumer_up && is_unknown(stream.consumer))
       assume(stream.consumer, fmt::format("the consumer '{}'", stream.consumer_name), "is not registered");
   }
@@ -87,7 +86,7 @@ std::vector<std::string> assumptions_of(const Job& job, const Inventory& invento
     const char* layout = application->layout == Layout::three ? "has three tables" : "has one table, not three";
     if (is_unknown(application->coordinator_table.facts))
       assume(application->coordinator_table.facts, "the application", layout);
-    if (job.uses_fan_out() && application->lease_table.facts)
+    if (inventory.job.uses_fan_out() && application->lease_table.facts)
       assume(application->contents, "its leases", "may be Java's");
   }
   if (const std::optional<TableEntry>& table = inventory.sink_table)
@@ -102,7 +101,7 @@ std::vector<std::string> assumptions_of(const Job& job, const Inventory& invento
 
 }  // namespace
 
-std::vector<Need> needs_of(const Job& job, const Inventory& inventory, IfUnknown if_unknown) {
+std::vector<Need> needs_of(const Inventory& inventory, IfUnknown if_unknown) {
   std::vector<Need> needs;
   const auto add = [&needs](std::string_view action, const Resource& resource) {
     const bool is_known = std::ranges::any_of(needs, [&](const Need& need) {
@@ -114,8 +113,8 @@ std::vector<Need> needs_of(const Job& job, const Inventory& inventory, IfUnknown
   for (const PermissionGroup& group : permission_table()) {
     for (const Permission& row : group.rows) {
       if (row.applies == nullptr) continue;
-      for (const Resource& resource : row.resource_kind.find(job, inventory)) {
-        if (!row.applies({job, inventory, resource, if_unknown == IfUnknown::include})) continue;
+      for (const Resource& resource : row.resource_kind.find(inventory)) {
+        if (!row.applies({inventory.job, inventory, resource, if_unknown == IfUnknown::include})) continue;
         for (const std::string_view action : row.actions) add(action, resource);
       }
     }
@@ -123,9 +122,8 @@ std::vector<Need> needs_of(const Job& job, const Inventory& inventory, IfUnknown
   return needs;
 }
 
-Policy policy_for(const Job& job, const Inventory& inventory) {
-  Policy policy{document_of(statements_of(needs_of(job, inventory, IfUnknown::include))),
-                assumptions_of(job, inventory)};
+Policy policy_for(const Inventory& inventory) {
+  Policy policy{document_of(statements_of(needs_of(inventory, IfUnknown::include))), assumptions_of(inventory)};
   if (!policy.remarks.empty()) policy.remarks.emplace_back("Once this policy is in force, a second run can see more.");
   if (inventory.identity.account.empty())
     policy.remarks.emplace_back("The account is not known, so the ARNs have * for it. Put its 12 digits there.");
@@ -134,7 +132,7 @@ Policy policy_for(const Job& job, const Inventory& inventory) {
     policy.remarks.push_back(
         fmt::format("Stream '{}' belongs to account {}, whose resource policies must allow the same.", stream.name,
                     stream.account));
-    for (const Error& obstacle : sharing_obstacles(job, stream))
+    for (const Error& obstacle : sharing_obstacles(inventory.job, stream))
       policy.remarks.push_back(fmt::format("No policy is enough: {}.", obstacle.what()));
   }
   const auto characters = std::ranges::count_if(policy.document, [](char c) { return c != ' ' && c != '\n'; });

@@ -1,12 +1,12 @@
 // IAM judges a request before the service looks at what is stored. So a request that is well formed, but bound to fail,
 // shows whether its action is allowed: a write whose condition contradicts itself, or a part of an upload that was
 // never begun. No call here may depend on what is stored for being harmless, since that can change while we look.
-#include "admin/doctor/probes.hpp"
-
-#include <algorithm>
 #include <map>
 #include <ranges>
 
+#include <fmt/format.h>
+
+#include "admin/doctor/steps.hpp"
 #include "aws/dynamodb/transaction.hpp"
 #include "aws/s3/bucket.hpp"
 #include "fleet/store/lease_store.hpp"
@@ -74,9 +74,8 @@ Check outcome_for_key(const Result<T>& result) {
 
 class Prober {
  public:
-  Prober(Services& services, const Job& job, const Inventory& inventory)
+  Prober(Services& services, const Inventory& inventory)
       : services_(services),
-        job_(job),
         inventory_(inventory),
         nonce_(fmt::format("{:016x}", services.sts.client().runtime().random())) {}
 
@@ -129,11 +128,10 @@ class Prober {
   Item unused_key(const TableEntry& table) const {
     const std::string text = "tailrace-doctor-" + nonce_;
     if (!table.facts) return {{table.expected_key.empty() ? "id" : table.expected_key, text}};
-    const dynamodb::TableDescription& description = table.facts->description;
     Item key;
-    for (const std::string& name : {description.keys.partition_key, description.keys.sort_key}) {
+    for (const std::string& name : {table.facts->keys.partition_key, table.facts->keys.sort_key}) {
       if (name.empty()) continue;
-      const std::string& type = description.key_types.at(name);
+      const std::string& type = table.facts->key_types.at(name);
       key[name] = text;
       if (type == "N") key[name] = AttributeValue::Number{"-1E-130"};
       if (type == "B") key[name] = AttributeValue::Binary{text};
@@ -197,9 +195,9 @@ class Prober {
 
   Task<Check> probe_metrics() {
     JsonWriter request;
-    request.begin_object().member("Namespace", job_.application).key("MetricData").raw("[]");
+    request.begin_object().member("Namespace", inventory_.job.application).key("MetricData").raw("[]");
     aws::Call call{.operation = "PutMetricData",
-                   .resource = fmt::format("namespace '{}'", job_.application),
+                   .resource = fmt::format("namespace '{}'", inventory_.job.application),
                    .http = {.body = request.end_object().take()}};
     const auto sent = co_await services_.cloudwatch.ask(services_.cloudwatch.client().send(std::move(call)));
     Check check = outcome_of(sent);
@@ -215,7 +213,6 @@ class Prober {
   }
 
   Services& services_;
-  const Job& job_;
   const Inventory& inventory_;
   /// Random, so that no real item, object or consumer has a name that is made from it.
   std::string nonce_;
@@ -223,9 +220,8 @@ class Prober {
 
 }  // namespace
 
-Task<std::vector<Check>> try_needs(Services& services, const Job& job, const Inventory& inventory,
-                                   std::vector<Need> needs) {
-  Prober prober(services, job, inventory);
+Task<std::vector<Check>> try_needs(Services& services, const Inventory& inventory, std::vector<Need> needs) {
+  Prober prober(services, inventory);
   std::vector<Check> checks(needs.size());
   const auto try_one = [&](size_t index) -> Task<> {
     const Need& need = needs[index];

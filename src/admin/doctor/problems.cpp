@@ -1,9 +1,9 @@
-#include "admin/doctor/problems.hpp"
-
+// What would stop a job, given its inventory and its permission checks.
 #include <algorithm>
 
 #include <fmt/ranges.h>
 
+#include "admin/doctor/steps.hpp"
 #include "fleet/admission.hpp"
 #include "fleet/kcl2/upgrader.hpp"
 #include "tables/sinks/dynamodb/record_item.hpp"
@@ -16,12 +16,12 @@ constexpr auto clock_tolerance = 5min;
 
 class ProblemFinder {
  public:
-  ProblemFinder(const Job& job, const Inventory& inventory, Report& report)
-      : job_(job), inventory_(inventory), report_(report) {}
+  ProblemFinder(const Inventory& inventory, Report& report)
+      : job_(inventory.job), inventory_(inventory), report_(report) {}
 
   void check_access() {
     if (!inventory_.identity.origin) add(inventory_.identity.origin.error());
-    for (const Endpoint& endpoint : inventory_.endpoints) {
+    for (const Endpoint& endpoint : report_.endpoints) {
       if (!endpoint.outage || (endpoint.service == "STS" && endpoint.outage->code() != Errc::no_credentials)) continue;
       // Wrong credentials fail at every service, and are listed once. Keyspaces can have a password of its own.
       if (endpoint.outage->code() != Errc::no_credentials || endpoint.service == "Keyspaces" ||
@@ -73,7 +73,7 @@ class ProblemFinder {
     if (const std::optional<TableEntry>& table = inventory_.sink_table) {
       check_table(*table);
       const auto check_keys = [&] {
-        sinks::check_key_sources(job_.dynamodb_sink->keys, {.description = table->facts->description});
+        sinks::check_key_sources(job_.dynamodb_sink->keys, {.description = *table->facts});
       };
       if (table->facts) add_if_refused(check_keys, "correct --key");
     }
@@ -120,7 +120,7 @@ class ProblemFinder {
 
   /// A denial is reported by `check_denials`, and an outage or wrong credentials by `check_access`.
   void add_unless_reported_elsewhere(const Error& failure) {
-    const bool is_outage = std::ranges::any_of(inventory_.endpoints, [&](const Endpoint& endpoint) {
+    const bool is_outage = std::ranges::any_of(report_.endpoints, [&](const Endpoint& endpoint) {
       return endpoint.outage && failure.service_code() == endpoint.outage->service_code() &&
              failure.code() == endpoint.outage->code();
     });
@@ -167,14 +167,13 @@ class ProblemFinder {
 
   void check_table(const TableEntry& table) {
     if (!table.facts) return add_unless_reported_elsewhere(table.facts.error());
-    const dynamodb::TableDescription& description = table.facts->description;
     if (table.facts->status == "CREATING") {
       note("Table '{}' is still being created. A worker waits for it.", table.name);
-    } else if (!description.ready) {
+    } else if (!table.facts->ready) {
       add({Errc::rejected, fmt::format("table '{}' is {}", table.name, table.facts->status),
            table.facts->status == "DELETING" ? "wait until it has gone" : "enable its KMS key, or restore it"});
     }
-    const dynamodb::KeySchema& keys = description.keys;
+    const dynamodb::KeySchema& keys = table.facts->keys;
     if (!table.expected_key.empty() && (keys.partition_key != table.expected_key || !keys.sort_key.empty())) {
       add({Errc::conflict,
            fmt::format("table '{}' is not one of KCL's: its key is not just {}", table.name, table.expected_key),
@@ -206,8 +205,8 @@ std::vector<Error> sharing_obstacles(const Job& job, const StreamEntry& stream) 
   return obstacles;
 }
 
-void add_problems(Report& report, const Job& job, const Inventory& inventory, WallTime local_time) {
-  ProblemFinder finder(job, inventory, report);
+void add_problems(Report& report, const Inventory& inventory, WallTime local_time) {
+  ProblemFinder finder(inventory, report);
   finder.check_access();
   finder.check_start(local_time);
   for (const StreamEntry& stream : inventory.streams) finder.check_stream(stream);

@@ -1,7 +1,6 @@
-#include "admin/doctor/report.hpp"
-
 #include <array>
 
+#include "admin/doctor/steps.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "fleet/store/schema.hpp"
@@ -37,14 +36,13 @@ Stream stream_of(const StreamEntry& entry) {
 
 Table table_of(const TableEntry& entry, Table::Role role) {
   if (!entry.facts) return {.name = entry.name, .role = role, .presence = presence_of(entry.facts)};
-  const dynamodb::TableDescription& description = entry.facts->description;
   return {.name = entry.name,
           .role = role,
           .presence = Presence::exists,
-          .arn = description.arn,
+          .arn = entry.facts->arn,
           .status = entry.facts->status,
-          .read_units = description.read_units,
-          .write_units = description.write_units,
+          .read_units = entry.facts->read_units,
+          .write_units = entry.facts->write_units,
           .kms_key = entry.facts->kms_key_arn};
 }
 
@@ -58,7 +56,7 @@ ApplicationTables application_tables_of(const ApplicationEntry& entry) {
   }
   if (entry.contents) application.leases = entry.contents->leases.size();
   if (!entry.lease_table.facts) return application;
-  const std::optional description = entry.lease_table.facts->description;
+  const std::optional<dynamodb::TableDescription> description = *entry.lease_table.facts;
   if (const dynamodb::IndexDescription* index = fleet::find_owner_index(description))
     application.owner_index = index->active ? ApplicationTables::Index::active : ApplicationTables::Index::being_built;
   return application;
@@ -138,7 +136,6 @@ Report report_on(const Inventory& inventory) {
                              .origin = caller.origin.value_or(""),
                              .expires = caller.expires},
                 .region = inventory.region,
-                .endpoints = inventory.endpoints,
                 .application = inventory.application.transform(application_tables_of),
                 .sink_cql_table = inventory.keyspaces.transform(cql_table_of),
                 .sink_bucket = inventory.sink_bucket.transform(bucket_of),

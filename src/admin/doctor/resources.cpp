@@ -23,7 +23,7 @@ std::string arn_of(const Inventory& inventory, const StreamEntry& stream) {
 }
 
 std::string arn_of(const Inventory& inventory, const TableEntry& table) {
-  if (table.facts && !table.facts->description.arn.empty()) return table.facts->description.arn;
+  if (table.facts && !table.facts->arn.empty()) return table.facts->arn;
   return table.name.starts_with("arn:") ? table.name
                                         : arn_of(inventory, "dynamodb", inventory.region, "table/" + table.name);
 }
@@ -53,14 +53,14 @@ Resource kms_key(std::string_view service, const std::string& key, const std::st
           condition.end_object().take()};
 }
 
-Resources find_streams(const Job&, const Inventory& inventory) {
+Resources find_streams(const Inventory& inventory) {
   Resources found;
   for (const StreamEntry& stream : inventory.streams)
     found.push_back({.arns = {arn_of(inventory, stream)}, .stream = &stream});
   return found;
 }
 
-Resources find_stream_keys(const Job&, const Inventory& inventory) {
+Resources find_stream_keys(const Inventory& inventory) {
   Resources found;
   for (const StreamEntry& stream : inventory.streams) {
     if (!stream.facts || stream.facts->kms_key.empty() || stream.has_aws_managed_key()) continue;
@@ -72,14 +72,14 @@ Resources find_stream_keys(const Job&, const Inventory& inventory) {
 
 /// A consumer's ARN ends with the time of its registration. A call that gives only its name is checked against the ARN
 /// without that ending, though AWS's reference has only the whole one, so such a call gets both.
-Resources find_consumers(const Job& job, const Inventory& inventory, bool by_name) {
-  if (!job.uses_fan_out()) return {};
-  Resources found = find_streams(job, inventory);
+Resources find_consumers(const Inventory& inventory, bool by_name) {
+  if (!inventory.job.uses_fan_out()) return {};
+  Resources found = find_streams(inventory);
   for (Resource& resource : found) {
     const std::string start = resource.arns.front() + "/consumer/";
     const std::string& name = resource.stream->consumer_name;
-    if (!job.parsed_settings.consumer_arn.empty()) {
-      resource.arns = {job.parsed_settings.consumer_arn};
+    if (!inventory.job.parsed_settings.consumer_arn.empty()) {
+      resource.arns = {inventory.job.parsed_settings.consumer_arn};
     } else if (name.empty()) {
       resource.arns = {fmt::format("{}{}*", start, kinesis::temporary_prefix)};
     } else {
@@ -95,22 +95,22 @@ Resource table_resource(const Inventory& inventory, const TableEntry& table, std
 }
 
 template <TableEntry ApplicationEntry::*... tables>
-Resources find_tables(const Job&, const Inventory& inventory) {
+Resources find_tables(const Inventory& inventory) {
   if (!inventory.application) return {};
   return {table_resource(inventory, *inventory.application.*tables)...};
 }
 
-Resources find_usual_coordinator_table(const Job&, const Inventory& inventory) {
+Resources find_usual_coordinator_table(const Inventory& inventory) {
   if (!inventory.application || !inventory.application->usual_coordinator_table) return {};
   return {table_resource(inventory, *inventory.application->usual_coordinator_table)};
 }
 
-Resources find_owner_index(const Job&, const Inventory& inventory) {
+Resources find_owner_index(const Inventory& inventory) {
   if (!inventory.application) return {};
   return {table_resource(inventory, inventory.application->lease_table, fmt::format("/index/{}", fleet::owner_index))};
 }
 
-Resources find_tables_in_use(const Job&, const Inventory& inventory) {
+Resources find_tables_in_use(const Inventory& inventory) {
   if (!inventory.application) return {};
   Resources found;
   for (const TableEntry* table : inventory.application->tables_in_use())
@@ -118,7 +118,7 @@ Resources find_tables_in_use(const Job&, const Inventory& inventory) {
   return found;
 }
 
-Resources find_sink_table(const Job&, const Inventory& inventory) {
+Resources find_sink_table(const Inventory& inventory) {
   return inventory.sink_table ? Resources{table_resource(inventory, *inventory.sink_table)} : Resources();
 }
 
@@ -133,23 +133,23 @@ Resources keys_of(const Resources& tables) {
   return found;
 }
 
-Resources find_table_keys(const Job& job, const Inventory& inventory) {
-  Resources tables = find_tables_in_use(job, inventory);
+Resources find_table_keys(const Inventory& inventory) {
+  Resources tables = find_tables_in_use(inventory);
   if (inventory.application && inventory.application->layout == Layout::migrated)
     tables.push_back(table_resource(inventory, inventory.application->coordinator_table));
   return keys_of(tables);
 }
 
-Resources find_namespace(const Job& job, const Inventory&) {
-  if (!job.publishes_metrics()) return {};
+Resources find_namespace(const Inventory& inventory) {
+  if (!inventory.job.publishes_metrics()) return {};
   JsonWriter condition;
   condition.begin_object().key("StringEquals").begin_object();
-  condition.member("cloudwatch:namespace", as_literal(job.application)).end_object();
+  condition.member("cloudwatch:namespace", as_literal(inventory.job.application)).end_object();
   return {{{"*"}, condition.end_object().take()}};
 }
 
 template <std::optional<BucketEntry> Inventory::* member>
-Resources find_objects(const Job&, const Inventory& inventory) {
+Resources find_objects(const Inventory& inventory) {
   const std::optional<BucketEntry>& bucket = inventory.*member;
   if (!bucket) return {};
   const std::string arn =
@@ -158,7 +158,7 @@ Resources find_objects(const Job&, const Inventory& inventory) {
 }
 
 template <std::optional<BucketEntry> Inventory::* member>
-Resources find_bucket_key(const Job&, const Inventory& inventory) {
+Resources find_bucket_key(const Inventory& inventory) {
   const std::optional<BucketEntry>& bucket = inventory.*member;
   if (!bucket || bucket->kms_key.value_or("").empty()) return {};
   Resource key = kms_key("s3", *bucket->kms_key, arn_of(inventory, "s3", "*", ""));
@@ -171,33 +171,33 @@ bool has_keyspaces(const Inventory& inventory) {
   return inventory.keyspaces && (!inventory.keyspaces->facts || inventory.keyspaces->facts->is_keyspaces);
 }
 
-std::string keyspaces_arn(const Job& job, const Inventory& inventory, std::string_view region) {
-  const KeyspacesTable& table = job.keyspaces_sink->table;
+std::string keyspaces_arn(const Inventory& inventory, std::string_view region) {
+  const KeyspacesTable& table = inventory.job.keyspaces_sink->table;
   return arn_of(inventory, "cassandra", region, fmt::format("/keyspace/{}/table/{}", table.keyspace, table.name));
 }
 
-Resources find_system_keyspaces(const Job&, const Inventory& inventory) {
+Resources find_system_keyspaces(const Inventory& inventory) {
   if (!has_keyspaces(inventory)) return {};
   return {{{arn_of(inventory, "cassandra", inventory.keyspaces->region, "/keyspace/system*")}}};
 }
 
-Resources find_keyspaces_table(const Job& job, const Inventory& inventory) {
+Resources find_keyspaces_table(const Inventory& inventory) {
   if (!has_keyspaces(inventory)) return {};
-  return {{{keyspaces_arn(job, inventory, inventory.keyspaces->region)}}};
+  return {{{keyspaces_arn(inventory, inventory.keyspaces->region)}}};
 }
 
-Resources find_keyspaces_replicas(const Job& job, const Inventory& inventory) {
+Resources find_keyspaces_replicas(const Inventory& inventory) {
   if (!inventory.keyspaces || !inventory.keyspaces->facts || inventory.keyspaces->facts->regions.empty()) return {};
   Resource replicas;
   for (const std::string& region : inventory.keyspaces->facts->regions)
-    replicas.arns.push_back(keyspaces_arn(job, inventory, region));
+    replicas.arns.push_back(keyspaces_arn(inventory, region));
   return {replicas};
 }
 
-Resources find_keyspaces_key(const Job& job, const Inventory& inventory) {
+Resources find_keyspaces_key(const Inventory& inventory) {
   if (!inventory.keyspaces || !inventory.keyspaces->facts || inventory.keyspaces->facts->kms_key_arn.empty()) return {};
   return {kms_key("cassandra", inventory.keyspaces->facts->kms_key_arn,
-                  keyspaces_arn(job, inventory, inventory.keyspaces->region))};
+                  keyspaces_arn(inventory, inventory.keyspaces->region))};
 }
 
 }  // namespace
@@ -208,11 +208,10 @@ using Tables = ApplicationEntry;
 
 constexpr ResourceKind stream{"The stream", find_streams};
 constexpr ResourceKind stream_key{"The stream's key", find_stream_keys};
-constexpr ResourceKind consumer{
-    "The consumer", [](const Job& job, const Inventory& inventory) { return find_consumers(job, inventory, false); }};
-constexpr ResourceKind consumer_by_name{"The consumer, by name", [](const Job& job, const Inventory& inventory) {
-                                          return find_consumers(job, inventory, true);
-                                        }};
+constexpr ResourceKind consumer{"The consumer",
+                                [](const Inventory& inventory) { return find_consumers(inventory, false); }};
+constexpr ResourceKind consumer_by_name{"The consumer, by name",
+                                        [](const Inventory& inventory) { return find_consumers(inventory, true); }};
 constexpr ResourceKind lease_table{"The lease table", find_tables<&Tables::lease_table>};
 constexpr ResourceKind owner_index{"The lease table's index", find_owner_index};
 constexpr ResourceKind coordinator_table{"The coordinator table", find_tables<&Tables::coordinator_table>};
@@ -224,8 +223,8 @@ constexpr ResourceKind tables_in_use{"That table", find_tables_in_use};
 constexpr ResourceKind table_keys{"That key", find_table_keys};
 constexpr ResourceKind metrics_namespace{"`*`, where `cloudwatch:namespace` is the application", find_namespace};
 constexpr ResourceKind sink_table{"The table", find_sink_table};
-constexpr ResourceKind sink_table_key{
-    "That key", [](const Job& job, const Inventory& inventory) { return keys_of(find_sink_table(job, inventory)); }};
+constexpr ResourceKind sink_table_key{"That key",
+                                      [](const Inventory& inventory) { return keys_of(find_sink_table(inventory)); }};
 constexpr ResourceKind sink_objects{"The objects under `--prefix`", find_objects<&Inventory::sink_bucket>};
 constexpr ResourceKind sink_bucket_key{"That key", find_bucket_key<&Inventory::sink_bucket>};
 constexpr ResourceKind dead_letter_objects{"The objects under its prefix",

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "admin/doctor/inventory.hpp"
-#include "admin/doctor/job.hpp"
 
 namespace tailrace::doctor {
 
@@ -22,7 +21,7 @@ struct ResourceKind {
   /// For the manual.
   std::string_view text;
   /// None if the job has no such thing. Null for what only other commands touch.
-  Resources (*find)(const Job&, const Inventory&) = nullptr;
+  Resources (*find)(const Inventory&) = nullptr;
 };
 
 namespace on {

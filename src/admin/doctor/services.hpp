@@ -3,8 +3,11 @@
 #include <array>
 #include <optional>
 
+#include <fmt/format.h>
+
 #include "aws/client.hpp"
 #include "base/runtime/task_group.hpp"
+#include "base/secrets.hpp"
 
 namespace tailrace::doctor {
 
@@ -35,7 +38,12 @@ class ServiceCaller {
   }
 
   /// Whether every other call to the service would fail in the same way.
-  static bool is_outage(const Error& error);
+  static bool is_outage(const Error& error) {
+    if (error.code() == Errc::no_credentials) return true;
+    // A bare status is a proxy's answer, and an error without any code had no answer at all.
+    if (error.service_code().starts_with("HTTP ")) return true;
+    return error.service_code().empty() && (error.code() == Errc::unavailable || error.code() == Errc::rejected);
+  }
 
   /// `calls` must use this one's client.
   template <class T>
@@ -48,7 +56,11 @@ class ServiceCaller {
   }
 
  private:
-  Task<Error> timeout_error(std::chrono::seconds limit);
+  Task<Error> timeout_error(std::chrono::seconds limit) {
+    const std::string url = url_without_secrets(co_await client_.url());
+    co_return Error(Errc::unavailable, fmt::format("{} at {} gave no answer within {} s", name_, url, limit.count()),
+                    "check the endpoint, any proxy, and the route to it: a private subnet needs a VPC endpoint or NAT");
+  }
 
   std::string_view name_;
   aws::Client client_;
