@@ -1,14 +1,10 @@
 // The operator's tools, which work on a fleet from outside: its status, its checkpoints and its migrations, each in a
 // subfolder, and the doctor. Those are coroutines on `Runtime`, so they run in the simulator. This file is the public,
 // blocking face of the first three: it gives each call an event loop, and turns that on the caller's thread.
-#include <algorithm>
 #include <ranges>
-
-#include <fmt/format.h>
 
 #include "admin/checkpoints/editor.hpp"
 #include "admin/migration/operations.hpp"
-#include "admin/migration/status.hpp"
 #include "admin/status/status_reader.hpp"
 #include "base/runtime/event_loop.hpp"
 #include "base/runtime/task_group.hpp"
@@ -49,6 +45,10 @@ Task<> wait_for_stop(Runtime& runtime, std::stop_token stop) {
     });
   });
   while (!stop.stop_requested()) co_await stopped->wait();
+}
+
+std::vector<std::string> descriptions_of(const MigrationSteps& plan) {
+  return plan.steps | std::views::transform(&MigrationSteps::Step::description) | std::ranges::to<std::vector>();
 }
 
 }  // namespace
@@ -112,10 +112,7 @@ MigrationPlan::MigrationPlan(MigrationPlan&&) noexcept = default;
 MigrationPlan& MigrationPlan::operator=(MigrationPlan&&) noexcept = default;
 MigrationPlan::~MigrationPlan() = default;
 
-std::vector<std::string> MigrationPlan::steps() const {
-  constexpr auto description = &MigrationSteps::Step::description;
-  return state_->plan.steps | std::views::transform(description) | std::ranges::to<std::vector>();
-}
+std::vector<std::string> MigrationPlan::steps() const { return descriptions_of(state_->plan); }
 
 std::string MigrationPlan::advice() const { return state_->plan.advice; }
 
@@ -125,8 +122,7 @@ void MigrationPlan::apply(const std::function<void(const std::string&)>& on_done
   // say while someone rolled the upgrade forward, or that has been applied before, must pass those checks again.
   if (state.loop.now() > std::exchange(state.fresh_until, Instant::min())) {
     MigrationSteps fresh = state.loop.run(state.planner(state.tables, state.config.settings));
-    constexpr auto description = &MigrationSteps::Step::description;
-    if (!std::ranges::equal(fresh.steps, state.plan.steps, {}, description, description))
+    if (descriptions_of(fresh) != steps())
       throw Error(Errc::conflict, "the tables have changed since the plan was made", "make a new plan");
     state.plan = std::move(fresh);
   }

@@ -5,9 +5,8 @@
 
 #include <fmt/chrono.h>
 
-#include "admin/checkpoints/import.hpp"
 #include "admin/checkpoints/liveness.hpp"
-#include "admin/checkpoints/reset.hpp"
+#include "base/require.hpp"
 #include "fleet/migration/layout.hpp"
 #include "fleet/store/schema.hpp"
 #include "tailrace/private_file.hpp"
@@ -50,8 +49,8 @@ Task<> CheckpointEditor::plan_import(CheckpointFile file, std::string stream) {
 }
 
 Task<> CheckpointEditor::plan_reset(ResetOptions options) {
-  if (options.to.kind == Start::Kind::by_default)
-    throw Error(Errc::invalid_argument, "a reset needs to know where reading is to resume", "set ResetOptions::to");
+  require_valid(options.to.kind != Start::Kind::by_default, "a reset needs to know where reading is to resume",
+                "set ResetOptions::to");
   co_await scan();
   streams_ = streams_of(table_, options.stream, catalog_);
   if (streams_.size() > 1) {
@@ -59,8 +58,7 @@ Task<> CheckpointEditor::plan_reset(ResetOptions options) {
                 fmt::format("a reset is for one stream, and this could mean {} or {}", streams_[0].id, streams_[1].id),
                 "choose with --stream");
   }
-  if (streams_.front().address.empty())
-    throw Error(Errc::invalid_argument, "the table does not say which stream it is for", "pass --stream");
+  require_valid(!streams_.front().address.empty(), "the table does not say which stream it is for", "pass --stream");
   edits_ = co_await edits_for_reset(runtime_, catalog_, table_, streams_.front(), options);
 }
 

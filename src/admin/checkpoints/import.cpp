@@ -1,12 +1,11 @@
-#include "admin/checkpoints/import.hpp"
-
 #include <algorithm>
 #include <set>
 
 #include <fmt/format.h>
 
+#include "admin/checkpoints/edits.hpp"
 #include "admin/checkpoints/stream_state.hpp"
-#include "admin/status/key_ranges.hpp"
+#include "admin/status/streams.hpp"
 
 namespace tailrace::admin {
 namespace {

@@ -1,5 +1,3 @@
-#include "admin/checkpoints/reset.hpp"
-
 #include <algorithm>
 #include <ranges>
 #include <set>
@@ -7,7 +5,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "admin/checkpoints/edits.hpp"
 #include "admin/checkpoints/stream_state.hpp"
+#include "base/require.hpp"
 #include "base/runtime/task_group.hpp"
 #include "base/text.hpp"
 #include "fleet/lineage/lineage.hpp"
@@ -173,10 +173,8 @@ Keys named_shards(const std::vector<std::string>& names, const StreamRef& stream
   for (const std::string& name : names) {
     const std::string id = !name.empty() && all_digits(name) ? fmt::format("shardId-{:0>12}", name) : name;
     const std::string key = all.contains(id) ? id : stream.lease_key(id);
-    if (!all.contains(key)) {
-      throw Error(Errc::invalid_argument, fmt::format("stream '{}' has no shard '{}'", stream.name(), name),
+    require_valid(all.contains(key), fmt::format("stream '{}' has no shard '{}'", stream.name(), name),
                   "`tailrace status` lists the shards");
-    }
     named.insert(key);
   }
   return named;

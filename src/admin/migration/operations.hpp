@@ -1,5 +1,8 @@
-// What an operator can do to a migration. Each operation is planned from what is stored, so one that was interrupted
-// can be run again. Planning writes nothing, and throws `Errc::conflict` if the operation is not safe now.
+// An operator's side of the two migrations, from KCL 2.x and from three tables to one. The workers carry the
+// migrations out (fleet/migration). This folder shows how far they have come, and rolls back, resumes or cleans up.
+//
+// Each operation is planned from what is stored, so one that was interrupted can be run again. Planning writes nothing,
+// and throws `Errc::conflict` if the operation is not safe now.
 #pragma once
 
 #include <functional>
@@ -7,8 +10,12 @@
 #include <vector>
 
 #include "fleet/store/tables.hpp"
+#include "tailrace/migration_status.hpp"
 
 namespace tailrace::admin {
+
+/// It only reads. Tables that contradict each other or the settings are reported as a blocker, not thrown.
+Task<MigrationStatus> read_migration_status(fleet::Tables& tables, const Settings& settings);
 
 struct MigrationSteps {
   struct Step {

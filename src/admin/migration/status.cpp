@@ -1,10 +1,9 @@
-#include "admin/migration/status.hpp"
-
 #include <algorithm>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "admin/migration/operations.hpp"
 #include "base/json.hpp"
 #include "fleet/kcl2/upgrader.hpp"
 #include "fleet/migration/layout.hpp"

@@ -36,9 +36,10 @@ struct Observation {
   std::map<std::string, MeasuredLag> lags{};
   std::map<std::string, Error> read_failures{};
 
-  std::optional<std::string> leader() const;
+  std::optional<std::string> leader() const {
+    if (!table.lock || table.lock->released) return std::nullopt;
+    return table.lock->owner;
+  }
 };
-
-FleetStatus fleet_status_of(const Observation& seen, std::vector<Problem> problems, size_t undecided);
 
 }  // namespace tailrace::admin

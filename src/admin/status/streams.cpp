@@ -11,6 +11,7 @@ namespace tailrace::admin {
 namespace {
 
 using fleet::TableContents;
+using source::KeyRange;
 using source::StreamName;
 
 constexpr size_t most_streams_named = 5;
@@ -63,6 +64,19 @@ void StreamRef::require_readable_leases(const TableContents& table) const {
 const source::Shard* find_shard(std::span<const source::Shard> shards, std::string_view id) {
   const auto found = std::ranges::lower_bound(shards, id, std::less{}, &source::Shard::id);
   return found != shards.end() && found->id == id ? &*found : nullptr;
+}
+
+std::vector<KeyRange> gaps_between(std::vector<KeyRange> covered) {
+  std::ranges::sort(covered, {}, &KeyRange::first);
+  std::vector<KeyRange> gaps;
+  KeyRange rest;
+  for (const KeyRange& range : covered) {
+    if (range.first > rest.first) gaps.push_back({rest.first, range.first - 1});
+    if (range.last == rest.last) return gaps;
+    rest.first = std::max(rest.first, range.last + 1);
+  }
+  gaps.push_back(rest);
+  return gaps;
 }
 
 std::vector<StreamRef> streams_of(const TableContents& table, const std::string& wanted,

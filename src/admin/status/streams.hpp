@@ -26,6 +26,13 @@ struct StreamRef {
 /// `shards` must be in order of id.
 const source::Shard* find_shard(std::span<const source::Shard> shards, std::string_view id);
 
+inline bool overlap(const source::KeyRange& a, const source::KeyRange& b) {
+  return a.first <= b.last && b.first <= a.last;
+}
+
+/// The hash keys that are in none of the ranges.
+std::vector<source::KeyRange> gaps_between(std::vector<source::KeyRange> covered);
+
 /// The application's streams, or only those that `wanted`, a name, ARN or identifier, means. There is at least one.
 /// Throws `Errc::invalid_argument` if the table shows that the application does not read `wanted`.
 std::vector<StreamRef> streams_of(const fleet::TableContents& table, const std::string& wanted,

@@ -1,10 +1,10 @@
 #include "admin/status/suspicions.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
-#include "admin/status/key_ranges.hpp"
 #include "admin/status/lag_meter.hpp"
 
 namespace tailrace::admin {
@@ -32,6 +32,40 @@ bool is_flowing(const Lease& lease) {
 
 bool is_near_end_of_retention(const ListedStream& stream, Duration behind) {
   return stream.retention != Duration{} && stream.retention - behind <= stream.retention / 4;
+}
+
+/// The parents of shards that have no lease yet, because an ancestor is unfinished. After a merge, the keys of the
+/// parent that finishes first have no unfinished lease until the other does too. That is not a hole.
+std::set<std::string_view> parents_of_waiting_shards(const ListedStream& stream, const TableContents& table) {
+  std::set<std::string_view> unfinished;
+  std::set<std::string_view> parents;
+  // In order of id, parents come before their children.
+  for (const source::Shard& shard : stream.shards) {
+    if (const Lease* lease = table.find_lease(stream.lease_key(shard.id))) {
+      if (!lease->finished()) unfinished.insert(shard.id);
+    } else if (std::ranges::any_of(shard.parents, [&](const std::string& id) { return unfinished.contains(id); })) {
+      unfinished.insert(shard.id);
+      parents.insert(shard.parents.begin(), shard.parents.end());
+    }
+  }
+  return parents;
+}
+
+/// The hash keys of the stream that no lease is reading or about to read. None if a lease's range is unknown.
+std::vector<source::KeyRange> find_uncovered_ranges(const ListedStream& stream, const TableContents& table) {
+  const std::set<std::string_view> awaited = parents_of_waiting_shards(stream, table);
+  std::vector<source::KeyRange> covered;
+  for (const Lease& lease : stream.leases_in(table)) {
+    const std::string id = lease.shard_id();
+    // Without a listing, only the lease itself shows a merge.
+    const bool may_await_merge =
+        stream.shards.empty() && lease.children.size() == 1 && table.find_lease(lease.children.front()) == nullptr;
+    if (lease.finished() && !awaited.contains(id) && !may_await_merge) continue;
+    const source::Shard* shard = find_shard(stream.shards, id);
+    if (shard == nullptr && !lease.range) return {};
+    covered.push_back(lease.range ? *lease.range : shard->range);
+  }
+  return gaps_between(std::move(covered));
 }
 
 class SuspicionFinder {

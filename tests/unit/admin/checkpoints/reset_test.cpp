@@ -1,9 +1,7 @@
-#include "admin/checkpoints/reset.hpp"
-
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "admin/checkpoints/import.hpp"
+#include "admin/checkpoints/edits.hpp"
 #include "admin/checkpoints/liveness.hpp"
 #include "consumer/worker.hpp"
 #include "simulation/cloud.hpp"
