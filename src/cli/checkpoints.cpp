@@ -10,9 +10,9 @@
 
 #include "cli/application.hpp"
 #include "cli/commands.hpp"
+#include "cli/input_file.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/standard_output.hpp"
-#include "cli/start_flag.hpp"
 #include "cli/text_table.hpp"
 #include "tailrace/text.hpp"
 
@@ -90,7 +90,7 @@ std::string read_to_end(int descriptor, const std::string& name) {
 }
 
 ExitCode import_file(const CheckpointArguments& arguments) {
-  const bool is_stdin = arguments.file.empty() || arguments.file == "-";
+  const bool is_stdin = is_standard_input(arguments.file);
   const std::string name = is_stdin ? "stdin" : "'" + arguments.file + "'";
   const int descriptor = is_stdin ? ::dup(STDIN_FILENO) : ::open(arguments.file.c_str(), O_RDONLY | O_CLOEXEC);
   const std::string text = read_to_end(descriptor, name);
@@ -99,7 +99,7 @@ ExitCode import_file(const CheckpointArguments& arguments) {
 }
 
 admin::CheckpointPlan plan_reset_with_progress(const CheckpointArguments& arguments) {
-  const Start to = parse_start("--to", arguments.to);
+  const Start to = parse_start_flag("--to", arguments.to);
   const ProgressLine progress;
   const auto on_progress = [&progress](size_t shards) { progress.show(fmt::format("Searched {} shards", shards)); };
   return arguments.application.open().plan_reset({to, arguments.stream, arguments.shards, on_progress});
@@ -129,7 +129,7 @@ void declare_checkpoints(Command& program) {
     command
         .option("--backup", "PATH", arguments->backup,
                 "The file or folder in which to save the present checkpoints; by default this folder")
-        .flag("--yes", arguments->yes, "Carry the plan out, instead of only printing it");
+        .yes_flag(arguments->yes);
   };
 
   declare("export", "Print the checkpoints as JSON", "> checkpoints.json", export_file);

@@ -15,6 +15,7 @@
 #include "cli/standard_output.hpp"
 #include "tailrace/error.hpp"
 #include "tailrace/process.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -137,6 +138,10 @@ Command& Command::required() {
   return *this;
 }
 
+Command& Command::yes_flag(bool& target) {
+  return flag("--yes", target, "Carry the plan out, instead of only printing it");
+}
+
 Command& Command::aws_options(AwsOptions& target) {
   return option("--region", "NAME", target.region, "AWS region; by default AWS_REGION or the profile's")
       .option("--profile", "NAME", target.profile, "AWS profile to take credentials and settings from")
@@ -155,10 +160,23 @@ std::string_view trimmed(std::string_view text) {
 
 std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern) {
   const size_t sign = text.find('=');
-  if (sign == 0 || sign == std::string::npos || sign + 1 == text.size()) {
-    throw Error(Errc::invalid_argument, fmt::format("'{}' is not of the form {}", text, pattern));
-  }
+  refuse_if(sign == 0 || sign == std::string::npos || sign + 1 == text.size(),
+            fmt::format("'{}' is not of the form {}", text, pattern));
   return {text.substr(0, sign), text.substr(sign + 1)};
+}
+
+Start parse_start_flag(const std::string& flag, std::string_view text) {
+  try {
+    return parse_start(text);
+  } catch (const Error& error) {
+    throw Error(error.code(), flag + " takes oldest, latest or a time, and " + error.cause(), error.remedy());
+  }
+}
+
+uint32_t clamp_to_uint32(int64_t number) { return static_cast<uint32_t>(std::min<int64_t>(number, UINT32_MAX)); }
+
+void refuse_if(bool is_wrong, const std::string& cause, const std::string& remedy) {
+  if (is_wrong) throw Error(Errc::invalid_argument, cause, remedy);
 }
 
 ExitCode run_program(const std::vector<std::string>& words, const std::string& version,

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tailrace/aws_options.hpp"
+#include "tailrace/position.hpp"
 
 namespace CLI {
 class App;
@@ -47,6 +48,8 @@ class Command {
   /// Applies to the option declared last.
   Command& required();
 
+  /// `--yes`, for a command that otherwise only prints its plan.
+  Command& yes_flag(bool& target);
   /// `--region`, `--profile` and `--endpoint-url`.
   Command& aws_options(AwsOptions& target);
 
@@ -62,6 +65,11 @@ class Command {
 std::string_view trimmed(std::string_view text);
 /// Splits at the first `=`. `pattern`, such as `NAME=PATH`, is for the message.
 std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern);
+/// Reads `oldest`, `latest` or a time, and names the flag if it is none of them.
+Start parse_start_flag(const std::string& flag, std::string_view text);
+uint32_t clamp_to_uint32(int64_t number);
+/// Throws `Errc::invalid_argument` if the arguments are wrong in this way.
+void refuse_if(bool is_wrong, const std::string& cause, const std::string& remedy = {});
 
 /// Parses the arguments against the commands that `declare` adds, and runs the one chosen.
 ExitCode run_program(const std::vector<std::string>& words, const std::string& version,

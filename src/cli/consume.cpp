@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <variant>
 
 #include <fmt/format.h>
 
@@ -8,7 +9,6 @@
 #include "cli/program_log.hpp"
 #include "cli/setting_flags.hpp"
 #include "cli/sink_flags.hpp"
-#include "cli/start_flag.hpp"
 #include "cli/stop_signals.hpp"
 #include "tailrace/printer.hpp"
 
@@ -37,12 +37,10 @@ ConsumerOptions read_consumer_options(const ConsumeArguments& arguments) {
   if (arguments.count) set_setting(options.settings, "stopAfterRecords", std::to_string(*arguments.count));
   if (arguments.until_caught_up) set_setting(options.settings, "stopWhenCaughtUp", "true");
   if (arguments.fan_out) set_setting(options.settings, "retrievalMode", "FANOUT");
-  if (setting_value(options.settings, "checkpointMode") != "automatic") {
-    throw Error(Errc::invalid_argument, "consume would never checkpoint with checkpointMode=explicit",
-                "leave it automatic");
-  }
+  refuse_if(setting_value(options.settings, "checkpointMode") != "automatic",
+            "consume would never checkpoint with checkpointMode=explicit", "leave it automatic");
 
-  if (!arguments.from.empty()) options.start = parse_start("--from", arguments.from);
+  if (!arguments.from.empty()) options.start = parse_start_flag("--from", arguments.from);
   const bool is_identifier = std::ranges::count(arguments.streams.front(), ':') == 2;
   if (arguments.streams.size() == 1 && arguments.retired.empty() && !arguments.multi_stream && !is_identifier) {
     options.stream = arguments.streams.front();
@@ -61,7 +59,9 @@ ExitCode run_consume(const ConsumeArguments& arguments) {
   if (!arguments.listen.empty()) options.metrics = [&sink] { return sink ? sink->metrics() : std::vector<Metric>(); };
   Consumer consumer(options);
   const auto listener = start_listener(arguments.listen, consumer);
-  sink = arguments.sink.open(options.aws, options.log);
+  const SinkOptions to = arguments.sink.read(options.aws, options.log);
+  if (const auto* keyspaces = std::get_if<KeyspacesSinkOptions>(&to)) sink = KeyspacesSink(*keyspaces);
+  if (const auto* dynamodb = std::get_if<DynamoDbSinkOptions>(&to)) sink = DynamoDbSink(*dynamodb);
   if (sink) {
     signals.run(consumer, *sink);
     log_line(LogLevel::info, fmt::format("the sink used {} write units", sink->stats().write_units));

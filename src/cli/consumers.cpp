@@ -94,15 +94,13 @@ void declare_consumers(Command& program) {
   Command pruning = group.subcommand("prune", "Remove the temporary consumers that crashed plain readers have left",
                                      "tailrace consumers prune orders --yes");
   pruning.option("STREAM", "", arguments->stream, "The stream's name or ARN").required();
-  declare_stream_job(pruning.flag("--yes", arguments->yes, "Carry the plan out, instead of only printing it"),
-                     arguments, prune_consumers);
+  declare_stream_job(pruning.yes_flag(arguments->yes), arguments, prune_consumers);
 
   Command removal = group.subcommand("remove", "Deregister a consumer, which leaves its checkpoints as they are",
                                      "tailrace consumers remove orders billing --yes");
   removal.option("STREAM", "", arguments->stream, "The stream's name or ARN").required();
   removal.option("NAME", "", arguments->name, "The consumer's name").required();
-  declare_stream_job(removal.flag("--yes", arguments->yes, "Carry the plan out, instead of only printing it"),
-                     arguments, remove_consumer);
+  declare_stream_job(removal.yes_flag(arguments->yes), arguments, remove_consumer);
 }
 
 }  // namespace tailrace::cli

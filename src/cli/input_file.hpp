@@ -13,6 +13,8 @@
 
 namespace tailrace::cli {
 
+inline bool is_standard_input(const std::string& path) { return path.empty() || path == "-"; }
+
 /// The error for a file that the user named and that cannot be read. `number` is an errno value.
 inline Error unreadable_input(const std::string& path, int number) {
   return {Errc::invalid_argument,

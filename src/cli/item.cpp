@@ -43,11 +43,7 @@ struct ItemArguments {
   JsonStyle style() const { return typed ? JsonStyle::typed : JsonStyle::plain; }
 };
 
-std::string last_failure() { return std::generic_category().message(errno); }
-
 void write_stdout_line(std::string line) { write_stdout(line += '\n'); }
-
-bool is_standard_input(const std::string& path) { return path.empty() || path == "-"; }
 
 std::unique_ptr<std::istream> open_file_or_stdin(const std::string& path) {
   if (is_standard_input(path)) {
@@ -83,7 +79,7 @@ void for_each_item(const ItemArguments& arguments, const std::function<void(Pack
 PackedItem only_item(const ItemArguments& arguments) {
   std::optional<PackedItem> only;
   for_each_item(arguments, [&only](PackedItem item) {
-    if (only) throw Error(Errc::invalid_argument, "this command takes only one item");
+    refuse_if(only.has_value(), "this command takes only one item");
     only = std::move(item);
   });
   return std::move(*only);
@@ -131,16 +127,14 @@ ExitCode run_item_put(const ItemArguments& arguments) {
     });
     return ExitCode::done;
   }
-  std::string name;
-  std::string path;
-  std::tie(name, path) = split_assignment(arguments.attach, "NAME=PATH");
-  if (is_standard_input(path) && is_standard_input(arguments.file)) {
-    throw Error(Errc::invalid_argument, "the item and the attachment cannot both come from standard input");
-  }
+  const auto [name, path] = split_assignment(arguments.attach, "NAME=PATH");
+  refuse_if(is_standard_input(path) && is_standard_input(arguments.file),
+            "the item and the attachment cannot both come from standard input");
   const auto input = open_file_or_stdin(path);
   const ByteSource source = [&](std::span<char> buffer) {
     input->read(buffer.data(), std::ssize(buffer));
-    if (input->bad()) throw Error(Errc::io, fmt::format("cannot read '{}': {}", path, last_failure()));
+    if (input->bad())
+      throw Error(Errc::io, fmt::format("cannot read '{}': {}", path, std::generic_category().message(errno)));
     return static_cast<size_t>(input->gcount());
   };
   report_write(arguments, store, [&] {

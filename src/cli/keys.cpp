@@ -44,24 +44,17 @@ struct KeysAnalyzeArguments {
 keys::DynamoDbKey parse_dynamodb_key(std::string name, std::string_view attributes) {
   const size_t comma = attributes.find(',');
   const std::string_view sort_key = comma == std::string_view::npos ? "" : attributes.substr(comma + 1);
-  if (sort_key.contains(',')) {
-    throw Error(Errc::invalid_argument,
-                fmt::format("'{}' names more than a partition key and a sort key", printable(attributes)));
-  }
+  refuse_if(sort_key.contains(','),
+            fmt::format("'{}' names more than a partition key and a sort key", printable(attributes)));
   return {std::move(name), std::string(trimmed(attributes.substr(0, comma))), std::string(trimmed(sort_key))};
 }
-
-uint32_t clamp_to_uint32(int64_t number) { return static_cast<uint32_t>(std::min<int64_t>(number, UINT32_MAX)); }
 
 keys::Target advisor_target(const KeysAnalyzeArguments& arguments, std::optional<keys::LiveStream>& stream) {
   const std::array given = {!arguments.schema.empty(), !arguments.key.empty(), arguments.shards.has_value()};
   const auto targets = std::ranges::count(given, true);
-  if (targets > 1 || (targets == 0 && !stream)) {
-    throw Error(Errc::invalid_argument, "the traffic needs one target",
-                "give one of --schema, --key and --shards, or --stream alone");
-  }
-  if (arguments.key.empty() && !arguments.indexes.empty())
-    throw Error(Errc::invalid_argument, "--index goes with --key");
+  refuse_if(targets > 1 || (targets == 0 && !stream), "the traffic needs one target",
+            "give one of --schema, --key and --shards, or --stream alone");
+  refuse_if(arguments.key.empty() && !arguments.indexes.empty(), "--index goes with --key");
   if (targets == 0) return stream->target(arguments.key_field);
   if (!arguments.schema.empty()) return keys::Target::from_schema_file(arguments.schema, arguments.table);
   if (arguments.shards) return keys::Target::stream(clamp_to_uint32(*arguments.shards), arguments.key_field);
@@ -104,15 +97,14 @@ keys::Report analyze_traffic(const KeysAnalyzeArguments& arguments) {
   keys::Options options = advisor_options(arguments);
   options.on_progress = [&](uint64_t rows) { progress.show(fmt::format("{} rows read", rows)); };
   const bool sampled = !arguments.stream.empty() && arguments.traffic.empty();
-  if (!sampled && (!arguments.from.empty() || !arguments.until.empty())) {
-    throw Error(Errc::invalid_argument, "--from and --until apply only to a sample of --stream");
-  }
+  refuse_if(!sampled && (!arguments.from.empty() || !arguments.until.empty()),
+            "--from and --until apply only to a sample of --stream");
   std::optional<keys::LiveStream> stream;
   if (!arguments.stream.empty()) stream.emplace(arguments.stream, arguments.aws);
   keys::Advisor advisor(advisor_target(arguments, stream), std::move(options));
   if (sampled) {
     stream->sample(advisor, sample_window(arguments));
-  } else if (!arguments.traffic.empty() && arguments.traffic != "-") {
+  } else if (!is_standard_input(arguments.traffic)) {
     std::ifstream file = open_input(arguments.traffic);
     advisor.read(file);
   } else if (arguments.traffic.empty() && isatty(STDIN_FILENO) != 0) {

@@ -21,13 +21,11 @@ std::pair<std::string, uint16_t> parse_listen_address(std::string_view text) {
   if (bracketed) host = host.substr(1, host.size() - 2);
   uint16_t port = 0;
   const std::string_view digits = text.substr(colon + 1);
-  const char* end = std::to_address(digits.end());
-  const auto parsed = std::from_chars(std::to_address(digits.begin()), end, port);
-  const bool is_port = parsed.ec == std::errc() && parsed.ptr == end;
-  if (colon == std::string_view::npos || !is_port || host.empty() || (host.contains(':') && !bracketed)) {
-    throw Error(Errc::invalid_argument, fmt::format("--listen takes HOST:PORT, not '{}'", text),
-                "write 127.0.0.1:9464 for this machine alone, or 0.0.0.0:9464 or [::]:9464 for every interface");
-  }
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), port);
+  const bool is_port = error == std::errc() && end == digits.end();
+  refuse_if(colon == std::string_view::npos || !is_port || host.empty() || (host.contains(':') && !bracketed),
+            fmt::format("--listen takes HOST:PORT, not '{}'", text),
+            "write 127.0.0.1:9464 for this machine alone, or 0.0.0.0:9464 or [::]:9464 for every interface");
   return {std::string(host), port};
 }
 

@@ -79,8 +79,7 @@ void declare_migrate(Command& program) {
 
   const auto operation = [&](const std::string& name, const std::string& summary, auto make_plan) {
     Command command = migrate.subcommand(name, summary, "tailrace migrate " + name + " billing --yes");
-    arguments->application.declare(command).flag("--yes", arguments->yes,
-                                                 "Carry the plan out, instead of only printing it");
+    arguments->application.declare(command).yes_flag(arguments->yes);
     command.action(
         [arguments, make_plan] { return show_or_apply(make_plan(arguments->application.open()), *arguments); });
     return command;

@@ -38,7 +38,7 @@ void prepare_for_children() {
 
 multilang::Properties read_daemon_properties(const MultilangArguments& arguments) {
   const std::string& name = arguments.named_file.empty() ? arguments.file : arguments.named_file;
-  if (name.empty()) throw Error(Errc::invalid_argument, "no properties file was named", "run: tailrace multilang FILE");
+  refuse_if(name.empty(), "no properties file was named", "run: tailrace multilang FILE");
   multilang::Properties::Overrides overrides;
   for (const std::string& assignment : arguments.assignments) overrides.push_back(parse_set_flag(assignment));
   return multilang::Properties(name, overrides, arguments.class_path);

@@ -28,7 +28,7 @@ ExitCode run_produce(const ProduceArguments& arguments) {
   // The file is opened first, so that a mistyped name creates no stream.
   LineInput input{.key_field = arguments.key_field};
   std::unique_ptr<FILE, int (*)(FILE*)> file(nullptr, std::fclose);
-  if (!arguments.file.empty() && arguments.file != "-") {
+  if (!is_standard_input(arguments.file)) {
     file.reset(std::fopen(arguments.file.c_str(), "rbe"));
     if (!file) throw unreadable_input(arguments.file, errno);
     input.descriptor = fileno(file.get());

@@ -3,14 +3,12 @@
 #include <fmt/format.h>
 
 #include "cli/commands.hpp"
-#include "tailrace/error.hpp"
 
 namespace tailrace::cli {
 
 std::pair<std::string, std::string> parse_set_flag(std::string_view assignment) {
   const size_t equals = assignment.find('=');
-  if (equals == std::string_view::npos)
-    throw Error(Errc::invalid_argument, fmt::format("--set {} has no value", assignment), "write KEY=VALUE");
+  refuse_if(equals == std::string_view::npos, fmt::format("--set {} has no value", assignment), "write KEY=VALUE");
   return {std::string(trimmed(assignment.substr(0, equals))), std::string(trimmed(assignment.substr(equals + 1)))};
 }
 

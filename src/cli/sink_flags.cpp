@@ -14,14 +14,8 @@
 namespace tailrace::cli {
 namespace {
 
-uint32_t clamp_to_32_bits(int64_t number) { return static_cast<uint32_t>(std::min<int64_t>(number, UINT32_MAX)); }
-
 bool has_scheme(const std::string& url, const std::string& scheme) {
   return ::strncasecmp(url.c_str(), scheme.c_str(), scheme.size()) == 0;
-}
-
-void refuse_if(bool given, const char* cause) {
-  if (given) throw Error(Errc::invalid_argument, cause);
 }
 
 }  // namespace
@@ -52,14 +46,14 @@ KeyspacesTable KeyspacesFlags::table(const std::string& url, const AwsOptions& a
   const char* password = std::getenv("TAILRACE_CQL_PASSWORD");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
   if (!username_.empty() && password != nullptr) table.password = password;
   table.aws = aws;
-  if (connections_) table.max_connections = clamp_to_32_bits(*connections_);
-  if (connection_rate_) table.connection_requests_per_second = clamp_to_32_bits(*connection_rate_);
+  if (connections_) table.max_connections = clamp_to_uint32(*connections_);
+  if (connection_rate_) table.connection_requests_per_second = clamp_to_uint32(*connection_rate_);
   return table;
 }
 
 WriteSharding KeyspacesFlags::sharding() const {
   refuse_if(!shards_ && !shard_column_.empty(), "--shard-column needs --write-shards");
-  WriteSharding sharding{.shards = clamp_to_32_bits(shards_.value_or(0)), .random = shard_by_ == "@random"};
+  WriteSharding sharding{.shards = clamp_to_uint32(shards_.value_or(0)), .random = shard_by_ == "@random"};
   if (!sharding.random) sharding.calculated_from = shard_by_;
   if (!shard_column_.empty()) sharding.column = shard_column_;
   return sharding;
@@ -75,10 +69,8 @@ TimeUnits KeyspacesFlags::time_units() const {
     const std::string name = equals == std::string::npos ? rule : rule.substr(equals + 1);
     const auto unit = std::ranges::find_if(
         known, [&](const auto& each) { return ::strcasecmp(each.first.c_str(), name.c_str()) == 0; });
-    if (unit == known.end()) {
-      throw Error(Errc::invalid_argument, fmt::format("--time-unit cannot be '{}'", printable(rule)),
-                  "give d, s, ms, us or ns, alone or after COLUMN=");
-    }
+    refuse_if(unit == known.end(), fmt::format("--time-unit cannot be '{}'", printable(rule)),
+              "give d, s, ms, us or ns, alone or after COLUMN=");
     if (equals == std::string::npos) {
       refuse_if(std::exchange(units.all, unit->second).has_value(), "only one --time-unit can be for all columns");
     } else {
@@ -108,10 +100,9 @@ SinkOptions SinkFlags::read(const AwsOptions& aws, const LogCallback& log) const
   const std::string dynamodb_scheme = "dynamodb://";
   const bool is_dynamodb = has_scheme(url_, dynamodb_scheme);
   const bool is_keyspaces = has_scheme(url_, "keyspaces://");
-  if (!url_.empty() && !is_dynamodb && !is_keyspaces) {
-    throw Error(Errc::invalid_argument, fmt::format("records cannot go to '{}'", url_.substr(0, url_.find("//"))),
-                "use dynamodb://TABLE or keyspaces://HOST:PORT/KEYSPACE/TABLE");
-  }
+  refuse_if(!url_.empty() && !is_dynamodb && !is_keyspaces,
+            fmt::format("records cannot go to '{}'", url_.substr(0, url_.find("//"))),
+            "use dynamodb://TABLE or keyspaces://HOST:PORT/KEYSPACE/TABLE");
   refuse_if(url_.empty() && (!keys_.empty() || !dead_letters_.empty() || partition_rate_ || table_rate_),
             "--key, --dead-letters, --write-rate and --table-rate need --to");
   refuse_if(!is_dynamodb && store_.any_given(), "the flags for large items need --to dynamodb://TABLE");
@@ -143,13 +134,6 @@ SinkOptions SinkFlags::read(const AwsOptions& aws, const LogCallback& log) const
   options.store.table = url_.substr(dynamodb_scheme.size());
   if (options.store.table.ends_with('/')) options.store.table.pop_back();
   return options;
-}
-
-std::optional<Sink> SinkFlags::open(const AwsOptions& aws, const LogCallback& log) const {
-  const SinkOptions options = read(aws, log);
-  if (const auto* keyspaces = std::get_if<KeyspacesSinkOptions>(&options)) return KeyspacesSink(*keyspaces);
-  if (const auto* dynamodb = std::get_if<DynamoDbSinkOptions>(&options)) return DynamoDbSink(*dynamodb);
-  return std::nullopt;
 }
 
 }  // namespace tailrace::cli

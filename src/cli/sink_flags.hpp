@@ -38,9 +38,8 @@ using SinkOptions = std::variant<std::monostate, DynamoDbSinkOptions, KeyspacesS
 class SinkFlags {
  public:
   void declare(Command& command);
+  /// `std::monostate` without `--to`.
   SinkOptions read(const AwsOptions& aws, const LogCallback& log) const;
-  /// Nothing without `--to`. Contacts nothing.
-  std::optional<Sink> open(const AwsOptions& aws, const LogCallback& log) const;
 
  private:
   std::string url_;

@@ -53,8 +53,8 @@ FleetStatus read_status_with_progress(const admin::Application& application, con
 }
 
 ExitCode show_status(const StatusArguments& arguments) {
-  if (arguments.watch && arguments.check)
-    throw Error(Errc::invalid_argument, "--watch never ends, so --check would have no exit code", "use one of them");
+  refuse_if(arguments.watch && arguments.check, "--watch never ends, so --check would have no exit code",
+            "use one of them");
   const admin::Application application = arguments.application.open();
   admin::StatusOptions options{.stream = arguments.stream};
   if (arguments.stall_seconds) options.stall_after = std::chrono::seconds(*arguments.stall_seconds);
