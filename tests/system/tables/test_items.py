@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import json
 import random
+import subprocess
 import time
 
 import pytest
@@ -266,3 +267,11 @@ def test_the_librarys_example_gets_its_item_back(tailrace, store):
     assert example.wait() == 0
     assert example.output == [b"read 5000008 bytes"]
     store.expect(store.key | {"notes": {"S": "x" * 5_000_000}})
+
+
+def test_the_example_of_packed_items_gets_its_json_back(store):
+    store.create({"id": {"S": "a"}})
+    order = {"id": "a", "lines": list(range(200_000))}
+    lines = f'{json.dumps(order)}\n{{"id": "b"}}\n'
+    command = [PROGRAM.with_name("example_packed_items"), store.name]
+    assert json.loads(subprocess.check_output(command, input=lines, text=True, env=store.aws.environment())) == order
