@@ -38,6 +38,8 @@ inline std::string_view without_byte_order_mark(std::string_view text) {
 std::string to_lower(std::string_view text);
 /// Keeps empty parts, so there is always at least one.
 std::vector<std::string_view> split(std::string_view text, char separator);
+/// Removes the first line and its LF, CRLF or CR, and returns the line alone.
+std::string_view take_line(std::string_view& text);
 
 /// The candidate that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string_view> closest_match(std::string_view word, std::span<const std::string_view> candidates);

@@ -10,8 +10,8 @@
 #include <asio/steady_timer.hpp>
 
 #include "base/resources.hpp"
-#include "base/runtime/ca_bundle.hpp"
 #include "base/runtime/http_transfer.hpp"
+#include "base/runtime/socket.hpp"
 
 namespace tailrace {
 namespace {

@@ -85,9 +85,7 @@ Task<> LoopThread::serve(const StartTask& start, BlockedCaller& caller) {
 
 void LoopThread::turn_loop() {
   try {
-    loop_.run([](LoopThread& self) -> Task<> {
-      while (!self.is_stopping_) co_await self.stop_requested_.wait();
-    }(*this));
+    loop_.run(stop_requested_.until([this] { return is_stopping_; }));
   } catch (...) {
     const std::scoped_lock lock(mutex_);
     loop_failure_ = std::current_exception();

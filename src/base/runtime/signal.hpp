@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <utility>
 
 #include "base/runtime/runtime.hpp"
 
@@ -14,9 +15,20 @@ class Signal {
   Signal(const Signal&) = delete;
   Signal& operator=(const Signal&) = delete;
 
-  void notify();
+  void notify() {
+    for (Waiter& waiter : waiters_) {
+      if (!std::exchange(waiter.notified, true)) waiter.wake_up = runtime_.call_at(runtime_.now(), waiter.coroutine);
+    }
+  }
+
   /// Returns at the next `notify`, or at the deadline.
-  Task<> wait(Instant deadline = Instant::max());
+  Task<> wait(Instant deadline = Instant::max()) {
+    co_await suspend_until([&](std::coroutine_handle<> caller) {
+      const auto waiter = waiters_.insert(waiters_.end(), {.coroutine = caller});
+      if (deadline != Instant::max()) waiter->wake_up = runtime_.call_at(deadline, caller);
+      return CancelHandle([this, waiter] { waiters_.erase(waiter); });
+    });
+  }
 
   /// Waits until `ready()` is true, checking it now and after each `notify`. Returns true once it is, and false if the
   /// deadline comes first. Without a deadline the result is always true.

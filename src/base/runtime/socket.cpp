@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <vector>
 
 #include <asio/connect.hpp>
@@ -9,8 +10,8 @@
 #include <asio/ssl.hpp>
 #include <asio/write.hpp>
 
+#include "base/environment.hpp"
 #include "base/resources.hpp"
-#include "base/runtime/ca_bundle.hpp"
 #include "base/runtime/event_loop.hpp"
 
 namespace tailrace {
@@ -148,6 +149,16 @@ Task<std::unique_ptr<Socket>> open(EventLoop& loop, SocketAddress address, std::
 }
 
 }  // namespace
+
+std::string ca_bundle_or_default(const std::string& configured) {
+  if (!configured.empty()) return configured;
+  if (const auto named = environment_variable("SSL_CERT_FILE")) return *named;
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (std::error_code ignored; std::filesystem::exists(path, ignored)) return path;
+  }
+  return {};
+}
 
 Connector EventLoop::connector(SocketAddress address) {
   std::shared_ptr<asio::ssl::context> tls;

@@ -32,4 +32,8 @@ struct SocketAddress {
   std::string ca_bundle{};
 };
 
+/// The file of certificates to trust: `configured`, or the system's if that is empty. The defaults of libcurl and
+/// OpenSSL are of no use, since they point into the environment that those were built in, which a user does not have.
+std::string ca_bundle_or_default(const std::string& configured);
+
 }  // namespace tailrace

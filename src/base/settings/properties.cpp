@@ -4,6 +4,7 @@
 #include <simdutf.h>
 
 #include "base/files.hpp"
+#include "base/require.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -21,13 +22,6 @@ std::string_view trim_value(std::string_view value) {
   return value;
 }
 
-std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  text.remove_prefix(line.size());
-  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
-  return trim(line);
-}
-
 /// Whether the line ends in an odd number of backslashes.
 bool is_continued(std::string_view line) { return (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1; }
 
@@ -42,10 +36,8 @@ std::string take_unicode_escapes(std::string_view& text, size_t line) {
   }
   std::string utf8(units.size() * 3, '\0');
   utf8.resize(simdutf::convert_utf16_to_utf8(units.data(), units.size(), utf8.data()));
-  if (utf8.empty() || utf8.contains('\0')) {
-    throw Error(Errc::invalid_argument, fmt::format("line {} has a malformed \\u escape", line),
+  require_valid(!utf8.empty() && !utf8.contains('\0'), fmt::format("line {} has a malformed \\u escape", line),
                 "write a backslash as \\\\");
-  }
   return utf8;
 }
 
@@ -81,15 +73,14 @@ Property parse_entry(std::string_view entry, size_t line) {
 std::vector<Property> parse_properties(std::string_view text) {
   std::vector<Property> properties;
   for (size_t line = 1; !text.empty(); ++line) {
-    std::string_view part = take_line(text);
+    std::string_view part = trim(take_line(text));
     if (part.empty() || part.starts_with('#') || part.starts_with('!')) continue;
     const size_t first_line = line;
     std::string entry;
-    for (; is_continued(part); part = take_line(text), ++line) entry += part.substr(0, part.size() - 1);
+    for (; is_continued(part); part = trim(take_line(text)), ++line) entry += part.substr(0, part.size() - 1);
     entry += part;
-    if (!is_utf8(entry) || entry.contains('\0')) {
-      throw Error(Errc::invalid_argument, fmt::format("line {} is not UTF-8", first_line), "save the file as UTF-8");
-    }
+    require_valid(is_utf8(entry) && !entry.contains('\0'), fmt::format("line {} is not UTF-8", first_line),
+                  "save the file as UTF-8");
     properties.push_back(parse_entry(trim(entry), first_line));
   }
   return properties;

@@ -10,6 +10,7 @@
 #include <fmt/ranges.h>
 
 #include "base/characters.hpp"
+#include "base/require.hpp"
 #include "base/settings/properties.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
@@ -350,8 +351,7 @@ void set_setting(SettingValues& values, std::string_view name, std::string_view 
 
 void set_setting(SettingValues& values, std::string_view assignment) {
   const size_t equals = assignment.find('=');
-  if (equals == std::string_view::npos)
-    throw Error(Errc::invalid_argument, fmt::format("{} has no value", assignment), "write KEY=VALUE");
+  require_valid(equals != std::string_view::npos, fmt::format("{} has no value", assignment), "write KEY=VALUE");
   set_setting(values, trim(assignment.substr(0, equals)), trim(assignment.substr(equals + 1)));
 }
 
