@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "aws/credentials/chain.hpp"
-#include "aws/credentials/from_code.hpp"
 #include "aws/credentials/sources.hpp"
 #include "aws/endpoint.hpp"
 #include "aws/profile.hpp"

@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 #include <libdeflate.h>
 
-#include "aws/endpoint_redirect.hpp"
 #include "aws/service_error.hpp"
 #include "base/runtime/backoff.hpp"
 #include "base/secrets.hpp"
@@ -29,10 +28,12 @@ std::string join_url(const Endpoint& endpoint, const Subject& subject, std::stri
   return fmt::format("{}{}{}", endpoint.url, path.starts_with('/') || bucket_has_path ? "" : "/", path);
 }
 
+bool is_success(const HttpResponse& response) { return response.outcome == answered && response.status / 100 == 2; }
+
 /// A proxy or a captive portal can answer with status 200. Callers that need nothing from the body would take that for
 /// a write that was made.
 void reject_web_page(HttpResponse& response) {
-  if (response.outcome != answered || response.status / 100 != 2) return;
+  if (!is_success(response)) return;
   const std::string start = to_lower(trim(std::string_view(response.body).substr(0, 32)));
   if (!start.starts_with("<!") && !start.starts_with("<html")) return;
   response.outcome = interrupted;
@@ -52,6 +53,36 @@ void reject_wrong_checksum(HttpResponse& response) {
 /// 403: its reply to HEAD has no body to put a type in.
 bool is_from_proxy(const Service& service, std::string_view error_type) {
   return error_type == "HTTP 404" || (error_type == "HTTP 403" && !service.target.empty());
+}
+
+bool is_redirect(const HttpResponse& response) {
+  return response.status == 301 || response.status == 302 || response.status == 307;
+}
+
+/// Whether S3 may have refused a request only because it went to the wrong region, or was signed for one.
+bool may_be_misdirected(const HttpRequest& request, const HttpResponse& response) {
+  if (response.status != 400) return is_redirect(response);
+  // The reply to HEAD has no body to say what was wrong.
+  if (request.method == "HEAD" || !response.header("x-amz-bucket-region").empty()) return true;
+  const std::string type = parse_service_error(response).type;
+  return type == "AuthorizationHeaderMalformed" || type == "IllegalLocationConstraintException";
+}
+
+/// For a redirect that was not followed. `bucket` is as in `Call::resource`.
+Error redirect_error(std::string_view bucket, const Endpoint& used, bool custom_endpoint,
+                     const HttpResponse& response) {
+  const auto [type, message, code, region] = parse_service_error(response);
+  const std::string start =
+      fmt::format("the endpoint {} redirects the calls about {}", url_without_secrets(used.url), bucket);
+  // A new bucket's redirects are temporary. One that names no region may be a proxy's.
+  if (response.status != 301 || region.empty()) {
+    return {Errc::unavailable, fmt::format("{} ({}), and names no other region to follow it to", start, type),
+            "check the bucket's region, the endpoint and any proxy", type};
+  }
+  return {Errc::rejected, fmt::format("{} to the region '{}'", start, printable(region)),
+          custom_endpoint ? "name that region's endpoint in AWS_ENDPOINT_URL_S3, or name none"
+                          : fmt::format("use a bucket in the same partition as {}", used.signing_region),
+          type};
 }
 
 /// Reports a streamed reply's first bytes. A subscription has succeeded by then, though its call returns minutes later.
@@ -141,17 +172,14 @@ Task<Relocation> Client::follow_bucket(const Call& call, const Endpoint& used, c
 }
 
 Error Client::error_for(const Call& call, const Endpoint& endpoint, const HttpResponse& response) const {
-  if (response.outcome == untrusted) {
-    return {
-        Errc::rejected,
-        fmt::format("cannot trust {} at {}: {}", service_.name, url_without_secrets(endpoint.url), response.failure),
-        "if the endpoint is right, name its certificate authority in AWS_CA_BUNDLE"};
-  }
   if (response.outcome != answered) {
-    return {
-        Errc::unavailable,
-        fmt::format("cannot reach {} at {}: {}", service_.name, url_without_secrets(endpoint.url), response.failure),
-        "check the endpoint, the region and the network"};
+    const std::string what =
+        fmt::format("{} at {}: {}", service_.name, url_without_secrets(endpoint.url), response.failure);
+    if (response.outcome == untrusted) {
+      return {Errc::rejected, "cannot trust " + what,
+              "if the endpoint is right, name its certificate authority in AWS_CA_BUNDLE"};
+    }
+    return {Errc::unavailable, "cannot reach " + what, "check the endpoint, the region and the network"};
   }
   if (call.subject.is_bucket() && is_redirect(response)) {
     return redirect_error(call.resource, endpoint, has_custom_endpoint(), response);
@@ -235,7 +263,7 @@ Task<Reply> Client::send(Call call) {
   for (int attempts_left = call.retry.attempts;;) {
     const Endpoint endpoint = co_await prepare_attempt(call, path, deadline);
     reply.http = co_await send_once(call, deadline);
-    if (reply.http.outcome == not_admitted || (reply.http.outcome == answered && reply.http.status / 100 == 2)) break;
+    if (reply.http.outcome == not_admitted || is_success(reply.http)) break;
     if (may_follow_bucket && co_await follow_bucket(call, endpoint, reply.http, deadline) == Relocation::moved) {
       may_follow_bucket = false;
       continue;

@@ -107,7 +107,8 @@ class Client {
  private:
   /// Gives the request its URL and its signature for one attempt.
   Task<Endpoint> prepare_attempt(Call& call, std::string_view path, Instant deadline);
-  /// If the reply shows the call's bucket to be in another region, sends its calls there from now on.
+  /// If the reply shows the call's bucket to be in another region, sends its calls there from now on. Only the
+  /// region's name is ever read from the reply, and never a host or a URL.
   Task<Relocation> follow_bucket(const Call& call, const Endpoint& used, const HttpResponse& response,
                                  Instant deadline);
   Task<HttpResponse> send_once(Call& call, Instant deadline);

@@ -122,11 +122,7 @@ std::optional<std::string> read_settings_file(const std::string& path) {
 std::vector<NamedSection> read_config_file(const std::string& path) {
   const std::string content = read_settings_file(path).value_or("");
   ConfigParser parser(path);
-  for (std::string_view text = content; !text.empty();) {
-    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    parser.read_line(text.substr(0, end));
-    text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
-  }
+  for (std::string_view text = content; !text.empty();) parser.read_line(take_line(text));
   return std::move(parser).finish();
 }
 

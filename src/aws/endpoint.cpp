@@ -55,7 +55,7 @@ bool is_host_label(std::string_view text) {
 /// As `eu-west-1` is. Other labels under AWS's domains, such as `compute-1`, lead to hosts that its customers run.
 bool is_shaped_like_aws_region(std::string_view label) {
   const std::vector<std::string_view> words = split(label, '-');
-  return words.size() >= 3 && words.front() != "s3" && !words.back().empty() && all_digits(words.back());
+  return words.size() >= 3 && words.front() != "s3" && all_digits(words.back());
 }
 
 }  // namespace

@@ -25,8 +25,6 @@ uint32_t read_u32(std::string_view bytes, size_t offset) {
   return number;
 }
 
-const uint8_t* bytes_of(std::string_view text) { return reinterpret_cast<const uint8_t*>(text.data()); }
-
 void check_crc(std::string_view bytes, size_t covered) {
   // The library's own check is not used: on x86-64 its CRC-32 takes longer than TLS does.
   if (libdeflate_crc32(0, bytes.data(), covered) != read_u32(bytes, covered)) malformed("a wrong checksum");
@@ -37,7 +35,8 @@ std::map<std::string, std::string> text_headers(std::string_view bytes) {
   aws_event_stream_headers_list_init(&list, aws_default_allocator());
   const std::unique_ptr<aws_array_list, decltype(&aws_event_stream_headers_list_cleanup)> owner(
       &list, aws_event_stream_headers_list_cleanup);
-  if (aws_event_stream_read_headers_from_buffer(&list, bytes_of(bytes), bytes.size()) != AWS_OP_SUCCESS)
+  const auto* start = reinterpret_cast<const uint8_t*>(bytes.data());
+  if (aws_event_stream_read_headers_from_buffer(&list, start, bytes.size()) != AWS_OP_SUCCESS)
     malformed("malformed headers");
 
   std::map<std::string, std::string> headers;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/environment.hpp"
+#include "base/require.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -21,12 +22,10 @@ const ConfigSection& section_or_empty(const SectionsByName& sections, std::strin
 const ConfigSection& section_named_by(const Profile& profile, std::string_view key, std::string_view kind,
                                       const SectionsByName& sections) {
   const std::string name = profile.value(key);
-  if (profile.has(key) && !sections.contains(name)) {
-    throw Error(
-        Errc::invalid_argument,
-        fmt::format("the profile '{}' names the {} section '{}', which does not exist", profile.name(), kind, name),
-        fmt::format("add [{} {}] to '{}'", kind, name, profile.config_path()));
-  }
+  require_valid(
+      !profile.has(key) || sections.contains(name),
+      fmt::format("the profile '{}' names the {} section '{}', which does not exist", profile.name(), kind, name),
+      fmt::format("add [{} {}] to '{}'", kind, name, profile.config_path()));
   return section_or_empty(sections, name);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "base/runtime/http.hpp"
 #include "tailrace/error.hpp"
@@ -19,5 +20,8 @@ struct ServiceError {
 
 /// Reads both JSON and XML error replies.
 ServiceError parse_service_error(const HttpResponse& response);
+
+/// The text of the first element of that name, even in a document that is cut short. Empty if there is none.
+std::string xml_text(std::string_view xml, std::string_view tag);
 
 }  // namespace tailrace::aws

@@ -19,20 +19,17 @@
 namespace tailrace::aws {
 namespace {
 
-struct UnsavedFiles {
-  struct Change {
-    std::optional<std::string> on_disk;
-    std::string wanted;
-  };
-
-  std::mutex mutex;
-  std::map<std::string, Change> by_path;
+struct UnsavedChange {
+  std::optional<std::string> on_disk;
+  std::string wanted;
 };
 
-/// Never destroyed, since a source can still be running on its thread while the process exits.
-UnsavedFiles& unsaved_files() {
-  static auto* const files = new UnsavedFiles;
-  return *files;
+constinit std::mutex unsaved_changes_mutex;
+
+/// By path. Never destroyed, since a source can still be running on its thread while the process exits.
+std::map<std::string, UnsavedChange>& unsaved_changes() {
+  static auto& changes = *new std::map<std::string, UnsavedChange>();
+  return changes;
 }
 
 }  // namespace
@@ -60,16 +57,15 @@ void save_cache_file(const std::string& path, std::string_view content) {
     if (close(file) == 0 && written && rename(temporary.c_str(), path.c_str()) == 0) return;
     unlink(temporary.c_str());
   }
-  const std::scoped_lock lock(unsaved_files().mutex);
-  unsaved_files().by_path[path] = {read_settings_file(path), std::string(content)};
+  const std::scoped_lock lock(unsaved_changes_mutex);
+  unsaved_changes()[path] = {read_settings_file(path), std::string(content)};
 }
 
 std::optional<std::string> read_cache_file(const std::string& path) {
   std::optional<std::string> on_disk = read_settings_file(path);
-  UnsavedFiles& unsaved = unsaved_files();
-  const std::scoped_lock lock(unsaved.mutex);
-  const auto change = unsaved.by_path.find(path);
-  if (change != unsaved.by_path.end() && change->second.on_disk == on_disk) return change->second.wanted;
+  const std::scoped_lock lock(unsaved_changes_mutex);
+  const auto change = unsaved_changes().find(path);
+  if (change != unsaved_changes().end() && change->second.on_disk == on_disk) return change->second.wanted;
   return on_disk;
 }
 

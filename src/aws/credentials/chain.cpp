@@ -7,7 +7,6 @@
 #include <fmt/ranges.h>
 
 #include "aws/client.hpp"
-#include "aws/credentials/from_code.hpp"
 #include "aws/credentials/sources.hpp"
 #include "aws/profile.hpp"
 #include "base/environment.hpp"
@@ -19,10 +18,6 @@ namespace {
 
 /// As with the AWS CLI, `--profile` has the environment's keys and web identity ignored, and AWS_PROFILE does not.
 enum class KeysInEnvironment { count, ignored };
-
-[[noreturn]] void refuse_profile(const Profile& profile, std::string_view fault, std::string remedy) {
-  throw Error(Errc::no_credentials, fmt::format("the profile '{}' {}", profile.name(), fault), std::move(remedy));
-}
 
 /// Returns the source that `choose` returns, with every lasting error turned into `Errc::no_credentials`. If `choose`
 /// throws, that is put off until the source is called, since the caller may use another source, or need no credentials.
@@ -176,6 +171,10 @@ CredentialSource first_configured(const Access& access, const Profile& profile, 
 }
 
 }  // namespace
+
+void refuse_profile(const Profile& profile, std::string_view fault, std::string remedy) {
+  throw Error(Errc::no_credentials, fmt::format("the profile '{}' {}", profile.name(), fault), std::move(remedy));
+}
 
 CredentialSource credentials_for(const AwsOptions& options, const Access& access, const Profile& profile) {
   CredentialSource base = credentials_from_code(options);

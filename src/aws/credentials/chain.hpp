@@ -1,5 +1,5 @@
-// aws/credentials finds the keys that requests are signed with. This file chooses a source, sources.hpp and
-// from_code.hpp have the sources, and cache.hpp keeps their keys fresh for a client.
+// aws/credentials finds the keys that requests are signed with. This file chooses a source, sources.hpp has the
+// sources, and cache.hpp keeps their keys fresh for a client.
 //
 // The choice is made once, when a source is made, and contacts nothing. Each call then reads that source's files again.
 // If the choice were made at each call, a file that is caught half-written would have us sign as the instance instead.

@@ -1,5 +1,3 @@
-#include "aws/credentials/from_code.hpp"
-
 #include <algorithm>
 #include <atomic>
 #include <memory>
@@ -8,6 +6,8 @@
 
 #include "aws/client.hpp"
 #include "aws/credentials/shared_fetch.hpp"
+#include "aws/credentials/sources.hpp"
+#include "base/require.hpp"
 #include "base/secrets.hpp"
 #include "tailrace/error.hpp"
 
@@ -31,10 +31,8 @@ void check_keys(const Credentials& keys, Errc code, std::string_view subject) {
 
 void check_role(const Role& role) {
   // The text is not quoted, since it may be a key that was put in the wrong member.
-  if (!role.arn.starts_with("arn:") || !role.arn.contains(":role/")) {
-    throw Error(Errc::invalid_argument, "AwsOptions::role does not have the ARN of a role",
-                "write it as arn:aws:iam::ACCOUNT:role/NAME");
-  }
+  require_valid(role.arn.starts_with("arn:") && role.arn.contains(":role/"),
+                "AwsOptions::role does not have the ARN of a role", "write it as arn:aws:iam::ACCOUNT:role/NAME");
   if (role.duration && (*role.duration < 15min || *role.duration > 12h)) {
     throw Error(Errc::invalid_argument, fmt::format("AwsOptions::role has a duration of {} s", role.duration->count()),
                 "STS allows from 15 minutes to 12 hours");
@@ -75,24 +73,19 @@ class UserCallback {
     return {code, "AwsOptions::credentials_callback failed: " + shown, "check where it gets its keys from"};
   }
 
-  static uint64_t next_id() {
-    static constinit std::atomic<uint64_t> count = 0;
-    return ++count;
-  }
+  static inline constinit std::atomic<uint64_t> last_id = 0;
 
   AwsCredentialsCallback callback_;
   /// Not its address, which a later callback could be given while this one's keys are still being shared.
-  uint64_t id_ = next_id();
+  uint64_t id_ = ++last_id;
   Credentials latest_;
 };
 
 }  // namespace
 
 void check_credential_options(const AwsOptions& options) {
-  if (options.credentials && options.credentials_callback) {
-    throw Error(Errc::invalid_argument, "AwsOptions has both credentials and a credentials_callback",
-                "set only one of them");
-  }
+  require_valid(!options.credentials || !options.credentials_callback,
+                "AwsOptions has both credentials and a credentials_callback", "set only one of them");
   if (options.credentials) check_keys(*options.credentials, Errc::invalid_argument, "AwsOptions::credentials");
   if (options.role) check_role(*options.role);
 }

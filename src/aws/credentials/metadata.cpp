@@ -12,6 +12,7 @@
 #include "aws/credentials/shared_fetch.hpp"
 #include "aws/credentials/sources.hpp"
 #include "base/environment.hpp"
+#include "base/require.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 
@@ -85,10 +86,9 @@ struct InstanceMetadataOptions {
 InstanceMetadataOptions instance_metadata_options(const Profile& profile) {
   const std::string mode =
       to_lower(profile.setting("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE", "ec2_metadata_service_endpoint_mode"));
-  if (!mode.empty() && mode != "ipv4" && mode != "ipv6") {
-    throw Error(Errc::invalid_argument, fmt::format("the mode of the instance metadata endpoint is '{}'", mode),
+  require_valid(mode.empty() || mode == "ipv4" || mode == "ipv6",
+                fmt::format("the mode of the instance metadata endpoint is '{}'", mode),
                 "set AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE, or the profile's key of that name, to IPv4 or IPv6");
-  }
   const bool ipv6 = mode.empty() ? profile.is_on("AWS_IMDS_USE_IPV6", "imds_use_ipv6") : mode == "ipv6";
   std::string endpoint = profile.setting("AWS_EC2_METADATA_SERVICE_ENDPOINT", "ec2_metadata_service_endpoint");
   if (endpoint.empty()) endpoint = ipv6 ? "http://[fd00:ec2::254]" : "http://169.254.169.254";

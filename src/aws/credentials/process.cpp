@@ -21,7 +21,7 @@ Credentials keys_in_output(std::string_view output) {
   return keys_in_object(document.root(), "SessionToken");
 }
 
-Credentials run_credential_program(const std::string& profile, const std::vector<std::string>& words) {
+Credentials run_credential_program(const Profile& profile, const std::vector<std::string>& words) {
   const ProgramOutcome outcome =
       run_program(words, open_terminal().is_open() ? attended_program_timeout : unattended_program_timeout);
   // Its arguments are left out, since they can be secret.
@@ -34,8 +34,7 @@ Credentials run_credential_program(const std::string& profile, const std::vector
     }
   }
   if (!outcome.error_output.empty()) fault += ", and it said: " + without_long_tokens(outcome.error_output);
-  throw Error(Errc::no_credentials, fmt::format("the profile '{}' gave no AWS credentials: {}", profile, fault),
-              "run that command yourself to see what it needs");
+  refuse_profile(profile, "gave no AWS credentials: " + fault, "run that command yourself to see what it needs");
 }
 
 }  // namespace
@@ -43,14 +42,9 @@ Credentials run_credential_program(const std::string& profile, const std::vector
 Credentials process_credentials(const Profile& profile) {
   const std::string command = profile.value("credential_process");
   const std::optional<std::vector<std::string>> words = split_words(command);
-  if (!words || words->empty()) {
-    throw Error(
-        Errc::no_credentials,
-        fmt::format("the profile '{}' has {}", profile.name(),
-                    words ? "no command for its credential_process" : "an open quote in its credential_process"),
-        "complete the command");
-  }
-  Credentials keys = shared_fetch({"process", command}, [&] { return run_credential_program(profile.name(), *words); });
+  if (!words) refuse_profile(profile, "has an open quote in its credential_process", "complete the command");
+  if (words->empty()) refuse_profile(profile, "has no command for its credential_process", "complete the command");
+  Credentials keys = shared_fetch({"process", command}, [&] { return run_credential_program(profile, *words); });
   if (keys.account_id.empty()) keys.account_id = profile.value("aws_account_id");
   keys.origin = fmt::format("the profile '{}', by its credential_process", profile.name());
   return keys;

@@ -10,6 +10,16 @@
 
 namespace tailrace::aws {
 
+/// Throws `Errc::no_credentials`. `fault` continues a sentence, as in "the profile 'a' has no credentials".
+[[noreturn]] void refuse_profile(const Profile& profile, std::string_view fault, std::string remedy);
+
+// from_code.cpp: what a program gives in AwsOptions.
+/// Throws `Errc::invalid_argument` if the options' keys or role are malformed, or if they have both keys and a
+/// callback.
+void check_credential_options(const AwsOptions& options);
+/// Null if the options have neither keys nor a callback.
+CredentialSource credentials_from_code(const AwsOptions& options);
+
 // keys.cpp: keys that are written down. aws-c-auth would miss AWS_SECURITY_TOKEN and AWS_CREDENTIAL_EXPIRATION, and
 // would read profiles with the parser that aws/config_file.hpp describes.
 Credentials keys_in_environment();

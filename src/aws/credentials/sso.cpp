@@ -31,15 +31,10 @@ SsoSettings sso_settings_of(const Profile& profile) {
   const ConfigSection& session = profile.sso_session();
   const auto setting = [&](std::string_view key) {
     std::string value = session.contains(key) ? value_of(session, key) : profile.value(key);
-    if (value.empty()) {
-      throw Error(Errc::no_credentials, fmt::format("the profile '{}' uses SSO but has no {}", profile.name(), key),
-                  "complete it with: aws configure sso");
-    }
-    if (profile.has(key) && profile.value(key) != value) {
-      throw Error(Errc::no_credentials,
-                  fmt::format("the profile '{}' and its sso-session disagree on {}", profile.name(), key),
-                  "keep it in only one of them");
-    }
+    if (value.empty())
+      refuse_profile(profile, fmt::format("uses SSO but has no {}", key), "complete it with: aws configure sso");
+    if (profile.has(key) && profile.value(key) != value)
+      refuse_profile(profile, fmt::format("and its sso-session disagree on {}", key), "keep it in only one of them");
     return value;
   };
   return {profile.name(),           setting("sso_account_id"),
