@@ -17,6 +17,7 @@ inline const std::string& stream_identity(const ShardInfo& shard) {
   return shard.stream_id.empty() ? shard.stream : shard.stream_id;
 }
 
+/// A record that was submitted without an arrival time has the time of that call.
 int64_t arrival_millis(const RecordGroup& group, const Record& record);
 
 /// The members that `consume --format json` prints, but for the data.

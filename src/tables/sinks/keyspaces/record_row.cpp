@@ -42,14 +42,14 @@ void check_source(const std::string& source, const cql::Column& column) {
       fits, fmt::format("the column '{}' of type {} cannot hold {}", column.name, cql::to_cql(column.type), source));
 }
 
-std::string built_in_text(std::string_view source, cql::Kind kind, const ShardInfo& shard, const Record& record) {
+std::string built_in_text(std::string_view source, cql::Kind kind, const RecordGroup& group, const Record& record) {
   if (source == whole_record)
     return kind == cql::Kind::blob ? "0x" + to_hex(record.data()) : std::string(record.data());
-  if (source == "@position") return position_text(shard, record);
+  if (source == "@position") return position_text(group.shard, record);
   if (source == "@partitionKey") return std::string(record.partition_key());
-  if (source == "@shardId") return shard.shard_id;
-  const WallTime arrival = record.arrival_time();
-  return kind == cql::Kind::bigint ? std::to_string(epoch_millis(arrival)) : format_time(arrival);
+  if (source == "@shardId") return group.shard.shard_id;
+  const int64_t arrival = arrival_millis(group, record);
+  return kind == cql::Kind::bigint ? std::to_string(arrival) : format_time(from_epoch_millis(arrival));
 }
 
 void check_limit(std::string_view what, uint64_t limit, uint64_t actual) {
@@ -160,7 +160,7 @@ void RowEncoder::encode(const SourceRecord& source) {
     const bool lacks_key = mapping.sources[column] == "@partitionKey" && source.record->partition_key().empty();
     if (mapping.is_built_in(column) && !lacks_key) {
       const cql::Kind kind = mapping.table.columns[column].type.kind;
-      fill(column, built_in_text(mapping.sources[column], kind, source.group->shard, *source.record));
+      fill(column, built_in_text(mapping.sources[column], kind, *source.group, *source.record));
     } else {
       fill(column, *found[column]);
     }

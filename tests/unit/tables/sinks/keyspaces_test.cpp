@@ -14,13 +14,15 @@ struct KeyspacesRow : testing::Test {
   Route route(std::string_view columns, std::string_view data, bool is_keyspaces = true) {
     const cql::Table table = cql::parse_table(fmt::format("CREATE TABLE t ({})", columns));
     RowEncoder encoder(std::make_shared<RowMapping>(cql::LiveTable{table, is_keyspaces}, options));
-    const Record record({.data = data});
-    encoder.encode({std::make_shared<RecordGroup>(), &record});
+    const Record record({.data = data, .arrival_time = arrival_time});
+    encoder.encode({group, &record});
     unused = encoder.unused_fields();
     return encoder.route();
   }
 
   KeyspacesSinkOptions options;
+  std::shared_ptr<RecordGroup> group = std::make_shared<RecordGroup>();
+  Timestamp arrival_time{};
   std::vector<std::string> unused;
 };
 
@@ -43,6 +45,14 @@ TEST_F(KeyspacesRow, ARecordWithoutAPartitionKeyHasNoValueForIt) {
   EXPECT_THAT([&] { route("k int, c text, PRIMARY KEY (k, c)", R"({"k": 1})"); },
               ThrowsMessage<Error>(HasSubstr("no value for '@partitionKey'")));
   EXPECT_EQ(route("k int PRIMARY KEY, c text", R"({"k": 1})").coverage, "10");
+}
+
+TEST_F(KeyspacesRow, ARecordWithoutAnArrivalTimeArrivedWhenItWasSubmitted) {
+  options.columns = {{"at", "@arrivalTime"}};
+  group->submitted_at = from_epoch_millis(1'700'000'000'123);
+  EXPECT_EQ(route("at bigint PRIMARY KEY", "{}").partition, "1700000000123");
+  arrival_time = from_epoch_millis(1'600'000'000'456);
+  EXPECT_EQ(route("at bigint PRIMARY KEY", "{}").partition, "1600000000456");
 }
 
 TEST_F(KeyspacesRow, CostsWhatTheAdvisorSaysAndOnlyKeyspacesHasItsQuotas) {
