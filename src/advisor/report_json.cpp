@@ -11,24 +11,6 @@ class Writer : public JsonWriter {
  public:
   explicit Writer(Service service) : is_stream_(service == Service::kinesis) {}
 
-  template <class Item, class Write>
-  void objects(std::string_view name, const std::vector<Item>& items, Write write) {
-    key(name).begin_array();
-    for (const Item& item : items) {
-      begin_object();
-      write(item);
-      end_object();
-    }
-    end_array();
-  }
-
-  template <class Item>
-  void values(std::string_view name, const std::vector<Item>& items) {
-    key(name).begin_array();
-    for (const Item& item : items) value(item);
-    end_array();
-  }
-
   void row_size(std::string_view name, const RowSize& size) {
     key(name).begin_object().member("bytes", size.bytes).member("writeUnits", size.write_units);
     member("readUnits", size.read_units).member("eventualReadUnits", size.eventual_read_units).end_object();

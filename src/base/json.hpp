@@ -93,6 +93,23 @@ class JsonWriter {
     return key(name).value(content);
   }
 
+  /// A member that is an array of values.
+  JsonWriter& values(std::string_view name, const auto& items) {
+    key(name).begin_array();
+    for (const auto& item : items) value(item);
+    return end_array();
+  }
+  /// A member that is an array of objects. `write_members` is called inside each.
+  JsonWriter& objects(std::string_view name, const auto& items, auto write_members) {
+    key(name).begin_array();
+    for (const auto& item : items) {
+      begin_object();
+      write_members(item);
+      end_object();
+    }
+    return end_array();
+  }
+
   /// What has been written so far.
   std::string& text() { return out_; }
   std::string take() { return std::exchange(out_, {}); }

@@ -1,4 +1,5 @@
 #include <array>
+#include <ranges>
 
 #include "admin/doctor/steps.hpp"
 #include "base/json.hpp"
@@ -82,7 +83,7 @@ std::optional<bool> exists_or_null(Presence presence) {
 }
 
 void write_stream(JsonWriter& out, const Stream& stream) {
-  out.begin_object().member("name", stream.name).member("exists", exists_or_null(stream.presence));
+  out.member("name", stream.name).member("exists", exists_or_null(stream.presence));
   if (stream.presence == Presence::exists) {
     out.member("arn", stream.arn).member("status", stream.status);
     out.member("mode", stream.on_demand ? "ON_DEMAND" : "PROVISIONED").member("placesByKey", stream.distributes_by_key);
@@ -90,7 +91,6 @@ void write_stream(JsonWriter& out, const Stream& stream) {
     out.member("kmsKey", text_or_null(stream.kms_key));
     out.member("consumers", stream.consumers).member("consumerLimit", stream.consumer_limit);
   }
-  out.end_object();
 }
 
 void write_table(JsonWriter& out, const Table& table) {
@@ -114,12 +114,11 @@ void write_resources(JsonWriter& out, const Report& report) {
   out.member("region", report.region).key("endpoints").begin_object();
   for (const Endpoint& endpoint : report.endpoints) out.member(to_lower(endpoint.service), text_or_null(endpoint.url));
   out.end_object().member("clockOffsetMillis", report.clock_offset.transform(to_millis));
-  out.key("streams").begin_array();
-  for (const Stream& stream : report.streams) write_stream(out, stream);
+  out.objects("streams", report.streams, [&](const Stream& stream) { write_stream(out, stream); });
 
   const ApplicationTables application = report.application.value_or(ApplicationTables{.layout_is_assumed = true});
   const std::string layout = application.layout == Layout::three ? "three" : "single";
-  out.end_array().member("layout", text_or_null(application.layout_is_assumed ? "" : layout));
+  out.member("layout", text_or_null(application.layout_is_assumed ? "" : layout));
   out.key("tables").begin_array();
   for (const Table& table : application.tables) write_table(out, table);
   if (report.sink_table) write_table(out, *report.sink_table);
@@ -150,20 +149,14 @@ std::string to_json(const Report& report) {
   constexpr std::array<std::string_view, 3> outcomes{"allowed", "denied", "untried"};
   JsonWriter out;
   write_resources(out.begin_object(), report);
-  out.key("permissions").begin_array();
-  for (const Check& check : report.checks) {
-    out.begin_object().member("action", check.action).member("resource", text_or_null(check.resource));
-    out.member("outcome", outcomes.at(static_cast<size_t>(check.outcome)));
-    out.member("reason", text_or_null(check.reason)).end_object();
-  }
-  out.end_array().key("problems").begin_array();
-  for (const Error& problem : report.problems) {
-    out.begin_object().member("cause", text_or_null(problem.cause()));
-    out.member("remedy", text_or_null(problem.remedy())).end_object();
-  }
-  out.end_array().key("notes").begin_array();
-  for (const std::string& note : report.notes) out.value(text_or_null(note));
-  return out.end_array().end_object().take();
+  out.objects("permissions", report.checks, [&](const Check& check) {
+    out.member("action", check.action).member("resource", text_or_null(check.resource));
+    out.member("outcome", outcomes.at(static_cast<size_t>(check.outcome))).member("reason", text_or_null(check.reason));
+  });
+  out.objects("problems", report.problems, [&](const Error& problem) {
+    out.member("cause", text_or_null(problem.cause())).member("remedy", text_or_null(problem.remedy()));
+  });
+  return out.values("notes", report.notes | std::views::transform(text_or_null)).end_object().take();
 }
 
 }  // namespace tailrace::doctor

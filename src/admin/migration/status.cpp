@@ -133,15 +133,12 @@ std::string to_json(const MigrationStatus& status) {
   out.begin_object().member("layout", status.single_table() ? "single" : "three");
   out.member("status", status.table_migration).member("clientVersion", status.client_version);
   out.member("bakeSecondsLeft", status.bake_left.transform([](auto left) { return left.count(); }));
-  out.key("bakeRestarts").begin_array();
-  for (const MigrationStatus::Change& restart : status.bake_restarts)
-    out.begin_object().member("by", restart.by).member("at", epoch_millis(restart.at)).end_object();
-  out.end_array().key("workers").begin_array();
-  for (const auto& [id, phase] : status.worker_phases)
-    out.begin_object().member("id", id).member("phase", phase).end_object();
-  out.end_array().key("blockers").begin_array();
-  for (const std::string& blocker : status.blockers) out.value(blocker);
-  return out.end_array().member("nextStep", status.next_step).end_object().take();
+  out.objects("bakeRestarts", status.bake_restarts, [&](const MigrationStatus::Change& restart) {
+    out.member("by", restart.by).member("at", epoch_millis(restart.at));
+  });
+  out.objects("workers", status.worker_phases,
+              [&](const auto& it) { out.member("id", it.first).member("phase", it.second); });
+  return out.values("blockers", status.blockers).member("nextStep", status.next_step).end_object().take();
 }
 
 }  // namespace tailrace::admin

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <span>
 #include <tuple>
 
@@ -19,12 +20,12 @@ std::optional<std::string> unless_empty(const std::string& text) {
 }
 
 void write_lease(JsonWriter& out, const ShardStatus& shard) {
-  out.begin_object().member("leaseKey", shard.lease_key).member("owner", unless_empty(shard.owner));
+  out.member("leaseKey", shard.lease_key).member("owner", unless_empty(shard.owner));
   out.member("nextOwner", unless_empty(shard.next_owner)).member("checkpoint", shard.checkpoint.sequence_number());
   out.member("checkpointSubSequenceNumber", shard.checkpoint.sub_sequence_number());
   out.member("millisBehindLatest", shard.lag.transform([](const Lag& lag) { return lag.behind.count(); }));
   out.member("lagIsUpperBound", shard.lag && !shard.lag->exact);
-  out.member("throughputKBps", shard.kib_per_second).end_object();
+  out.member("throughputKBps", shard.kib_per_second);
 }
 
 }  // namespace
@@ -58,23 +59,17 @@ std::string to_json(const FleetStatus& status) {
   out.begin_object().member("layout", status.single_table ? "single" : "three");
   out.member("time", epoch_millis(status.time));
   out.member("stream", unless_empty(status.streams.size() == 1 ? status.streams.front() : ""));
-  out.member("leader", status.leader).key("workers").begin_array();
-  for (const WorkerStatus& worker : status.workers) {
-    out.begin_object().member("id", worker.id).member("leases", worker.leases);
-    out.member("throughputKBps", worker.kib_per_second).member("cpu", worker.cpu_percent);
-    out.member("reportedAt", worker.reported_at.transform(epoch_millis)).end_object();
-  }
-  out.end_array().key("leases").begin_array();
-  for (const ShardStatus& shard : status.shards) write_lease(out, shard);
-  out.end_array().key("problems").begin_array();
-  for (const Problem& problem : status.problems) out.value(problem.text());
-  out.end_array().key("problemDetails").begin_array();
-  for (const Problem& problem : status.problems) {
-    out.begin_object().member("kind", name_of(problem.kind)).key("subjects").begin_array();
-    for (const std::string& subject : problem.subjects) out.value(subject);
-    out.end_array().end_object();
-  }
-  return out.end_array().end_object().take();
+  out.member("leader", status.leader);
+  out.objects("workers", status.workers, [&](const WorkerStatus& worker) {
+    out.member("id", worker.id).member("leases", worker.leases).member("throughputKBps", worker.kib_per_second);
+    out.member("cpu", worker.cpu_percent).member("reportedAt", worker.reported_at.transform(epoch_millis));
+  });
+  out.objects("leases", status.shards, [&](const ShardStatus& shard) { write_lease(out, shard); });
+  out.values("problems", status.problems | std::views::transform(&Problem::text));
+  out.objects("problemDetails", status.problems, [&](const Problem& problem) {
+    out.member("kind", name_of(problem.kind)).values("subjects", problem.subjects);
+  });
+  return out.end_object().take();
 }
 
 }  // namespace tailrace::admin

@@ -61,12 +61,11 @@ std::string to_json(const ItemSize& size) {
 std::string to_json(const WriteReport& report, double write_units) {
   JsonWriter out;
   out.begin_object().member("itemBytes", report.item_bytes).member("writeUnits", write_units);
-  out.key("placements").begin_array();
-  for (const Placement& each : report.placements) {
-    out.begin_object().member("attribute", each.attribute).member("form", name_of(each.form));
-    out.member("bytes", each.bytes).member("storedBytes", each.stored_bytes).member("reason", each.reason).end_object();
-  }
-  return out.end_array().end_object().take();
+  out.objects("placements", report.placements, [&](const Placement& each) {
+    out.member("attribute", each.attribute).member("form", name_of(each.form)).member("bytes", each.bytes);
+    out.member("storedBytes", each.stored_bytes).member("reason", each.reason);
+  });
+  return out.end_object().take();
 }
 
 std::string to_json(const GarbageReport& report, const GarbageOptions& options) {
@@ -80,33 +79,26 @@ std::string to_json(const GarbageReport& report, const GarbageOptions& options) 
   out.member("versioning", name_of(space.versioning));
   out.member("objectBytes", space.object_bytes).member("freedBytes", space.freed_bytes);
   out.member("oldVersionBytes", space.old_version_bytes).member("failure", to_valid_utf8(space.failure)).end_object();
-  out.key("spared").begin_array();
-  for (const SparedParts& each : report.spared) {
-    out.begin_object().member("reason", name_of(each.reason));
-    out.member("parts", each.parts).member("unknown", each.unknown);
-    out.member("detail", to_valid_utf8(each.detail)).end_object();
-  }
-  return out.end_array().end_object().take();
+  out.objects("spared", report.spared, [&](const SparedParts& each) {
+    out.member("reason", name_of(each.reason)).member("parts", each.parts).member("unknown", each.unknown);
+    out.member("detail", to_valid_utf8(each.detail));
+  });
+  return out.end_object().take();
 }
 
 std::string to_json(const AuditReport& report, JsonStyle style) {
   JsonWriter out;
-  out.begin_object().member("items", report.items).key("distribution").begin_array();
-  for (const auto& band : report.distribution) {
-    out.begin_object().member("upToBytes", band.up_to_bytes).member("items", band.items).end_object();
-  }
-  out.end_array().member("nearLimit", report.near_limit).key("largest").begin_array();
-  for (const auto& item : report.largest) {
-    out.begin_object().key("key").raw(to_json(item.key, style)).member("bytes", item.bytes);
-    out.member("largestAttribute", item.largest_attribute.name).end_object();
-  }
-  out.end_array().key("problems").begin_array();
-  for (const auto& problem : report.problems) {
-    out.begin_object().key("key").raw(to_json(problem.key, style)).member("attribute", problem.attribute);
-    out.member("kind", name_of(problem.kind));
-    out.member("detail", to_valid_utf8(problem.detail)).end_object();
-  }
-  out.end_array();
+  out.begin_object().member("items", report.items);
+  out.objects("distribution", report.distribution,
+              [&](const auto& band) { out.member("upToBytes", band.up_to_bytes).member("items", band.items); });
+  out.member("nearLimit", report.near_limit).objects("largest", report.largest, [&](const auto& item) {
+    out.key("key").raw(to_json(item.key, style)).member("bytes", item.bytes);
+    out.member("largestAttribute", item.largest_attribute.name);
+  });
+  out.objects("problems", report.problems, [&](const auto& problem) {
+    out.key("key").raw(to_json(problem.key, style)).member("attribute", problem.attribute);
+    out.member("kind", name_of(problem.kind)).member("detail", to_valid_utf8(problem.detail));
+  });
   for (const auto& [name, cost] : {std::pair("now", report.now), std::pair("compressed", report.compressed)}) {
     out.key(name).begin_object().member("bytes", cost.bytes).member("writeUnits", cost.write_units);
     out.member("readUnits", cost.read_units).end_object();
