@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "advisor/wording.hpp"
-#include "base/characters.hpp"
 #include "base/text.hpp"
 #include "tailrace/keys_report.hpp"
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "advisor/target_model.hpp"
-#include "base/characters.hpp"
 #include "base/require.hpp"
 #include "base/text.hpp"
 #include "tables/rows/keyspaces_size.hpp"

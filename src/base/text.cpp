@@ -25,6 +25,8 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
+size_t count_characters(std::string_view utf8) { return simdutf::count_utf8(utf8.data(), utf8.size()); }
+
 bool all_digits(std::string_view text) {
   // The loop has no early exit, so that the compiler can vectorise it.
   unsigned char highest = 0;

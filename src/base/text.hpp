@@ -25,6 +25,8 @@ std::optional<Number> parse_number(std::string_view text) {
 /// False for empty text.
 bool all_digits(std::string_view text);
 bool is_utf8(std::string_view text);
+/// Counts code points, which is how AWS states the limits of keys and tags.
+size_t count_characters(std::string_view utf8);
 /// Replaces each byte that is not part of a UTF-8 character with U+FFFD.
 std::string to_valid_utf8(std::string_view text);
 /// Not empty, and only of the letters, digits, `_`, `.` and `-` that streams and tables may be named with.

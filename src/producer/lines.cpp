@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "base/characters.hpp"
 #include "base/json.hpp"
 #include "base/line_reader.hpp"
 #include "base/text.hpp"

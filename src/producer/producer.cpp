@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "aws/kinesis/blocking_stream.hpp"
-#include "base/characters.hpp"
 #include "base/logger.hpp"
 #include "base/text.hpp"
 #include "producer/ordered_writer.hpp"

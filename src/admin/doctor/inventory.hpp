@@ -67,16 +67,11 @@ struct StreamEntry {
   bool has_aws_managed_key() const { return facts && facts->kms_key.ends_with("alias/aws/kinesis"); }
 };
 
-struct TableFacts : dynamodb::TableDescription {
-  /// Empty under the key that DynamoDB owns.
-  std::string kms_key_arn{};
-};
-
 struct TableEntry {
   std::string name;
   /// Empty for a sink's table, which may have any key.
   std::string expected_key{};
-  Result<TableFacts> facts = not_requested();
+  Result<dynamodb::TableDescription> facts = not_requested();
 };
 
 struct ApplicationEntry {

@@ -6,7 +6,6 @@
 
 #include "admin/doctor/steps.hpp"
 #include "aws/caller_identity.hpp"
-#include "aws/dynamodb/replies.hpp"
 #include "aws/endpoint.hpp"
 #include "aws/s3/bucket.hpp"
 #include "base/require.hpp"
@@ -152,15 +151,11 @@ class InventoryReader {
     co_return *found;
   }
 
-  /// `Table::describe` gives neither the KMS key nor the time of the reply.
-  Task<TableFacts> describe_table(std::string name) {
+  Task<dynamodb::TableDescription> describe_table(std::string name) {
     dynamodb::Table table(services_.dynamodb.client(), std::move(name));
-    const aws::Reply reply = co_await table.send("DescribeTable", table.begin_request());
-    note_clock(reply.http.server_time);
-    const JsonDocument body(reply.http.body);
-    const Json described = dynamodb::required_member(body.root(), "Table");
-    co_return TableFacts{dynamodb::read_description(described),
-                         std::string(described["SSEDescription"]["KMSMasterKeyArn"].text_or(""))};
+    const dynamodb::TableDescription description = co_await table.describe_existing({});
+    note_clock(description.described_at);
+    co_return description;
   }
 
   Task<fleet::TableContents> read_contents(fleet::Tables& tables, ApplicationEntry& application) {

@@ -61,7 +61,7 @@ bool enables_recovery(const RuleInput& input) {
   return settings_of_table(input) != nullptr && settings_of_table(input)->point_in_time_recovery;
 }
 bool adds_index(const RuleInput& input) {
-  const Result<TableFacts>& facts = input.resource.table->facts;
+  const Result<dynamodb::TableDescription>& facts = input.resource.table->facts;
   if (is_missing(facts)) return input.job.parsed_settings.version_config == VersionConfig::phase_1;
   return facts ? fleet::find_owner_index(*facts) == nullptr : input.if_unknown;
 }
@@ -73,7 +73,7 @@ bool is_before_phase_two(const RuleInput& input) { return has_three_tables(input
 bool has_migrated(const RuleInput& input) { return input.inventory.application->layout == Layout::migrated; }
 
 bool may_key_by_position(const RuleInput& input) {
-  const Result<TableFacts>& facts = input.resource.table->facts;
+  const Result<dynamodb::TableDescription>& facts = input.resource.table->facts;
   if (!facts) return input.if_unknown;
   const auto& sources = input.job.dynamodb_sink->keys;
   const auto is_by_position = [&sources](const std::string& key) {
@@ -82,7 +82,7 @@ bool may_key_by_position(const RuleInput& input) {
   return is_by_position(facts->keys.partition_key) || is_by_position(facts->keys.sort_key);
 }
 bool may_store_parts(const RuleInput& input) {
-  const Result<TableFacts>& facts = input.resource.table->facts;
+  const Result<dynamodb::TableDescription>& facts = input.resource.table->facts;
   if (input.inventory.sink_bucket) return true;
   if (!facts) return input.if_unknown;
   const std::string& sort_key = facts->keys.sort_key;

@@ -125,7 +125,7 @@ Resources find_sink_table(const Inventory& inventory) {
 Resources keys_of(const Resources& tables) {
   Resources found;
   for (const Resource& each : tables) {
-    const Result<TableFacts>& facts = each.table->facts;
+    const Result<dynamodb::TableDescription>& facts = each.table->facts;
     if (!facts || facts->kms_key_arn.empty()) continue;
     found.push_back(kms_key("dynamodb", facts->kms_key_arn, each.arns.front()));
     found.back().table = each.table;

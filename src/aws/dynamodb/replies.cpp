@@ -56,7 +56,8 @@ TableDescription read_description(Json table) {
                                .arn = std::string(table["TableArn"].text_or("")),
                                .creating = status == "CREATING",
                                .status = std::string(status),
-                               .history = read_history(table)};
+                               .history = read_history(table),
+                               .kms_key_arn = std::string(table["SSEDescription"]["KMSMasterKeyArn"].text_or(""))};
   if (const Json units = table["ProvisionedThroughput"];
       units && table["BillingModeSummary"]["BillingMode"].text_or("") != "PAY_PER_REQUEST") {
     description.read_units = units["ReadCapacityUnits"].integer();

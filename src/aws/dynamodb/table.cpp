@@ -142,7 +142,9 @@ Task<std::optional<TableDescription>> Table::describe() {
 
 Task<TableDescription> Table::describe_existing(aws::RetryPolicy retry) {
   const aws::Reply reply = co_await send("DescribeTable", begin_request(), retry);
-  co_return read_description(required_member(JsonDocument(reply.http.body).root(), "Table"));
+  TableDescription description = read_description(required_member(JsonDocument(reply.http.body).root(), "Table"));
+  description.described_at = reply.http.server_time;
+  co_return description;
 }
 
 Task<std::string> Table::ttl_attribute(aws::RetryPolicy retry) {

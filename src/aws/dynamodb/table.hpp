@@ -118,6 +118,10 @@ struct TableDescription {
   /// As DynamoDB spells it, such as `ACTIVE`.
   std::string status{};
   TableHistory history{};
+  /// Empty under the key that DynamoDB owns.
+  std::string kms_key_arn{};
+  /// By DynamoDB's clock. Only `describe_existing` gives it.
+  std::optional<WallTime> described_at{};
 };
 
 /// The calls on one table. A failed condition is a result; every other failure is thrown.

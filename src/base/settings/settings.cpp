@@ -9,7 +9,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "base/characters.hpp"
 #include "base/require.hpp"
 #include "base/settings/properties.hpp"
 #include "base/text.hpp"
