@@ -1,3 +1,5 @@
+// What a worker knows about itself. Readers and handlers note each step in a HeldShard. The Watchdog judges those notes
+// and publishes a Snapshot for the probes and Prometheus, and each shard's figures also go to CloudWatch.
 #pragma once
 
 #include "consumer/monitoring/held_shard.hpp"
