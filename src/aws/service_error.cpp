@@ -37,13 +37,14 @@ Errc classify(std::string_view type, int status) {
   return Errc::rejected;
 }
 
-}  // namespace
-
+/// The text of the first element of that name, even in a document that is cut short. Empty if there is none.
 std::string xml_text(std::string_view xml, std::string_view tag) {
   pugi::xml_document document;
   document.load_buffer(xml.data(), xml.size());  // After an error it still holds all that came before.
   return document.find_node([tag](pugi::xml_node node) { return node.name() == tag; }).child_value();
 }
+
+}  // namespace
 
 ServiceError parse_service_error(const HttpResponse& response) {
   ServiceError error;

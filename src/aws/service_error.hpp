@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "base/runtime/http.hpp"
 #include "tailrace/error.hpp"
@@ -20,8 +19,5 @@ struct ServiceError {
 
 /// Reads both JSON and XML error replies.
 ServiceError parse_service_error(const HttpResponse& response);
-
-/// The text of the first element of that name, even in a document that is cut short. Empty if there is none.
-std::string xml_text(std::string_view xml, std::string_view tag);
 
 }  // namespace tailrace::aws

@@ -17,7 +17,6 @@
 #include "aws/credentials/requests.hpp"
 #include "aws/credentials/shared_fetch.hpp"
 #include "aws/credentials/sources.hpp"
-#include "aws/service_error.hpp"
 #include "base/json.hpp"
 #include "base/runtime/url.hpp"
 #include "base/text.hpp"

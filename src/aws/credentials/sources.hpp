@@ -1,5 +1,5 @@
-// The sources of credentials that chain.cpp chooses among. Each blocks, and reads its files again at every call. The
-// comment above each group says why aws-c-auth's provider for it is not used.
+// The sources of credentials that chain.cpp chooses among. Each can block, and reads any files again at every call.
+// Where aws-c-auth has a provider for a source, the comment above its group says why that is not used.
 #pragma once
 
 #include <string>

@@ -43,10 +43,11 @@ void LoopThread::run(const StartTask& start) {
     throw Error(Errc::invalid_argument, "a callback has called the object that called it",
                 "make that call from a thread of your own");
   }
-  if (!thread_.joinable()) {
-    thread_ = start_thread([this] { turn_loop(); });
+  if (!thread_.joinable()) thread_ = start_thread([this] { turn_loop(); });
+  if (!had_headroom_) {
     // Its stack may have taken the memory that libcurl and OpenSSL need, and they can crash when they cannot allocate.
     if (const std::optional<Error> shortage = find_shortage()) throw Error(*shortage);
+    had_headroom_ = true;
   }
   const ScopeGuard leave([&] {
     callers_.erase(&caller);

@@ -84,6 +84,7 @@ class LoopThread {
   std::condition_variable caller_left_;
   /// Set if the loop itself has thrown, as it can when memory runs out. Every call then throws the same.
   std::exception_ptr loop_failure_;
+  bool had_headroom_ = false;
   std::jthread thread_;
 };
 
