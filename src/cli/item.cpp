@@ -127,7 +127,8 @@ ExitCode run_item_put(const ItemArguments& arguments) {
     });
     return ExitCode::done;
   }
-  const auto [name, path] = split_assignment(arguments.attach, "NAME=PATH");
+  const std::pair<std::string, std::string> attachment = split_assignment(arguments.attach, "NAME=PATH");
+  const std::string& path = attachment.second;
   refuse_if(is_standard_input(path) && is_standard_input(arguments.file),
             "the item and the attachment cannot both come from standard input");
   const auto input = open_file_or_stdin(path);
@@ -138,7 +139,7 @@ ExitCode run_item_put(const ItemArguments& arguments) {
     return static_cast<size_t>(input->gcount());
   };
   report_write(arguments, store, [&] {
-    return store.put_packed_stream(only_item(arguments), name, source, condition, size_if_file(path));
+    return store.put_packed_stream(only_item(arguments), attachment.first, source, condition, size_if_file(path));
   });
   return ExitCode::done;
 }
