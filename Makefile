@@ -2,6 +2,8 @@
 export TAILRACE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tailrace
 export TAILRACE_ENV ?= $(TAILRACE_CACHE)/env
 export TAILRACE_JAVA ?= $(TAILRACE_CACHE)/java
+export TAILRACE_AARCH64 ?= $(TAILRACE_CACHE)/aarch64
+export TAILRACE_AWS_SDK ?= $(TAILRACE_CACHE)/aws-sdk
 export PATH := $(TAILRACE_ENV)/bin:$(PATH)
 export CCACHE_DIR ?= $(TAILRACE_CACHE)/ccache
 export CCACHE_BASEDIR := $(CURDIR)
@@ -14,9 +16,9 @@ BUILD := build$(if $(filter-out release,$(PRESET)),/$(PRESET))
 export TAILRACE_BUILD := $(CURDIR)/$(BUILD)
 export TSAN_OPTIONS ?= suppressions=$(CURDIR)/tests/tsan.supp
 
-.PHONY: program build configure environment servers test demo playground java peers cassandra interop
+.PHONY: program build configure environment servers test test-python demo playground java peers cassandra interop
 .PHONY: bench bench-alone soak replay scale fuzz lint format clean
-.PHONY: docs library install package test-install
+.PHONY: docs library install package wheel shipped test-install test-aarch64
 
 program: configure
 	cmake --build $(BUILD) -j $(JOBS) --target tailrace_program
@@ -27,6 +29,7 @@ build: configure
 
 environment:
 	@tools/setup $(TAILRACE_ENV)
+	$(if $(filter aarch64,$(PRESET)),@tools/setup-aarch64 $(TAILRACE_AARCH64))
 
 servers: environment
 	@tools/setup-servers $(TAILRACE_ENV)
@@ -37,6 +40,13 @@ configure: environment
 test: build servers
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
 	pytest -n 4 --dist worksteal tests/system
+	@$(MAKE) --no-print-directory test-python
+
+# A sanitizer's runtime has to be loaded before Python, and the C++ runtime with it. Python frees little at its exit.
+SANITIZER := $(filter asan tsan,$(PRESET))
+PRELOAD := LD_PRELOAD="$(TAILRACE_ENV)/lib/lib$(SANITIZER).so $(TAILRACE_ENV)/lib/libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0
+test-python: shipped servers
+	$(if $(SANITIZER),$(PRELOAD)) pytest -n 4 --dist worksteal tests/python
 
 demo: program servers
 	@PYTHONPATH=tests python -u tools/demo.py
@@ -45,24 +55,43 @@ playground: program servers
 	@PYTHONPATH=tests python tools/playground.py
 
 library:
-	@$(MAKE) --no-print-directory build TARGETS=tailrace_layers
+	@$(MAKE) --no-print-directory build TARGETS=tailrace_library
 
+# What is shipped. With PRESET=aarch64, these three cross-compile.
+PACKAGE := PYTHONPATH=tools python -m package $(BUILD)
 PREFIX ?= /usr/local
-install: program library
-	cmake --install $(BUILD) --prefix $(PREFIX)
+install: shipped
+	@$(PACKAGE) install $(PREFIX)
 
-package: program
-	@python tools/package.py $(BUILD)
+package: shipped
+	@$(PACKAGE) archive
+	@$(PACKAGE) npm
 
-# The archive, find_package and FetchContent. The last takes the commit that is checked out.
-test-install: package library servers
+DIST ?= dist
+wheel: shipped
+	@$(PACKAGE) wheel "$(DIST)"
+
+shipped:
+	@$(MAKE) --no-print-directory build TARGETS=tailrace_shipped
+
+# Each package, as a user without this environment gets it. FetchContent and pip take the commit that is checked out.
+test-install: package wheel servers
+	@tools/setup $(TAILRACE_AWS_SDK) tests/install/aws_sdk/environment.yml
 	pytest -n $(JOBS) --dist worksteal tests/install
 
-# The pages that the program writes.
-docs: program
+# The unit tests, and a fleet of the packages, under qemu.
+test-aarch64: servers
+	@$(MAKE) --no-print-directory build package wheel PRESET=aarch64
+	ctest --test-dir build/aarch64 -j $(JOBS) --output-on-failure --no-tests=error --label-regex unit
+	pytest tests/aarch64
+
+# The pages that the program writes, and the type of the settings in Python.
+docs: shipped
 	$(BUILD)/bin/tailrace settings >docs/settings.md
 	$(BUILD)/bin/tailrace permissions >docs/permissions.md
 	python tools/reference.py $(BUILD)/bin/tailrace >docs/command-reference.md
+	PYTHONPATH=$(BUILD)/python python tools/python_keywords.py >$(BUILD)/keywords.py
+	mv $(BUILD)/keywords.py python/tailrace/_keywords.py
 
 # conda-forge's Java has its own list of certificate authorities, which lacks any that were added to this machine.
 SYSTEM_TRUST := $(firstword $(wildcard /etc/ssl/certs/java/cacerts /etc/pki/java/cacerts))

@@ -11,7 +11,11 @@ dependencies:
   - ninja
   - ccache
   - mold
-  - patchelf
+  # Packaging
+  - patchelf>=0.19
+  - pyelftools
+  - pyproject-metadata
+  - wheel
   # Libraries
   - asio=1.36
   - aws-c-event-stream
@@ -38,6 +42,7 @@ dependencies:
   - rapidcheck
   - python=3.12
   - pip
+  - auditwheel
   - backports.zstd
   - boto3
   - cbor2

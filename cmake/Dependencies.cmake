@@ -1,4 +1,4 @@
-# What the library needs. The installed package runs this too.
+# What the library needs.
 
 # As AWS's C libraries ask later. Flags that change at the second configuration would rebuild everything.
 set(THREADS_PREFER_PTHREAD_FLAG ON)

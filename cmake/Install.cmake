@@ -1,20 +1,37 @@
+# What a C++ project needs besides the binaries. tools/package adds those, with the libraries that they use.
 include(CMakePackageConfigHelpers)
-include(GNUInstallDirs)
 
-# The layers are static libraries, so each that the library stands on is installed with it.
-get_property(layers GLOBAL PROPERTY TAILRACE_LAYERS)
-list(REMOVE_ITEM layers tailrace_cli)
-install(TARGETS tailrace_library ${layers} EXPORT tailrace ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/tailrace
-        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY include/tailrace TYPE INCLUDE)
-install(TARGETS tailrace_program COMPONENT program)
-# The program is linked with its final RPATH. To rewrite one while installing, CMake pads it with colons, and the loader
-# takes each empty entry for the current folder. conda-forge's compiler adds an entry after the padding, so an empty one
-# would even survive the rewriting.
-set_target_properties(tailrace_program PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+install(TARGETS tailrace_library EXPORT tailrace LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+# A cross linker does not follow the library's RPATH to the libraries that it uses.
+target_link_options(tailrace_library INTERFACE $<INSTALL_INTERFACE:-Wl,-rpath-link=$<INSTALL_PREFIX>/lib/tailrace>)
+install(DIRECTORY include/tailrace DESTINATION include)
 
-set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tailrace)
 write_basic_package_version_file(tailraceConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(EXPORT tailrace NAMESPACE tailrace:: FILE tailraceTargets.cmake DESTINATION ${package_folder})
-install(FILES cmake/tailraceConfig.cmake cmake/Dependencies.cmake ${PROJECT_BINARY_DIR}/tailraceConfigVersion.cmake
-        DESTINATION ${package_folder})
+install(EXPORT tailrace NAMESPACE tailrace:: FILE tailraceConfig.cmake DESTINATION lib/cmake/tailrace)
+install(FILES ${PROJECT_BINARY_DIR}/tailraceConfigVersion.cmake DESTINATION lib/cmake/tailrace)
+
+configure_file(cmake/tailrace.pc.in tailrace.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tailrace.pc DESTINATION lib/pkgconfig)
+
+# The library is linked with its final RPATH. To rewrite one while installing, CMake pads it with colons, and the loader
+# takes each empty entry for the current folder.
+set_target_properties(tailrace_library PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+
+add_library(tailrace_no_public_suffixes MODULE tools/package/no_public_suffixes.c)
+set_target_properties(tailrace_no_public_suffixes PROPERTIES OUTPUT_NAME psl SUFFIX .so.5 COMPILE_OPTIONS -Wall
+                                                             LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/replacements)
+
+add_custom_target(tailrace_shipped DEPENDS tailrace_program tailrace_python tailrace_no_public_suffixes)
+
+# What tools/package must know of this build. Lists have semicolons.
+if(NOT TAILRACE_LIBRARY_PREFIXES)
+  set(TAILRACE_LIBRARY_PREFIXES ${CMAKE_PREFIX_PATH})
+endif()
+file(CONFIGURE OUTPUT description.json @ONLY CONTENT [=[{
+  "version": "@PROJECT_VERSION@",
+  "machine": "@CMAKE_SYSTEM_PROCESSOR@",
+  "strip": "@CMAKE_STRIP@",
+  "emulator": "@CMAKE_CROSSCOMPILING_EMULATOR@",
+  "prefixes": "@TAILRACE_LIBRARY_PREFIXES@"
+}
+]=])

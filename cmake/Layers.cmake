@@ -52,6 +52,14 @@ function(tailrace_layer folder)
   add_dependencies(${target} check_${arg_NAME}_includes)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>")
   target_link_libraries(${target} PUBLIC ${arg_ABOVE} ${arg_HIDES} ${arg_USES})
-  set_target_properties(${target} PROPERTIES TAILRACE_SHOWN_FOLDERS "${shown}")
+  set_target_properties(${target} PROPERTIES TAILRACE_SHOWN_FOLDERS "${shown}" POSITION_INDEPENDENT_CODE ON)
+  # Otherwise the compiler inlines no function that another shared library might replace.
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
   set_property(GLOBAL APPEND PROPERTY TAILRACE_LAYERS ${target})
+endfunction()
+
+# Has a shared library export only what the linker's version script names.
+function(tailrace_export_only target script)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()

@@ -8,11 +8,14 @@ include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 function(tailrace_tests name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${name} ${sources})
+  set(label simulation)
   if(folder MATCHES "^unit/")
+    set(label unit)
     target_compile_options(${name} PRIVATE -O0)  # Optimising GoogleTest's macros takes longer than the tests do.
   endif()
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main rapidcheck ${ARGN})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 600)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 600 LABELS ${label})
 endfunction()
 
 # Makes fuzz/<name>.cpp a fuzz target. Other presets only compile it, so that it cannot rot.

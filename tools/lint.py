@@ -104,7 +104,7 @@ def main() -> int:
     args = parser.parse_args()
     os.chdir(ROOT)
 
-    python = tracked(args.paths, ".py")
+    python = tracked(args.paths, ".py", ".pyi")
     results = {
         "clang-format": passes(["clang-format", "--dry-run", "--Werror"], tracked(args.paths, ".cpp", ".hpp")),
         "ruff check": passes(["ruff", "check", "--quiet"], python),

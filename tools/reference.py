@@ -45,8 +45,8 @@ def flatten(described: dict[str, Any], above: tuple[str, ...] = ()) -> Iterator[
         yield from flatten(each, words)
 
 
-def commands_of(program: Path) -> list[Command]:
-    return list(flatten(json.loads(subprocess.check_output([program, "--describe-commands"]))))
+def commands_of(*program: str | Path) -> list[Command]:
+    return list(flatten(json.loads(subprocess.check_output([*program, "--describe-commands"]))))
 
 
 def markdown(commands: list[Command]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -69,6 +70,11 @@ class BatchReader {
   std::optional<PulledBatch> next(std::chrono::milliseconds timeout);
   /// Whether `next` or `close` has found the run over. So a loop on this cannot miss a failure.
   bool ended() const;
+
+  /// For an event loop that must not wait in `next`. `wake` is called whenever a batch may have become ready, and once
+  /// now. It runs on the thread that keeps the leases, so it must only wake your loop, as by a write to an eventfd.
+  /// The end of the run is not announced: call `next` a few times a second in any case.
+  void on_ready(std::function<void()> wake);
 
   /// For when you will take nothing more: stops the run, and returns or throws as `Consumer::wait` does. What is
   /// acknowledged is checkpointed, and deferred batches are waited for. Batches that you still hold will come again.

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tailrace/log.hpp"
 
@@ -50,6 +51,19 @@ void set_setting(SettingValues& values, std::string_view assignment);
 SettingValues read_settings(const std::string& path);
 /// The value among `values`, or else the default, spelled as in docs/settings.md.
 std::string setting_value(const SettingValues& values, std::string_view name);
+
+/// One row of docs/settings.md.
+struct SettingDescription {
+  std::string name;
+  /// For people to read, such as `1 to 10000`.
+  std::string accepts{};
+  /// Empty unless it takes one of a few words. Those of a flag are `false` and `true`.
+  std::vector<std::string> choices{};
+  std::string default_value{};
+  std::string help{};
+};
+
+std::vector<SettingDescription> describe_settings();
 
 /// The page docs/settings.md.
 std::string settings_reference();

@@ -68,7 +68,8 @@ class BackgroundRun::Status {
   /// Returns with the lock held.
   std::unique_lock<std::mutex> wait(const Run& run, Instant deadline) {
     std::unique_lock lock(mutex);
-    changed_.wait_until(lock, run.stop_token(), deadline, [this] { return stage != Stage::consuming; });
+    if (steady_clock::now() < deadline)
+      changed_.wait_until(lock, run.stop_token(), deadline, [this] { return stage != Stage::consuming; });
     while (!is_over() && (stage != Stage::consuming || run.stop_token().stop_requested())) {
       give_up_if_overdue(run.stop_limit());
       if (is_over() || steady_clock::now() >= deadline) break;

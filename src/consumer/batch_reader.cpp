@@ -90,6 +90,8 @@ std::optional<PulledBatch> BatchReader::next(std::chrono::milliseconds timeout) 
 
 bool BatchReader::ended() const { return state_->ended; }
 
+void BatchReader::on_ready(std::function<void()> wake) { state_->queue->on_added(std::move(wake)); }
+
 void BatchReader::close() {
   state_->queue->close();
   state_->background->run().request_stop();

@@ -4,26 +4,15 @@ import re
 import ssl
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
 import trustme
 
 from harness.aws.proxy import Proxy, Reply
-from harness.base.binaries import relative_library_folders
-from harness.base.processes import BUILD
+from harness.base.binaries import binaries_in, exported_symbols, newest_glibc, relative_library_folders
 
 SYSTEM_CERTIFICATES = ("/etc/ssl/", "/etc/pki/")
-
-
-@pytest.fixture(scope="module")
-def top(tmp_path_factory):
-    (archive,) = BUILD.glob("tailrace-*.tar.gz")
-    folder = tmp_path_factory.mktemp("some place")
-    with tarfile.open(archive) as tar:
-        tar.extractall(folder, filter="data")
-    return next(folder.iterdir())
 
 
 @pytest.fixture
@@ -51,7 +40,7 @@ def test_it_does_the_main_job_with_no_library_from_the_build_environment(aws, ru
     result, trace = run(aws, "consume", name, "--app", name, "--from", "oldest", "--until-caught-up")
     assert (result.returncode, result.stdout) == (0, b"hello\n"), result.stderr
     libraries = re.findall(r'"(/[^"]*\.so[^"]*)"', trace)
-    assert any("libcurl" in path for path in libraries)
+    assert any("libtailrace-curl" in path for path in libraries)
     assert [path for path in libraries if path.startswith(sys.prefix)] == []
 
 
@@ -78,19 +67,31 @@ def test_it_verifies_tls_with_the_systems_certificates(aws, run, name, tmp_path,
 
 
 def test_it_needs_no_glibc_after_2_28(top):
-    symbols = subprocess.check_output(["objdump", "-T", top / "bin/tailrace", *(top / "lib").iterdir()], text=True)
-    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols))) <= 28
+    assert newest_glibc(top) <= 28
 
 
-def test_nothing_in_it_looks_for_libraries_in_the_current_folder(top):
-    for binary in (top / "bin/tailrace", *(top / "lib").iterdir()):
+def test_nothing_in_it_looks_in_the_current_folder_or_where_it_was_built(top):
+    for binary in binaries_in(top):
         assert relative_library_folders(binary) == [], binary
+        assert sys.prefix.encode() not in binary.read_bytes(), binary
+
+
+def test_it_exports_only_names_of_its_own_and_of_the_cpp_runtime(top):
+    runtime = {top / "lib/tailrace/libtailrace-stdc++.so.6", top / "lib/tailrace/libgcc_s.so.1"}
+    standard = set().union(*map(exported_symbols, runtime))
+    libraries = set(binaries_in(top / "lib")) - runtime
+    assert len(libraries) > 10
+    for library in libraries:
+        assert library.name.startswith("libtailrace")
+        others = exported_symbols(library) - standard
+        assert {name for name in others if not re.match(r"tailrace_|_Z(T.)?N[KO]?8tailrace", name)} == set(), library
 
 
 def test_each_library_has_its_licence(top):
-    packages = [line.split()[0] for line in (top / "share/licenses/THIRD-PARTY").read_text().splitlines()]
+    licences = top / "share/licenses/tailrace"
+    packages = [line.split()[0] for line in (licences / "THIRD-PARTY").read_text().splitlines()]
     assert {"libcurl", "openssl", "simdjson", "libstdcxx"} <= set(packages)
-    assert all(any((top / "share/licenses" / package).iterdir()) for package in packages)
+    assert all(any((licences / package).iterdir()) for package in packages)
 
 
 @pytest.mark.parametrize(

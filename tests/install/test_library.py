@@ -1,6 +1,7 @@
-"""The library, as another CMake project gets it."""
+"""The library, as a CMake project gets it that uses our toolchain."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -23,8 +24,8 @@ def build_and_use(aws, tailrace, name, tmp_path):
     def build(prefixes, *definitions):
         folder = tmp_path / "user"
         (folder / "examples").mkdir(parents=True)
-        for file in (ROOT / "examples").glob("*.?pp"):
-            (folder / "examples" / file.name).write_bytes(file.read_bytes())
+        for file in ("arguments.hpp", "automatic.cpp", "land_in_dynamodb.cpp", "testing_a_handler.cpp"):
+            shutil.copy(ROOT / "examples" / file, folder / "examples")
         (folder / "CMakeLists.txt").write_bytes((ROOT / "tests/install/project/CMakeLists.txt").read_bytes())
         places = [f"-DCMAKE_PREFIX_PATH={';'.join(map(str, prefixes))}", f"-DEXAMPLES={folder / 'examples'}"]
         run(
@@ -36,6 +37,7 @@ def build_and_use(aws, tailrace, name, tmp_path):
             "-B",
             folder / "build",
             "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache",
+            "-DCMAKE_CXX_SCAN_FOR_MODULES=OFF",
             *places,
             *definitions,
         )
@@ -52,8 +54,9 @@ def build_and_use(aws, tailrace, name, tmp_path):
     return build
 
 
-def test_find_package(build_and_use, tmp_path):
-    run("cmake", "--install", BUILD, "--prefix", tmp_path / "first")
+def test_find_package_after_make_install(build_and_use, tmp_path):
+    for _ in range(2):  # The second is an upgrade.
+        run("env", f"PYTHONPATH={ROOT / 'tools'}", "python", "-m", "package", BUILD, "install", tmp_path / "first")
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
     build_and_use([prefix, sys.prefix])
     run(prefix / "bin/tailrace", "--version")

@@ -392,11 +392,24 @@ std::map<std::string_view, std::string_view> setting_defaults() {
   return defaults;
 }
 
+std::vector<SettingDescription> describe_settings() {
+  std::vector<SettingDescription> rows;
+  for (const Setting& setting : table()) {
+    rows.push_back({.name = std::string(setting.name),
+                    .accepts = setting.type.accepts,
+                    .choices = {setting.type.choices.begin(), setting.type.choices.end()},
+                    .default_value = std::string(setting.default_value),
+                    .help = std::string(setting.help)});
+  }
+  return rows;
+}
+
 std::string settings_reference() {
   std::string page =
       "# Settings\n\n"
       "Give these with `--set KEY=VALUE`, in a properties file named by `--config`, or in "
       "`ConsumerOptions::settings`.\n"
+      "[In Python](python.md#settings) they are keywords.\n"
       "Where KCL has a name for a setting, it is the name here. `tailrace settings` prints this page.\n\n"
       "| Setting | Values | Default | Meaning |\n|---|---|---|---|\n";
   for (const Setting& setting : table()) {

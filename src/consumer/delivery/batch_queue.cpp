@@ -114,7 +114,14 @@ BatchQueue::Place BatchQueue::add(std::shared_ptr<Offer> offer) {
   const auto place = waiting_.insert(waiting_.end(), std::move(offer));
   if (is_closed_) (*place)->reply(Offer::Answer::withdrawn);
   added_.notify_one();
+  if (wake_) wake_();
   return place;
+}
+
+void BatchQueue::on_added(std::function<void()> wake) {
+  const std::scoped_lock lock(mutex_);
+  wake_ = std::move(wake);
+  if (wake_) wake_();
 }
 
 void BatchQueue::mark_taken(Place place) {
@@ -136,7 +143,10 @@ void BatchQueue::remove(Place place) {
 
 std::shared_ptr<Offer> BatchQueue::take(Instant deadline) {
   std::unique_lock lock(mutex_);
-  if (!added_.wait_until(lock, deadline, [this] { return !waiting_.empty() && !is_closed_; })) return nullptr;
+  const auto has_offer = [this] { return !waiting_.empty() && !is_closed_; };
+  // The kernel lets even a wait with no time left sleep a little, which an event loop's caller must not.
+  if (std::chrono::steady_clock::now() < deadline) added_.wait_until(lock, deadline, has_offer);
+  if (!has_offer()) return nullptr;
   mark_taken(waiting_.begin());
   return taken_.back();
 }

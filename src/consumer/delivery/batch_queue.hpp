@@ -3,6 +3,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -60,6 +61,8 @@ class BatchQueue final : public detail::HandlerProvider {
   /// Each offer that was added is removed once.
   void remove(Place place);
 
+  /// `wake` is called with the queue locked: now, and after each `add`.
+  void on_added(std::function<void()> wake);
   /// Returns null at the deadline.
   std::shared_ptr<detail::Offer> take(Instant deadline);
   /// Withdraws every offer, those that callers hold and those still to come.
@@ -70,6 +73,7 @@ class BatchQueue final : public detail::HandlerProvider {
 
   std::mutex mutex_;
   std::condition_variable added_;
+  std::function<void()> wake_;
   std::list<std::shared_ptr<detail::Offer>> waiting_;
   std::list<std::shared_ptr<detail::Offer>> taken_;
   bool is_closed_ = false;

@@ -1,8 +1,7 @@
-# A user's project. TAILRACE_GIT names a repository to fetch, and without it Tailrace must be installed.
-cmake_minimum_required(VERSION 3.29)
+# A user's project of every program in EXAMPLES. TAILRACE_GIT names a repository to fetch, and without it Tailrace must
+# be installed.
+cmake_minimum_required(VERSION 3.25)
 project(user LANGUAGES CXX)
-set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 if(TAILRACE_GIT)
   include(FetchContent)
@@ -12,8 +11,10 @@ else()
   find_package(tailrace 0.1 REQUIRED)
 endif()
 
-foreach(name IN ITEMS automatic land_in_dynamodb testing_a_handler)
-  add_executable(${name} ${EXAMPLES}/${name}.cpp)
+file(GLOB sources ${EXAMPLES}/*.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE tailrace::tailrace)
 endforeach()
 install(TARGETS automatic COMPONENT user)

@@ -239,7 +239,7 @@ def test_a_file_that_cannot_be_synced_is_not_checkpointed(reading, tmp_path):
     assert reading.rest() == reading.lines
 
 
-def test_the_librarys_printer_writes_to_any_descriptor(aws, reading, tmp_path):
+def test_the_example_of_a_printer_writes_to_any_descriptor(aws, reading, tmp_path):
     command = [BUILD / "bin/example_printing", reading.fill().stream, reading.table.name]
     assert subprocess.check_output(command, env=aws.environment(), cwd=tmp_path, timeout=60) == b""
     records = map(json.loads, (tmp_path / "records.jsonl").read_text().splitlines())

@@ -77,7 +77,7 @@ def test_a_whole_life_and_the_next(aws, app, table, tailrace):
     assert data(app.records()) == [b"\xff\x00", b"second"]
 
 
-def test_a_program_of_ones_own_runs_the_daemon_without_blocking_sigchld(aws, app, table, tailrace):
+def test_the_example_runs_the_daemon_without_blocking_sigchld(aws, app, table, tailrace):
     (sequence,) = put(aws, app, b"one")
     script = """
         def processRecords(message):

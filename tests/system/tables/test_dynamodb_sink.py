@@ -113,7 +113,7 @@ def test_a_wrong_flag_is_refused_before_anything_is_read(tailrace, store, flag, 
     assert message in tailrace.run(*land(store.create(), flag), aws=store.aws, code=2).stderr
 
 
-def test_the_library_sink_lands_several_shards(tailrace, store):
+def test_the_example_of_a_sink_lands_several_shards(tailrace, store):
     store.create({"id": {"S": ""}})
     store.aws.create_stream(store.name, shards=3)
     for number in range(12):

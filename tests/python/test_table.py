@@ -1,0 +1,292 @@
+"""`tailrace.Table`, beside boto3's on a table of its own."""
+
+import decimal
+import os
+import pickle
+import random
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import boto3
+import pytest
+from boto3.dynamodb.conditions import Attr
+from boto3.dynamodb.types import Binary
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+
+import tailrace as package
+from tailrace import ConditionFailedError, InvalidArgumentError, Table
+
+KEY = {"id": "a", "part": "b"}
+EVERY_TYPE = {
+    "text": "é\x00",
+    "empty": "",
+    "number": Decimal("-1.2345678901234567890123456789012345678"),
+    "whole": 10**37,
+    "tiny": Decimal("1E-128"),
+    "bytes": b"\x00\xff",
+    "array": bytearray(b"x"),
+    "binary": Binary(b"y"),
+    "flag": True,
+    "nothing": None,
+    "texts": {"a", "b"},
+    "numbers": frozenset({1, Decimal("2.5")}),
+    "binaries": {b"a", Binary(b"b")},
+    "list": [1, "a", (False, {})],
+    "map": {"a": {"b": [b"c", 0, 1]}, "z": []},
+}
+
+
+@pytest.fixture
+def create(aws, name):
+    def make(suffix=""):
+        aws.client("dynamodb").create_table(
+            TableName=name + suffix,
+            AttributeDefinitions=[{"AttributeName": each, "AttributeType": "S"} for each in KEY],
+            KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}, {"AttributeName": "part", "KeyType": "RANGE"}],
+            BillingMode="PAY_PER_REQUEST",
+        )
+        return name + suffix
+
+    return make
+
+
+@pytest.fixture
+def session():
+    return boto3.Session()
+
+
+@pytest.fixture
+def ours(create, session):
+    return Table(create(), session=session)
+
+
+@pytest.fixture
+def theirs(create, session):
+    return session.resource("dynamodb").Table(create("-boto3"))
+
+
+@pytest.fixture
+def both(ours, theirs):
+    """Makes one call on each table, checks that they agree, and returns the reply or the error's code."""
+
+    def outcome(table, method, arguments):
+        try:
+            reply = getattr(table, method)(**arguments)
+        except ClientError as error:
+            assert isinstance(error, theirs.meta.client.exceptions.from_code(error.response["Error"]["Code"]))
+            return error.response["Error"]["Code"], error.operation_name
+        assert reply.pop("ResponseMetadata")["HTTPStatusCode"] == 200
+        return reply
+
+    def call(method, **arguments):
+        expected = outcome(theirs, method, arguments)
+        assert typed(outcome(ours, method, arguments)) == typed(expected)
+        return expected
+
+    return call
+
+
+def typed(value):
+    """So that 1, True and Decimal(1) differ, and so do bytes and Binary."""
+    if isinstance(value, dict):
+        return {name: typed(each) for name, each in value.items()}
+    return type(value), type(value)(map(typed, value)) if isinstance(value, list | set) else value
+
+
+def test_every_type_comes_back_as_boto3_gives_it(both):
+    assert both("get_item", Key=KEY) == {}
+    both("put_item", Item=KEY | EVERY_TYPE)
+    assert len(both("get_item", Key=KEY, ConsistentRead=True)["Item"]) == len(KEY | EVERY_TYPE)
+    both("delete_item", Key=KEY)
+    both("delete_item", Key=KEY)
+    assert both("get_item", Key=KEY) == {}
+
+
+def random_value(rng, depth):
+    scalars = [None, rng.random() < 0.5, rng.randbytes(rng.randrange(1, 5)), chr(rng.randrange(0xD800))]
+    scalars.append(Decimal(rng.randrange(-(10**20), 10**20)).scaleb(rng.randrange(-60, 15)))
+    kind = rng.randrange(8 if depth else 6)
+    if kind < 6:
+        return scalars[kind] if kind < 5 else {rng.choice(scalars[2:])}
+    members = [random_value(rng, depth - 1) for _ in range(rng.randrange(4))]
+    return members if kind == 6 else {f"m{index}": member for index, member in enumerate(members)}
+
+
+@pytest.mark.parametrize("forms", [{}, {"value": "compressed"}, {"value": "partitioned"}], ids=str)
+def test_random_values_come_back_as_boto3_gives_them_in_any_form(create, theirs, forms):
+    table, rng = Table(create(), forms=forms), random.Random(1)
+    for _ in range(15):
+        item = KEY | {"value": [random_value(rng, 4) for _ in range(10)]}
+        table.put_item(Item=item)
+        theirs.put_item(Item=item)
+        assert typed(table.get_item(Key=KEY)["Item"]) == typed(theirs.get_item(Key=KEY)["Item"])
+
+
+def test_projections(both, ours):
+    both("put_item", Item=KEY | EVERY_TYPE)
+    both("get_item", Key=KEY, AttributesToGet=["id", "flag"])
+    both("get_item", Key=KEY, ProjectionExpression="flag, #t,nowhere", ExpressionAttributeNames={"#t": "text"})
+    names = {"#m": "map", "#l": "list"}
+    nested = ours.get_item(
+        Key=KEY, ProjectionExpression="#m.a.b[2], #m.a.b[0], #l[9], flag.x", ExpressionAttributeNames=names
+    )
+    assert nested["Item"] == {"map": {"a": {"b": [b"c", 1]}}}
+    assert ours.get_item(Key=KEY, ProjectionExpression="nowhere")["Item"] == {}
+    assert both("get_item", Key=KEY, ProjectionExpression="#x")[0] == "ValidationException"
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        {"ConditionExpression": Attr("id").not_exists()},
+        {"ConditionExpression": Attr("version").eq(1) | Attr("tags").contains("x")},
+        {"ConditionExpression": Attr("version").between(2, 3) | ~Attr("inner.flag").exists()},
+        {"ConditionExpression": "(attribute_not_exists(id) OR #v > :v)", "ExpressionAttributeNames": {"#v": "version"}},
+        {"ConditionExpression": "(attribute_exists(id)) OR (version = :v)"},
+    ],
+    ids=range(5),
+)
+def test_conditions(both, condition):
+    values = {":v": 1} if ":v" in str(condition["ConditionExpression"]) else {}
+    arguments = condition | ({"ExpressionAttributeValues": values} if values else {})
+    update = {"UpdateExpression": "SET version = :new", "ExpressionAttributeValues": values | {":new": 3}}
+    outcomes = set()
+    for stored in (None, {"version": 1, "inner": {"flag": True}}, {"version": 2, "tags": {"x"}}):
+        for method, given in (
+            ("put_item", {"Item": KEY}),
+            ("delete_item", {"Key": KEY}),
+            ("update_item", {"Key": KEY} | update),
+        ):
+            both("put_item", Item=KEY | stored) if stored else both("delete_item", Key=KEY)
+            outcomes.add(bool(both(method, **arguments | given)))
+            both("get_item", Key=KEY)
+    assert outcomes == {True, False}
+
+
+def test_an_update_sets_one_attribute_and_makes_a_missing_item(both, ours):
+    for value in ({1, 2}, b"x"):
+        names = {"ExpressionAttributeNames": {"#n": "a.b"}, "ExpressionAttributeValues": {":v": value}}
+        both("update_item", Key=KEY, UpdateExpression="set #n=:v", ReturnValues="UPDATED_NEW", **names)
+        assert both("get_item", Key=KEY)["Item"] == KEY | {"a.b": value}
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments", "message"),
+    [
+        ("update_item", {"Key": KEY, "UpdateExpression": "SET a = :v, b = :v"}, "only one whole attribute"),
+        ("update_item", {"Key": KEY, "UpdateExpression": "SET a = a + :v"}, "only one whole attribute"),
+        ("delete_item", {"Key": KEY, "ReturnValues": "ALL_OLD"}, "cannot return ALL_OLD"),
+        ("put_item", {"Item": KEY, "ConditionExpression": " "}, "is empty"),
+        ("put_item", {"Item": KEY, "ConditionExpression": "attribute_not_exists(#id)"}, "#id, which is not in"),
+    ],
+)
+def test_what_it_cannot_do_is_refused_and_changes_nothing(ours, method, arguments, message):
+    ours.put_item(Item=KEY | {"a": 1})
+    with pytest.raises(InvalidArgumentError, match=message):
+        getattr(ours, method)(ExpressionAttributeValues={":v": 1}, **arguments)
+    assert ours.get_item(Key=KEY)["Item"] == KEY | {"a": 1}
+
+
+@pytest.mark.parametrize(
+    ("value", "error"),
+    [
+        (1.5, TypeError),
+        (Decimal("NaN"), TypeError),
+        (Decimal("0." + "1" * 39), decimal.Inexact),
+        ({1, "a"}, TypeError),
+        (object(), TypeError),
+    ],
+    ids=range(5),
+)
+def test_a_value_that_boto3_refuses_is_refused_alike(ours, theirs, value, error):
+    for table in (theirs, ours):
+        with pytest.raises(error):
+            table.put_item(Item=KEY | {"value": value})
+
+
+def test_a_value_that_holds_itself_or_an_empty_set_is_refused(ours):
+    endless = []
+    endless.append(endless)
+    for value in (endless, set()):
+        with pytest.raises(ClientError) as raised:
+            ours.put_item(Item=KEY | {"value": value})
+        assert raised.value.response["Error"]["Code"] == "ValidationException"
+
+
+def test_a_wrong_key_is_a_validation_error(both):
+    assert both("put_item", Item={"id": "a"}) == ("ValidationException", "PutItem")
+    assert both("get_item", Key={"id": 1, "part": "b"}) == ("ValidationException", "GetItem")
+
+
+def test_existing_except_clauses_catch_its_errors(create, monkeypatch):
+    monkeypatch.setattr(boto3, "DEFAULT_SESSION", None)
+    resource, table = boto3.resource("dynamodb"), Table(create())
+    with pytest.raises(resource.meta.client.exceptions.ConditionalCheckFailedException) as raised:
+        table.put_item(Item=KEY, ConditionExpression=Attr("id").exists())
+    assert isinstance(raised.value, table.meta.client.exceptions.ConditionalCheckFailedException)
+    assert isinstance(raised.value, ConditionFailedError) and table.name in str(raised.value)
+    assert pickle.loads(pickle.dumps(raised.value)).response == raised.value.response
+
+    for call in (
+        lambda missing: missing.get_item(Key=KEY),
+        lambda missing: missing.update_item(
+            Key=KEY, UpdateExpression="SET a = :v", ExpressionAttributeValues={":v": 1}
+        ),
+    ):
+        with pytest.raises(boto3.client("dynamodb").exceptions.ResourceNotFoundException):
+            call(Table("missing"))
+
+
+def test_missing_credentials_are_botocores_error_too(aws, use_aws):
+    use_aws(aws, AWS_ACCESS_KEY_ID=None, AWS_SECRET_ACCESS_KEY=None)
+    with pytest.raises(NoCredentialsError) as raised:
+        Table("orders").get_item(Key=KEY)
+    assert isinstance(raised.value, package.NoCredentialsError)
+
+
+def test_a_service_that_cannot_be_reached_is_botocores_error_too(aws, use_aws):
+    use_aws(type(aws)(), AWS_MAX_ATTEMPTS=1)
+    with pytest.raises(BotoCoreError) as raised:
+        Table("orders").get_item(Key=KEY)
+    assert isinstance(raised.value, package.UnavailableError) and not isinstance(raised.value, ClientError)
+
+
+def test_it_works_without_boto3(create, python):
+    source = f"""if True:
+        import sys
+        sys.modules.update(boto3=None, botocore=None)
+        import tailrace
+        table = tailrace.Table({create()!r})
+        table.put_item(Item={KEY | {"scan": b"x"}})
+        scan = table.get_item(Key={KEY})["Item"]["scan"]
+        try:
+            table.delete_item(Key={KEY}, ConditionExpression="attribute_not_exists(id)")
+        except table.meta.client.exceptions.ConditionalCheckFailedException as error:
+            print(scan, scan.value, error.response["Error"]["Code"])
+        """
+    process = python("-c", source)
+    assert (process.wait(), process.output) == (0, [b"b'x' b'x' ConditionalCheckFailedException"])
+
+
+def test_large_items_from_many_threads_are_those_that_the_program_reads(
+    aws, create, minio_url, name, tailrace, use_aws
+):
+    aws = aws.but(s3=minio_url)
+    use_aws(aws)
+    aws.client("s3").create_bucket(Bucket=name)
+    table = Table(create(), bucket=name, compression="zstd", object_prefix="mine/")
+
+    def round_trip(number):
+        item = KEY | {"id": str(number), "scan": os.urandom(2_000_000)}
+        table.put_item(Item=item)
+        assert table.get_item(Key=KEY | {"id": str(number)})["Item"] == item
+        return item["scan"]
+
+    with ThreadPoolExecutor(4) as pool:
+        scans = list(pool.map(round_trip, range(4)))
+    key = '{"id": "3", "part": "b"}'
+    assert (
+        tailrace.run("item", "get", name, "--key", key, "--bucket", name, "--raw", "scan", aws=aws).stdout == scans[3]
+    )
+    objects = aws.client("s3").list_objects_v2(Bucket=name, Prefix="mine/")["Contents"]
+    assert len(objects) == 4
