@@ -82,7 +82,9 @@ test-install: package wheel servers
 # The unit tests, and a fleet of the packages, under qemu.
 test-aarch64: servers
 	@$(MAKE) --no-print-directory build package wheel PRESET=aarch64
-	ctest --test-dir build/aarch64 -j $(JOBS) --output-on-failure --no-tests=error --label-regex unit
+	@echo "Skipping 2 tests that qemu cannot run: it reports no failure of posix_spawn, and starts no Arm program."
+	ctest --test-dir build/aarch64 -j $(JOBS) --output-on-failure --no-tests=error --label-regex unit \
+	  --exclude-regex 'SpawnProcess.TheChildGetsItsStreams|ExitGuardDeathTest'
 	pytest tests/aarch64
 
 # The pages that the program writes, and the type of the settings in Python.
@@ -122,7 +124,7 @@ interop: program servers cassandra $(if $(ONLY_CASSANDRA),,peers)
 	pytest $(if $(ONLY_CASSANDRA),,-n $(JOBS) --dist worksteal) tests/interop -k "$(TESTS)"
 
 # The comparison with Java KCL. BENCH takes the flags of bench/compare.py, such as --short.
-bench: program servers
+bench: wheel servers
 	@$(MAKE) --no-print-directory build peers TARGETS="bench_reader bench_floor" KCL=3.5.1
 	$(MAVEN) --file tests/interop/java/pom.xml -Dkcl.version=3.5.1 -Dpeer.source=$(CURDIR)/bench/readers/java \
 	  -Dpeer.directory=$(TAILRACE_BUILD)/java-peer/bench dependency:build-classpath compile

@@ -22,14 +22,14 @@ class Case:
 
 
 CASES = [
-    Case("100 B", (*LIBRARIES, "kcl-rs", "floor"), Workload(100)),
-    Case("1 KB", (*LIBRARIES, "kcl-rs", "floor")),
+    Case("100 B", (*LIBRARIES, "our Python", "kcl-rs", "floor"), Workload(100)),
+    Case("1 KB", (*LIBRARIES, "our Python", "kcl-rs", "floor")),
     Case("50 KB", (*LIBRARIES, "floor"), Workload(50_000)),
-    Case("100 B, aggregated", (*LIBRARIES, "kcl-rs"), Workload(100, aggregated=True)),
+    Case("100 B, aggregated", (*LIBRARIES, "our Python", "kcl-rs"), Workload(100, aggregated=True)),
     Case("1 KB, fan-out", (*LIBRARIES, "floor"), mode="FANOUT"),
     Case("1 KB, daemon", DAEMONS),
-    Case("1 KB, 64 shards", (*LIBRARIES, "floor"), shards=64),
+    Case("1 KB, 64 shards", (*LIBRARIES, "our Python", "floor"), shards=64),
     Case("1 KB, 640 shards", ("ours",), shards=640),
-    Case("idle, 64 shards", LIBRARIES, shards=64, traffic="idle"),
+    Case("idle, 64 shards", (*LIBRARIES, "our Python"), shards=64, traffic="idle"),
     Case("live, fan-out, 64 shards", (*LIBRARIES, "floor"), shards=64, traffic="live", mode="FANOUT"),
 ]

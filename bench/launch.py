@@ -1,5 +1,8 @@
 """How each reader is started, and with which settings."""
 
+import compileall
+import platform
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -33,6 +36,9 @@ class Launcher:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.authority = issue_certificates(folder)
+        (wheel,) = Path(__file__).parents[1].glob(f"dist/tailrace-*_{platform.machine()}.whl")
+        shutil.unpack_archive(wheel, folder / "wheel", "zip")
+        compileall.compile_dir(folder / "wheel", quiet=1)  # As pip does.
         self.trust_store = folder / "trust.p12"
         store = ["-keystore", str(self.trust_store), "-storepass", "replay"]
         command = [str(JAVA.with_name("keytool")), "-importcert", "-noprompt", "-file", str(self.authority), *store]
@@ -70,6 +76,9 @@ class Launcher:
                     ["checkpointMode=explicit"] if case.traffic == "backlog" and "java" in case.readers else []
                 )
                 return [BUILD / "bin/bench_reader", STREAM, app, f"retrievalMode={case.mode}", *checkpoints]
+            case "our Python":
+                mode = "explicit" if "kcl-rs" in case.readers else "automatic"
+                return [sys.executable, PYTHON_READER.with_name("our_reader.py"), reports, STREAM, app, mode]
             case "floor":
                 return [BUILD / "bin/bench_floor", aws.kinesis, self.authority, case.shards, case.mode]
             case "java":
@@ -92,7 +101,7 @@ class Launcher:
         """Returns the process, and the file that its Python reports to. `settings` are for our library alone."""
         reports = self.folder / f"{app}.reports"
         reports.touch()
-        environment = aws.environment(SSL_CERT_FILE=self.authority)
+        environment = aws.environment(SSL_CERT_FILE=self.authority, PYTHONPATH=self.folder / "wheel")
         return Process(
             reader, [*self.command(reader, case, aws, app, reports, worker), *settings], environment
         ), reports

@@ -5,9 +5,15 @@ from collections.abc import Iterator
 
 from targets import CPU, Results, judge, median
 
-COLUMNS = {"ours": "Tailrace", "java": "Java KCL", "kcl-rs": "kcl-rs", "floor": "Floor"}
+COLUMNS = {
+    "ours": "Tailrace",
+    "our Python": "Tailrace in Python",
+    "java": "Java KCL",
+    "kcl-rs": "kcl-rs",
+    "floor": "Floor",
+}
 ALIASES = {"ours": "our daemon", "java": "java daemon"}
-COLOURS = {"ours": "#0b7285", "java": "#e8590c", "kcl-rs": "#862e9c", "floor": "#868e96"}
+COLOURS = {"ours": "#0b7285", "our Python": "#3bc9db", "java": "#e8590c", "kcl-rs": "#862e9c", "floor": "#868e96"}
 
 
 def amount(value: float) -> str:
@@ -41,7 +47,8 @@ def tables(results: Results) -> Iterator[str]:
     yield "|---|---|---|--:|--:|---|"
     for verdict in judge(results):
         target, figures = verdict.target, (amount(verdict.limit), amount(verdict.ours))
-        yield row(target.case, target.figure, target.wording(), *figures, "yes" if verdict.met else "**no**")
+        case = f"{target.case}, in Python" if target.reader == "our Python" else target.case
+        yield row(case, target.figure, target.wording(), *figures, "yes" if verdict.met else "**no**")
 
 
 def chart(results: Results) -> str:

@@ -52,6 +52,8 @@ TARGETS = [
     Target("idle, 64 shards", MEMORY, "java", 1 / 8),
     Target("1 KB, 64 shards", MEMORY, "java", 1 / 4),
     Target("1 KB, 64 shards", MEMORY, margin=BUDGET_MB + 50),
+    Target("100 B", CPU, "kcl-rs", 1 / 5, reader="our Python"),
+    *(Target(case, MEMORY, margin=60, reader="our Python") for case in ("1 KB, 64 shards", "idle, 64 shards")),
     Target("recovery", "first record s", "java", 1 / 10),
     Target("recovery", "deploy pause s", "java", 1 / 10),
     Target("recovery", "killed leader s", "java", 1 / 6),

@@ -1,14 +1,12 @@
 # What a C++ project needs besides the binaries. tools/package adds those, with the libraries that they use.
 include(CMakePackageConfigHelpers)
 
-install(TARGETS tailrace_library EXPORT tailrace LIBRARY DESTINATION lib INCLUDES DESTINATION include)
-# A cross linker does not follow the library's RPATH to the libraries that it uses.
-target_link_options(tailrace_library INTERFACE $<INSTALL_INTERFACE:-Wl,-rpath-link=$<INSTALL_PREFIX>/lib/tailrace>)
+install(TARGETS tailrace_library LIBRARY DESTINATION lib)
 install(DIRECTORY include/tailrace DESTINATION include)
 
 write_basic_package_version_file(tailraceConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(EXPORT tailrace NAMESPACE tailrace:: FILE tailraceConfig.cmake DESTINATION lib/cmake/tailrace)
-install(FILES ${PROJECT_BINARY_DIR}/tailraceConfigVersion.cmake DESTINATION lib/cmake/tailrace)
+install(FILES cmake/tailraceConfig.cmake ${PROJECT_BINARY_DIR}/tailraceConfigVersion.cmake
+        DESTINATION lib/cmake/tailrace)
 
 configure_file(cmake/tailrace.pc.in tailrace.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/tailrace.pc DESTINATION lib/pkgconfig)

@@ -305,6 +305,8 @@ def _settings_of(
     texts = setting_texts({"retrievalMode": None if fan_out is None else "FANOUT" if fan_out else "POLLING"}, *given)
     # Python's handlers are seldom written for threads, and gain little from them.
     texts.setdefault("handlerThreads", "1")
+    # One Python thread takes the batches, so to read further ahead would only fill the memory.
+    texts.setdefault("memoryBudgetMiB", "32")
     texts.setdefault("logLevel", "debug" if logger.isEnabledFor(logging.DEBUG) else "info")
     if dead_letter is not None:
         if not callable(dead_letter):

@@ -48,7 +48,8 @@ def test_a_program_links_with_the_archive(top, tmp_path):
     flags = [f"-I{top}/include", f"-L{top}/lib", f"-Wl,-rpath,{top}/lib", f"-Wl,-rpath-link,{top}/lib/tailrace"]
     source = top / "share/doc/tailrace/examples/testing_a_handler.cpp"
     subprocess.run([compiler, "-std=c++20", "-pthread", source, *flags, "-ltailrace", "-o", program], check=True)
-    subprocess.run([*QEMU, program], check=True)
+    # The emulated system has no C++ runtime for the program itself.
+    subprocess.run([*QEMU, "-E", f"LD_LIBRARY_PATH={TOOLCHAIN}/conda/lib", program], check=True)
 
 
 def test_what_rests_on_other_versions_of_libraries_than_on_x86_64(top, tmp_path):

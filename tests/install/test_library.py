@@ -47,7 +47,7 @@ def build_and_use(aws, tailrace, name, tmp_path):
         for program in ("build/automatic", "installed/bin/automatic"):
             assert relative_library_folders(folder / program) == []
         aws.put(aws.create_stream(name), b"hello")
-        consumer = tailrace.adopt(Process("user", [folder / "build/automatic", name, name], aws.environment()))
+        consumer = tailrace.adopt(Process("user", [folder / "installed/bin/automatic", name, name], aws.environment()))
         assert (consumer.wait(), consumer.output) == (0, [b"hello"])
         return folder / "build"
 

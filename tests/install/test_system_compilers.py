@@ -28,7 +28,7 @@ def test_every_example_builds_and_passes_its_tests(aws, top, tmp_path, compiler)
 
     names = {path.stem for path in examples.glob("*.cpp")}
     programs = {f"example_{name}": [build / name] for name in names} | {"tailrace": [top / "bin/tailrace"]}
-    ran = run_system_tests(programs, tmp_path, "tests/system", "-k", "example and not no_example")
+    ran = run_system_tests(programs, tmp_path, "tests/system", "-k", "_example and not no_example")
     assert {name.removeprefix("example_") for name in ran} - {"tailrace"} == names - RUN_APART
 
 

@@ -119,3 +119,15 @@ def test_dead_letters_can_go_to_an_async_function(consumer, put, table):
 
     asyncio.run(main())
     assert (letters, table.checkpoint(SHARD)) == ([(b"bad", "it is bad")], places[-1])
+
+
+def test_a_batch_wakes_the_loop(consumer, put, monkeypatch):
+    monkeypatch.setattr("tailrace._consumer.END_CHECK_SECONDS", 3600)  # Otherwise it would soon look anyway.
+    put("a", "b")
+
+    async def main():
+        async with asyncio.timeout(60), consumer(max_records=1) as worker:
+            batches = aiter(worker)
+            return [(await anext(batches))[0].data for _ in range(2)]
+
+    assert asyncio.run(main()) == [b"a", b"b"]

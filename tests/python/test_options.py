@@ -68,7 +68,7 @@ def test_a_duration_is_not_taken_for_a_count():
 
 def test_every_setting_has_a_typed_keyword():
     rows = re.findall(r"^\| `(\S+)` \| .*? \| (.*?) \|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
-    worker = Consumer("orders", handler_threads=8, log_level="info")
+    worker = Consumer("orders", handler_threads=8, memory_budget_mib=128, log_level="info")
     assert [worker.setting(keyword) for keyword in Settings.__annotations__] == [default for _, default in rows]
 
 
