@@ -173,4 +173,4 @@ format: environment
 	@ruff check --quiet --fix-only && ruff format --quiet
 
 clean:
-	rm -rf build
+	rm -rf build dist

@@ -89,3 +89,7 @@ target_link_libraries(drive_admin PRIVATE tailrace::tailrace)
 add_library(silent_dns MODULE system/cli/silent_dns.c)
 target_link_libraries(silent_dns PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(silent_dns PROPERTIES COMPILE_OPTIONS -Wall LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+# tests/install compiles this with the system's compilers. It is here so that it is linted.
+add_library(one_runtime OBJECT install/one_runtime.cpp)
+target_link_libraries(one_runtime PRIVATE tailrace::tailrace)

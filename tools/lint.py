@@ -56,7 +56,7 @@ def files_of(source: Path) -> list[Path]:
 def precompile(headers: list[str], path: Path) -> list[str]:
     """Returns the flags that use the result."""
     path.write_text("".join(f"#include <{name}>\n" for name in headers))
-    flags = ["-std=c++23", "-O0", "-pthread", "-DFMT_SHARED"]
+    flags = ["-std=c++23", "-O0", "-fPIC", "-pthread", "-DFMT_SHARED"]
     subprocess.run(["clang++", *flags, "-fpch-instantiate-templates", "-c", path, "-o", f"{path}.pch"], check=True)
     return [*flags, "-include-pch", f"{path}.pch"]
 

@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "tailrace/requirements.hpp"
+
 namespace tailrace {
 
 /// What went wrong, for programs to branch on. Later releases may add codes.

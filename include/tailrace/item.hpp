@@ -8,6 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include "tailrace/requirements.hpp"
+
 namespace tailrace {
 
 class AttributeValue;

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "tailrace/requirements.hpp"
+
 /// What the partition-key advisor finds. Rates are per second of the replay, after any speed-up; times are those of
 /// the traffic. A peak is the most in any window of one second, wherever that window starts.
 namespace tailrace::keys {

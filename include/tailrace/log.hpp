@@ -3,6 +3,8 @@
 #include <functional>
 #include <string_view>
 
+#include "tailrace/requirements.hpp"
+
 namespace tailrace {
 
 enum class LogLevel { debug, info, warning, error };

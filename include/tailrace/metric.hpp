@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "tailrace/requirements.hpp"
+
 namespace tailrace {
 
 /// One series that a sink or an application adds to a Snapshot. Those of one name must agree in help and kind, and

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "tailrace/requirements.hpp"
+
 namespace tailrace {
 
 using Timestamp = std::chrono::sys_time<std::chrono::milliseconds>;

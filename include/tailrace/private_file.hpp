@@ -4,6 +4,8 @@
 #include <string_view>
 #include <system_error>
 
+#include "tailrace/requirements.hpp"
+
 namespace tailrace {
 
 enum class IfPresent { fail, overwrite };

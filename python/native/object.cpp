@@ -35,11 +35,13 @@ Object make(const char* name, std::initializer_list<Field> fields) {
   return Object(call_python(callable.get(), tuple_of().get(), keywords.get()));
 }
 
+// NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): it does not recognise `ssize`.
 Object to_python(Bytes bytes) { return Object(PyBytes_FromStringAndSize(bytes.bytes.data(), std::ssize(bytes.bytes))); }
 
 Object to_python(std::string_view text) {
   return Object(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
 }
+// NOLINTEND(bugprone-suspicious-stringview-data-usage)
 
 Object to_python(std::chrono::milliseconds duration) { return make("timedelta", {{"milliseconds", duration.count()}}); }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.base.binaries import newest_glibc
+from harness.base.binaries import binaries_in, newest_glibc
 from harness.base.processes import BUILD
 from harness.base.user import ROOT, run_system_tests
 from harness.consumer.mixed_fleet import check_that_a_kill_loses_nothing
@@ -35,6 +35,11 @@ def site_packages(tmp_path_factory):
 
 def test_neither_needs_a_glibc_after_2_28(top, site_packages):
     assert max(newest_glibc(top), newest_glibc(site_packages)) <= 28
+
+
+def test_neither_names_the_folder_of_the_toolchain(top, site_packages):
+    binaries = binaries_in(top) + binaries_in(site_packages)
+    assert binaries and [binary for binary in binaries if bytes(TOOLCHAIN) in binary.read_bytes()] == []
 
 
 def test_the_wheel_and_the_program_share_a_fleet_and_a_kill_loses_nothing(top, site_packages):

@@ -1,4 +1,4 @@
-"""Imports the packages named in that order, using each at once and again at the end. Takes STREAM BUCKET FLAGS NAME..."""
+"""Imports and uses the packages named, in that order, and then uses each again. Takes STREAM BUCKET FLAGS NAME..."""
 
 import os
 import sys

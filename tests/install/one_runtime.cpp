@@ -24,7 +24,7 @@ void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory)
 
 int main() {
   const int before = allocations;
-  const std::string page = tailrace::settings_reference();
+  tailrace::settings_reference();
   std::cout << "the library uses our operator new: " << (allocations > before) << '\n';
 
   try {

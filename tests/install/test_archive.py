@@ -35,13 +35,16 @@ def run(top, tmp_path):
     return traced
 
 
-def test_it_does_the_main_job_with_no_library_from_the_build_environment(aws, run, name):
+def test_it_does_the_main_job_with_no_library_from_the_build_environment(aws, run, name, top):
     assert run(aws, "produce", name, "--create", "2", stdin=b"hello\n")[0].returncode == 0
     result, trace = run(aws, "consume", name, "--app", name, "--from", "oldest", "--until-caught-up")
     assert (result.returncode, result.stdout) == (0, b"hello\n"), result.stderr
     libraries = re.findall(r'"(/[^"]*\.so[^"]*)"', trace)
     assert any("libtailrace-curl" in path for path in libraries)
     assert [path for path in libraries if path.startswith(sys.prefix)] == []
+    loaded = re.findall(r"=> (/.*) \(0x", subprocess.check_output(["ldd", top / "bin/tailrace"], text=True))
+    of_the_system = {Path(path).name.partition(".")[0] for path in loaded if not path.startswith(str(top))}
+    assert of_the_system <= {"libc", "libdl", "libm", "libpthread", "libresolv", "librt", "libutil"}
 
 
 @pytest.mark.parametrize("behind_tls", ["kinesis", "credentials"])
@@ -91,7 +94,9 @@ def test_each_library_has_its_licence(top):
     licences = top / "share/licenses/tailrace"
     packages = [line.split()[0] for line in (licences / "THIRD-PARTY").read_text().splitlines()]
     assert {"libcurl", "openssl", "simdjson", "libstdcxx"} <= set(packages)
-    assert all(any((licences / package).iterdir()) for package in packages)
+    for package in set(packages) - {"asio", "libgcc"}:  # Boost's licence need not go with binaries. GCC's is there.
+        texts = " ".join(" ".join(text.read_text(errors="replace").split()) for text in (licences / package).iterdir())
+        assert re.search("without (any )?warrant|as.is|no warranty", texts, re.IGNORECASE), package
 
 
 @pytest.mark.parametrize(

@@ -56,8 +56,10 @@ def build_and_use(aws, tailrace, name, tmp_path):
 
 def test_find_package_after_make_install(build_and_use, tmp_path):
     for _ in range(2):  # The second is an upgrade.
-        run("env", f"PYTHONPATH={ROOT / 'tools'}", "python", "-m", "package", BUILD, "install", tmp_path / "first")
-    prefix = (tmp_path / "first").rename(tmp_path / "moved")
+        variables = [f"PYTHONPATH={ROOT / 'tools'}", f"DESTDIR={tmp_path / 'staged'}"]
+        run("env", *variables, "python", "-m", "package", BUILD, "install", tmp_path / "prefix")
+    prefix = Path(f"{tmp_path}/staged{tmp_path}/prefix").rename(tmp_path / "moved")
+    assert not (tmp_path / "prefix").exists()
     build_and_use([prefix, sys.prefix])
     run(prefix / "bin/tailrace", "--version")
 
@@ -74,4 +76,5 @@ def test_a_public_header_compiles_alone_as_cpp20(header):
     source = f"#include <tailrace/{header.name}>\n"
     result = subprocess.run(["g++", *flags, "-H", "-xc++", "-"], input=source, text=True, capture_output=True)
     assert result.returncode == 0, result.stderr
+    assert header.name == "requirements.hpp" or "requirements.hpp" in result.stderr
     assert f"{sys.prefix}/include/" not in result.stderr.replace("/bin/../", "/"), "it includes a third party's header"

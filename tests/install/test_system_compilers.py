@@ -18,16 +18,15 @@ RUN_APART = {"shortest", "land_in_keyspaces"}
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_every_example_builds_and_passes_its_tests(aws, top, tmp_path, compiler):
     examples, build = top / "share/doc/tailrace/examples", tmp_path / "build"
-    project = shutil.copytree(HERE / "project", tmp_path / "project")
-    definitions = {"CMAKE_CXX_COMPILER": system_tool(compiler), "CMAKE_PREFIX_PATH": top, "EXAMPLES": examples}
+    definitions = {"CMAKE_CXX_COMPILER": system_tool(compiler), "CMAKE_PREFIX_PATH": top}
     definitions["CMAKE_CXX_FLAGS"] = "-Wall -Werror"
-    run_hidden(system_tool("cmake"), "-S", project, "-B", build, *(f"-D{k}={v}" for k, v in definitions.items()))
+    run_hidden(system_tool("cmake"), "-S", examples, "-B", build, *(f"-D{k}={v}" for k, v in definitions.items()))
     run_hidden("cmake", "--build", build, "-j", os.cpu_count())
-    run_hidden(build / "testing_a_handler")
-    run_hidden(build / "land_in_keyspaces", "cassandra://127.0.0.1:1/space/table", code=1)
+    run_hidden(build / "example_testing_a_handler")
+    run_hidden(build / "example_land_in_keyspaces", "cassandra://127.0.0.1:1/space/table", code=1)
 
     names = {path.stem for path in examples.glob("*.cpp")}
-    programs = {f"example_{name}": [build / name] for name in names} | {"tailrace": [top / "bin/tailrace"]}
+    programs = {f"example_{name}": [build / f"example_{name}"] for name in names} | {"tailrace": [top / "bin/tailrace"]}
     ran = run_system_tests(programs, tmp_path, "tests/system", "-k", "_example and not no_example")
     assert {name.removeprefix("example_") for name in ran} - {"tailrace"} == names - RUN_APART
 
@@ -42,6 +41,25 @@ def test_pkg_config_gives_a_program_with_one_cpp_runtime(top, tmp_path, compiler
     run_hidden(system_tool(name), "-std=c++20", *options, source, *shlex.split(flags), "-o", tmp_path / "program")
     lines = run_hidden(tmp_path / "program").splitlines()
     assert len(lines) == 4 and [line for line in lines if not line.endswith(": 1")] == []
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [("-D_GLIBCXX_USE_CXX11_ABI=0", "default ABI"), ("-D_GLIBCXX_DEBUG", "default ABI"), ("-std=c++17", "need C++20")],
+)
+def test_flags_that_would_make_a_program_crash_are_refused(top, flag, message):
+    header = top / "include/tailrace/consumer.hpp"
+    command = [system_tool("g++"), "-std=c++20", flag, f"-I{top}/include", "-E", "-o", os.devnull, header]
+    assert message in subprocess.run(command, text=True, capture_output=True).stderr
+
+
+def test_loading_it_first_does_not_break_another_cpp_library(top, tmp_path):
+    source = """#include <sstream>
+        extern "C" int digits() { std::ostringstream text; text << 42; return text.str().size(); }"""
+    (tmp_path / "other.cpp").write_text(source)
+    run_hidden(system_tool("g++"), "-shared", "-fPIC", tmp_path / "other.cpp", "-o", tmp_path / "other.so")
+    host = f"from ctypes import CDLL; CDLL('{top}/lib/libtailrace.so'); print(CDLL('{tmp_path}/other.so').digits())"
+    assert run_hidden(system_tool("python3"), "-c", host) == "2\n"
 
 
 def test_a_program_can_link_its_own_aws_sdk(aws, minio_url, name, top, tmp_path):

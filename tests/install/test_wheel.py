@@ -92,7 +92,7 @@ def test_it_exports_only_its_entry_point_and_names_of_its_own(wheel, tmp_path):
     assert exported_symbols(tmp_path / "tailrace/_native.abi3.so") == {"PyInit__native"}
     names = set().union(*map(exported_symbols, binaries_in(tmp_path / "tailrace.libs")))
     assert len(names) > 1000
-    assert {name for name in names if not re.match(r"tailrace_|_Z(T.)?N[KO]?8tailrace", name)} == set()
+    assert {name for name in names if not name.startswith("tailrace_sealed_")} == set()
 
 
 def test_it_loads_beside_other_native_packages_in_either_order(aws, minio_url, name, wheel, tmp_path):
@@ -105,6 +105,20 @@ def test_it_loads_beside_other_native_packages_in_either_order(aws, minio_url, n
     for order in (["tailrace", *NEIGHBOURS], [*NEIGHBOURS, "tailrace"]):
         for flags in ("RTLD_LOCAL", "RTLD_GLOBAL"):
             assert run_hidden(programs / "python", script, name, name, flags, *order, aws=aws).split() == order * 2
+
+
+@pytest.mark.parametrize("flags", ["RTLD_LOCAL", "RTLD_GLOBAL"])
+def test_it_loads_beside_an_extension_that_uses_the_archive(programs, top, tmp_path, flags):
+    source = """#include <tailrace/settings.hpp>
+        extern "C" int count() { return tailrace::describe_settings().size(); }"""
+    (tmp_path / "mine.cpp").write_text(source)
+    link = [f"-I{top}/include", f"-L{top}/lib", f"-Wl,-rpath,{top}/lib", "-ltailrace", "-o", tmp_path / "mine.so"]
+    run_hidden(system_tool("g++"), "-std=c++20", "-shared", "-fPIC", tmp_path / "mine.cpp", *link)
+    theirs = f"import ctypes, os; print(ctypes.CDLL('{tmp_path}/mine.so', os.{flags}).count())"
+    ours = "import tailrace; print(len(tailrace._native.describe_settings()))"
+    for first, second in ((theirs, ours), (ours, theirs)):
+        counts = run_hidden(programs / "python", "-c", f"{first}; {second}").split()
+        assert counts[0] == counts[1] != "0"
 
 
 def test_mypy_checks_a_users_code_against_the_installed_types(programs, tmp_path):
@@ -134,10 +148,10 @@ def test_pip_installs_from_a_git_url(aws, name, tmp_path):
     assert run_hidden(programs / "tailrace", "--version").startswith("tailrace")
 
 
-def test_the_source_distribution_has_every_tracked_file_that_the_build_reads(tmp_path):
+def test_the_source_distribution_has_the_tracked_files(tmp_path):
     source = f"from package import backend; print(backend.build_sdist({str(tmp_path)!r}))"
     made = subprocess.check_output([system_tool("python3"), "-Bc", source], cwd=ROOT / "tools", text=True).strip()
     with tarfile.open(tmp_path / made) as tar:
         names = {name.partition("/")[2] for name in tar.getnames()}
     tracked = subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines()
-    assert {name for name in [*tracked, "PKG-INFO"] if not name.startswith(".ci/")} <= names
+    assert names == {*tracked, "PKG-INFO"}

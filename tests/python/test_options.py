@@ -27,13 +27,17 @@ ROOT = Path(__file__).parents[2]
         ({"max_records": None}, "maxRecords", "10000"),
         ({"settings": {"fanoutConfig.consumerName": "x"}}, "fanout_config_consumer_name", "x"),
         ({"failover_time_millis": timedelta(seconds=2)}, "failoverTimeMillis", "2000"),
-        ({"table_migration_complete_bake_time_seconds": timedelta(hours=2)}, "tableMigrationCompleteBakeTimeSeconds", "7200"),
+        (
+            {"table_migration_complete_bake_time_seconds": timedelta(hours=2)},
+            "tableMigrationCompleteBakeTimeSeconds",
+            "7200",
+        ),
         ({"stop_when_caught_up": True}, "stopWhenCaughtUp", "true"),
         ({"on_stuck_handler": "release_lease"}, "onStuckHandler", "releaseLease"),
         ({"fan_out": True, "retrieval_mode": "fan_out"}, "retrievalMode", "FANOUT"),
         ({"tags": {"team": "a=b", "cost": 1}}, "tags", "team=a=b,cost=1"),
     ],
-)  # fmt: skip
+)
 def test_a_setting_takes_pythons_spelling_and_types(keywords, name, expected):
     assert Consumer("orders", "billing", **keywords).setting(name) == expected
 

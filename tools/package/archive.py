@@ -1,5 +1,6 @@
 """The relocatable archive: the program, the C++ library, their libraries, the manual and the licences."""
 
+import os
 import shutil
 import subprocess
 import tarfile
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import reference
 from package.build import ROOT, Build, check_size
-from package.bundle import CxxRuntime, bundle
+from package.bundle import bundle_for_cxx
 from package.licences import copy_licences
 
 MOST_BYTES = 20_000_000
@@ -20,15 +21,10 @@ GENERATED = {
 }
 
 
-def add_program(build: Build, top: Path, licences: Path) -> None:
-    program = {build.program: top / "bin/tailrace"}
-    libraries = bundle(build, program, top / "lib", top / "lib/tailrace", CxxRuntime.SHARED)
-    copy_licences(build, libraries, licences)
-
-
 def assemble(build: Build, top: Path) -> None:
-    subprocess.run(["cmake", "--install", build.folder, "--prefix", top], check=True, stdout=subprocess.DEVNULL)
-    add_program(build, top, top / "share/licenses/tailrace")
+    install_headers = ["cmake", "--install", str(build.folder), "--prefix", str(top)]
+    subprocess.run(install_headers, env=os.environ | {"DESTDIR": ""}, check=True, stdout=subprocess.DEVNULL)
+    copy_licences(build, bundle_for_cxx(build, top), top / "share/licenses/tailrace")
     commands = reference.commands_of(*build.emulator, top / "bin/tailrace")
     for name, generate in GENERATED.items():
         (top / name).parent.mkdir(parents=True)
@@ -55,7 +51,8 @@ def make(build: Build, destination: Path) -> Path:
 
 
 def install(build: Build, prefix: Path) -> Path:
-    """Puts what the archive holds under the prefix."""
+    """Puts what the archive holds under the prefix, or where DESTDIR stages that."""
+    prefix = Path(os.environ.get("DESTDIR", "") + str(prefix.absolute()))
     with tempfile.TemporaryDirectory() as folder:
         assemble(build, Path(folder))
         for source in Path(folder).rglob("*"):

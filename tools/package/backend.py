@@ -13,7 +13,6 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-SOURCES = ("bench", "cmake", "docs", "examples", "include", "python", "src", "tests", "tools")
 # pip's PYTHONPATH hides installed packages, also from the Python that `make` fetches. The others are for the user's
 # compiler, or for a `make` that called pip.
 FOREIGN_VARIABLES = re.compile("PYTHON.*|MAKE.*|CMAKE_.*|PRESET|CC|CXX|(C|CXX|CPP|LD)FLAGS")
@@ -35,10 +34,11 @@ def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
     (version,) = re.findall(r"project\(tailrace VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())
     name = f"tailrace-{version}"
     metadata = f"Metadata-Version: 2.1\nName: tailrace\nVersion: {version}\n".encode()
-    files = [path for path in ROOT.iterdir() if path.is_file() and path.name != "PKG-INFO"]
+    # Only what git tracks, so that no stray file of the checkout's is published.
+    files = subprocess.check_output(["git", "ls-files", "-z"], cwd=ROOT, text=True).rstrip("\0").split("\0")
     with tarfile.open(Path(sdist_directory) / f"{name}.tar.gz", "w:gz") as tar:
-        for path in [*files, *(ROOT / folder for folder in SOURCES)]:
-            tar.add(path, f"{name}/{path.name}", filter=lambda each: None if "__pycache__" in each.name else each)
+        for file in files:
+            tar.add(ROOT / file, f"{name}/{file}")
         member = tarfile.TarInfo(f"{name}/PKG-INFO")
         member.size = len(metadata)
         tar.addfile(member, io.BytesIO(metadata))

@@ -1,6 +1,7 @@
 """A finished build, as cmake/Install.cmake describes it."""
 
 import json
+import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -17,6 +18,7 @@ class Build:
         self.emulator = [word for word in described["emulator"].split(";") if word]
         # Where the third-party libraries are installed.
         self.prefixes = [Path(prefix) for prefix in described["prefixes"].split(";")]
+        self.toolchain = Path(os.path.commonpath(self.prefixes))
         self.program = folder / "bin/tailrace"
         self.library = (folder / "lib/libtailrace.so").resolve()
         self.extension = folder / "python/tailrace/_native.abi3.so"

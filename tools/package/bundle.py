@@ -9,35 +9,57 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterable
-from enum import Enum, auto
 from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
-
+from package import elf
 from package.build import Build
 
+OLDEST_GLIBC = 28
 CXX_RUNTIME = "libstdc++.so.6"
 # glibc loads the unwinder by this name to end a thread, and a process must not have two.
 UNWINDER = "libgcc_s.so.1"
 
 
-class CxxRuntime(Enum):
-    # For a C++ program, which passes strings and exceptions to and fro. Our libstdc++ keeps its symbols' names, and the
-    # loader looks in the program's own first. So there is one runtime, and ours only adds what an older one lacks.
-    SHARED = auto()
-    # For Python, where no C++ object crosses over, and other packages load their own in any order.
-    PRIVATE = auto()
+def bundle_sealed(build: Build, binaries: dict[Path, Path], folder: Path) -> list[Path]:
+    """For where no C++ object passes between us and other code: even libtailrace and libstdc++ become private. They
+    have other names than in the archive, so that one process can load both.
+
+    Copies each of `binaries` to its place, and their libraries to `folder`. Returns the third parties' originals.
+    """
+    libraries = libraries_needed(build, binaries)
+    del libraries[UNWINDER]  # Every system with Python or Node has it.
+    names = {name: name.replace("lib", "libtailrace-sealed-", 1) for name in libraries}
+    places = binaries | {libraries[name]: folder / names[name] for name in names}
+    copy_binaries(build, places, names, renamed(libraries.values(), "tailrace_sealed_"), [folder])
+    for binary in places.values():
+        elf.rename_cxx_runtime_versions(binary)
+    return third_parties(build, libraries)
 
 
-def needed_by(binary: Path) -> list[str]:
-    return subprocess.check_output(["patchelf", "--print-needed", binary], text=True).split()
+def bundle_for_cxx(build: Build, top: Path) -> list[Path]:
+    """Copies the program to `top/bin`, libtailrace to `top/lib`, and the rest to `top/lib/tailrace`.
 
+    A user's program passes strings and exceptions to and fro, so both sides must use one C++ runtime. Our libstdc++
+    therefore keeps its symbols' names, and is searched after the system's. It only adds what an older one lacks.
+    """
+    program, library, private = top / "bin/tailrace", top / "lib" / build.library.name, top / "lib/tailrace"
+    libraries = libraries_needed(build, [build.program])
+    del libraries[build.library.name]
+    names = {name: name if name == UNWINDER else name.replace("lib", "libtailrace-", 1) for name in libraries}
+    places = {build.program: program, build.library: library} | {
+        libraries[name]: private / names[name] for name in names
+    }
+    standard = elf.symbols_defined_by(libraries[CXX_RUNTIME]) | elf.symbols_defined_by(libraries[UNWINDER])
+    symbols = {old: new for old, new in renamed(libraries.values(), "tailrace_").items() if old not in standard}
+    copy_binaries(build, places, names, symbols, [library.parent, private])
 
-def symbols_defined_by(library: Path) -> set[str]:
-    with library.open("rb") as file:
-        symbols = ELFFile(file).get_section_by_name(".dynsym").iter_symbols()
-        # The absolute ones are the names of symbol versions.
-        return {symbol.name for symbol in symbols if symbol.name and symbol["st_shndx"] not in ("SHN_UNDEF", "SHN_ABS")}
+    # If ours were loaded without the system's, as by a program in C, it would break the streams of every C++ library
+    # that came later. Only our own program does without the system's: it finds ours under that name.
+    elf.patch(library, "--add-needed", CXX_RUNTIME)
+    (private / "program").mkdir()
+    (private / "program" / CXX_RUNTIME).symlink_to(f"../{names[CXX_RUNTIME]}")
+    set_search_path(program, [library.parent, private, private / "program"])
+    return third_parties(build, libraries)
 
 
 def libraries_needed(build: Build, binaries: Iterable[Path]) -> dict[str, Path]:
@@ -45,65 +67,45 @@ def libraries_needed(build: Build, binaries: Iterable[Path]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     unread = list(binaries)
     while unread:
-        for name in needed_by(unread.pop()):
+        for name in elf.needed_by(unread.pop()):
             if name not in found and (path := build.find_library(name)):
                 found[name] = path
                 unread.append(path)
     return found
 
 
-def private_name(name: str) -> str:
-    return name if name == UNWINDER else name.replace("lib", "libtailrace-", 1)
+def third_parties(build: Build, libraries: dict[str, Path]) -> list[Path]:
+    return [path for path in libraries.values() if not path.is_relative_to(build.folder)]
 
 
-def forget_prefixes(binary: Path, prefixes: list[Path]) -> None:
-    """OpenSSL and others have the folder that they were installed in compiled in, and load settings and plug-ins from
-    there. On a user's machine, anyone might be able to create that folder."""
-    content = binary.read_bytes()
-    for prefix in map(os.fsencode, prefixes):
-        content = content.replace(prefix, b"/nonexistent".ljust(len(prefix), b"/")[: len(prefix)])
-    binary.write_bytes(content)
+def renamed(libraries: Iterable[Path], prefix: str) -> dict[str, str]:
+    return {symbol: prefix + symbol for library in libraries for symbol in elf.symbols_defined_by(library)}
 
 
-def rename_runtime_versions(binary: Path) -> None:
-    """auditwheel goes by these names alone, and would take the wheel for one that needs a new system libstdc++. The new
-    names have the same length and the same ELF hash, so nothing else in the file changes."""
-    binary.write_bytes(binary.read_bytes().replace(b"GLIBCXX_3.4", b"GLIBDHX_3.4").replace(b"CXXABI_", b"DHXABI_"))
+def set_search_path(binary: Path, folders: list[Path]) -> None:
+    # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH, and also serves the libraries that it loads.
+    path = ":".join(f"$ORIGIN/{os.path.relpath(folder, binary.parent)}" for folder in folders)
+    elf.patch(binary, "--force-rpath", "--set-rpath", path)
 
 
-def bundle(build: Build, ours: dict[Path, Path], library: Path, private: Path, runtime: CxxRuntime) -> list[Path]:
-    """Copies each of `ours` to its place, libtailrace to the folder `library`, and the rest to the folder `private`.
-
-    Returns the originals of the third-party libraries that it took.
-    """
-    others = libraries_needed(build, ours)
-    del others[build.library.name]
-    if runtime == CxxRuntime.PRIVATE:
-        del others[UNWINDER]  # Every manylinux system has it.
-
-    unchanged = [UNWINDER, CXX_RUNTIME] if runtime == CxxRuntime.SHARED else []
-    symbols = {name: symbols_defined_by(path) for name, path in others.items()}
-    renamed = set[str]().union(*symbols.values()).difference(*(symbols[name] for name in unchanged))
-
-    places = {**ours, build.library: library / build.library.name}
-    places |= {path: private / private_name(name) for name, path in others.items()}
-    with tempfile.NamedTemporaryFile("w") as new_names:
-        new_names.writelines(f"{symbol} tailrace_{symbol}\n" for symbol in renamed)
-        new_names.flush()
+def copy_binaries(
+    build: Build, places: dict[Path, Path], file_names: dict[str, str], symbols: dict[str, str], folders: list[Path]
+) -> None:
+    """Renames what each defines and what it asks for. The last of `folders` holds the libraries that are renamed."""
+    with tempfile.NamedTemporaryFile("w") as symbol_file:
+        symbol_file.writelines(f"{old} {new}\n" for old, new in symbols.items())
+        symbol_file.flush()
         for source, target in places.items():
+            if elf.glibc_needed_by(source) > OLDEST_GLIBC:
+                raise SystemExit(f"{source} needs a glibc after 2.{OLDEST_GLIBC}")
             target.parent.mkdir(parents=True, exist_ok=True)
             subprocess.run([build.strip, "--strip-unneeded", "-o", target, source], check=True)
             target.chmod(0o755)
-            forget_prefixes(target, build.prefixes)
-            if runtime == CxxRuntime.PRIVATE:
-                rename_runtime_versions(target)
-            folders = dict.fromkeys([private] if target.parent == private else [library, private])
-            search_path = ":".join(f"$ORIGIN/{os.path.relpath(folder, target.parent)}" for folder in folders)
-            # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH.
-            edits = [["--force-rpath", "--set-rpath", search_path], ["--rename-dynamic-symbols", new_names.name]]
-            edits += [["--replace-needed", name, private_name(name)] for name in needed_by(target) if name in others]
-            if source in others.values():
-                edits.append(["--set-soname", target.name])
-            for edit in edits:
-                subprocess.run(["patchelf", *edit, target], check=True)
-    return [path for path in others.values() if not path.is_relative_to(build.folder)]
+            elf.forget_folder(target, build.toolchain)
+            is_renamed = target.parent == folders[-1]
+            set_search_path(target, [target.parent] if is_renamed else folders)
+            elf.patch(target, "--rename-dynamic-symbols", symbol_file.name)
+            for name in file_names.keys() & elf.needed_by(target):
+                elf.patch(target, "--replace-needed", name, file_names[name])
+            if is_renamed:
+                elf.patch(target, "--set-soname", target.name)

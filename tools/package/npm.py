@@ -6,8 +6,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from package.archive import add_program
 from package.build import ROOT, Build
+from package.bundle import bundle_sealed
+from package.licences import copy_licences
 
 NODE_CPUS = {"x86_64": "x64", "aarch64": "arm64"}
 
@@ -26,7 +27,7 @@ def make(build: Build, destination: Path) -> Path:
     package = destination / f"tailrace-{build.version}-linux-{build.machine}.tgz"
     with tempfile.TemporaryDirectory() as folder:
         top = Path(folder)
-        add_program(build, top, top / "licenses")
+        copy_licences(build, bundle_sealed(build, {build.program: top / "bin/tailrace"}, top / "lib"), top / "licenses")
         shutil.copy(ROOT / "README.md", top)
         (top / "package.json").write_text(json.dumps(manifest, indent=2) + "\n")
         packed = subprocess.check_output(["npm", "pack", "--silent", "--offline"], cwd=top, text=True).strip()

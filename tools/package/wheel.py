@@ -10,7 +10,7 @@ from pathlib import Path
 from pyproject_metadata import StandardMetadata
 
 from package.build import ROOT, Build, check_size
-from package.bundle import CxxRuntime, bundle
+from package.bundle import bundle_sealed
 from package.licences import copy_licences
 
 MOST_BYTES = 15_000_000
@@ -37,7 +37,7 @@ def make(build: Build, destination: Path) -> Path:
         package, private, about = top / "tailrace", top / "tailrace.libs", top / f"tailrace-{build.version}.dist-info"
         shutil.copytree(ROOT / "python/tailrace", package, ignore=shutil.ignore_patterns("__pycache__"))
         ours = {build.extension: package / build.extension.name, build.program: package / "bin/tailrace"}
-        copy_licences(build, bundle(build, ours, private, private, CxxRuntime.PRIVATE), about / "licenses")
+        copy_licences(build, bundle_sealed(build, ours, private), about / "licenses")
         write_metadata(build, tag, about)
         pack = [sys.executable, "-m", "wheel", "pack", str(top), "--dest-dir", str(destination)]
         subprocess.run(pack, check=True, stdout=subprocess.DEVNULL)

@@ -16,15 +16,19 @@ SYSTEM_PATH = "/usr/bin:/bin"
 HIDE = 'for folder in "$1" "$2"; do mount -t tmpfs none "$folder" || exit; done; cd /; shift 2; exec "$@"'
 
 
+def cannot_test(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def system_tool(name):
-    return shutil.which(name, path=SYSTEM_PATH) or pytest.skip(f"the system has no {name}")
+    return shutil.which(name, path=SYSTEM_PATH) or cannot_test(f"the system has no {name}")
 
 
 def hidden(*command):
     """The command in a mount namespace of its own, where those two folders are empty."""
     unshare = [system_tool("unshare"), "--mount", *(["--map-root-user"] if os.geteuid() else [])]
     if subprocess.run([*unshare, "true"], capture_output=True).returncode != 0:
-        pytest.skip("this system allows no mount namespace")
+        cannot_test("this system allows no mount namespace")
     return [str(word) for word in (*unshare, "sh", "-c", HIDE, "-", sys.prefix, ROOT, *command)]
 
 
