@@ -7,9 +7,9 @@ import tailrace
 
 
 async def upload(batch: tailrace.Batch, ack: tailrace.Ack) -> None:
-    await asyncio.sleep(0.01)
-    print(*(record.data.decode() for record in batch), sep="\n")
-    ack.ack()
+    with ack:  # After an exception, the batch is read again.
+        await asyncio.sleep(0.01)
+        print(*(record.data.decode() for record in batch), sep="\n")
 
 
 async def main(stream: str, application: str) -> None:

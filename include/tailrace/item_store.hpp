@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -247,6 +248,9 @@ class PackedItem;
 /// one item are as two from different processes. A ByteSource or ByteSink runs on the thread that passed it, holds up
 /// only its own call, and may call the store. What it throws comes out of its call.
 ///
+/// A write whose `stop` is requested sends nothing more, and throws `Errc::unavailable`. Like a crash, it may leave
+/// parts for `collect_garbage`.
+///
 /// The first call starts the store's own thread. It has up to five more, however many call it. They do not survive a
 /// `fork`, so a child process needs a store of its own.
 class ItemStore {
@@ -259,16 +263,16 @@ class ItemStore {
   ~ItemStore();
 
   /// Creates or replaces the item.
-  WriteReport put(Item item, const ItemCondition& condition = {});
+  WriteReport put(Item item, const ItemCondition& condition = {}, const std::stop_token& stop = {});
   /// The same, with one more Binary attribute that is read from `source`. With a bucket, it is never held whole.
   /// Give `source_bytes` if you know it, and a value that is over its limit is refused before any of it is sent.
   WriteReport put_stream(Item item, const std::string& attribute, const ByteSource& source,
                          const ItemCondition& condition = {}, std::optional<uint64_t> source_bytes = {});
   /// Sets one attribute, and leaves the parts of the others alone. Throws `Errc::not_found` if there is no such item.
   WriteReport update(const Item& key, const std::string& attribute, AttributeValue value,
-                     const ItemCondition& condition = {});
+                     const ItemCondition& condition = {}, const std::stop_token& stop = {});
   /// Returns whether there was such an item. Throws `Errc::unavailable` if a lost reply leaves that unknown.
-  bool remove(const Item& key, const ItemCondition& condition = {});
+  bool remove(const Item& key, const ItemCondition& condition = {}, const std::stop_token& stop = {});
 
   /// Strongly consistent. If `attributes` names any, fetches and returns only those.
   std::optional<Item> get(const Item& key, const std::vector<std::string>& attributes = {});

@@ -40,6 +40,8 @@ std::shared_ptr<void> open_handle(const Object& handle, const char* type) {
   return owned.object;
 }
 
+void check_not_inherited(const Object& handle) { open_handle(handle, PyCapsule_GetName(handle.get())); }
+
 void release(const Object& handle) {
   Owned& owned = owned_by(handle.get(), PyCapsule_GetName(handle.get()));
   if (!owned.is_inherited()) owned.object = nullptr;

@@ -14,6 +14,8 @@ struct Forked {};
 /// `type` must last for ever.
 Object make_handle(std::shared_ptr<void> object, const char* type);
 std::shared_ptr<void> open_handle(const Object& handle, const char* type);
+/// Throws `Forked` in a child of the process that made the handle.
+void check_not_inherited(const Object& handle);
 /// Lets go of the object now, and not when the garbage collector comes to the handle. A second call does nothing.
 void release(const Object& handle);
 

@@ -110,25 +110,32 @@ Object open_store(const Object& given, const Handle<Channel>& log) {
   return handle_of(std::make_shared<ItemStore>(std::move(options)));
 }
 
-Object store_put(const Handle<ItemStore>& store, const Object& given, const Object& condition) {
-  return start_job([store, item = item_of(given), required = condition_of(condition)]() mutable {
-    store->put(std::move(item), required);
+using Stop = Handle<std::stop_source>;
+
+Object open_stop() { return handle_of(std::make_shared<std::stop_source>()); }
+
+void request_stop(const Stop& stop) { stop->request_stop(); }
+
+Object store_put(const Handle<ItemStore>& store, const Object& given, const Object& condition, const Stop& stop) {
+  return start_job([store, stop, item = item_of(given), required = condition_of(condition)]() mutable {
+    store->put(std::move(item), required, stop->get_token());
     return nothing();
   });
 }
 
 Object store_update(const Handle<ItemStore>& store, const Object& given_key, const std::string& attribute,
-                    const Object& given, const Object& condition) {
-  return start_job(
-      [=, key = item_of(given_key), value = value_of(given), required = condition_of(condition)]() mutable {
-        store->update(key, attribute, std::move(value), required);
-        return nothing();
-      });
+                    const Object& given, const Object& condition, const Stop& stop) {
+  return start_job([store, stop, attribute, key = item_of(given_key), value = value_of(given),
+                    required = condition_of(condition)]() mutable {
+    store->update(key, attribute, std::move(value), required, stop->get_token());
+    return nothing();
+  });
 }
 
-Object store_remove(const Handle<ItemStore>& store, const Object& given_key, const Object& condition) {
-  return start_job([store, key = item_of(given_key), required = condition_of(condition)] {
-    store->remove(key, required);
+Object store_remove(const Handle<ItemStore>& store, const Object& given_key, const Object& condition,
+                    const Stop& stop) {
+  return start_job([store, stop, key = item_of(given_key), required = condition_of(condition)] {
+    store->remove(key, required, stop->get_token());
     return nothing();
   });
 }
@@ -143,6 +150,8 @@ Object store_get(const Handle<ItemStore>& store, const Object& given_key, const 
 
 void define_items(Module& module) {
   module.define<open_store>("open_store");
+  module.define<open_stop>("open_stop");
+  module.define<request_stop>("request_stop");
   module.define<store_put>("store_put");
   module.define<store_update>("store_update");
   module.define<store_remove>("store_remove");

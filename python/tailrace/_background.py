@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import threading
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -39,16 +40,18 @@ class Service:
                     self._channel = channel
         return self._channel.handle
 
-    def flush(self) -> None:
-        """Serves what is waiting, on the calling thread."""
-        with self._lock:
+    def flush(self, most_seconds: float = -1) -> None:
+        """Serves what is waiting, on the calling thread. Gives up if another thread is at it for that long."""
+        if not self._lock.acquire(timeout=most_seconds):
+            return
+        try:
             while self._channel and (message := self._channel.take()):
                 try:
                     self._serve(*message)
-                except Exception as failure:  # A filter of the application's, say. Later messages still need us.
-                    threading.excepthook(
-                        threading.ExceptHookArgs((type(failure), failure, failure.__traceback__, None))
-                    )
+                except Exception:  # Such as from a filter of the application's. Later messages still need serving.
+                    traceback.print_exc()
+        finally:
+            self._lock.release()
 
     def _run(self, channel: Channel) -> None:
         while True:
@@ -61,6 +64,11 @@ def _log(level: int, line: str) -> None:
 
 
 log_lines = Service("tailrace-log", _log)
+
+
+def flush_log() -> None:
+    # The log's thread may be waiting for a lock of `logging` that the caller holds, as when a signal interrupts it.
+    log_lines.flush(most_seconds=1)
 
 
 def reason_of(failure: Any) -> bytes:

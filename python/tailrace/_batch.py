@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import Literal, overload
+from typing import Literal, Self, overload
 
 from tailrace import _native
 from tailrace._background import reason_of
@@ -18,10 +18,20 @@ class Ack:
     """Acknowledges a deferred batch, from any thread and in any order.
 
     A checkpoint moves only over batches that are all acknowledged. One that is garbage-collected unused has failed.
+    Do the work inside `with ack:`, which calls `ack` at its end, or `fail` after an exception.
     """
 
     def __init__(self, handle: _native.Handle) -> None:
         self._unused = [handle]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if kind is None:
+            self.ack()
+        else:
+            self.fail()
 
     def ack(self) -> None:
         """Never blocks. Does nothing after the first `ack` or `fail`, or if the shard has been lost."""
@@ -30,7 +40,8 @@ class Ack:
 
     def fail(self) -> None:
         """Has the shard read again from this batch. It does not count as an attempt, so nothing is skipped."""
-        _take(self._unused)
+        if handle := _take(self._unused):
+            _native.release(handle)
 
 
 class Checkpointer:
@@ -121,7 +132,8 @@ class Batch(Checkpointer, Sequence[Record]):
 
     def _drop(self) -> None:
         """Has a pulled batch delivered again, and does not count as an attempt."""
-        _take(self._unfinished)
+        if handle := _take(self._unfinished):
+            _native.release(handle)
 
     def _acknowledge(self, handle: _native.Handle) -> None:
         _native.pulled_acknowledge(handle)
@@ -136,12 +148,15 @@ class Batch(Checkpointer, Sequence[Record]):
 class HandledBatch(Batch):
     """One that was given to a handler, whose return is the answer."""
 
+    is_acknowledged = False
+    is_deferred = False
     failure: str | BaseException | None = None
 
     def _acknowledge(self, handle: _native.Handle) -> None:
-        pass
+        self.is_acknowledged = True
 
     def _defer(self, handle: _native.Handle) -> _native.Handle:
+        self.is_deferred = True
         return _native.handled_defer(handle)
 
     def _fail(self, handle: _native.Handle, reason: str | BaseException) -> None:
@@ -149,7 +164,7 @@ class HandledBatch(Batch):
 
 
 def _take(slot: list[_native.Handle]) -> _native.Handle | None:
-    """One step, so that only one of two threads gets the handle. The library's object ends with its last reference."""
+    """One step, so that only one of two threads gets the handle."""
     try:
         return slot.pop()
     except IndexError:

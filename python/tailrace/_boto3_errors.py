@@ -63,7 +63,7 @@ class Boto3Errors:
     def translate(self, error: errors.Error, operation: str) -> errors.Error:
         """An error of the same class and text, which is also botocore's for that failure."""
         code = error.service_code or SERVICE_CODES.get(type(error), SERVER_FAULT)
-        translated = _joined(type(error), self._botocore_class(error, code))(*error.args)
+        translated = _joined(type(error), self._botocore_class(error, code), operation)(*error.args)
         status = 500 if code == SERVER_FAULT or isinstance(error, errors.UnavailableError) else 400
         translated.response = {
             "Error": {"Code": code, "Message": str(error)},
@@ -87,11 +87,15 @@ class Boto3Errors:
         return found
 
 
-def _joined(ours: type[errors.Error], theirs: type[Exception] | None) -> type[errors.Error]:
+def _joined(ours: type[errors.Error], theirs: type[Exception] | None, operation: str) -> type[errors.Error]:
     if theirs is None:
         return ours
 
-    def as_ours(error: errors.Error) -> tuple[object, ...]:  # No module has the joined class for pickle to name.
-        return ours, error.args, vars(error)
+    def reduce(error: errors.Error) -> tuple[object, ...]:  # No module has the joined class for pickle to name.
+        return _translate_again, (ours(*error.args), operation), vars(error)
 
-    return type(ours.__name__, (ours, theirs), {"__module__": ours.__module__, "__reduce__": as_ours})
+    return type(ours.__name__, (ours, theirs), {"__module__": ours.__module__, "__reduce__": reduce})
+
+
+def _translate_again(error: errors.Error, operation: str) -> errors.Error:
+    return Boto3Errors(None).translate(error, operation)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import math
 import time
@@ -13,10 +14,10 @@ from typing import TYPE_CHECKING, Literal, Self, TypeAlias, Unpack
 
 from tailrace import _native
 from tailrace._aws import AwsOptions, Endpoints, Role, Session
-from tailrace._background import logger
+from tailrace._background import flush_log, logger
 from tailrace._batch import Batch
 from tailrace._handler_threads import HandlerThreads
-from tailrace._handlers import DeadLetterFunction, Handler, Processor, ProcessorFactory, factory_of
+from tailrace._handlers import DeadLetterFunction, Dispatcher, Handler, Processor, ProcessorFactory, factory_of
 from tailrace._settings import setting_named, setting_texts
 from tailrace._values import Shard, Snapshot, millis_of
 from tailrace._worker import END_CHECK_SECONDS, Worker
@@ -89,7 +90,7 @@ class Consumer:
                 `max_handler_attempts` times, which is then 3 by default. If it raises, it is called again.
             session: A `boto3.Session`, for its credentials and region. Whatever is not given here or in the next five
                 is found as the AWS CLI finds it.
-            settings: Any settings by name, such as those of a properties file.
+            settings: Any settings by their usual names, such as `{"maxRecords": 100}`.
             keywords: Any settings in snake case, such as `max_records=100`. `tailrace settings` lists them.
         """
         self._start = _start_fields(start)
@@ -103,7 +104,10 @@ class Consumer:
             "settings": _settings_of(fan_out, dead_letter, settings or {}, keywords),
         }
         aws = AwsOptions(session, region, profile, endpoint_url, endpoints, role)
-        self._worker = Worker(options, aws, dead_letter)
+        self._dispatcher = Dispatcher(dead_letter)
+        self._worker = Worker(options, aws, self._dispatcher)
+        # The last batches of loops that were left. `ack` still counts on one, until the next batch is asked for.
+        self._left_behind: list[Batch] = []
         # A worker that nobody can read from must not keep its leases.
         weakref.finalize(self, self._worker.close_in_background).atexit = False  # type: ignore[misc]
 
@@ -133,9 +137,11 @@ class Consumer:
         worker, deadline = self._begin_poll(timeout)
         while True:
             while call := worker.next_call():
-                worker.dispatcher.serve(call)
-            batch, seconds = worker.next_batch(), deadline - time.monotonic()
-            if batch or worker.has_ended or seconds <= 0:
+                self._dispatcher.serve(call)
+            batch, seconds = self._next_batch(), deadline - time.monotonic()
+            if worker.has_ended:
+                flush_log()
+            if batch or self._is_over() or seconds <= 0:
                 return batch
             worker.channel.wait(min(seconds, END_CHECK_SECONDS))
 
@@ -147,9 +153,9 @@ class Consumer:
         await asyncio.sleep(0)  # While there is a backlog, nothing below would give other tasks a turn.
         while True:
             while call := worker.next_call():
-                await worker.dispatcher.serve_async(call)
-            batch, seconds = worker.next_batch(), deadline - time.monotonic()
-            if batch or worker.has_ended or seconds <= 0:
+                await self._dispatcher.serve_async(call)
+            batch, seconds = self._next_batch(), deadline - time.monotonic()
+            if batch or self._is_over() or seconds <= 0:
                 return batch
             await worker.channel.wait_async(min(seconds, END_CHECK_SECONDS))
 
@@ -162,8 +168,10 @@ class Consumer:
 
         Handlers run on the calling thread, unless `handler_threads` is more than 1.
         """
-        self._worker.start_handlers(factory_of(handler, factory))
-        HandlerThreads(self._worker).run(int(self.setting("handler_threads")))
+        make_processor = factory_of(handler, factory)
+        self._worker.start_handlers()
+        self._dispatcher.factory = make_processor
+        HandlerThreads(self._worker, self._dispatcher).run(int(self.setting("handler_threads")))
 
     def stop(self) -> None:
         """Has loops end and `run` return, once the batches in hand are finished. It does not wait, and a signal handler
@@ -217,10 +225,24 @@ class Consumer:
         self._worker.start_pulling()
         return self._worker, math.inf if timeout is None else time.monotonic() + timeout
 
+    def _next_batch(self) -> Batch | None:
+        with contextlib.suppress(IndexError):
+            while True:
+                self._left_behind.pop()._drop()
+        return self._worker.next_batch()
+
+    def _is_over(self) -> bool:
+        """Raises if the run is over because it has failed."""
+        has_ended = self._worker.has_ended
+        self._worker.raise_failure()
+        return has_ended
+
     def _set_paused(self, shard: Shard | tuple[str, str] | None, paused: bool) -> None:
         if shard is None:
             _native.set_paused(self._worker.handle, paused)
             return
+        if isinstance(shard, str):
+            raise TypeError("give a batch's `shard`, or a tuple of the stream's name and the shard's id")
         stream, shard_id = (shard.stream_id or shard.stream, shard.shard_id) if isinstance(shard, Shard) else shard
         _native.set_shard_paused(self._worker.handle, stream, shard_id, paused)
 
@@ -247,11 +269,12 @@ class _Loop:
     def __init__(self, consumer: Consumer) -> None:
         self._consumer = consumer
 
-    def __iter__(self) -> Self:
-        return self
+    def __iter__(self) -> _Loop:
+        """Each `for` over a kept iterator is a loop of its own too."""
+        self._leave()
+        return _Loop(self._consumer)
 
-    def __aiter__(self) -> Self:
-        return self
+    __aiter__ = __iter__
 
     def __next__(self) -> Batch:
         self._acknowledge_last()
@@ -267,9 +290,12 @@ class _Loop:
             raise StopAsyncIteration
         return self._last
 
-    def __del__(self) -> None:
+    def _leave(self) -> None:
         if self._last:
-            self._last._drop()
+            self._consumer._left_behind.append(self._last)
+        self._last = None
+
+    __del__ = _leave
 
     def _acknowledge_last(self) -> None:
         if self._last:
@@ -302,6 +328,8 @@ def _start_fields(start: Start) -> str | int | None:
 def _settings_of(
     fan_out: bool | None, dead_letter: DeadLetterFunction | None, *given: Mapping[str, object]
 ) -> dict[str, str]:
+    if fan_out not in (None, False, True):  # The text "false" must not turn on what is billed.
+        raise TypeError("fan_out takes True or False")
     texts = setting_texts({"retrievalMode": None if fan_out is None else "FANOUT" if fan_out else "POLLING"}, *given)
     # Python's handlers are seldom written for threads, and gain little from them.
     texts.setdefault("handlerThreads", "1")

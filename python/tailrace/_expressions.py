@@ -43,11 +43,19 @@ def condition_of(expression: Any, names: Mapping[str, str] | None, values: Mappi
     return expression, used_names, encode_item(used_values)
 
 
+def check_all_used(names: Mapping[str, str] | None, values: Mapping[str, Any] | None, *expressions: object) -> None:
+    """As DynamoDB does. It catches a write whose condition was forgotten."""
+    used = re.findall(r"[#:]\w+", " ".join(each for each in expressions if isinstance(each, str)))
+    if unused := sorted({*(names or ()), *(values or ())} - set(used)):
+        raise InvalidArgumentError(f"{unused[0]} is given, but no expression uses it")
+
+
 def only_if_absent(key: Mapping[str, object], condition: Condition) -> Condition:
     """`condition`, and that there is no item yet."""
     expression, names, values = condition
     absent = "attribute_not_exists(#tailrace_new_key)"
     # The same as `(expression) AND absent`. But DynamoDB refuses doubled parentheses, and it may have its own.
+    # With `a OR b` this reads `(a OR (b AND absent)) AND absent`, which is `(a OR b) AND absent`.
     joined = f"({expression} AND {absent}) AND {absent}" if expression else absent
     return joined, {**names, "#tailrace_new_key": next(iter(key))}, values
 

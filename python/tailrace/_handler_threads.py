@@ -4,6 +4,9 @@ import threading
 import time
 from collections.abc import Callable
 
+from tailrace._background import flush_log
+from tailrace._handlers import Dispatcher
+from tailrace._process import Terminated
 from tailrace._worker import END_CHECK_SECONDS, Worker
 
 
@@ -11,8 +14,9 @@ class HandlerThreads:
     """The library has as many threads as this, each waiting for one call. So no batch waits in a queue, where its lease
     could be lost unnoticed."""
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, dispatcher: Dispatcher) -> None:
         self._worker = worker
+        self._dispatcher = dispatcher
         self._interruptions: list[BaseException] = []
 
     def run(self, count: int) -> None:
@@ -25,11 +29,13 @@ class HandlerThreads:
                     threading.Thread(target=self._serve, name="tailrace-handler", daemon=True).start()
                 self._until_end(lambda: time.sleep(END_CHECK_SECONDS))
         finally:
-            if not self._worker.has_ended:  # After a second Ctrl-C, nothing serves its calls any more.
+            if not self._worker.has_ended:  # After a second signal, nothing serves its calls any more.
                 self._worker.stop()
                 self._worker.channel.close()
+        flush_log()
         if self._interruptions:
             raise self._interruptions[0]
+        self._worker.raise_failure()
 
     def _serve(self) -> None:
         self._worker.handler_threads.add(threading.get_ident())
@@ -40,7 +46,7 @@ class HandlerThreads:
 
     def _serve_one(self) -> None:
         if call := self._worker.next_call():
-            self._worker.dispatcher.serve(call)
+            self._dispatcher.serve(call)
         else:
             self._worker.channel.wait(END_CHECK_SECONDS)
 
@@ -54,5 +60,5 @@ class HandlerThreads:
                 is_second_signal = bool(self._interruptions) and isinstance(interruption, KeyboardInterrupt)
                 self._interruptions.append(interruption)
                 self._worker.stop()
-                if is_second_signal:
+                if is_second_signal or isinstance(interruption, Terminated):
                     raise

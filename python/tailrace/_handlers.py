@@ -8,7 +8,7 @@ from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any, NamedTuple
 
 from tailrace import _native
-from tailrace._background import reason_of
+from tailrace._background import logger, reason_of
 from tailrace._batch import Batch, Checkpointer, HandledBatch
 from tailrace._native import Record
 from tailrace._values import Shard
@@ -67,13 +67,15 @@ def factory_of(handler: Handler | type[Processor] | None, factory: ProcessorFact
     return lambda: _FunctionProcessor(handler)
 
 
-def _check_work_was_done(result: object) -> None:
+def _check_work_was_done(result: object, is_deferred: bool = False) -> None:
     """Such a function returns before it has done anything, and to acknowledge its batch would lose the records."""
     if isinstance(result, CoroutineType):
         result.close()
         raise Misuse("an async function was given, and nothing would await it; use `async for batch in consumer`")
-    if isinstance(result, GeneratorType | AsyncGeneratorType):
-        raise Misuse("a generator was given, and nothing would run it")
+    if isinstance(result, GeneratorType | AsyncGeneratorType | map | filter):
+        raise Misuse("your function returned a generator or the like, and nothing would run it")
+    if not is_deferred and (isinstance(result, Awaitable) or hasattr(type(result), "add_done_callback")):
+        raise Misuse("your function returned a future; wait for its result, or leave the batch to it with `defer`")
     if isinstance(result, Processor):
         raise Misuse("the handler returned a Processor; give what makes those as factory=")
 
@@ -88,12 +90,13 @@ class Call(NamedTuple):
 
 
 class Dispatcher:
-    """Carries out calls, on whichever threads bring them. `on_failure` hears of each exception that is retried."""
+    """Carries out calls, on whichever threads bring them. It holds all that refers to the application's objects."""
 
-    def __init__(self, dead_letter: DeadLetterFunction | None, on_failure: Callable[[Exception], None]) -> None:
+    def __init__(self, dead_letter: DeadLetterFunction | None = None, *, logs: bool = True) -> None:
         self.factory: ProcessorFactory | None = None
+        self.last_failure: BaseException | None = None
         self._dead_letter = dead_letter
-        self._on_failure = on_failure
+        self._logs = logs
         self._processors: dict[int, Processor] = {}
 
     def serve(self, call: Call) -> None:
@@ -123,8 +126,11 @@ class Dispatcher:
         finally:
             _native.release(call.reply)
 
-    def forget_all(self) -> None:
-        self._processors.clear()
+    def _on_failure(self, failure: Exception) -> None:
+        """The library logs each failure in one line. The traceback is added when it is a new one."""
+        if self._logs and failure.__traceback__ and repr(failure) != repr(self.last_failure):
+            logger.warning("your code raised an exception", exc_info=failure)
+        self.last_failure = failure
 
     def _reply(self, call: Call, failure: str | BaseException | None) -> None:
         if failure is None:
@@ -140,17 +146,24 @@ class Dispatcher:
             return None
         method = getattr(self._processor(call.processor), call.method)
         if call.method == "process":
-            batch = HandledBatch(call.argument)
-            try:
-                _check_work_was_done(method(batch))
-            finally:
-                batch._drop()
-            return batch.failure
+            return self._process(method, HandledBatch(call.argument))
         if call.method == "lease_lost":
             _check_work_was_done(method())
         else:
             _check_work_was_done(method(call.argument if call.method == "initialize" else Checkpointer(call.argument)))
         return None
+
+    def _process(self, process: Handler, batch: HandledBatch) -> str | BaseException | None:
+        try:
+            result = process(batch)
+            _check_work_was_done(result, batch.is_deferred or batch.is_acknowledged)
+        except Exception as failure:
+            if not batch.is_acknowledged or isinstance(failure, Misuse):
+                raise
+            self._on_failure(failure)
+        finally:
+            batch._drop()
+        return batch.failure
 
     def _processor(self, number: int) -> Processor:
         if number not in self._processors:

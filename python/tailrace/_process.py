@@ -10,11 +10,15 @@ from types import FrameType
 from typing import Protocol
 
 from tailrace import _native
-from tailrace._background import log_lines, logger
+from tailrace._background import flush_log, logger
 from tailrace.errors import Error, ForkError
 
 # After SIGTERM, how long the program has to end by itself once its consumers have stopped.
 LAST_SECONDS = 10
+
+
+class Terminated(SystemExit):
+    """SIGTERM has come again."""
 
 
 class Running(Protocol):
@@ -70,7 +74,7 @@ def _restore_sigterm() -> None:
 def _on_sigterm(number: int, frame: FrameType | None) -> None:
     global _is_terminating
     if _is_terminating:
-        raise SystemExit(128 + number)
+        raise Terminated(128 + number)
     consumers = list(_running)
     if not consumers:
         # If the application has put a handler of its own in front of this one, the signal is for that to deal with.
@@ -105,7 +109,7 @@ def _close_all() -> None:
                 consumer.close()
             except Error as error:
                 logger.error("%s", error)
-        log_lines.flush()
+        flush_log()
     finally:
         _native.skip_exit_handlers_if_busy()
 

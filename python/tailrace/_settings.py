@@ -11,6 +11,16 @@ from tailrace.errors import InvalidArgumentError
 
 UNITS = {"Millis": timedelta(milliseconds=1), "Seconds": timedelta(seconds=1)}
 
+# The Consumer's own keywords, by what boto3 and KCL call them.
+OTHER_KEYWORDS = {
+    "applicationname": "application",
+    "initialpositioninstream": "start",
+    "profilename": "profile",
+    "regionname": "region",
+    "streamname": "stream",
+    "workeridentifier": "worker_id",
+}
+
 
 def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|\.", "_", name.replace("MiB", "Mib").replace("KBps", "Kbps")).lower()
@@ -64,8 +74,9 @@ def setting_named(name: str) -> Setting:
         return setting
     import difflib
 
-    similar = difflib.get_close_matches(_folded(name), all_settings(), n=1)
-    remedy = f"did you mean {all_settings()[similar[0]].keyword}?" if similar else "`tailrace settings` lists them"
+    keywords = {folded: each.keyword for folded, each in all_settings().items()} | OTHER_KEYWORDS
+    similar = difflib.get_close_matches(_folded(name), keywords, n=1)
+    remedy = f"did you mean {keywords[similar[0]]}?" if similar else "`tailrace settings` lists them"
     raise InvalidArgumentError(f"there is no setting '{name}'", remedy)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any, Literal
@@ -13,12 +13,13 @@ from tailrace._attributes import decode, encode, encode_item
 from tailrace._aws import AwsOptions, Endpoints, Role, Session
 from tailrace._background import log_lines
 from tailrace._boto3_errors import Boto3Errors
-from tailrace._channel import result_of
+from tailrace._channel import Channel, result_of
 from tailrace._expressions import (
     MISSING,
     Condition,
     Path,
     assignment_of,
+    check_all_used,
     condition_of,
     only_if_absent,
     paths_of,
@@ -27,6 +28,10 @@ from tailrace._expressions import (
 from tailrace.errors import ConditionFailedError, Error, ForkError, InvalidArgumentError, NotFoundError
 
 Item = Mapping[str, Any]
+
+UPDATE_ATTEMPTS = 5
+# A write stops at once, unless it is still packing a large item. It then stops before it sends anything.
+STOP_WAIT_SECONDS = 1
 
 
 class Table:
@@ -120,7 +125,8 @@ class Table:
         with self._calling("PutItem") as store:
             _check_return_values(ReturnValues, "NONE")
             condition = condition_of(ConditionExpression, ExpressionAttributeNames, ExpressionAttributeValues)
-            result_of(_native.store_put(store, encode_item(Item), condition))
+            check_all_used(ExpressionAttributeNames, ExpressionAttributeValues, ConditionExpression)
+            _write(_native.store_put, store, encode_item(Item), condition)
         return _reply()
 
     def get_item(
@@ -135,6 +141,8 @@ class Table:
         """The reply has "Item" if there is one. Reads are always strongly consistent. A projection fetches only the
         attributes that it names."""
         with self._calling("GetItem") as store:
+            if isinstance(AttributesToGet, str):
+                raise TypeError("AttributesToGet takes a list of names")
             paths: list[Path] = [[name] for name in AttributesToGet or ()]
             if ProjectionExpression is not None:
                 paths += paths_of(ProjectionExpression, ExpressionAttributeNames)
@@ -160,6 +168,7 @@ class Table:
             _check_return_values(ReturnValues, "NONE", "UPDATED_NEW")
             attribute, given = assignment_of(UpdateExpression, ExpressionAttributeNames, ExpressionAttributeValues)
             condition = condition_of(ConditionExpression, ExpressionAttributeNames, ExpressionAttributeValues)
+            check_all_used(ExpressionAttributeNames, ExpressionAttributeValues, ConditionExpression, UpdateExpression)
             value = encode(given)
             _update_or_create(store, encode_item(Key), attribute, value, condition)
         return _reply(Attributes={attribute: decode(value)}) if ReturnValues == "UPDATED_NEW" else _reply()
@@ -177,20 +186,22 @@ class Table:
         with self._calling("DeleteItem") as store:
             _check_return_values(ReturnValues, "NONE")
             condition = condition_of(ConditionExpression, ExpressionAttributeNames, ExpressionAttributeValues)
-            result_of(_native.store_remove(store, encode_item(Key), condition))
+            check_all_used(ExpressionAttributeNames, ExpressionAttributeValues, ConditionExpression)
+            _write(_native.store_remove, store, encode_item(Key), condition)
         return _reply()
 
     def _open(self) -> None:
         _process.check_not_forked_while_busy()
         self._store = _native.open_store({**self._options, "aws": self._aws.for_native()}, log_lines.handle())
-        self._unused_in: int | None = os.getpid()
+        self._process_id = os.getpid()
+        self._was_used = False
 
     @contextmanager
     def _calling(self, operation: str) -> Iterator[_native.Handle]:
         # A server that loads the application and then forks its workers has made the table, but not used it.
-        if self._unused_in not in (None, os.getpid()):
+        if not self._was_used and self._process_id != os.getpid():
             self._open()
-        self._unused_in = None
+        self._was_used = True
         try:
             yield self._store
         except ForkError:
@@ -199,25 +210,35 @@ class Table:
             raise self._errors.translate(error, operation) from None
 
 
+def _write(start: Callable[..., _native.Job], *arguments: object) -> None:
+    """A write that is interrupted, as by Ctrl-C or a task's time limit, is stopped. If it went on by itself, it could
+    commit seconds later, and replace what the program has written since."""
+    stop, job = _native.open_stop(), None
+    try:
+        result_of(job := start(*arguments, stop))
+    except BaseException:
+        _native.request_stop(stop)
+        if job:
+            Channel(job).wait(STOP_WAIT_SECONDS)
+        raise
+
+
 def _update_or_create(
     store: _native.Handle, key: dict[str, object], attribute: str, value: object, condition: Condition
 ) -> None:
-    """The library updates only an item that exists, where DynamoDB makes one."""
-    try:
-        result_of(_native.store_update(store, key, attribute, value, condition))
-        return
-    except NotFoundError:
-        pass
-    try:
-        result_of(_native.store_put(store, {**key, attribute: value}, only_if_absent(key, condition)))
-    except ConditionFailedError as refusal:
-        # Either the caller's condition fails for a missing item, or another writer has just made the item.
+    """The library updates only an item that exists, where DynamoDB makes one. Other writers may make and delete it
+    between the steps."""
+    for attempts_left in reversed(range(UPDATE_ATTEMPTS)):
         try:
-            result_of(_native.store_update(store, key, attribute, value, condition))
-        except NotFoundError:
-            if condition[0]:
-                raise refusal from None
-            # That writer's item has been deleted again, which is as if this update had come just before the deletion.
+            return _write(_native.store_update, store, key, attribute, value, condition)
+        except NotFoundError as missing:
+            if missing.service_code or not attempts_left:  # It is the table or the bucket that is missing.
+                raise
+        try:
+            return _write(_native.store_put, store, {**key, attribute: value}, only_if_absent(key, condition))
+        except ConditionFailedError:
+            if condition[0] and result_of(_native.store_get(store, key, list(key))) is None:
+                raise
 
 
 def _check_return_values(given: str, *supported: str) -> None:

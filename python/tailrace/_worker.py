@@ -1,21 +1,27 @@
-"""The one run of a Consumer. It is apart from that, so that it can still be closed once the Consumer is garbage."""
+"""The one run of a Consumer.
+
+It is kept until it has been closed, even once the Consumer is garbage. So it must not refer to the Consumer, nor to any
+object of the application's that might.
+"""
 
 from __future__ import annotations
 
 import _thread
+import copy
 import os
 import threading
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal
 
 from tailrace import _native, _process
 from tailrace._aws import AwsOptions
-from tailrace._background import log_lines, logger
+from tailrace._background import flush_log, log_lines, logger
 from tailrace._batch import Batch
 from tailrace._channel import Channel, result_of, result_of_async
-from tailrace._handlers import Call, DeadLetterFunction, Dispatcher, ProcessorFactory
-from tailrace.errors import Error, HandlerFailedError, InvalidArgumentError
+from tailrace._handlers import Call, Dispatcher
+from tailrace.errors import Error, ForkError, HandlerFailedError, InvalidArgumentError
 
 # The library does not announce the end of a run, so each wait is this short.
 END_CHECK_SECONDS = 0.1
@@ -24,13 +30,12 @@ STOP_MARGIN_SECONDS = 8
 
 
 class Worker:
-    def __init__(self, options: Mapping[str, object], aws: AwsOptions, dead_letter: DeadLetterFunction | None) -> None:
+    def __init__(self, options: Mapping[str, object], aws: AwsOptions, dispatcher: Dispatcher) -> None:
         _process.check_not_forked_while_busy()
         self.channel = Channel()
         self.handle = _native.open_consumer(
             {**options, "aws": aws.for_native()}, self.channel.handle, log_lines.handle()
         )
-        self.dispatcher = Dispatcher(dead_letter, self._note_failure)
         self.stop_seconds = int(_native.setting(self.handle, "shutdownGraceMillis")) / 1000 + STOP_MARGIN_SECONDS
         self.has_ended = False
         self.handler_threads: set[int] = set()
@@ -39,15 +44,23 @@ class Worker:
         self._lock = threading.RLock()
         self._mode: Literal["pulling", "handling"] | None = None
         self._is_closed = False
-        self._last_failure: Exception | None = None
-        # It may be started on another thread, which could not.
+        self._dispatcher = weakref.ref(dispatcher)
+        self._failure: Error | None = None
+        # Now, in case it is started on another thread: only the main one can set a signal handler.
         _process.handle_sigterm()
 
     def start_pulling(self) -> None:
         self._start("pulling")
 
-    def start_handlers(self, factory: ProcessorFactory) -> None:
-        self._start("handling", factory)
+    def start_handlers(self) -> None:
+        self._start("handling")
+
+    def raise_failure(self) -> None:
+        """What ended the run, if anything did. Each loop must hear of it, whichever thread found it."""
+        if self._failure:
+            error = copy.copy(self._failure)
+            dispatcher = self._dispatcher()
+            raise error from dispatcher.last_failure if dispatcher and isinstance(error, HandlerFailedError) else None
 
     def look_for_end(self) -> None:
         """Raises what ended the run."""
@@ -56,7 +69,7 @@ class Worker:
                 self._end()
 
     def next_batch(self) -> Batch | None:
-        """Does not wait. Raises what ended the run."""
+        """Does not wait."""
         if self.has_ended:
             return None
         with self._noting_end():
@@ -78,6 +91,7 @@ class Worker:
             with self._noting_end():
                 result_of(job)
                 self._end()
+        flush_log()
 
     async def close_async(self) -> None:
         if job := self._start_closing():
@@ -96,15 +110,14 @@ class Worker:
         except Error as error:
             logger.error("%s", error)
 
-    def _start(self, mode: Literal["pulling", "handling"], factory: ProcessorFactory | None = None) -> None:
-        _native.worker_id(self.handle)  # In a child of fork, this raises before a lock that nobody will release.
+    def _start(self, mode: Literal["pulling", "handling"]) -> None:
+        _native.check_not_inherited(self.handle)  # In a child of fork, nobody might ever release the lock.
         with self._lock:
             if self._mode == mode == "pulling":
                 return
             if self._mode or self._is_closed:
                 state = "has been closed" if self._is_closed or self.has_ended else "is already running"
                 raise InvalidArgumentError(f"this consumer {state}", "a consumer runs once, so make another")
-            self.dispatcher.factory = factory
             _process.note_start(self)
             try:
                 (_native.start_pulling if mode == "pulling" else _native.start_handlers)(self.handle)
@@ -133,22 +146,15 @@ class Worker:
     def _noting_end(self) -> Iterator[None]:
         try:
             yield
-        except Error as error:
-            if isinstance(error, HandlerFailedError):
-                error.__cause__ = self._last_failure
-            self._end()
+        except ForkError:
             raise
+        except Error as error:
+            self._failure = copy.copy(error)  # Without its traceback, whose frames refer to the Consumer.
+            self._end()
+            self.raise_failure()
 
     def _end(self) -> None:
         self.has_ended = True
         self.channel.close()
-        self.dispatcher.forget_all()
         _native.note_end(self.handle)
         _process.note_end(self)
-        log_lines.flush()
-
-    def _note_failure(self, failure: Exception) -> None:
-        """The library logs each failure in one line. The traceback is added when it is a new one."""
-        if failure.__traceback__ and repr(failure) != repr(self._last_failure):
-            logger.warning("your code raised an exception", exc_info=failure)
-        self._last_failure = failure

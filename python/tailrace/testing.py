@@ -44,8 +44,7 @@ class TestShard:
     ) -> None:
         """Calls a processor's `initialize`. To test a restart, give `shard` an earlier one's checkpoint."""
         _process.check_not_forked_while_busy()
-        self._failures: list[BaseException] = []
-        self._dispatcher = Dispatcher(None, self._failures.append)
+        self._dispatcher = Dispatcher(logs=False)
         self._dispatcher.factory = (lambda: handler) if isinstance(handler, Processor) else factory_of(handler)
         self._channel = Channel()
         self._handle = _native.open_test_shard(self._channel.handle)
@@ -101,12 +100,13 @@ class TestShard:
                 else:
                     self._channel.wait(None, Channel(job))
         finally:
-            if self._failures:
-                raise self._failures.pop() from None
+            failure, self._dispatcher.last_failure = self._dispatcher.last_failure, None
+            if failure is not None:
+                raise failure from None
         return outcome[0]
 
     def _serve(self, call: Call) -> None:
         try:
             self._dispatcher.serve(call)
         except BaseException as interruption:  # Such as pytest's `fail`. The job has to end before the shard is used.
-            self._failures.append(interruption)
+            self._dispatcher.last_failure = interruption

@@ -36,17 +36,6 @@ struct Session {
   fleet::Tables tables{dynamodb, config.application, config.settings};
 };
 
-Task<> wait_for_stop(Runtime& runtime, std::stop_token stop) {
-  // The callback runs on the thread that stops. What it posts can arrive after this task has been cancelled.
-  const auto stopped = std::make_shared<Signal>(runtime);
-  const std::stop_callback on_stop(stop, [mailbox = runtime.mailbox(), weak = std::weak_ptr(stopped)] {
-    mailbox->post([weak] {
-      if (const auto signal = weak.lock()) signal->notify();
-    });
-  });
-  while (!stop.stop_requested()) co_await stopped->wait();
-}
-
 std::vector<std::string> descriptions_of(const MigrationSteps& plan) {
   return plan.steps | std::views::transform(&MigrationSteps::Step::description) | std::ranges::to<std::vector>();
 }

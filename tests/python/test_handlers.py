@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from concurrent.futures import Future
 from datetime import UTC, datetime
 
 import pytest
@@ -16,6 +17,7 @@ from tailrace import (
     PreparedCheckpoint,
     Processor,
     Shard,
+    _process,
 )
 from tailrace.testing import TestShard, record
 
@@ -161,6 +163,8 @@ class AsyncProcessor(Processor):
         (lambda batch: coroutine_function(batch), "async for"),
         (AsyncProcessor, "async for"),
         (generator_function, "generator"),
+        (lambda batch: map(print, batch), "generator"),
+        (lambda batch: Future(), "future"),
         (functools.partial(Noting), "factory="),
         (Noting, "missing 1 required"),
         (Processor, "abstract"),
@@ -229,3 +233,27 @@ def test_a_test_shard_has_the_three_endings_and_prepared_checkpoints():
     assert TestShard(print, Shard(prepared=shard.prepared)).prepared == shard.prepared
     with pytest.raises(InvalidArgumentError):
         shard.end_shard()
+
+
+def test_ack_counts_though_the_handler_then_raises(consumer, put, table):
+    places = put("a")
+    worker = consumer(stop_when_caught_up=True, max_handler_attempts=1)
+    worker.run(lambda batch: batch.ack() or {}[0])
+    assert table.checkpoint(SHARD) == places[0]
+
+
+def test_a_handler_may_return_a_future_that_has_the_ack():
+    shard = TestShard(lambda batch: (batch.defer().ack(), Future())[1])
+    assert shard.deliver([b"a"]) == shard.checkpoint
+
+
+def test_run_raises_a_failure_that_another_thread_is_slow_to_report(consumer, put, monkeypatch):
+    def dawdle(worker):
+        note_end(worker)
+        threading.Event().wait(0 if threading.current_thread() is caller else 1)
+
+    caller, note_end = threading.current_thread(), _process.note_end
+    monkeypatch.setattr(_process, "note_end", dawdle)
+    put("a")
+    with pytest.raises(HandlerFailedError):
+        consumer(handler_threads=8, max_handler_attempts=1).run(lambda batch: {}[0])

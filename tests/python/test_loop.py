@@ -1,5 +1,6 @@
 """`for batch in consumer`, `poll`, and what acknowledges a batch."""
 
+import contextlib
 import gc
 import pickle
 import threading
@@ -240,11 +241,13 @@ def test_a_start_at_the_present_skips_the_past(put, stream, start):
     assert texts(Consumer(stream, start=start, stop_when_caught_up=True)) == []
 
 
-def test_a_failure_is_raised_once(name, table):
+def test_a_failure_is_raised_by_each_loop_and_not_again_by_close(name, table):
     with Consumer(name, table.name) as worker:
         with pytest.raises(NotFoundError, match=name) as raised:
             list(worker)
         assert raised.value.remedy in str(raised.value)
+        with pytest.raises(NotFoundError):
+            list(worker)
 
 
 def test_a_closed_consumer_does_not_start(consumer, table):
@@ -261,3 +264,49 @@ def test_a_consumer_that_is_garbage_hands_its_shards_on(put, stream, table):
         break
     wait_for("the release", lambda: table.owners() == {SHARD: None})
     assert table.checkpoint(SHARD) == UNREAD
+
+
+def test_so_does_one_whose_dead_letter_function_refers_to_it(put, stream, table):
+    class Owner:
+        def __init__(self):
+            self.consumer = Consumer(stream, table.name, dead_letter=self.set_aside)
+
+        def set_aside(self, *letter):
+            pass
+
+    put("a")
+    assert Owner().consumer.poll()
+    gc.collect()
+    wait_for("the release", lambda: table.owners() == {SHARD: None})
+
+
+def test_a_kept_iterator_does_not_acknowledge_what_an_earlier_loop_left(consumer, put, table):
+    put("a", "b")
+    seen = []
+    with consumer(max_records=1) as worker:
+        batches = iter(worker)
+        seen.append(next(batches))
+        for _ in range(2):
+            with contextlib.suppress(KeyError):
+                for batch in batches:
+                    seen.append(batch)
+                    raise KeyError
+    assert (texts(seen), table.checkpoint(SHARD)) == (["a"] * 3, UNREAD)
+
+
+def test_ack_counts_after_the_loop_until_the_next_batch_is_asked_for(consumer, put, table):
+    places = put("a", "b")
+    with consumer(max_records=1) as worker:
+        for _ in range(2):
+            next(iter(worker)).ack()
+    assert table.checkpoint(SHARD) == places[1]
+
+
+def test_with_acknowledges_a_deferred_batch_or_has_it_read_again(consumer, put, table):
+    places = put("a")
+    with consumer() as worker:
+        with pytest.raises(KeyError), worker.poll().defer() as kept:
+            raise KeyError
+        with worker.poll().defer():
+            kept.ack()
+    assert table.checkpoint(SHARD) == places[0]

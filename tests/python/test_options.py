@@ -46,6 +46,7 @@ def test_a_setting_takes_pythons_spelling_and_types(keywords, name, expected):
     ("keywords", "message"),
     [
         ({"max_record": 1}, "did you mean max_records"),
+        ({"region_name": "x"}, "did you mean region"),
         ({"max_records": 0}, "1 to 10000"),
         ({"max_records": True}, "1 to 10000"),
         ({"max_records": 1, "settings": {"maxRecords": 2}}, "both '2' and '1'"),
@@ -68,6 +69,11 @@ def test_a_wrong_keyword_is_refused_at_once(keywords, message):
 def test_a_duration_is_not_taken_for_a_count():
     with pytest.raises(TypeError, match="max_records cannot be a timedelta"):
         Consumer("orders", max_records=timedelta(seconds=1))
+
+
+def test_a_text_does_not_turn_fan_out_on():
+    with pytest.raises(TypeError, match="True or False"):
+        Consumer("orders", fan_out="false")
 
 
 def test_every_setting_has_a_typed_keyword():

@@ -240,3 +240,21 @@ def test_a_child_can_use_it_if_nothing_was_at_work_at_the_fork(script, put, tabl
     ended_quietly(process)
     assert b"tailrace" in process.output
     assert [line for line in process.output if line != b"tailrace"] == [b"[b'a']", b"True", b"refused"]
+
+
+def test_closing_in_a_signal_handler_that_interrupts_logging_does_not_deadlock(script, put, table):
+    put("a")
+    process = script("""
+        import logging, os, signal
+        class Interrupted(logging.Handler):
+            def emit(self, line):
+                if line.name == "root":
+                    os.kill(os.getpid(), signal.SIGUSR1)
+        logging.basicConfig(level="INFO", handlers=[Interrupted()])
+        consumer = make()
+        signal.signal(signal.SIGUSR1, lambda *_: consumer.close())
+        for batch in consumer:
+            logging.info("a batch")
+        """)
+    ended_quietly(process)
+    assert table.owners() == {SHARD: None}

@@ -4,6 +4,8 @@ import decimal
 import os
 import pickle
 import random
+import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
@@ -14,7 +16,9 @@ from boto3.dynamodb.types import Binary
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 import tailrace as package
-from tailrace import ConditionFailedError, InvalidArgumentError, Table
+from harness.aws.proxy import Proxy
+from harness.base.waiting import wait_for
+from tailrace import ConditionFailedError, InvalidArgumentError, Table, _native
 
 KEY = {"id": "a", "part": "b"}
 EVERY_TYPE = {
@@ -176,6 +180,7 @@ def test_an_update_sets_one_attribute_and_makes_a_missing_item(both, ours):
         ("update_item", {"Key": KEY, "UpdateExpression": "SET a = :v, b = :v"}, "only one whole attribute"),
         ("update_item", {"Key": KEY, "UpdateExpression": "SET a = a + :v"}, "only one whole attribute"),
         ("delete_item", {"Key": KEY, "ReturnValues": "ALL_OLD"}, "cannot return ALL_OLD"),
+        ("put_item", {"Item": KEY}, ":v is given, but no expression uses it"),
         ("put_item", {"Item": KEY, "ConditionExpression": " "}, "is empty"),
         ("put_item", {"Item": KEY, "ConditionExpression": "attribute_not_exists(#id)"}, "#id, which is not in"),
     ],
@@ -225,7 +230,8 @@ def test_existing_except_clauses_catch_its_errors(create, monkeypatch):
         table.put_item(Item=KEY, ConditionExpression=Attr("id").exists())
     assert isinstance(raised.value, table.meta.client.exceptions.ConditionalCheckFailedException)
     assert isinstance(raised.value, ConditionFailedError) and table.name in str(raised.value)
-    assert pickle.loads(pickle.dumps(raised.value)).response == raised.value.response
+    copied = pickle.loads(pickle.dumps(raised.value))
+    assert isinstance(copied, ClientError) and copied.response == raised.value.response
 
     for call in (
         lambda missing: missing.get_item(Key=KEY),
@@ -290,3 +296,37 @@ def test_large_items_from_many_threads_are_those_that_the_program_reads(
     )
     objects = aws.client("s3").list_objects_v2(Bucket=name, Prefix="mine/")["Contents"]
     assert len(objects) == 4
+
+
+@pytest.mark.parametrize("condition", [{}, {"ConditionExpression": Attr("id").exists()}], ids=["plain", "conditional"])
+def test_an_update_does_not_take_a_missing_bucket_for_a_missing_item(aws, create, minio_url, use_aws, condition):
+    use_aws(aws.but(s3=minio_url))
+    table = Table(create(), bucket="no-such-bucket", forms={"scan": "offloaded"})
+    table.put_item(Item=KEY)
+    update = {"UpdateExpression": "SET scan = :v", "ExpressionAttributeValues": {":v": os.urandom(500_000)}}
+    with pytest.raises(package.NotFoundError, match="no-such-bucket"):
+        table.update_item(Key=KEY, **update, **condition)
+
+
+def test_an_interrupted_write_does_not_go_on_to_replace_a_later_one(aws, create):
+    caller, released = threading.get_ident(), threading.Event()
+
+    def interrupt_and_hold(call, forward):
+        signal.pthread_kill(caller, signal.SIGUSR1)
+        released.wait(60)
+        return forward(call)
+
+    def time_out(*_):
+        raise TimeoutError
+
+    before = signal.signal(signal.SIGUSR1, time_out)
+    with Proxy(aws.dynamodb) as proxy:
+        table = Table(create(), endpoints={"dynamodb": proxy.url})
+        proxy.inject(interrupt_and_hold, "PutItem", "BatchWriteItem", "TransactWriteItems", times=1)
+        with pytest.raises(TimeoutError):
+            table.put_item(Item=KEY | {"version": 1, "scan": os.urandom(500_000)})
+        signal.signal(signal.SIGUSR1, before)
+        table.put_item(Item=KEY | {"version": 2})
+        released.set()
+        wait_for("every call to end", lambda: not _native.is_busy())
+        assert table.get_item(Key=KEY)["Item"] == KEY | {"version": 2}

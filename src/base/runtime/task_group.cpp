@@ -42,4 +42,15 @@ Task<> race(Runtime& runtime, Task<> first, Task<> second) {
   co_await group.join(1);
 }
 
+Task<> wait_for_stop(Runtime& runtime, std::stop_token stop) {
+  // The callback runs on the thread that stops. What it posts can arrive after this task has been cancelled.
+  const auto stopped = std::make_shared<Signal>(runtime);
+  const std::stop_callback on_stop(stop, [mailbox = runtime.mailbox(), weak = std::weak_ptr(stopped)] {
+    mailbox->post([weak] {
+      if (const auto signal = weak.lock()) signal->notify();
+    });
+  });
+  while (!stop.stop_requested()) co_await stopped->wait();
+}
+
 }  // namespace tailrace

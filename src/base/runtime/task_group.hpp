@@ -3,6 +3,7 @@
 #include <exception>
 #include <functional>
 #include <list>
+#include <stop_token>
 
 #include "base/runtime/signal.hpp"
 
@@ -54,5 +55,7 @@ Task<> for_each_concurrently(Runtime& runtime, Range& elements, size_t width, St
 
 /// Runs both until either ends, and cancels the other.
 Task<> race(Runtime& runtime, Task<> first, Task<> second);
+/// Ends when another thread asks for the stop.
+Task<> wait_for_stop(Runtime& runtime, std::stop_token stop);
 
 }  // namespace tailrace

@@ -43,6 +43,18 @@ Task<PackedAttributes> pack_on(BlockedCaller& caller, Source& item) {
   co_return packed;
 }
 
+/// `write` must not use the BlockedCaller, whose work cannot be cancelled.
+template <class Value>
+Task<Value> unless_stopped(Store& store, Task<Value> write, std::stop_token stop) {
+  if (!stop.stop_possible()) co_return co_await std::move(write);
+  Runtime& runtime = store.storage().table.runtime();
+  std::optional<Value> result;
+  const auto finish = [&]() -> Task<> { result.emplace(co_await std::move(write)); };
+  if (!stop.stop_requested()) co_await race(runtime, finish(), wait_for_stop(runtime, stop));
+  if (!result) throw Error(Errc::unavailable, "the write was stopped, and may or may not have been applied");
+  co_return std::move(*result);
+}
+
 items::AsyncSource read_on(BlockedCaller& caller, const ByteSource& source) {
   return [&caller, &source](size_t limit) -> Task<std::string> {
     std::string bytes;
@@ -97,12 +109,13 @@ ItemStore::ItemStore(ItemStore&&) noexcept = default;
 ItemStore& ItemStore::operator=(ItemStore&&) noexcept = default;
 ItemStore::~ItemStore() = default;
 
-WriteReport ItemStore::put(Item item, const ItemCondition& condition) {
+WriteReport ItemStore::put(Item item, const ItemCondition& condition, const std::stop_token& stop) {
   return state_->call([&](Store& store, BlockedCaller& caller) -> Task<WriteReport> {
     size_t bytes = 0;
     co_await caller.run([&] { bytes = dynamodb::item_size(item); });
-    if (bytes <= ItemSize::limit) co_return co_await store.put(std::move(item), condition);
-    co_return co_await store.put_packed(co_await pack_on(caller, item), condition);
+    if (bytes <= ItemSize::limit) co_return co_await unless_stopped(store, store.put(std::move(item), condition), stop);
+    PackedAttributes packed = co_await pack_on(caller, item);
+    co_return co_await unless_stopped(store, store.put_packed(std::move(packed), condition), stop);
   });
 }
 
@@ -130,11 +143,12 @@ WriteReport ItemStore::put_packed_stream(PackedItem item, const std::string& att
 }
 
 WriteReport ItemStore::update(const Item& key, const std::string& attribute, AttributeValue value,
-                              const ItemCondition& condition) {
+                              const ItemCondition& condition, const std::stop_token& stop) {
   return state_->call([&](Store& store, BlockedCaller& caller) -> Task<WriteReport> {
     Item change;
     change.emplace(attribute, std::move(value));
-    co_return co_await store.update(key, co_await pack_on(caller, change), condition);
+    PackedAttributes packed = co_await pack_on(caller, change);
+    co_return co_await unless_stopped(store, store.update(key, std::move(packed), condition), stop);
   });
 }
 
@@ -144,8 +158,11 @@ WriteReport ItemStore::update_packed(const Item& key, PackedItem change, const I
   });
 }
 
-bool ItemStore::remove(const Item& key, const ItemCondition& condition) {
-  return state_->call([&](Store& store, BlockedCaller&) { return store.remove(key, condition); }).has_value();
+bool ItemStore::remove(const Item& key, const ItemCondition& condition, const std::stop_token& stop) {
+  const auto removal = [&](Store& store, BlockedCaller&) {
+    return unless_stopped(store, store.remove(key, condition), stop);
+  };
+  return state_->call(removal).has_value();
 }
 
 std::optional<Item> ItemStore::get(const Item& key, const std::vector<std::string>& attributes) {
