@@ -14,7 +14,7 @@ PROGRAMS = Path(sys.prefix) / "bin"
 @pytest.fixture(scope="module")
 def copy(tmp_path_factory):
     folder = tmp_path_factory.mktemp("layers")
-    for name in ("cmake", "include", "src"):
+    for name in ("cmake", "include", "python", "src", "tools"):
         shutil.copytree(ROOT / name, folder / name)
     shutil.copy(ROOT / "CMakeLists.txt", folder)
     settings = {
