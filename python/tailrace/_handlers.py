@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any, NamedTuple
 
@@ -104,21 +105,20 @@ class Dispatcher:
         if call.method == "forget":
             self._processors.pop(call.processor, None)
             return
-        try:
+        with self._answering(call):
             self._reply(call, self._invoke(call))
-        except Misuse:
-            raise
-        except Exception as failure:
-            self._reply(call, failure)
-        finally:
-            _native.release(call.reply)
 
     async def serve_async(self, call: Call) -> None:
         """For the dead letters of `async for`, whose function may be an async one."""
-        try:
+        with self._answering(call):
             result = self._dead_letter and self._dead_letter(*call.argument)
             _check_work_was_done(await result if isinstance(result, Awaitable) else result)
             self._reply(call, None)
+
+    @contextmanager
+    def _answering(self, call: Call) -> Iterator[None]:
+        try:
+            yield
         except Misuse:
             raise
         except Exception as failure:
