@@ -42,7 +42,13 @@ TEST(SpawnProcess, TheChildGetsItsStreamsAndNoOtherDescriptor) {
 
 TEST(KillSwitch, KillsTheGroupUnlessItIsDisarmed) {
   for (const bool disarmed : {false, true}) {
-    const pid_t child = spawn_process("sleep", {"sleep", "600"}, {-1, -1, -1}, ProcessGroup::its_own).value();
+    // Under qemu, posix_spawn returns before the child is in its group, so the child says when it is.
+    const PipeEnds output;
+    const pid_t child = spawn_process("sh", {"sh", "-c", "echo; exec sleep 600"}, {-1, output.write_end.number(), -1},
+                                      ProcessGroup::its_own)
+                            .value();
+    char newline = 0;
+    ASSERT_EQ(read(output.read_end.number(), &newline, 1), 1);
     {
       const KillSwitch kill_switch;
       kill_switch.arm(-child);
