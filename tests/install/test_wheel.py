@@ -15,6 +15,7 @@ import pytest
 from harness.base.binaries import binaries_in, exported_symbols, newest_glibc, relative_library_folders
 from harness.base.user import ROOT, SYSTEM_PATH, hidden, make_virtual_environment, run_hidden, system_tool
 from harness.consumer.mixed_fleet import check_that_a_kill_loses_nothing
+from harness.tables.items import create_table
 
 NEIGHBOURS = ["pyarrow", "awscrt", "psycopg"]
 
@@ -57,12 +58,7 @@ def test_the_readmes_workers_share_a_fleet_and_a_kill_loses_nothing(programs, to
 def test_the_readmes_table(aws, minio_url, programs, tmp_path):
     aws = aws.but(s3=minio_url)
     aws.client("s3").create_bucket(Bucket="big-orders")
-    aws.client("dynamodb").create_table(
-        TableName="orders",
-        AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
-        KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
-        BillingMode="PAY_PER_REQUEST",
-    )
+    create_table(aws, "orders", {"id": {"S": "a"}})
     assert run_hidden(programs / "python", from_the_readme("Table", "table.py", tmp_path), aws=aws) == "whole\n"
 
 

@@ -7,6 +7,7 @@ import pytest
 from harness.aws.environment import shard_id
 from harness.aws.proxy import Proxy
 from harness.base.waiting import wait_for
+from harness.tables.items import create_table
 
 SHARD = shard_id(0)
 UNREAD = ("TRIM_HORIZON", 0)
@@ -147,12 +148,7 @@ def test_one_that_is_never_closed_hands_its_shards_on_at_exit(script, put, table
 
 def test_it_exits_while_daemon_threads_are_using_it(aws, script, put, name):
     put("a")
-    aws.client("dynamodb").create_table(
-        TableName=name,
-        AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
-        KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
-        BillingMode="PAY_PER_REQUEST",
-    )
+    create_table(aws, name, {"id": {"S": "a"}})
     for _ in range(5):
         process = script(f"""
             import threading, time

@@ -18,6 +18,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 import tailrace as package
 from harness.aws.proxy import Proxy
 from harness.base.waiting import wait_for
+from harness.tables.items import create_table
 from tailrace import ConditionFailedError, InvalidArgumentError, Table, _native
 
 KEY = {"id": "a", "part": "b"}
@@ -43,12 +44,7 @@ EVERY_TYPE = {
 @pytest.fixture
 def create(aws, name):
     def make(suffix=""):
-        aws.client("dynamodb").create_table(
-            TableName=name + suffix,
-            AttributeDefinitions=[{"AttributeName": each, "AttributeType": "S"} for each in KEY],
-            KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}, {"AttributeName": "part", "KeyType": "RANGE"}],
-            BillingMode="PAY_PER_REQUEST",
-        )
+        create_table(aws, name + suffix, {each: {"S": value} for each, value in KEY.items()})
         return name + suffix
 
     return make
