@@ -1,5 +1,5 @@
-// An application seen from outside: what `tailrace status`, `checkpoints` and `migrate` do. It works on fleets of
-// Tailrace, Java KCL or both. See docs/admin-api.md.
+// An application seen from outside: what `tailrace status`, `checkpoints`, `pause` and `migrate` do. It works on fleets
+// of Tailrace, Java KCL or both. See docs/admin-api.md.
 //
 // Every call blocks, and throws Error if it fails. Callbacks run on the calling thread. What one throws ends the call.
 #pragma once
@@ -55,6 +55,28 @@ struct ResetOptions {
   std::function<void(size_t shards)> on_progress{};
 };
 
+struct ShardSelection {
+  std::string stream{};
+  /// Each by its id, number or lease key. Empty means all.
+  std::vector<std::string> shards{};
+};
+
+struct SkipOptions {
+  /// Its id, number or lease key.
+  std::string shard{};
+  /// The last record to skip, and by default the one that the shard is held up by. The first is that one too, or if it
+  /// is not among them, the first after the checkpoint.
+  std::optional<Position> through{};
+  std::string stream{};
+};
+
+struct SkippedRecord {
+  Position position{};
+  std::string partition_key{};
+  Timestamp arrival_time{};
+  size_t bytes = 0;
+};
+
 struct ImportOptions {
   std::string stream{};
   /// What messages call the text, such as its file's name.
@@ -89,7 +111,7 @@ struct CheckpointChange {
   std::string note{};
 };
 
-// The next three classes may outlive their Application. Each object is for one thread at a time.
+// The next four classes may outlive their Application. Each object is for one thread at a time.
 
 /// Reads a fleet's status again and again. It remembers earlier scans, so a problem shows once it has lasted.
 class StatusMonitor {
@@ -123,9 +145,14 @@ class CheckpointPlan {
   const std::string& table() const;
   bool creates_table() const;
 
-  /// Makes sure that no worker is running, which can take 40 s. Then saves the present checkpoints, and changes each
-  /// lease on condition that it is still as it was read. Returns the backup's path, or nothing if there was nothing to
-  /// change or to save.
+  /// Whether it is a reset of a fleet that may be running, and whose workers all take orders. `apply` then has them let
+  /// go of the leases in question, and makes the plan again from their last checkpoints. If it is interrupted, those
+  /// shards are not read until a new plan has been applied, or `Application::resume` gives it up.
+  bool is_live() const;
+
+  /// Unless it is live, makes sure that no worker is running, which can take 40 s. Then saves the present checkpoints,
+  /// and changes each lease on condition that it is still as it was read. Returns the backup's path, or nothing if
+  /// there was nothing to change or to save.
   ///
   /// `backup` is a file or a folder, and by default the current folder. No file is overwritten.
   ///
@@ -137,6 +164,31 @@ class CheckpointPlan {
   friend class Application;
   struct State;
   explicit CheckpointPlan(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+/// A skip that has not been ordered yet. It holds the records, of which there can be 100,000 or 256 MiB.
+class SkipPlan {
+ public:
+  SkipPlan(SkipPlan&&) noexcept;
+  SkipPlan& operator=(SkipPlan&&) noexcept;
+  ~SkipPlan();
+
+  const std::string& lease_key() const;
+  /// In order. Empty if the checkpoint has passed them, or an earlier skip covers them.
+  const std::vector<SkippedRecord>& records() const;
+
+  /// Saves the records as dead letters, and then has whichever worker holds the shard pass over them. A running one
+  /// does so within a renewal. Returns where they were saved, or nothing if there are none.
+  ///
+  /// `place` is a file to add to, a folder, or `s3://BUCKET/PREFIX`. By default it is the setting `deadLetters`, or
+  /// else a new file in the current folder.
+  std::optional<std::string> apply(const std::string& place = {});
+
+ private:
+  friend class Application;
+  struct State;
+  explicit SkipPlan(std::unique_ptr<State> state);
   std::unique_ptr<State> state_;
 };
 
@@ -164,7 +216,7 @@ class MigrationPlan {
   std::unique_ptr<State> state_;
 };
 
-/// No call here writes anything: only a plan's `apply` does. Each call opens its own connections, so any number of
+/// Only `pause`, `resume` and a plan's `apply` write anything. Each call opens its own connections, so any number of
 /// threads can use one Application at once. Copies are cheap.
 ///
 ///     const tailrace::admin::Application billing({.name = "billing"});
@@ -188,6 +240,15 @@ class Application {
   CheckpointPlan plan_import(std::string_view text, const ImportOptions& options = {}) const;
   /// Afterwards the fleet delivers exactly the records that arrived from `options.to` on.
   CheckpointPlan plan_reset(const ResetOptions& options) const;
+
+  // These three work whether or not the fleet is running, and last through lease moves and restarts. They throw
+  // `Errc::conflict` for a lease that a Java worker holds, since it would ignore them.
+
+  SkipPlan plan_skip(const SkipOptions& options) const;
+  /// Returns the leases' keys once no worker begins a batch of them, which takes up to `failoverTimeMillis`.
+  std::vector<std::string> pause(const ShardSelection& selection = {}) const;
+  /// Also gives up a live reset that was interrupted. Returns the keys of the leases that it changed.
+  std::vector<std::string> resume(const ShardSelection& selection = {}) const;
 
   MigrationStatus migration_status() const;
   // These three throw `Errc::conflict` if what they plan is not safe now.

@@ -13,6 +13,7 @@
 #include "tailrace/log.hpp"
 #include "tailrace/processor.hpp"
 #include "tailrace/pull.hpp"
+#include "tailrace/record_filter.hpp"
 #include "tailrace/settings.hpp"
 #include "tailrace/snapshot.hpp"
 #include "tailrace/stream_options.hpp"
@@ -24,7 +25,7 @@ using DeadLetterCallback =
     std::function<void(const ShardInfo& shard, const Record& record, const std::string& failure)>;
 
 struct ConsumerOptions {
-  /// A name or an ARN.
+  /// A name or an ARN. `file://PATH` reads recorded lines to their end, with no server and no table.
   std::string stream{};
   /// In place of `stream` and `start`, for an application in KCL's multi-stream format.
   std::vector<StreamOptions> streams{};
@@ -39,12 +40,13 @@ struct ConsumerOptions {
   SettingValues settings{};
   /// By default, lines go to stderr, as `logFormat` says.
   LogCallback log{};
-  /// Needed when `onHandlerFailure` is `deadLetter`.
+  /// When `onHandlerFailure` is `deadLetter`, there must be this or the setting `deadLetters`, and may be both.
   DeadLetterCallback dead_letter{};
   /// Adds a sink's or the application's own series to each snapshot.
   MetricSource metrics{};
   /// The usual settings, as types. Giving one a different value in `settings` is an error.
   Tuning tuning{};
+  RecordFilter filter{};
 };
 
 /// One worker. Delivery is at least once, in order within a shard, and from a parent shard before its children.

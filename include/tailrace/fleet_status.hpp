@@ -22,6 +22,9 @@ enum class ProblemKind {
   unowned_lease,
   silent_lease,
   stuck_handoff,
+  unfinished_reset,
+  failing_record,
+  paused,
   stalled,
   unreadable,
   unmeasured,
@@ -79,6 +82,12 @@ struct ShardStatus {
   bool waits_for_parent = false;
   /// The kinds of the problems that name this shard, the gravest first.
   std::vector<ProblemKind> problems{};
+  /// The record that the holder's handler keeps failing at.
+  std::optional<Position> failing_record{};
+  // What an operator has ordered: a pause, a skip that the checkpoint has not passed yet, and a reset that is not over.
+  std::optional<Timestamp> paused_at{};
+  std::optional<Position> skipping_through{};
+  bool resetting = false;
 
   bool finished() const { return checkpoint == Position::shard_end(); }
 };

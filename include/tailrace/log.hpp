@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <string_view>
 
 #include "tailrace/requirements.hpp"
@@ -14,7 +15,14 @@ using LogCallback = std::function<void(LogLevel level, std::string_view message)
 
 enum class LogFormat { text, json };
 
-/// Writes each line with its time and level.
-LogCallback log_to_stderr(LogFormat format);
+/// Whose lines they are. What is empty is left out.
+struct LogFields {
+  std::string application{};
+  std::string worker{};
+  std::string stream{};
+};
+
+/// Writes each line with its time and level. A line of JSON also has the fields, and the first shard that it names.
+LogCallback log_to_stderr(LogFormat format, const LogFields& fields = {});
 
 }  // namespace tailrace

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,9 @@ struct Metric {
   std::map<std::string, std::string> labels{};
   double value = 0;
 };
+
+/// In Prometheus's text format 0.0.4.
+std::string to_prometheus(std::span<const Metric> metrics);
 
 /// Called once a second on the thread that keeps the leases, so it must be quick.
 using MetricSource = std::function<std::vector<Metric>()>;

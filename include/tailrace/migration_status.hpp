@@ -6,11 +6,29 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tailrace/position.hpp"
 
 namespace tailrace::admin {
+
+/// What is to be done next. docs/migration.md explains each. Later releases may add some, so store the name.
+enum class NextStep {
+  none,
+  cleanup,
+  wait,
+  migrate_offline,
+  deploy_phase_1,
+  deploy_phase_2,
+  begin_upgrade,
+  finish_upgrade,
+  roll_forward,
+  mend_tables,
+};
+
+/// The stable code, such as `deploy_phase_2`.
+std::string_view name_of(NextStep step);
 
 struct MigrationStatus {
   /// Which worker or tool stored a state, and when.
@@ -39,6 +57,9 @@ struct MigrationStatus {
   /// What holds the next step up, and that step. Both are sentences for people.
   std::vector<std::string> blockers{};
   std::string next_step{};
+  /// That step, for scripts.
+  NextStep next_step_code = NextStep::mend_tables;
+  std::string application{};
 };
 
 /// One line, as `tailrace migrate status --json` prints it.

@@ -15,7 +15,7 @@ struct Config;
 /// What a daemon's properties file says. It never changes, and copies are cheap.
 class Properties {
  public:
-  /// Keys and values that outrank the file's, as `--set` gives them.
+  /// Keys and values that outrank the file's and the environment's, as `--set` gives them.
   using Overrides = std::vector<std::pair<std::string, std::string>>;
 
   /// As Java does, looks for the file in the folders of `class_path` first. Throws `Errc::invalid_argument` if it

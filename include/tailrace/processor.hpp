@@ -23,7 +23,8 @@ class Processor {
 
   /// If it throws, it is called again after a pause.
   virtual void initialize(const ShardInfo& /*shard*/) {}
-  /// Returning acknowledges the batch, unless it was deferred. Throwing has the same batch delivered again.
+  /// Returning acknowledges the batch, unless it was deferred. Throwing has its records delivered again, in time in
+  /// smaller batches.
   virtual void process(const Batch& batch) = 0;
 
   /// Every record has been delivered. Once this returns and all are acknowledged, the shard is marked finished and its

@@ -55,6 +55,8 @@ class Producer {
 
 /// A file or pipe with a record on each line.
 struct LineInput {
+  enum class Format { raw, json };
+
   /// Open for reading. The caller closes it.
   int descriptor = 0;
   /// What messages call it.
@@ -63,6 +65,8 @@ struct LineInput {
   std::string key_field{};
   /// Called now and then with the number of records so far.
   std::function<void(uint64_t records)> on_progress{};
+  /// Whether a line is a record's data, or an object with its `data` and `partitionKey`, as `Printer` writes it.
+  Format format = Format::raw;
 };
 
 /// Sends each line as a record, flushes, and returns how many there were. Line endings, blank lines and a UTF-8

@@ -16,7 +16,7 @@ namespace tailrace {
 enum class RetrievalMode { polling, fan_out };
 /// `on_request` is `explicit` in the settings.
 enum class CheckpointMode { automatic, on_request };
-enum class FailureAction { stop, skip, dead_letter };
+enum class FailureAction { stop, skip, dead_letter, retry };
 
 /// The settings that most programs touch, as types. What is unset has the value that it is given by name, or else its
 /// default. Each stands for the setting of like name, and is checked as that is.
@@ -40,7 +40,7 @@ struct Tuning {
 /// Any settings as text, by name. Names and choices match in any letter case.
 using SettingValues = std::map<std::string, std::string>;
 
-// The next four throw `Errc::invalid_argument` for a value that is out of range, and for an unknown name, with a
+// The next five throw `Errc::invalid_argument` for a value that is out of range, and for an unknown name, with a
 // suggestion.
 
 /// Replaces any earlier value, however its name was spelled.
@@ -49,6 +49,9 @@ void set_setting(SettingValues& values, std::string_view name, std::string_view 
 void set_setting(SettingValues& values, std::string_view assignment);
 /// Reads a properties file of up to 1 MiB. An error names the file and the line.
 SettingValues read_settings(const std::string& path);
+/// Those that variables such as `TAILRACE_MAX_RECORDS` give. Whatever takes settings falls back on these by itself.
+SettingValues settings_from_environment();
+
 /// The value among `values`, or else the default, spelled as in docs/settings.md.
 std::string setting_value(const SettingValues& values, std::string_view name);
 

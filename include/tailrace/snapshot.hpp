@@ -28,6 +28,8 @@ struct ConsumerStats {
   uint64_t aggregates_misrouted = 0;
   /// Those with a good checksum that hold no record, or cannot be unpacked and are delivered as they are.
   uint64_t aggregates_malformed = 0;
+  /// Those that were not in the form that `decode` names, and were delivered as they are.
+  uint64_t records_not_decoded = 0;
 };
 
 /// A shard that this worker has a handler for.
@@ -62,6 +64,8 @@ struct ShardSnapshot {
   /// Since this worker took the shard up.
   uint64_t records_delivered = 0;
   uint64_t bytes_delivered = 0;
+  /// The one record that its handler keeps failing at. See docs/poison-records.md.
+  std::optional<Position> failing_record{};
 };
 
 /// A worker's place in its fleet.

@@ -21,15 +21,15 @@ struct Worker {
 };
 
 Object open_consumer(const Object& given, const Handle<Channel>& channel, const Handle<Channel>& log) {
-  const ConsumerOptions options{.stream = as<std::string>(given["stream"]),
-                                .streams = streams_of(given["streams"]),
-                                .application = as<std::string>(given["application"]),
-                                .worker_id = as<std::string>(given["worker_id"]),
-                                .start = start_of(given["start"]),
-                                .aws = aws_options_of(given["aws"]),
-                                .settings = as<SettingValues>(given["settings"]),
-                                .log = log_to(log),
-                                .dead_letter = dead_letters_to(channel)};
+  ConsumerOptions options{.stream = as<std::string>(given["stream"]),
+                          .streams = streams_of(given["streams"]),
+                          .application = as<std::string>(given["application"]),
+                          .worker_id = as<std::string>(given["worker_id"]),
+                          .start = start_of(given["start"]),
+                          .aws = aws_options_of(given["aws"]),
+                          .settings = as<SettingValues>(given["settings"]),
+                          .log = log_to(log)};
+  if (as<bool>(given["has_dead_letter"])) options.dead_letter = dead_letters_to(channel);
   return handle_of(std::make_shared<Worker>(options, channel));
 }
 

@@ -34,6 +34,11 @@ Object setting_descriptions() {
   });
 }
 
+Object environment_settings() {
+  return list_of(settings_from_environment(),
+                 [](const auto& setting) { return tuple_of(setting.first, setting.second); });
+}
+
 }  // namespace
 
 AwsCredentials credentials_of(const Object& credentials) {
@@ -73,6 +78,9 @@ std::vector<StreamOptions> streams_of(const Object& streams) {
   return list;
 }
 
-void define_options(Module& module) { module.define<setting_descriptions>("describe_settings"); }
+void define_options(Module& module) {
+  module.define<setting_descriptions>("describe_settings");
+  module.define<environment_settings>("settings_from_environment");
+}
 
 }  // namespace tailrace::python

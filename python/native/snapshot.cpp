@@ -45,7 +45,8 @@ Object stats_object(const ConsumerStats& stats) {
                         {"handler_stalls", stats.handler_stalls},
                         {"aged_out_gaps", stats.aged_out_gaps},
                         {"aggregates_misrouted", stats.aggregates_misrouted},
-                        {"aggregates_malformed", stats.aggregates_malformed}});
+                        {"aggregates_malformed", stats.aggregates_malformed},
+                        {"records_not_decoded", stats.records_not_decoded}});
 }
 
 Object shard_snapshot_object(const ShardSnapshot& shard) {
@@ -57,7 +58,8 @@ Object shard_snapshot_object(const ShardSnapshot& shard) {
                                 {"fetch_lag", shard.fetch_lag},
                                 {"checkpoint_lag", shard.checkpoint_lag},
                                 {"records_delivered", shard.records_delivered},
-                                {"bytes_delivered", shard.bytes_delivered}});
+                                {"bytes_delivered", shard.bytes_delivered},
+                                {"failing_record", shard.failing_record}});
 }
 
 Object fleet_object(const FleetSnapshot& fleet) {

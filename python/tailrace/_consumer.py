@@ -102,6 +102,7 @@ class Consumer:
             "worker_id": _given_name("worker_id", worker_id),
             "start": self._start if is_single else None,
             "settings": _settings_of(fan_out, dead_letter, settings or {}, keywords),
+            "has_dead_letter": dead_letter is not None,
         }
         aws = AwsOptions(session, region, profile, endpoint_url, endpoints, role)
         self._dispatcher = Dispatcher(dead_letter)
@@ -331,6 +332,7 @@ def _settings_of(
     if fan_out not in (None, False, True):  # The text "false" must not turn on what is billed.
         raise TypeError("fan_out takes True or False")
     texts = setting_texts({"retrievalMode": None if fan_out is None else "FANOUT" if fan_out else "POLLING"}, *given)
+    texts = dict(_native.settings_from_environment()) | texts
     # Python's handlers are seldom written for threads, and gain little from them.
     texts.setdefault("handlerThreads", "1")
     # One Python thread takes the batches, so to read further ahead would only fill the memory.
@@ -341,6 +343,7 @@ def _settings_of(
             raise TypeError("dead_letter must be a function of a shard, a record and the failure")
         if texts.setdefault("onHandlerFailure", "deadLetter") == "deadLetter":
             texts.setdefault("maxHandlerAttempts", str(DEAD_LETTER_ATTEMPTS))
-    elif texts.get("onHandlerFailure") == "deadLetter":
-        raise InvalidArgumentError("there is nowhere to send dead letters", "give the consumer a function dead_letter=")
+    elif texts.get("onHandlerFailure") == "deadLetter" and not texts.get("deadLetters"):
+        remedy = "give the consumer a function dead_letter=, or a file or bucket dead_letters="
+        raise InvalidArgumentError("there is nowhere to send dead letters", remedy)
     return texts

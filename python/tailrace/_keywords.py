@@ -29,6 +29,8 @@ class Settings(TypedDict, total=False):
     on_misrouted_aggregate: Literal["deliver", "drop"] | None
     """For a KPL aggregate with a key outside its shard's range. Java drops it, which loses nothing only if every
     producer is the KPL and sends those records again."""
+    decode: Literal["none", "gzip", "cloudwatch-logs"] | None
+    """[Unpack each record](records.md#decoding) before it is delivered."""
     checkpoint_mode: Literal["automatic", "explicit"] | None
     """Whether acknowledged records are checkpointed with each lease renewal, or only when the handler asks."""
     call_process_records_even_for_empty_record_list: bool | None
@@ -39,9 +41,13 @@ class Settings(TypedDict, total=False):
     """The pause after a handler throws. It doubles with each failure, up to 30 s."""
     max_handler_attempts: int | None
     """How often a batch is tried before `onHandlerFailure` applies. 0 means for ever."""
-    on_handler_failure: Literal["stop", "skip", "dead_letter"] | None
-    """`stop` ends the consumer with an error. The others deliver the batch again one record at a time, and skip or
-    dead-letter only the records that use up their attempts."""
+    on_handler_failure: Literal["stop", "skip", "dead_letter", "retry"] | None
+    """`stop` ends the consumer with an error. `skip` and `deadLetter` deliver the batch again one record at a time, and
+    set aside only the records that use up their attempts. `retry` [finds the record](poison-records.md), and tries it
+    for ever."""
+    dead_letters: str | None
+    """A file or `s3://BUCKET/PREFIX` for [dead letters](poison-records.md#dead-letters). With it, `onHandlerFailure` is
+    `deadLetter` and `maxHandlerAttempts` is 3, unless you set them."""
     max_failed_records_percent: int | None
     """If more of a stream's records than this are skipped or dead-lettered, the set-up counts as wrong, and the
     consumer [ends with an error](library.md#when-nearly-every-record-fails). 100 allows any number."""

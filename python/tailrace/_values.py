@@ -70,6 +70,7 @@ class Stats:
     aged_out_gaps: int
     aggregates_misrouted: int
     aggregates_malformed: int
+    records_not_decoded: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +89,8 @@ class ShardSnapshot:
     """The same for the oldest record that the stored checkpoint does not cover."""
     records_delivered: int
     bytes_delivered: int
+    failing_record: Position | None
+    """The one record that its handler keeps failing at."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,13 @@
 // The operator's tools, which work on a fleet from outside: its status, its checkpoints and its migrations, each in a
 // subfolder, and the doctor. Those are coroutines on `Runtime`, so they run in the simulator. This file is the public,
 // blocking face of the first three: it gives each call an event loop, and turns that on the caller's thread.
+#include <filesystem>
 #include <ranges>
 
+#include "admin/checkpoints/backup.hpp"
 #include "admin/checkpoints/editor.hpp"
+#include "admin/checkpoints/pause.hpp"
+#include "admin/checkpoints/skip.hpp"
 #include "admin/migration/operations.hpp"
 #include "admin/status/status_reader.hpp"
 #include "base/runtime/event_loop.hpp"
@@ -82,8 +86,36 @@ const std::string& CheckpointPlan::table() const { return state_->tables.name();
 
 bool CheckpointPlan::creates_table() const { return state_->editor.creates_table(); }
 
+bool CheckpointPlan::is_live() const { return state_->editor.is_live(); }
+
 std::optional<std::string> CheckpointPlan::apply(const std::string& backup) {
   return state_->loop.run(state_->editor.apply(backup));
+}
+
+struct SkipPlan::State : Session {
+  using Session::Session;
+
+  RecordSkipper skipper{tables, *catalog, config.settings, config.log};
+};
+
+SkipPlan::SkipPlan(std::unique_ptr<State> state) : state_(std::move(state)) {}
+SkipPlan::SkipPlan(SkipPlan&&) noexcept = default;
+SkipPlan& SkipPlan::operator=(SkipPlan&&) noexcept = default;
+SkipPlan::~SkipPlan() = default;
+
+const std::string& SkipPlan::lease_key() const { return state_->skipper.lease_key(); }
+
+const std::vector<SkippedRecord>& SkipPlan::records() const { return state_->skipper.records(); }
+
+std::optional<std::string> SkipPlan::apply(const std::string& place) {
+  if (records().empty()) return std::nullopt;
+  State& state = *state_;
+  std::filesystem::path address = place.empty() ? state.config.settings.dead_letters : place;
+  if (std::error_code unreadable; address.empty() || std::filesystem::is_directory(address, unreadable))
+    address /= dated_name(state.tables.name(), "skipped", state.dynamodb.service_time(), "jsonl");
+  source::DeadLetterPlace letters(state.loop, address, [&state] { return state.config.access; }, state.config.log);
+  state.loop.run(state.skipper.apply(letters));
+  return letters.address();
 }
 
 struct MigrationPlan::State : Session {
@@ -122,8 +154,7 @@ void MigrationPlan::apply(const std::function<void(const std::string&)>& on_done
 }
 
 Application::Application(const ApplicationOptions& options) {
-  Settings settings;
-  for (const auto& [name, value] : options.settings) settings.set(name, value);
+  const Settings settings(options.settings);
   const Logger log(options.log ? options.log : log_to_stderr(settings.log_format));
   config_ = std::make_shared<Config>(ApplicationConfig{options.name, settings, aws::resolve_access(options.aws), log});
 }
@@ -157,6 +188,22 @@ CheckpointPlan Application::plan_reset(const ResetOptions& options) const {
   auto state = std::make_unique<CheckpointPlan::State>(*config_);
   state->loop.run(state->editor.plan_reset(options));
   return CheckpointPlan(std::move(state));
+}
+
+SkipPlan Application::plan_skip(const SkipOptions& options) const {
+  auto state = std::make_unique<SkipPlan::State>(*config_);
+  state->loop.run(state->skipper.plan(options));
+  return SkipPlan(std::move(state));
+}
+
+std::vector<std::string> Application::pause(const ShardSelection& selection) const {
+  Session session(*config_);
+  return session.loop.run(pause_shards(session.tables, *session.catalog, config_->settings, config_->log, selection));
+}
+
+std::vector<std::string> Application::resume(const ShardSelection& selection) const {
+  Session session(*config_);
+  return session.loop.run(resume_shards(session.tables, *session.catalog, config_->log, selection));
 }
 
 MigrationStatus Application::migration_status() const {

@@ -99,11 +99,15 @@ void configure_endpoints(Access& access, const Profile& profile, const std::stri
   configure(sso, from_code.sso);
   configure(sso_oidc, from_code.sso_oidc);
   configure(signin, from_code.signin);
-  // A local server that stands in for every service is not asked about backups.
-  if (dynamodb_is_at_aws(access) || !from_code.backup.empty() || !endpoint_variable_for(backup).empty() ||
-      !endpoint_in_services_section(profile, backup).empty()) {
-    configure(backup, from_code.backup);
-  }
+  // A local server that stands in for every service is not asked about backups or quotas.
+  const auto configure_beside_dynamodb = [&](const Service& service, const std::string& url) {
+    if (dynamodb_is_at_aws(access) || !url.empty() || !endpoint_variable_for(service).empty() ||
+        !endpoint_in_services_section(profile, service).empty()) {
+      configure(service, url);
+    }
+  };
+  configure_beside_dynamodb(backup, from_code.backup);
+  configure_beside_dynamodb(service_quotas, "");
 }
 
 Access resolve_access(const AwsOptions& options) {

@@ -34,6 +34,10 @@ inline constexpr Service cloudwatch{"CloudWatch",
 /// It has backups of a table that DynamoDB does not list.
 inline constexpr Service backup{"AWS Backup", "BACKUP", "backup", "backup"};
 
+/// It knows how many tables the account may have.
+inline constexpr Service service_quotas{"Service Quotas", "SERVICE_QUOTAS",         "servicequotas",
+                                        "servicequotas",  "ServiceQuotasV20190624", "application/x-amz-json-1.1"};
+
 // The services that credentials come from.
 inline constexpr Service sts{"STS", "STS", "sts", "sts"};
 inline constexpr Service sso{"IAM Identity Center", "SSO", "awsssoportal", "sso"};

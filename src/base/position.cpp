@@ -33,6 +33,21 @@ Position::Position(std::string_view sequence_number, int64_t sub_sequence_number
   if (is_sentinel()) sub_sequence_number_ = 0;
 }
 
+std::string format_position(const Position& position) {
+  return fmt::format("{}/{}", position.sequence_number(), position.sub_sequence_number());
+}
+
+Position parse_position(std::string_view text, int64_t sub_sequence_number) {
+  constexpr size_t most_digits = 129;
+  const std::vector<std::string_view> parts = split(trim(text), '/');
+  const std::optional<int64_t> sub = parts.size() == 2 ? parse_number<int64_t>(parts[1]) : sub_sequence_number;
+  if (parts.size() > 2 || !std::ranges::all_of(parts, all_digits) || parts[0].size() > most_digits || !sub) {
+    throw Error(Errc::invalid_argument, fmt::format("'{:.200}' is not a sequence number", text),
+                "write all its digits, and for one record of an aggregate add /SUBSEQUENCE");
+  }
+  return Position(parts[0], *sub);
+}
+
 std::weak_ordering Position::operator<=>(const Position& other) const { return sort_key(*this) <=> sort_key(other); }
 
 }  // namespace tailrace

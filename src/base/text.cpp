@@ -101,6 +101,13 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
+std::string shell_word(std::string_view text) {
+  if (std::ranges::all_of(split(text, ':'), is_resource_name)) return std::string(text);
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  return word + "'";
+}
+
 std::optional<std::string_view> closest_match(std::string_view word, std::span<const std::string_view> candidates) {
   const std::string wanted = to_lower(word);
   std::optional<std::string_view> best;

@@ -38,6 +38,9 @@ inline std::string_view without_byte_order_mark(std::string_view text) {
 }
 /// Changes only ASCII letters.
 std::string to_lower(std::string_view text);
+/// For a command that we print for people to paste. It is quoted unless a shell would leave it as it is.
+std::string shell_word(std::string_view text);
+
 /// Keeps empty parts, so there is always at least one.
 std::vector<std::string_view> split(std::string_view text, char separator);
 /// Removes the first line and its LF, CRLF or CR, and returns the line alone.

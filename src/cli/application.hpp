@@ -3,12 +3,21 @@
 #include <string>
 
 #include <fmt/base.h>
+#include <fmt/format.h>
 
 #include "cli/command.hpp"
 #include "cli/setting_flags.hpp"
 #include "tailrace/admin.hpp"
 
 namespace tailrace::cli {
+
+inline void print_note(LogLevel /*level*/, std::string_view message) { fmt::println(stderr, "{}", message); }
+
+inline std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+inline constexpr const char* stream_flag_help = "The stream, if only Java workers have used the table; or one of many";
 
 /// The arguments of a command that works on an application's tables from outside.
 struct ApplicationArguments {
@@ -22,8 +31,7 @@ struct ApplicationArguments {
   }
 
   admin::Application open() const {
-    const auto print = [](LogLevel, std::string_view message) { fmt::println(stderr, "{}", message); };
-    return admin::Application({.name = name, .aws = aws, .settings = settings.values(), .log = print});
+    return admin::Application({.name = name, .aws = aws, .settings = settings.values(), .log = print_note});
   }
 };
 

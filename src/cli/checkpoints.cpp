@@ -55,11 +55,15 @@ ExitCode show_or_apply(admin::CheckpointPlan plan, const CheckpointArguments& ar
   if (plan.creates_table()) fmt::println(stderr, "Table '{}' does not exist, and will be created.", plan.table());
   // Even with no changes, since "nothing to do" would be wrong of a fleet that is running.
   if (arguments.yes) plan.apply(arguments.backup);
-  if (changes.empty()) {
+  if (plan.is_live()) {
+    fmt::println(stderr, "{}",
+                 arguments.yes ? fmt::format("Changed {}. The workers read on from there.",
+                                             counted(plan.changes().size(), "lease"))
+                               : "Nothing was changed. Add --yes to do this; the workers can keep running.");
+  } else if (changes.empty()) {
     fmt::println(stderr, "Nothing to do: the checkpoints are there already.");
   } else if (arguments.yes) {
-    fmt::println(stderr, "Changed {} lease{}. The workers can be started.", changes.size(),
-                 changes.size() > 1 ? "s" : "");
+    fmt::println(stderr, "Changed {}. The workers can be started.", counted(changes.size(), "lease"));
   } else {
     fmt::println(stderr, "Nothing was changed. Stop every worker, and add --yes to do this.");
   }
@@ -113,15 +117,15 @@ ExitCode reset_checkpoints(const CheckpointArguments& arguments) {
 
 void declare_checkpoints(Command& program) {
   const auto arguments = std::make_shared<CheckpointArguments>();
-  Command parent = program.subcommand("checkpoints", "Save, restore or move an application's checkpoints",
-                                      "tailrace checkpoints reset billing --to 2026-03-01T12:00Z");
+  Command parent =
+      program.subcommand("checkpoints", "Save, restore or move an application's checkpoints, or skip a record",
+                         "tailrace checkpoints reset billing --to 2026-03-01T12:00Z");
   const auto declare = [&](const std::string& name, const std::string& summary, const std::string& example,
                            ExitCode (*run)(const CheckpointArguments&)) {
     Command command =
         parent.subcommand(name, summary, fmt::format("tailrace checkpoints {} billing {}", name, example));
     arguments->application.declare(command)
-        .option("--stream", "NAME", arguments->stream,
-                "The stream, if only Java workers have used the table; or one of many")
+        .option("--stream", "NAME", arguments->stream, stream_flag_help)
         .action([arguments, run] { return run(*arguments); });
     return command;
   };
@@ -140,6 +144,7 @@ void declare_checkpoints(Command& program) {
                        .option("--to", "oldest|latest|TIME", arguments->to, "Where reading is to resume")
                        .required()
                        .option("--shard", "ID", arguments->shards, "Only this shard and its lineage; may be repeated"));
+  declare_checkpoints_skip(parent);
 }
 
 }  // namespace tailrace::cli

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tailrace/aws_options.hpp"
+#include "tailrace/error.hpp"
 #include "tailrace/position.hpp"
 
 namespace CLI {
@@ -67,6 +68,14 @@ std::string_view trimmed(std::string_view text);
 std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern);
 /// Reads `oldest`, `latest` or a time, and names the flag if it is none of them.
 Start parse_start_flag(const std::string& flag, std::string_view text);
+/// Calls `parse`, and names the flag in what that throws.
+template <class Parse>
+auto parse_flag(const std::string& flag, Parse parse) try {
+  return parse();
+} catch (const Error& error) {
+  throw Error(error.code(), flag + ": " + error.cause(), error.remedy());
+}
+
 uint32_t clamp_to_uint32(int64_t number);
 /// Throws `Errc::invalid_argument` if the arguments are wrong in this way.
 void refuse_if(bool is_wrong, const std::string& cause, const std::string& remedy = {});

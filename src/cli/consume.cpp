@@ -11,6 +11,7 @@
 #include "cli/sink_flags.hpp"
 #include "cli/stop_signals.hpp"
 #include "tailrace/printer.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::cli {
 namespace {
@@ -21,6 +22,8 @@ struct ConsumeArguments {
   std::vector<std::string> retired;
   bool multi_stream = false;
   std::string from;
+  std::string until;
+  std::string decode;
   std::string format = "raw";
   std::optional<int64_t> count;
   bool until_caught_up = false;
@@ -30,18 +33,34 @@ struct ConsumeArguments {
   SinkFlags sink;
 };
 
+void read_start(const std::string& text, ConsumerOptions& options) {
+  // Epoch milliseconds have 13 digits.
+  constexpr size_t longest_time = 19;
+  const std::string_view number = trimmed(text).substr(0, trimmed(text).find('/'));
+  const bool is_digits = !number.empty() && number.find_first_not_of("0123456789") == std::string_view::npos;
+  if (is_digits && (number.size() > longest_time || std::ranges::count(text, '/') == 1)) {
+    options.filter.first = parse_flag("--from", [&] { return parse_position(text); });
+  } else {
+    options.start = parse_start_flag("--from", text);
+  }
+}
+
 ConsumerOptions read_consumer_options(const ConsumeArguments& arguments) {
   ConsumerOptions options = arguments.options;
   options.settings = arguments.settings.values();
-  options.log = configure_log(options.settings);
+  configure_log(options.settings);
+  if (!arguments.decode.empty()) set_setting(options.settings, "decode", arguments.decode);
   if (arguments.count) set_setting(options.settings, "stopAfterRecords", std::to_string(*arguments.count));
   if (arguments.until_caught_up) set_setting(options.settings, "stopWhenCaughtUp", "true");
   if (arguments.fan_out) set_setting(options.settings, "retrievalMode", "FANOUT");
   refuse_if(setting_value(options.settings, "checkpointMode") != "automatic",
             "consume would never checkpoint with checkpointMode=explicit", "leave it automatic");
 
-  if (!arguments.from.empty()) options.start = parse_start_flag("--from", arguments.from);
-  const bool is_identifier = std::ranges::count(arguments.streams.front(), ':') == 2;
+  if (!arguments.from.empty()) read_start(arguments.from, options);
+  if (!arguments.until.empty())
+    options.filter.until = parse_flag("--until", [&] { return parse_time(arguments.until); });
+  const bool is_identifier =
+      std::ranges::count(arguments.streams.front(), ':') == 2 && !arguments.streams.front().contains('/');
   if (arguments.streams.size() == 1 && arguments.retired.empty() && !arguments.multi_stream && !is_identifier) {
     options.stream = arguments.streams.front();
     return options;
@@ -58,8 +77,9 @@ ExitCode run_consume(const ConsumeArguments& arguments) {
   ConsumerOptions options = read_consumer_options(arguments);
   if (!arguments.listen.empty()) options.metrics = [&sink] { return sink ? sink->metrics() : std::vector<Metric>(); };
   Consumer consumer(options);
+  const LogCallback log = name_worker_in_log(options, consumer);
   const auto listener = start_listener(arguments.listen, consumer);
-  const SinkOptions to = arguments.sink.read(options.aws, options.log);
+  const SinkOptions to = arguments.sink.read(options.aws, options.settings, log);
   if (const auto* keyspaces = std::get_if<KeyspacesSinkOptions>(&to)) sink = KeyspacesSink(*keyspaces);
   if (const auto* dynamodb = std::get_if<DynamoDbSinkOptions>(&to)) sink = DynamoDbSink(*dynamodb);
   if (sink) {
@@ -79,7 +99,10 @@ void declare_consume(Command& program) {
   Command command = program.subcommand(
       "consume", "Print a stream's records or land them in a table, alone or as one worker of a fleet",
       "tailrace consume orders --app billing --from oldest");
-  command.option("STREAM", "", arguments->streams, "Each stream's name, ARN or identifier ACCOUNT:NAME:EPOCH")
+  command
+      .option("STREAM", "", arguments->streams,
+              "Each stream's name, ARN or identifier ACCOUNT:NAME:EPOCH; or file://PATH, with lines as --format json "
+              "prints them")
       .required()
       .flag("--multi-stream", arguments->multi_stream,
             "Use KCL's multi-stream format, as several streams or an identifier do")
@@ -89,8 +112,15 @@ void declare_consume(Command& program) {
               "Join this application's fleet, and keep checkpoints in its table")
       .option("--worker-id", "ID", arguments->options.worker_id,
               "This worker's id, unique in the fleet; by default random")
-      .option("--from", "oldest|latest|TIME", arguments->from,
+      .option("--from", "oldest|latest|TIME|SEQUENCE", arguments->from,
               "Where to begin if there are no checkpoints; by default oldest with --app, and otherwise latest")
+      .option("--until", "TIME", arguments->until,
+              "Only records from before this time, such as 10m for ten minutes ago")
+      .option("--shard", "ID", arguments->options.filter.shards, "Only this shard; may be repeated")
+      .option("--partition-key", "KEY", arguments->options.filter.partition_keys,
+              "Only this key's records; may be repeated")
+      .choice("--decode", {"none", "gzip", "cloudwatch-logs"}, arguments->decode,
+              "Unpack each record: from gzip, or into a record for each log event")
       .choice("--format", {"raw", "json"}, arguments->format,
               "The data and a newline (default), or a JSON object a line")
       .option("--count", "N", arguments->count, "Stop after this many records")

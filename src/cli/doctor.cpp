@@ -199,7 +199,7 @@ doctor::JobOptions read_job(const DoctorArguments& arguments) {
   if (!arguments.from.empty()) job.start = parse_start_flag("--from", arguments.from);
   job.settings = arguments.settings.values();
   if (arguments.fan_out) job.settings["retrievalMode"] = "FANOUT";
-  const SinkOptions sink = arguments.sink.read(job.aws, {});
+  const SinkOptions sink = arguments.sink.read(job.aws, job.settings, {});
   if (const auto* dynamodb = std::get_if<DynamoDbSinkOptions>(&sink)) job.dynamodb_sink = *dynamodb;
   if (const auto* keyspaces = std::get_if<KeyspacesSinkOptions>(&sink)) job.keyspaces_sink = *keyspaces;
   return job;

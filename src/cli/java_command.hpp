@@ -22,6 +22,7 @@ inline std::vector<std::string> translate_java_command(std::vector<std::string> 
       translated.push_back(word->starts_with("--class-path=") ? *word : "--jvm-option=" + *word);
     }
   }
+  if (main_class->starts_with("com.amazonaws.services.kinesis.")) translated.emplace_back("--set=kclProtocol=1");
   translated.insert(translated.end(), main_class + 1, arguments.end());
   return translated;
 }

@@ -29,10 +29,6 @@ std::pair<std::string, uint16_t> parse_listen_address(std::string_view text) {
   return {std::string(host), port};
 }
 
-HttpServer::Reply health_reply(const std::string& why_not) {
-  return HttpServer::Reply::line(why_not.empty() ? 200 : 503, why_not.empty() ? "ok" : why_not);
-}
-
 HttpServer::Handler routes_for(const Consumer& consumer) {
   using Clock = std::chrono::steady_clock;
   // The cached page lasts only while some connection has it.
@@ -40,22 +36,38 @@ HttpServer::Handler routes_for(const Consumer& consumer) {
           expires = Clock::time_point()](std::string_view path) mutable {
     if (path == "/livez") return health_reply(consumer.snapshot().why_not_live);
     if (path == "/readyz") return health_reply(consumer.snapshot().why_not_ready);
-    if (path != "/metrics") return HttpServer::Reply::line(404, "there are only /metrics, /livez and /readyz");
+    if (path != "/metrics") return unknown_path_reply();
     std::shared_ptr<const std::string> page = cached.lock();
     if (!page || Clock::now() >= expires) {
       cached = page = std::make_shared<const std::string>(to_prometheus(consumer.snapshot()));
       expires = Clock::now() + metrics_page_life;
     }
-    return HttpServer::Reply{200, std::move(page), "text/plain; version=0.0.4; charset=utf-8"};
+    return metrics_reply(std::move(page));
   };
 }
 
 }  // namespace
 
+HttpServer::Reply health_reply(const std::string& why_not) {
+  return HttpServer::Reply::line(why_not.empty() ? 200 : 503, why_not.empty() ? "ok" : why_not);
+}
+
+HttpServer::Reply metrics_reply(std::shared_ptr<const std::string> page) {
+  return {200, std::move(page), "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+HttpServer::Reply unknown_path_reply() {
+  return HttpServer::Reply::line(404, "there are only /metrics, /livez and /readyz");
+}
+
 std::unique_ptr<HttpServer> start_listener(const std::string& address, const Consumer& consumer) {
+  return start_listener(address, routes_for(consumer));
+}
+
+std::unique_ptr<HttpServer> start_listener(const std::string& address, HttpServer::Handler routes) {
   if (address.empty()) return nullptr;
   const auto [host, port] = parse_listen_address(trimmed(address));
-  auto server = std::make_unique<HttpServer>(host, port, routes_for(consumer));
+  auto server = std::make_unique<HttpServer>(host, port, std::move(routes));
   log_line(LogLevel::info,
            fmt::format("serving http://{}:{}/metrics", trimmed(address.substr(0, address.rfind(':'))), server->port()));
   return server;

@@ -58,6 +58,7 @@ ExitCode run_daemon(const MultilangArguments& arguments) {
 
   const multilang::Daemon daemon(properties, arguments.daemon);
   Consumer consumer(daemon.consumer_options());
+  name_worker_in_log(daemon.consumer_options(), consumer);
   if (arguments.print_settings) {
     fmt::print("{}", daemon.describe());
     return ExitCode::done;

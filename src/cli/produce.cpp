@@ -16,6 +16,7 @@ struct ProduceArguments {
   ProducerOptions options;
   std::string file;
   std::string key_field;
+  std::string format = "raw";
 };
 
 uint64_t send_with_progress(Producer& producer, LineInput input) {
@@ -26,7 +27,8 @@ uint64_t send_with_progress(Producer& producer, LineInput input) {
 
 ExitCode run_produce(const ProduceArguments& arguments) {
   // The file is opened first, so that a mistyped name creates no stream.
-  LineInput input{.key_field = arguments.key_field};
+  LineInput input{.key_field = arguments.key_field,
+                  .format = arguments.format == "json" ? LineInput::Format::json : LineInput::Format::raw};
   std::unique_ptr<FILE, int (*)(FILE*)> file(nullptr, std::fclose);
   if (!is_standard_input(arguments.file)) {
     file.reset(std::fopen(arguments.file.c_str(), "rbe"));
@@ -51,6 +53,8 @@ void declare_produce(Command& program) {
       .option("STREAM", "", options.stream, "The stream's name or ARN")
       .required()
       .option("FILE", "", arguments->file, "A record on each line that is not blank; by default stdin")
+      .choice("--format", {"raw", "json"}, arguments->format,
+              "Each line is the data (default), or a record as `consume --format json` prints it")
       .option("--key-field", "PATH", arguments->key_field,
               "The JSON field that is the partition key; by default keys are random")
       .flag("--aggregate", options.aggregate, "Pack records bound for one shard together, in the KPL's format")

@@ -3,14 +3,18 @@
 
 #include <string>
 
+#include "tailrace/consumer.hpp"
 #include "tailrace/error.hpp"
 #include "tailrace/log.hpp"
 #include "tailrace/settings.hpp"
 
 namespace tailrace::cli {
 
-/// Has the program's lines follow a worker's `logFormat` and `logLevel`. Returns a log in that format for the library.
-LogCallback configure_log(const SettingValues& settings);
+/// Has the program's lines follow a worker's `logFormat` and `logLevel`.
+void configure_log(const SettingValues& settings);
+
+/// Gives them the worker's fields too. Returns such a log, for a sink.
+LogCallback name_worker_in_log(const ConsumerOptions& options, const Consumer& consumer);
 void log_line(LogLevel level, const std::string& text);
 
 /// Says why the program is ending, in a line of the JSON log if there is one.

@@ -19,6 +19,7 @@ void SettingFlags::declare(Command& command) {
 
 SettingValues SettingFlags::values() const {
   SettingValues values = file_.empty() ? SettingValues() : read_settings(file_);
+  for (const auto& [key, value] : settings_from_environment()) set_setting(values, key, value);
   for (const std::string& assignment : assignments_) {
     const auto [key, value] = parse_set_flag(assignment);
     set_setting(values, key, value);

@@ -17,7 +17,7 @@ std::pair<std::string, std::string> parse_set_flag(std::string_view assignment);
 class SettingFlags {
  public:
   void declare(Command& command);
-  /// All valid, and under the names in docs/settings.md. `--set` outranks the file.
+  /// All valid, and under the names in docs/settings.md. `--set` outranks the environment, and that the file.
   SettingValues values() const;
 
  private:

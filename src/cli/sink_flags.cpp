@@ -96,7 +96,7 @@ void SinkFlags::declare(Command& command) {
   keyspaces_.declare(command);
 }
 
-SinkOptions SinkFlags::read(const AwsOptions& aws, const LogCallback& log) const {
+SinkOptions SinkFlags::read(const AwsOptions& aws, const SettingValues& settings, const LogCallback& log) const {
   const std::string dynamodb_scheme = "dynamodb://";
   const bool is_dynamodb = has_scheme(url_, dynamodb_scheme);
   const bool is_keyspaces = has_scheme(url_, "keyspaces://");
@@ -110,6 +110,7 @@ SinkOptions SinkFlags::read(const AwsOptions& aws, const LogCallback& log) const
             "the flags for Keyspaces need --to keyspaces://HOST:PORT/KEYSPACE/TABLE");
   if (url_.empty()) return {};
 
+  const std::string dead_letters = dead_letters_.empty() ? setting_value(settings, "deadLetters") : dead_letters_;
   Pacing pacing;
   if (partition_rate_) pacing.partition_write_units_per_second = *partition_rate_;
   if (table_rate_) pacing.table_write_units_per_second = *table_rate_;
@@ -121,14 +122,14 @@ SinkOptions SinkFlags::read(const AwsOptions& aws, const LogCallback& log) const
     return KeyspacesSinkOptions{keyspaces_.table(url_, aws),
                                 sources,
                                 keyspaces_.sharding(),
-                                dead_letters_,
+                                dead_letters,
                                 pacing,
                                 log,
                                 keyspaces_.time_units(),
                                 order_by_arrival_,
                                 any_order_};
   }
-  DynamoDbSinkOptions options{store_.read(), sources, dead_letters_, pacing};
+  DynamoDbSinkOptions options{store_.read(), sources, dead_letters, pacing};
   options.store.aws = aws;
   options.store.log = log;
   options.store.table = url_.substr(dynamodb_scheme.size());

@@ -8,6 +8,7 @@
 #include "cli/item_flags.hpp"
 #include "tailrace/dynamodb_sink.hpp"
 #include "tailrace/keyspaces.hpp"
+#include "tailrace/settings.hpp"
 
 namespace tailrace::cli {
 
@@ -38,8 +39,8 @@ using SinkOptions = std::variant<std::monostate, DynamoDbSinkOptions, KeyspacesS
 class SinkFlags {
  public:
   void declare(Command& command);
-  /// `std::monostate` without `--to`.
-  SinkOptions read(const AwsOptions& aws, const LogCallback& log) const;
+  /// `std::monostate` without `--to`. The setting `deadLetters` stands in for its flag.
+  SinkOptions read(const AwsOptions& aws, const SettingValues& settings, const LogCallback& log) const;
 
  private:
   std::string url_;

@@ -19,13 +19,13 @@ std::string rounded_duration(std::chrono::duration<double> duration) {
   return seconds < 6000 ? fmt::format("{:.0f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
 }
 
-std::string describe_lag(const std::optional<admin::Lag>& lag) {
-  return lag ? (lag->exact ? "" : "<") + rounded_duration(lag->behind) : "-";
-}
-
 std::string note_on(const ShardStatus& shard) {
   std::string note;
-  for (const admin::ProblemKind kind : shard.problems) note.append(note.empty() ? "" : " ").append(name_of(kind));
+  const auto add = [&note](std::string_view words) { note.append(note.empty() ? "" : " ").append(words); };
+  for (const admin::ProblemKind kind : shard.problems) add(name_of(kind));
+  if (shard.resetting && !note.contains("reset")) add("being reset");
+  if (shard.paused_at && !note.contains("paused")) add("paused");
+  if (shard.skipping_through) add("skipping through " + abbreviated(shard.skipping_through->sequence_number()));
   if (!note.empty()) return note;
   if (shard.finished()) return "finished";
   if (!shard.next_owner.empty()) return "moving to " + shard.next_owner;
@@ -33,6 +33,10 @@ std::string note_on(const ShardStatus& shard) {
 }
 
 }  // namespace
+
+std::string describe_lag(const std::optional<admin::Lag>& lag) {
+  return lag ? (lag->exact ? "" : "<") + rounded_duration(lag->behind) : "-";
+}
 
 std::string describe_streams(const FleetStatus& status) {
   const std::string first = printable(status.streams.front());

@@ -9,6 +9,7 @@ namespace tailrace::cli {
 
 enum class CheckpointColumn { none, abbreviated, whole };
 
+std::string describe_lag(const std::optional<admin::Lag>& lag);
 std::string describe_streams(const admin::FleetStatus& status);
 std::string_view describe_layout(const admin::FleetStatus& status);
 TextTable worker_table(const admin::FleetStatus& status, std::span<const admin::WorkerStatus> workers);

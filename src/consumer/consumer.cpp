@@ -24,9 +24,9 @@ class ApplicationCode final : public detail::HandlerProvider {
 
   std::unique_ptr<consumer::RunHandlers> open(const consumer::RunContext& context) override {
     using consumer::PooledHandler;
-    const auto application = std::make_shared<PooledHandler::Application>(std::move(factory_), *context.dead_letter);
-    return consumer::handlers_made_by([&loop = context.loop, application](consumer::Progress& progress) {
-      return std::make_unique<PooledHandler>(loop, progress, application);
+    const auto factory = std::make_shared<const ProcessorFactory>(std::move(factory_));
+    return consumer::handlers_made_by([&loop = context.loop, factory](consumer::Progress& progress) {
+      return std::make_unique<PooledHandler>(loop, progress, factory);
     });
   }
 
@@ -43,15 +43,14 @@ std::pair<std::string, std::string> shard_named(std::string_view stream, std::st
 struct Consumer::State {
   explicit State(const ConsumerOptions& options)
       : config(consumer::configure(options)),
-        settings(merge_settings(options.settings, options.tuning)),
-        dead_letter(options.dead_letter) {}
+        settings(complete_settings(merge_settings(options.settings, options.tuning))) {}
 
   /// These two need the mutex to be held.
   bool has_current_run() const { return run && !(background && background->is_joined()); }
   std::shared_ptr<consumer::Run> make_run(Provider provider, consumer::Run::Stop stop) {
     require_valid(!has_current_run(), "this consumer is already running",
                   background ? "stop it, and wait for it first" : "");
-    auto made = std::make_shared<consumer::Run>(config, std::move(provider), dead_letter, stop);
+    auto made = std::make_shared<consumer::Run>(config, std::move(provider), stop);
     if (std::exchange(stop_requested, false)) made->request_stop();
     return made;
   }
@@ -72,7 +71,6 @@ struct Consumer::State {
 
   consumer::WorkerConfig config;
   SettingValues settings;
-  DeadLetterCallback dead_letter;
 
   std::mutex mutex;
   /// A stop that came between runs.

@@ -17,15 +17,14 @@ Duration bounded_stop_patience(const Settings& settings) {
 }  // namespace
 
 struct Run::Parts {
-  Parts(const WorkerConfig& config, std::shared_ptr<detail::HandlerProvider> given, DeadLetterCallback dead_letter)
+  Parts(const WorkerConfig& config, std::shared_ptr<detail::HandlerProvider> given)
       : provider(std::move(given)),
         loop({.compute_threads = std::clamp(std::thread::hardware_concurrency(), 1U, 4U),
               .handler_threads = static_cast<size_t>(config.settings.handler_threads),
               .ca_bundle = config.source_access.ca_bundle,
               .start_threads_at_once = true}),
         stop_requested(loop),
-        context{loop, config, std::make_shared<DeadLetterCallback>(std::move(dead_letter)),
-                [this](const Error& error) { worker.fail(std::make_exception_ptr(error)); },
+        context{loop, config, [this](const Error& error) { worker.fail(std::make_exception_ptr(error)); },
                 [this] { worker.request_stop(); }},
         handlers(provider->open(context)),
         worker(loop, config, [this](Progress& progress) { return handlers->make_handler(progress); }) {}
@@ -38,13 +37,12 @@ struct Run::Parts {
   Worker worker;
 };
 
-Run::Run(WorkerConfig config, std::shared_ptr<detail::HandlerProvider> provider, DeadLetterCallback dead_letter,
-         Stop stop)
+Run::Run(WorkerConfig config, std::shared_ptr<detail::HandlerProvider> provider, Stop stop)
     : config_(std::move(config)),
       stop_limit_(config_.settings.shutdown_grace + provider->stop_margin()),
       stop_patience_(stop == Stop::bounded ? bounded_stop_patience(config_.settings) : stop_limit_) {
   provider->adjust(config_);
-  parts_ = std::make_unique<Parts>(config_, std::move(provider), std::move(dead_letter));
+  parts_ = std::make_unique<Parts>(config_, std::move(provider));
   mailbox_ = parts_->loop.mailbox();
 }
 

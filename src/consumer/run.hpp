@@ -16,8 +16,7 @@ class Run {
   enum class Stop { patient, bounded };
 
   /// Starts the pools' threads, and contacts nothing.
-  Run(WorkerConfig config, std::shared_ptr<detail::HandlerProvider> provider, DeadLetterCallback dead_letter,
-      Stop stop);
+  Run(WorkerConfig config, std::shared_ptr<detail::HandlerProvider> provider, Stop stop);
   ~Run();
 
   /// These are for any thread at any time, and never wait.

@@ -10,9 +10,10 @@ namespace tailrace::consumer {
 /// Decides when a worker's run is over: on request, or once its shards together have delivered `stopAfterRecords`.
 class StopCondition {
  public:
-  StopCondition(Runtime& runtime, const Settings& settings)
+  /// `has_last_record` says that only so many records are wanted, as of a file or until a time.
+  StopCondition(Runtime& runtime, const Settings& settings, bool has_last_record)
       : quota_(static_cast<uint64_t>(settings.stop_after_records)),
-        has_set_end_(quota_ > 0 || settings.stop_when_caught_up),
+        has_set_end_(quota_ > 0 || settings.stop_when_caught_up || has_last_record),
         changed_(runtime) {}
 
   /// No further batch is delivered.

@@ -26,9 +26,20 @@ Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handle
       streams_(runtime, *catalog_, log_, {config_.stream, config_.start, config_.settings.consumer_arn},
                config_.streams, config_.application.empty() ? Start::latest() : Start::oldest()),
       metrics_(runtime, config_.cloudwatch, config_.application, config_.settings, log_),
-      context_{runtime, log_, config_.settings, streams_, metrics_, config_.memory, config_.published->counters},
+      dead_letters_(runtime, {runtime, config_.settings.dead_letters, [this] { return config_.source_access; }, log_},
+                    config_.dead_letter),
+      context_{runtime,
+               log_,
+               config_.settings,
+               streams_,
+               metrics_,
+               config_.memory,
+               config_.published->counters,
+               dead_letters_,
+               config_.filter,
+               tables_},
       make_handler_(std::move(make_handler)),
-      stop_(runtime, config_.settings),
+      stop_(runtime, config_.settings, has_last_record()),
       backlog_turns_(runtime, config_.memory->backlog_turns()),
       shards_(log_),
       allocator_(make_allocator()),
@@ -55,7 +66,8 @@ TaskGroup::FailureHandler Worker::failure_handler() {
 
 std::unique_ptr<fleet::ShardAllocator> Worker::make_allocator() {
   const auto read = [this](fleet::Tenure& tenure) { return read_shard(tenure); };
-  if (config_.application.empty()) return std::make_unique<fleet::SoleReader>(streams_, log_, read, failure_handler());
+  if (config_.application.empty())
+    return std::make_unique<fleet::SoleReader>(streams_, config_.filter, log_, read, failure_handler());
 
   tables_.emplace(dynamodb_client_, config_.application, config_.settings);
   const fleet::Context context{runtime_, log_, config_.settings, config_.worker_id, streams_, *tables_, metrics_};
@@ -89,7 +101,7 @@ Task<> Worker::read_shard(fleet::Tenure& tenure) {
     if (const fleet::Streams::Listed* listed = streams_.find(stream_id); listed != nullptr && listed->description)
       progress.link()->distributes_by_key = listed->description->distributes_by_key;
     HandlerSession session(context_, shard, stop_, progress, make_handler_);
-    end = co_await consume_shard(session, backlog_turns_);
+    end = co_await consume_shard(session, shards_, backlog_turns_);
   }
 }
 
@@ -103,12 +115,15 @@ bool Worker::was_never_answered() const {
          std::ranges::any_of(catalog_->clients(), [](const auto& entry) { return entry.second->was_never_reached(); });
 }
 
-Task<> Worker::stop_when_caught_up() {
+bool Worker::has_last_record() const { return config_.filter.until || source::is_file_address(config_.stream); }
+
+Task<> Worker::stop_when_done() {
   for (;;) {
     co_await runtime_.sleep(tables_ ? 500ms : 50ms);
     std::set<std::string> caught_up;
     for (const HeldShard* shard : shards_) {
-      if (shard->caught_up) caught_up.insert(shard->key());
+      if (shard->has_reached_until || (shard->caught_up && config_.settings.stop_when_caught_up))
+        caught_up.insert(shard->key());
     }
     if ((co_await attempt(allocator_->is_done_except_for(std::move(caught_up)))).value_or(false))
       co_return request_stop();
@@ -126,6 +141,9 @@ Task<> Worker::run() {
   const auto join = [&]() -> Task<> {
     const cloudwatch::Scope scope(metrics_, "Scheduler:Initialize");
     co_await fleet::retry_during_start_up(
+        runtime_, log_, config_.settings.startup_timeout, [this] { return dead_letters_.check(); },
+        [] { return false; });
+    co_await fleet::retry_during_start_up(
         runtime_, log_, config_.settings.startup_timeout,
         [&] { return scope.measure("Initialize.", allocator_->join()); }, [this] { return was_never_answered(); });
     joined = true;
@@ -139,7 +157,8 @@ Task<> Worker::run() {
   duties.spawn(allocator_->run());
   duties.spawn(metrics_.run());
   if (streams_.is_multi_stream()) duties.spawn(streams_.identify_added_streams());
-  if (config_.settings.stop_when_caught_up) duties.spawn(stop_when_caught_up());
+  if (config_.settings.stop_when_caught_up || has_last_record() || !config_.filter.shards.empty())
+    duties.spawn(stop_when_done());
   watchdog_.enter(running);
   co_await stop_.until_stopped();
   watchdog_.enter(stopping);

@@ -4,6 +4,7 @@
 // watches that from outside, for stalls, lag and health. The public Consumer runs a Worker on a real runtime.
 #pragma once
 
+#include "consumer/delivery/dead_letter_outlet.hpp"
 #include "consumer/delivery/shard_handler.hpp"
 #include "consumer/monitoring/watchdog.hpp"
 #include "consumer/stop_condition.hpp"
@@ -27,6 +28,8 @@ struct WorkerConfig {
   std::shared_ptr<MemoryBudget> memory{};
   /// A sink's or the application's own.
   MetricSource metrics{};
+  DeadLetterCallback dead_letter{};
+  RecordFilter filter{};
   Pauses pauses{};
   std::shared_ptr<PublishedSnapshot> published = std::make_shared<PublishedSnapshot>();
 };
@@ -53,7 +56,9 @@ class Worker {
   Task<> read_shard(fleet::Tenure& tenure);
   void set_up_reading(const std::string& stream_id);
   bool was_never_answered() const;
-  Task<> stop_when_caught_up();
+  /// Whether the records that are wanted come to an end, however long the stream goes on.
+  bool has_last_record() const;
+  Task<> stop_when_done();
 
   Runtime& runtime_;
   WorkerConfig config_;
@@ -63,6 +68,7 @@ class Worker {
   fleet::Streams streams_;
   cloudwatch::Metrics metrics_;
   std::optional<fleet::Tables> tables_;
+  DeadLetterOutlet dead_letters_;
   Context context_;
   HandlerFactory make_handler_;
   StopCondition stop_;

@@ -4,16 +4,19 @@
 
 #include <fmt/format.h>
 
+#include "base/require.hpp"
 #include "fleet/lineage/lineage.hpp"
 
 namespace tailrace::fleet {
 
 class SoleReader::LocalTenure final : public Tenure {
  public:
-  LocalTenure(Runtime& runtime, Lease lease) : Tenure(runtime), lease_(std::move(lease)) {}
+  LocalTenure(Runtime& runtime, Lease lease, bool is_closed)
+      : Tenure(runtime), lease_(std::move(lease)), began_closed_(is_closed) {}
 
   const Lease& lease() const override { return lease_; }
   State state() const override { return state_; }
+  bool began_closed() const override { return began_closed_; }
   void count_delivered(size_t /*bytes*/) override {}
   void advance(const Position& position) override { lease_.checkpoint = std::max(lease_.checkpoint, position); }
   Task<> checkpoint(Position position) override { co_return advance(position); }
@@ -32,11 +35,14 @@ class SoleReader::LocalTenure final : public Tenure {
 
  private:
   Lease lease_;
+  bool began_closed_;
   State state_ = State::held;
 };
 
-SoleReader::SoleReader(Streams& streams, const Logger& log, ReadShard read_shard, TaskGroup::FailureHandler on_failure)
+SoleReader::SoleReader(Streams& streams, const RecordFilter& filter, const Logger& log, ReadShard read_shard,
+                       TaskGroup::FailureHandler on_failure)
     : streams_(streams),
+      filter_(filter),
       runtime_(streams.runtime()),
       log_(log),
       read_shard_(std::move(read_shard)),
@@ -45,7 +51,40 @@ SoleReader::SoleReader(Streams& streams, const Logger& log, ReadShard read_shard
 
 Task<> SoleReader::join() {
   co_await streams_.identify_all();
+  if (!filter_.shards.empty()) co_await check_named_shards();
   co_await sync_streams();
+  if (tenures_.empty() && !filter_.shards.empty())
+    log_.warning("none of the shards named can hold a wanted record; if they have closed, begin earlier");
+}
+
+Task<> SoleReader::check_named_shards() {
+  std::set<std::string> known;
+  const std::vector<Streams::Listed> wanted = streams_.wanted();
+  for (const Streams::Listed& stream : wanted) {
+    const std::vector<source::Shard> listing = co_await streams_.list_shards(stream.id);
+    for (const source::Shard& shard : listing) known.insert(shard_id_in(shard.id));
+  }
+  for (const std::string& name : filter_.shards) {
+    require_valid(known.contains(source::shard_id_of(name)), fmt::format("there is no shard '{}'", name),
+                  known.empty() ? "" : fmt::format("the shards go from {} to {}", *known.begin(), *known.rbegin()));
+  }
+}
+
+bool SoleReader::is_needed(const Streams::Listed& stream, const source::Shard& shard) {
+  if (!filter_.shards.empty() && !std::ranges::contains(filter_.shards, shard_id_in(shard.id), source::shard_id_of))
+    return false;
+  const auto may_hold = [&](const std::string& key) { return streams_.at(stream.id).may_hold_key(shard, key); };
+  return filter_.partition_keys.empty() || !stream.description->distributes_by_key ||
+         std::ranges::any_of(filter_.partition_keys, may_hold);
+}
+
+Task<Position> SoleReader::place_before_first(const Streams::Listed& stream, std::span<const source::Shard> shards) {
+  const Position& first = filter_.first.value();
+  require_valid(shards.size() == 1 && !streams_.is_multi_stream(), "a sequence number belongs to one shard",
+                "name that shard with --shard");
+  require_valid(co_await streams_.at(stream.id).is_position_of(shards.front().id, first),
+                fmt::format("{} is not a sequence number of {}", first.sequence_number(), shards.front().id));
+  co_return Position(first.sequence_number(), first.sub_sequence_number() - 1);
 }
 
 Task<> SoleReader::sync_streams() {
@@ -82,7 +121,7 @@ Task<> SoleReader::sync_streams() {
 
 Task<> SoleReader::begin_ready_shards(Streams::Listed stream) {
   const std::optional<WallTime> start_at = began_at_.at(stream.id);
-  const std::vector<source::Shard> listing = co_await streams_.list_shards(stream.id, start_at);
+  std::vector<source::Shard> listing = co_await streams_.list_shards(stream.id, start_at);
   TableContents table;
   for (auto entry = tenures_.lower_bound(lease_key(stream.id, ""));
        entry != tenures_.end() && entry->second->lease().stream_id() == stream.id; ++entry) {
@@ -99,10 +138,14 @@ Task<> SoleReader::begin_ready_shards(Streams::Listed stream) {
                 fmt::format("{} does not list the newest shards of '{}' yet", streams_.at(stream.id).service_name(),
                             stream.name.name),
                 "try again");
+  std::erase_if(listing, [&](const source::Shard& shard) { return !is_needed(stream, shard); });
+  Position begin_after;
+  if (filter_.first && table.leases.empty()) begin_after = co_await place_before_first(stream, listing);
   for (const source::Shard& shard : shards_needing_leases(listing, table)) {
     Lease lease = new_lease(shard);
+    lease.checkpoint = begin_after;
     lease.start_at = start_at;
-    tasks_.spawn(read(tenures_[shard.id] = std::make_shared<LocalTenure>(runtime_, std::move(lease))));
+    tasks_.spawn(read(tenures_[shard.id] = std::make_shared<LocalTenure>(runtime_, std::move(lease), !shard.open)));
   }
 }
 

@@ -7,13 +7,15 @@
 #include "base/runtime/task_group.hpp"
 #include "fleet/shard_allocator.hpp"
 #include "fleet/streams.hpp"
+#include "tailrace/record_filter.hpp"
 
 namespace tailrace::fleet {
 
-/// Reads every shard, parents before children, with its leases in memory and no table.
+/// Reads every shard that the filter needs, parents before children, with its leases in memory and no table.
 class SoleReader final : public ShardAllocator {
  public:
-  SoleReader(Streams& streams, const Logger& log, ReadShard read_shard, TaskGroup::FailureHandler on_failure);
+  SoleReader(Streams& streams, const RecordFilter& filter, const Logger& log, ReadShard read_shard,
+             TaskGroup::FailureHandler on_failure);
 
   Task<> join() override;
   Task<> run() override;
@@ -24,10 +26,14 @@ class SoleReader final : public ShardAllocator {
   class LocalTenure;
 
   Task<> sync_streams();
+  Task<> check_named_shards();
+  bool is_needed(const Streams::Listed& stream, const source::Shard& shard);
+  Task<Position> place_before_first(const Streams::Listed& stream, std::span<const source::Shard> shards);
   Task<> begin_ready_shards(Streams::Listed stream);
   Task<> read(std::shared_ptr<LocalTenure> tenure);
 
   Streams& streams_;
+  const RecordFilter& filter_;
   Runtime& runtime_;
   const Logger& log_;
   ReadShard read_shard_;

@@ -9,6 +9,7 @@
 #include "base/line_reader.hpp"
 #include "base/text.hpp"
 #include "producer/ordered_writer.hpp"
+#include "source/lines/record_line.hpp"
 #include "tailrace/producer.hpp"
 
 namespace tailrace {
@@ -34,9 +35,11 @@ class LineSender {
   void send_all() {
     while (std::optional<std::string_view> line = lines_.next()) {
       if (lines_.number() == 1) line = without_byte_order_mark(*line);
-      if (line->size() > kinesis::max_record_bytes) throw too_long();
+      if (line->size() > max_line_bytes()) throw too_long();
       if (trim(*line).empty()) continue;
-      producer_.send(std::string(*line), input_.key_field.empty() ? "" : key_of(*line));
+      source::RecordLine record = read_record(*line);
+      if (!input_.key_field.empty()) record.partition_key = key_of(record.data);
+      producer_.send(std::move(record.data), std::move(record.partition_key));
       if (++records % 1000 == 0 && input_.on_progress) input_.on_progress(records);
     }
   }
@@ -44,11 +47,31 @@ class LineSender {
   uint64_t records = 0;
 
  private:
+  bool is_json() const { return input_.format == LineInput::Format::json; }
+
+  /// Base64 takes a third more, and the other members need room too.
+  size_t max_line_bytes() const { return kinesis::max_record_bytes * (is_json() ? 2 : 1); }
+
+  source::RecordLine read_record(std::string_view line) const {
+    if (!is_json()) return {std::string(line)};
+    source::RecordLine record;
+    try {
+      record = source::parse_record_line(line);
+    } catch (const Error& error) {
+      throw bad_line(error.what());
+    }
+    if (record.data.size() > kinesis::max_record_bytes)
+      throw bad_line(fmt::format("has over {} bytes of data", kinesis::max_record_bytes), Errc::limit_exceeded);
+    if (count_characters(record.partition_key) > kinesis::max_key_characters)
+      throw bad_line("has a key that is over 256 characters long");
+    return record;
+  }
+
   void read_more(std::string& line) {
     constexpr size_t block = size_t{64} << 10;
     constexpr size_t mark_and_cr = 4;  // Neither counts towards the limit.
     const size_t kept = line.size();
-    if (kept > kinesis::max_record_bytes + mark_and_cr) throw too_long();
+    if (kept > max_line_bytes() + mark_and_cr) throw too_long();
     if (!has_input(input_.descriptor, 10)) producer_.flush();
     has_input(input_.descriptor, -1);  // `read` would not wait on a descriptor that is non-blocking.
     line.resize(kept + block);
@@ -81,7 +104,7 @@ class LineSender {
     return {code, fmt::format("line {} of {} {}", lines_.number(), input_.name, problem)};
   }
   Error too_long() const {
-    return bad_line(fmt::format("is over {} bytes long", kinesis::max_record_bytes), Errc::limit_exceeded);
+    return bad_line(fmt::format("is over {} bytes long", max_line_bytes()), Errc::limit_exceeded);
   }
 
   Producer& producer_;

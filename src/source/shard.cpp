@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
 namespace tailrace::source {
 
 std::optional<__uint128_t> parse_key(std::string_view text) {
@@ -22,6 +26,10 @@ std::optional<KeyRange> parse_key_range(std::string_view first, std::string_view
   const auto high = last == "340282366920938463463374607431768211456" ? KeyRange{}.last : parse_key(last);
   if (!low || !high || *low > *high) return std::nullopt;
   return KeyRange{*low, *high};
+}
+
+std::string shard_id_of(std::string_view name) {
+  return all_digits(name) ? fmt::format("shardId-{:0>12}", name) : std::string(name);
 }
 
 std::vector<Shard> children_in(std::vector<Shard> listing, const std::string& parent_id) {

@@ -31,6 +31,9 @@ struct Shard {
   bool open = true;
 };
 
+/// People also name a shard by its number alone. Any other name is returned as it is.
+std::string shard_id_of(std::string_view name);
+
 std::vector<Shard> children_in(std::vector<Shard> listing, const std::string& parent_id);
 
 /// Whether the listing was made before that shard. A listing that lacks a shard because it has expired shows later

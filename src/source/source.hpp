@@ -60,6 +60,9 @@ class Stream {
   /// after it has closed, or name a parent that has expired. Callers must not do anything final on the word of one
   /// listing.
   virtual Task<std::vector<Shard>> list_shards(std::optional<WallTime> since) = 0;
+  /// Whether a record with this partition key can be in the shard, if the stream distributes by key.
+  virtual bool may_hold_key(const Shard& /*shard*/, std::string_view /*partition_key*/) const { return true; }
+
   /// Whether a record's position can be one of that shard's, as far as the service can tell.
   virtual Task<bool> is_position_of(std::string shard_id, Position position) = 0;
 

@@ -10,11 +10,14 @@
 
 namespace tailrace::source {
 
+bool is_file_address(std::string_view address) { return to_lower(address).starts_with(file_scheme); }
+
 std::string_view stream_name_of(std::string_view address) {
   return address.starts_with("arn:") ? address.substr(address.find('/') + 1) : address;
 }
 
 StreamName::StreamName(std::string_view text) : name(stream_name_of(text)) {
+  if (is_file_address(text)) return;
   const std::vector<std::string_view> parts = split(text, ':');
   if (parts.size() == 6 && parts[0] == "arn") account = parts[4];
   if (parts.size() == 3 && parse_number<int64_t>(parts[2]).value_or(0) > 0) {

@@ -8,6 +8,11 @@
 
 namespace tailrace::source {
 
+inline constexpr std::string_view file_scheme = "file://";
+
+/// Whether it names a file of records, and not a stream in AWS.
+bool is_file_address(std::string_view address);
+
 /// The name in a stream's ARN, or the text itself if it is no ARN.
 std::string_view stream_name_of(std::string_view address);
 

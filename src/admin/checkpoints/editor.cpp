@@ -1,36 +1,16 @@
 #include "admin/checkpoints/editor.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
-#include <fmt/chrono.h>
-
+#include "admin/checkpoints/backup.hpp"
+#include "admin/checkpoints/lease_hold.hpp"
 #include "admin/checkpoints/liveness.hpp"
+#include "admin/status/obedience.hpp"
 #include "base/require.hpp"
 #include "fleet/migration/layout.hpp"
 #include "fleet/store/schema.hpp"
-#include "tailrace/private_file.hpp"
 
 namespace tailrace::admin {
-namespace {
-
-/// It never overwrites: if `wanted` is taken, a number is added to the name. Returns the path that it wrote.
-std::string write_new_file(const std::filesystem::path& wanted, std::string_view text) {
-  std::filesystem::path path = wanted;
-  for (int number = 2;; ++number) {
-    const std::error_code failure = write_private_file(path, text, IfPresent::fail);
-    if (!failure) return path.string();
-    if (failure != std::errc::file_exists) {
-      throw Error(
-          Errc::io,
-          fmt::format("cannot save the backup '{}', so nothing was changed: {}", wanted.string(), failure.message()),
-          "choose another place with --backup");
-    }
-    path.replace_filename(fmt::format("{}-{}{}", wanted.stem().string(), number, wanted.extension().string()));
-  }
-}
-
-}  // namespace
 
 // The layout must be one that can be trusted. Under a wrong one we would overlook running workers, and would leave a
 // stored start time in place that makes the fleet skip the rewound records.
@@ -59,19 +39,20 @@ Task<> CheckpointEditor::plan_reset(ResetOptions options) {
                 "choose with --stream");
   }
   require_valid(!streams_.front().address.empty(), "the table does not say which stream it is for", "pass --stream");
-  edits_ = co_await edits_for_reset(runtime_, catalog_, table_, streams_.front(), options);
+  edits_ = co_await edits_for_reset(runtime_, catalog_, table_, streams_.front(), options, findings_);
+  why_not_live_ = why_fleet_ignores_orders(table_, tables_.client().service_time(), settings_);
+  const bool may_be_running = silence_needed(table_, tables_.client().service_time(), settings_) > Duration{};
+  if (!table_.is_being_reset() && (!may_be_running || why_not_live_)) co_return;
+  live_reset_ = std::move(options);
+  live_reset_->on_progress = nullptr;
 }
 
 std::optional<std::string> CheckpointEditor::save_backup(const std::string& place) const {
   if (std::ranges::all_of(streams_, [this](const StreamRef& stream) { return stream.leases_in(table_).empty(); }))
     return std::nullopt;
   const WallTime now = tables_.client().service_time();
-  std::filesystem::path wanted = place;
-  if (std::error_code unreadable; wanted.empty() || std::filesystem::is_directory(wanted, unreadable)) {
-    wanted /= fmt::format("{}-checkpoints-{:%Y%m%dT%H%M%S}Z.json", tables_.name(),
-                          std::chrono::floor<std::chrono::seconds>(now));
-  }
-  std::string path = write_new_file(wanted, export_checkpoints(table_, streams_, tables_.application(), now));
+  std::string path = save_backup_file(place, dated_name(tables_.name(), "checkpoints", now, "json"),
+                                      export_checkpoints(table_, streams_, tables_.application(), now));
   log_.info("Saved a backup, which `tailrace checkpoints import` restores: {}", path);
   return path;
 }
@@ -91,12 +72,58 @@ Task<> CheckpointEditor::create_table() {
   table_ = std::move(found);
 }
 
-Task<std::optional<std::string>> CheckpointEditor::apply(std::string backup) {
-  if (silent_until_) {
-    if (const double left = to_seconds(*silent_until_ - runtime_.now()); left >= 1)
-      log_.info("The table still names workers. Watching it for {:.0f} s, to see that they have stopped.", left);
-    co_await expect_no_workers(tables_, table_, *silent_until_, settings_);
+bool CheckpointEditor::is_covered(const std::string& key, std::span<const std::string> parents) const {
+  const auto is_related = [this](const std::string& each) { return findings_.related.contains(each); };
+  if (fleet::stream_id_in(key) != streams_.front().id) return false;
+  return live_reset_->shards.empty() || is_related(key) || std::ranges::any_of(parents, is_related);
+}
+
+Task<std::optional<std::string>> CheckpointEditor::reset_live_fleet(std::string backup) {
+  const bool follows_interruption = table_.is_being_reset();
+  LeaseHold hold(tables_, settings_, table_,
+                 [this](const fleet::Lease& lease) { return is_covered(lease.key, lease.parents); });
+  std::optional<std::string> saved;
+  const auto prepare = [&]() -> Task<> {
+    // A shard that was split meanwhile can bring in more relatives.
+    for (std::set<std::string> held; std::exchange(held, findings_.related) != findings_.related;) {
+      table_ = co_await hold.take();
+      edits_ = co_await edits_for_reset(runtime_, catalog_, table_, streams_.front(), *live_reset_, findings_);
+      if (live_reset_->shards.empty()) break;
+    }
+    std::erase_if(edits_, [this](const Edit& edit) { return !is_covered(edit.key(), {}); });
+    if (!edits_.empty()) saved = save_backup(backup);
+  };
+  const auto interrupted = [](const Error& error) {
+    return Error(error.code(), error.what(), "the shards are not read until you run the same command again");
+  };
+
+  log_.info("Waiting for the workers to checkpoint and let go.");
+  if (const Result<> prepared = co_await attempt(prepare()); !prepared) {
+    if (follows_interruption || !co_await attempt(hold.release())) throw interrupted(prepared.error());
+    throw Error(prepared.error());
   }
+  for (Edit& edit : edits_) {
+    if (!edit.before) hold.mark(edit.after->orders);
+  }
+  Result<> result = co_await attempt(apply_edits(tables_, table_, edits_));
+  if (result) result = co_await attempt(hold.release());
+  if (!result) throw interrupted(result.error());
+  co_return saved;
+}
+
+Task<> CheckpointEditor::expect_stopped_fleet() {
+  if (const double left = to_seconds(*silent_until_ - runtime_.now()); left >= 1)
+    log_.info("The table still names workers. Watching it for {:.0f} s, to see that they have stopped.", left);
+  const Result<> silent = co_await attempt(expect_no_workers(tables_, table_, *silent_until_, settings_));
+  if (silent) co_return;
+  if (!why_not_live_ || silent.error().code() != Errc::conflict) throw Error(silent.error());
+  throw Error(Errc::conflict, silent.error().cause(),
+              fmt::format("{}, since {}", silent.error().remedy(), *why_not_live_));
+}
+
+Task<std::optional<std::string>> CheckpointEditor::apply(std::string backup) {
+  if (live_reset_) co_return co_await reset_live_fleet(std::move(backup));
+  if (silent_until_) co_await expect_stopped_fleet();
   if (edits_.empty()) co_return std::nullopt;
   const std::optional<std::string> saved = save_backup(backup);
   if (creates_table()) co_await create_table();

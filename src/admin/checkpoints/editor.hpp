@@ -24,12 +24,16 @@ class CheckpointEditor {
 
   const std::vector<Edit>& edits() const { return edits_; }
   bool creates_table() const { return !silent_until_; }
+  bool is_live() const { return live_reset_.has_value(); }
   /// As `CheckpointPlan::apply`.
   Task<std::optional<std::string>> apply(std::string backup);
 
  private:
   Task<> scan();
   Task<> create_table();
+  Task<> expect_stopped_fleet();
+  Task<std::optional<std::string>> reset_live_fleet(std::string backup);
+  bool is_covered(const std::string& key, std::span<const std::string> parents) const;
   std::optional<std::string> save_backup(const std::string& place) const;
 
   fleet::Tables& tables_;
@@ -42,6 +46,11 @@ class CheckpointEditor {
   std::optional<Instant> silent_until_;
   std::vector<StreamRef> streams_;
   std::vector<Edit> edits_;
+  /// Set if the plan is for a running fleet, for which it is made again once the workers have let go.
+  std::optional<ResetOptions> live_reset_;
+  ResetFindings findings_;
+  /// Why a reset has to wait for the fleet to stop.
+  std::optional<std::string> why_not_live_;
 };
 
 }  // namespace tailrace::admin

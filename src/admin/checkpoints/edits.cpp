@@ -25,8 +25,8 @@ Round round_of(const Edit& edit) {
 
 bool is_as_wanted(const Lease* stored, const std::optional<Lease>& wanted) {
   if (stored == nullptr || !wanted) return stored == nullptr && !wanted;
-  return stored->checkpoint == wanted->checkpoint && stored->prepared == wanted->prepared &&
-         (stored->started() || stored->start_at == wanted->start_at);
+  return stored->checkpoint == wanted->checkpoint && stored->orders.skips.empty() &&
+         stored->prepared == wanted->prepared && (stored->started() || stored->start_at == wanted->start_at);
 }
 
 Task<> write_edit(fleet::LeaseStore& store, const Edit& edit) {
@@ -40,6 +40,16 @@ Task<> write_edit(fleet::LeaseStore& store, const Edit& edit) {
   if (is_as_wanted(stored ? &*stored : nullptr, edit.after) && (!stored || stored->owner.empty())) co_return;
   throw Error(Errc::conflict, fmt::format("someone else has just changed the lease of {}", edit.key()),
               "stop every worker");
+}
+
+/// So that a fleet can be paused, reset and looked at before it reads on.
+void inherit_pause(Lease& created, const fleet::TableContents& table) {
+  const source::KeyRange keys = created.range.value_or(source::KeyRange{});
+  for (const Lease& lease : table.leases) {
+    if (lease.orders.paused_at && lease.stream_id() == created.stream_id() &&
+        overlap(lease.range.value_or(source::KeyRange{}), keys))
+      created.orders.paused_at = lease.orders.paused_at;
+  }
 }
 
 CheckpointChange::Kind kind_of(const Edit& edit) {
@@ -82,6 +92,9 @@ Task<> apply_edits(fleet::Tables& tables, const fleet::TableContents& table, std
   for (const Round round : {Round::unfinished, Round::finished, Round::deletions}) {
     std::vector<Edit> due;
     std::ranges::copy_if(edits, std::back_inserter(due), [round](const Edit& edit) { return round_of(edit) == round; });
+    for (Edit& edit : due) {
+      if (!edit.before) inherit_pause(*edit.after, table);
+    }
     co_await for_each_concurrently(runtime, due, concurrent_writes,
                                    [&tables](const Edit& edit) { return write_edit(tables.leases(), edit); });
   }

@@ -1,6 +1,8 @@
 // The edits to leases that an import or a reset comes to: working them out, and making them.
 #pragma once
 
+#include <map>
+#include <set>
 #include <span>
 
 #include "admin/checkpoints/file.hpp"
@@ -34,10 +36,18 @@ std::vector<StreamRef> streams_to_import(const CheckpointFile& file, const fleet
 Task<std::vector<Edit>> edits_for_import(Runtime& runtime, source::Catalog& catalog, const fleet::TableContents& table,
                                          const CheckpointFile& file, std::span<const StreamRef> streams);
 
+/// What planning a reset has found out, for planning it again.
+struct ResetFindings {
+  /// Where each shard that was searched is to resume.
+  std::map<std::string, source::Place> places{};
+  /// The shards named, and all that splits and merges join them to.
+  std::set<std::string> related{};
+};
+
 /// The edits after which reading resumes at `options.to`. They cover the shards named, those ancestors that have
 /// records from that time on, and whatever descends from either. It only reads.
 Task<std::vector<Edit>> edits_for_reset(Runtime& runtime, source::Catalog& catalog, const fleet::TableContents& table,
-                                        StreamRef stream, ResetOptions options);
+                                        StreamRef stream, ResetOptions options, ResetFindings& findings);
 
 /// Makes the edits, which were planned from `table`. Throws `Errc::conflict` if someone else changes one of the leases.
 Task<> apply_edits(fleet::Tables& tables, const fleet::TableContents& table, std::span<const Edit> edits);

@@ -9,7 +9,6 @@
 #include "admin/checkpoints/stream_state.hpp"
 #include "base/require.hpp"
 #include "base/runtime/task_group.hpp"
-#include "base/text.hpp"
 #include "fleet/lineage/lineage.hpp"
 
 namespace tailrace::admin {
@@ -171,13 +170,26 @@ Keys named_shards(const std::vector<std::string>& names, const StreamRef& stream
   if (names.empty()) return all;
   Keys named;
   for (const std::string& name : names) {
-    const std::string id = !name.empty() && all_digits(name) ? fmt::format("shardId-{:0>12}", name) : name;
+    const std::string id = source::shard_id_of(name);
     const std::string key = all.contains(id) ? id : stream.lease_key(id);
     require_valid(all.contains(key), fmt::format("stream '{}' has no shard '{}'", stream.name(), name),
                   "`tailrace status` lists the shards");
     named.insert(key);
   }
   return named;
+}
+
+Keys with_all_relatives(Keys keys, const StreamState& state) {
+  const auto join = [&keys](const Shard& shard) {
+    if (!keys.contains(shard.id) && !has_parent_in(keys, shard)) return;
+    keys.insert(shard.id);
+    keys.insert(shard.parents.begin(), shard.parents.end());
+  };
+  for (size_t before = 0; std::exchange(before, keys.size()) != keys.size();) {
+    std::ranges::for_each(state.shards, join);
+    std::ranges::for_each(state.shards | std::views::reverse, join);
+  }
+  return keys;
 }
 
 /// Java stores nothing that names the stream for certain, so this goes by the leases. Some wrong checkpoints among
@@ -194,7 +206,7 @@ Task<> check_leases_match(Runtime& runtime, const StreamState& state, const Tabl
 }  // namespace
 
 Task<std::vector<Edit>> edits_for_reset(Runtime& runtime, source::Catalog& catalog, const TableContents& table,
-                                        StreamRef stream, ResetOptions options) {
+                                        StreamRef stream, ResetOptions options, ResetFindings& findings) {
   stream.require_readable_leases(table);
   const TableContents own = table.of_stream(stream.id);
   const StreamState state = co_await read_stream_state(runtime, catalog, stream, table);
@@ -205,7 +217,10 @@ Task<std::vector<Edit>> edits_for_reset(Runtime& runtime, source::Catalog& catal
   const Keys named = named_shards(options.shards, stream, state, own);
   if (table.stamp.stream.empty() || !stream.id.empty()) co_await check_leases_match(runtime, state, own);
 
-  Places places;
+  findings.related = with_all_relatives(named, state);
+  Places& places = findings.places;
+  // The newest record moves on, and the place before a time does not.
+  if (options.to.kind == Start::Kind::latest) places.clear();
   const auto find_place = [&](const Shard& shard) -> Task<> {
     Shard plain = shard;
     plain.id = fleet::shard_id_in(shard.id);

@@ -16,7 +16,7 @@ Job checked_job(const JobOptions& options) {
                 "examine one job for each");
   Job job{options};
   job.multi_stream |= job.streams.size() > 1 || std::ranges::count(job.streams.front(), ':') == 2;
-  for (const auto& [name, value] : options.settings) job.parsed_settings.set(name, value);
+  job.parsed_settings = Settings(options.settings);
   if (job.multi_stream) consumer::check_settings_for_many_streams(job.parsed_settings);
   if (job.dynamodb_sink) {
     job.dynamodb_sink->store.aws = options.aws;

@@ -22,8 +22,9 @@ struct Job : JobOptions {
   bool uses_fan_out() const { return parsed_settings.retrieval_mode == RetrievalMode::fan_out; }
   bool publishes_metrics() const { return has_application() && parsed_settings.metrics_level != MetricsLevel::none; }
   std::string dead_letters() const {
-    if (dynamodb_sink) return dynamodb_sink->dead_letters;
-    return keyspaces_sink ? keyspaces_sink->dead_letters : "";
+    if (dynamodb_sink && !dynamodb_sink->dead_letters.empty()) return dynamodb_sink->dead_letters;
+    if (keyspaces_sink && !keyspaces_sink->dead_letters.empty()) return keyspaces_sink->dead_letters;
+    return parsed_settings.dead_letters;
   }
 };
 

@@ -12,6 +12,7 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "fleet/migration/layout.hpp"
+#include "source/dead_letters/place.hpp"
 #include "source/kinesis/kinesis_source.hpp"
 
 namespace tailrace::doctor {
@@ -225,9 +226,8 @@ Inventory list_resources(Services& services, const Job& job) {
     inventory.sink_table = {store.table};
     if (!store.bucket.empty()) inventory.sink_bucket = {store.bucket, store.object_prefix};
   }
-  constexpr std::string_view s3_scheme = "s3://";
-  if (const std::string place = job.dead_letters(); to_lower(place).starts_with(s3_scheme)) {
-    inventory.dead_letter_bucket = dead_letter_bucket_entry(std::string_view(place).substr(s3_scheme.size()));
+  if (const std::string place = job.dead_letters(); source::is_bucket_address(place)) {
+    inventory.dead_letter_bucket = dead_letter_bucket_entry(std::string_view(place).substr(source::s3_scheme.size()));
   } else if (!place.empty()) {
     inventory.dead_letter_file_fault = find_file_fault(place);
   }

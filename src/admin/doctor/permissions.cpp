@@ -212,7 +212,10 @@ PermissionGroup keyspaces_sink_rows() {
 
 PermissionGroup dead_letter_rows() {
   return {"Dead letters",
-          {{"`--dead-letters s3://BUCKET/PREFIX`", {"s3:PutObject"}, on::dead_letter_objects, always},
+          {{"Dead letters or skipped records go to `s3://BUCKET/PREFIX`",
+            {"s3:PutObject"},
+            on::dead_letter_objects,
+            always},
            {"The bucket has a customer managed key", {"kms:GenerateDataKey"}, on::dead_letter_bucket_key, always}}};
 }
 
@@ -225,10 +228,11 @@ PermissionGroup operating_rows() {
        {"", {"dynamodb:GetItem"}, {"With three tables, the lease and coordinator tables"}},
        {"`migrate`, `checkpoints reset` and `import`", {"dynamodb:DescribeTable"}, on::metrics_table},
        {"", {"dynamodb:GetItem"}, on::lease_table},
-       {"`status`, `checkpoints reset` and `import`",
+       {"`status`, `checkpoints reset`, `skip` and `import`",
         {"kinesis:DescribeStreamSummary", "kinesis:ListShards", "kinesis:GetShardIterator"},
         on::stream},
-       {"`status` and `checkpoints reset`", {"kinesis:GetRecords"}, on::stream},
+       {"`status`, `checkpoints reset` and `skip`", {"kinesis:GetRecords"}, on::stream},
+       {"`pause`, `resume` and `checkpoints skip --yes`", {"dynamodb:GetItem", "dynamodb:UpdateItem"}, on::lease_table},
        {"`checkpoints reset` and `import`, with `--yes`",
         {"dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"},
         on::lease_table},
@@ -236,6 +240,9 @@ PermissionGroup operating_rows() {
        {"`checkpoints import` to a new table", {"dynamodb:CreateTable"}, on::lease_table},
        {"", {"dynamodb:TagResource", "dynamodb:UpdateContinuousBackups"}, {"The same, as for a worker"}},
        {"`migrate cleanup`", {"dynamodb:DeleteTable"}, on::old_tables},
+       {"`migrate offline --yes`",
+        {"dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"},
+        lease_and_coordinator},
        {"`migrate rollback` and `roll-forward`", {"dynamodb:UpdateTable"}, {"The lease table, to delete its index"}},
        {"",
         {"dynamodb:ConditionCheckItem", "dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"},
@@ -243,6 +250,17 @@ PermissionGroup operating_rows() {
       "`checkpoints export` needs only the first three rows. A command that reads records or items needs "
       "`kms:Decrypt`\n"
       "where a worker does."};
+}
+
+PermissionGroup account_rows() {
+  return {
+      "Commands on the account",
+      {{"`apps`, and `migrate --all`", {"dynamodb:ListTables"}, {"`*`"}},
+       {"", {"dynamodb:DescribeTable"}, {"Every table"}},
+       {"", {"dynamodb:Scan"}, {"Each of KCL's tables"}},
+       {"`apps`, for the lag", {"kinesis:ListShards", "kinesis:GetShardIterator", "kinesis:GetRecords"}, on::stream},
+       {"`apps`, for the quota", {"servicequotas:GetServiceQuota"}, {"`*`"}}},
+      "`apps` does without the last two rows."};
 }
 
 PermissionGroup stream_command_rows() {
@@ -308,9 +326,9 @@ PermissionGroup role_rows() {
 }  // namespace
 
 const std::vector<PermissionGroup>& permission_table() {
-  static const std::vector<PermissionGroup> table{reading_rows(),        application_rows(),    dynamodb_sink_rows(),
-                                                  keyspaces_sink_rows(), dead_letter_rows(),    role_rows(),
-                                                  operating_rows(),      stream_command_rows(), item_rows()};
+  static const std::vector<PermissionGroup> table{
+      reading_rows(), application_rows(), dynamodb_sink_rows(), keyspaces_sink_rows(), dead_letter_rows(),
+      role_rows(),    operating_rows(),   account_rows(),       stream_command_rows(), item_rows()};
   return table;
 }
 

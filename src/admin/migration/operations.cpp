@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "admin/migration/offline.hpp"
 #include "aws/dynamodb/attributes.hpp"
 #include "fleet/migration/item_move.hpp"
 #include "fleet/migration/layout.hpp"
@@ -161,6 +162,11 @@ Task<MigrationSteps> plan_cleanup(Tables& tables, const Settings& settings) {
   if (!tables.is_single() || !table.migration) {
     throw Error(Errc::conflict, "the migration is not COMPLETE, so the old tables are still needed",
                 "see `tailrace migrate status`");
+  }
+  if (!(co_await find_items_left_behind(tables, table)).empty()) {
+    throw Error(Errc::conflict,
+                fmt::format("'{}' still has items that the lease table lacks", tables.coordinator_name()),
+                "run `tailrace migrate offline` again, which moves them");
   }
   const WallTime now = tables.client().service_time();
   const TableContents old = fleet::parse_items({}, {}, co_await tables.in_metrics_table().scan());

@@ -17,6 +17,10 @@ namespace tailrace::admin {
 /// It only reads. Tables that contradict each other or the settings are reported as a blocker, not thrown.
 Task<MigrationStatus> read_migration_status(fleet::Tables& tables, const Settings& settings);
 
+/// For tables that do not contradict each other.
+MigrationStatus migration_status_of(const fleet::TableContents& table, fleet::TableStatus stored, bool old_tables_exist,
+                                    WallTime now, const Settings& settings);
+
 struct MigrationSteps {
   struct Step {
     std::string description;

@@ -26,14 +26,18 @@ void write_lease(JsonWriter& out, const ShardStatus& shard) {
   out.member("millisBehindLatest", shard.lag.transform([](const Lag& lag) { return lag.behind.count(); }));
   out.member("lagIsUpperBound", shard.lag && !shard.lag->exact);
   out.member("throughputKBps", shard.kib_per_second);
+  out.member("failingRecord", shard.failing_record.transform(format_position));
+  out.member("pausedAt", shard.paused_at.transform(epoch_millis));
+  out.member("skippingThrough", shard.skipping_through.transform(format_position)).member("resetting", shard.resetting);
 }
 
 }  // namespace
 
 std::string_view name_of(ProblemKind kind) {
-  constexpr std::array names{"aged_out",      "expiring",      "no_leader",     "hole",    "malformed_item",
-                             "unowned_lease", "silent_lease",  "stuck_handoff", "stalled", "unreadable",
-                             "unmeasured",    "waiting_child", "hot_shard"};
+  constexpr std::array names{"aged_out",         "expiring",       "no_leader",     "hole",
+                             "malformed_item",   "unowned_lease",  "silent_lease",  "stuck_handoff",
+                             "unfinished_reset", "failing_record", "paused",        "stalled",
+                             "unreadable",       "unmeasured",     "waiting_child", "hot_shard"};
   static_assert(names.size() == static_cast<size_t>(ProblemKind::hot_shard) + 1);
   return names.at(static_cast<size_t>(kind));
 }

@@ -35,6 +35,8 @@ struct Observation {
   /// Both by lease key. A lease is in neither until it has been measured.
   std::map<std::string, MeasuredLag> lags{};
   std::map<std::string, Error> read_failures{};
+  /// For each lease that names a failing record, which no order skips yet.
+  std::map<std::string, std::string> skip_commands{};
 
   std::optional<std::string> leader() const {
     if (!table.lock || table.lock->released) return std::nullopt;

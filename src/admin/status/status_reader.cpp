@@ -43,9 +43,24 @@ ShardStatus shard_status_of(const Observation& seen, const StreamRef& stream, co
                     .next_owner = lease.in_handoff() ? lease.owner : "",
                     .checkpoint = lease.checkpoint,
                     .kib_per_second = lease.throughput_kibps,
-                    .waits_for_parent = seen.table.waits_for_parent(lease)};
+                    .waits_for_parent = seen.table.waits_for_parent(lease),
+                    .failing_record = lease.failing_record(),
+                    .paused_at = lease.orders.paused_at,
+                    .resetting = lease.orders.resetting};
+  for (const fleet::PositionRange& skip : lease.orders.skips) {
+    if (skip.last > lease.checkpoint && skip.last > shard.skipping_through) shard.skipping_through = skip.last;
+  }
   if (const auto measured = seen.lags.find(lease.key); measured != seen.lags.end()) shard.lag = measured->second;
   return shard;
+}
+
+void add_skip_commands(Observation& seen, const fleet::Tables& tables) {
+  for (const ListedStream& stream : seen.streams) {
+    for (const fleet::Lease& lease : stream.leases_in(seen.table)) {
+      if (const std::optional<Position> record = lease.failing_record(); record && !lease.orders.skip(*record))
+        seen.skip_commands[lease.key] = fleet::skip_command(tables, stream.name(), lease.key, *record);
+    }
+  }
 }
 
 FleetStatus fleet_status_of(const Observation& seen, std::vector<Problem> problems, size_t undecided) {
@@ -144,6 +159,7 @@ Task<FleetStatus> StatusReader::read(Duration time_for_lag) {
   seen.time = tables_.client().service_time();
 
   co_await add_streams(seen);
+  add_skip_commands(seen, tables_);
   co_await lag_meter_.measure(seen, runtime_.now() + time_for_lag);
   std::vector<Problem> problems = tracker_.update(find_suspicions(seen, settings_, stall_after_), began, ended);
   co_return fleet_status_of(seen, std::move(problems), tracker_.undecided());

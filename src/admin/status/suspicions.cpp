@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "admin/status/lag_meter.hpp"
+#include "admin/status/obedience.hpp"
 
 namespace tailrace::admin {
 namespace {
@@ -94,6 +95,7 @@ class SuspicionFinder {
         if (table_.find_lease(key) == nullptr) check_parents(stream, key, shard.parents);
       }
       for (const Lease& lease : stream.leases_in(table_)) {
+        if (lease.orders.resetting) report_reset(lease);
         if (!lease.finished()) check_lease(stream, lease);
       }
     }
@@ -167,6 +169,7 @@ class SuspicionFinder {
 
   void check_lease(const ListedStream& stream, const Lease& lease) {
     const bool waits = !lease.started() && check_parents(stream, lease.key, lease.parents) > 0;
+    if (lease.orders.resetting) return;
     if (!lease.holder().empty()) {
       check_holder(lease);
     } else if (!waits) {
@@ -184,9 +187,40 @@ class SuspicionFinder {
     }
     const MeasuredLag* lag = measured != seen_.lags.end() && measured->second.exact ? &measured->second : nullptr;
     if (lag != nullptr) check_retention(stream, lease, lag->behind);
-    if (waits || lease.holder().empty()) return;
+    if (waits || check_known_causes(lease, lag != nullptr && lag->behind > stall_after_) || lease.holder().empty())
+      return;
     if (lag != nullptr && lag->checkpoint == lease.checkpoint && lag->behind > stall_after_) report_stall(lease);
     if (lag == nullptr || lag->behind < keeping_up) check_throughput(lease);
+  }
+
+  void report_reset(const Lease& lease) {
+    found_.push_back({unfinished_reset, lease.key,
+                      "held by a reset; if that was interrupted, run it again, or give it up with `tailrace resume`",
+                      3 * settings_.failover_time});
+  }
+
+  /// Returns whether the lease itself says why its checkpoint stands still.
+  bool check_known_causes(const Lease& lease, bool is_behind) {
+    const std::optional<std::string> deaf = why_holder_ignores_orders(table_, lease);
+    if (const auto command = seen_.skip_commands.find(lease.key); command != seen_.skip_commands.end() && !deaf) {
+      found_.push_back({failing_record, lease.key,
+                        fmt::format("held up by record {}, which the handler fails at, as the holder's log shows; mend "
+                                    "the handler, or save the record and skip it: {}",
+                                    format_position(lease.failing_record().value()), command->second)});
+      return true;
+    }
+    if (!lease.orders.paused_at) return false;
+    if (deaf) {
+      found_.push_back(
+          {paused, lease.key, fmt::format("paused, but {}; stop that worker", *deaf), settings_.failover_time});
+      return false;
+    }
+    if (is_behind) {
+      found_.push_back({paused, lease.key,
+                        fmt::format("paused since {}, with records waiting; `tailrace resume` ends that",
+                                    format_time(*lease.orders.paused_at))});
+    }
+    return true;
   }
 
   /// The stored throughput varies with the number of reads that fall between two renewals. So a shard a little under

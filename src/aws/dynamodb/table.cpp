@@ -14,6 +14,22 @@ void Write::add_to(JsonWriter& request) const {
   expressions.write(request);
 }
 
+Task<std::vector<std::string>> list_tables(aws::Client& client) {
+  std::vector<std::string> names;
+  std::string next;
+  do {
+    JsonWriter request;
+    request.begin_object();
+    if (!next.empty()) request.member("ExclusiveStartTableName", next);
+    aws::Call call{.operation = "ListTables", .resource = "the account", .http = {.body = request.end_object().take()}};
+    const aws::Reply reply = co_await client.send(std::move(call));
+    const JsonDocument page(reply.http.body);
+    for (const Json& name : required_member(page.root(), "TableNames").elements()) names.emplace_back(name.text());
+    next = page["LastEvaluatedTableName"].text_or("");
+  } while (!next.empty());
+  co_return names;
+}
+
 JsonWriter Table::begin_request() const {
   JsonWriter request;
   request.begin_object().member("TableName", name_);

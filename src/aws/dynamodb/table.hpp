@@ -124,6 +124,9 @@ struct TableDescription {
   std::optional<WallTime> described_at{};
 };
 
+/// The names of the region's tables, in order.
+Task<std::vector<std::string>> list_tables(aws::Client& client);
+
 /// The calls on one table. A failed condition is a result; every other failure is thrown.
 class Table {
  public:

@@ -11,6 +11,8 @@ struct Property {
   std::string value;
   /// Where it begins, from 1.
   size_t line = 0;
+  /// For one that is from no file: the flag or the environment variable that gave it.
+  std::string origin{};
 
   bool operator==(const Property&) const = default;
 };

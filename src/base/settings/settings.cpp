@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 #include <optional>
+#include <ranges>
 #include <vector>
 
 #include <fmt/format.h>
@@ -11,6 +12,7 @@
 
 #include "base/require.hpp"
 #include "base/settings/properties.hpp"
+#include "base/settings/variables.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -151,6 +153,9 @@ const std::vector<Setting>& table() {
       {"onMisroutedAggregate", one_of(&S::drop_misrouted_aggregates, {"deliver", "drop"}), "deliver",
        "For a KPL aggregate with a key outside its shard's range. Java drops it, which loses nothing only if every "
        "producer is the KPL and sends those records again."},
+      {"decode", one_of(&S::decoding, {"none", "gzip", "cloudwatch-logs"}), "none",
+       "[Unpack each record](records.md#decoding) before it is delivered."},
+
       {"checkpointMode", one_of(&S::checkpoint_mode, {"automatic", "explicit"}), "automatic",
        "Whether acknowledged records are checkpointed with each lease renewal, or only when the handler asks.",
        typed(&Tuning::checkpoint_mode)},
@@ -163,10 +168,14 @@ const std::vector<Setting>& table() {
       {"maxHandlerAttempts", whole(&S::max_handler_attempts, 0, unbounded), "0",
        "How often a batch is tried before `onHandlerFailure` applies. 0 means for ever.",
        typed(&Tuning::max_handler_attempts)},
-      {"onHandlerFailure", one_of(&S::on_handler_failure, {"stop", "skip", "deadLetter"}), "stop",
-       "`stop` ends the consumer with an error. The others deliver the batch again one record at a time, and skip or "
-       "dead-letter only the records that use up their attempts.",
+      {"onHandlerFailure", one_of(&S::on_handler_failure, {"stop", "skip", "deadLetter", "retry"}), "stop",
+       "`stop` ends the consumer with an error. `skip` and `deadLetter` deliver the batch again one record at a time, "
+       "and set aside only the records that use up their attempts. `retry` [finds the record](poison-records.md), and "
+       "tries it for ever.",
        typed(&Tuning::on_handler_failure)},
+      {"deadLetters", text(&S::dead_letters), "",
+       "A file or `s3://BUCKET/PREFIX` for [dead letters](poison-records.md#dead-letters). With it, "
+       "`onHandlerFailure` is `deadLetter` and `maxHandlerAttempts` is 3, unless you set them."},
       {"maxFailedRecordsPercent", whole(&S::max_failed_records_percent, 1, 100), "90",
        "If more of a stream's records than this are skipped or dead-lettered, the set-up counts as wrong, and the "
        "consumer [ends with an error](library.md#when-nearly-every-record-fails). 100 allows any number."},
@@ -339,6 +348,10 @@ Settings::Settings() {
   for (const Setting& setting : table()) store(setting, setting.default_value, *this);
 }
 
+Settings::Settings(const SettingValues& values) : Settings() {
+  for (const auto& [name, value] : complete_settings(values)) set(name, value);
+}
+
 void Settings::set(std::string_view name, std::string_view value) { store(setting_named(name), value, *this); }
 
 void set_setting(SettingValues& values, std::string_view name, std::string_view value) {
@@ -366,6 +379,29 @@ SettingValues read_settings(const std::string& path) {
   return values;
 }
 
+SettingValues settings_from_environment() {
+  SettingValues values;
+  for (const SettingVariable& each : find_variables(setting_names())) {
+    try {
+      set_setting(values, each.name, each.value);
+    } catch (const Error& error) {
+      throw Error(error.code(), fmt::format("{}: {}", each.variable, error.cause()), error.remedy());
+    }
+  }
+  return values;
+}
+
+SettingValues complete_settings(SettingValues values) {
+  const auto add_unless_given = [&values](std::string_view name, std::string_view value) {
+    if (!find_value(values, setting_named(name))) set_setting(values, name, value);
+  };
+  for (const auto& [name, value] : settings_from_environment()) add_unless_given(name, value);
+  if (setting_value(values, "deadLetters").empty()) return values;
+  add_unless_given("onHandlerFailure", "deadLetter");
+  if (setting_value(values, "onHandlerFailure") == "deadLetter") add_unless_given("maxHandlerAttempts", "3");
+  return values;
+}
+
 std::string setting_value(const SettingValues& values, std::string_view name) {
   const Setting& setting = setting_named(name);
   return find_value(values, setting).value_or(std::string(setting.default_value));
@@ -384,6 +420,10 @@ SettingValues merge_settings(SettingValues named, const Tuning& typed) {
     set_setting(named, setting.name, *value);
   }
   return named;
+}
+
+std::vector<std::string_view> setting_names() {
+  return table() | std::views::transform(&Setting::name) | std::ranges::to<std::vector>();
 }
 
 std::map<std::string_view, std::string_view> setting_defaults() {
@@ -409,7 +449,9 @@ std::string settings_reference() {
       "# Settings\n\n"
       "Give these with `--set KEY=VALUE`, in a properties file named by `--config`, or in "
       "`ConsumerOptions::settings`.\n"
-      "[In Python](python.md#settings) they are keywords.\n"
+      "[In Python](python.md#settings) they are keywords. Each is also [an environment "
+      "variable](containers.md#settings), "
+      "such as `TAILRACE_MAX_RECORDS`.\n"
       "Where KCL has a name for a setting, it is the name here. `tailrace settings` prints this page.\n\n"
       "| Setting | Values | Default | Meaning |\n|---|---|---|---|\n";
   for (const Setting& setting : table()) {

@@ -16,6 +16,7 @@ namespace tailrace {
 enum class AssignmentStrategy { utilization, lease_count };
 enum class MetricsLevel { none, summary, detailed };
 enum class VersionConfig { detect, v3, compatible_with_2x, phase_1 };
+enum class Decoding { none, gzip, cloudwatch_logs };
 enum class FormerStreams { keep, delete_all, delete_retired };
 
 /// What one of the application's tables is given when we create it.
@@ -32,6 +33,8 @@ struct NewTable {
 struct Settings {
   /// With every default.
   Settings();
+  /// With these values, and for the others as `complete_settings` finds them.
+  explicit Settings(const SettingValues& values);
 
   /// Names match in any letter case. Throws `Errc::invalid_argument`, with a suggestion for an unknown name.
   void set(std::string_view name, std::string_view value);
@@ -46,6 +49,7 @@ struct Settings {
   int64_t stop_after_records{};
   bool stop_when_caught_up{};
   bool drop_misrouted_aggregates{};
+  Decoding decoding{};
 
   CheckpointMode checkpoint_mode{};
   bool deliver_empty_batches{};
@@ -53,6 +57,7 @@ struct Settings {
   Duration handler_backoff{};
   int64_t max_handler_attempts{};
   FailureAction on_handler_failure{};
+  std::string dead_letters;
   int64_t max_failed_records_percent{};
   Duration shutdown_grace{};
   Duration startup_timeout{};
@@ -103,6 +108,11 @@ struct Settings {
   Duration metrics_interval{};
   int64_t metrics_max_series{};
 };
+
+/// Adds what the environment gives for the settings that have no value yet, and then what `deadLetters` implies.
+SettingValues complete_settings(SettingValues values);
+
+std::vector<std::string_view> setting_names();
 
 /// Every setting's default, by its name.
 std::map<std::string_view, std::string_view> setting_defaults();

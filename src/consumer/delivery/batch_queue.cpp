@@ -6,7 +6,6 @@
 #include "base/runtime/backoff.hpp"
 #include "base/runtime/task_group.hpp"
 #include "consumer/delivery/handler_session.hpp"
-#include "consumer/delivery/pooled_handler.hpp"
 
 namespace tailrace::consumer {
 namespace {
@@ -33,10 +32,6 @@ class PullHandler final : public ShardHandler {
 
   Task<> shutdown_requested() override {
     if (has_unfinished_work()) co_await offer_once(empty_batch(), Ending::shutdown_requested);
-  }
-
-  Task<> dead_letter(Batch batch, std::string failure) override {
-    return send_dead_letter(context_.loop, context_.dead_letter, std::move(batch), std::move(failure));
   }
 
  private:

@@ -16,7 +16,7 @@ namespace tailrace::consumer {
 struct RunContext {
   EventLoop& loop;
   const WorkerConfig& config;
-  std::shared_ptr<const DeadLetterCallback> dead_letter;
+
   /// Stops the run, which then throws the error.
   std::function<void(Error)> fail;
   /// Stops it as `stopAfterRecords` does, with no call of `RunHandlers::request_stop`.
@@ -50,7 +50,8 @@ inline std::unique_ptr<RunHandlers> handlers_made_by(HandlerFactory factory) {
 
 /// For handlers that run none of the application's code, apart from its dead-letter callback.
 inline void drop_unused_handler_threads(WorkerConfig& config) {
-  if (config.settings.on_handler_failure != FailureAction::dead_letter) config.settings.handler_threads = 0;
+  if (config.settings.on_handler_failure != FailureAction::dead_letter || !config.dead_letter)
+    config.settings.handler_threads = 0;
 }
 
 }  // namespace tailrace::consumer

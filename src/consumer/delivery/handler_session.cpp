@@ -8,6 +8,12 @@ Backoff handler_backoff(const Settings& settings) {
   return {settings.handler_backoff, std::max<Duration>(settings.handler_backoff, 30s)};
 }
 
+Task<> HandlerSession::back_off(Backoff& backoff) {
+  const std::string order = shard.tenure.lease().orders.id;
+  co_await wait_until([&] { return shard.tenure.lease().orders.id != order; },
+                      context.runtime.now() + backoff.next(context.runtime));
+}
+
 Task<> HandlerSession::wait_while_paused() {
   if (!shard.reader.paused) co_return;
   shard.stalls.forget_failures();
@@ -28,7 +34,8 @@ Task<Attempt> HandlerSession::call(std::string_view name, std::function<Task<>()
   } catch (...) {
     last_failure_ = "an exception that is not a std::exception";
   }
-  shard.stalls.end_call(outcome != Attempt::failed);
+  failed_call_ = outcome == Attempt::failed ? std::optional(FailedCall{name, started}) : std::nullopt;
+  shard.stalls.end_call(outcome != Attempt::failed, shard.failures.failing_record().has_value());
   shard.metrics.note_call(name, context.runtime.now() - started);
   if (outcome != Attempt::failed) co_return outcome;
   context.counters.add(&ConsumerStats::handler_failures);

@@ -27,10 +27,14 @@ class HandlerSession {
                  const HandlerFactory& make_handler)
       : context(worker), shard(held), stop(stop_condition), progress(batches), handler(make_handler(batches)) {}
 
+  struct FailedCall {
+    std::string_view name;
+    Instant began;
+  };
+
+  bool holds_shard() const { return !stop.stopping() && shard.tenure.state() == fleet::Tenure::State::held; }
   /// Whether the handler may be given more records.
-  bool active() const {
-    return !stop.stopping() && shard.tenure.state() == fleet::Tenure::State::held && !progress.starting_over();
-  }
+  bool active() const { return holds_shard() && !progress.starting_over(); }
 
   template <class Predicate>
   Task<> wait_until(Predicate done, Instant deadline = Instant::max()) {
@@ -39,7 +43,8 @@ class HandlerSession {
   Task<> wait_for(Duration time) {
     return wait_until([] { return false; }, context.runtime.now() + time);
   }
-  Task<> back_off(Backoff& backoff) { return wait_for(backoff.next(context.runtime)); }
+  /// It ends early if an operator gives an order, which may be to skip what has failed.
+  Task<> back_off(Backoff& backoff);
   Task<> wait_while_paused();
 
   /// Makes one of the handler's calls. What it throws is counted and logged, and kept as `last_failure`.
@@ -47,6 +52,8 @@ class HandlerSession {
   /// Never returns `failed`.
   Task<Attempt> call_until_it_succeeds(std::string_view name, std::function<Task<>()> invoke);
   const std::string& last_failure() const { return last_failure_; }
+  /// Nothing unless the last call failed.
+  const std::optional<FailedCall>& failed_call() const { return failed_call_; }
 
   const Context& context;
   HeldShard& shard;
@@ -56,6 +63,7 @@ class HandlerSession {
 
  private:
   std::string last_failure_;
+  std::optional<FailedCall> failed_call_;
 };
 
 }  // namespace tailrace::consumer

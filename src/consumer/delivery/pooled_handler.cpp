@@ -11,7 +11,7 @@ PooledHandler::~PooledHandler() {
 
 Task<> PooledHandler::initialize() {
   if (!processor_) {
-    auto make = [application = application_] { return application->make_processor(); };
+    auto make = [factory = make_processor_] { return (*factory)(); };
     processor_ = co_await runtime_.offload(Pool::handlers, std::move(make));
   }
   if (!processor_) throw Error(Errc::invalid_argument, "the processor factory returned null");
@@ -39,10 +39,6 @@ Task<> PooledHandler::lease_lost() {
   return runtime_.offload(Pool::handlers, [processor = processor_] { processor->lease_lost(); });
 }
 
-Task<> PooledHandler::dead_letter(Batch batch, std::string failure) {
-  return send_dead_letter(runtime_, {application_, &application_->dead_letter}, std::move(batch), std::move(failure));
-}
-
 ProcessorFactory processors_calling(BatchHandler handler) {
   struct Caller final : Processor {
     explicit Caller(std::shared_ptr<BatchHandler> given) : shared(std::move(given)) {}
@@ -50,11 +46,6 @@ ProcessorFactory processors_calling(BatchHandler handler) {
     std::shared_ptr<BatchHandler> shared;
   };
   return [shared = std::make_shared<BatchHandler>(std::move(handler))] { return std::make_unique<Caller>(shared); };
-}
-
-Task<> send_dead_letter(Runtime& runtime, std::shared_ptr<const DeadLetterCallback> callback, Batch batch,
-                        std::string failure) {
-  return runtime.offload(Pool::handlers, [=] { (*callback)(batch.shard(), batch.front(), failure); });
 }
 
 }  // namespace tailrace::consumer

@@ -82,9 +82,26 @@ void Progress::acknowledge(uint64_t batch) {
   if (!outcomes_->balance.in_doubt() && !is_in_doubt) {
     while (!outcomes_->holding.empty()) outcomes_->holding.back()->release_held();
   } else if (report.set_aside > 0 || is_in_doubt) {
-    answered.state = Outstanding::State::held_back;
-    if (!holds_back()) outcomes_->holding.push_back(this);
+    hold_back(answered);
   }
+  pass_acknowledged();
+}
+
+void Progress::hold_back(Outstanding& batch) {
+  batch.state = Outstanding::State::held_back;
+  if (!holds_back()) outcomes_->holding.push_back(this);
+}
+
+void Progress::acknowledge_as_passed_over(uint64_t batch) {
+  outstanding_.at(batch).is_passed_over = true;
+  acknowledge(batch);
+}
+
+void Progress::pass_over(const Position& end, Passing passing) {
+  if (end <= delivered()) return;
+  Outstanding& passed = outstanding_[next_id_++] = {
+      .first = end, .end = end, .state = Outstanding::State::acknowledged, .is_passed_over = true};
+  if (passing == Passing::as_set_aside && outcomes_->balance.in_doubt()) hold_back(passed);
   pass_acknowledged();
 }
 
@@ -125,9 +142,14 @@ void Progress::pass_acknowledged() {
   while (unfinished != outstanding_.end() && unfinished->second.state == Outstanding::State::acknowledged) ++unfinished;
   const Position reached = unfinished == outstanding_.begin() ? finished_ : std::prev(unfinished)->second.end;
   if (!check_passes_only_finished(reached, every_batch)) return;
-  finished_ = reached;
+  for (const auto& [id, batch] : std::ranges::subrange(outstanding_.begin(), unfinished)) {
+    const bool continues = passed_over_ && passed_over_->second == finished_;
+    if (batch.is_passed_over) passed_over_ = {continues ? passed_over_->first : finished_, batch.end};
+    finished_ = batch.end;
+  }
   outstanding_.erase(outstanding_.begin(), unfinished);
   if (mode_ == CheckpointMode::automatic) tenure_.advance(finished_);
+  if (passed_over_ && tenure_.lease().checkpoint >= passed_over_->first) tenure_.advance(passed_over_->second);
   tenure_.changed().notify();
 }
 
@@ -152,7 +174,8 @@ void Progress::check_reach(const Position& position, uint64_t batch) {
 
 Task<> Progress::checkpoint(std::optional<Position> position, uint64_t batch) {
   if (position) check_reach(*position, batch);
-  const Position target = position.value_or(reach(batch));
+  Position target = position.value_or(reach(batch));
+  if (passed_over_ && target == passed_over_->first) target = passed_over_->second;
   if (const Result<> checked = check_passes_only_finished(target, batch); !checked) throw Error(checked.error());
   // One sentinel must not replace another: LATEST sorts after TRIM_HORIZON, and would skip the shard's records.
   co_await tenure_.checkpoint(target.is_sentinel() ? tenure_.lease().checkpoint : target);
@@ -192,8 +215,8 @@ Task<> Progress::finish() {
   if (!tenure_.lease().finished()) co_await tenure_.finish(*children_);
 }
 
-void Progress::start_over(Duration pause) {
-  starting_over_ = pause;
+void Progress::start_over(std::string why) {
+  starting_over_ = std::move(why);
   tenure_.changed().notify();
 }
 

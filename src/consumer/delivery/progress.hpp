@@ -52,6 +52,13 @@ class Progress {
   void acknowledge(uint64_t batch);
   void reject(uint64_t batch);
 
+  /// Records that the handler is not going to see. It cannot ask for a checkpoint after them, so one that is just
+  /// before them passes them too.
+  void acknowledge_as_passed_over(uint64_t batch);
+  /// The same for all records up to `end` that are in no batch. Those that were set aside can be held back.
+  enum class Passing { for_good, as_set_aside };
+  void pass_over(const Position& end, Passing passing);
+
   /// Everything up to here is acknowledged.
   const Position& finished() const { return finished_; }
   bool all_acknowledged() const { return outstanding_.empty(); }
@@ -88,10 +95,10 @@ class Progress {
   /// Stores SHARD_END, which lets the children begin. Every batch must have been acknowledged.
   Task<> finish();
 
-  /// For a handler that has lost what it was given since the last checkpoint. It gets no further call, and after the
-  /// pause a new one begins at that checkpoint.
-  void start_over(Duration pause);
-  const std::optional<Duration>& starting_over() const { return starting_over_; }
+  /// For a handler that has lost what it was given since the last checkpoint. It gets no further call, and after a
+  /// pause a new one begins at that checkpoint. `why` says what it did, as in "exited with code 1".
+  void start_over(std::string why);
+  const std::optional<std::string>& starting_over() const { return starting_over_; }
   /// Returns once the shard is being handed over or let go, or has been lost.
   Task<> until_leaving();
   Task<> until_lease_lost();
@@ -118,10 +125,12 @@ class Progress {
     size_t records = 0;
     std::shared_ptr<const SharedBatchReport> report;
     State state = State::unanswered;
+    bool is_passed_over = false;
   };
 
   const Position& delivered() const { return outstanding_.empty() ? finished_ : outstanding_.rbegin()->second.end; }
   void count_as_answered(const Outstanding& batch);
+  void hold_back(Outstanding& batch);
   void stop_holding() { std::erase(outcomes_->holding, this); }
   void pass_acknowledged();
   Result<> check_passes_only_finished(const Position& checkpoint, uint64_t batch) const;
@@ -141,7 +150,9 @@ class Progress {
   std::optional<uint64_t> rejected_;
   uint64_t next_id_ = 0;
   std::optional<std::vector<source::Shard>> children_;
-  std::optional<Duration> starting_over_;
+  std::optional<std::string> starting_over_;
+  /// The latest records that were passed over come after the first of these, and end with the second.
+  std::optional<std::pair<Position, Position>> passed_over_;
   TaskGroup requests_;
 };
 

@@ -1,10 +1,15 @@
 #include "consumer/delivery/shard_consumer.hpp"
 
+#include <algorithm>
+
 #include "base/failures.hpp"
 #include "base/runtime/task_group.hpp"
+#include "consumer/delivery/page_decoding.hpp"
 #include "consumer/delivery/page_delivery.hpp"
+#include "consumer/delivery/restarts.hpp"
 #include "consumer/delivery/set_up_checks.hpp"
 #include "fleet/streams.hpp"
+#include "source/decoding.hpp"
 
 namespace tailrace::consumer {
 namespace {
@@ -12,6 +17,17 @@ namespace {
 using enum fleet::Tenure::State;
 
 constexpr Duration unreadable_stream_pause = 30s;
+/// A later record can have a slightly earlier time, and we know the service's clock only roughly.
+constexpr auto arrival_margin = 2s;
+
+void leave_out_unwanted(source::Page& page, const RecordFilter& filter) {
+  if (filter.partition_keys.empty() && !filter.until) return;
+  std::erase_if(page.records, [&](const Record& record) {
+    const auto& keys = filter.partition_keys;
+    return record.arrival_time() >= filter.until.value_or(WallTime::max()) ||
+           (!keys.empty() && !std::ranges::contains(keys, record.partition_key()));
+  });
+}
 
 /// Keeps one page ready behind the one that the handler has. It notifies the tenure's signal of each page or failure.
 class Prefetcher {
@@ -87,12 +103,13 @@ class Prefetcher {
 
 class ShardConsumer {
  public:
-  ShardConsumer(HandlerSession& session, Semaphore& backlog_turns)
+  ShardConsumer(HandlerSession& session, const HeldShards& shards, Semaphore& backlog_turns)
       : session_(session),
         context_(session.context),
         shard_(session.shard),
         tenure_(shard_.tenure),
         progress_(session.progress),
+        shards_(shards),
         backlog_turns_(backlog_turns) {}
 
   Task<SessionEnd> run() {
@@ -124,8 +141,11 @@ class ShardConsumer {
     }
     if (tenure_.lease().finished()) co_return SessionEnd::for_good;
     const auto not_held = [this] { return tenure_.state() != held; };
-    if (const std::optional<Duration> delay = progress_.starting_over()) {
-      co_await tenure_.changed().until(not_held, context_.runtime.now() + *delay);
+    if (progress_.starting_over() && session_.holds_shard()) {
+      // An operator's order may be to skip what has failed.
+      const std::string order = tenure_.lease().orders.id;
+      co_await tenure_.changed().until([&] { return not_held() || tenure_.lease().orders.id != order; },
+                                       context_.runtime.now() + plan_restart(session_, shards_));
       if (!session_.stop.stopping() && !not_held()) co_return SessionEnd::needs_new_handler;
     }
     co_await tenure_.changed().until(not_held);
@@ -145,7 +165,7 @@ class ShardConsumer {
     if (after.is_sentinel() && after != Position::trim_horizon()) read_to = std::max(read_to, lease.start_at);
     return shard_.stream.open_reader(
         {.shard = {.id = lease.shard_id(), .range = lease.range.value_or(source::KeyRange{})},
-         .after = after,
+         .after = source::place_to_read_from(after, context_.settings.decoding),
          .start_at = lease.start_at,
          .read_to = read_to,
          .memory = memory_,
@@ -157,6 +177,7 @@ class ShardConsumer {
 
   /// Returns at the shard's end, when the session is no longer active, or when reading has to begin again.
   Task<> read_from_finished() {
+    const Position after = progress_.finished();
     const std::unique_ptr<source::ShardReader> reader = open_reader();
     Prefetcher pages(context_, shard_, *reader);
     for (;;) {
@@ -170,14 +191,33 @@ class ShardConsumer {
       shard_.reporter.report_anomalies(*page);
       shard_.metrics.note_lag(shard_.lag.note_delivery(*page, continuity.complete_to));
 
-      if (co_await deliver_page(session_, page) != Attempt::succeeded) co_return;
+      leave_out_unwanted(*page, context_.filter);
+      const bool decodes = context_.settings.decoding != Decoding::none && !page->records.empty();
+      Task<Attempt> delivery =
+          decodes ? decode_and_deliver(session_, page, after, memory_) : deliver_page(session_, page);
+      if (co_await delivery != Attempt::succeeded) co_return;
       if (progress_.holds_back()) co_await stop_if_overdrawn_by(session_, FailureBalance::proof);
       shard_.caught_up |= page->caught_up;
+      if (reaches_until(*page, continuity)) co_return co_await rest_at_until();
       if (!page->ends_shard) continue;
       std::vector<source::Shard> children = page->children;
       page.reset();  // Its memory must not stay counted while the end waits for acknowledgements.
       co_return co_await end_shard(std::move(children));
     }
+  }
+
+  /// The tip of a closed shard proves nothing, since its children may have records from before that time.
+  bool reaches_until(const source::Page& page, const source::Continuity& continuity) const {
+    if (!context_.filter.until || page.ends_shard) return false;
+    const WallTime limit = *context_.filter.until + arrival_margin;
+    return tenure_.began_closed() ? page.stored_records > 0 && page.last_arrival >= limit
+                                  : continuity.complete_to >= limit;
+  }
+
+  Task<> rest_at_until() {
+    co_await session_.wait_until([this] { return progress_.all_answered() || progress_.any_rejected(); });
+    shard_.has_reached_until = !progress_.any_rejected();
+    co_await session_.wait_until([this] { return progress_.any_rejected(); });
   }
 
   /// One stream of many that is deleted or denied must not stop the others, so its failure is only logged.
@@ -240,6 +280,7 @@ class ShardConsumer {
   HeldShard& shard_;
   fleet::Tenure& tenure_;
   Progress& progress_;
+  const HeldShards& shards_;
   Semaphore& backlog_turns_;
   std::shared_ptr<MemoryAccount> memory_ = std::make_shared<MemoryAccount>(context_.memory);
   EndCall end_call_ = EndCall::not_made;
@@ -247,8 +288,8 @@ class ShardConsumer {
 
 }  // namespace
 
-Task<SessionEnd> consume_shard(HandlerSession& session, Semaphore& backlog_turns) {
-  ShardConsumer consumer(session, backlog_turns);
+Task<SessionEnd> consume_shard(HandlerSession& session, const HeldShards& shards, Semaphore& backlog_turns) {
+  ShardConsumer consumer(session, shards, backlog_turns);
   co_return co_await consumer.run();
 }
 

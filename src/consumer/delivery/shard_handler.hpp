@@ -18,10 +18,6 @@ class ShardHandler {
   virtual Task<> shard_ended() { co_return; }
   virtual Task<> shutdown_requested() { co_return; }
   virtual Task<> lease_lost() { co_return; }
-  /// Takes a batch of one record when `onHandlerFailure` is `deadLetter`.
-  virtual Task<> dead_letter(Batch /*batch*/, std::string /*failure*/) {
-    throw Error(Errc::invalid_argument, "there is nowhere to send dead letters");
-  }
 };
 
 /// The Progress names the shard and takes checkpoints. It outlives the handler.

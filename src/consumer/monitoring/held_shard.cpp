@@ -9,7 +9,10 @@ HeldShard::HeldShard(const Context& context, fleet::Tenure& held)
       lag(context),
       stalls(context, stream.idle_time()),
       reporter(context, key()),
-      reader{Signal(context.runtime)} {}
+      reader{Signal(context.runtime)},
+      failures(context.settings, held.lease().failing_record()) {
+  held.note_failing(failures.failing_record());
+}
 
 ShardSnapshot::State HeldShard::state() const {
   using enum ShardSnapshot::State;
@@ -20,7 +23,9 @@ ShardSnapshot::State HeldShard::state() const {
 
 ScopeGuard HeldShards::add(HeldShard& shard) {
   apply_pauses(shard);
+  shard.tenure.on_new_orders = [this, &shard] { apply_pauses(shard); };
   return ScopeGuard([this, &shard, entry = shards_.insert(shards_.end(), &shard)] {
+    shard.tenure.on_new_orders = nullptr;
     shard.update_tenure();
     shards_.erase(entry);
   });
@@ -33,10 +38,12 @@ void HeldShards::set_pauses(Pauses pauses) {
 
 void HeldShards::apply_pauses(HeldShard& shard) const {
   const fleet::Lease& lease = shard.tenure.lease();
-  const bool paused = pauses_.everything || pauses_.shards.contains({shard.stream.name(), lease.shard_id()}) ||
+  const bool paused = lease.orders.paused_at || pauses_.everything ||
+                      pauses_.shards.contains({shard.stream.name(), lease.shard_id()}) ||
                       pauses_.shards.contains({lease.stream_id(), lease.shard_id()});
   if (std::exchange(shard.reader.paused, paused) == paused) return;
-  log_.info("{} {}", paused ? "paused" : "resumed", lease.key);
+  log_.info("{} {}{}", paused ? "paused" : "resumed", lease.key,
+            lease.orders.paused_at ? ", until an operator runs `tailrace resume`" : "");
   shard.update_tenure();
   shard.reader.flipped.notify();
   shard.tenure.changed().notify();

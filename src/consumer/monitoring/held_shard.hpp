@@ -3,7 +3,9 @@
 #include <list>
 #include <set>
 
+#include "consumer/delivery/failure_tracker.hpp"
 #include "consumer/monitoring/page_reporter.hpp"
+#include "consumer/monitoring/restart_counter.hpp"
 #include "consumer/monitoring/shard_lag.hpp"
 #include "consumer/monitoring/shard_metrics.hpp"
 #include "consumer/monitoring/stall_detector.hpp"
@@ -43,16 +45,22 @@ struct HeldShard {
   StallDetector stalls;
   PageReporter reporter;
   ReaderSwitch reader;
+  FailureTracker failures;
+  RestartCounter restarts;
+  /// The last record that was counted as skipped by an operator.
+  Position skipped_through;
 
   uint64_t records_delivered = 0;
   uint64_t bytes_delivered = 0;
   /// Whether its present handler has been given every record up to the tip, at least once.
   bool caught_up = false;
+  /// The same for every record from before the filter's `until`.
+  bool has_reached_until = false;
   /// When its lease was given up because its handler is stuck.
   std::optional<Instant> given_up_at;
 };
 
-/// The shards that a worker holds, each paused or not as the application wants.
+/// The shards that a worker holds, each paused or not as the application and its lease's orders want.
 class HeldShards {
  public:
   explicit HeldShards(const Logger& log) : log_(log) {}
@@ -61,6 +69,7 @@ class HeldShards {
   ScopeGuard add(HeldShard& shard);
   auto begin() const { return shards_.begin(); }
   auto end() const { return shards_.end(); }
+  size_t size() const { return shards_.size(); }
 
   void set_pauses(Pauses pauses);
   bool all_paused() const { return pauses_.everything; }

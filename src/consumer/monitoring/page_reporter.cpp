@@ -19,11 +19,16 @@ void PageReporter::report_gap(const source::Gap& gap) {
   report_gap_at_ = context_.runtime.now() + 1min;
 }
 
+void PageReporter::report(const source::Anomaly& anomaly, uint64_t ConsumerStats::* counter, bool& told) const {
+  context_.counters.add(counter, anomaly.count);
+  if (anomaly.count > 0 && !std::exchange(told, true)) context_.log.warning("{} {}", lease_key_, anomaly.description);
+}
+
+void PageReporter::report_not_decoded(const source::Anomaly& records) {
+  report(records, &ConsumerStats::records_not_decoded, told_of_not_decoded_);
+}
+
 void PageReporter::report_anomalies(const source::Page& page) {
-  const auto report = [this](const source::Anomaly& anomaly, uint64_t ConsumerStats::* counter, bool& told) {
-    context_.counters.add(counter, anomaly.count);
-    if (anomaly.count > 0 && !std::exchange(told, true)) context_.log.warning("{} {}", lease_key_, anomaly.description);
-  };
   report(page.misrouted, &ConsumerStats::aggregates_misrouted, told_of_misrouted_);
   report(page.malformed, &ConsumerStats::aggregates_malformed, told_of_malformed_);
 }

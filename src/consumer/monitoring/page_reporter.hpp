@@ -12,13 +12,17 @@ class PageReporter {
   /// Throws `Errc::records_lost` if the gap is to stop the worker.
   void report_gap(const source::Gap& gap);
   void report_anomalies(const source::Page& page);
+  void report_not_decoded(const source::Anomaly& records);
 
  private:
+  void report(const source::Anomaly& anomaly, uint64_t ConsumerStats::* counter, bool& told) const;
+
   const Context& context_;
   std::string lease_key_;
   Instant report_gap_at_ = Instant::min();
   bool told_of_misrouted_ = false;
   bool told_of_malformed_ = false;
+  bool told_of_not_decoded_ = false;
 };
 
 }  // namespace tailrace::consumer

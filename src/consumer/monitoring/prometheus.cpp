@@ -86,7 +86,7 @@ void add_stats(Page& page, const ConsumerStats& stats) {
   page.counter("records_delivered", "Records that a handler has taken.", stats.records_delivered);
   page.counter("delivered_bytes", "The data of those records.", stats.bytes_delivered);
   page.counter("handler_failures", "Calls of a handler that failed.", stats.handler_failures);
-  page.counter("records_skipped", "Records that onHandlerFailure skipped.", stats.records_skipped);
+  page.counter("records_skipped", "Records that onHandlerFailure or an operator skipped.", stats.records_skipped);
   page.counter("records_dead_lettered", "Records that onHandlerFailure set aside.", stats.records_dead_lettered);
   page.counter("reader_restarts", "Restarts of a silent reader.", stats.reader_restarts);
   page.counter("handler_stalls", "Times that a handler was found stuck.", stats.handler_stalls);
@@ -95,6 +95,8 @@ void add_stats(Page& page, const ConsumerStats& stats) {
                stats.aggregates_misrouted);
   page.counter("aggregates_malformed", "KPL aggregates that are empty or cannot be unpacked.",
                stats.aggregates_malformed);
+  page.counter("records_not_decoded", "Records that were not in the form that decode names.",
+               stats.records_not_decoded);
 }
 
 void add_shard(Page& page, const ShardSnapshot& shard) {
@@ -102,6 +104,8 @@ void add_shard(Page& page, const ShardSnapshot& shard) {
   const Labels labels{{"stream", shard.stream_id.empty() ? shard.stream : shard.stream_id}, {"shard", shard.shard_id}};
   page.gauge("shard_state", "1 for the state that the shard is in.", 1,
              with(labels, "state", states.at(static_cast<size_t>(shard.state))));
+  page.gauge("shard_failing_record", "1 while the shard is held up by a record that its handler fails at.",
+             shard.failing_record.has_value(), labels);
   page.gauge("shard_fetch_lag_seconds", "The age that the oldest unfetched record can have.",
              to_seconds(shard.fetch_lag), labels);
   page.gauge("shard_checkpoint_lag_seconds", "The age that the oldest record after the checkpoint can have.",
@@ -128,6 +132,12 @@ void add_requests(Page& page, const RequestCounts& counts) {
 }
 
 }  // namespace
+
+std::string to_prometheus(std::span<const Metric> metrics) {
+  Page page;
+  for (const Metric& metric : metrics) page.add(metric);
+  return page.text();
+}
 
 std::string to_prometheus(const Snapshot& snapshot) {
   constexpr std::array phases{"starting", "running", "stopping", "stopped"};

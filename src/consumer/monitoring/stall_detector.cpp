@@ -19,15 +19,20 @@ void StallDetector::note_lack_of_memory() {
   if (!short_of_memory_since_) short_of_memory_since_ = reading_since_;
 }
 
-void StallDetector::end_call(bool succeeded) {
+void StallDetector::end_call(bool succeeded, bool is_held_up) {
   const Call call = *std::exchange(in_progress_, std::nullopt);
   if (!succeeded && !failing_) failing_ = call;
   // A handler that starts over after each failure is no better for having been initialized again.
-  if (succeeded && failing_ && (failing_->name == call.name || call.name != "initialize")) failing_.reset();
+  if (succeeded && !is_held_up && failing_ && (failing_->name == call.name || call.name != "initialize"))
+    failing_.reset();
 }
 
 bool StallDetector::is_handler_stuck() const {
   return unfinished_call() && context_.runtime.now() - unfinished_call()->since >= context_.settings.handler_stall;
+}
+
+bool StallDetector::is_handler_failing() const {
+  return failing_ && (!in_progress_ || context_.runtime.now() - in_progress_->since < context_.settings.handler_stall);
 }
 
 StallDetector::State StallDetector::reader_state() const {

@@ -21,12 +21,16 @@ class StallDetector {
 
   /// `name` is that of one of Processor's calls.
   void begin_call(std::string_view name) { in_progress_ = Call{name, context_.runtime.now()}; }
-  void end_call(bool succeeded);
+  /// While the shard is held up by a record, success with the records before it is no recovery.
+  void end_call(bool succeeded, bool is_held_up);
   /// The call that kept failing is not going to be made again for now.
   void forget_failures() { failing_.reset(); }
 
   Duration reader_patience() const { return reader_patience_; }
   bool is_handler_stuck() const;
+  /// Whether its calls have been failing, and the present one has not been long. Otherwise a stuck handler hangs.
+  bool is_handler_failing() const;
+  bool is_failing_at_records() const { return failing_ && failing_->name == "process"; }
   /// `silent`, `short_of_memory` or `reading`.
   State reader_state() const;
   /// Logs a stall when it begins, at growing intervals while it lasts, and when it is over.

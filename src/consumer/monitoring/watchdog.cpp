@@ -27,15 +27,26 @@ ShardSnapshot snapshot_of(HeldShard& shard) {
           .fetch_lag = shard.lag.of_fetching(),
           .checkpoint_lag = shard.lag.of_checkpoint(lease.checkpoint),
           .records_delivered = shard.records_delivered,
-          .bytes_delivered = shard.bytes_delivered};
+          .bytes_delivered = shard.bytes_delivered,
+          .failing_record = shard.failures.failing_record()};
 }
 
-std::string trouble_of(const ShardSnapshot& shard) {
+/// A bad record fails on whichever worker has its shard. If that made the worker unready, a rollout would wait for it
+/// for ever, even the one that brings the cure. So failures count only if they show that this worker's handler is
+/// broken.
+bool fails_everywhere(const HeldShards& shards) {
+  const auto is_failing = [](const HeldShard* shard) { return shard->stalls.is_handler_failing(); };
+  return std::ranges::all_of(shards, is_failing) &&
+         (shards.size() != 1 || !(*shards.begin())->stalls.is_failing_at_records());
+}
+
+std::string trouble_of(const HeldShard& shard, bool failures_count) {
   using enum ShardSnapshot::State;
-  const std::string key = fleet::lease_key(shard.stream_id, shard.shard_id);
-  if (shard.state == stuck) return fmt::format("the handler of {} is stuck", key);
-  if (shard.state == silent) return fmt::format("nothing can be read from {}", key);
-  return shard.state == short_of_memory ? fmt::format("{} is waiting for memory", key) : "";
+  const ShardSnapshot::State state = shard.state();
+  if (state == stuck && (failures_count || !shard.stalls.is_handler_failing()))
+    return fmt::format("the handler of {} is stuck", shard.key());
+  if (state == silent) return fmt::format("nothing can be read from {}", shard.key());
+  return state == short_of_memory ? fmt::format("{} is waiting for memory", shard.key()) : "";
 }
 
 }  // namespace
@@ -107,8 +118,9 @@ void Watchdog::judge(Snapshot& snapshot) const {
              outage >= context_.settings.failover_time) {
     why = fmt::format("DynamoDB has failed for {:.0f} s", to_seconds(outage));
   }
-  for (const ShardSnapshot& shard : snapshot.shards) {
-    if (why.empty()) why = trouble_of(shard);
+  const bool failures_count = fails_everywhere(subject_.shards);
+  for (const HeldShard* shard : subject_.shards) {
+    if (why.empty()) why = trouble_of(*shard, failures_count);
   }
 }
 

@@ -133,7 +133,7 @@ Task<> Child::await_status(std::string_view action, CheckpointHandler checkpoint
     const auto& request = std::get<CheckpointRequest>(message);
     std::string_view error = checkpoint_error::wrong_moment;
     if (checkpoint) error = co_await checkpoint(request, asked);
-    co_await write(checkpoint_reply(request, error), Line::checkpoint_reply);
+    co_await write(checkpoint_reply(request, error, options_.protocol), Line::checkpoint_reply);
   }
 }
 

@@ -19,6 +19,7 @@ struct ChildOptions {
   std::optional<Duration> timeout{};
   /// An action that takes this long is logged.
   std::optional<Duration> slow_after{};
+  Protocol protocol = Protocol::kcl_2;
 };
 
 /// One record processor, and the exchange of lines with it. Where it fails, the cause of the Error says what it did, as

@@ -9,9 +9,6 @@
 namespace tailrace::multilang {
 namespace {
 
-/// A child that ran well for this long is not in a crash loop, even if it had nothing to checkpoint.
-constexpr Duration healthy_run = 10min;
-
 /// Hands one shard to one child. If the child fails, the shard starts over at its checkpoint with a new handler.
 class ChildHandler final : public consumer::ShardHandler {
  public:
@@ -22,7 +19,7 @@ class ChildHandler final : public consumer::ShardHandler {
     using enum Supervisor::Shutdown;
     watchers_.cancel();
     const bool failed = progress_.starting_over().has_value();
-    if (!failed) supervisor_.forget_failures(shard_id());
+
     if (!child_) return;
     const auto if_idle = finished_ ? close_stdin : send_lease_lost;
     const auto if_alive = action_.empty() ? if_idle : terminate_now;
@@ -31,7 +28,7 @@ class ChildHandler final : public consumer::ShardHandler {
 
   Task<> initialize() override {
     child_ = supervisor_.start_child();
-    if (!child_) co_return progress_.start_over({});
+    if (!child_) co_return progress_.start_over("could not be started");
     supervisor_.log().info("started process {} for {} at {}", child_->process_id(), shard_id(),
                            checkpointed_.sequence_number());
     watchers_.spawn(fail_if_child_dies());
@@ -44,15 +41,17 @@ class ChildHandler final : public consumer::ShardHandler {
   }
 
   Task<> shard_ended() override {
-    co_await perform_bare(action::shard_ended);
+    const BareAction ending = shard_ended_in(supervisor_.options().protocol);
+    co_await perform_bare(ending);
     if (finished_) co_return;
     // Finishing on its behalf could skip work that the processor has buffered and failed to write.
-    const std::string what = "answered shardEnded without the final checkpoint, which must name no sequence number";
+    const std::string what =
+        fmt::format("answered {} without the final checkpoint, which must name the last record or none", ending.name);
     fail(what);
     throw Error(Errc::handler_failed, what);
   }
 
-  Task<> shutdown_requested() override { return perform_bare(action::shutdown_requested); }
+  Task<> shutdown_requested() override { return perform_bare(shutdown_requested_action()); }
 
  private:
   const std::string& shard_id() const { return progress_.shard().shard_id; }
@@ -68,7 +67,7 @@ class ChildHandler final : public consumer::ShardHandler {
   /// `send` writes the action's line, after which the child has been given everything up to `delivered`.
   Task<> perform(std::string_view action, Task<> send, Position delivered) {
     action_ = action;
-    action_began_at_ = runtime_.now();
+
     CancelHandle slow_warning;
     if (const std::optional<Duration> limit = supervisor_.options().slow_after) {
       slow_warning = runtime_.call_at(runtime_.now() + *limit, [this, limit] {
@@ -83,7 +82,8 @@ class ChildHandler final : public consumer::ShardHandler {
     const Position before = std::exchange(delivered_, std::move(delivered));
     Child::CheckpointHandler on_request = [&](CheckpointRequest request, Child::Asked asked) {
       if (asked == Child::Asked::before_action) return answer_checkpoint(std::move(request), before, false);
-      return answer_checkpoint(std::move(request), delivered_, action == action::shard_ended);
+      return answer_checkpoint(std::move(request), delivered_,
+                               action == action::shard_ended || action == action::shutdown);
     };
     if (action == action::initialize) on_request = nullptr;
     Result<> result = co_await attempt(std::move(send));
@@ -94,7 +94,7 @@ class ChildHandler final : public consumer::ShardHandler {
     if (!result && !finished_) throw Error(result.error());
   }
 
-  Task<> perform_bare(std::string_view action) { return perform(action, child_->send(bare_line(action)), delivered_); }
+  Task<> perform_bare(const BareAction& action) { return perform(action.name, child_->send(action.line), delivered_); }
 
   /// `limit` is the furthest that the request may go, and where it goes if it names no position.
   Task<std::string_view> answer_checkpoint(CheckpointRequest request, Position limit, bool may_finish_shard) {
@@ -112,7 +112,11 @@ class ChildHandler final : public consumer::ShardHandler {
         throw Error(Errc::invalid_argument, "its sub-sequence number is not 0 or more");
       target = Position(*request.sequence_number, request.sub_sequence_number.value_or(0));
     }
-    if (may_finish_shard && (target == limit || target == Position::shard_end())) {
+    // The Node, Ruby and .NET clients cannot name a sub-sequence number, so to them the last record is its whole
+    // aggregate.
+    const bool names_last =
+        target == limit || (!request.sub_sequence_number && target == Position(limit.sequence_number()));
+    if (may_finish_shard && (names_last || target == Position::shard_end())) {
       co_await progress_.finish();
       finished_ = true;
       checkpointed_ = Position::shard_end();
@@ -140,10 +144,9 @@ class ChildHandler final : public consumer::ShardHandler {
   void fail(const std::string& what) {
     child_->kill();
     if (finished_ || progress_.starting_over()) return;
-    const Instant healthy_until = action_.empty() ? runtime_.now() : action_began_at_;
-    const bool made_progress =
-        checkpointed_ != progress_.shard().checkpoint || healthy_until - started_at_ >= healthy_run;
-    progress_.start_over(supervisor_.note_failure(shard_id(), what, made_progress));
+    supervisor_.log().error("the processor of {} {}; what it had not checkpointed will be delivered again", shard_id(),
+                            what);
+    progress_.start_over(what);
   }
 
   Supervisor& supervisor_;
@@ -156,8 +159,7 @@ class ChildHandler final : public consumer::ShardHandler {
   bool finished_ = false;
   /// The action that the child has not answered yet, if any.
   std::string_view action_;
-  Instant started_at_ = runtime_.now();
-  Instant action_began_at_;
+
   Signal idle_{runtime_};
   TaskGroup watchers_{runtime_};
 };

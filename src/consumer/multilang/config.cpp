@@ -19,10 +19,11 @@
 namespace tailrace::multilang {
 namespace {
 
-/// The daemon's defaults differ from the library's in three places: two follow Java, and one ends a crash loop.
-std::string_view daemon_default(std::string_view key, std::string_view standard) {
+/// Two of the daemon's defaults follow Java. The others end a daemon only if its processor fails on every shard.
+std::string_view daemon_default(std::string_view key, std::string_view standard, bool has_dead_letters) {
   if (key == "idleTimeBetweenReadsInMillis") return "1500";
   if (key == "maxHandlerAttempts") return "5";
+  if (key == "onHandlerFailure") return has_dead_letters ? "deadLetter" : "retry";
   return key == "metricsLevel" ? "DETAILED" : standard;
 }
 
@@ -113,7 +114,8 @@ class ConfigReader {
 
  private:
   std::string place(const Property& property) const {
-    return property.line == 0 ? "--set" : fmt::format("{}: line {}", file_, property.line);
+    if (property.line != 0) return fmt::format("{}: line {}", file_, property.line);
+    return property.origin.empty() ? "--set" : property.origin;
   }
 
   void note(LogLevel level, std::string_view text) {
@@ -165,6 +167,11 @@ class ConfigReader {
         refuse_value(value, "letters, digits, '_', '.' and '-'");
       config_.application = value;
     });
+    take("kclProtocol", [this](const std::string& value) {
+      if (value != "1" && value != "2")
+        refuse_value(value, "1 for a processor on a client of KCL 1.x, and otherwise 2");
+      config_.child.protocol = value == "1" ? Protocol::kcl_1 : Protocol::kcl_2;
+    });
     take("workerIdentifier", [this](const std::string& value) { config_.worker_id = value; });
   }
 
@@ -174,13 +181,14 @@ class ConfigReader {
     const auto in_file = unread_.find(stronger);
     if (flag == unread_.end() || flag->second.line != 0 || in_file == unread_.end() || in_file->second.line == 0)
       return;
-    ignore(stronger, LogLevel::info, "has no effect beside --set " + weaker);
+    ignore(stronger, LogLevel::info, fmt::format("has no effect beside {} from {}", weaker, place(flag->second)));
   }
 
   void read_stream() {
     prefer_override("streamName", "streamArn");
     take("streamName", [this](const std::string& value) {
-      if (!value.empty() && !is_resource_name(source::stream_name_of(value))) refuse_value(value, "a stream's name");
+      if (!value.empty() && !source::is_file_address(value) && !is_resource_name(source::stream_name_of(value)))
+        refuse_value(value, "a stream's name");
       config_.stream = value;
     });
     take("streamArn", [this](const std::string& value) {
@@ -255,9 +263,10 @@ class ConfigReader {
   }
 
   void read_retrieval_mode() {
-    std::string mode = "default";
+    // KCL 1.x has no fan-out, so its applications must not begin to pay for it.
+    std::string mode = config_.child.protocol == Protocol::kcl_1 ? "polling" : "default";
     take("retrievalMode", [&](const std::string& value) {
-      mode = to_lower(value);
+      if (to_lower(value) != "default") mode = to_lower(value);
       if (mode != "default" && mode != "polling" && mode != "fanout") refuse_value(value, "FANOUT, POLLING or DEFAULT");
     });
     for (const std::string_view key : split(polling_keys, ' ')) {
@@ -324,10 +333,11 @@ class ConfigReader {
 
   void read_settings() {
     config_.settings.checkpoint_mode = CheckpointMode::on_request;
+    const bool has_dead_letters = unread_.contains("deadLetters") && !unread_.at("deadLetters").value.empty();
     for (const auto& [name, standard] : setting_defaults()) {
       const std::string key(name);
       if (key == "retrievalMode" || std::ranges::contains(ignored_keys(), name, &IgnoredKey::name)) continue;
-      set(key, std::string(daemon_default(key, standard)));
+      set(key, std::string(daemon_default(key, standard, has_dead_letters)));
       take(key, [&](const std::string& value) { set_from_java(key, value); });
     }
   }

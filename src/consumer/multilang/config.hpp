@@ -44,7 +44,8 @@ struct Config {
   std::vector<Note> notes;
 };
 
-/// A property at line 0 is from `--set`. Throws `Errc::invalid_argument`, naming the file and the line.
+/// A property at line 0 is from `--set`, or from the variable that its origin names. Throws `Errc::invalid_argument`,
+/// naming the file and the line.
 Config read_config(const std::vector<Property>& properties, const std::string& file);
 
 }  // namespace tailrace::multilang

@@ -9,8 +9,11 @@
 #include "base/logger.hpp"
 #include "base/require.hpp"
 #include "base/secrets.hpp"
+#include "base/settings/variables.hpp"
 #include "base/text.hpp"
+#include "consumer/configure.hpp"
 #include "consumer/multilang/config.hpp"
+#include "consumer/multilang/java_keys.hpp"
 #include "consumer/multilang/supervisor.hpp"
 #include "tailrace/multilang.hpp"
 
@@ -25,7 +28,7 @@ std::string endpoint_of(const aws::Access& access, const aws::Service& service) 
 /// Java would read the stream of that name in the client's region. Which of the two is meant is for the user to say.
 void check_region_of_stream(const std::string& stream, const std::string& region) {
   const std::vector<std::string_view> arn = split(stream, ':');
-  if (arn.size() != 6 || arn[3] == region) return;
+  if (!stream.starts_with("arn:") || arn.size() != 6 || arn[3] == region) return;
   throw Error(Errc::invalid_argument,
               fmt::format("the stream's ARN is in {}, but the region for Kinesis is {}", arn[3], region),
               fmt::format("to read that stream, set regionName or kinesisClient.region to {}; to read the one in {}, "
@@ -136,7 +139,11 @@ class DaemonProvider final : public detail::HandlerProvider {
 };
 
 DaemonProvider::DaemonProvider(Config file, const DaemonOptions& options) : file_(std::move(file)) {
-  const Logger log(options.log ? options.log : log_to_stderr(file_.settings.log_format), file_.settings.log_level);
+  const Logger log(options.log
+                       ? options.log
+                       : log_to_stderr(file_.settings.log_format, {file_.application, file_.worker_id,
+                                                                   std::string(source::stream_name_of(file_.stream))}),
+                   file_.settings.log_level);
   for (const auto& [level, text] : file_.notes)
     level == LogLevel::warning ? log.warning("{}", text) : log.info("{}", text);
   const SystemProperties system = read_jvm_options(options.jvm_options, log);
@@ -156,6 +163,7 @@ DaemonProvider::DaemonProvider(Config file, const DaemonOptions& options) : file
   };
   const auto access_to = [&](const aws::Service& service, const ServiceConfig& wanted,
                              const std::string& endpoint_option) {
+    if (!consumer::needs_aws(file_.stream, file_.settings)) return aws::Access{};
     aws::Access access = aws::resolve_access(options_for(wanted));
     access.credentials = make_credentials(wanted.providers, access, system, options.aws.profile, log);
     if (options.aws.endpoint_url.empty() && endpoint_option.empty() && !wanted.endpoint.empty())
@@ -195,6 +203,7 @@ std::string DaemonProvider::describe() const {
   add("applicationName", file_.application);
   add(file_.stream.starts_with("arn:") ? "streamArn" : "streamName", file_.stream);
   add("workerIdentifier", file_.worker_id);
+  add("kclProtocol", file_.child.protocol == Protocol::kcl_1 ? "1" : "");
   if (file_.start.kind == Start::Kind::time) {
     add("initialPositionInStreamExtended", std::to_string(epoch_millis(file_.start.time) / 1000));
   } else {
@@ -214,6 +223,10 @@ std::string DaemonProvider::describe() const {
 Properties::Properties(const std::string& file, const Overrides& overrides, const std::string& class_path) {
   const std::string path = find_properties_file(file, class_path);
   std::vector<Property> properties = read_properties(path);
+  std::vector<std::string_view> keys = setting_names();
+  keys.append_range(split(variable_keys, ' '));
+  for (const SettingVariable& each : find_variables(keys))
+    properties.push_back({.key = each.name, .value = std::string(trim(each.value)), .origin = each.variable});
   for (const auto& [key, value] : overrides) properties.push_back({key, value});
   config_ = std::make_shared<const Config>(read_config(properties, path));
 }

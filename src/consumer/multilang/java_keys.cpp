@@ -50,8 +50,7 @@ constexpr auto ignored_key_table = std::to_array<IgnoredKey>({
     // These are settings of ours.
     {"checkpointMode", text, "only the processor checkpoints"},
     {"handlerThreads", number, for_library},
-    {"onHandlerFailure", text, for_library},
-    {"maxFailedRecordsPercent", number, for_library},
+
 });
 
 /// The keys that can also be written after a prefix. Java ignores any other key there, and so must we: if we took

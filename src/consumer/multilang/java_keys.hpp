@@ -12,6 +12,13 @@ inline constexpr std::string_view polling_keys =
     "maxRecords idleTimeBetweenReadsInMillis retryGetRecordsInSeconds millisBehindLatestThresholdForReducedTps "
     "maxGetRecordsThreadPool";
 
+/// The daemon's own keys that an environment variable can give, as it can any setting.
+inline constexpr std::string_view variable_keys =
+    "executableName applicationName streamName streamArn workerIdentifier initialPositionInStream "
+    "initialPositionInStreamExtended timeoutInSeconds logWarningForTaskAfterMillis regionName kinesisEndpoint "
+    "dynamoDBEndpoint AwsCredentialsProvider AwsCredentialsProviderDynamoDB AwsCredentialsProviderCloudWatch "
+    "kclProtocol";
+
 /// A key of the Java daemon that has no effect here.
 struct IgnoredKey {
   enum class Type { text, number, boolean, duration };

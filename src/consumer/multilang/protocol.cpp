@@ -73,6 +73,12 @@ std::string ascii_json(std::string_view text) {
   return out + '"';
 }
 
+BareAction bare_action(std::string_view name) { return {name, fmt::format("{{\"action\":\"{}\"}}\n", name)}; }
+
+BareAction shutdown_for(std::string_view reason) {
+  return {action::shutdown, fmt::format("{{\"action\":\"{}\",\"reason\":\"{}\"}}\n", action::shutdown, reason)};
+}
+
 }  // namespace
 
 std::optional<Message> parse_message(std::string_view line) {
@@ -88,6 +94,8 @@ std::optional<Message> parse_message(std::string_view line) {
     message = Status{take("responseFor").value_or("")};
   } else if (name == "checkpoint") {
     CheckpointRequest request{.sequence_number = take("sequenceNumber")};
+    // Its name until KCL 1.7.
+    if (auto early = take("checkpoint"); !request.sequence_number) request.sequence_number = std::move(early);
     if (const auto sub = take("subSequenceNumber"))
       request.sub_sequence_number = parse_number<int64_t>(*sub).value_or(-1);
     take("error");
@@ -102,12 +110,22 @@ std::string initialize_line(const ShardInfo& shard) {
                      shard.checkpoint.sub_sequence_number(), '\n');
 }
 
-std::string bare_line(std::string_view action) { return fmt::format("{{\"action\":\"{}\"}}\n", action); }
+BareAction shutdown_requested_action() { return bare_action(action::shutdown_requested); }
 
-std::string checkpoint_reply(const CheckpointRequest& request, std::string_view error) {
+BareAction shard_ended_in(Protocol protocol) {
+  return protocol == Protocol::kcl_1 ? shutdown_for("TERMINATE") : bare_action(action::shard_ended);
+}
+
+BareAction lease_lost_in(Protocol protocol) {
+  return protocol == Protocol::kcl_1 ? shutdown_for("ZOMBIE") : bare_action(action::lease_lost);
+}
+
+std::string checkpoint_reply(const CheckpointRequest& request, std::string_view error, Protocol protocol) {
+  const std::string sequence_number = request.sequence_number ? ascii_json(*request.sequence_number) : "null";
   JsonWriter line;
   line.begin_object().member("action", "checkpoint");
-  line.key("sequenceNumber").raw(request.sequence_number ? ascii_json(*request.sequence_number) : "null");
+  line.key("sequenceNumber").raw(sequence_number);
+  if (protocol == Protocol::kcl_1) line.key("checkpoint").raw(sequence_number);
   line.member("subSequenceNumber", request.sub_sequence_number);
   line.key("error").raw(error.empty() ? "null" : ascii_json(error));
   return line.end_object().take() + '\n';

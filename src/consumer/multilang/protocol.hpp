@@ -16,7 +16,12 @@ inline constexpr std::string_view process_records = "processRecords";
 inline constexpr std::string_view shutdown_requested = "shutdownRequested";
 inline constexpr std::string_view shard_ended = "shardEnded";
 inline constexpr std::string_view lease_lost = "leaseLost";
+/// KCL 1.x has this in place of the last two.
+inline constexpr std::string_view shutdown = "shutdown";
 }  // namespace action
+
+/// Nothing is negotiated, and a client of one kind dies on the other's endings. KCL 3 speaks as 2 does.
+enum class Protocol { kcl_1, kcl_2 };
 
 /// Applications compare these literally.
 namespace checkpoint_error {
@@ -49,10 +54,19 @@ std::optional<Message> parse_message(std::string_view line);
 // Whatever is written is ASCII, which reads the same in every locale, and ends with a newline.
 
 std::string initialize_line(const ShardInfo& shard);
-/// For an action that has no other field.
-std::string bare_line(std::string_view action);
+/// An action that carries nothing of the shard.
+struct BareAction {
+  /// As the child's status names it.
+  std::string_view name;
+  std::string line;
+};
+
+BareAction shutdown_requested_action();
+BareAction shard_ended_in(Protocol protocol);
+BareAction lease_lost_in(Protocol protocol);
 /// An empty `error` means success.
-std::string checkpoint_reply(const CheckpointRequest& request, std::string_view error);
+std::string checkpoint_reply(const CheckpointRequest& request, std::string_view error,
+                             Protocol protocol = Protocol::kcl_2);
 
 /// Writes a processRecords line piece by piece, so that a batch is never in memory twice.
 class RecordsLine {

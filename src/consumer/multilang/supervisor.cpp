@@ -10,7 +10,6 @@ namespace {
 /// From closing a child's stdin until it is sent SIGTERM.
 constexpr Duration exit_patience = 5s;
 constexpr Duration finish_limit = 8s;
-constexpr Duration longest_restart_pause = 30s;
 
 }  // namespace
 
@@ -23,28 +22,15 @@ std::unique_ptr<Child> Supervisor::start_child() {
   }
 }
 
-Duration Supervisor::note_failure(const std::string& shard_id, std::string_view what, bool made_progress) {
-  const Settings& settings = run_.config.settings;
-  int64_t& count = failures_[shard_id];
-  count = made_progress ? 1 : count + 1;
-  log().error("the processor of {} {}; what it had not checkpointed will be delivered again", shard_id, what);
-  if (count == settings.max_handler_attempts) {
-    run_.fail(Error(Errc::handler_failed,
-                    fmt::format("the processor of {} failed {} times in a row, and last {}", shard_id, count, what),
-                    "see its output above, or raise maxHandlerAttempts"));
-  }
-  const Duration doubled = settings.handler_backoff * (1 << std::min<int64_t>(count - 1, 15));
-  return std::max(std::min(doubled, longest_restart_pause), settings.handler_backoff);
-}
-
 Task<> Supervisor::run_shutdown(std::unique_ptr<Child> child, std::string shard_id, Shutdown how) {
   // Only a child that is still answering is given time to exit by itself.
   Duration patience = how == Shutdown::close_stdin ? exit_patience : Duration{};
   const auto send_lease_lost = [&]() -> Task<> {
-    Result<> result = co_await attempt(child->send(bare_line(action::lease_lost)));
-    if (result) result = co_await attempt(child->await_status(action::lease_lost));
+    const BareAction last = lease_lost_in(options_.protocol);
+    Result<> result = co_await attempt(child->send(last.line));
+    if (result) result = co_await attempt(child->await_status(last.name));
     if (result) patience = exit_patience;
-    if (!result) log().warning("the processor of {} {} during leaseLost", shard_id, result.error().cause());
+    if (!result) log().warning("the processor of {} {} during {}", shard_id, result.error().cause(), last.name);
   };
   if (how == Shutdown::send_lease_lost)
     co_await race(runtime(), send_lease_lost(), runtime().sleep(std::max(grace(), exit_patience)));

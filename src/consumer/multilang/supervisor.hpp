@@ -4,7 +4,6 @@
 // Supervisor. It makes a ChildHandler for each shard, which drives one Child. All of them are on the control thread.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 
@@ -14,7 +13,7 @@
 
 namespace tailrace::multilang {
 
-/// Keeps what outlasts a shard's handler: the children that are shutting down, and each shard's count of failures.
+/// Keeps what outlasts a shard's handler: the children that are shutting down.
 class Supervisor final : public consumer::RunHandlers {
  public:
   /// How a child's shutdown begins.
@@ -41,9 +40,7 @@ class Supervisor final : public consumer::RunHandlers {
 
   /// If it cannot be started, fails the run and returns null.
   std::unique_ptr<Child> start_child();
-  /// Returns the pause before the shard's next child. Fails the run if too many in a row have made no progress.
-  Duration note_failure(const std::string& shard_id, std::string_view what, bool made_progress);
-  void forget_failures(const std::string& shard_id) { failures_.erase(shard_id); }
+
   /// Works in the background, so that the shard's lease need not wait for the child to exit.
   void shut_down(std::unique_ptr<Child> child, std::string shard_id, Shutdown how) {
     shutdowns_.spawn(run_shutdown(std::move(child), std::move(shard_id), how));
@@ -56,7 +53,7 @@ class Supervisor final : public consumer::RunHandlers {
   ChildOptions options_;
   Reaper reaper_{run_.loop};
   std::stop_source run_ended_;
-  std::map<std::string, int64_t> failures_;
+
   TaskGroup shutdowns_{run_.loop};
 };
 

@@ -11,10 +11,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "base/json.hpp"
-#include "base/text.hpp"
 #include "consumer/delivery/handler_provider.hpp"
 #include "consumer/printing/line_output.hpp"
+#include "source/lines/record_line.hpp"
 
 namespace tailrace::printing {
 namespace {
@@ -233,15 +232,7 @@ class PrintProvider final : public detail::HandlerProvider {
 
 namespace tailrace {
 
-std::string to_json(const ShardInfo& shard, const Record& record) {
-  JsonWriter line;
-  line.begin_object().member("stream", shard.stream).member("shardId", shard.shard_id);
-  line.member("sequenceNumber", record.sequence_number()).member("subSequenceNumber", record.sub_sequence_number());
-  // A key inside an aggregate is whatever bytes its producer put there.
-  line.member("partitionKey", to_valid_utf8(record.partition_key()));
-  line.member("approximateArrivalTimestamp", epoch_millis(record.arrival_time()));
-  return line.key("data").base64(record.data()).end_object().take();
-}
+std::string to_json(const ShardInfo& shard, const Record& record) { return source::format_record_line(shard, record); }
 
 Printer::Printer(const PrinterOptions& options) : BuiltInHandler(std::make_shared<printing::PrintProvider>(options)) {}
 

@@ -61,6 +61,7 @@ class LeaseTaker {
     std::map<std::string, Sighting> sightings;
     std::vector<TakeView> views;
     for (const Lease& lease : table.leases) {
+      if (lease.orders.resetting) continue;
       const auto before = sightings_.find(lease.key);
       const bool still = before != sightings_.end() && before->second.counter == lease.counter;
       const Sighting& sighting = sightings[lease.key] = still ? before->second : Sighting{lease.counter, now};
@@ -74,7 +75,7 @@ class LeaseTaker {
   Task<> take_leases(const TableContents& table) {
     const Settings& settings = context_.settings;
     const std::vector<TakeView> views = observe(table);
-    const bool may_steal = context_.runtime.now() >= steal_at_;
+    const bool may_steal = context_.runtime.now() >= steal_at_ && !table.is_being_reset();
     std::set<std::string_view> workers{context_.worker_id};
     size_t expired = 0;
     for (const TakeView& view : views) {

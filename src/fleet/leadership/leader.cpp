@@ -72,8 +72,12 @@ class Leader {
     observer_.allow_for_discovery(2 * (context_.tables.pace().discovery - context_.settings.discovery_interval));
     FleetView fleet = observer_.observe(*table_, context_.runtime.now(), context_.service_time());
     const std::set<std::string> unverified = stream_sync_.unverified(*table_);
-    std::erase_if(fleet.leases, [&](const LeaseView& lease) { return unverified.contains(lease.key); });
-    const std::vector<Move> moves = plan_moves(fleet, context_.settings);
+    std::erase_if(fleet.leases, [&](const LeaseView& lease) {
+      return unverified.contains(lease.key) || table_->find_lease(lease.key)->orders.resetting;
+    });
+    std::vector<Move> moves = plan_moves(fleet, context_.settings);
+    // The workers that have let go of leases for a reset only seem to have too few.
+    if (table_->is_being_reset()) std::erase_if(moves, [](const Move& move) { return is_graceful(move.why); });
     publish(fleet, moves);
     const auto apply_one = [this](const Move& move) -> Task<> {
       co_await try_step(context_.log, "move a lease", apply(move));

@@ -18,7 +18,9 @@ HeldLease::HeldLease(const Context& context, Lease lease, const std::string& pro
       lease_(std::move(lease)),
       process_(process),
       wanted_{.tenure = fmt::format("{}-{:x}@{}", process, context.runtime.random(), context.worker_id),
-              .throughput_kibps = lease_.throughput_kibps},
+              .throughput_kibps = lease_.throughput_kibps,
+              .failing_at = lease_.failing_record(),
+              .counts_log_events = context.settings.decoding == Decoding::cloudwatch_logs},
       valid_until_(context.runtime.now() + context.settings.failover_time),
       renew_at_(context.runtime.now()),
       measured_at_(renew_at_) {
@@ -70,6 +72,12 @@ void HeldLease::note_reader(std::optional<WallTime> read_to, bool paused) {
   paused_ = paused;
 }
 
+void HeldLease::note_failing(const std::optional<Position>& record) {
+  if (std::exchange(wanted_.failing_at, record) == record) return;
+  ++writes_requested_;
+  changed().notify();
+}
+
 void HeldLease::give_up(std::string_view why) {
   if (state() == State::lost || wanted_.release) return;
   context_.log.warning("giving up the lease of {}: {}", lease_.key, why);
@@ -111,7 +119,9 @@ Task<> HeldLease::create_children(std::vector<source::Shard> children) {
       if (!other) scope.count("MissingMergeParentLease", 1);
       ready = ready && other && other->finished();
     }
-    if (ready && state() != State::lost) co_await create_and_measure(context_.tables.leases(), scope, new_lease(child));
+    Lease lease = new_lease(child);
+    lease.orders.paused_at = lease_.orders.paused_at;
+    if (ready && state() != State::lost) co_await create_and_measure(context_.tables.leases(), scope, lease);
   }
 }
 
@@ -151,7 +161,10 @@ Renewal HeldLease::next_renewal() {
 // start again, or it would go back to the oldest record.
 void HeldLease::note_stored(Lease stored) {
   if (stored.started() && !stored.start_at) stored.start_at = lease_.start_at;
+  const bool has_new_orders = stored.orders != lease_.orders;
   lease_ = std::move(stored);
+  if (lease_.orders.resetting) ask_to_leave(context_.runtime.now() + context_.settings.handoff_timeout);
+  if (has_new_orders && on_new_orders) on_new_orders();
 }
 
 void HeldLease::lose(std::string_view why) {
@@ -160,7 +173,7 @@ void HeldLease::lose(std::string_view why) {
 }
 
 // A failed condition need not mean a lost lease. If the item still has our tenure and our counter, the leader has begun
-// or cancelled a handoff, which changes only the owners. If its counter is one higher, our own write landed and its
+// or cancelled a handoff, or an operator has given an order. If its counter is one higher, our own write landed and its
 // reply was lost. In both cases we go on from the stored item, and write again at once. Only a write that is known to
 // have succeeded extends `valid_until_`.
 void HeldLease::handle_failed_condition(std::optional<Lease> stored) {

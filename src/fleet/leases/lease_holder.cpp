@@ -81,7 +81,7 @@ LeaseHolder::LeaseHolder(const Context& context, ReadShard read_shard, TaskGroup
       read_shard_(std::move(read_shard)),
       on_failure_(std::move(on_failure)),
       on_loss_(std::move(on_loss)),
-      process_(fmt::format("{:016x}", context.runtime.random())),
+      process_(fmt::format("{}{:016x}", obedient_tenure_prefix, context.runtime.random())),
       searches_(context.runtime, concurrent_searches),
       tasks_(context.runtime, on_failure_) {}
 
@@ -126,7 +126,7 @@ Task<> LeaseHolder::hold_if_ours(std::string key) {
   std::vector<Lease> found = read.value_or(std::vector<Lease>());
   const bool is_mine = !found.empty() && found[0].owner == context_.worker_id;
   // During a handoff the lease names us already, but its old holder is still reading.
-  const bool is_new = is_mine && !found[0].in_handoff();
+  const bool is_new = is_mine && !found[0].in_handoff() && !found[0].orders.resetting;
   const cloudwatch::Scope scope = context_.worker_scope("LeaseDiscovery");
   scope.count("GetLease:Error", !read);
   scope.detailed().count("OwnerMismatch", !found.empty() && !is_mine);
@@ -163,7 +163,9 @@ Task<> LeaseHolder::run_tenure(Lease lease) {
   tenure.release();
   co_await renewals.join();
   if (!tenure.released()) co_return;
-  if (!receiver.empty()) {
+  if (tenure.lease().orders.resetting) {
+    context_.log.info("let go of {}: its checkpoint is being reset", tenure.lease().key);
+  } else if (!receiver.empty()) {
     context_.log.info("handed {} over to {}, as the leader asked", tenure.lease().key, receiver);
   } else if (leaving_) {
     context_.log.info("let go of {}: this worker is stopping", tenure.lease().key);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -31,7 +32,15 @@ class Tenure {
   /// For other threads: no work may begin after this time.
   const std::shared_ptr<std::atomic<Instant>>& held_until() const { return held_until_; }
 
+  /// Called as soon as `lease().orders` have changed.
+  std::function<void()> on_new_orders;
+
+  /// Whether the shard was known to be closed when the tenure began.
+  virtual bool began_closed() const { return false; }
+
   virtual void count_delivered(size_t bytes) = 0;
+  /// Has the lease name the record that the handler keeps failing at, or none.
+  virtual void note_failing(const std::optional<Position>& /*record*/) {}
   /// For the next renewal: the lease's `read_to`, and whether to keep the throughput from before a pause.
   virtual void note_reader(std::optional<WallTime> /*read_to*/, bool /*paused*/) {}
   /// Ends the tenure without waiting for its reader, if another worker could take over.

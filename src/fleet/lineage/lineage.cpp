@@ -73,6 +73,20 @@ std::vector<std::string> revived_leases(std::span<const Shard> listing, const Ta
                                  [&](const Lease& lease) { return is_untouched(lease) && passed.contains(lease.key); });
 }
 
+std::vector<std::string> premature_leases(std::span<const Shard> listing, const TableContents& table) {
+  const Listing listed = index_of(listing);
+  const auto is_reopened = [&](std::string_view key) {
+    const Lease* lease = table.find_lease(key);
+    return lease != nullptr && !lease->finished() && lease->orders.reset_at;
+  };
+  const auto is_yet_to_begin = [&](const std::string& parent) {
+    return table.find_lease(parent) == nullptr && std::ranges::any_of(ancestors_of({parent}, listed), is_reopened);
+  };
+  return keys_where<std::string>(table, [&](const Lease& lease) {
+    return is_untouched(lease) && std::ranges::any_of(lease.parents, is_yet_to_begin);
+  });
+}
+
 std::vector<Lease> missing_finished_leases(std::span<const Shard> listing, const TableContents& table) {
   std::vector<std::string_view> pending = keys_where(table, &Lease::finished);
   if (pending.empty()) return {};

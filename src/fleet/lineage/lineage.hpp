@@ -27,6 +27,10 @@ bool is_untouched(const Lease& lease);
 /// a process that was paused, can create a lease after that same lease has been finished and deleted.
 std::vector<std::string> revived_leases(std::span<const source::Shard> listing, const TableContents& table);
 
+/// The untouched leases of shards whose parent has no lease yet, because a reset has reopened an ancestor. A request
+/// from before the reset can land after it, and the holder of such a lease would take the missing parent for finished.
+std::vector<std::string> premature_leases(std::span<const source::Shard> listing, const TableContents& table);
+
 /// The leases, at `SHARD_END`, that are missing or revived between a finished lease and its started descendants.
 /// Without them the finished lease could never be deleted, and its holder would keep creating its children afresh.
 std::vector<Lease> missing_finished_leases(std::span<const source::Shard> listing, const TableContents& table);

@@ -22,6 +22,19 @@ constexpr Duration open_before_reopening = 10s;
 
 }  // namespace
 
+// A reset deletes leases on purpose, and they must not come back from memory with their old checkpoints. The scan that
+// first shows a reset may have read some leases before it, so the next one is where memory begins.
+void ShardSync::forget_what_a_reset_has_changed(const TableContents& table) {
+  bool shows_reset = table.is_being_reset();
+  for (const Lease& lease : table.leases) {
+    if (lease.orders.reset_at) shows_reset |= resets_seen_.insert(*lease.orders.reset_at).second;
+  }
+  if (!std::exchange(has_just_seen_reset_, shows_reset) && !shows_reset) return;
+  last_seen_.clear();
+  missing_before_.clear();
+  began_at_.reset();
+}
+
 void ShardSync::remember(const TableContents& table) {
   const Instant now = context_.runtime.now();
   for (const Lease& lease : table.leases) {
@@ -104,6 +117,10 @@ Task<> ShardSync::checkpoint_starts(std::vector<Lease>& leases) {
 Lease ShardSync::unread_lease(const Shard& shard, const TableContents& table) const {
   Lease lease = new_lease(shard);
   lease.start_at = table.stamp.start_at ? table.stamp.start_at : began_at_;
+  for (const std::string& key : shard.parents) {
+    if (const Lease* parent = table.find_lease(key))
+      lease.orders.paused_at = std::max(lease.orders.paused_at, parent->orders.paused_at);
+  }
   return lease;
 }
 
@@ -159,7 +176,8 @@ std::set<std::string> ShardSync::unverified(const TableContents& table) {
     return lease == nullptr || !is_untouched(*lease);
   });
   std::set<std::string> keys;
-  if (std::ranges::none_of(table.leases, &Lease::started)) return keys;
+  const auto has_past = [](const Lease& lease) { return lease.started() || lease.orders.reset_at; };
+  if (std::ranges::none_of(table.leases, has_past)) return keys;
   for (const Lease& lease : table.leases) {
     if (is_untouched(lease) && !verified_.contains(lease.key)) keys.insert(lease.key);
   }
@@ -168,13 +186,19 @@ std::set<std::string> ShardSync::unverified(const TableContents& table) {
 
 Task<SyncOutcome> ShardSync::verify_new_leases(const TableContents& table) {
   std::set<std::string> keys = unverified(table);
-  if (keys.empty()) co_return {};
+  if (keys.empty() || table.is_being_reset()) co_return {};
   if (co_await refresh_listing(table) != Refresh::done) co_return {};
   const std::vector<std::string> revived = revived_leases(listing_, table);
   for (const std::string& key : revived) {
     keys.erase(key);
     if (co_await context_.tables.leases().delete_untouched(key) == WriteOutcome::applied)
       context_.log.warning("deleted a new lease of {}: its descendants show that it is finished", key);
+  }
+  const std::vector<std::string> premature = premature_leases(listing_, table);
+  for (const std::string& key : premature) {
+    keys.erase(key);
+    if (co_await context_.tables.leases().delete_untouched(key) == WriteOutcome::applied)
+      context_.log.warning("deleted a new lease of {}: a reset has reopened one of its ancestors", key);
   }
   verified_.insert(keys.begin(), keys.end());
   co_return SyncOutcome{keys.size()};
@@ -188,6 +212,9 @@ Task<> ShardSync::create(Lease lease, bool is_repair) {
 }
 
 Task<SyncOutcome> ShardSync::step(const TableContents& table, const TableContents& whole) {
+  forget_what_a_reset_has_changed(table);
+  // The lineage is in pieces until the reset is over.
+  if (table.is_being_reset()) co_return {};
   remember(table);
   if (const auto stored = whole.stamp.stream_starts.find(stream_id_); stored != whole.stamp.stream_starts.end())
     began_at_ = stored->second;

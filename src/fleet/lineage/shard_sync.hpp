@@ -28,6 +28,7 @@ class ShardSync {
  private:
   enum class Refresh { done, listing_too_old };
 
+  void forget_what_a_reset_has_changed(const TableContents& table);
   void remember(const TableContents& table);
   bool listing_is_stale(const TableContents& table) const;
   Task<Refresh> refresh_listing(const TableContents& table);
@@ -59,6 +60,9 @@ class ShardSync {
   /// The leases that the previous scan lacked.
   std::set<std::string> missing_before_;
   std::set<std::string> verified_;
+  /// The live resets that a scan has shown, and whether the last scan was the first to show one.
+  std::set<WallTime> resets_seen_;
+  bool has_just_seen_reset_ = false;
   /// Since when each lease has been finished while its shard is listed as open.
   std::map<std::string, Instant> ended_while_open_;
 };

@@ -24,6 +24,14 @@ Item lock_values(const LeaderLock& lock, const std::string& seen_version) {
 
 }  // namespace
 
+Item item_of(const LeaderLock& lock) {
+  return {{"leaseKey", lock_key},
+          {"entityType", "LEADER"},
+          {"ownerName", lock.owner},
+          {"leaseDuration", std::to_string(to_millis(lock.duration))},
+          {"recordVersionNumber", lock.version}};
+}
+
 Item CoordinatorStore::to_stored(Item item) const {
   auto key = item.extract("leaseKey");
   key.key() = key_attribute_;
@@ -69,12 +77,7 @@ Task<LockResult> CoordinatorStore::lock_result(dynamodb::WriteResult result, aws
 Task<LockResult> CoordinatorStore::take_lock(std::optional<LeaderLock> seen, LeaderLock mine, aws::RetryPolicy retry) {
   const Expressions unchanged{.condition = seen ? "#recordVersionNumber = :seen" : "attribute_not_exists(#ownerName)",
                               .values = lock_values(mine, seen ? seen->version : "")};
-  const Item item{{"leaseKey", lock_key},
-                  {"entityType", "LEADER"},
-                  {"ownerName", mine.owner},
-                  {"leaseDuration", unchanged.values.at(":duration")},
-                  {"recordVersionNumber", mine.version}};
-  co_return co_await lock_result(co_await lock_.put(to_stored(item), unchanged, retry), retry);
+  co_return co_await lock_result(co_await lock_.put(to_stored(item_of(mine)), unchanged, retry), retry);
 }
 
 Task<LockResult> CoordinatorStore::extend_lock(std::string seen_version, LeaderLock mine, aws::RetryPolicy retry) {
@@ -103,8 +106,8 @@ Task<> CoordinatorStore::put_report(WorkerReport report, aws::RetryPolicy retry)
   }
   const Expressions update{
       .update =
-          "SET #entityType = :kind, #lut = :time, #slu = :time, #tailraceLut = :time, #sup = :support, "
-          "#sts = :metrics, #opr = :limits",
+          "SET #entityType = :kind, #lut = :time, #slu = :time, #tailraceLut = :time, #tailraceOrdersLut = :time, "
+          "#sup = :support, #sts = :metrics, #opr = :limits",
       .values = {{":kind", "WORKER_METRIC_STATS"},
                  {":time", report.time},
                  {":support", support_code},

@@ -14,6 +14,8 @@ Task<T> empty_if_table_is_gone(Task<T> request) {
   co_return std::move(result).value_or(T{});
 }
 
+Item item_of(const LeaderLock& lock);
+
 struct LockResult {
   WriteOutcome outcome;
   /// After a failed condition, the lock as it is stored now.

@@ -53,7 +53,8 @@ WorkerReport read_report(const Item& item) {
                       // A Java worker that takes over the id leaves our attribute, and updates only `lut`.
                       .native = time && find_number<int64_t>(item, "tailraceLut") == time,
                       .support_code = find_number<int>(item, "sup").value_or(0),
-                      .support_time = find_number<int64_t>(item, "slu").value_or(0)};
+                      .support_time = find_number<int64_t>(item, "slu").value_or(0),
+                      .follows_orders = time && find_number<int64_t>(item, "tailraceOrdersLut") == time};
   const auto metrics = find_or_empty<Item>(item, "sts");
   const auto limits = find_or_empty<Item>(item, "opr");
   for (const auto& [name, unused] : metrics) {
@@ -145,7 +146,10 @@ Lease read_lease(const Item& item) {
               .range = source::parse_key_range(find_text(item, "startingHashKey"), find_text(item, "endingHashKey")),
               .throughput_kibps = find_number<double>(item, "throughputKBps"),
               .tenure = find_text(item, "tailraceTenure"),
-              .read_to = read_time(item, "tailraceReadTo")};
+              .read_to = read_time(item, "tailraceReadTo"),
+              .failing_at = read_stored_position(find_text(item, failing_attribute)),
+              .counts_log_events = item.contains(log_events_attribute),
+              .orders = read_orders(item)};
   lease.start_at = read_time(item, start_attribute(lease.checkpoint));
   if (lease.checkpoint == Position::trim_horizon() && lease.start_at && item.contains(latest_attribute))
     lease.checkpoint = Position::latest();
@@ -205,6 +209,10 @@ bool TableContents::waits_for_parent(const Lease& lease) const {
     const Lease* parent = find_lease(id);
     return parent != nullptr && !parent->finished();
   });
+}
+
+bool TableContents::is_being_reset() const {
+  return std::ranges::any_of(leases, [](const Lease& lease) { return lease.orders.resetting; });
 }
 
 std::vector<std::string> TableContents::stream_ids() const {

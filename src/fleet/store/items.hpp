@@ -8,6 +8,7 @@
 
 #include "base/time.hpp"
 #include "fleet/store/migration_state.hpp"
+#include "fleet/store/orders.hpp"
 #include "source/shard.hpp"
 #include "tailrace/item.hpp"
 #include "tailrace/position.hpp"
@@ -55,11 +56,18 @@ struct Lease {
   std::string tenure{};
   /// Every record that arrived before this time is behind the checkpoint.
   std::optional<WallTime> read_to{};
+  /// The record that a holder's handler kept failing at. See `failing_record`.
+  std::optional<Position> failing_at{};
+  /// Its last holder had `decode=cloudwatch-logs`, under which sub-sequence numbers count log events.
+  bool counts_log_events = false;
+  Orders orders{};
 
   std::string stream_id() const { return stream_id_in(key); }
   std::string shard_id() const { return shard_id_in(key); }
   /// Whether its holder is one of our workers. A tenure that names another worker was left behind by Java.
   bool held_natively() const { return tenure.ends_with("@" + holder()); }
+  bool holder_follows_orders() const { return held_natively() && tenure.starts_with(obedient_tenure_prefix); }
+  std::optional<Position> failing_record() const { return failing_at > checkpoint ? failing_at : std::nullopt; }
   bool in_handoff() const { return !checkpoint_owner.empty(); }
   const std::string& holder() const { return in_handoff() ? checkpoint_owner : owner; }
   bool finished() const { return checkpoint == Position::shard_end(); }
@@ -83,6 +91,9 @@ struct WorkerReport {
   int64_t support_time = 0;
   /// It was found in the separate metrics table.
   bool legacy = false;
+
+  /// Written by a release of Tailrace that follows an operator's orders.
+  bool follows_orders = false;
 
   /// These compare wall clocks, as KCL does.
   bool active(WallTime now, Duration report_interval) const { return time >= seconds_before(now, 2 * report_interval); }
@@ -145,6 +156,7 @@ struct TableContents {
   const WorkerReport* find_worker(std::string_view id) const;
   /// Whether a parent's lease is unfinished.
   bool waits_for_parent(const Lease& lease) const;
+  bool is_being_reset() const;
   /// The streams that have leases, in order.
   std::vector<std::string> stream_ids() const;
   /// One stream's leases, malformed or not, and nothing else.

@@ -1,5 +1,6 @@
 #include "fleet/store/lease_store.hpp"
 
+#include <algorithm>
 #include <ranges>
 
 #include <fmt/format.h>
@@ -53,13 +54,19 @@ struct Changes {
     set_or_remove("pendingCheckpointState", !state.empty(), Value::Binary{state});
   }
 
-  /// `condition` may use `:counter`, `:owner`, `:checkpoint_owner` and `:tenure`, which are as `seen`.
+  void set_orders(const Orders& orders) {
+    for (const auto& [name, value] : attributes_of(orders))
+      set_or_remove(name, value.has_value(), value.value_or(Value()));
+  }
+
+  /// `condition` may use `:counter`, `:owner`, `:checkpoint_owner`, `:tenure` and `:order`, which are as `seen`.
   Expressions on(const Lease& seen, std::string condition) const {
     Expressions expressions{.condition = std::move(condition),
                             .values = {{":counter", seen.counter},
                                        {":owner", seen.owner},
                                        {":checkpoint_owner", seen.checkpoint_owner},
                                        {":tenure", seen.tenure},
+                                       {":order", seen.orders.id},
                                        {":one", 1}}};
     for (const auto& [name, value] : set) {
       expressions.update += fmt::format("{}#{} = :new_{}", expressions.update.empty() ? "SET " : ", ", name, name);
@@ -87,6 +94,19 @@ std::string counter_and_owners_as_seen(const Lease& seen) {
   return "#leaseCounter = :counter AND " + owners_as_seen(seen);
 }
 
+std::string orders_as_seen(const Lease& seen) {
+  return seen.orders.id.empty() ? fmt::format("attribute_not_exists(#{})", order_id_attribute)
+                                : fmt::format("#{} = :order", order_id_attribute);
+}
+
+std::string all_as_seen(const Lease& seen) { return counter_and_owners_as_seen(seen) + " AND " + orders_as_seen(seen); }
+
+/// If they stayed, they would skip their records again after someone has rewound the lease by hand.
+bool has_only_spent_skips(const Lease& lease) {
+  const auto is_spent = [&](const PositionRange& skip) { return skip.last <= lease.checkpoint; };
+  return !lease.orders.skips.empty() && std::ranges::all_of(lease.orders.skips, is_spent);
+}
+
 Changes changes_for(const Lease& seen, const Renewal& renewal) {
   Changes changes{.set = {{"leaseCounter", seen.counter + 1}}};
   if (renewal.checkpoint) {
@@ -97,6 +117,13 @@ Changes changes_for(const Lease& seen, const Renewal& renewal) {
   }
   if (renewal.read_to) changes.set["tailraceReadTo"] = epoch_millis(*renewal.read_to);
   if (renewal.prepared) changes.set_prepared(*renewal.prepared);
+  if (renewal.failing_at != seen.failing_at) {
+    changes.set_or_remove(failing_attribute, renewal.failing_at.has_value(),
+                          format_position(renewal.failing_at.value_or(Position())));
+  }
+  if (renewal.counts_log_events != seen.counts_log_events)
+    changes.set_or_remove(log_events_attribute, renewal.counts_log_events, true);
+  if (has_only_spent_skips(seen)) changes.remove.emplace_back(skips_attribute);
   if (!renewal.children.empty()) changes.set["childShardIds"] = shard_ids_in(renewal.children);
   if (renewal.throughput_kibps)
     changes.set["throughputKBps"] = Value::Number{fmt::format("{:.6f}", *renewal.throughput_kibps)};
@@ -143,6 +170,7 @@ Task<WriteOutcome> LeaseStore::create(Lease lease) {
           {"leaseKey", lease.key}, {"entityType", "LEASE"}, {"leaseCounter", 0}, {"ownerSwitchesSinceCheckpoint", 0}}};
   attributes.set_checkpoint(lease.checkpoint, lease.start_at);
   attributes.set_prepared(lease.prepared);
+  attributes.set_orders(lease.orders);
   Item& item = attributes.set;
   if (!lease.parents.empty()) item["parentShardId"] = shard_ids_in(lease.parents);
   if (!lease.children.empty()) item["childShardIds"] = shard_ids_in(lease.children);
@@ -160,6 +188,8 @@ Task<RenewalResult> LeaseStore::renew(Lease seen, Renewal renewal, aws::RetryPol
   std::string condition = counter_and_owners_as_seen(seen);
   // The counter starts again on a recreated lease, so it alone does not prove that the tenure is unbroken.
   if (seen.tenure == renewal.tenure) condition += " AND #tailraceTenure = :tenure";
+  // A new skip must not be removed with the old ones.
+  if (has_only_spent_skips(seen)) condition += " AND " + orders_as_seen(seen);
   const dynamodb::WriteResult result =
       co_await renewals_.update(key_of(seen.key), changes_for(seen, renewal).on(seen, condition), retry);
   if (result.item) co_return RenewalResult{outcome_of(result), read_lease(*result.item)};
@@ -211,17 +241,27 @@ Task<WriteOutcome> LeaseStore::delete_untouched(std::string key) {
   co_return outcome_of(co_await table_.remove(key_of(key), untouched, two_quick_attempts));
 }
 
+Task<WriteOutcome> LeaseStore::give_orders(Lease seen, Orders orders) {
+  orders.id = fmt::format("{:016x}", table_.client().runtime().random());
+  Changes changes;
+  changes.set_orders(orders);
+  const dynamodb::WriteResult result = co_await table_.update(
+      key_of(seen.key), changes.on(seen, "attribute_exists(#leaseKey) AND " + orders_as_seen(seen)));
+  co_return outcome_of(result);
+}
+
 Task<WriteOutcome> LeaseStore::reposition(Lease seen, Lease wanted) {
   Changes changes{.set = {{"leaseCounter", seen.counter + 1}, {"ownerSwitchesSinceCheckpoint", 0}},
-                  .remove = {"leaseOwner", "checkpointOwner", "tailraceTenure", "tailraceReadTo"}};
+                  .remove = {"leaseOwner", "checkpointOwner", "tailraceTenure", "tailraceReadTo", failing_attribute,
+                             skips_attribute}};
   changes.set_checkpoint(wanted.checkpoint, wanted.start_at);
   changes.set_prepared(wanted.prepared);
   changes.set_or_remove("childShardIds", !wanted.children.empty(), shard_ids_in(wanted.children));
-  co_return outcome_of(co_await table_.update(key_of(seen.key), changes.on(seen, counter_and_owners_as_seen(seen))));
+  co_return outcome_of(co_await table_.update(key_of(seen.key), changes.on(seen, all_as_seen(seen))));
 }
 
 Task<WriteOutcome> LeaseStore::delete_if_silent(Lease seen) {
-  co_return outcome_of(co_await table_.remove(key_of(seen.key), Changes{}.on(seen, counter_and_owners_as_seen(seen))));
+  co_return outcome_of(co_await table_.remove(key_of(seen.key), Changes{}.on(seen, all_as_seen(seen))));
 }
 
 }  // namespace tailrace::fleet

@@ -18,6 +18,9 @@ struct Renewal {
   std::optional<double> throughput_kibps{};
   std::optional<WallTime> start_at{};
   std::optional<WallTime> read_to{};
+  /// These two are stored as they are given, also when they are empty.
+  std::optional<Position> failing_at{};
+  bool counts_log_events = false;
   /// Lets the lease go, to the receiver if there is a handoff.
   bool release = false;
 };
@@ -64,8 +67,12 @@ class LeaseStore {
   /// Only if it has never had an owner.
   Task<WriteOutcome> delete_untouched(std::string key);
 
-  // For an operator or a repair. Both apply only if the counter and the owners are still as `seen`.
-  /// Takes the lease from its owner, and gives it the checkpoints, start time and children of `wanted`.
+  /// Replaces the orders, if they are still as `seen`, whatever the holder has written since. It gives them a new id.
+  Task<WriteOutcome> give_orders(Lease seen, Orders orders);
+
+  // For an operator or a repair. Both apply only if the counter, the owners and the orders are still as `seen`.
+
+  /// Takes the lease from its owner, gives it the checkpoints, start time and children of `wanted`, and ends its skips.
   Task<WriteOutcome> reposition(Lease seen, Lease wanted);
   Task<WriteOutcome> delete_if_silent(Lease seen);
 

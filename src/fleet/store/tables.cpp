@@ -38,12 +38,21 @@ double read_limit_of(const std::optional<dynamodb::TableDescription>& table) {
 
 }  // namespace
 
+std::string skip_command(const Tables& tables, std::string_view stream, const std::string& lease_key,
+                         const Position& record) {
+  std::string command = fmt::format("tailrace checkpoints skip {} --shard {} --through {}",
+                                    shell_word(tables.application()), shell_word(lease_key), format_position(record));
+  if (!stream.empty() && stream_id_in(lease_key).empty()) command += " --stream " + shell_word(stream);
+  if (tables.name() != tables.application()) command += " --set tableName=" + tables.name();
+  return fmt::format("{} --region {} --yes", command, shell_word(tables.client().region()));
+}
+
 Tables::Tables(aws::Client& client, const std::string& application, const Settings& settings)
     : application_(application),
       migrating_(settings.migrate_to_single_table),
       lease_table_(open_table(client, settings.table_name, application)),
       coordinator_table_(open_table(client, settings.coordinator_table_name, default_coordinator_table(application))),
-      metrics_table_(open_table(client, settings.metrics_table_name, application + "-WorkerMetricStats")),
+      metrics_table_(open_table(client, settings.metrics_table_name, application + std::string(metrics_table_suffix))),
       pacer_(settings) {
   const std::string& coordinator = coordinator_table_.name();
   const std::string& metrics = metrics_table_.name();

@@ -92,8 +92,15 @@ class Tables {
   std::optional<VersionMigration> last_version_;
 };
 
+inline constexpr std::string_view coordinator_table_suffix = "-CoordinatorState";
+inline constexpr std::string_view metrics_table_suffix = "-WorkerMetricStats";
+
 inline std::string default_coordinator_table(const std::string& application) {
-  return application + "-CoordinatorState";
+  return application + std::string(coordinator_table_suffix);
 }
+
+/// The command that skips this record, for people to paste. `stream` may be empty if the table names it.
+std::string skip_command(const Tables& tables, std::string_view stream, const std::string& lease_key,
+                         const Position& record);
 
 }  // namespace tailrace::fleet

@@ -1,6 +1,7 @@
 #include "source/catalog/aws_catalog.hpp"
 
 #include "source/kinesis/kinesis_source.hpp"
+#include "source/lines/file_source.hpp"
 
 namespace tailrace::source {
 namespace {
@@ -11,6 +12,7 @@ class AwsCatalog final : public Catalog {
       : options_(std::move(options)), kinesis_(runtime, options_.access, aws::kinesis, options_.client) {}
 
   std::unique_ptr<Stream> open(const std::string& address) override {
+    if (is_file_address(address)) return open_file_source(kinesis_.runtime(), address, options_.settings);
     return kinesis::open_source(kinesis_, address, options_.settings, options_.client.log, options_.application);
   }
   std::string address_of(const StreamName& identifier) const override {

@@ -33,6 +33,10 @@ class KinesisSource final : public source::Stream {
     return kinesis::list_shards(context_.stream, since);
   }
 
+  bool may_hold_key(const Shard& shard, std::string_view partition_key) const override {
+    return shard.range.contains(hash_of(partition_key));
+  }
+
   Task<bool> is_position_of(std::string shard_id, Position position) override {
     const Result<std::string> iterator =
         co_await attempt(context_.stream.shard_iterator(std::move(shard_id), cursor_after(position, {})));

@@ -196,21 +196,9 @@ constexpr std::array<std::pair<SpareReason, Lookup>, 4> lookups{
      {SpareReason::aws_backup, &Replica::recovery_points},
      {SpareReason::change_stream, &Replica::change_streams}}};
 
-Task<std::vector<std::string>> list_tables(aws::Client& client) {
-  std::vector<std::string> names;
-  std::string next;
-  do {
-    Members request{{"ExclusiveStartTableName", next}};
-    const JsonDocument page = co_await ask(client, "ListTables", "the account", std::move(request));
-    for (const Json& name : required_member(page.root(), "TableNames").elements()) names.emplace_back(name.text());
-    next = page["LastEvaluatedTableName"].text_or("");
-  } while (!next.empty());
-  co_return names;
-}
-
 Task<std::vector<std::string>> tables_with_same_keys(aws::Client& client, const TableShape& shape) {
   std::vector<std::string> found;
-  const std::vector<std::string> names = co_await list_tables(client);
+  const std::vector<std::string> names = co_await dynamodb::list_tables(client);
   for (const std::string& name : names) {
     if (shape.description.arn.ends_with("/" + name)) continue;
     Members request{{"TableName", name}};

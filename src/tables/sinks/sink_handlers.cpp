@@ -4,7 +4,6 @@
 #include <memory>
 #include <utility>
 
-#include "consumer/delivery/pooled_handler.hpp"
 #include "fleet/start_up.hpp"
 #include "tables/sinks/sink_thread.hpp"
 
@@ -102,11 +101,6 @@ class SinkHandler final : public consumer::ShardHandler {
 
   Task<> lease_lost() override {
     return run_.call(*session_, [&writer = session_->writer] { return writer.lease_lost(); });
-  }
-
-  Task<> dead_letter(Batch batch, std::string failure) override {
-    return consumer::send_dead_letter(run_.context.loop, run_.context.dead_letter, std::move(batch),
-                                      std::move(failure));
   }
 
  private:

@@ -29,8 +29,7 @@ struct Library : testing::Test {
 
   void start(std::initializer_list<const char*> records) {
     for (const char* data : records) cloud.kinesis.put("orders", "key", data);
-    const auto application =
-        std::make_shared<PooledHandler::Application>([this] { return std::make_unique<Diary>(calls); });
+    const auto application = std::make_shared<ProcessorFactory>([this] { return std::make_unique<Diary>(calls); });
     worker.emplace(process, config, [=, this](Progress& progress) {
       return std::make_unique<PooledHandler>(process, progress, application);
     });

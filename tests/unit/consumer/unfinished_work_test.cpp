@@ -31,7 +31,7 @@ struct UnfinishedWork : testing::Test {
       co_return;
     }
     Task<> shutdown_requested() override { co_return note("shutdown"); }
-    Task<> dead_letter(Batch /*batch*/, std::string /*failure*/) override { co_return; }
+
     void note(std::string_view call) const {
       if (number > 0) test.calls.push_back(fmt::format("{} {}", number, call));
     }
@@ -51,6 +51,7 @@ struct UnfinishedWork : testing::Test {
   void set_bad_records_aside(FailureAction action = FailureAction::skip) {
     config.settings.max_handler_attempts = 1;
     config.settings.on_handler_failure = action;
+    config.dead_letter = [](const ShardInfo&, const Record&, const std::string&) {};
   }
   void put(const char* data, int count = 1, size_t shard = 0) {
     for (int i = 0; i < count; ++i) stream.put(stream.shards[shard], "key", data, cloud.world.wall_time());

@@ -94,8 +94,9 @@ struct Scene {
   }
 
   std::vector<Edit> plan(Start target, std::vector<std::string> shards = {}) {
-    return process.run(
-        edits_for_reset(process, *catalog, scan(), {.address = "orders"}, {.to = target, .shards = std::move(shards)}));
+    ResetFindings findings;
+    return process.run(edits_for_reset(process, *catalog, scan(), {.address = "orders"},
+                                       {.to = target, .shards = std::move(shards)}, findings));
   }
 
   void apply(const std::vector<Edit>& edits) { process.run(apply_edits(tables, scan(), edits)); }

@@ -145,9 +145,8 @@ TEST(PooledHandler, DestroysItsProcessorOffTheControlThread) {
   EventLoop loop({.handler_threads = 1});
   TenureInMemory tenure(loop, TestShardOptions().shard);
   consumer::Progress progress(loop, tenure, CheckpointMode::automatic, "stream");
-  const auto application =
-      std::make_shared<consumer::PooledHandler::Application>([&] { return std::make_unique<Witness>(thread); });
-  loop.run(consumer::PooledHandler(loop, progress, application).initialize());
+  const auto factory = std::make_shared<const ProcessorFactory>([&] { return std::make_unique<Witness>(thread); });
+  loop.run(consumer::PooledHandler(loop, progress, factory).initialize());
   EXPECT_NE(thread.get_future().get(), std::this_thread::get_id());
 }
 

@@ -1,4 +1,4 @@
-#include "tables/sinks/dead_letter_file.hpp"
+#include "source/dead_letters/dead_letter_file.hpp"
 
 #include <csignal>
 #include <cstdio>
@@ -21,7 +21,7 @@
 #include "tailrace/error.hpp"
 #include "tailrace/process.hpp"
 
-namespace tailrace::sinks {
+namespace tailrace::source {
 namespace {
 
 constexpr mode_t owner_only = 0600;
@@ -208,4 +208,4 @@ void DeadLetterFile::append(const std::string& line) {
   }
 }
 
-}  // namespace tailrace::sinks
+}  // namespace tailrace::source

@@ -5,7 +5,7 @@
 
 #include "base/file_descriptor.hpp"
 
-namespace tailrace::sinks {
+namespace tailrace::source {
 
 /// Dead letters on this machine, a line each. A file is opened for each line, so that it can be rotated, and is not
 /// made until there is one. A pipe, a device, or a descriptor such as /dev/stderr is held open.
@@ -32,4 +32,4 @@ class DeadLetterFile {
   bool may_end_mid_line_ = false;
 };
 
-}  // namespace tailrace::sinks
+}  // namespace tailrace::source
