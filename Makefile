@@ -130,10 +130,11 @@ bench: wheel servers
 	  -Dpeer.directory=$(TAILRACE_BUILD)/java-peer/bench dependency:build-classpath compile
 	@PYTHONPATH=tests python bench/compare.py $(BENCH)
 
-# Tailrace by itself: failover and memory, large items, and the key advisor.
+# Tailrace by itself: failover and memory, large items, a large account, and the key advisor.
 bench-alone: program servers
 	@PYTHONPATH=tests python bench/recovery.py
 	@PYTHONPATH=tests python bench/large_items.py
+	@PYTHONPATH=tests python bench/account.py
 	@python bench/keys.py --program $(BUILD)/bin/tailrace
 
 SEEDS ?= 1000

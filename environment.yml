@@ -52,6 +52,7 @@ dependencies:
   - prometheus_client
   - pytest
   - pytest-xdist
+  - pyyaml
   - ruff
   - strace
   - tmux

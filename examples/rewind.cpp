@@ -1,4 +1,4 @@
-// Shows what is wrong with a stopped application, and then rewinds it to its stream's oldest record.
+// Shows what is wrong with an application, and then rewinds it to its stream's oldest record.
 #include <iostream>
 
 #include <tailrace/admin.hpp>
@@ -12,7 +12,7 @@ int main(int argc, char** argv) try {
   tailrace::admin::CheckpointPlan plan = application.plan_reset({.to = tailrace::Start::oldest()});
   for (const tailrace::admin::CheckpointChange& change : plan.changes())
     std::cout << change.lease_key << ": " << change.note << '\n';
-  // This throws, and changes nothing, if a worker is running.
+  // Tailrace workers can keep running. This throws, and changes nothing, if a Java worker is.
   if (const auto backup = plan.apply(argv[2])) std::cout << "backup: " << *backup << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

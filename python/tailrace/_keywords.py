@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
+from os import PathLike
 from typing import Literal, TypedDict
 
 
@@ -29,8 +30,8 @@ class Settings(TypedDict, total=False):
     on_misrouted_aggregate: Literal["deliver", "drop"] | None
     """For a KPL aggregate with a key outside its shard's range. Java drops it, which loses nothing only if every
     producer is the KPL and sends those records again."""
-    decode: Literal["none", "gzip", "cloudwatch-logs"] | None
-    """[Unpack each record](records.md#decoding) before it is delivered."""
+    decode: Literal["none", "gzip", "cloudwatch_logs"] | None
+    """Unpack each record before it is delivered."""
     checkpoint_mode: Literal["automatic", "explicit"] | None
     """Whether acknowledged records are checkpointed with each lease renewal, or only when the handler asks."""
     call_process_records_even_for_empty_record_list: bool | None
@@ -43,14 +44,13 @@ class Settings(TypedDict, total=False):
     """How often a batch is tried before `onHandlerFailure` applies. 0 means for ever."""
     on_handler_failure: Literal["stop", "skip", "dead_letter", "retry"] | None
     """`stop` ends the consumer with an error. `skip` and `deadLetter` deliver the batch again one record at a time, and
-    set aside only the records that use up their attempts. `retry` [finds the record](poison-records.md), and tries it
-    for ever."""
-    dead_letters: str | None
-    """A file or `s3://BUCKET/PREFIX` for [dead letters](poison-records.md#dead-letters). With it, `onHandlerFailure` is
-    `deadLetter` and `maxHandlerAttempts` is 3, unless you set them."""
+    set aside only the records that use up their attempts. `retry` finds the record, and tries it for ever."""
+    dead_letters: str | PathLike[str] | None
+    """A file or `s3://BUCKET/PREFIX` for dead letters. With it, `onHandlerFailure` is `deadLetter` and
+    `maxHandlerAttempts` is 3, unless you set them."""
     max_failed_records_percent: int | None
     """If more of a stream's records than this are skipped or dead-lettered, the set-up counts as wrong, and the
-    consumer [ends with an error](library.md#when-nearly-every-record-fails). 100 allows any number."""
+    consumer ends with an error. 100 allows any number."""
     shutdown_grace_millis: int | timedelta | None
     """How long a stop waits for handlers and their acknowledgements."""
     startup_timeout_millis: int | timedelta | None
@@ -60,7 +60,7 @@ class Settings(TypedDict, total=False):
     """How long a running worker retries a call that worked before and is now denied, or any write of a sink. Then it
     ends with the error."""
     reader_stall_millis: int | timedelta | None
-    """A shard's reader is restarted when a read is this long overdue. See [monitoring](monitoring.md)."""
+    """A shard's reader is restarted when a read is this long overdue. See monitoring."""
     handler_stall_millis: int | timedelta | None
     """A handler is stuck when it has been at one call, or failing at it, for this long."""
     on_stuck_handler: Literal["report", "release_lease"] | None
@@ -76,7 +76,7 @@ class Settings(TypedDict, total=False):
     lease_table_deletion_protection_enabled: bool | None
     """Protect the lease table from deletion when creating it."""
     billing_mode: Literal["pay_per_request", "provisioned"] | None
-    """How a [new lease table](lease-table.md#creating-the-tables) is billed."""
+    """How a new lease table is billed."""
     initial_lease_table_read_capacity: int | None
     """The read units of a new lease table, and of its index, if it is `PROVISIONED`."""
     initial_lease_table_write_capacity: int | None
@@ -90,7 +90,7 @@ class Settings(TypedDict, total=False):
     throughout a fleet."""
     lease_discovery_interval_millis: int | timedelta | None
     """How often a worker looks for leases that it was given, and at the leader lock. Keep it well under
-    `failoverTimeMillis`. A [provisioned table](fleet.md#provisioned-tables) can stretch it."""
+    `failoverTimeMillis`. A provisioned table can stretch it."""
     graceful_lease_handoff_timeout_millis: int | timedelta | None
     """How long a handoff waits for the handler and its acknowledgements."""
     cleanup_leases_upon_shard_completion: bool | None
@@ -118,7 +118,7 @@ class Settings(TypedDict, total=False):
     max_throughput_per_host_kbps: int | None
     """A worker that reads more KiB a second than this is given no further lease. 0 means no limit."""
     former_streams_leases_deletion_strategy: Literal["no_streams_leases_deletion", "former_streams_auto_detection_deferred_deletion", "provided_streams_deferred_deletion"] | None  # noqa: E501
-    """Which [streams that have left the list](many-streams.md) lose their leases: none, all, or the retired ones."""
+    """Which streams that have left the list lose their leases: none, all, or the retired ones."""
     wait_period_to_delete_former_streams_millis: int | timedelta | None
     """How long such a stream has to come back, with its checkpoints."""
     stream_info_mode: Literal["disabled", "track_only"] | None
@@ -154,18 +154,18 @@ class Settings(TypedDict, total=False):
     worker_metrics_tags: Mapping[str, str] | None
     """The tags of a new worker metrics table."""
     migrate_all_entities_to_lease_table: bool | None
-    """Run phase 2 of [the migration](migration.md) to a single table."""
+    """Run phase 2 of the migration to a single table."""
     table_migration_complete_bake_time_seconds: int | timedelta | None
     """How long phase 2 must hold before the migration becomes final."""
     client_version_config: Literal["detect", "client_version_config_3x", "client_version_config_compatible_with_2x", "client_version_config_compatible_with_2x_phase1"] | None  # noqa: E501
-    """The stage of [an upgrade from KCL 2.x](upgrade.md). `DETECT` follows what is stored, and refuses a table that 2.x
-    may be using."""
+    """The stage of an upgrade from KCL 2.x. `DETECT` follows what is stored, and refuses a table that 2.x may be
+    using."""
     upgrade_bake_time_millis: int | timedelta | None
     """How long the fleet must be ready before each step of that upgrade."""
     max_leases_to_steal_at_one_time: int | None
     """While working as KCL 2.x does, how many leases a worker takes from a live one in a round."""
     metrics_level: Literal["none", "summary", "detailed"] | None
-    """Which [metrics](metrics.md) go to CloudWatch, where they are billed."""
+    """Which metrics go to CloudWatch, where they are billed."""
     metrics_enabled_dimensions: str | None
     """The dimensions kept: `ALL`, or some of `Operation`, `ShardId`, `StreamId` and `WorkerIdentifier`, with commas."""
     metrics_buffer_time_millis: int | timedelta | None

@@ -1,6 +1,7 @@
 """The library's table of settings, as keywords. A name matches whatever its letter case, underscores and dots."""
 
 import functools
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,11 +24,11 @@ OTHER_KEYWORDS = {
 
 
 def snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|\.", "_", name.replace("MiB", "Mib").replace("KBps", "Kbps")).lower()
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", "_", name.replace("MiB", "Mib").replace("KBps", "Kbps")).lower()
 
 
 def _folded(name: str) -> str:
-    return name.replace("_", "").replace(".", "").lower()
+    return re.sub("[_.-]", "", name).lower()
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Setting:
             return str(-(-value // self.unit))
         if isinstance(value, Mapping):
             return self._tags(value)
+        if isinstance(value, os.PathLike):
+            return os.fsdecode(value)
         if isinstance(value, float) and value.is_integer():
             return str(int(value))
         if not isinstance(value, str | int | float):

@@ -203,7 +203,7 @@ std::vector<std::string> Application::pause(const ShardSelection& selection) con
 
 std::vector<std::string> Application::resume(const ShardSelection& selection) const {
   Session session(*config_);
-  return session.loop.run(resume_shards(session.tables, *session.catalog, config_->log, selection));
+  return session.loop.run(resume_shards(session.tables, *session.catalog, config_->settings, config_->log, selection));
 }
 
 MigrationStatus Application::migration_status() const {

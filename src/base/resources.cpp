@@ -59,6 +59,11 @@ Error memory_error(std::string_view cause) {
 
 Error out_of_memory() { return memory_error("out of memory"); }
 
+void call_new_handler_if_out_of_memory() {
+  if (const std::new_handler handler = std::get_new_handler(); handler != nullptr && !can_map(spare_memory_bytes))
+    handler();
+}
+
 Error out_of_threads() {
   if (!can_map(thread_stack_bytes() + spare_memory_bytes)) return memory_error("out of memory for a thread's stack");
   const auto count = limit_on(RLIMIT_NPROC);

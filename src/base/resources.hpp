@@ -16,6 +16,9 @@ namespace tailrace {
 std::optional<Error> shortage_of_errno(int number);
 /// As `find_shortage`, and tries a thread too.
 std::optional<Error> find_shortage_with_threads();
+/// For when a C library has failed. If memory has run out, calls the process's new-handler, as `new` would have. The
+/// program's ends it, where a request would otherwise be retried for ever.
+void call_new_handler_if_out_of_memory();
 
 template <class Function>
 std::jthread start_thread(Function function) {

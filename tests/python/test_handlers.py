@@ -1,13 +1,15 @@
 """`Consumer.run`, and `TestShard`."""
 
 import functools
+import gzip
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
 
 from harness.aws.environment import shard_id
+from harness.base.waiting import wait_for
 from tailrace import (
     Consumer,
     HandlerFailedError,
@@ -257,3 +259,39 @@ def test_run_raises_a_failure_that_another_thread_is_slow_to_report(consumer, pu
     put("a")
     with pytest.raises(HandlerFailedError):
         consumer(handler_threads=8, max_handler_attempts=1).run(lambda batch: {}[0])
+
+
+def test_dead_letters_go_to_a_file_which_a_consumer_replays(consumer, put, table, tmp_path):
+    places = put("1", "two", "3")
+    numbers = []
+    with consumer(dead_letters=tmp_path / "bad.jsonl", stop_when_caught_up=True) as worker:
+        worker.run(lambda batch: numbers.extend([int(each.data) for each in batch]))
+    assert (numbers, table.checkpoint(SHARD)) == ([1, 3], places[2])
+
+    with Consumer(f"file://{tmp_path}/bad.jsonl", table.name) as replay:
+        assert [(each.data, each.sequence_number) for batch in replay for each in batch] == [(b"two", places[1][0])]
+    assert table.checkpoint(SHARD) == places[2]
+
+
+def test_a_failing_record_is_named_and_an_operator_skips_it(consumer, put, table, tailrace, tmp_path):
+    places = put("1", "two", "3")
+    numbers = []
+    with consumer(stop_after_records=2) as worker, ThreadPoolExecutor() as pool:
+        run = pool.submit(worker.run, lambda batch: numbers.extend([int(each.data) for each in batch]))
+        try:
+            found = wait_for("the record", lambda: [each for each in worker.snapshot().shards if each.failing_record])
+            assert found[0].failing_record == Position(*places[1])
+            tailrace.run("checkpoints", "skip", table.name, "--shard", 0, "--dead-letters", tmp_path, "--yes")
+            run.result(60)
+        finally:
+            worker.stop()
+    assert (numbers, worker.snapshot().stats.records_skipped) == ([1, 3], 1)
+
+
+def test_a_variable_gives_a_setting_unless_a_keyword_does(consumer, aws, stream, monkeypatch):
+    monkeypatch.setenv("TAILRACE_STOP_AFTER_RECORDS", "1")
+    monkeypatch.setenv("TAILRACE_DECODE", "cloudwatch-logs")
+    aws.put(stream, gzip.compress(b"a"))
+    with consumer(decode="gzip") as worker:
+        assert [each.data for batch in worker for each in batch] == [b"a"]
+    consumer(decode="cloudwatch_logs")

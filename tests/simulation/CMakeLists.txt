@@ -6,7 +6,7 @@ target_link_libraries(tailrace_simulation PUBLIC tailrace_runtime ZLIB::ZLIB)
 
 file(GLOB sources CONFIGURE_DEPENDS fleet/*.cpp)
 add_library(tailrace_simulated_fleet STATIC ${sources})
-target_link_libraries(tailrace_simulated_fleet PUBLIC tailrace_simulation tailrace_consumer)
+target_link_libraries(tailrace_simulated_fleet PUBLIC tailrace_simulation tailrace_checkpoints tailrace_consumer)
 
 tailrace_tests(simulation_tests . tailrace_simulated_fleet)
 target_compile_definitions(simulation_tests PRIVATE SCENARIO_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/scenarios")

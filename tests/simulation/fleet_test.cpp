@@ -29,6 +29,25 @@ TEST_P(Seeds, KeepEveryGuarantee) {
 INSTANTIATE_TEST_SUITE_P(From, Seeds, testing::Range<uint64_t>(1, 101, seeds_per_test),
                          testing::PrintToStringParamName());
 
+using SeedsWithAnOperator = testing::TestWithParam<uint64_t>;
+
+TEST_P(SeedsWithAnOperator, SkipPauseAndResetALiveFleet) {
+  constexpr auto time_for_orders = 3min;
+  Operator::Counts total;
+  for (uint64_t seed = GetParam(); seed < GetParam() + (3 * seeds_per_test); seed += 3) {
+    const Verdict verdict = run_seed(seed, time_for_orders);
+    EXPECT_EQ(verdict.failure, "") << fmt::format("make replay SEED={} FAULT_SECONDS=180", seed);
+    total.skips += verdict.orders.skips;
+    total.pauses += verdict.orders.pauses;
+    total.resets += verdict.orders.resets;
+  }
+  EXPECT_GT(total.skips, 0);
+  EXPECT_GT(total.pauses, 0);
+  EXPECT_GT(total.resets, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(From, SeedsWithAnOperator, testing::Values(300, 330, 360), testing::PrintToStringParamName());
+
 TEST(Seed, ReplaysExactly) {
   const auto story = [](uint64_t seed) {
     std::string text;

@@ -38,19 +38,63 @@ class SelectedLeases {
 };
 
 /// Our own scans cannot show that a holder has had the reply to a write. A second write after the order does.
-struct FirstSeenPaused {
-  int64_t counter = 0;
-  std::string tenure;
-  Instant at;
+class Hearing {
+ public:
+  Hearing(Runtime& runtime, const Settings& settings) : runtime_(runtime), settings_(settings) {}
+
+  /// Whether its holder knows of the orders that the lease has now, as of a scan that began at this time.
+  bool has_heard(const Lease& lease, Instant scan_began) {
+    Sighting& first = sightings_[lease.key];
+    if (first.order != lease.orders.id) first = {lease.orders.id, lease.counter, lease.tenure, runtime_.now()};
+    // A holder that has had no reply for a failover time has stopped by itself.
+    return lease.tenure.empty() || lease.tenure != first.tenure || lease.counter >= first.counter + 2 ||
+           scan_began >= first.at + settings_.failover_time;
+  }
+
+ private:
+  struct Sighting {
+    std::optional<std::string> order;
+    int64_t counter = 0;
+    std::string tenure;
+    Instant at;
+  };
+
+  Runtime& runtime_;
+  const Settings& settings_;
+  std::map<std::string, Sighting> sightings_;
 };
+
+/// Gives the order to each selected lease that needs it, and returns the last scan.
+///
+/// A child's lease inherits the pause that its parent's holder knows of, which may be out of date either way. So this
+/// goes on until a scan that began after the holders had heard shows no lease that needs the order. `must_hear` says
+/// whose holders to wait for.
+Task<TableContents> spread_order(fleet::Tables& tables, const Settings& settings, const SelectedLeases& selected,
+                                 TableContents table, OrderChange change, std::function<bool(const Lease&)> must_hear) {
+  Runtime& runtime = tables.client().runtime();
+  Hearing hearing(runtime, settings);
+  Instant scan_began = runtime.now();
+  for (bool had_all_heard = false;;) {
+    std::vector<Lease> unchanged;
+    bool have_all_heard = true;
+    for (const Lease& lease : selected.in(table)) {
+      Lease wanted = lease;
+      change(wanted);
+      if (wanted.orders != lease.orders) unchanged.push_back(lease);
+      have_all_heard &= wanted.orders == lease.orders && (!must_hear(lease) || hearing.has_heard(lease, scan_began));
+    }
+    if (std::exchange(had_all_heard, have_all_heard) && have_all_heard) co_return table;
+    co_await change_orders(tables, unchanged, change);
+    if (unchanged.empty() && !have_all_heard) co_await runtime.sleep(settings.failover_time / 10);
+    scan_began = runtime.now();
+    table = co_await tables.scan();
+  }
+}
 
 }  // namespace
 
-// A shard can end before its holder hears of the pause, and its children's leases are then made without it. So this
-// goes on until a scan that began after every holder had heard shows no lease that is not paused.
 Task<std::vector<std::string>> pause_shards(fleet::Tables& tables, const source::Catalog& catalog,
                                             const Settings& settings, Logger log, ShardSelection selection) {
-  Runtime& runtime = tables.client().runtime();
   TableContents table = co_await fleet::read_tables(tables);
   const SelectedLeases selected(table, catalog, selection);
   if (table.leases.empty()) throw Error(Errc::conflict, "the application has no leases to pause yet", "start a worker");
@@ -59,52 +103,26 @@ Task<std::vector<std::string>> pause_shards(fleet::Tables& tables, const source:
   if (const std::optional<std::string> deaf = why_fleet_ignores_orders(table, now, settings))
     log.warning("The pause holds only until a lease moves to another kind of worker: {}.", *deaf);
 
-  std::map<std::string, FirstSeenPaused> paused;
-  Instant scan_began = runtime.now();
-  for (bool had_all_heard = false;;) {
-    std::vector<Lease> running;
-    bool have_all_heard = true;
-    for (const Lease& lease : selected.in(table)) {
-      if (!lease.orders.paused_at) {
-        running.push_back(lease);
-        paused.erase(lease.key);
-        continue;
-      }
-      const FirstSeenPaused& first =
-          paused.try_emplace(lease.key, lease.counter, lease.tenure, runtime.now()).first->second;
-      // A holder that has had no reply for a failover time has stopped by itself.
-      have_all_heard &= lease.tenure.empty() || lease.tenure != first.tenure || lease.counter >= first.counter + 2 ||
-                        scan_began >= first.at + settings.failover_time;
-    }
-    have_all_heard &= running.empty();
-    if (std::exchange(had_all_heard, have_all_heard) && have_all_heard) break;
-    co_await change_orders(tables, running,
-                           [now](Lease& lease) { lease.orders.paused_at = lease.orders.paused_at.value_or(now); });
-    if (running.empty() && !have_all_heard) co_await runtime.sleep(settings.failover_time / 10);
-    scan_began = runtime.now();
-    table = co_await tables.scan();
-  }
+  const OrderChange pause = [now](Lease& lease) { lease.orders.paused_at = lease.orders.paused_at.value_or(now); };
+  table = co_await spread_order(tables, settings, selected, std::move(table), pause, [](const Lease&) { return true; });
   co_return selected.in(table) | std::views::transform(&Lease::key) | std::ranges::to<std::vector>();
 }
 
-Task<std::vector<std::string>> resume_shards(fleet::Tables& tables, const source::Catalog& catalog, Logger log,
-                                             ShardSelection selection) {
-  TableContents table = co_await fleet::read_tables(tables);
+Task<std::vector<std::string>> resume_shards(fleet::Tables& tables, const source::Catalog& catalog,
+                                             const Settings& settings, Logger log, ShardSelection selection) {
+  const TableContents table = co_await fleet::read_tables(tables);
   const SelectedLeases selected(table, catalog, selection);
+  if (std::ranges::any_of(selected.in(table), [](const Lease& lease) { return lease.orders.resetting; }))
+    log.warning("This gives up a reset that was not finished, so only some checkpoints may have been moved.");
+
   std::set<std::string> resumed;
-  // A lease that is made meanwhile can inherit the pause.
-  for (;; table = co_await tables.scan()) {
-    std::vector<Lease> stopped = selected.in(table);
-    std::erase_if(stopped, [](const Lease& lease) { return !lease.orders.paused_at && !lease.orders.resetting; });
-    if (stopped.empty()) break;
-    if (resumed.empty() && std::ranges::any_of(stopped, [](const Lease& lease) { return lease.orders.resetting; }))
-      log.warning("This gives up a reset that was not finished, so only some checkpoints may have been moved.");
-    for (const Lease& lease : stopped) resumed.insert(lease.key);
-    co_await change_orders(tables, std::move(stopped), [](Lease& lease) {
-      lease.orders.paused_at.reset();
-      lease.orders.resetting = false;
-    });
-  }
+  const OrderChange resume = [&resumed](Lease& lease) {
+    if (lease.orders.paused_at || lease.orders.resetting) resumed.insert(lease.key);
+    lease.orders.paused_at.reset();
+    lease.orders.resetting = false;
+  };
+  const auto must_hear = [&resumed](const Lease& lease) { return resumed.contains(lease.key); };
+  co_await spread_order(tables, settings, selected, table, resume, must_hear);
   // An order can be taken back whoever holds the lease.
   if (resumed.empty()) {
     for (const Lease& lease : selected.in(table)) require_obedient_holder(table, lease, "resume");

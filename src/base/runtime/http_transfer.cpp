@@ -176,7 +176,10 @@ HttpResponse HttpTransfer::finish(CURLcode result) {
                         .failure = error_[0] != '\0' ? error_.data() : curl_easy_strerror(result),
                         .refused_bytes = response_.refused_bytes,
                         .local_failure = response_.local_failure};
-    if (const auto shortage = find_shortage_behind(result)) failed.local_failure = std::make_exception_ptr(*shortage);
+    if (const auto shortage = find_shortage_behind(result)) {
+      call_new_handler_if_out_of_memory();
+      failed.local_failure = std::make_exception_ptr(*shortage);
+    }
     if (failed.refused_bytes > 0) {
       failed.outcome = not_admitted;
     } else if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {

@@ -14,6 +14,7 @@ constexpr size_t most_workers = 6;
 constexpr size_t most_open_shards = 10;
 constexpr size_t small_budget = size_t{256} << 10;
 constexpr Duration time_to_settle = 3min;
+constexpr size_t most_poison_records = 4;
 
 constexpr std::array<std::pair<Fault, std::string_view>, 11> network_faults{{
     {Fault::delayed, "delayed"},
@@ -32,10 +33,13 @@ constexpr std::array<std::pair<Fault, std::string_view>, 11> network_faults{{
 /// One seed's run. Each seed enables only some kinds of fault, since all at once would mask each other.
 class Chaos {
  public:
-  explicit Chaos(uint64_t seed) : random_(Random(seed).fork()), fleet_(seed, random_.between(1, 6)) {}
+  explicit Chaos(uint64_t seed) : random_(Random(seed).fork()), fleet_(seed, random_.between(1, 6)) {
+    if (seed % 3 == 0) operator_.emplace(fleet_, random_.fork());
+  }
 
   Fleet& fleet() { return fleet_; }
   size_t faults() const { return faults_; }
+  Operator::Counts orders() const { return operator_ ? operator_->counts() : Operator::Counts(); }
 
   void run(Duration time_under_faults) {
     configure_workers();
@@ -127,7 +131,8 @@ class Chaos {
     if (gentle_) return;
     sometimes(
         {&Chaos::crash, &Chaos::pause, &Chaos::disturb_network, &Chaos::disturb_network, &Chaos::expire_credentials});
-    if (random_.chance(0.25)) actions_.push_back(&Chaos::delete_lease);
+    // Orders go with a lease that is deleted by hand.
+    if (random_.chance(0.25) && !operator_) actions_.push_back(&Chaos::delete_lease);
   }
 
   /// Gives the stream a past, and chooses how much of it the application must read.
@@ -158,7 +163,11 @@ class Chaos {
     for (size_t count = random_.between(1, 8); count > 0; --count) {
       const size_t aggregated = random_.chance(0.3) ? random_.between(2, 6) : 1;
       const size_t bytes = large ? random_.below(small_budget / 8 / aggregated) : 0;
-      fleet_.ledger.produce(random_.pick(open), aggregated, bytes);
+      const size_t shard = random_.pick(open);
+      fleet_.ledger.produce(shard, aggregated, bytes);
+      if (!operator_ || poison_records_ == most_poison_records || !random_.chance(0.02)) continue;
+      ++poison_records_;
+      fleet_.ledger.poison(shard, fleet_.ledger.produced(shard) - 1 - random_.below(aggregated));
     }
   }
 
@@ -166,7 +175,8 @@ class Chaos {
   void set_ambushes() {
     ambush_chance_ = random_.pick(std::array{0.0, 0.05, 0.2});
     fleet_.on_call = [this](const Call& call) {
-      if (!calm() && random_.chance(ambush_chance_ / 100)) act_soon(std::string(call.caller));
+      const double chance = ambush_chance_ / (call.caller == Ledger::command_name ? 5 : 100);
+      if (!calm() && random_.chance(chance)) act_soon(std::string(call.caller));
     };
   }
 
@@ -187,7 +197,17 @@ class Chaos {
                   [this, victim = std::move(worker)] { act(random_.pick(actions_), victim); });
   }
 
+  void strike_command(Process& command) {
+    ++faults_;
+    if (random_.chance(0.5)) return disturb_network(command.name());
+    const bool crashes = random_.chance(0.7);
+    note(crashes ? "crash the command" : "pause the command");
+    crashes ? command.crash() : command.pause(spell());
+  }
+
   void act(Action action, const std::string& worker) {
+    if (worker == Ledger::command_name && !calm() && operator_ && operator_->command() != nullptr)
+      return strike_command(*operator_->command());
     if (calm() || (action != &Chaos::add_worker && fleet_.find(worker) == nullptr)) return;
     ++faults_;
     (this->*action)(worker);
@@ -339,6 +359,7 @@ class Chaos {
 
   void settle() {
     note("the faults stop");
+    if (operator_) operator_->wind_down();
     Habits& habits = fleet_.habits;
     if (habits.hang_chance > 0) lasting(habits.longest_hang);
     // Long enough for a request to time out, and then to land.
@@ -348,11 +369,12 @@ class Chaos {
       staff();
       fleet_.run_for(5s);
     } while (world().now() < effects_end_ + 5s);
+    if (operator_) operator_->expect_to_finish_within(10min, [this] { staff(); });
     staff();
 
     // Records under a small budget, or hundreds of generations of shards, may take any time while they grow fewer.
     // The leader vets a new lease against a listing, which may have to wait for the one that is under way.
-    const Duration longest_generation = 20s + 2 * usual_listing_time();
+    const Duration longest_generation = (operator_ ? 90s : 20s) + 2 * usual_listing_time();
     const auto work_left = [this] { return fleet_.ledger.backlog() + fleet_.ledger.shards_to_end(); };
     for (size_t left = std::numeric_limits<size_t>::max(); work_left() < left;) {
       left = work_left();
@@ -368,6 +390,8 @@ class Chaos {
 
   Random random_;
   Fleet fleet_;
+  std::optional<Operator> operator_;
+  size_t poison_records_ = 0;
   /// Only what must cause no duplicate: clean stops, pauses of reading, reshards, clock jumps, odd replies, stale reads
   /// and failing handlers.
   bool gentle_ = false;
@@ -401,7 +425,8 @@ Verdict run_seed(uint64_t seed, Duration time_under_faults, const Trace& narrate
           world.now(),
           chaos.faults(),
           fleet.ledger.records(),
-          fleet.ledger.duplicates()};
+          fleet.ledger.duplicates(),
+          chaos.orders()};
 }
 
 }  // namespace tailrace::simulation

@@ -53,9 +53,9 @@ Ledger::Book& Ledger::book(size_t shard) {
 }
 
 void Ledger::advance(Book& shard_book) {
-  const auto pending =
-      std::find_if(shard_book.entries.begin() + static_cast<ptrdiff_t>(shard_book.first_unfinished),
-                   shard_book.entries.end(), [](const Entry& entry) { return entry.required && !entry.finished; });
+  const auto pending = std::find_if(
+      shard_book.entries.begin() + static_cast<ptrdiff_t>(shard_book.first_unfinished), shard_book.entries.end(),
+      [](const Entry& entry) { return entry.required && !entry.finished && !entry.skipped; });
   shard_book.first_unfinished = static_cast<size_t>(pending - shard_book.entries.begin());
 }
 
@@ -72,7 +72,8 @@ void Ledger::produce(size_t shard, size_t count, size_t bytes_each) {
   std::string data =
       count == 1 ? std::move(payloads[0]) : aggregate(payloads, by_key ? target.first_hash : target.last_hash + 1);
   const Sequence sequence = stream_.put(target, by_key ? "key" : "", std::move(data), world_.wall_time());
-  for (size_t sub = 0; sub < count; ++sub) entries.push_back({sequence.ordinal, sub, !optional_records});
+  for (size_t sub = 0; sub < count; ++sub)
+    entries.push_back({sequence.ordinal, sub, world_.wall_time(), !optional_records});
   records_ += count;
   advance(book(shard));
 }
@@ -108,6 +109,7 @@ void Ledger::check_ancestors(size_t shard) {
 Ledger::Span Ledger::delivered(Reading& reading, std::span<const Record> records) {
   const size_t shard = reading.shard;
   const Book& shard_book = book(shard);
+  check_orders(reading);
   if (records.empty()) return {shard};
   const std::string_view first = records[0].data().substr(records[0].data().find('/') + 1);
   const size_t begin = parse_number<size_t>(first.substr(0, first.find(';'))).value_or(0);
@@ -119,11 +121,11 @@ Ledger::Span Ledger::delivered(Reading& reading, std::span<const Record> records
     fail("after a later holder had begun");
   if (reading.next) {
     const bool rewound = reading.may_rewind && begin <= shard_book.first_unfinished;
-    if (begin != *reading.next && !rewound) fail(fmt::format("but {} was next", *reading.next));
+    if (!are_skipped(shard, *reading.next, begin) && !rewound) fail(fmt::format("but {} was next", *reading.next));
   } else {
     if (reading.was_finished) fail("though the shard was finished");
     if (begin < reading.covered) fail("which its checkpoint covered");
-    if (reading.covered > 0 && begin > reading.covered)
+    if (reading.covered > 0 && begin > reading.covered && !are_skipped(shard, reading.covered, begin))
       fail(fmt::format("but its checkpoint ends before {}", reading.covered));
     if (begin > shard_book.first_unfinished) fail(fmt::format("skipping {}", shard_book.first_unfinished));
     check_ancestors(shard);
@@ -138,11 +140,12 @@ Ledger::Span Ledger::delivered(Reading& reading, std::span<const Record> records
     }
   }
   reading.next = begin + records.size();
-  return {shard, begin, *reading.next};
+  return {shard, begin, *reading.next, shard_book.resets};
 }
 
 void Ledger::finished(const Span& span) {
   Book& shard_book = book(span.shard);
+  if (span.resets != shard_book.resets) return;
   for (size_t index = span.begin; index < span.end; ++index) {
     if (std::exchange(shard_book.entries[index].finished, true)) ++duplicates_;
   }
@@ -151,7 +154,8 @@ void Ledger::finished(const Span& span) {
 
 void Ledger::told_of_end(const Reading& reading) {
   if (!stream_.shards[reading.shard].closed ||
-      (reading.next ? *reading.next != produced(reading.shard) : unfinished(reading.shard) > 0)) {
+      (reading.next ? !are_skipped(reading.shard, *reading.next, produced(reading.shard))
+                    : unfinished(reading.shard) > 0)) {
     violated(fmt::format("{} was told too soon that shard {} had ended", reading.worker, reading.shard));
   }
 }
@@ -178,6 +182,8 @@ void Ledger::forget_progress(size_t shard) {
 }
 
 void Ledger::lease_changed(size_t shard, std::string_view writer, const Attribute* before, const Attribute* after) {
+  if (writer == command_name) return command_changed(shard, before, after);
+  leases_seen_ += before == nullptr ? 1 : 0;
   Book& shard_book = book(shard);
   const auto fail = [&](std::string_view what) { violated(fmt::format("{} {} of shard {}", writer, what, shard)); };
   const bool was_ended = before != nullptr && before->text_of("checkpoint") == "SHARD_END";
@@ -201,6 +207,7 @@ void Ledger::lease_changed(size_t shard, std::string_view writer, const Attribut
     if (before != nullptr && holder_of(*before) != writer) fail("wrote, without holding the lease, the checkpoint");
     shard_book.covered = std::max(shard_book.covered, covered);
     shard_book.ended |= ended;
+    shard_book.has_checkpoint |= covered > 0;
   }
   if (holder_of(*after) != writer) return;
   shard_book.seen_by[std::string(writer)] = {.worker = std::string(writer),

@@ -28,7 +28,9 @@ class Member::Handler final : public consumer::ShardHandler {
           fmt::format("{} was given a batch of shard {}, which it has paused", reading_->worker, reading_->shard));
     const Ledger::Span span = ledger_.delivered(*reading_, batch.records());
     std::unique_ptr<ScopeGuard> held = hold(batch);
-    if (const Result<> result = co_await attempt(work()); !result) {
+    Result<> result = co_await attempt(work());
+    if (ledger_.has_poison(span)) result = std::unexpected(Error(Errc::handler_failed, "a poison record"));
+    if (!result) {
       if (!batch.empty()) reading_->next = span.begin;
       throw result.error();
     }

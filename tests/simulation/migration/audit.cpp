@@ -70,6 +70,7 @@ void MigrationAudit::check_status(const Attribute* before, const Attribute* afte
   const std::string from = statuses.back();
   const std::string to(after != nullptr ? after->text_of("tm").substr(sizeof("TABLE_MIGRATION_STATUS")) : "UNKNOWN");
   statuses.push_back(to);
+  if (is_offline && from != "COMPLETE" && to == "COMPLETE") return;
   require(std::ranges::contains(status_steps, Step{from, to}), fmt::format("the status went from {} to {}", from, to));
   if (after == nullptr) return;
   require(age_of(*after) > -clock_error && age_of(*after) < 2min, "a status has the wrong time");

@@ -24,6 +24,8 @@ class MigrationAudit {
   std::vector<std::string> versions{"INIT"};
   /// A KCL 2.x worker is taken to be running, which any item but a lease would break.
   bool leases_only = false;
+  /// `migrate offline` may complete the migration from any status, with no bake.
+  bool is_offline = false;
 
  private:
   void observe(const FakeDynamoDb::Change& change);

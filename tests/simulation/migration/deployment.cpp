@@ -40,6 +40,7 @@ Deployment::Deployment(Duration pace, std::optional<Mishap> mishap)
 void Deployment::intercept(const Call& call) {
   if (!is_step(call)) return;
   steps.emplace_back(call.operation);
+  if (on_operator_step && call.caller == operator_name) on_operator_step(*operator_);
   if (!mishap_ || mishap_->step != steps.size() - 1) return;
   const std::string writer(call.caller);
   fleet.troubles.push_back({.fault = mishap_->fault, .worker = writer, .times = 1});
@@ -85,20 +86,32 @@ void Deployment::deploy() {
   for (const char* id : {"a", "b"}) redeploy(id);
 }
 
+void Deployment::stop_all() {
+  for (const std::string& id : std::exchange(wanted_, {})) {
+    if (Member* member = fleet.find(id)) member->request_stop();
+  }
+  run_until("the fleet to stop", [&] { return fleet.running().empty(); });
+}
+
+void Deployment::crash_all() {
+  for (const std::string& id : std::exchange(wanted_, {})) fleet.crash(id);
+}
+
 void Deployment::operate(const Planner& plan) {
-  run_until("the command to succeed", [&] {
-    Process process = fleet.cloud.process(operator_name);
-    operator_ = &process;
-    aws::Client client(process,
-                       {.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }},
-                       aws::dynamodb);
-    fleet::Tables tables(client, Fleet::table_name, fleet.settings);
-    std::optional<Result<>> outcome;
-    const ScopeGuard end_first([&process] { process.crash(); });
-    process.spawn(keep_outcome(carry_out(plan, tables), outcome));
-    fleet.cloud.world.run_until([&] { return outcome || process.crashed(); }, patience_);
-    return outcome && outcome->has_value();
-  });
+  run_until("the command to succeed", [&] { return try_to_operate(plan); });
+}
+
+bool Deployment::try_to_operate(const Planner& plan) {
+  Process process = fleet.cloud.process(operator_name);
+  operator_ = &process;
+  aws::Client client(process, {.region = "us-east-1", .credentials = [] { return aws::Credentials{"key", "secret"}; }},
+                     aws::dynamodb);
+  fleet::Tables tables(client, Fleet::table_name, fleet.settings);
+  std::optional<Result<>> outcome;
+  const ScopeGuard end_first([&process] { process.crash(); });
+  process.spawn(keep_outcome(carry_out(plan, tables), outcome));
+  fleet.cloud.world.run_until([&] { return outcome || process.crashed(); }, patience_);
+  return outcome && outcome->has_value();
 }
 
 }  // namespace tailrace::simulation

@@ -32,6 +32,11 @@ class Deployment {
   void redeploy(const std::string& id);
   /// Plans the command and carries it out, again after a crash or a refusal.
   void operate(const Planner& plan);
+  /// The same once. Returns whether it succeeded.
+  bool try_to_operate(const Planner& plan);
+  /// Ends every worker, until the next deployment.
+  void stop_all();
+  void crash_all();
 
   void run_for(Duration duration);
   void run_until(std::string_view what, const std::function<bool()>& done);
@@ -43,6 +48,8 @@ class Deployment {
   MigrationAudit audit{fleet};
   /// The operations of the migrations' writes so far.
   std::vector<std::string> steps;
+  /// Called as the operator's process sends each of those.
+  std::function<void(Process&)> on_operator_step;
 
  private:
   void intercept(const Call& call);

@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "admin/migration/offline.hpp"
 #include "fleet/store/schema.hpp"
 #include "simulation/migration/deployment.hpp"
+#include "simulation/temporary_folder.hpp"
+#include "source/catalog/aws_catalog.hpp"
 
 namespace tailrace::simulation {
 namespace {
@@ -38,7 +41,7 @@ void deploy_as(Deployment& app, VersionConfig config) {
   app.deploy();
 }
 
-void reach_second_bake(Deployment& app, size_t items) {
+void begin_with_three_tables(Deployment& app, size_t items) {
   app.fleet.settings.create_three_tables = true;
   deploy_phase(app, 1);
   app.run_until_version("3X");
@@ -50,6 +53,10 @@ void reach_second_bake(Deployment& app, size_t items) {
                                                          Fleet::coordinator_table_name, key, number));
     app.audit.track(key);
   }
+}
+
+void reach_second_bake(Deployment& app, size_t items) {
+  begin_with_three_tables(app, items);
   app.run_until_status("DEPLOYED");
   deploy_phase(app, 2);
   app.run_until_status("PENDING");
@@ -127,6 +134,44 @@ void all_the_way_back_to_2x(Deployment& app) {
   EXPECT_THAT(app.audit.versions, ElementsAre("INIT", "UPGRADE_FROM_2X", "3X_WITH_ROLLBACK", "2X", "INIT"));
 }
 
+Deployment::Planner offline_move(Deployment& app) {
+  app.audit.is_offline = true;
+  return [&app](fleet::Tables& tables) -> Task<admin::MigrationSteps> {
+    const TemporaryFolder backups;
+    const auto catalog = source::make_aws_catalog(tables.client().runtime(), {.access = {.region = "us-east-1"}});
+    admin::OfflineMigration migration(tables, *catalog, app.fleet.settings, Logger([](LogLevel, std::string_view) {}));
+    co_await migration.plan();
+    co_await migration.apply(backups.path());
+    co_return admin::MigrationSteps{};
+  };
+}
+
+void finish_offline(Deployment& app) {
+  app.operate(offline_move(app));
+  app.operate([&](fleet::Tables& tables) { return admin::plan_cleanup(tables, app.fleet.settings); });
+  app.deploy();
+  app.come_to_rest();
+  EXPECT_EQ(app.audit.statuses.back(), "COMPLETE");
+  EXPECT_THAT(app.fleet.cloud.dynamodb.items(Fleet::coordinator_table_name), IsEmpty());
+  EXPECT_NE(app.fleet.cloud.dynamodb.find(Fleet::table_name, "Leader"), nullptr);
+}
+
+void offline_after_a_stop(Deployment& app) {
+  begin_with_three_tables(app, 2 * extra_items);
+  app.run_for(5min);
+  const size_t duplicates = app.fleet.ledger.duplicates();
+  app.stop_all();
+  finish_offline(app);
+  EXPECT_EQ(app.fleet.ledger.duplicates(), duplicates);
+}
+
+void offline_after_a_crash(Deployment& app) {
+  begin_with_three_tables(app, 1);
+  app.come_to_rest();
+  app.crash_all();
+  finish_offline(app);
+}
+
 struct Story {
   const char* name;
   void (*tell)(Deployment&);
@@ -161,11 +206,52 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Combine(testing::Values(Story{"ToOneTable", to_one_table, slow_pace, 9},
                                      Story{"BackToThreeTablesAndOn", back_to_three_tables_and_on, slow_pace, 14},
                                      Story{"From2xWithARollback", from_2x_with_a_rollback, quick_pace, 9},
-                                     Story{"AllTheWayBackTo2x", all_the_way_back_to_2x, quick_pace, 6}),
+                                     Story{"AllTheWayBackTo2x", all_the_way_back_to_2x, quick_pace, 6},
+                                     Story{"OfflineAfterAStop", offline_after_a_stop, quick_pace, 8},
+                                     Story{"OfflineAfterACrash", offline_after_a_crash, quick_pace, 9}),
                      testing::Values(Kind{"CrashBefore", Fault::request_lost, true},
                                      Kind{"CrashAfter", Fault::none, true}, Kind{"ReplyLost", Fault::reply_lost, false},
                                      Kind{"LandsLate", Fault::lands_late, false})),
     [](const auto& test) { return fmt::format("{}_{}", std::get<0>(test.param).name, std::get<1>(test.param).name); });
+
+using OfflineMigration = testing::TestWithParam<std::chrono::seconds>;
+
+// The ledger fails the test if two workers read one shard, and `expect_steady_for` if two lead.
+TEST_P(OfflineMigration, IsFencedAgainstAWorkerThatStartsAtAnyWrite) {
+  size_t writes = 0;
+  for (size_t start_at = 0; start_at <= writes; ++start_at) {
+    SCOPED_TRACE(fmt::format("at write {}", start_at));
+    Deployment app(1s, std::nullopt);
+    begin_with_three_tables(app, extra_items);
+    app.come_to_rest();
+    app.crash_all();
+    app.fleet.produce_everywhere();
+    size_t sent = 0;
+    app.on_operator_step = [&](Process& command) {
+      if (sent++ != start_at) return;
+      command.pause(GetParam());
+      app.fleet.cloud.world.after({}, [&] { app.fleet.start("a"); });
+    };
+    const bool moved = app.try_to_operate(offline_move(app));
+    writes = std::max(writes, sent - 1);
+    app.fleet.start("c");
+    app.fleet.run_for(2min);
+    app.come_to_rest();
+    app.fleet.expect_steady_for(40s);
+    EXPECT_EQ(app.audit.statuses.back() == "COMPLETE", moved);
+  }
+  EXPECT_GE(writes, 5);
+}
+
+INSTANTIATE_TEST_SUITE_P(HeldUp, OfflineMigration, testing::Values(0s, 5s, 100s),
+                         [](const auto& test) { return fmt::format("{}s", test.param.count()); });
+
+TEST(Migration, RefusesToMoveARunningFleetOffline) {
+  Deployment app(quick_pace, std::nullopt);
+  begin_with_three_tables(app, 1);
+  app.on_operator_step = [](Process&) { ADD_FAILURE() << "it wrote"; };
+  EXPECT_FALSE(app.try_to_operate(offline_move(app)));
+}
 
 TEST(Migration, RepeatsNoRecordOnTheWayToOneTable) {
   Deployment app(slow_pace, std::nullopt);

@@ -43,12 +43,12 @@ def test_the_example_rewinds_a_stopped_application(tailrace, run, name, table, c
     assert tailrace.run("consume", name, "--app", table.name, "--until-caught-up").stdout == b"only\n"
 
 
-def test_the_example_leaves_a_running_application_alone(tailrace, run, name, table, checkpoint, tmp_path):
-    tailrace.worker(name, table.name, "worker-one")
-    wait_for("a leader", lambda: table.leader() == "worker-one")
-    run("example_rewind", table.name, tmp_path / "backup.json", code=1)
-    assert table.checkpoint(SHARD) == (checkpoint, 0)
-    assert not (tmp_path / "backup.json").exists()
+def test_the_example_rewinds_a_running_application(tailrace, run, name, table, checkpoint, tmp_path):
+    worker = tailrace.worker(name, table.name, "worker-one")
+    wait_for("the lease to be taken up", lambda: "took up" in worker.log)
+    assert run("example_rewind", table.name, tmp_path / "backup.json")[-1].startswith("backup: ")
+    worker.wait_for_lines(1)
+    assert worker.records[0]["sequenceNumber"] == checkpoint
 
 
 def test_a_reset_that_was_overtaken_is_refused(run, table, checkpoint, tmp_path):

@@ -121,13 +121,12 @@ def test_reset_to_a_time_begins_with_a_whole_aggregate_and_to_latest_ends_with_o
     assert operator.read() == []
 
 
-def test_nothing_is_changed_while_a_worker_lives(tailrace, operator, table):
+def test_nothing_is_imported_while_a_worker_lives(tailrace, operator, table):
     operator.put("a")
     worker = tailrace.worker(operator.stream, table.name, "busy")
     worker.wait_for_lines(1)
-    for command in (["reset", "--to", "oldest"], ["import"]):
-        refusal = operator.change(*command, "--yes", stdin=operator.export(), code=1)
-        assert "the worker 'busy' is alive" in refusal.stderr
+    refusal = operator.change("import", "--yes", stdin=operator.export(), code=1)
+    assert "the worker 'busy' is alive" in refusal.stderr
     assert not operator.backup.exists()
     assert table.owners() == {shard_id(0): "busy"}
 

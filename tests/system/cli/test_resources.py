@@ -1,5 +1,6 @@
 """When descriptors, memory or room for the output run out, the program says which, and how to get more."""
 
+import bisect
 import json
 import os
 import resource
@@ -50,6 +51,19 @@ def test_under_each_limit_a_command_works_or_says_what_ran_out(aws, name, comman
         aws = aws.but(kinesis=kinesis.url)
         sweep((f"--nofile={count}" for count in range(4, 64)), words, aws, ["out of file descriptors", "ulimit -n"])
         sweep((f"--as={size * MIB}" for size in range(60, 900, 6)), words, aws, ["out of memory", "ulimit -v"])
+
+
+@unsanitized
+def test_a_reader_that_is_only_just_short_of_memory_ends_too(aws):
+    def works(kib):
+        result = run_under(f"--as={kib << 10}", READ, aws)
+        assert result.returncode in (0, 127) or "out of memory" in result.stderr.splitlines()[-1]
+        return result.returncode == 0
+
+    with Proxy(Playlist([b"a"])) as kinesis:
+        aws = aws.but(kinesis=kinesis.url)
+        limits = range(60 << 10, 900 << 10, 32)
+        assert 0 < bisect.bisect(limits, False, key=works) < len(limits)
 
 
 @unsanitized

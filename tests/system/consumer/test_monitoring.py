@@ -192,7 +192,8 @@ def test_the_json_log_gives_the_reason_for_each_move(aws, tailrace, name, table)
     leader.stop()
 
     lines = [json.loads(line) for line in leader.log.splitlines()]
-    assert all(line.keys() == {"time", "level", "message"} for line in lines)
+    members = {"time", "level", "message", "application", "worker", "stream"}
+    assert all(line.keys() - {"shard"} == members for line in lines)
     assert all(datetime.datetime.fromisoformat(line["time"]).tzinfo == datetime.UTC for line in lines)
     moves = [line["message"].partition(" goes ")[2] for line in lines if " goes " in line["message"]]
     assert moves == [

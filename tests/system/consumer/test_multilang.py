@@ -224,7 +224,7 @@ def test_a_failed_child_begins_again_at_its_checkpoint(aws, app, tailrace, misde
     assert not any(alive(pid) for pid in app.notes("pid"))
 
 
-def test_a_child_that_keeps_failing_ends_the_daemon_and_the_others_checkpoint(aws, name, table, tailrace, tmp_path):
+def test_on_request_a_failing_child_ends_the_daemon_and_the_others_checkpoint(aws, name, table, tailrace, tmp_path):
     app = Scripted(tmp_path, aws.create_stream(name, shards=2), table.name)
     script = """
         import time
@@ -233,7 +233,7 @@ def test_a_child_that_keeps_failing_ends_the_daemon_and_the_others_checkpoint(aw
                 time.sleep(0.05)
             os._exit(7) if shard.endswith("0") else first_time("other")
     """
-    result = tailrace.run("multilang", app.properties(script), code=1)
+    result = tailrace.run("multilang", app.properties(script, onHandlerFailure="stop"), code=1)
     assert f"the processor of {FIRST} failed 5 times in a row" in result.stderr
     assert app.actions(FIRST) == ["initialize"] * 5
     assert app.actions(shard_id(1)) == ["initialize", "shutdownRequested", "checkpoint", "leaseLost", "end of input"]

@@ -1,6 +1,7 @@
 """The daemon with AWS's own client packages and their launchers, on a PATH that has no Java."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -62,6 +63,45 @@ def test_nothing_is_lost_through_a_reshard_a_killed_child_and_a_stop(
         second.stop()
     assert ("SubscribeToShard" in kinesis.operations()) == (mode == "FANOUT")
     assert ("GetRecords" in kinesis.operations()) == (mode == "POLLING")
+
+
+def test_node_ends_a_shard_by_naming_the_aggregate_that_came_last(aws, name, table, tailrace, tmp_path):
+    tailrace.run("produce", name, "--create", 1, "--aggregate", stdin=b"a\nb\nc\n")
+    aws.split(name, shard_id(0))
+    aws.put(name, b"d")
+    properties = Scripted(tmp_path, name, table.name).properties(
+        executableName=f"node {PROCESSORS / 'naming_on_aws_kcl.js'}", stopWhenCaughtUp="true"
+    )
+    result = tailrace.run("multilang", properties, env=NO_JAVA)
+    assert result.stdout.split() == [b"a", b"b", b"c", b"d"]
+    assert table.checkpoint(shard_id(0)) == ("SHARD_END", 0)
+
+
+def test_the_launcher_of_kcl_1_polls_and_takes_its_client_through_a_reshard(name, table, network, tailrace, tmp_path):
+    traffic = Traffic(tailrace.aws, tailrace.aws.create_stream(name), keys=8)
+    ledger = Ledger(traffic, tailrace.processes)
+    properties = write_properties(
+        tmp_path / "app.properties",
+        executableName=f"node {PROCESSORS / 'on_aws_kcl_1.js'}",
+        streamName=name,
+        applicationName=table.name,
+        initialPositionInStream="TRIM_HORIZON",
+    )
+    traffic.send()
+    tailrace.aws.split(name, shard_id(0))
+    traffic.send()
+    launcher = ["-cp", ".", "com.amazonaws.services.kinesis.multilang.MultiLangDaemon", properties]
+    daemon = tailrace.start(*launcher, aws=network.aws, env=NO_JAVA)
+    ledger.settle()
+    daemon.stop()
+    assert ledger.report().duplicates == 0
+    assert sorted(re.findall(r"(\d) shuts down: (\w+)", daemon.log)) == [
+        ("0", "TERMINATE"),
+        ("1", "ZOMBIE"),
+        ("2", "ZOMBIE"),
+    ]
+    assert " error: " not in daemon.log
+    assert "RegisterStreamConsumer" not in network.kinesis.operations()
 
 
 def test_the_python_sample_runs_unchanged_from_its_own_launcher(aws, tailrace):

@@ -27,6 +27,22 @@ TEST(ParseTime, AcceptsTheUsualSpellings) {
   EXPECT_THROW(parse_time("03/01/2026"), Error);
 }
 
+TEST(ParseTime, AcceptsATimeAgo) {
+  for (const char* text : {"90m", "1h30m", "5400s", "1 hour 30 Minutes ago"}) {
+    const WallTime before = system_time();
+    const WallTime then = parse_time(text) + 90min;
+    EXPECT_TRUE(before <= then && then <= system_time()) << text;
+  }
+  for (const char* text : {"10ms", "m", "1.5h", "-5m", "10 months", "99999w"})
+    EXPECT_THROW(parse_time(text), Error) << text;
+}
+
+TEST(ShellWord, QuotesWhatAShellWouldChange) {
+  EXPECT_EQ(shell_word("123:orders:1:shardId-01"), "123:orders:1:shardId-01");
+  EXPECT_EQ(shell_word("it's $(here)"), R"('it'\''s $(here)')");
+  EXPECT_EQ(shell_word(""), "''");
+}
+
 TEST(Printable, EscapesTerminalControls) {
   EXPECT_EQ(printable("a\x1b[2J\n").find_first_of("\x1b\n"), std::string::npos);
 }
