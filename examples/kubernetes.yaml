@@ -40,6 +40,7 @@ spec:
             - {name: TAILRACE_STREAM_NAME, value: orders}
             - {name: TAILRACE_APPLICATION_NAME, value: billing}
             - {name: TAILRACE_RETRIEVAL_MODE, value: POLLING}
+            - {name: TAILRACE_METRICS_LEVEL, value: NONE}  # Prometheus takes the place of CloudWatch.
             - {name: TAILRACE_LOG_FORMAT, value: json}
             - name: TAILRACE_WORKER_IDENTIFIER
               valueFrom:

@@ -42,6 +42,8 @@ struct ResetFindings {
   std::map<std::string, source::Place> places{};
   /// The shards named, and all that splits and merges join them to.
   std::set<std::string> related{};
+  /// The last of the listing.
+  std::string newest_shard{};
 };
 
 /// The edits after which reading resumes at `options.to`. They cover the shards named, those ancestors that have

@@ -192,6 +192,16 @@ Keys with_all_relatives(Keys keys, const StreamState& state) {
   return keys;
 }
 
+/// A listing can be late. A shard that is newer than it would be taken for one that has expired, and its lease deleted.
+void check_listing_is_current(const StreamState& state, const TableContents& table, const std::string& listed_before) {
+  Keys known = keys_of(table.leases);
+  for (const Lease& lease : table.leases) known.insert(lease.children.begin(), lease.children.end());
+  if (!listed_before.empty()) known.insert(listed_before);
+  if (known.empty() || !source::listing_predates(state.shards, *known.rbegin())) return;
+  throw Error(Errc::conflict, fmt::format("{} does not list {} yet", state.stream->service_name(), *known.rbegin()),
+              "after a reshard, try again in a minute; if there is no such shard, check --stream or delete that lease");
+}
+
 /// Java stores nothing that names the stream for certain, so this goes by the leases. Some wrong checkpoints among
 /// right ones are no reason to refuse, since the reset may be meant to repair them.
 Task<> check_leases_match(Runtime& runtime, const StreamState& state, const TableContents& table) {
@@ -217,6 +227,8 @@ Task<std::vector<Edit>> edits_for_reset(Runtime& runtime, source::Catalog& catal
   const Keys named = named_shards(options.shards, stream, state, own);
   if (table.stamp.stream.empty() || !stream.id.empty()) co_await check_leases_match(runtime, state, own);
 
+  check_listing_is_current(state, own, findings.newest_shard);
+  if (!state.shards.empty()) findings.newest_shard = state.shards.back().id;
   findings.related = with_all_relatives(named, state);
   Places& places = findings.places;
   // The newest record moves on, and the place before a time does not.

@@ -191,7 +191,8 @@ void Ledger::lease_changed(size_t shard, std::string_view writer, const Attribut
     if (writer == "operator") {
       forget_progress(shard);
       ++shard_book.deletions;
-    } else if (!was_ended && (!stream_.shards[shard].closed || unfinished(shard) > 0)) {
+    } else if (!was_ended && (!stream_.shards[shard].closed || unfinished(shard) > 0) &&
+               !is_premature(shard, *before)) {
       fail("deleted the unfinished lease");
     }
     return;

@@ -147,6 +147,8 @@ class Ledger {
   bool are_skipped(size_t shard, size_t begin, size_t end);
   void note_skips(size_t shard, std::string_view ranges);
   bool is_reset(size_t shard) const;
+  /// Whether a lease has never been held, and a reset has reopened one of its shard's ancestors.
+  bool is_premature(size_t shard, const Attribute& lease);
   void check_orders(const Reading& reading);
   void begin_anew();
   void command_changed(size_t shard, const Attribute* before, const Attribute* after);

@@ -68,6 +68,11 @@ void Ledger::note_skips(size_t shard, std::string_view ranges) {
 
 bool Ledger::is_reset(size_t shard) const { return !reset_->shard || with_ancestors(shard).contains(*reset_->shard); }
 
+bool Ledger::is_premature(size_t shard, const Attribute& lease) {
+  const auto is_reopened = [&](size_t each) { return each != shard && book(each).resets > 0 && !book(each).ended; };
+  return lease.text_of("leaseCounter") == "0" && std::ranges::any_of(with_ancestors(shard), is_reopened);
+}
+
 void Ledger::check_orders(const Reading& reading) {
   const auto fail = [&](std::string_view when) {
     violated(fmt::format("{} was given a batch of shard {} {}", reading.worker, reading.shard, when));

@@ -163,10 +163,11 @@ def test_a_script_takes_every_stopped_application_to_one_table(aws, tailrace, na
     )
     assert "busy: the worker 'alive' is alive" in moved.stderr
     assert sorted(moved.stdout.splitlines()) == [b"Done: java has one table", b"Done: ours has one table"]
-    assert (busy.status(), busy.leader()) != ("COMPLETE", None) and busy.leader() == "alive"
+    assert (busy.table.other_keys(), busy.leader()) == (set(), "alive")
     (backup,) = (tmp_path / "backups").glob("java-leases-items-*.json")
     saved = [request["PutRequest"]["Item"] for request in json.loads(backup.read_text())[java.coordinator.name]]
-    assert {text(item, "key"): item for item in saved} == before[1][java.coordinator.name]
+    kinds = {text(item, "key"): item.pop("entityType") for item in saved}
+    assert dict(zip(kinds, saved, strict=True)) == before[1][java.coordinator.name]
     assert next_steps(tailrace, "ours", "done", "--check", code=3) == {"ours": "cleanup", "done": "none"}
 
     tailrace.run("migrate", "cleanup", "--all", "--yes")

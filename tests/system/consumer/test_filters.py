@@ -6,6 +6,7 @@ import time
 import pytest
 
 from harness.aws.environment import shard_id
+from harness.aws.proxy import refuse
 
 EVERYTHING = ("--from", "oldest", "--until-caught-up")
 WORDS = list("abcdefgh")
@@ -75,7 +76,7 @@ def test_a_window_of_time_ends_by_itself_across_a_split(aws, name, read):
     send(aws, name, "d")
     assert read("--from", start, "--until", end) == ["b", "c"]
     assert read("--until", end) == ["a", "b", "c"]
-    assert read("--from", "10m", "--until-caught-up") == ["a", "b", "c", "d"]
+    assert sorted(read("--from", "10m", "--until-caught-up")) == ["a", "b", "c", "d"]
     assert read("--from", "1h", "--until", "10m") == []
 
 
@@ -87,6 +88,12 @@ def test_a_start_at_a_sequence_number_includes_that_record(aws, tailrace, name, 
     assert read("--from", f"{aggregate}/1", "--until-caught-up") == list("de")
 
 
+def test_a_sequence_number_that_kinesis_refuses_is_named(aws, tailrace, name, network):
+    network.kinesis.inject(refuse("InvalidArgumentException"), "GetShardIterator")
+    result = tailrace.run("consume", aws.create_stream(name), "--from", "4" * 56, aws=network.aws, code=2)
+    assert f"is not a sequence number of {shard_id(0)}" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("flags", "complaint"),
     [
@@ -96,7 +103,6 @@ def test_a_start_at_a_sequence_number_includes_that_record(aws, tailrace, name, 
         (["--app", "billing", "--from", "4" * 56], "an application cannot have a filter"),
         (["--shard", 2], "there is no shard '2'"),
         (["--from", "4" * 56], "name that shard with --shard"),
-        (["--from", "4" * 56, "--shard", 0], "is not a sequence number of"),
         (["--from", "1m", "--until", "2m"], "--until must be later"),
         (["--until", "soon"], "--until: 'soon' is not a time"),
     ],

@@ -165,8 +165,8 @@ def test_a_child_skips_only_the_bad_records(aws, app, table, tailrace, checkpoin
 @pytest.mark.parametrize("handler", ["child", "sink", "C++"])
 def test_one_setting_gives_each_kind_of_handler_its_dead_letters(aws, app, tailrace, minio_url, handler, place):
     aws = aws.but(s3=minio_url)
-    good = '{"id": "a"}' if handler == "sink" else "1"
-    _, bad, last = send(aws, app.stream, good, "poison", good)
+    good, poison = ('{"id": "a"}', "{}") if handler == "sink" else ("1", "poison")
+    _, bad, last = send(aws, app.stream, good, poison, good)
     s3, file = aws.client("s3"), app.folder / "bad.jsonl"
     s3.create_bucket(Bucket=app.stream)
     variables = {"TAILRACE_DEAD_LETTERS": file if place == "file" else f"s3://{app.stream}/bad"}
@@ -184,7 +184,7 @@ def test_one_setting_gives_each_kind_of_handler_its_dead_letters(aws, app, tailr
     keys = [entry["Key"] for entry in s3.list_objects_v2(Bucket=app.stream).get("Contents", [])]
     objects = [json.load(s3.get_object(Bucket=app.stream, Key=key)["Body"]) for key in keys]
     (letter,) = letters_in(file) if place == "file" else objects
-    assert (letter["stream"], letter["sequenceNumber"], data_of([letter])) == (app.stream, bad, ["poison"])
+    assert (letter["stream"], letter["sequenceNumber"], data_of([letter])) == (app.stream, bad, [poison])
     assert letter["failure"]
     assert tailrace.status(app.application)["leases"][0]["checkpoint"] == last
 

@@ -263,6 +263,17 @@ TEST(Reset, DoesNotTakeOneFalseEndForTheEndOfAShard) {
   EXPECT_EQ(scene.read(), scene.sent);
 }
 
+TEST(Reset, DoesNotTakeShardsThatAListingLacksYetForExpiredOnes) {
+  Scene scene(1, 1);
+  scene.cloud.world.run_for(10min);
+  scene.stream.split(0, scene.now());
+  scene.produce();
+  scene.read();
+  scene.cloud.kinesis.listing_lag = 5min;
+  EXPECT_THAT([&] { scene.plan(Start::latest()); },
+              ThrowsMessage<Error>(HasSubstr("does not list shardId-000000000002 yet")));
+}
+
 TEST(Reset, GivesWayToAWorkerThatStartsAfterThePlanWasMade) {
   Scene scene(1);
   scene.produce();
