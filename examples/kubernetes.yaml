@@ -42,6 +42,8 @@ spec:
             - {name: TAILRACE_RETRIEVAL_MODE, value: POLLING}
             - {name: TAILRACE_METRICS_LEVEL, value: NONE}  # Prometheus takes the place of CloudWatch.
             - {name: TAILRACE_LOG_FORMAT, value: json}
+            # To have poison records saved and skipped with nobody on call:
+            # - {name: TAILRACE_DEAD_LETTERS, value: "s3://BUCKET/billing"}
             - name: TAILRACE_WORKER_IDENTIFIER
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}

@@ -8,7 +8,7 @@ int main(int argc, char** argv) try {
   const tailrace::admin::Account account;
   std::vector<tailrace::admin::ApplicationName> stopped;
   for (const tailrace::admin::ApplicationSummary& each : account.applications()) {
-    if (each.migration.next_step_code == tailrace::admin::NextStep::migrate_offline)
+    if (each.migration.next_step_code == tailrace::admin::NextStep::migrate_offline && !each.tables_are_guessed)
       stopped.push_back({each.name, each.tables});
   }
   account.plan_offline_migration(stopped).apply(argv[1], [](const tailrace::admin::OfflineMove& move) {

@@ -43,6 +43,8 @@ struct ApplicationSummary : ApplicationName {
   std::vector<std::string> streams{};
   /// That of its worst shard. Nothing unless every shard could be measured.
   std::optional<Lag> lag{};
+  /// Its side tables might belong to another lease table, so a person should confirm the names before a migration.
+  bool tables_are_guessed = false;
 };
 
 std::string_view name_of(ApplicationSummary::Layout layout);

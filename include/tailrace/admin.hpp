@@ -64,9 +64,11 @@ struct ShardSelection {
 struct SkipOptions {
   /// Its id, number or lease key.
   std::string shard{};
-  /// The last record to skip, and by default the one that the shard is held up by. The first is that one too, or if it
-  /// is not among them, the first after the checkpoint.
+  /// By default, what the shard is held up by is skipped. This is the last record to skip instead. The first is the
+  /// failing one, or if that is not among them, the first after the checkpoint.
   std::optional<Position> through{};
+  /// In place of that, only this record.
+  std::optional<Position> record{};
   std::string stream{};
 };
 

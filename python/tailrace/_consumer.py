@@ -28,8 +28,6 @@ if TYPE_CHECKING:
 
 Start: TypeAlias = Literal["oldest", "latest"] | datetime | timedelta | None
 
-DEAD_LETTER_ATTEMPTS = 3
-
 
 @dataclass(frozen=True, slots=True)
 class Stream:
@@ -341,8 +339,7 @@ def _settings_of(
     if dead_letter is not None:
         if not callable(dead_letter):
             raise TypeError("dead_letter must be a function of a shard, a record and the failure")
-        if texts.setdefault("onHandlerFailure", "deadLetter") == "deadLetter":
-            texts.setdefault("maxHandlerAttempts", str(DEAD_LETTER_ATTEMPTS))
+        texts.setdefault("onHandlerFailure", "deadLetter")
     elif texts.get("onHandlerFailure") == "deadLetter" and not texts.get("deadLetters"):
         remedy = "give the consumer a function dead_letter=, or a file or bucket dead_letters="
         raise InvalidArgumentError("there is nowhere to send dead letters", remedy)

@@ -41,13 +41,13 @@ class Settings(TypedDict, total=False):
     task_backoff_time_millis: int | timedelta | None
     """The pause after a handler throws. It doubles with each failure, up to 30 s."""
     max_handler_attempts: int | None
-    """How often a batch is tried before `onHandlerFailure` applies. 0 means for ever."""
+    """How often a batch is tried before `onHandlerFailure` applies. 0 means for ever. With `skip` or `deadLetter`, the
+    default is 3."""
     on_handler_failure: Literal["stop", "skip", "dead_letter", "retry"] | None
     """`stop` ends the consumer with an error. `skip` and `deadLetter` deliver the batch again one record at a time, and
     set aside only the records that use up their attempts. `retry` finds the record, and tries it for ever."""
     dead_letters: str | PathLike[str] | None
-    """A file or `s3://BUCKET/PREFIX` for dead letters. With it, `onHandlerFailure` is `deadLetter` and
-    `maxHandlerAttempts` is 3, unless you set them."""
+    """A file or `s3://BUCKET/PREFIX` for dead letters. With it, `onHandlerFailure` is `deadLetter` by default."""
     max_failed_records_percent: int | None
     """If more of a stream's records than this are skipped or dead-lettered, the set-up counts as wrong, and the
     consumer ends with an error. 100 allows any number."""

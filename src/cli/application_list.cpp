@@ -17,7 +17,7 @@ admin::Account ApplicationList::account() const {
   return admin::Account({.aws = aws_, .settings = settings_.values(), .log = print_note});
 }
 
-std::vector<admin::ApplicationName> ApplicationList::find(const Filter& is_wanted) const {
+ApplicationList::Found ApplicationList::find(const Filter& is_wanted) const {
   refuse_if(all_ != names_.empty(), "name the applications, or give --all, but not both");
   SettingValues tables = settings_.values();
   std::erase_if(tables, [](const auto& setting) {
@@ -26,15 +26,20 @@ std::vector<admin::ApplicationName> ApplicationList::find(const Filter& is_wante
   refuse_if(!tables.empty() && !is_one(), "a table's name can be set for only one application",
             "run the command for each");
 
-  std::vector<admin::ApplicationName> found;
+  Found found;
   for (const std::string& name : names_) {
-    if (!std::ranges::contains(found, name, &admin::ApplicationName::name)) found.push_back({name, tables});
+    if (!std::ranges::contains(found.applications, name, &admin::ApplicationName::name))
+      found.applications.push_back({name, tables});
   }
   if (!all_) return found;
   const ProgressLine progress;
   progress.show("Looking for applications");
   for (const admin::ApplicationSummary& each : account().applications()) {
-    if (is_wanted(each)) found.push_back({each.name, each.tables});
+    if (each.layout == admin::ApplicationSummary::Layout::unknown || (each.tables_are_guessed && is_wanted(each))) {
+      found.in_doubt.push_back(each);
+    } else if (is_wanted(each)) {
+      found.applications.push_back({each.name, each.tables});
+    }
   }
   return found;
 }

@@ -14,13 +14,18 @@ namespace tailrace::cli {
 class ApplicationList {
  public:
   using Filter = std::function<bool(const admin::ApplicationSummary&)>;
+  struct Found {
+    std::vector<admin::ApplicationName> applications;
+    /// Those of the region whose tables could not be told for certain.
+    std::vector<admin::ApplicationSummary> in_doubt{};
+  };
 
   Command& declare(Command& command);
 
   bool is_one() const { return !all_ && names_.size() == 1; }
   admin::Account account() const;
   /// Those named, or with `--all` those of the region that pass the filter.
-  std::vector<admin::ApplicationName> find(const Filter& is_wanted) const;
+  Found find(const Filter& is_wanted) const;
   admin::Application open(const admin::ApplicationName& application) const;
 
  private:

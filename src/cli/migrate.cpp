@@ -53,13 +53,27 @@ void print_application_failure(const std::string& application, const Error& erro
   fmt::println(stderr, "tailrace: {}: {}", printable(application), error.what());
 }
 
+/// Returns the exit code for them.
+ExitCode report_left_out(const ApplicationList::Found& found, std::string_view command) {
+  for (const admin::ApplicationSummary& each : found.in_doubt) {
+    const std::string why = each.layout == admin::ApplicationSummary::Layout::unknown
+                                ? each.migration.next_step
+                                : fmt::format(
+                                      "it is not certain that its lease table is '{2}'; if it is, run `tailrace "
+                                      "migrate {0} {1} --set tableName={2}`",
+                                      command, each.name, each.lease_table);
+    fmt::println(stderr, "Left out {}: {}", printable(each.name), printable(why));
+  }
+  return found.in_doubt.empty() ? ExitCode::done : ExitCode::failed;
+}
+
 /// One application's failure does not stop the others, unless it is the only one.
-ExitCode for_each_application(const ApplicationList& list, const ApplicationList::Filter& is_wanted,
-                              const std::function<void(const std::string&, const admin::Application&)>& work) {
+ExitCode for_each_application(const ApplicationList& list, const ApplicationList::Found& found,
+                              const std::function<void(const admin::Application&)>& work) {
   ExitCode code = ExitCode::done;
-  for (const admin::ApplicationName& each : list.find(is_wanted)) {
+  for (const admin::ApplicationName& each : found.applications) {
     try {
-      work(each.name, list.open(each));
+      work(list.open(each));
     } catch (const Error& error) {
       if (list.is_one()) throw;
       print_application_failure(each.name, error);
@@ -72,15 +86,19 @@ ExitCode for_each_application(const ApplicationList& list, const ApplicationList
 ExitCode show_migrations(const MigrateArguments& arguments) {
   TextTable table({"APPLICATION", "TABLES", "CLIENT VERSION", "MIGRATION", "NEXT STEP", ""});
   bool is_unfinished = false;
-  const auto show = [&](const std::string& name, const admin::Application& application) {
-    const admin::MigrationStatus status = application.migration_status();
+  const auto show = [&](const admin::MigrationStatus& status) {
     is_unfinished |= status.next_step_code != admin::NextStep::none;
     if (arguments.json) return fmt::println("{}", to_json(status));
     if (arguments.applications.is_one()) return print_migration_status(status);
-    table.add({name, status.single_table() ? "one" : "three", status.client_version, status.table_migration,
-               std::string(name_of(status.next_step_code)), status.blockers.empty() ? "" : status.blockers.front()});
+    table.add({status.application, status.single_table() ? "one" : "three", status.client_version,
+               status.table_migration, std::string(name_of(status.next_step_code)),
+               status.blockers.empty() ? "" : status.blockers.front()});
   };
-  const ExitCode code = for_each_application(arguments.applications, [](const auto&) { return true; }, show);
+  const ApplicationList::Found found = arguments.applications.find([](const auto&) { return true; });
+  const ExitCode code = for_each_application(arguments.applications, found, [&](const admin::Application& application) {
+    show(application.migration_status());
+  });
+  for (const admin::ApplicationSummary& each : found.in_doubt) show(each.migration);
   if (!arguments.json && !arguments.applications.is_one()) table.print();
   return code == ExitCode::done && arguments.check && is_unfinished ? ExitCode::problem_found : code;
 }
@@ -113,25 +131,24 @@ ExitCode clean_up(const MigrateArguments& arguments) {
   const auto is_due = [](const admin::ApplicationSummary& each) {
     return each.migration.next_step_code == admin::NextStep::cleanup;
   };
-  const ExitCode code = for_each_application(arguments.applications, is_due,
-                                             [&](const std::string&, const admin::Application& application) {
-                                               admin::MigrationPlan plan = application.plan_cleanup();
-                                               const bool has_steps = show_or_take_steps(plan, arguments.yes);
-                                               if (has_steps || !had_steps) advice = plan.advice();
-                                               had_steps |= has_steps;
-                                             });
+  const auto clean_up_one = [&](const admin::Application& application) {
+    admin::MigrationPlan plan = application.plan_cleanup();
+    const bool has_steps = show_or_take_steps(plan, arguments.yes);
+    if (has_steps || !had_steps) advice = plan.advice();
+    had_steps |= has_steps;
+  };
+  const ApplicationList::Found found = arguments.applications.find(is_due);
+  ExitCode code = report_left_out(found, "cleanup");
+  if (for_each_application(arguments.applications, found, clean_up_one) != ExitCode::done) code = ExitCode::failed;
   if (had_steps || code == ExitCode::done) print_closing_advice(had_steps, arguments.yes, advice);
   return code;
 }
 
 ExitCode migrate_offline(const MigrateArguments& arguments) {
-  const std::vector<admin::ApplicationName> names =
-      arguments.applications.find([](const admin::ApplicationSummary& each) {
-        if (each.layout == admin::ApplicationSummary::Layout::unknown && each.side_tables.empty())
-          fmt::println(stderr, "Left out {}: {}", printable(each.name), printable(each.migration.next_step));
-        return !each.side_tables.empty();
-      });
-  admin::OfflineMigrationPlan plan = arguments.applications.account().plan_offline_migration(names);
+  const ApplicationList::Found found =
+      arguments.applications.find([](const admin::ApplicationSummary& each) { return !each.side_tables.empty(); });
+  const ExitCode code = report_left_out(found, "offline");
+  admin::OfflineMigrationPlan plan = arguments.applications.account().plan_offline_migration(found.applications);
   const auto count_moving = [&plan] {
     const auto is_moving = [](const admin::OfflineMove& move) { return !move.failure && !move.steps.empty(); };
     return static_cast<size_t>(std::ranges::count_if(plan.moves(), is_moving));
@@ -144,7 +161,9 @@ ExitCode migrate_offline(const MigrateArguments& arguments) {
   }
   flush_stdout();
   if (count_moving() == 0) {
-    fmt::println(stderr, "Nothing to do: no application that can be moved has three tables.");
+    fmt::println(
+        stderr,
+        "Nothing to do: no application that can be moved has three tables. Tables with names of their own need --set.");
   } else if (!arguments.yes) {
     fmt::println(stderr, "KCL 3.0-3.4 cannot run on an application afterwards, and there is no way back. {}", add_yes);
   } else {
@@ -162,7 +181,7 @@ ExitCode migrate_offline(const MigrateArguments& arguments) {
     }
   }
   const bool any_failed = std::ranges::any_of(plan.moves(), [](const auto& move) { return move.failure.has_value(); });
-  return any_failed ? ExitCode::failed : ExitCode::done;
+  return any_failed ? ExitCode::failed : code;
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ struct SkipArguments {
   ApplicationArguments application;
   admin::SkipOptions options;
   std::string through;
+  std::string record;
   std::string place;
   bool yes = false;
 };
@@ -50,6 +51,8 @@ ExitCode skip_records(const SkipArguments& arguments) {
     options.through =
         parse_flag("--through", [&] { return parse_position(arguments.through, std::numeric_limits<int64_t>::max()); });
   }
+  if (!arguments.record.empty())
+    options.record = parse_flag("--record", [&] { return parse_position(arguments.record); });
   admin::SkipPlan plan = arguments.application.open().plan_skip(options);
   if (plan.records().empty()) {
     fmt::println(stderr, "Nothing to do: {} is past that record, or skips it already.", printable(plan.lease_key()));
@@ -97,6 +100,7 @@ void declare_checkpoints_skip(Command& checkpoints) {
       .required()
       .option("--through", "SEQUENCE", arguments->through,
               "The last record to skip; by default the one that is failing")
+      .option("--record", "SEQUENCE", arguments->record, "Skip only this record")
       .option("--stream", "NAME", arguments->options.stream, stream_flag_help)
       .option("--dead-letters", "PLACE", arguments->place,
               "The file, folder or s3://BUCKET/PREFIX to save the records in; by default a new file in this folder")

@@ -22,11 +22,11 @@ using Payloads = std::vector<std::string>;
 [[noreturn]] void refuse_size() { refuse_record(fmt::format("it unpacks to over {} MiB", max_decoded_bytes >> 20)); }
 
 /// Of any number of gzip members in a row, as `zcat` reads them.
-std::string gunzip(libdeflate_decompressor* decompressor, std::string_view packed) {
+std::string gunzip(libdeflate_decompressor* decompressor, std::string_view packed, size_t most_bytes) {
   std::string plain;
   for (size_t room = std::max<size_t>(8 * packed.size(), 1024);;) {
     const size_t kept = plain.size();
-    room = std::min(room, max_decoded_bytes - kept);
+    room = std::min(room, most_bytes - kept);
     size_t used = 0;
     libdeflate_result result{};
     plain.resize_and_overwrite(kept + room, [&](char* out, size_t) {
@@ -36,7 +36,7 @@ std::string gunzip(libdeflate_decompressor* decompressor, std::string_view packe
       return kept + (result == LIBDEFLATE_SUCCESS ? made : 0);
     });
     if (result == LIBDEFLATE_INSUFFICIENT_SPACE) {
-      if (kept + room == max_decoded_bytes) refuse_size();
+      if (kept + room == most_bytes) refuse_size();
       room *= 4;
       continue;
     }
@@ -47,7 +47,7 @@ std::string gunzip(libdeflate_decompressor* decompressor, std::string_view packe
 }
 
 /// Each event gets the members of the envelope that say where it is from. A control message has no events for us.
-Payloads log_events_in(const std::string& text) {
+Payloads log_events_in(const std::string& text, size_t most_bytes) {
   const JsonDocument envelope(text);
   const std::string_view type = envelope["messageType"].text_or("");
   if (type == "CONTROL_MESSAGE") return {};
@@ -64,7 +64,7 @@ Payloads log_events_in(const std::string& text) {
       if (envelope[name] && !event[name]) out.key(name).raw(envelope[name].dump());
     }
     bytes += events.emplace_back(out.end_object().take()).size();
-    if (bytes > max_decoded_bytes) refuse_size();
+    if (bytes > most_bytes) refuse_size();
   }
   return events;
 }
@@ -75,9 +75,9 @@ class RecordDecoder {
     if (!decompressor_) throw std::bad_alloc();
   }
 
-  std::expected<Payloads, std::string> decode(std::string_view data) const try {
-    std::string plain = gunzip(decompressor_.get(), data);
-    if (decoding_ == Decoding::cloudwatch_logs) return log_events_in(plain);
+  std::expected<Payloads, std::string> decode(std::string_view data, size_t most_bytes) const try {
+    std::string plain = gunzip(decompressor_.get(), data, most_bytes);
+    if (decoding_ == Decoding::cloudwatch_logs) return log_events_in(plain, most_bytes);
     Payloads one;
     one.push_back(std::move(plain));
     return one;
@@ -100,14 +100,19 @@ Decoded decode_records(std::span<const Record> records, Decoding decoding, const
   PageBuilder page;
   std::string_view stored;
   int64_t next_number = 0;
+  // The log events of a whole aggregate have to be in memory together, so they share one limit.
+  size_t room = 0;
   for (const Record& record : records) {
     const bool is_new = record.sequence_number() != stored;
     stored = record.sequence_number();
     if ((is_new || !splits) && decoded.taken > 0 && page.bytes() >= most_bytes) break;
     ++decoded.taken;
-    if (is_new || !splits) next_number = record.sub_sequence_number();
+    if (is_new || !splits) {
+      next_number = record.sub_sequence_number();
+      room = max_decoded_bytes;
+    }
 
-    std::expected<Payloads, std::string> payloads = decoder.decode(record.data());
+    std::expected<Payloads, std::string> payloads = decoder.decode(record.data(), room);
     if (!payloads && Position(stored, next_number) > after && decoded.left_as_they_are.count++ == 0) {
       decoded.left_as_they_are.description =
           fmt::format("holds records that cannot be decoded, and are delivered as they are; the first is {}: {}",
@@ -116,6 +121,7 @@ Decoded decode_records(std::span<const Record> records, Decoding decoding, const
     if (!payloads) payloads = Payloads{std::string(record.data())};
     for (const std::string& data : *payloads) {
       const int64_t number = next_number++;
+      room -= std::min(room, data.size());
       if (Position(stored, number) <= after) continue;
       page.add({.data = data,
                 .partition_key = record.partition_key(),

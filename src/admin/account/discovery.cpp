@@ -35,7 +35,9 @@ std::string stamped_coordinator(const TableContents& leases) {
 }
 
 /// Side tables are named after the application, but its lease table need not be. Then only their items connect them.
-bool share_evidence(const TableContents& leases, const SideTables& side, const TableContents& in_side) {
+bool share_evidence(const FoundApplication& application, const SideTables& side, const TableContents& in_side) {
+  const TableContents& leases = application.contents;
+  if (!application.has_owner_index && in_side.version && has_assigning_leader(in_side.client_version())) return false;
   if (leases.version && !stamped_coordinator(leases).empty()) return stamped_coordinator(leases) == side.coordinator;
   if (leases.migration) {
     // Java reads the clock again for its second copy.
@@ -45,7 +47,9 @@ bool share_evidence(const TableContents& leases, const SideTables& side, const T
   const auto is_known = [&](const fleet::Lease& lease) {
     return in_side.find_worker(lease.owner) != nullptr || (in_side.lock && in_side.lock->owner == lease.owner);
   };
-  return !leases.lock && std::ranges::any_of(leases.leases, is_known);
+  // In phase 2 the workers report to the lease table.
+  const bool has_its_leader = in_side.lock && leases.find_worker(in_side.lock->owner) != nullptr;
+  return !leases.lock && (has_its_leader || std::ranges::any_of(leases.leases, is_known));
 }
 
 class ApplicationFinder {
@@ -60,6 +64,7 @@ class ApplicationFinder {
                                    [this](const std::string& name) { return examine(name); });
     for (FoundApplication& application : found_.applications) claim(application, application.name);
     claim_by_evidence();
+    note_rival_claims();
     for (FoundApplication& application : found_.applications) settle_layout(application);
     std::ranges::sort(found_.applications, {}, &FoundApplication::name);
     co_return std::move(found_);
@@ -71,8 +76,13 @@ class ApplicationFinder {
     if (on_progress_) on_progress_(fmt::format("Looked at {} of {} tables", ++examined_, found_.tables));
     if (!described && described.error().code() == Errc::no_credentials) throw Error(described.error());
     if (!described) found_.unknown.emplace(name, described.error());
-    if (!described || !*described || !(*described)->ready) co_return;
+    if (!described || !*described || (*described)->status == "DELETING") co_return;
     const dynamodb::TableDescription& table = **described;
+    if (!table.ready) {
+      if (is_keyed_by(table, "leaseKey") || name.ends_with(fleet::coordinator_table_suffix))
+        found_.unknown.emplace(name, Error(Errc::unavailable, fmt::format("table '{}' is {}", name, table.status)));
+      co_return;
+    }
     if (is_keyed_by(table, "leaseKey")) {
       co_await read_lease_table({name, name, fleet::find_owner_index(table) != nullptr});
     } else if (is_keyed_by(table, "key") && name.ends_with(fleet::coordinator_table_suffix)) {
@@ -123,22 +133,37 @@ class ApplicationFinder {
     std::multimap<std::string, FoundApplication*> matches;
     std::map<FoundApplication*, int> counts;
     for (const auto& [name, side] : found_.unclaimed) {
-      const TableContents in_side = fleet::parse_items({}, side.coordinator_items, side.reports);
+      const TableContents in_side = side.contents();
       for (FoundApplication& application : found_.applications) {
-        if (!application.side.names().empty() || !share_evidence(application.contents, side, in_side)) continue;
+        if (!application.side.names().empty() || !share_evidence(application, side, in_side)) continue;
         matches.emplace(name, &application);
         ++counts[&application];
       }
     }
     for (const auto& [name, application] : matches) {
-      if (matches.count(name) == 1 && counts[application] == 1) claim(*application, name);
+      if (matches.count(name) != 1 || counts[application] != 1) continue;
+      claim(*application, name);
+      application->tables_are_guessed =
+          !application->contents.migration && stamped_coordinator(application->contents).empty();
+    }
+  }
+
+  /// An application that was given a new `tableName` keeps its side tables, which are named after the old table.
+  void note_rival_claims() {
+    for (const FoundApplication& rival : found_.applications) {
+      if (!rival.lacks_side_tables()) continue;
+      for (FoundApplication& owner : found_.applications) {
+        if (owner.side.coordinator.empty() || owner.contents.migration) continue;
+        owner.tables_are_guessed |=
+            rival.lease_table.contains(owner.name) || share_evidence(rival, owner.side, owner.side.contents());
+      }
     }
   }
 
   static void settle_layout(FoundApplication& application) {
     if (!application.failure) application.failure = application.side.failure;
     if (application.side.coordinator.empty()) return;
-    const TableContents side = fleet::parse_items({}, application.side.coordinator_items, application.side.reports);
+    const TableContents side = application.side.contents();
     application.stored = side.migration ? side.migration->state : fleet::TableStatus::unknown;
     if (application.stored == fleet::TableStatus::complete) return;
 

@@ -39,6 +39,7 @@ struct SideTables {
   std::optional<Error> failure{};
 
   std::vector<std::string> names() const;
+  fleet::TableContents contents() const { return fleet::parse_items({}, coordinator_items, reports); }
 };
 
 struct FoundApplication {
@@ -53,6 +54,8 @@ struct FoundApplication {
   /// By DynamoDB's clock.
   WallTime time{};
   std::optional<Error> failure{};
+  /// Only a worker's id connects its side tables to it, or another lease table has a claim to them.
+  bool tables_are_guessed = false;
 
   /// Its leases were held under KCL 3, whose other items are in no table that we have found.
   bool lacks_side_tables() const;

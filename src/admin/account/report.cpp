@@ -27,7 +27,9 @@ std::string to_json(const AccountStatus& status) {
   out.member("tablesAMigrationWouldFree", status.tables_a_migration_would_free());
   out.objects("applications", status.applications, [&](const ApplicationSummary& each) {
     out.member("name", each.name).member("leaseTable", each.lease_table).member("layout", name_of(each.layout));
-    out.values("sideTables", each.side_tables).values("versions", each.versions);
+    out.values("sideTables", each.side_tables)
+        .member("tablesAreGuessed", each.tables_are_guessed)
+        .values("versions", each.versions);
     out.member("clientVersion", each.migration.client_version).member("status", each.migration.table_migration);
     out.member("nextStepCode", name_of(each.migration.next_step_code));
     out.member("liveWorkers", each.live_workers).member("leases", each.leases).values("streams", each.streams);

@@ -75,6 +75,7 @@ ApplicationSummary summary_of(const FoundApplication& application, const source:
   summary.lease_table = application.lease_table;
   if (summary.name != summary.lease_table) summary.tables["tableName"] = summary.lease_table;
   summary.side_tables = application.side.names();
+  summary.tables_are_guessed = application.tables_are_guessed;
   summary.versions = versions_of(application, settings);
   summary.migration =
       migration_status_of(table, application.stored, !summary.side_tables.empty(), application.time, settings);
@@ -140,9 +141,15 @@ void add_leftovers(AccountStatus& status, const Discovery& found, const Settings
       !found.unknown.empty() || std::ranges::any_of(found.applications, [](const FoundApplication& each) {
         return each.failure || each.lacks_side_tables();
       });
+  const bool any_has_one_table =
+      std::ranges::any_of(found.applications, [](const auto& each) { return each.side.names().empty(); });
   for (const SideTables& side : std::views::values(found.unclaimed)) {
-    const bool is_in_use = !reporting_workers(fleet::parse_items({}, {}, side.reports), status.time, settings).empty();
-    const bool is_abandoned = !is_in_use && !may_be_claimed && !side.failure;
+    const fleet::TableContents items = side.contents();
+    // In these states, the lease table can look as if it stood alone.
+    const bool is_under_way = (items.migration && items.migration->state == fleet::TableStatus::pending) ||
+                              (items.version && !has_assigning_leader(items.client_version()));
+    const bool is_abandoned = reporting_workers(items, status.time, settings).empty() && !may_be_claimed &&
+                              !side.failure && !(is_under_way && any_has_one_table);
     for (const std::string& name : side.names()) {
       status.leftover_tables.push_back({name, is_abandoned});
       if (is_abandoned)
@@ -153,17 +160,17 @@ void add_leftovers(AccountStatus& status, const Discovery& found, const Settings
 }
 
 void add_problems(AccountStatus& status, const FoundApplication& application, const ApplicationSummary& summary,
-                  Duration max_lag) {
+                  Duration max_lag, const Settings& settings) {
   const auto add = [&](const char* kind, const std::string& what) {
     status.problems.push_back({kind, summary.name, what + "; see `tailrace status`"});
   };
   if (const std::optional<AccountProblem> doubt = find_doubt(application)) status.problems.push_back(*doubt);
   if (application.contents.is_being_reset()) add("unfinished_reset", "a reset is under way, or was interrupted");
+  for (std::string& each :
+       describe_stranded_workers(application.contents, application.side.contents(), application.time, settings))
+    status.problems.push_back({"stranded_worker", summary.name, std::move(each)});
   if (summary.live_workers == 0) return;
-  const auto is_held_up = [](const fleet::Lease& lease) {
-    return lease.failing_record() && !lease.orders.skip(*lease.failing_record());
-  };
-  if (std::ranges::any_of(application.contents.leases, is_held_up))
+  if (std::ranges::any_of(application.contents.leases, &fleet::Lease::is_held_up))
     add("failing_record", "a shard is held up by a record that its handler fails at");
   if (summary.lag && summary.lag->exact && summary.lag->behind > max_lag)
     add("behind", fmt::format("it is running, but {:.0f} s behind", to_seconds(summary.lag->behind)));
@@ -218,7 +225,7 @@ Task<AccountStatus> survey_account(aws::Client& dynamodb, source::Catalog& catal
   }
   for (const auto& [table, failure] : found.unknown) status.problems.push_back({"unreadable", table, failure.what()});
   const Duration max_lag = std::min<std::chrono::seconds>(options.max_lag, std::chrono::years(1));
-  for (const auto& [application, summary] : pairs) add_problems(status, application, summary, max_lag);
+  for (const auto& [application, summary] : pairs) add_problems(status, application, summary, max_lag, settings);
   add_leftovers(status, found, settings);
   co_return status;
 }

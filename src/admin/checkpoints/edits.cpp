@@ -43,12 +43,12 @@ Task<> write_edit(fleet::LeaseStore& store, const Edit& edit) {
 }
 
 /// So that a fleet can be paused, reset and looked at before it reads on.
-void inherit_pause(Lease& created, const fleet::TableContents& table) {
-  const source::KeyRange keys = created.range.value_or(source::KeyRange{});
+void inherit_pause(Lease& wanted, const fleet::TableContents& table) {
+  const source::KeyRange keys = wanted.range.value_or(source::KeyRange{});
   for (const Lease& lease : table.leases) {
-    if (lease.orders.paused_at && lease.stream_id() == created.stream_id() &&
+    if (lease.orders.paused_at && !lease.finished() && lease.stream_id() == wanted.stream_id() &&
         overlap(lease.range.value_or(source::KeyRange{}), keys))
-      created.orders.paused_at = lease.orders.paused_at;
+      wanted.orders.paused_at = lease.orders.paused_at;
   }
 }
 
@@ -93,7 +93,7 @@ Task<> apply_edits(fleet::Tables& tables, const fleet::TableContents& table, std
     std::vector<Edit> due;
     std::ranges::copy_if(edits, std::back_inserter(due), [round](const Edit& edit) { return round_of(edit) == round; });
     for (Edit& edit : due) {
-      if (!edit.before) inherit_pause(*edit.after, table);
+      if (edit.after) inherit_pause(*edit.after, table);
     }
     co_await for_each_concurrently(runtime, due, concurrent_writes,
                                    [&tables](const Edit& edit) { return write_edit(tables.leases(), edit); });

@@ -80,10 +80,12 @@ Task<> RecordSkipper::plan(SkipOptions options) {
   if (const auto deaf = why_fleet_ignores_orders(table, tables_.client().service_time(), settings_))
     log_.warning("If the lease moves before the skip is over, the records may still be delivered: {}.", *deaf);
 
-  const std::optional<Position> failing = lease.failing_record();
+  require_valid(!options.record || !options.through, "a skip takes --record or --through, but not both");
+  const std::optional<fleet::FailingRecord> failing =
+      options.record ? fleet::FailingRecord{*options.record} : lease.failing_record();
   require_valid(options.through || failing, fmt::format("{} is not held up by a record", lease.key),
                 "`tailrace status` shows which shard is; or name the last record to skip with --through");
-  const Position through = options.through ? *options.through : *failing;
+  const Position through = options.through ? *options.through : failing->position;
   require_valid(!through.is_sentinel(), "a skip must end at a sequence number");
   if (through <= lease.checkpoint || lease.orders.skip(through)) co_return;
 
@@ -92,9 +94,9 @@ Task<> RecordSkipper::plan(SkipOptions options) {
   shard_.info = {.stream = stream.name(), .shard_id = lease.shard_id()};
   const StreamState state = co_await read_stream_state(tables_.client().runtime(), catalog_, stream, table);
   // The records before a failing one are good, though a processor may not have checkpointed them yet.
-  const bool begins_at_failing = failing && *failing <= through;
-  const Position after =
-      begins_at_failing ? Position(failing->sequence_number(), failing->sub_sequence_number() - 1) : lease.checkpoint;
+  Position after = lease.checkpoint;
+  if (failing && failing->is_the_cause && failing->position <= through)
+    after = Position(failing->position.sequence_number(), failing->position.sub_sequence_number() - 1);
   co_await read_records(*state.stream, after, through);
 }
 

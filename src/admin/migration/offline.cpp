@@ -16,6 +16,7 @@
 #include "fleet/migration/item_move.hpp"
 #include "fleet/migration/layout.hpp"
 #include "fleet/migration/table_plan.hpp"
+#include "fleet/store/schema.hpp"
 
 namespace tailrace::admin {
 namespace {
@@ -83,6 +84,17 @@ void OfflineMigration::check_movable() const {
   }
 }
 
+// Java KCL 3 cannot run without the index. Moving items into a table of 2.x would break its every worker.
+Task<> OfflineMigration::check_tables_belong_together() {
+  if (!table_.stamp.stream.empty()) co_return;
+  const std::optional<dynamodb::TableDescription> table = co_await tables_.in_lease_table().table().describe();
+  if (table && fleet::find_owner_index(*table) != nullptr) co_return;
+  throw Error(Errc::conflict,
+              fmt::format("'{}' has no owner index, so KCL 3 has not used it with '{}'", tables_.name(),
+                          tables_.coordinator_name()),
+              "check tableName");
+}
+
 Task<> OfflineMigration::plan() {
   table_ = co_await fleet::read_trusted_tables(tables_, settings_);
   was_complete_ = tables_.is_single();
@@ -93,6 +105,8 @@ Task<> OfflineMigration::plan() {
   const WallTime now = tables_.client().service_time();
   to_move_ = fleet::assess(table_, now, settings_.report_interval).to_move;
   check_movable();
+  co_await check_tables_belong_together();
+
   TableContents of_workers = table_;
   if (table_.lock && table_.lock->owner == offline_tool) of_workers.lock.reset();
   silent_until_ =

@@ -33,6 +33,7 @@ class OfflineMigration {
 
  private:
   void check_movable() const;
+  Task<> check_tables_belong_together();
   void save_backups(const std::string& folder) const;
   Task<fleet::LeaderLock> take_lock();
   Task<> fence_and_complete(fleet::LeaderLock lock);

@@ -173,7 +173,7 @@ Task<MigrationSteps> plan_cleanup(Tables& tables, const Settings& settings) {
   for (const WorkerReport& report : old.workers) {
     if (report.active(now, settings.report_interval))
       throw Error(Errc::conflict, fmt::format("{} still reports to the old metrics table", report.id),
-                  "restart it, and wait a minute");
+                  "restart it on KCL 3.5 or Tailrace, and wait a minute");
   }
   for (const WorkerReport& report : table.workers) {
     const WallTime noticed = table.migration->at + (report.native ? we_notice_completion : java_notices_completion);

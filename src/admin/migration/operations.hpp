@@ -21,6 +21,10 @@ Task<MigrationStatus> read_migration_status(fleet::Tables& tables, const Setting
 MigrationStatus migration_status_of(const fleet::TableContents& table, fleet::TableStatus stored, bool old_tables_exist,
                                     WallTime now, const Settings& settings);
 
+/// A sentence for each worker that goes on reporting to the old table after the move, as one of KCL 3.0-3.4 does.
+std::vector<std::string> describe_stranded_workers(const fleet::TableContents& table, const fleet::TableContents& old,
+                                                   WallTime now, const Settings& settings);
+
 struct MigrationSteps {
   struct Step {
     std::string description;

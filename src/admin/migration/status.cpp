@@ -129,6 +129,20 @@ MigrationStatus migration_status_of(const fleet::TableContents& table, TableStat
   return status;
 }
 
+std::vector<std::string> describe_stranded_workers(const fleet::TableContents& table, const fleet::TableContents& old,
+                                                   WallTime now, const Settings& settings) {
+  std::vector<std::string> sentences;
+  if (!table.migration || table.migration->state != TableStatus::complete) return sentences;
+  for (const fleet::WorkerReport& report : old.workers) {
+    if (report.native || !report.active(now, settings.report_interval) ||
+        from_epoch_millis(report.time * 1000) <= table.migration->at)
+      continue;
+    sentences.push_back(
+        fmt::format("{} reports to the old table, and gets no leases; restart it on KCL 3.5 or Tailrace", report.id));
+  }
+  return sentences;
+}
+
 std::string_view name_of(NextStep step) {
   constexpr std::array names{"none",           "cleanup",       "wait",           "migrate_offline", "deploy_phase_1",
                              "deploy_phase_2", "begin_upgrade", "finish_upgrade", "roll_forward",    "mend_tables"};
@@ -143,6 +157,10 @@ Task<MigrationStatus> read_migration_status(fleet::Tables& tables, const Setting
   const std::optional<Error> contradiction = co_await fleet::find_contradiction(tables, table, settings);
   const bool old_tables_exist = co_await has_old_tables(tables);
   MigrationStatus status = migration_status_of(table, tables.stored_status(), old_tables_exist, now, settings);
+  if (old_tables_exist && tables.is_single()) {
+    const fleet::TableContents old = fleet::parse_items({}, {}, co_await tables.in_metrics_table().scan());
+    status.blockers.append_range(describe_stranded_workers(table, old, now, settings));
+  }
   if (contradiction) {
     status = {.client_version = status.client_version,
               .table_migration = std::string(name_of(TableStatus::unknown)),

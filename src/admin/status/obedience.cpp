@@ -16,6 +16,9 @@ std::optional<std::string> why_holder_ignores_orders(const fleet::TableContents&
   if (lease.holder().empty()) return std::nullopt;
   // A lease that has only just been assigned has no tenure yet. And Java can take over the id of one of our workers.
   const fleet::WorkerReport* report = table.find_worker(lease.holder());
+  // A worker of ours that has left can still be named by a lease that it never took up. In KCL 3.x, a live one reports.
+  if (report == nullptr && has_assigning_leader(table.client_version()) && !table.stamp.stream.empty())
+    return std::nullopt;
   if (report != nullptr ? report->follows_orders : lease.holder_follows_orders()) return std::nullopt;
   return "its holder " +
          describe_deaf_worker(lease.holder(), report != nullptr ? report->native : lease.held_natively());
@@ -27,10 +30,7 @@ std::optional<std::string> why_fleet_ignores_orders(const fleet::TableContents& 
     if (report.active(now, settings.report_interval) && !report.follows_orders)
       return describe_deaf_worker(report.id, report.native);
   }
-  // A worker of ours that has left can still be named by a lease that it never took up. In KCL 3.x, a live one reports.
-  const bool all_report = has_assigning_leader(table.client_version());
   for (const fleet::Lease& lease : table.leases) {
-    if (all_report && table.find_worker(lease.holder()) == nullptr && !table.stamp.stream.empty()) continue;
     if (why_holder_ignores_orders(table, lease)) return describe_deaf_worker(lease.holder(), lease.held_natively());
   }
   return std::nullopt;

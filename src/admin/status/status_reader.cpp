@@ -36,17 +36,18 @@ std::vector<WorkerStatus> workers_in(const fleet::TableContents& table) {
 }
 
 ShardStatus shard_status_of(const Observation& seen, const StreamRef& stream, const fleet::Lease& lease) {
-  ShardStatus shard{.lease_key = lease.key,
-                    .stream = stream.name(),
-                    .shard_id = lease.shard_id(),
-                    .owner = lease.holder(),
-                    .next_owner = lease.in_handoff() ? lease.owner : "",
-                    .checkpoint = lease.checkpoint,
-                    .kib_per_second = lease.throughput_kibps,
-                    .waits_for_parent = seen.table.waits_for_parent(lease),
-                    .failing_record = lease.failing_record(),
-                    .paused_at = lease.orders.paused_at,
-                    .resetting = lease.orders.resetting};
+  ShardStatus shard{
+      .lease_key = lease.key,
+      .stream = stream.name(),
+      .shard_id = lease.shard_id(),
+      .owner = lease.holder(),
+      .next_owner = lease.in_handoff() ? lease.owner : "",
+      .checkpoint = lease.checkpoint,
+      .kib_per_second = lease.throughput_kibps,
+      .waits_for_parent = seen.table.waits_for_parent(lease),
+      .failing_record = lease.failing_record().transform([](const auto& record) { return record.position; }),
+      .paused_at = lease.orders.paused_at,
+      .resetting = lease.orders.resetting};
   for (const fleet::PositionRange& skip : lease.orders.skips) {
     if (skip.last > lease.checkpoint && skip.last > shard.skipping_through) shard.skipping_through = skip.last;
   }
@@ -57,8 +58,8 @@ ShardStatus shard_status_of(const Observation& seen, const StreamRef& stream, co
 void add_skip_commands(Observation& seen, const fleet::Tables& tables) {
   for (const ListedStream& stream : seen.streams) {
     for (const fleet::Lease& lease : stream.leases_in(seen.table)) {
-      if (const std::optional<Position> record = lease.failing_record(); record && !lease.orders.skip(*record))
-        seen.skip_commands[lease.key] = fleet::skip_command(tables, stream.name(), lease.key, *record);
+      if (lease.is_held_up())
+        seen.skip_commands[lease.key] = fleet::skip_command(tables, stream.name(), lease.key, *lease.failing_at);
     }
   }
 }

@@ -204,9 +204,8 @@ class SuspicionFinder {
     const std::optional<std::string> deaf = why_holder_ignores_orders(table_, lease);
     if (const auto command = seen_.skip_commands.find(lease.key); command != seen_.skip_commands.end() && !deaf) {
       found_.push_back({failing_record, lease.key,
-                        fmt::format("held up by record {}, which the handler fails at, as the holder's log shows; mend "
-                                    "the handler, or save the record and skip it: {}",
-                                    format_position(lease.failing_record().value()), command->second)});
+                        fmt::format("{}, as the holder's log shows; mend the handler, or save and skip that: {}",
+                                    describe(lease.failing_at.value()), command->second)});
       return true;
     }
     if (!lease.orders.paused_at) return false;

@@ -166,7 +166,8 @@ const std::vector<Setting>& table() {
       {"taskBackoffTimeMillis", whole(&S::handler_backoff, 1, day), "500",
        "The pause after a handler throws. It doubles with each failure, up to 30 s."},
       {"maxHandlerAttempts", whole(&S::max_handler_attempts, 0, unbounded), "0",
-       "How often a batch is tried before `onHandlerFailure` applies. 0 means for ever.",
+       "How often a batch is tried before `onHandlerFailure` applies. 0 means for ever. With `skip` or `deadLetter`, "
+       "the default is 3.",
        typed(&Tuning::max_handler_attempts)},
       {"onHandlerFailure", one_of(&S::on_handler_failure, {"stop", "skip", "deadLetter", "retry"}), "stop",
        "`stop` ends the consumer with an error. `skip` and `deadLetter` deliver the batch again one record at a time, "
@@ -175,7 +176,7 @@ const std::vector<Setting>& table() {
        typed(&Tuning::on_handler_failure)},
       {"deadLetters", text(&S::dead_letters), "",
        "A file or `s3://BUCKET/PREFIX` for [dead letters](poison-records.md#dead-letters). With it, "
-       "`onHandlerFailure` is `deadLetter` and `maxHandlerAttempts` is 3, unless you set them."},
+       "`onHandlerFailure` is `deadLetter` by default."},
       {"maxFailedRecordsPercent", whole(&S::max_failed_records_percent, 1, 100), "90",
        "If more of a stream's records than this are skipped or dead-lettered, the set-up counts as wrong, and the "
        "consumer [ends with an error](library.md#when-nearly-every-record-fails). 100 allows any number."},
@@ -379,11 +380,12 @@ SettingValues read_settings(const std::string& path) {
   return values;
 }
 
-SettingValues settings_from_environment() {
-  SettingValues values;
+namespace {
+
+SettingValues with_environment(SettingValues values) {
   for (const SettingVariable& each : find_variables(setting_names())) {
     try {
-      set_setting(values, each.name, each.value);
+      if (!find_value(values, setting_named(each.name))) set_setting(values, each.name, each.value);
     } catch (const Error& error) {
       throw Error(error.code(), fmt::format("{}: {}", each.variable, error.cause()), error.remedy());
     }
@@ -391,14 +393,18 @@ SettingValues settings_from_environment() {
   return values;
 }
 
+}  // namespace
+
+SettingValues settings_from_environment() { return with_environment({}); }
+
 SettingValues complete_settings(SettingValues values) {
   const auto add_unless_given = [&values](std::string_view name, std::string_view value) {
     if (!find_value(values, setting_named(name))) set_setting(values, name, value);
   };
-  for (const auto& [name, value] : settings_from_environment()) add_unless_given(name, value);
-  if (setting_value(values, "deadLetters").empty()) return values;
-  add_unless_given("onHandlerFailure", "deadLetter");
-  if (setting_value(values, "onHandlerFailure") == "deadLetter") add_unless_given("maxHandlerAttempts", "3");
+  values = with_environment(std::move(values));
+  if (!setting_value(values, "deadLetters").empty()) add_unless_given("onHandlerFailure", "deadLetter");
+  if (const std::string action = setting_value(values, "onHandlerFailure"); action == "deadLetter" || action == "skip")
+    add_unless_given("maxHandlerAttempts", "3");
   return values;
 }
 

@@ -109,7 +109,8 @@ struct Settings {
   int64_t metrics_max_series{};
 };
 
-/// Adds what the environment gives for the settings that have no value yet, and then what `deadLetters` implies.
+/// Adds what the environment gives for the settings that have no value yet, and then the defaults that depend on
+/// others.
 SettingValues complete_settings(SettingValues values);
 
 std::vector<std::string_view> setting_names();

@@ -14,13 +14,13 @@ size_t count_leading(std::span<const Record> records, auto holds) {
 
 }  // namespace
 
-FailureTracker::FailureTracker(const Settings& settings, const std::optional<Position>& failing_record)
+FailureTracker::FailureTracker(const Settings& settings, const std::optional<fleet::FailingRecord>& failing_record)
     : sets_aside_(settings.on_handler_failure == FailureAction::skip ||
                   settings.on_handler_failure == FailureAction::dead_letter),
       stops_run_(settings.on_handler_failure == FailureAction::stop && settings.max_handler_attempts != 0),
       most_attempts_(sets_aside_ || stops_run_ ? settings.max_handler_attempts : attempts_before_narrowing) {
-  if (!failing_record || stops_run_) return;
-  suspects_ = {*failing_record, *failing_record};
+  if (!failing_record || !failing_record->is_the_cause || stops_run_) return;
+  suspects_ = {failing_record->position, failing_record->position};
   is_narrowing_ = true;
   // This worker's handler may be the mended one, so it gets all its attempts before the record is set aside.
   is_found_ = !sets_aside_;
@@ -42,7 +42,8 @@ FailureTracker::Step FailureTracker::next_step(std::span<const Record> records, 
   if (first > suspects_->last) return {Action::deliver, records.size()};
   if (first < suspects_->first)
     return {Action::deliver, count_leading(records, [&](const Position& each) { return each < suspects_->first; })};
-  if (sets_aside_) return {is_found_ && first == suspects_->first ? Action::set_aside : Action::deliver, 1};
+  const bool is_guilty = is_found_ && !needs_trial() && !is_cleared() && first == suspects_->first;
+  if (sets_aside_) return {is_guilty ? Action::set_aside : Action::deliver, 1};
   return {Action::deliver,
           (count_leading(records, [&](const Position& each) { return each <= suspects_->last; }) + 1) / 2};
 }
@@ -68,6 +69,12 @@ FailureTracker::Verdict FailureTracker::note_failure(std::span<const Record> bat
   return Verdict::try_again;
 }
 
+void FailureTracker::note_late_failure(const Position& delivered, const Position& checkpoint) {
+  if (late_.count == 0 || late_.checkpoint != checkpoint) late_ = {checkpoint, delivered};
+  late_.delivered = std::min(late_.delivered, delivered);
+  ++late_.count;
+}
+
 bool FailureTracker::note_passed(const Position& last) {
   if (!suspects_ || last < suspects_->first) return false;
   const bool is_over = last >= suspects_->last;
@@ -84,8 +91,11 @@ void FailureTracker::note_set_aside(const Position& record, const Position& chec
   set_aside_.insert(record);
 }
 
-std::optional<Position> FailureTracker::failing_record() const {
-  return is_found_ && !sets_aside_ ? std::optional(suspects_->first) : std::nullopt;
+std::optional<fleet::FailingRecord> FailureTracker::failing_record(const Position& checkpoint) const {
+  if (is_cleared()) return trial_;
+  if (is_found_ && !sets_aside_) return fleet::FailingRecord{suspects_->first};
+  if (late_.count < attempts_before_narrowing || late_.checkpoint != checkpoint) return std::nullopt;
+  return fleet::FailingRecord{late_.delivered, false};
 }
 
 }  // namespace tailrace::consumer

@@ -14,6 +14,17 @@ Task<> HandlerSession::back_off(Backoff& backoff) {
                       context.runtime.now() + backoff.next(context.runtime));
 }
 
+void HandlerSession::report_failing_record() const {
+  const std::optional<fleet::FailingRecord> record = shard.failing_record();
+  shard.tenure.note_failing(record);
+  if (!record) return;
+  std::string remedy = record->is_the_cause ? "to get past it, set deadLetters" : "mend the handler";
+  if (context.tables)
+    remedy = "to save and skip that, run: " +
+             fleet::skip_command(*context.tables, shard.stream.name(), shard.key(), *record);
+  context.log.error("{} is {}; {}", shard.key(), describe(*record), remedy);
+}
+
 Task<> HandlerSession::wait_while_paused() {
   if (!shard.reader.paused) co_return;
   shard.stalls.forget_failures();
@@ -35,7 +46,7 @@ Task<Attempt> HandlerSession::call(std::string_view name, std::function<Task<>()
     last_failure_ = "an exception that is not a std::exception";
   }
   failed_call_ = outcome == Attempt::failed ? std::optional(FailedCall{name, started}) : std::nullopt;
-  shard.stalls.end_call(outcome != Attempt::failed, shard.failures.failing_record().has_value());
+  shard.stalls.end_call(outcome != Attempt::failed, shard.failing_record().has_value());
   shard.metrics.note_call(name, context.runtime.now() - started);
   if (outcome != Attempt::failed) co_return outcome;
   context.counters.add(&ConsumerStats::handler_failures);

@@ -52,6 +52,8 @@ class HandlerSession {
   /// Never returns `failed`.
   Task<Attempt> call_until_it_succeeds(std::string_view name, std::function<Task<>()> invoke);
   const std::string& last_failure() const { return last_failure_; }
+  /// Tells the lease and the log what the shard is held up by, if anything.
+  void report_failing_record() const;
   /// Nothing unless the last call failed.
   const std::optional<FailedCall>& failed_call() const { return failed_call_; }
 

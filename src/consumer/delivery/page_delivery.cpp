@@ -149,7 +149,7 @@ class PageDelivery {
       throw Error(Errc::handler_failed, report.failure->cause(), report.failure->remedy());
 
     // An outage must not use up the attempts, or it would have good records skipped or blamed.
-    if (report.cause == Cause::record || failures_.stops_run()) count_failure(records);
+    if (report.cause == Cause::record || failures_.stops_run()) co_await count_failure(Batch(delivery));
     if (failures_.is_closing_in() && report.cause == Cause::record) {
       backoff_.reset();
       if (failures_.sets_aside()) co_return outcome;
@@ -158,19 +158,11 @@ class PageDelivery {
     co_return outcome;
   }
 
-  void count_failure(std::span<const Record> records) {
-    if (failures_.note_failure(records, session_.last_failure()) == FailureTracker::Verdict::stop_run)
+  Task<> count_failure(Batch batch) {
+    if (failures_.note_failure(batch.records(), session_.last_failure()) == FailureTracker::Verdict::stop_run)
       throw out_of_attempts();
-    const std::optional<Position> record = failures_.failing_record();
-    shard_.tenure.note_failing(record);
-    if (!record) return;
-    const Context& context = session_.context;
-    const std::string remedy =
-        context.tables ? "to save the record and skip it, run: " +
-                             fleet::skip_command(*context.tables, shard_.stream.name(), shard_.key(), *record)
-                       : "to get past it, set deadLetters";
-    context.log.error("{} is held up by record {}, which its handler fails at; {}", shard_.key(),
-                      format_position(*record), remedy);
+    if (failures_.needs_trial()) failures_.note_trial(co_await session_.handler->fails_by_itself(batch));
+    session_.report_failing_record();
   }
 
   void pass_over(Action action, std::span<const Record> records) {

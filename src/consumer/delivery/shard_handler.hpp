@@ -18,6 +18,8 @@ class ShardHandler {
   virtual Task<> shard_ended() { co_return; }
   virtual Task<> shutdown_requested() { co_return; }
   virtual Task<> lease_lost() { co_return; }
+  /// After `process` has failed at this one record: whether that is sure to be its doing, and not an earlier record's.
+  virtual Task<bool> fails_by_itself(Batch /*batch*/) { co_return true; }
 };
 
 /// The Progress names the shard and takes checkpoints. It outlives the handler.

@@ -11,7 +11,7 @@ HeldShard::HeldShard(const Context& context, fleet::Tenure& held)
       reporter(context, key()),
       reader{Signal(context.runtime)},
       failures(context.settings, held.lease().failing_record()) {
-  held.note_failing(failures.failing_record());
+  held.note_failing(failing_record());
 }
 
 ShardSnapshot::State HeldShard::state() const {

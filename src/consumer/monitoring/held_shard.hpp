@@ -35,6 +35,9 @@ struct HeldShard {
 
   const std::string& key() const { return tenure.lease().key; }
   ShardSnapshot::State state() const;
+  std::optional<fleet::FailingRecord> failing_record() const {
+    return failures.failing_record(tenure.lease().checkpoint);
+  }
   /// Gives the tenure what its next renewal stores about reading.
   void update_tenure() { tenure.note_reader(lag.time_of(tenure.lease().checkpoint), reader.paused); }
 

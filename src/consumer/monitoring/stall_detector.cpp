@@ -31,10 +31,6 @@ bool StallDetector::is_handler_stuck() const {
   return unfinished_call() && context_.runtime.now() - unfinished_call()->since >= context_.settings.handler_stall;
 }
 
-bool StallDetector::is_handler_failing() const {
-  return failing_ && (!in_progress_ || context_.runtime.now() - in_progress_->since < context_.settings.handler_stall);
-}
-
 StallDetector::State StallDetector::reader_state() const {
   const Instant now = context_.runtime.now();
   if (now - reading_since_.value_or(now) >= reader_patience_) return State::silent;

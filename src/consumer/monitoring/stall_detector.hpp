@@ -28,8 +28,8 @@ class StallDetector {
 
   Duration reader_patience() const { return reader_patience_; }
   bool is_handler_stuck() const;
-  /// Whether its calls have been failing, and the present one has not been long. Otherwise a stuck handler hangs.
-  bool is_handler_failing() const;
+  /// Whether its calls have been failing, also by taking too long. Otherwise a stuck handler hangs.
+  bool is_handler_failing() const { return failing_.has_value(); }
   bool is_failing_at_records() const { return failing_ && failing_->name == "process"; }
   /// `silent`, `short_of_memory` or `reading`.
   State reader_state() const;

@@ -28,7 +28,7 @@ ShardSnapshot snapshot_of(HeldShard& shard) {
           .checkpoint_lag = shard.lag.of_checkpoint(lease.checkpoint),
           .records_delivered = shard.records_delivered,
           .bytes_delivered = shard.bytes_delivered,
-          .failing_record = shard.failures.failing_record()};
+          .failing_record = shard.failing_record().transform([](const auto& record) { return record.position; })};
 }
 
 /// A bad record fails on whichever worker has its shard. If that made the worker unready, a rollout would wait for it

@@ -5,6 +5,7 @@
 
 #include "consumer/delivery/shard_handler.hpp"
 #include "consumer/multilang/supervisor.hpp"
+#include "tailrace/text.hpp"
 
 namespace tailrace::multilang {
 namespace {
@@ -19,7 +20,6 @@ class ChildHandler final : public consumer::ShardHandler {
     using enum Supervisor::Shutdown;
     watchers_.cancel();
     const bool failed = progress_.starting_over().has_value();
-
     if (!child_) return;
     const auto if_idle = finished_ ? close_stdin : send_lease_lost;
     const auto if_alive = action_.empty() ? if_idle : terminate_now;
@@ -37,7 +37,9 @@ class ChildHandler final : public consumer::ShardHandler {
   }
 
   Task<> process(Batch batch) override {
-    return perform(action::process_records, send_records(batch), batch.empty() ? delivered_ : batch.back().position());
+    delivered_before_batch_ = delivered_;
+    return perform(action::process_records, send_records(*child_, batch),
+                   batch.empty() ? delivered_ : batch.back().position());
   }
 
   Task<> shard_ended() override {
@@ -53,13 +55,42 @@ class ChildHandler final : public consumer::ShardHandler {
 
   Task<> shutdown_requested() override { return perform_bare(shutdown_requested_action()); }
 
+  /// If the child had earlier records that it had not checkpointed, a new child is given only this one.
+  Task<bool> fails_by_itself(Batch batch) override {
+    if (delivered_before_batch_ <= checkpointed_) co_return true;
+    std::unique_ptr<Child> child = supervisor_.start_child();
+    if (!child) co_return false;
+    const ScopeGuard end_child([&] {
+      child->kill();
+      supervisor_.shut_down(std::move(child), shard_id(), Supervisor::Shutdown::close_stdin);
+    });
+    supervisor_.log().info("trying record {} of {} by itself, in process {}", format_position(batch.front().position()),
+                           shard_id(), child->process_id());
+    bool has_failed = false;
+    co_await race(runtime_, try_alone(*child, batch, has_failed), progress_.until_leaving());
+    co_return has_failed;
+  }
+
  private:
   const std::string& shard_id() const { return progress_.shard().shard_id; }
 
-  Task<> send_records(Batch batch) {
+  /// Its checkpoints are not stored, since they would pass records that it has not had. Refusing them could make it
+  /// exit.
+  Task<> try_alone(Child& child, Batch batch, bool& has_failed) {
+    const Child::CheckpointHandler pretend = [](CheckpointRequest, Child::Asked) -> Task<std::string_view> {
+      co_return "";
+    };
+    if (!co_await attempt(child.send(initialize_line(progress_.shard())))) co_return;
+    if (!co_await attempt(child.await_status(action::initialize))) co_return;
+    Result<> result = co_await attempt(send_records(child, batch));
+    if (result) result = co_await attempt(child.await_status(action::process_records, pretend));
+    has_failed = !result;
+  }
+
+  Task<> send_records(Child& child, Batch batch) {
     RecordsLine line(batch.records(), batch.behind_latest());
     for (std::string piece = line.next_piece(); !piece.empty(); piece = line.next_piece()) {
-      co_await child_->send(std::move(piece));
+      co_await child.send(std::move(piece));
       co_await runtime_.sleep({});  // If the child reads quickly, no write waits, and lease renewals would starve.
     }
   }
@@ -67,7 +98,6 @@ class ChildHandler final : public consumer::ShardHandler {
   /// `send` writes the action's line, after which the child has been given everything up to `delivered`.
   Task<> perform(std::string_view action, Task<> send, Position delivered) {
     action_ = action;
-
     CancelHandle slow_warning;
     if (const std::optional<Duration> limit = supervisor_.options().slow_after) {
       slow_warning = runtime_.call_at(runtime_.now() + *limit, [this, limit] {
@@ -122,6 +152,9 @@ class ChildHandler final : public consumer::ShardHandler {
       checkpointed_ = Position::shard_end();
       co_return;
     }
+    // For the same reason they name the aggregate that a skip has left the checkpoint inside.
+    const Position& began_at = progress_.shard().checkpoint;
+    if (target < began_at && !request.sub_sequence_number && target == Position(began_at.sequence_number())) co_return;
     if (target < checkpointed_) throw Error(Errc::invalid_argument, "it is before the last checkpoint");
     if (target > limit) throw Error(Errc::invalid_argument, "it is past the records that were delivered");
     co_await progress_.checkpoint(target, progress_.newest_batch());
@@ -153,13 +186,12 @@ class ChildHandler final : public consumer::ShardHandler {
   Runtime& runtime_ = supervisor_.runtime();
   consumer::Progress& progress_;
   std::unique_ptr<Child> child_;
-
   Position checkpointed_ = progress_.shard().checkpoint;
   Position delivered_ = checkpointed_;
+  Position delivered_before_batch_;
   bool finished_ = false;
   /// The action that the child has not answered yet, if any.
   std::string_view action_;
-
   Signal idle_{runtime_};
   TaskGroup watchers_{runtime_};
 };

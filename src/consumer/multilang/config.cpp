@@ -97,6 +97,8 @@ class ConfigReader {
     read_application();
     read_stream();
     read_start();
+    // The file's start is for the real stream, and must not keep an older dead letter from being replayed.
+    if (source::is_file_address(config_.stream)) config_.start = Start::oldest();
     take("regionName", [this](const auto& value) { config_.region = value.empty() ? "" : aws::checked_region(value); });
     read_service(config_.kinesis, "kinesisClient.", "kinesisEndpoint", "", "kinesisCredentialsProvider.");
     read_service(config_.dynamodb, "dynamoDbClient.", "dynamoDBEndpoint", "DynamoDB", "dynamoDBCredentialsProvider.");
@@ -175,13 +177,16 @@ class ConfigReader {
     take("workerIdentifier", [this](const std::string& value) { config_.worker_id = value; });
   }
 
-  /// Of two keys for the same thing, `stronger` wins. But if only `weaker` comes from `--set`, that is what is meant.
+  /// Of two keys for the same thing, `stronger` wins. But if `weaker` comes from a source that outranks the other's,
+  /// that is what is meant.
   void prefer_override(const std::string& weaker, const std::string& stronger) {
-    const auto flag = unread_.find(weaker);
-    const auto in_file = unread_.find(stronger);
-    if (flag == unread_.end() || flag->second.line != 0 || in_file == unread_.end() || in_file->second.line == 0)
-      return;
-    ignore(stronger, LogLevel::info, fmt::format("has no effect beside {} from {}", weaker, place(flag->second)));
+    const auto rank_of = [](const Property& property) {
+      return property.line != 0 ? 0 : property.origin.empty() ? 2 : 1;
+    };
+    const auto weak = unread_.find(weaker);
+    const auto strong = unread_.find(stronger);
+    if (weak == unread_.end() || strong == unread_.end() || rank_of(weak->second) <= rank_of(strong->second)) return;
+    ignore(stronger, LogLevel::info, fmt::format("has no effect beside {} from {}", weaker, place(weak->second)));
   }
 
   void read_stream() {

@@ -146,6 +146,7 @@ DaemonProvider::DaemonProvider(Config file, const DaemonOptions& options) : file
                    file_.settings.log_level);
   for (const auto& [level, text] : file_.notes)
     level == LogLevel::warning ? log.warning("{}", text) : log.info("{}", text);
+  for (const std::string& warning : misspelt_variables(split(variable_keys, ' '))) log.warning("{}", warning);
   const SystemProperties system = read_jvm_options(options.jvm_options, log);
 
   if ((options.aws.credentials || options.aws.credentials_callback || options.aws.role) &&

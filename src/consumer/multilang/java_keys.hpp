@@ -14,7 +14,7 @@ inline constexpr std::string_view polling_keys =
 
 /// The daemon's own keys that an environment variable can give, as it can any setting.
 inline constexpr std::string_view variable_keys =
-    "executableName applicationName streamName streamArn workerIdentifier initialPositionInStream "
+    "executableName applicationName streamName streamArn workerIdentifier workerId initialPositionInStream "
     "initialPositionInStreamExtended timeoutInSeconds logWarningForTaskAfterMillis regionName kinesisEndpoint "
     "dynamoDBEndpoint AwsCredentialsProvider AwsCredentialsProviderDynamoDB AwsCredentialsProviderCloudWatch "
     "kclProtocol";

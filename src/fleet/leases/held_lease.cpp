@@ -72,7 +72,7 @@ void HeldLease::note_reader(std::optional<WallTime> read_to, bool paused) {
   paused_ = paused;
 }
 
-void HeldLease::note_failing(const std::optional<Position>& record) {
+void HeldLease::note_failing(const std::optional<FailingRecord>& record) {
   if (std::exchange(wanted_.failing_at, record) == record) return;
   ++writes_requested_;
   changed().notify();

@@ -37,7 +37,7 @@ class HeldLease final : public Tenure {
   State state() const override;
   void count_delivered(size_t bytes) override { delivered_bytes_ += bytes; }
   void note_reader(std::optional<WallTime> read_to, bool paused) override;
-  void note_failing(const std::optional<Position>& record) override;
+  void note_failing(const std::optional<FailingRecord>& record) override;
   void give_up(std::string_view why) override;
   void advance(const Position& position) override;
   Task<> checkpoint(Position position) override;

@@ -40,7 +40,7 @@ class Tenure {
 
   virtual void count_delivered(size_t bytes) = 0;
   /// Has the lease name the record that the handler keeps failing at, or none.
-  virtual void note_failing(const std::optional<Position>& /*record*/) {}
+  virtual void note_failing(const std::optional<FailingRecord>& /*record*/) {}
   /// For the next renewal: the lease's `read_to`, and whether to keep the throughput from before a pause.
   virtual void note_reader(std::optional<WallTime> /*read_to*/, bool /*paused*/) {}
   /// Ends the tenure without waiting for its reader, if another worker could take over.

@@ -147,7 +147,7 @@ Lease read_lease(const Item& item) {
               .throughput_kibps = find_number<double>(item, "throughputKBps"),
               .tenure = find_text(item, "tailraceTenure"),
               .read_to = read_time(item, "tailraceReadTo"),
-              .failing_at = read_stored_position(find_text(item, failing_attribute)),
+              .failing_at = read_failing_record(item),
               .counts_log_events = item.contains(log_events_attribute),
               .orders = read_orders(item)};
   lease.start_at = read_time(item, start_attribute(lease.checkpoint));

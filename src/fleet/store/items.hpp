@@ -57,7 +57,7 @@ struct Lease {
   /// Every record that arrived before this time is behind the checkpoint.
   std::optional<WallTime> read_to{};
   /// The record that a holder's handler kept failing at. See `failing_record`.
-  std::optional<Position> failing_at{};
+  std::optional<FailingRecord> failing_at{};
   /// Its last holder had `decode=cloudwatch-logs`, under which sub-sequence numbers count log events.
   bool counts_log_events = false;
   Orders orders{};
@@ -67,7 +67,10 @@ struct Lease {
   /// Whether its holder is one of our workers. A tenure that names another worker was left behind by Java.
   bool held_natively() const { return tenure.ends_with("@" + holder()); }
   bool holder_follows_orders() const { return held_natively() && tenure.starts_with(obedient_tenure_prefix); }
-  std::optional<Position> failing_record() const { return failing_at > checkpoint ? failing_at : std::nullopt; }
+  std::optional<FailingRecord> failing_record() const {
+    return failing_at && failing_at->position > checkpoint ? failing_at : std::nullopt;
+  }
+  bool is_held_up() const { return failing_record() && !orders.skip(failing_at->position); }
   bool in_handoff() const { return !checkpoint_owner.empty(); }
   const std::string& holder() const { return in_handoff() ? checkpoint_owner : owner; }
   bool finished() const { return checkpoint == Position::shard_end(); }

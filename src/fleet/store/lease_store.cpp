@@ -118,8 +118,10 @@ Changes changes_for(const Lease& seen, const Renewal& renewal) {
   if (renewal.read_to) changes.set["tailraceReadTo"] = epoch_millis(*renewal.read_to);
   if (renewal.prepared) changes.set_prepared(*renewal.prepared);
   if (renewal.failing_at != seen.failing_at) {
-    changes.set_or_remove(failing_attribute, renewal.failing_at.has_value(),
-                          format_position(renewal.failing_at.value_or(Position())));
+    const std::optional<FailingRecord>& failing = renewal.failing_at;
+    const std::string position = failing ? format_position(failing->position) : "";
+    changes.set_or_remove(failing_attribute, failing && failing->is_the_cause, position);
+    changes.set_or_remove(failing_by_attribute, failing && !failing->is_the_cause, position);
   }
   if (renewal.counts_log_events != seen.counts_log_events)
     changes.set_or_remove(log_events_attribute, renewal.counts_log_events, true);
@@ -253,9 +255,10 @@ Task<WriteOutcome> LeaseStore::give_orders(Lease seen, Orders orders) {
 Task<WriteOutcome> LeaseStore::reposition(Lease seen, Lease wanted) {
   Changes changes{.set = {{"leaseCounter", seen.counter + 1}, {"ownerSwitchesSinceCheckpoint", 0}},
                   .remove = {"leaseOwner", "checkpointOwner", "tailraceTenure", "tailraceReadTo", failing_attribute,
-                             skips_attribute}};
+                             failing_by_attribute, skips_attribute}};
   changes.set_checkpoint(wanted.checkpoint, wanted.start_at);
   changes.set_prepared(wanted.prepared);
+  if (wanted.orders.paused_at) changes.set[paused_attribute] = epoch_millis(*wanted.orders.paused_at);
   changes.set_or_remove("childShardIds", !wanted.children.empty(), shard_ids_in(wanted.children));
   co_return outcome_of(co_await table_.update(key_of(seen.key), changes.on(seen, all_as_seen(seen))));
 }

@@ -19,7 +19,7 @@ struct Renewal {
   std::optional<WallTime> start_at{};
   std::optional<WallTime> read_to{};
   /// These two are stored as they are given, also when they are empty.
-  std::optional<Position> failing_at{};
+  std::optional<FailingRecord> failing_at{};
   bool counts_log_events = false;
   /// Lets the lease go, to the receiver if there is a handoff.
   bool release = false;
@@ -72,7 +72,8 @@ class LeaseStore {
 
   // For an operator or a repair. Both apply only if the counter, the owners and the orders are still as `seen`.
 
-  /// Takes the lease from its owner, gives it the checkpoints, start time and children of `wanted`, and ends its skips.
+  /// Takes the lease from its owner, gives it the checkpoints, start time, children and any pause of `wanted`, and ends
+  /// its skips.
   Task<WriteOutcome> reposition(Lease seen, Lease wanted);
   Task<WriteOutcome> delete_if_silent(Lease seen);
 

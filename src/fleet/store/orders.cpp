@@ -8,16 +8,28 @@
 namespace tailrace::fleet {
 namespace {
 
-constexpr const char* paused_attribute = "tailracePausedAt";
 constexpr const char* resetting_attribute = "tailraceResetting";
 constexpr const char* reset_attribute = "tailraceResetAt";
-
-}  // namespace
 
 std::optional<Position> read_stored_position(std::string_view text) try {
   return text.empty() ? std::nullopt : std::optional(parse_position(text));
 } catch (const Error&) {
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<FailingRecord> read_failing_record(const Item& lease) {
+  const bool is_the_cause = lease.contains(failing_attribute);
+  return read_stored_position(dynamodb::find_text(lease, is_the_cause ? failing_attribute : failing_by_attribute))
+      .transform([=](const Position& position) { return FailingRecord{position, is_the_cause}; });
+}
+
+std::string describe(const FailingRecord& record) {
+  const std::string position = format_position(record.position);
+  if (record.is_the_cause) return fmt::format("held up by record {}, which its handler fails at", position);
+  return fmt::format("held up by one of the records from its checkpoint through {}, after which its handler fails",
+                     position);
 }
 
 Orders read_orders(const Item& lease) {

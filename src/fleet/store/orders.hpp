@@ -28,6 +28,15 @@ struct PositionRange {
   bool operator==(const PositionRange&) const = default;
 };
 
+/// What a shard is held up by.
+struct FailingRecord {
+  Position position;
+  /// Otherwise the handler fails once it has come this far, and the cause is any record since the checkpoint.
+  bool is_the_cause = true;
+
+  bool operator==(const FailingRecord&) const = default;
+};
+
 struct Orders {
   /// New with each write, which is conditional on the one before. So an order that lands late changes nothing.
   std::string id{};
@@ -46,8 +55,10 @@ struct Orders {
 };
 
 inline constexpr const char* order_id_attribute = "tailraceOrder";
+inline constexpr const char* paused_attribute = "tailracePausedAt";
 inline constexpr const char* skips_attribute = "tailraceSkips";
 inline constexpr const char* failing_attribute = "tailraceFailingAt";
+inline constexpr const char* failing_by_attribute = "tailraceFailingBy";
 inline constexpr const char* log_events_attribute = "tailraceLogEvents";
 
 Orders read_orders(const Item& lease);
@@ -55,7 +66,9 @@ Orders read_orders(const Item& lease);
 /// Each attribute of the orders, with no value if it is to be absent.
 std::vector<std::pair<std::string, std::optional<AttributeValue>>> attributes_of(const Orders& orders);
 
-/// Nothing unless the text is as `format_position` writes it.
-std::optional<Position> read_stored_position(std::string_view text);
+std::optional<FailingRecord> read_failing_record(const Item& lease);
+
+/// A clause for people, such as "held up by record 4959…8898/0, which its handler fails at".
+std::string describe(const FailingRecord& record);
 
 }  // namespace tailrace::fleet

@@ -39,9 +39,10 @@ double read_limit_of(const std::optional<dynamodb::TableDescription>& table) {
 }  // namespace
 
 std::string skip_command(const Tables& tables, std::string_view stream, const std::string& lease_key,
-                         const Position& record) {
-  std::string command = fmt::format("tailrace checkpoints skip {} --shard {} --through {}",
-                                    shell_word(tables.application()), shell_word(lease_key), format_position(record));
+                         const FailingRecord& record) {
+  std::string command =
+      fmt::format("tailrace checkpoints skip {} --shard {} --{} {}", shell_word(tables.application()),
+                  shell_word(lease_key), record.is_the_cause ? "record" : "through", format_position(record.position));
   if (!stream.empty() && stream_id_in(lease_key).empty()) command += " --stream " + shell_word(stream);
   if (tables.name() != tables.application()) command += " --set tableName=" + tables.name();
   return fmt::format("{} --region {} --yes", command, shell_word(tables.client().region()));

@@ -99,8 +99,8 @@ inline std::string default_coordinator_table(const std::string& application) {
   return application + std::string(coordinator_table_suffix);
 }
 
-/// The command that skips this record, for people to paste. `stream` may be empty if the table names it.
+/// The command that skips what a shard is held up by, for people to paste. `stream` may be empty if the table names it.
 std::string skip_command(const Tables& tables, std::string_view stream, const std::string& lease_key,
-                         const Position& record);
+                         const FailingRecord& record);
 
 }  // namespace tailrace::fleet

@@ -375,7 +375,9 @@ class Chaos {
     // Records under a small budget, or hundreds of generations of shards, may take any time while they grow fewer.
     // The leader vets a new lease against a listing, which may have to wait for the one that is under way.
     const Duration longest_generation = (operator_ ? 90s : 20s) + 2 * usual_listing_time();
-    const auto work_left = [this] { return fleet_.ledger.backlog() + fleet_.ledger.shards_to_end(); };
+    const auto work_left = [this] {  // Skipped records are no backlog, but have to be read past.
+      return fleet_.ledger.backlog() + fleet_.ledger.shards_to_end() + fleet_.ledger.skipped_ahead();
+    };
     for (size_t left = std::numeric_limits<size_t>::max(); work_left() < left;) {
       left = work_left();
       if (left > 0) fleet_.run_for(longest_generation);

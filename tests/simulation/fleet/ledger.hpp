@@ -98,6 +98,8 @@ class Ledger {
   bool was_read_before(size_t shard, WallTime time);
   size_t leases_seen() const { return leases_seen_; }
   size_t backlog() const;
+  /// The skipped records that no checkpoint has passed.
+  size_t skipped_ahead() const;
   /// The closed shards whose end has not been checkpointed.
   size_t shards_to_end();
   size_t records() const { return records_; }

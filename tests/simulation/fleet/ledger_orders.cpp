@@ -43,6 +43,13 @@ bool Ledger::are_skipped(size_t shard, size_t begin, size_t end) {
          std::ranges::all_of(entries.subspan(begin, end - begin), &Entry::skipped);
 }
 
+size_t Ledger::skipped_ahead() const {
+  ptrdiff_t count = 0;
+  for (const Book& each : books_)
+    count += std::ranges::count_if(std::span(each.entries).subspan(each.covered), &Entry::skipped);
+  return static_cast<size_t>(count);
+}
+
 void Ledger::saved(std::string_view data) {
   const std::vector<std::string_view> numbers = split(data.substr(0, data.find(';')), '/');
   book(parse_number<size_t>(numbers.at(0)).value()).entries.at(parse_number<size_t>(numbers.at(1)).value()).saved =

@@ -3,6 +3,7 @@
 import itertools
 import json
 import threading
+import time
 
 import pytest
 
@@ -13,6 +14,7 @@ from harness.base.waiting import wait_for
 from harness.consumer.monitoring import LISTEN, Endpoint
 from harness.fleet.account import make_java_application, make_large_account
 from harness.fleet.application import STATUS, THREE_TABLES, VERSION
+from harness.fleet.java_items import even_leases
 from harness.fleet.migration import Fleet
 from harness.fleet.table import LeaseTable, text
 
@@ -106,6 +108,51 @@ def test_side_tables_are_left_over_only_if_no_application_claims_them(aws, tailr
     ]
 
 
+def test_side_tables_are_not_given_to_a_table_of_kcl_2_for_a_shared_worker_id(tailrace):
+    make_java_application(tailrace, "trial", "3.4").table.delete()
+    old = make_java_application(tailrace, "billing", "2", leases=even_leases(2, leaseOwner="trial-jvm"))
+    before = old.contents()
+    assert "Nothing to do" in tailrace.run("migrate", "offline", "--all", "--yes").stderr
+    refusal = tailrace.run("migrate", "offline", "trial", "--set=tableName=billing", "--yes", code=1)
+    assert "has no owner index" in refusal.stderr
+    assert old.contents() == before
+
+
+def test_all_leaves_out_an_application_that_has_moved_on_to_another_lease_table(tailrace):
+    app = make_java_application(tailrace, "billing", "3.4")
+    successor = make_java_application(tailrace, "next", "3.4", leases=even_leases(2, leaseOwner="billing-jvm"))
+    successor.coordinator.delete()
+    successor.reports.delete()
+    before = app.contents()
+    log = tailrace.run("migrate", "offline", "--all", "--yes", code=1).stderr
+    assert ("Left out billing: it is not certain" in log, "Left out next" in log, app.contents()) == (
+        True,
+        True,
+        before,
+    )
+    assert next_steps(tailrace, "--all")["next"] == "mend_tables"
+    assert "Left out next" in tailrace.run("migrate", "cleanup", "--all", code=1).stderr
+
+
+def test_side_tables_are_not_left_over_while_their_lease_table_is_being_restored(tailrace, network):
+    def still_creating(call, forward):
+        reply = forward(call)
+        return Reply(reply.body.replace(b"ACTIVE", b"CREATING")) if call.json["TableName"] == "app" else reply
+
+    make_java_application(tailrace, "app", "3.4")
+    network.dynamodb.inject(still_creating, "DescribeTable")
+    status, _ = survey(tailrace, aws=network.aws)
+    assert [table["abandoned"] for table in status["leftoverTables"]] == [False, False]
+
+
+def test_a_fleet_that_starts_on_3_4_after_the_move_is_reported(tailrace):
+    app = make_java_application(tailrace, "app", "3.4", leases=[])
+    tailrace.run("migrate", "offline", "app", "--yes")
+    app.reports.put({"wid": {"S": "old-jar"}, "lut": {"N": str(int(time.time()) + 60)}})
+    assert [each["kind"] for each in survey(tailrace)[0]["problems"]] == ["stranded_worker"]
+    assert "old-jar reports to the old table" in app.briefing()["blockers"][0]
+
+
 def test_a_table_that_is_denied_is_a_problem_and_keeps_all_from_meaning_some(tailrace, network):
     def deny_one(call, forward):
         return access_denied(call, forward) if b'"secret"' in call.body else forward(call)
@@ -155,14 +202,17 @@ def test_a_script_takes_every_stopped_application_to_one_table(aws, tailrace, na
     assert steps == {"busy": "wait", "done": "none", "java": "migrate_offline", "ours": "migrate_offline"}
 
     before = [app.contents() for app in (ours, java)]
-    assert "KCL 3.0-3.4 cannot run" in tailrace.run("migrate", "offline", "--all").stderr
+    assert "KCL 3.0-3.4 cannot run" in tailrace.run("migrate", "offline", "--all", code=1).stderr
     assert ([app.contents() for app in (ours, java)], list(tmp_path.iterdir())) == (before, [])
 
     moved = tailrace.run(
         "migrate", "offline", "--all", "--backup", "backups", "--yes", *set_flags(busy.settings), code=1
     )
     assert "busy: the worker 'alive' is alive" in moved.stderr
-    assert sorted(moved.stdout.splitlines()) == [b"Done: java has one table", b"Done: ours has one table"]
+    assert moved.stdout == b"Done: ours has one table\n"
+    confirmed = ["migrate", "offline", "java", "--set", "tableName=java-leases"]
+    assert " ".join(confirmed) in moved.stderr
+    tailrace.run(*confirmed, "--backup", "backups", "--yes", *BRIEF)
     assert (busy.table.other_keys(), busy.leader()) == (set(), "alive")
     (backup,) = (tmp_path / "backups").glob("java-leases-items-*.json")
     saved = [request["PutRequest"]["Item"] for request in json.loads(backup.read_text())[java.coordinator.name]]

@@ -123,6 +123,21 @@ def test_a_live_reset_has_the_same_workers_read_again_across_a_split(aws, tailra
     assert "TRIM_HORIZON" not in backup.read_text()
 
 
+def test_a_pause_passes_to_the_parent_that_a_reset_reopens(aws, fleet):
+    send(fleet, "a")
+    worker = fleet.worker("only")
+    worker.wait_for_lines(1)
+    aws.split(fleet.stream, FIRST)
+    fleet.table.wait_until_shared(["only"], 3)
+    order(fleet, "pause", flags=["--shard", 2, "--shard", 3])
+    reset(fleet, "--yes")
+    fleet.table.wait_until_shared(["only"], 2)
+    wait_for_renewals(fleet)
+    assert words_of(worker.output) == ["a"]
+    order(fleet, "resume")
+    worker.wait_for_lines(2)
+
+
 @pytest.mark.parametrize("remedy", ["reset", "resume"])
 def test_an_interrupted_reset_holds_its_shards_and_shows_in_status(fleet, network, remedy):
     def refuse_edits(call, forward):
@@ -150,6 +165,7 @@ def test_a_skip_saves_first_and_lasts_until_a_worker_has_passed_it(fleet, tmp_pa
     flags = ["--shard", 0, "--through", through]
     before = fleet.contents()
     assert len(skip(fleet, *flags).stdout.splitlines()) == 3
+    assert len(skip(fleet, "--shard", 0, "--record", through).stdout.splitlines()) == 2
     assert "cannot write" in skip(fleet, *flags, "--yes", "--dead-letters", tmp_path / "missing/file", code=2).stderr
     assert (fleet.contents(), list(tmp_path.iterdir())) == (before, [])
 
@@ -179,6 +195,12 @@ def test_a_wrong_shard_or_record_is_named_and_changes_nothing(fleet):
         assert complaint in skip(fleet, *flags, "--yes", code=2).stderr
     assert "no lease for shard" in order(fleet, "pause", flags=["--shard", "nine"], code=2).stderr
     assert fleet.contents() == before
+
+
+def test_a_worker_of_ours_that_left_before_taking_a_lease_up_is_not_taken_for_java(fleet):
+    fleet.consume()
+    fleet.table.put(fleet.table.leases()[FIRST] | {"leaseOwner": {"S": "departed"}})
+    assert "Paused 2 shards" in order(fleet, "pause").stderr
 
 
 def test_a_lease_that_java_holds_takes_no_order(fleet):

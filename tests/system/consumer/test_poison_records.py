@@ -28,6 +28,31 @@ EXITS_ON_POISON = """
 """
 
 
+BUFFERS_THREE = """
+    import base64
+    buffer = []
+    def processRecords(message):
+        for record in message["records"]:
+            buffer.append(base64.b64decode(record["data"]).decode())
+            if len(buffer) == 3:
+                "poison" in buffer and os._exit(1)
+                while buffer:
+                    note({"done": buffer.pop(0)})
+                checkpoint(record["sequenceNumber"])
+"""
+DIES_AFTER_ANSWERING = """
+    import base64, threading
+    def processRecords(message):
+        payloads = [base64.b64decode(record["data"]).decode() for record in message["records"]]
+        if "poison" in payloads:
+            threading.Timer(0.2, os._exit, [1]).start()
+        else:
+            for payload in payloads:
+                note({"done": payload})
+            checkpoint()
+"""
+
+
 def letters_in(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
@@ -159,6 +184,50 @@ def test_a_child_skips_only_the_bad_records(aws, app, table, tailrace, checkpoin
     assert tailrace.run("multilang", properties).stderr.count("skipped record") == 2
     assert set(app.notes("done")) == set("abc")
     assert table.checkpoint(shard_id(0)) == (last, 0)
+
+
+@pytest.mark.parametrize("action", ["retry", "skip"])
+@pytest.mark.parametrize(
+    ("script", "payloads", "suspects"),
+    [(BUFFERS_THREE, "a b c poison d e", "poison d e"), (DIES_AFTER_ANSWERING, "poison a", "poison a")],
+    ids=["when it flushes", "between batches"],
+)
+def test_a_child_that_fails_later_has_no_good_record_blamed(
+    aws, app, table, tailrace, script, payloads, suspects, action
+):
+    send(aws, app.stream, *payloads.split())
+    daemon = tailrace.start("multilang", app.properties(script, onHandlerFailure=action, maxHandlerAttempts=2))
+    pattern = r"held up by one of the records from its checkpoint through.*run: tailrace (.*)"
+    wait_for("more failures than end a run", lambda: len(re.findall(pattern, daemon.log)) > 2)
+    command = re.search(pattern, daemon.log)[1]
+    assert command in tailrace.status(table.name)["problems"][0]
+    assert "skipped" not in daemon.log
+
+    tailrace.run(*shlex.split(command), "--dead-letters", app.folder / "bad")
+    assert data_of(letters_in(app.folder / "bad")) == suspects.split()
+    wait_for("the skip", lambda: "as an operator has asked" in daemon.log)
+    send(aws, app.stream, *"xyz")
+    wait_for("the later records", lambda: app.notes("done")[-3:] == list("xyz"))
+
+
+def test_a_child_that_cannot_name_a_sub_sequence_goes_on_inside_an_aggregate(app, tailrace):
+    tailrace.run("produce", app.stream, "--aggregate", stdin=b"a\npoison\nb\npoison\nc\nd")
+    script = EXITS_ON_POISON.replace(
+        "checkpoint()", 'checkpoint(message["records"][-1]["sequenceNumber"]) and os._exit(2)'
+    )
+    letters = app.folder / "bad"
+    tailrace.run(
+        "multilang", app.properties(script, deadLetters=letters, maxHandlerAttempts=1, stopWhenCaughtUp="true")
+    )
+    assert (set(app.notes("done")), data_of(letters_in(letters))) == (set("abcd"), ["poison"] * 2)
+
+
+def test_a_replay_ignores_the_real_streams_address_and_start(app, table, tailrace):
+    (app.folder / "bad").write_text('{"data": "YQ==", "approximateArrivalTimestamp": 1772366400000}')
+    properties = app.properties(EXITS_ON_POISON, initialPositionInStreamExtended=1772366500)
+    variables = {"TAILRACE_STREAM_ARN": f"arn:aws:kinesis:us-east-1:111122223333:stream/{app.stream}"}
+    tailrace.run("multilang", properties, f"--set=streamName=file://{app.folder}/bad", env=variables)
+    assert (app.notes("done"), table.exists()) == (["a"], False)
 
 
 @pytest.mark.parametrize("place", ["file", "bucket"])

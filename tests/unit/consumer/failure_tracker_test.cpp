@@ -27,7 +27,8 @@ struct Trial {
       if (action == deliver && bad.lower_bound(next) != bad.lower_bound(next + count)) {
         ++failures;
         tracker.note_failure(rest.first(count), "bad");
-        if (tracker.failing_record()) return;
+        if (tracker.needs_trial()) tracker.note_trial(fails_in_a_trial);
+        if (tracker.failing_record({})) return;
         if (forgets_at_a_failure) next = 0;
         continue;
       }
@@ -52,6 +53,7 @@ struct Trial {
   Indexes bad;
   /// As a child process does that never checkpoints.
   bool forgets_at_a_failure = false;
+  bool fails_in_a_trial = true;
   size_t next = 0;
   size_t failures = 0;
   Indexes delivered;
@@ -72,7 +74,7 @@ RC_GTEST_PROP(FailureTracker, NamesEachBadRecordInTurnAndNoOther, ()) {
   for (const size_t index : trial.bad) {
     trial.run();
     const Position record = trial.page.records[index].position();
-    RC_ASSERT(trial.tracker.failing_record() == record);
+    RC_ASSERT(trial.tracker.failing_record({}) == fleet::FailingRecord{record});
     trial.orders.skips.push_back({record, record});
   }
   trial.run();
@@ -85,6 +87,15 @@ RC_GTEST_PROP(FailureTracker, SetsEachBadRecordAsideOnceAndNoOther, ()) {
   trial.run();
   RC_ASSERT(std::ranges::equal(trial.were_set_aside, trial.bad));
   RC_ASSERT(trial.has_delivered_all_others());
+}
+
+RC_GTEST_PROP(FailureTracker, SetsNoRecordAsideThatPassesItsTrial, ()) {
+  Trial trial = any_trial({{"onHandlerFailure", "skip"}});
+  trial.fails_in_a_trial = false;
+  for (int attempts = 0; attempts < 5; ++attempts) trial.run();
+  RC_ASSERT(trial.were_set_aside.empty());
+  const fleet::FailingRecord expected{trial.page.records[*trial.bad.begin()].position(), false};
+  RC_ASSERT(trial.tracker.failing_record({}) == expected);
 }
 
 TEST(FailureTracker, HalvesALargeBatch) {
@@ -100,7 +111,7 @@ TEST(FailureTracker, GoesBackToWholeBatchesAfterAnOutage) {
   trial.run();
   trial.tracker.note_passed(trial.page.records[0].position());
   EXPECT_EQ(trial.tracker.next_step(std::span(trial.page.records).subspan(1), {}).records, 999);
-  EXPECT_EQ(trial.tracker.failing_record(), std::nullopt);
+  EXPECT_EQ(trial.tracker.failing_record({}), std::nullopt);
 }
 
 }  // namespace

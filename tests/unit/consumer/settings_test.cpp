@@ -63,7 +63,9 @@ TEST(Tuning, WhatIsUnsetHasItsNamedValueOrItsDefault) {
 TEST(Tuning, IsCheckedAsNamedSettingsAre) {
   EXPECT_THAT([] { consumer_with({.max_records = 0}); }, refuses_with("maxRecords cannot be '0'; it takes 1 to 10000"));
   EXPECT_THAT([] { consumer_with({.shutdown_grace = -1s}); }, refuses_with("shutdownGraceMillis cannot be '-1000'"));
-  EXPECT_THAT([] { consumer_with({.on_handler_failure = FailureAction::skip}); }, refuses_with("would never apply"));
+  EXPECT_THAT([] { consumer_with({.max_handler_attempts = 0, .on_handler_failure = FailureAction::skip}); },
+              refuses_with("would never apply"));
+  EXPECT_EQ(consumer_with({.on_handler_failure = FailureAction::skip}).setting("maxHandlerAttempts"), "3");
 }
 
 TEST(Tuning, MayRepeatANamedValueButNotContradictIt) {
