@@ -88,7 +88,7 @@ void OfflineMigration::check_movable() const {
 Task<> OfflineMigration::check_tables_belong_together() {
   if (!table_.stamp.stream.empty()) co_return;
   const std::optional<dynamodb::TableDescription> table = co_await tables_.in_lease_table().table().describe();
-  if (table && fleet::find_owner_index(*table) != nullptr) co_return;
+  if (fleet::find_owner_index(table) != nullptr) co_return;
   throw Error(Errc::conflict,
               fmt::format("'{}' has no owner index, so KCL 3 has not used it with '{}'", tables_.name(),
                           tables_.coordinator_name()),
