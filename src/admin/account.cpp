@@ -8,30 +8,13 @@
 
 #include "admin/account/survey.hpp"
 #include "admin/migration/offline.hpp"
-#include "base/runtime/event_loop.hpp"
+#include "admin/session.hpp"
 #include "base/runtime/task_group.hpp"
-#include "source/catalog/aws_catalog.hpp"
 
 namespace tailrace::admin {
 namespace {
 
 constexpr size_t concurrent_applications = 8;
-
-struct AccountConfig {
-  Settings settings;
-  aws::Access access;
-  Logger log;
-};
-
-/// What one call or plan works with.
-struct AccountSession {
-  explicit AccountSession(AccountConfig given) : config(std::move(given)) {}
-
-  const AccountConfig config;
-  EventLoop loop{{.ca_bundle = config.access.ca_bundle}};
-  aws::Client dynamodb{loop, config.access, aws::dynamodb};
-  std::unique_ptr<source::Catalog> catalog = source::make_aws_catalog(loop, {config.access, config.settings});
-};
 
 Settings with_table_names(Settings settings, const SettingValues& names) {
   settings.table_name = settings.coordinator_table_name = settings.metrics_table_name = "";
@@ -54,7 +37,7 @@ struct PlannedMove {
 
 }  // namespace
 
-struct Account::Config : AccountConfig {};
+struct Account::Config : SessionConfig {};
 
 struct OfflineMigrationPlan::State : AccountSession {
   using AccountSession::AccountSession;
@@ -88,9 +71,7 @@ void OfflineMigrationPlan::apply(const std::string& backup_folder,
 }
 
 Account::Account(const AccountOptions& options) {
-  const Settings settings(options.settings);
-  const Logger log(options.log ? options.log : log_to_stderr(settings.log_format));
-  config_ = std::make_shared<Config>(AccountConfig{settings, aws::resolve_access(options.aws), log});
+  config_ = std::make_shared<Config>(SessionConfig(options.aws, options.settings, options.log));
 }
 
 AccountStatus Account::status(const AccountStatusOptions& options) const {

@@ -9,11 +9,10 @@
 #include "admin/checkpoints/pause.hpp"
 #include "admin/checkpoints/skip.hpp"
 #include "admin/migration/operations.hpp"
+#include "admin/session.hpp"
 #include "admin/status/status_reader.hpp"
-#include "base/runtime/event_loop.hpp"
 #include "base/runtime/task_group.hpp"
 #include "fleet/migration/layout.hpp"
-#include "source/catalog/aws_catalog.hpp"
 #include "tailrace/admin.hpp"
 
 namespace tailrace::admin {
@@ -24,20 +23,14 @@ constexpr Duration migration_plan_life = 1s;
 
 struct ApplicationConfig {
   std::string application;
-  Settings settings;
-  aws::Access access;
-  Logger log;
+  SessionConfig session;
 };
 
-/// What one call, plan or monitor works with. Nothing in it is shared, so calls need no lock.
-struct Session {
-  explicit Session(ApplicationConfig given) : config(std::move(given)) {}
+struct Session : AccountSession {
+  explicit Session(const ApplicationConfig& given)
+      : AccountSession(given.session), tables(dynamodb, given.application, config.settings) {}
 
-  const ApplicationConfig config;
-  EventLoop loop{{.ca_bundle = config.access.ca_bundle}};
-  aws::Client dynamodb{loop, config.access, aws::dynamodb};
-  std::unique_ptr<source::Catalog> catalog = source::make_aws_catalog(loop, {config.access, config.settings});
-  fleet::Tables tables{dynamodb, config.application, config.settings};
+  fleet::Tables tables;
 };
 
 std::vector<std::string> descriptions_of(const MigrationSteps& plan) {
@@ -154,9 +147,7 @@ void MigrationPlan::apply(const std::function<void(const std::string&)>& on_done
 }
 
 Application::Application(const ApplicationOptions& options) {
-  const Settings settings(options.settings);
-  const Logger log(options.log ? options.log : log_to_stderr(settings.log_format));
-  config_ = std::make_shared<Config>(ApplicationConfig{options.name, settings, aws::resolve_access(options.aws), log});
+  config_ = std::make_shared<Config>(ApplicationConfig{options.name, {options.aws, options.settings, options.log}});
 }
 
 FleetStatus Application::status(const StatusOptions& options,
@@ -198,17 +189,19 @@ SkipPlan Application::plan_skip(const SkipOptions& options) const {
 
 std::vector<std::string> Application::pause(const ShardSelection& selection) const {
   Session session(*config_);
-  return session.loop.run(pause_shards(session.tables, *session.catalog, config_->settings, config_->log, selection));
+  return session.loop.run(
+      pause_shards(session.tables, *session.catalog, session.config.settings, session.config.log, selection));
 }
 
 std::vector<std::string> Application::resume(const ShardSelection& selection) const {
   Session session(*config_);
-  return session.loop.run(resume_shards(session.tables, *session.catalog, config_->settings, config_->log, selection));
+  return session.loop.run(
+      resume_shards(session.tables, *session.catalog, session.config.settings, session.config.log, selection));
 }
 
 MigrationStatus Application::migration_status() const {
   Session session(*config_);
-  return session.loop.run(read_migration_status(session.tables, config_->settings));
+  return session.loop.run(read_migration_status(session.tables, session.config.settings));
 }
 
 MigrationPlan Application::plan_rollback(const RollbackOptions& options) const {

@@ -9,3 +9,11 @@ def wait_for(what, probe, timeout=60, interval=0.05):
             raise TimeoutError(f"waited {timeout} s for {what() if callable(what) else what}")
         time.sleep(interval)
     return result
+
+
+def quiet_moment():
+    """A time, as a flag takes it, that is over a second from all that the test does before and after."""
+    time.sleep(1.1)
+    moment = f"{time.time():.3f}"
+    time.sleep(1.1)
+    return moment

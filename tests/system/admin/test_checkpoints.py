@@ -1,14 +1,13 @@
 """`tailrace checkpoints` as a program. tests/unit/admin/checkpoints tries it on random lineages."""
 
 import json
-import time
 
 import pytest
 
 from harness.aws.environment import shard_id
 from harness.aws.proxy import DYNAMODB_WRITES, access_denied
 from harness.base.processes import set_flags
-from harness.base.waiting import wait_for
+from harness.base.waiting import quiet_moment, wait_for
 from harness.fleet.application import THREE_TABLES, Application
 from harness.fleet.java_items import java_lease
 from harness.fleet.kcl_format import check_item
@@ -40,18 +39,11 @@ class Operator:
     def make_past(self):
         """Returns a time before a split, after which the records b to f came."""
         self.put("a")
-        moment = pause()
+        moment = quiet_moment()
         self.put("b", "c")
         self.tailrace.aws.split(self.stream, shard_id(0))
         self.put("d", "e", "f")
         return moment
-
-
-def pause():
-    time.sleep(1.1)
-    moment = f"{time.time():.3f}"
-    time.sleep(1.1)
-    return moment
 
 
 @pytest.fixture
@@ -62,7 +54,7 @@ def operator(tailrace, name, table, tmp_path):
 @pytest.mark.parametrize("settings", [{}, THREE_TABLES], ids=["one table", "three tables"])
 def test_reset_reaches_back_before_a_split_and_before_the_first_launch(tailrace, operator, table, settings):
     moment = operator.make_past()
-    pause()
+    quiet_moment()
     assert operator.read("--from", "latest", *set_flags(settings)) == []
     application = Application(tailrace, table.name, {})
     before = application.contents()
@@ -102,7 +94,7 @@ def test_reset_to_either_end_and_back_from_the_backup(operator):
 
 def test_reset_of_one_shard_leaves_its_sibling(aws, operator, table):
     aws.split(operator.stream, shard_id(0))
-    moment = pause()
+    moment = quiet_moment()
     shards = {word: aws.put(operator.stream, word.encode(), word)["ShardId"] for word in "abcdef"}
     operator.read("--from", "oldest")
     sibling = table.leases()[shard_id(1)]
@@ -112,7 +104,7 @@ def test_reset_of_one_shard_leaves_its_sibling(aws, operator, table):
 
 
 def test_reset_to_a_time_begins_with_a_whole_aggregate_and_to_latest_ends_with_one(tailrace, operator):
-    moment = pause()
+    moment = quiet_moment()
     tailrace.run("produce", operator.stream, "--aggregate", stdin=b"a\nb\nc\n")
     operator.read("--from", "oldest")
     operator.change("reset", "--to", moment, "--yes")

@@ -14,6 +14,7 @@ from harness.aws.environment import shard_id
 from harness.aws.iam import Key, arn, grants, without
 from harness.base.processes import Tailrace, set_flags
 from harness.base.waiting import wait_for
+from harness.fleet.account import OWNER_INDEX
 from harness.fleet.application import PHASE_2, STATUS, THREE_TABLES, VERSION
 from harness.fleet.table import LeaseTable
 from harness.tables.items import create_table, noise, typed
@@ -27,14 +28,7 @@ BRISK = {
     "failoverTimeMillis": 3000,
     "accessDeniedGraceMillis": 0,
 }
-OWNER_INDEX = {
-    "IndexName": "LeaseOwnerToLeaseKeyIndex",
-    "KeySchema": [
-        {"AttributeName": "leaseOwner", "KeyType": "HASH"},
-        {"AttributeName": "leaseKey", "KeyType": "RANGE"},
-    ],
-    "Projection": {"ProjectionType": "KEYS_ONLY"},
-}
+
 # No request for these is both well formed and bound to change nothing.
 NEVER_TRIED = {
     "kinesis:RegisterStreamConsumer",

@@ -1,12 +1,13 @@
 """Reading some of a stream's records."""
 
 import json
-import time
 
 import pytest
 
 from harness.aws.environment import shard_id
 from harness.aws.proxy import refuse
+from harness.base.waiting import quiet_moment
+from harness.source.fan_out import FanOut
 
 EVERYTHING = ("--from", "oldest", "--until-caught-up")
 WORDS = list("abcdefgh")
@@ -15,13 +16,6 @@ WORDS = list("abcdefgh")
 def send(aws, stream, words):
     """Each word is its own key."""
     return {word: aws.put(stream, word.encode(), word) for word in words}
-
-
-def moment():
-    time.sleep(1.1)
-    between = f"{time.time():.3f}"
-    time.sleep(1.1)
-    return between
 
 
 @pytest.fixture
@@ -66,18 +60,21 @@ def test_a_key_is_found_inside_aggregates(tailrace, name, read):
     assert sorted(read("--partition-key", "c", "--partition-key", "f", *EVERYTHING)) == [lines[2], lines[5]]
 
 
-def test_a_window_of_time_ends_by_itself_across_a_split(aws, name, read):
+def test_a_window_of_time_ends_by_itself_across_a_split(aws, tailrace, name, read):
     send(aws, aws.create_stream(name), "a")
-    start = moment()
+    start = quiet_moment()
     send(aws, name, "b")
     aws.split(name, shard_id(0))
     send(aws, name, "c")
-    end = moment()
+    end = quiet_moment()
     send(aws, name, "d")
     assert read("--from", start, "--until", end) == ["b", "c"]
     assert read("--until", end) == ["a", "b", "c"]
     assert sorted(read("--from", "10m", "--until-caught-up")) == ["a", "b", "c", "d"]
     assert read("--from", "1h", "--until", "10m") == []
+    with FanOut(aws.kinesis) as kinesis:
+        result = tailrace.run("consume", name, "--fan-out", "--until", end, aws=aws.but(kinesis=kinesis.url))
+    assert result.stdout.split() == [b"a", b"b", b"c"]
 
 
 def test_a_start_at_a_sequence_number_includes_that_record(aws, tailrace, name, read):
