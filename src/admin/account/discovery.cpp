@@ -150,12 +150,13 @@ class ApplicationFinder {
 
   /// An application that was given a new `tableName` keeps its side tables, which are named after the old table.
   void note_rival_claims() {
-    for (const FoundApplication& rival : found_.applications) {
-      if (!rival.lacks_side_tables()) continue;
-      for (FoundApplication& owner : found_.applications) {
-        if (owner.side.coordinator.empty() || owner.contents.migration) continue;
+    for (FoundApplication& owner : found_.applications) {
+      if (owner.side.coordinator.empty() || owner.contents.migration) continue;
+      const TableContents in_side = owner.side.contents();
+      for (const FoundApplication& rival : found_.applications) {
+        if (!rival.lacks_side_tables()) continue;
         owner.tables_are_guessed |=
-            rival.lease_table.contains(owner.name) || share_evidence(rival, owner.side, owner.side.contents());
+            rival.lease_table.contains(owner.name) || share_evidence(rival, owner.side, in_side);
       }
     }
   }

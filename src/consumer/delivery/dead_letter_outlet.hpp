@@ -18,7 +18,6 @@ class DeadLetterOutlet {
         callback_(std::make_shared<const DeadLetterCallback>(std::move(callback))) {}
 
   Task<> check() { return place_.check(); }
-  const std::string& address() const { return place_.address(); }
 
   /// Takes a batch of one record.
   Task<> send(Batch batch, std::string failure) {

@@ -9,6 +9,11 @@
 
 namespace tailrace::simulation {
 
+/// For an operator's command, whose process may crash before there is an outcome.
+inline Task<> keep_outcome(Task<> task, std::optional<Result<>>& outcome) {
+  outcome = co_await attempt(std::move(task));
+}
+
 /// A fault that befalls matching requests. An empty name matches all.
 struct Trouble {
   Fault fault = Fault::none;

@@ -12,8 +12,6 @@
 namespace tailrace::simulation {
 namespace {
 
-Task<> note_outcome(Task<> task, std::optional<Result<>>& outcome) { outcome = co_await attempt(std::move(task)); }
-
 std::vector<std::string> shard_names(std::optional<size_t> shard) {
   return shard ? std::vector{shard_id(*shard)} : std::vector<std::string>();
 }
@@ -50,7 +48,7 @@ Task<Result<>> Operator::run_once(std::string words, Command command) {
   Session session(fleet_);
   running_ = &session.process;
   const ScopeGuard on_exit([this] { running_ = nullptr; });
-  session.process.spawn(note_outcome(command(session), outcome));
+  session.process.spawn(keep_outcome(command(session), outcome));
   while (!outcome && !session.process.crashed()) co_await shell_.sleep(50ms);
   const Result<> result = outcome.value_or(std::unexpected(Error(Errc::unavailable, "it crashed")));
   if (!result) last_failure_ = fmt::format("{}: {}", words, result.error().what());

@@ -21,8 +21,6 @@ Task<> carry_out(const Deployment::Planner& plan, fleet::Tables& tables) {
   for (const admin::MigrationSteps::Step& step : planned.steps) co_await step.run();
 }
 
-Task<> keep_outcome(Task<> task, std::optional<Result<>>& outcome) { outcome = co_await attempt(std::move(task)); }
-
 }  // namespace
 
 Deployment::Deployment(Duration pace, std::optional<Mishap> mishap)
