@@ -9,13 +9,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from harness.aws import servers
 from harness.aws.environment import Aws
-from harness.aws.proxy import Call, Proxy, Reply
+from harness.aws.proxy import Proxy
+from harness.aws.transactions import split_transaction
 from harness.base.processes import PROGRAM, Tailrace
 from harness.base.waiting import wait_for
 from harness.tables.items import KEY, MIB, Store, noise, typed
@@ -24,19 +25,6 @@ ITEMS = 20
 STREAM_MIB = 1024
 MEMORY_TARGET_MB = 150
 MOST_TIMES_THE_INPUT = 20
-
-
-def split_transaction(call: Call, forward: Callable[[Call], Reply]) -> Reply:
-    """dynalite counts capacity but has no transactions, so each write goes alone and is charged twice, as on AWS."""
-    units = 0.0
-    for action in call.json["TransactItems"]:
-        [(kind, request)] = action.items()
-        headers = call.headers | {"x-amz-target": f"DynamoDB_20120810.{kind}Item"}
-        body = json.dumps(request | {"ReturnConsumedCapacity": "TOTAL"}).encode()
-        reply = forward(Call(call.method, call.path, headers, body, call.client))
-        units += 2 * json.loads(reply.body)["ConsumedCapacity"]["CapacityUnits"]
-    reply.body, reply.headers = json.dumps({"ConsumedCapacity": [{"CapacityUnits": units}]}).encode(), {}
-    return reply
 
 
 def log_text(size: int) -> str:

@@ -14,6 +14,7 @@ from typing import Any
 Item = dict[str, Any]
 FIVE_YEARS = 5 * 365.2425 * 86400
 MAX_MISSES = 7
+SIGNATURES = (b"\x1f\x8b\x08", b"\x28\xb5\x2f\xfd")
 
 
 def read_item(dynamodb: Any, s3: Any, table: str, key: Item) -> Item | None:
@@ -29,10 +30,13 @@ def read_item(dynamodb: Any, s3: Any, table: str, key: Item) -> Item | None:
                 return bytes(s3.get_object(Bucket=entry["bucket"]["S"], Key=entry["object"]["S"])["Body"].read())
             except s3.exceptions.NoSuchKey:
                 return None
-        sort_key, pieces = manifest["sortKey"]["S"], []
+        part, sort_key, pieces = entry["part"]["S"], manifest["sortKey"]["S"], []
+        partition = key
+        if "format" in entry:
+            (partition_key,) = key.keys() - {sort_key}
+            partition = {partition_key: generation_key(key[partition_key], part.partition("-")[0])}
         for index in range(int(entry["chunks"]["N"])):
-            text = f"~tailrace#{entry['part']['S']}#{index:04}"
-            chunk = get(key | {sort_key: {"S": text} if "S" in key[sort_key] else {"B": text.encode()}})
+            chunk = get(partition | {sort_key: text_like(key[sort_key], f"~tailrace#{part}#{index:04}")})
             if chunk is None:
                 return None
             pieces.append(chunk["_tailrace_data"]["B"])
@@ -47,7 +51,7 @@ def read_item(dynamodb: Any, s3: Any, table: str, key: Item) -> Item | None:
     misses: Counter[str] = Counter()
     while (head := get(key)) and "_tailrace" in head:
         manifest = head.pop("_tailrace")["M"]
-        if manifest["format"]["N"] != "1":
+        if manifest["format"]["N"] not in ("1", "2"):
             raise ValueError("the item has a newer format")
         if has_expired(head, manifest.get("ttl", {}).get("S")):
             return None
@@ -56,6 +60,8 @@ def read_item(dynamodb: Any, s3: Any, table: str, key: Item) -> Item | None:
                 raise ValueError("a part of the item is lost")
             time.sleep(0.05 * 2**missed)
         for name, entry in manifest["attributes"]["M"].items():
+            if is_overwritten(head, name, entry["M"]):
+                continue
             stored = stored_bytes(head, manifest, name, entry["M"])
             if stored is None:
                 misses[manifest["id"]["S"]] += 1
@@ -65,6 +71,29 @@ def read_item(dynamodb: Any, s3: Any, table: str, key: Item) -> Item | None:
             rest: Item = head.pop("_tailrace_rest", {"M": {}})["M"]
             return rest | head
     return head
+
+
+def text_like(value: Item, text: str) -> Item:
+    return {"S": text} if "S" in value else {"B": text.encode()}
+
+
+def generation_key(value: Item, generation: str) -> Item:
+    if "N" in value:
+        return {"N": f"0.{generation:0>120}".rstrip("0")}
+    return text_like(value, f"~tailrace#{generation}")
+
+
+def is_overwritten(head: Item, name: str, entry: Item) -> bool:
+    """Whether another client has set or removed the attribute."""
+    if name == "_tailrace_rest":
+        return False
+    if entry["form"]["S"] == "compressed":
+        data = head.get(name, {}).get("B", b"")
+        return len(data) != int(entry["storedBytes"]["N"]) or not data.startswith(SIGNATURES)
+    if "format" not in entry:
+        return name in head
+    text = f"~tailrace#{entry['part']['S']}"
+    return bool(head.get(name) != ({"S": text} if entry["type"]["S"] == "B" else {"B": text.encode()}))
 
 
 def decode(data: bytes, entry: Item) -> Item:

@@ -32,9 +32,12 @@ tailrace_layer(producer ABOVE kinesis_source lines)
 
 tailrace_layer(tables/rows ABOVE cql dynamodb)
 tailrace_layer(tables/write_shards ABOVE cql)
-tailrace_layer(tables/items ABOVE dynamodb s3
+tailrace_layer(tables/expressions ABOVE dynamodb)
+tailrace_layer(tables/items ABOVE expressions s3
                USES libdeflate::libdeflate_shared nlohmann_json::nlohmann_json zstd::libzstd_shared)
-tailrace_layer(tables/sinks WITH dynamodb keyspaces ABOVE consumer items kinesis_source rows write_shards)
+tailrace_layer(tables/items/jobs NAME item_jobs ABOVE items USES ZLIB::ZLIB)
+tailrace_layer(tables/items/api NAME item_api ABOVE item_jobs)
+tailrace_layer(tables/sinks WITH dynamodb keyspaces ABOVE consumer item_api kinesis_source rows write_shards)
 
 tailrace_layer(advisor ABOVE kinesis_source rows write_shards)
 target_compile_options(tailrace_rows PRIVATE $<$<CONFIG:Release>:-O3>)

@@ -74,4 +74,10 @@ class AttributeValue {
   Variant value_;
 };
 
+/// How an item is spelled as JSON.
+enum class JsonStyle {
+  plain,  ///< `{"id": "a"}`. Binary is written as base64 and sets as arrays, and they are not read back as such.
+  typed,  ///< `{"id": {"S": "a"}}`, as DynamoDB's API has it. It may be wrapped in `{"Item": ...}`.
+};
+
 }  // namespace tailrace

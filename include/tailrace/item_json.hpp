@@ -12,11 +12,6 @@
 
 namespace tailrace {
 
-enum class JsonStyle {
-  plain,  ///< `{"id": "a"}`. Binary is written as base64 and sets as arrays, and they are not read back as such.
-  typed,  ///< `{"id": {"S": "a"}}`, as DynamoDB's API has it. It may be wrapped in `{"Item": ...}`.
-};
-
 /// Reads text that is exactly one JSON object. Throws `Errc::invalid_argument`, or `Errc::limit_exceeded` for one that
 /// is nested too deep.
 Item parse_item(std::string_view text, JsonStyle style);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -16,15 +15,11 @@
 #include "tailrace/aws_options.hpp"
 #include "tailrace/error.hpp"
 #include "tailrace/item.hpp"
+#include "tailrace/item_jobs.hpp"
+#include "tailrace/item_requests.hpp"
 #include "tailrace/log.hpp"
 
 namespace tailrace {
-
-struct AttributeSize {
-  std::string name;
-  /// With the name.
-  size_t bytes = 0;
-};
 
 struct ItemSize {
   /// The largest item that DynamoDB takes.
@@ -41,19 +36,11 @@ struct ItemSize {
 /// The size that DynamoDB counts. Throws if DynamoDB would refuse the item whatever its size.
 ItemSize measure_item(const Item& item);
 
-/// How an attribute is stored.
-enum class ItemForm {
-  inlined,      ///< As it is, so that any client can read it, filter on it and test it in a condition.
-  compressed,   ///< As a Binary attribute of the same name.
-  partitioned,  ///< In items of its own under the same partition key. Needs a String or Binary sort key.
-  offloaded,    ///< As an S3 object. Needs a bucket.
-};
-
 enum class Compression { gzip, zstd };
 
 struct ItemStoreOptions {
   std::string table{};
-  /// Allows offloading to S3.
+  /// What compression cannot make fit goes there. Without one it is partitioned.
   std::string bucket{};
   /// Begins the key of each object.
   std::string object_prefix = "tailrace/";
@@ -77,33 +64,6 @@ struct ItemStoreOptions {
   LogCallback log{};
 };
 
-/// A DynamoDB condition expression, such as `#v = :seen`. A write keeps the attributes that it names inline, and is
-/// refused with `Errc::invalid_argument` if the stored item has one of them in another form.
-struct ItemCondition {
-  std::string expression{};
-  /// By placeholder. Without an entry, `#name` stands for the attribute `name`.
-  std::map<std::string, std::string, std::less<>> names{};
-  Item values{};
-};
-
-/// Why an attribute did not stay inline.
-struct Placement {
-  std::string attribute;
-  ItemForm form = ItemForm::inlined;
-  /// Before and after compression.
-  uint64_t bytes = 0;
-  uint64_t stored_bytes = 0;
-  /// For people to read.
-  std::string reason{};
-};
-
-struct WriteReport {
-  /// The size of the item under the caller's key.
-  size_t item_bytes = 0;
-  /// Empty for an ordinary item.
-  std::vector<Placement> placements{};
-};
-
 /// Totals since the store was made, over the calls of all threads. The units are those that DynamoDB reported.
 struct ItemStoreUsage {
   uint64_t dynamodb_requests = 0;
@@ -111,122 +71,6 @@ struct ItemStoreUsage {
   double write_units = 0;
   /// Writes above `warning_share`.
   uint64_t items_near_limit = 0;
-};
-
-/// Why the collector leaves a part that no item in the table refers to, whatever the grace.
-enum class SpareReason {
-  recovery_window,  ///< Point-in-time recovery can bring its item back.
-  backup,           ///< One of DynamoDB's own backups may hold its item.
-  aws_backup,       ///< A recovery point of AWS Backup may.
-  change_stream,    ///< Its item may be in the table's DynamoDB stream, or in a Kinesis stream that the table feeds.
-  copy,             ///< Another table in the account and region refers to it.
-  earlier_table,    ///< It is older than the table, which may still be being refilled.
-  other_region,     ///< Chunks that were written in another region of a global table, and are collected only there.
-  unknown_region,   ///< Chunks that may have been replicated, and name no region that the table is in.
-};
-
-struct GarbageOptions {
-  /// If false, only counts.
-  bool remove = false;
-  /// Spares writes that began less than this long ago. An older one that is still running fails, and loses nothing.
-  /// An unused part is marked by one run, and removed by a run at least this much later. Zero removes it at once,
-  /// unless there is a `SpareReason`.
-  std::chrono::seconds grace = std::chrono::hours(1);
-  double read_units_per_second = 1000;
-  /// Reasons that spare nothing, and are not looked into. `other_region` cannot be among them.
-  std::vector<SpareReason> ignored{};
-};
-
-struct SparedParts {
-  SpareReason reason = SpareReason::backup;
-  /// One part may be counted under several reasons.
-  uint64_t parts = 0;
-  /// The collector could not find out whether the reason applies.
-  bool unknown = false;
-  /// For people to read.
-  std::string detail{};
-};
-
-/// What removing objects frees. A bucket that keeps versions keeps a removed object as an old version, and the
-/// collector never deletes those. A figure is missing if S3 would not tell it.
-struct BucketSpace {
-  enum class Versioning { off, enabled, suspended, unknown };
-
-  /// Where the table's objects are, as an `s3://` URL. Empty without a bucket.
-  std::string folder{};
-  Versioning versioning = Versioning::off;
-  /// The size of the objects that are removed.
-  uint64_t object_bytes = 0;
-  std::optional<uint64_t> freed_bytes = 0;
-  /// All that the folder holds in old versions once they are removed, with those of earlier runs.
-  std::optional<uint64_t> old_version_bytes = 0;
-  /// The call that failed, if a figure is missing.
-  std::string failure{};
-};
-
-/// What was removed, or would be.
-struct GarbageReport {
-  uint64_t unfinished_writes = 0;
-  uint64_t chunks = 0;
-  uint64_t objects = 0;
-  uint64_t uploads = 0;
-  /// Parts that no item refers to, but that the grace still spares. A part is one value's chunks, or its object.
-  uint64_t parts_in_grace = 0;
-  std::vector<SparedParts> spared{};
-  /// Items whose chunks would have expired before them, and are given the item's TTL.
-  uint64_t mended_items = 0;
-  BucketSpace space{};
-};
-
-struct AuditOptions {
-  double read_units_per_second = 100;
-  /// Called after each page with the number of items so far, on the thread that called `audit`.
-  std::function<void(uint64_t items)> progress{};
-};
-
-struct AuditReport {
-  /// The items that are larger than those of the band before.
-  struct Band {
-    size_t up_to_bytes = 0;
-    uint64_t items = 0;
-  };
-  struct LargeItem {
-    Item key;
-    size_t bytes = 0;
-    AttributeSize largest_attribute{};
-  };
-  /// An item that cannot be read whole, or will not be.
-  struct Problem {
-    enum class Kind {
-      missing_object,
-      missing_chunk,
-      chunks_expire_early,  ///< Another client has extended the item's TTL. `collect_garbage` mends that.
-      overwritten,          ///< Another client has changed an attribute that is not inline.
-      unchecked,            ///< A call failed, or the manifest cannot be read.
-    };
-    Item key;
-    /// Empty if it is about the whole item.
-    std::string attribute{};
-    Kind kind = Kind::unchecked;
-    /// For people to read.
-    std::string detail{};
-  };
-  /// For writing or reading every item once.
-  struct Cost {
-    uint64_t bytes = 0;
-    uint64_t write_units = 0;
-    uint64_t read_units = 0;
-  };
-
-  uint64_t items = 0;
-  std::vector<Band> distribution{};
-  /// How many items are above `warning_share`, and the largest 20 of them.
-  uint64_t near_limit = 0;
-  std::vector<LargeItem> largest{};
-  Cost now{};
-  /// An estimate, with each attribute compressed that would gain by it.
-  Cost compressed{};
-  std::vector<Problem> problems{};
 };
 
 /// Fills the start of the buffer and returns how many bytes it gave. Zero means the end.
@@ -259,7 +103,7 @@ class ItemStore {
   explicit ItemStore(ItemStoreOptions options);
   ItemStore(ItemStore&&) noexcept;
   ItemStore& operator=(ItemStore&&) noexcept;
-  /// Waits for the calls that are running on other threads. No call may begin once it has.
+  /// Waits for the calls that are running on other threads. No call may begin once it has, and no import be running.
   ~ItemStore();
 
   /// Creates or replaces the item.
@@ -268,14 +112,38 @@ class ItemStore {
   /// Give `source_bytes` if you know it, and a value that is over its limit is refused before any of it is sent.
   WriteReport put_stream(Item item, const std::string& attribute, const ByteSource& source,
                          const ItemCondition& condition = {}, std::optional<uint64_t> source_bytes = {});
+  /// Applies an update expression, and creates the item if there is none. It is atomic, and is applied at most once.
+  WriteReport update(const Item& key, const ItemUpdate& update, const std::stop_token& stop = {});
   /// Sets one attribute, and leaves the parts of the others alone. Throws `Errc::not_found` if there is no such item.
   WriteReport update(const Item& key, const std::string& attribute, AttributeValue value,
                      const ItemCondition& condition = {}, const std::stop_token& stop = {});
   /// Returns whether there was such an item. Throws `Errc::unavailable` if a lost reply leaves that unknown.
   bool remove(const Item& key, const ItemCondition& condition = {}, const std::stop_token& stop = {});
 
+  /// `put` and `remove`, which also return the item that was there.
+  std::optional<Item> put_returning_old(Item item, const ItemCondition& condition = {},
+                                        const std::stop_token& stop = {});
+  std::optional<Item> remove_returning_old(const Item& key, const ItemCondition& condition = {},
+                                           const std::stop_token& stop = {});
+  /// Makes any number of writes, many to a request, and returns once none is left unprocessed. Of those to one key the
+  /// last counts. It is not atomic. The chunks of what it replaces may be left for `collect_garbage`.
+  void write_batch(std::vector<ItemWrite> writes, const std::stop_token& stop = {});
+
   /// Strongly consistent. If `attributes` names any, fetches and returns only those.
   std::optional<Item> get(const Item& key, const std::vector<std::string>& attributes = {});
+  std::optional<Item> get_projected(const Item& key, const ItemProjection& projection);
+  /// Gives a result for each of any number of keys, in their order. Together they must fit in `max_bytes`.
+  std::vector<std::optional<Item>> get_batch(const std::vector<Item>& keys, const ItemProjection& projection = {},
+                                             bool consistent = true);
+
+  /// Each gives one page of whole items, which ends early where they would take more than `max_bytes`. The store's own
+  /// rows are never among them, and are not counted.
+  ItemPage query(const ItemSearch& search);
+  ItemPage scan(const ItemSearch& search);
+  /// Reads every page of a Query or a Scan, and gives each item to `on_item`, on the calling thread. Returns how many.
+  /// Include tailrace/item_json.hpp for PackedItem.
+  uint64_t for_each(const ItemSearch& search, const std::function<void(PackedItem)>& on_item);
+
   /// Gives a String or Binary attribute to `sink` piece by piece, and returns false if it or the item is absent.
   /// The digest is checked last: if this throws, discard what the sink was given.
   bool get_stream(const Item& key, const std::string& attribute, const ByteSink& sink);
@@ -295,9 +163,25 @@ class ItemStore {
   /// Scans the table, whoever wrote it, checks that each item's chunks and objects are there, and changes nothing.
   AuditReport audit(const AuditOptions& options = {});
 
+  /// Scans the table, reads every value that is not inline, and checks it against its digest.
+  VerifyReport verify(const ScanOptions& options = {});
+  /// Changes how the items that are there are stored, and never their values. It is safe beside any client that reads
+  /// and writes, since each change is made on condition that the attributes it moves are still as it read them.
+  RewriteReport rewrite(const RewriteOptions& options = {});
+
+  /// Writes each item whole, as a line of `{"Item": ...}` in typed JSON, and returns how many. It is no snapshot.
+  uint64_t export_items(const ByteSink& sink, const ScanOptions& options = {});
+  /// The same into a new file that only its owner can read. The file gets its name once it is complete.
+  uint64_t export_file(const std::string& path, const ScanOptions& options = {});
+  /// Puts the items of files, and returns how many. A file may be gzipped, and `-` is standard input. It holds JSON
+  /// objects, an export, or the output of `aws dynamodb scan`. A folder holds one of DynamoDB's exports to S3.
+  uint64_t import_files(const std::vector<std::string>& paths, const ImportOptions& options = {});
+
   ItemStoreUsage usage() const;
 
  private:
+  uint64_t read_each(const ItemSearch& search, const ScanOptions* job, const std::function<void(PackedItem)>& on_item);
+
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -1,84 +1,55 @@
-// ItemStore. A value passes as None, bool, str, bytes, list or dict, or as a tuple of DynamoDB's tag and the content:
-// ("N", "1.5"), ("SS", ["a"]), ("NS", ["1"]) or ("BS", [b"a"]). The Python layer has bounded its depth.
+// ItemStore: its reads and writes. item_jobs.cpp has what goes over a whole table.
+#include <algorithm>
+#include <climits>
+
 #include "calls.hpp"
+#include "item_values.hpp"
 #include "module.hpp"
 #include "options.hpp"
-#include "tailrace/item_store.hpp"
+#include "tailrace/item_report.hpp"
 
 namespace tailrace::python {
 namespace {
 
-using Value = AttributeValue;
+/// A request is a dict of its expressions, with their "names" and "values".
+std::string text_of(const Object& request, const char* name) { return as<std::string>(request[name]); }
+ExpressionNames names_of(const Object& request) { return as<ExpressionNames>(request["names"]); }
 
-Item item_of(const Object& object);
-
-template <class Member>
-std::vector<Member> set_of(const Object& members) {
-  std::vector<Member> set;
-  for (std::string& member : as<std::vector<std::string>>(members)) set.push_back({std::move(member)});
-  return set;
+ItemCondition condition_of(const Object& request) {
+  return {text_of(request, "condition"), names_of(request), item_of(request["values"])};
 }
 
-Value tagged_value_of(const std::string& tag, const Object& content) {
-  if (tag == "N") return Value::Number{as<std::string>(content)};
-  if (tag == "NS") return set_of<Value::Number>(content);
-  if (tag == "BS") return set_of<Value::Binary>(content);
-  return as<Value::StringSet>(content);
+ItemProjection projection_of(const Object& request) { return {text_of(request, "projection"), names_of(request)}; }
+
+std::optional<int> count_of(const Object& given) {
+  return as<std::optional<int64_t>>(given).transform(
+      [](int64_t count) { return static_cast<int>(std::clamp<int64_t>(count, INT_MIN, INT_MAX)); });
 }
 
-Value value_of(const Object& object) {
-  PyObject* given = object.get();
-  if (object.is_none()) return Value::Null();
-  if (PyBool_Check(given)) return as<bool>(object);
-  if (PyUnicode_Check(given)) return as<std::string>(object);
-  if (PyBytes_Check(given)) return Value::Binary{as<std::string>(object)};
-  if (PyDict_Check(given)) return item_of(object);
-  if (PyTuple_Check(given)) return tagged_value_of(as<std::string>(object.at(0)), object.at(1));
-  Value::List list;
-  for (const Object& element : as<std::vector<Object>>(object)) list.push_back(value_of(element));
-  return list;
+ItemSearch search_of(const Object& request) {
+  using enum ItemSearch::Select;
+  const std::string select = text_of(request, "select");
+  return {.key_condition = text_of(request, "key_condition"),
+          .filter = text_of(request, "filter"),
+          .projection = text_of(request, "projection"),
+          .names = names_of(request),
+          .values = item_of(request["values"]),
+          .index = text_of(request, "index"),
+          .select = select == "COUNT"            ? count
+                    : select == "ALL_ATTRIBUTES" ? all_attributes
+                                                 : items,
+          .limit = count_of(request["limit"]),
+          .after = item_of(request["after"]),
+          .descending = as<bool>(request["descending"]),
+          .consistent = as<bool>(request["consistent"]),
+          .segment = count_of(request["segment"]),
+          .total_segments = count_of(request["total_segments"])};
 }
 
-Item item_of(const Object& object) {
-  Item item;
-  for (const auto& [name, value] : as<std::map<std::string, Object>>(object)) item.emplace(name, value_of(value));
-  return item;
-}
+Object item_or_none(const std::optional<Item>& item) { return to_python(item.transform(item_object)); }
 
-struct ValueToPython {
-  Object operator()(const Value& value) const { return std::visit(*this, value.variant()); }
-  Object operator()(Value::Null /*null*/) const { return Object::none(); }
-  Object operator()(bool flag) const { return to_python(flag); }
-  Object operator()(const std::string& text) const { return to_python(text); }
-  Object operator()(const Value::Number& number) const { return tuple_of("N", number.text); }
-  Object operator()(const Value::Binary& binary) const { return to_python(Bytes{binary.bytes}); }
-  Object operator()(const Value::StringSet& set) const { return tuple_of("SS", list_of(set, *this)); }
-  Object operator()(const Value::NumberSet& set) const {
-    return tuple_of("NS", list_of(set, std::mem_fn(&Value::Number::text)));
-  }
-  Object operator()(const Value::BinarySet& set) const { return tuple_of("BS", list_of(set, *this)); }
-  Object operator()(const Value::List& list) const { return list_of(list, *this); }
-  Object operator()(const Item& item) const {
-    Object dict(PyDict_New());
-    for (const auto& [name, value] : item)
-      check(PyDict_SetItem(dict.get(), to_python(name).get(), (*this)(value).get()));
-    return dict;
-  }
-};
-
-ItemCondition condition_of(const Object& condition) {
-  return {.expression = as<std::string>(condition.at(0)),
-          .names = as<decltype(ItemCondition::names)>(condition.at(1)),
-          .values = item_of(condition.at(2))};
-}
-
-ItemForm form_named(const std::string& name) {
-  if (name == "inline") return ItemForm::inlined;
-  if (name == "compressed") return ItemForm::compressed;
-  if (name == "partitioned") return ItemForm::partitioned;
-  if (name == "offloaded") return ItemForm::offloaded;
-  throw Error(Errc::invalid_argument, "'" + name + "' is not a form",
-              "choose inline, compressed, partitioned or offloaded");
+Channel::Message give_item(std::optional<Item> found) {
+  return [item = std::move(found)] { return item_or_none(item); };
 }
 
 Compression compression_named(const std::string& name) {
@@ -101,7 +72,7 @@ Object open_store(const Object& given, const Handle<Channel>& log) {
                            .aws = aws_options_of(given["aws"]),
                            .log = log_to(log)};
   for (const auto& [attribute, form] : as<std::map<std::string, std::string>>(given["forms"]))
-    options.forms.emplace(attribute, form_named(form));
+    options.forms.emplace(attribute, parse_item_form(form));
   set_if_given<std::string>(options.object_prefix, given["object_prefix"]);
   set_if_given<int64_t>(options.target_bytes, given["target_bytes"]);
   set_if_given<int64_t>(options.max_bytes, given["max_bytes"]);
@@ -116,33 +87,64 @@ Object open_stop() { return handle_of(std::make_shared<std::stop_source>()); }
 
 void request_stop(const Stop& stop) { stop->request_stop(); }
 
-Object store_put(const Handle<ItemStore>& store, const Object& given, const Object& condition, const Stop& stop) {
-  return start_job([store, stop, item = item_of(given), required = condition_of(condition)]() mutable {
-    store->put(std::move(item), required, stop->get_token());
+Object store_put(const Handle<ItemStore>& store, const Object& given, const Object& request, bool returns_old,
+                 const Stop& stop) {
+  return start_job([store, stop, returns_old, item = item_of(given), condition = condition_of(request)]() mutable {
+    if (returns_old) return give_item(store->put_returning_old(std::move(item), condition, stop->get_token()));
+    store->put(std::move(item), condition, stop->get_token());
     return nothing();
   });
 }
 
-Object store_update(const Handle<ItemStore>& store, const Object& given_key, const std::string& attribute,
-                    const Object& given, const Object& condition, const Stop& stop) {
-  return start_job([store, stop, attribute, key = item_of(given_key), value = value_of(given),
-                    required = condition_of(condition)]() mutable {
-    store->update(key, attribute, std::move(value), required, stop->get_token());
-    return nothing();
+Object store_update(const Handle<ItemStore>& store, const Object& given_key, const Object& request,
+                    const std::string& returns, const Stop& stop) {
+  ItemUpdate given{text_of(request, "update"), text_of(request, "condition"), names_of(request),
+                   item_of(request["values"]), parse_return_values(returns)};
+  return start_job([store, stop, key = item_of(given_key), update = std::move(given)] {
+    return give_item(store->update(key, update, stop->get_token()).returned);
   });
 }
 
-Object store_remove(const Handle<ItemStore>& store, const Object& given_key, const Object& condition,
+Object store_remove(const Handle<ItemStore>& store, const Object& given_key, const Object& request, bool returns_old,
                     const Stop& stop) {
-  return start_job([store, stop, key = item_of(given_key), required = condition_of(condition)] {
-    store->remove(key, required, stop->get_token());
+  return start_job([store, stop, returns_old, key = item_of(given_key), condition = condition_of(request)] {
+    if (returns_old) return give_item(store->remove_returning_old(key, condition, stop->get_token()));
+    store->remove(key, condition, stop->get_token());
     return nothing();
   });
 }
 
-Object store_get(const Handle<ItemStore>& store, const Object& given_key, const std::vector<std::string>& attributes) {
-  return start_job([store, key = item_of(given_key), attributes]() -> Channel::Message {
-    return [item = store->get(key, attributes)] { return to_python(item.transform(ValueToPython())); };
+/// Each write is a pair of an item or a key, and whether to remove it.
+Object store_write_batch(const Handle<ItemStore>& store, const std::vector<Object>& given, const Stop& stop) {
+  std::vector<ItemWrite> batch;
+  for (const Object& each : given) batch.push_back({item_of(each.at(0)), as<bool>(each.at(1))});
+  return start_job([store, stop, writes = std::move(batch)]() mutable {
+    store->write_batch(std::move(writes), stop->get_token());
+    return nothing();
+  });
+}
+
+Object store_get(const Handle<ItemStore>& store, const Object& given_key, const Object& request) {
+  return start_job([store, key = item_of(given_key), projection = projection_of(request)] {
+    return give_item(store->get_projected(key, projection));
+  });
+}
+
+Object store_get_batch(const Handle<ItemStore>& store, const std::vector<Object>& given, const Object& request,
+                       bool consistent) {
+  std::vector<Item> wanted;
+  for (const Object& key : given) wanted.push_back(item_of(key));
+  return start_job(
+      [store, consistent, keys = std::move(wanted), projection = projection_of(request)]() -> Channel::Message {
+        return [items = store->get_batch(keys, projection, consistent)] { return list_of(items, item_or_none); };
+      });
+}
+
+Object store_search(const Handle<ItemStore>& store, const Object& request, bool is_query) {
+  return start_job([store, is_query, search = search_of(request)]() -> Channel::Message {
+    return [page = is_query ? store->query(search) : store->scan(search)] {
+      return tuple_of(list_of(page.items, item_object), page.count, page.scanned, item_object(page.last_key));
+    };
   });
 }
 
@@ -155,7 +157,10 @@ void define_items(Module& module) {
   module.define<store_put>("store_put");
   module.define<store_update>("store_update");
   module.define<store_remove>("store_remove");
+  module.define<store_write_batch>("store_write_batch");
   module.define<store_get>("store_get");
+  module.define<store_get_batch>("store_get_batch");
+  module.define<store_search>("store_search");
 }
 
 }  // namespace tailrace::python

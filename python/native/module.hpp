@@ -70,6 +70,7 @@ void define_batches(Module& module);
 void define_calls(Module& module);
 void define_channels(Module& module);
 void define_consumer(Module& module);
+void define_item_jobs(Module& module);
 void define_items(Module& module);
 void define_options(Module& module);
 void define_record(Module& module);

@@ -2,39 +2,28 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, Literal
 
-from tailrace import _native, _process
-from tailrace._attributes import decode, encode, encode_item
+from tailrace import _native
+from tailrace._attributes import decode, encode_item
 from tailrace._aws import AwsOptions, Endpoints, Role, Session
-from tailrace._background import log_lines
+from tailrace._batch_writer import BatchWriter, Write
 from tailrace._boto3_errors import Boto3Errors
-from tailrace._channel import Channel, result_of
-from tailrace._expressions import (
-    MISSING,
-    Condition,
-    Path,
-    assignment_of,
-    check_all_used,
-    condition_of,
-    only_if_absent,
-    paths_of,
-    project,
-)
-from tailrace.errors import ConditionFailedError, Error, ForkError, InvalidArgumentError, NotFoundError
+from tailrace._channel import result_of
+from tailrace._expressions import projection_of, request_of
+from tailrace._store import Store, stopped_if_interrupted
+from tailrace._table_jobs import TableJobs
+from tailrace.errors import InvalidArgumentError
 
 Item = Mapping[str, Any]
+Reply = dict[str, Any]
+Select = Literal["ALL_ATTRIBUTES", "ALL_PROJECTED_ATTRIBUTES", "SPECIFIC_ATTRIBUTES", "COUNT"]
+UPDATE_RETURNS = ("NONE", "ALL_OLD", "UPDATED_OLD", "ALL_NEW", "UPDATED_NEW")
 
-UPDATE_ATTEMPTS = 5
-# A write stops at once, unless it is still packing a large item. It then stops before it sends anything.
-STOP_WAIT_SECONDS = 1
 
-
-class Table:
+class Table(TableJobs):
     """A DynamoDB table that takes items of any size, in place of boto3's `dynamodb.Table(name)`.
 
         table = tailrace.Table("orders", bucket="big-orders")
@@ -92,10 +81,9 @@ class Table:
             if size is not None and size < 1:
                 raise InvalidArgumentError(f"{keyword} cannot be {size}", "give a positive number")
         self.name = self.table_name = name
-        self._errors = Boto3Errors(session)
-        self.meta = SimpleNamespace(client=self._errors)
-        self._aws = AwsOptions(session, region, profile, endpoint_url, endpoints, role)
-        self._options = {
+        errors = Boto3Errors(session)
+        self.meta = SimpleNamespace(client=errors)
+        options = {
             "table": name,
             "bucket": bucket or "",
             "object_prefix": object_prefix,
@@ -107,7 +95,7 @@ class Table:
             "partition_write_units_per_second": partition_write_units_per_second,
             "keep_replaced_parts": keep_replaced_parts,
         }
-        self._open()
+        self._store = Store(options, AwsOptions(session, region, profile, endpoint_url, endpoints, role), errors)
 
     def __repr__(self) -> str:
         return f"tailrace.Table({self.name!r})"
@@ -119,15 +107,14 @@ class Table:
         ConditionExpression: object = None,
         ExpressionAttributeNames: Mapping[str, str] | None = None,
         ExpressionAttributeValues: Item | None = None,
-        ReturnValues: Literal["NONE"] = "NONE",
-    ) -> dict[str, Any]:
+        ReturnValues: Literal["NONE", "ALL_OLD"] = "NONE",
+    ) -> Reply:
         """Creates or replaces the item. The attributes that a condition names are kept inline."""
-        with self._calling("PutItem") as store:
-            _check_return_values(ReturnValues, "NONE")
-            condition = condition_of(ConditionExpression, ExpressionAttributeNames, ExpressionAttributeValues)
-            check_all_used(ExpressionAttributeNames, ExpressionAttributeValues, ConditionExpression)
-            _write(_native.store_put, store, encode_item(Item), condition)
-        return _reply()
+        with self._store.calling("PutItem") as store:
+            _check_choice("ReturnValues", ReturnValues, "NONE", "ALL_OLD")
+            request = request_of(ExpressionAttributeNames, ExpressionAttributeValues, condition=ConditionExpression)
+            old = stopped_if_interrupted(_native.store_put, store, encode_item(Item), request, ReturnValues != "NONE")
+        return _reply(Attributes=decode(old or None))
 
     def get_item(
         self,
@@ -137,41 +124,35 @@ class Table:
         ExpressionAttributeNames: Mapping[str, str] | None = None,
         AttributesToGet: Sequence[str] | None = None,
         ConsistentRead: bool = True,
-    ) -> dict[str, Any]:
-        """The reply has "Item" if there is one. Reads are always strongly consistent. A projection fetches only the
+    ) -> Reply:
+        """The reply has "Item" if there is one. It is always strongly consistent. A projection fetches only the
         attributes that it names."""
-        with self._calling("GetItem") as store:
-            if isinstance(AttributesToGet, str):
-                raise TypeError("AttributesToGet takes a list of names")
-            paths: list[Path] = [[name] for name in AttributesToGet or ()]
-            if ProjectionExpression is not None:
-                paths += paths_of(ProjectionExpression, ExpressionAttributeNames)
-            attributes = sorted({str(path[0]) for path in paths})
-            item = result_of(_native.store_get(store, encode_item(Key), attributes))
-        if item is None:
-            return _reply()
-        item = project(item, paths) if paths else item
-        return _reply(Item={} if item is MISSING else decode(item))
+        with self._store.calling("GetItem") as store:
+            projection = projection_of(ProjectionExpression, ExpressionAttributeNames, AttributesToGet)
+            item = result_of(_native.store_get(store, encode_item(Key), projection))
+        return _reply(Item=decode(item))
 
     def update_item(
         self,
         *,
         Key: Item,
-        UpdateExpression: str,
+        UpdateExpression: str | None = None,
         ConditionExpression: object = None,
         ExpressionAttributeNames: Mapping[str, str] | None = None,
         ExpressionAttributeValues: Item | None = None,
-        ReturnValues: Literal["NONE", "UPDATED_NEW"] = "NONE",
-    ) -> dict[str, Any]:
-        """Sets one attribute, with an expression of the form `SET name = :value`. Creates the item if there is none."""
-        with self._calling("UpdateItem") as store:
-            _check_return_values(ReturnValues, "NONE", "UPDATED_NEW")
-            attribute, given = assignment_of(UpdateExpression, ExpressionAttributeNames, ExpressionAttributeValues)
-            condition = condition_of(ConditionExpression, ExpressionAttributeNames, ExpressionAttributeValues)
-            check_all_used(ExpressionAttributeNames, ExpressionAttributeValues, ConditionExpression, UpdateExpression)
-            value = encode(given)
-            _update_or_create(store, encode_item(Key), attribute, value, condition)
-        return _reply(Attributes={attribute: decode(value)}) if ReturnValues == "UPDATED_NEW" else _reply()
+        ReturnValues: Literal["NONE", "ALL_OLD", "UPDATED_OLD", "ALL_NEW", "UPDATED_NEW"] = "NONE",
+    ) -> Reply:
+        """Takes any update expression, on attributes in any form. Creates the item if there is none."""
+        with self._store.calling("UpdateItem") as store:
+            _check_choice("ReturnValues", ReturnValues, *UPDATE_RETURNS)
+            request = request_of(
+                ExpressionAttributeNames,
+                ExpressionAttributeValues,
+                update=UpdateExpression,
+                condition=ConditionExpression,
+            )
+            returned = stopped_if_interrupted(_native.store_update, store, encode_item(Key), request, ReturnValues)
+        return _reply(Attributes=decode(returned or None))
 
     def delete_item(
         self,
@@ -180,71 +161,154 @@ class Table:
         ConditionExpression: object = None,
         ExpressionAttributeNames: Mapping[str, str] | None = None,
         ExpressionAttributeValues: Item | None = None,
-        ReturnValues: Literal["NONE"] = "NONE",
-    ) -> dict[str, Any]:
-        """Deletes the item and its chunks, if there is one. Its S3 objects are left for `tailrace item gc`."""
-        with self._calling("DeleteItem") as store:
-            _check_return_values(ReturnValues, "NONE")
-            condition = condition_of(ConditionExpression, ExpressionAttributeNames, ExpressionAttributeValues)
-            check_all_used(ExpressionAttributeNames, ExpressionAttributeValues, ConditionExpression)
-            _write(_native.store_remove, store, encode_item(Key), condition)
-        return _reply()
+        ReturnValues: Literal["NONE", "ALL_OLD"] = "NONE",
+    ) -> Reply:
+        """Deletes the item and its chunks, if there is one. Its S3 objects are left for `collect_garbage`."""
+        with self._store.calling("DeleteItem") as store:
+            _check_choice("ReturnValues", ReturnValues, "NONE", "ALL_OLD")
+            request = request_of(ExpressionAttributeNames, ExpressionAttributeValues, condition=ConditionExpression)
+            old = stopped_if_interrupted(_native.store_remove, store, encode_item(Key), request, ReturnValues != "NONE")
+        return _reply(Attributes=decode(old or None))
 
-    def _open(self) -> None:
-        _process.check_not_forked_while_busy()
-        self._store = _native.open_store({**self._options, "aws": self._aws.for_native()}, log_lines.handle())
-        self._process_id = os.getpid()
-        self._was_used = False
+    def query(
+        self,
+        *,
+        KeyConditionExpression: object,
+        FilterExpression: object = None,
+        ProjectionExpression: str | None = None,
+        ExpressionAttributeNames: Mapping[str, str] | None = None,
+        ExpressionAttributeValues: Item | None = None,
+        IndexName: str | None = None,
+        Select: Select | None = None,
+        Limit: int | None = None,
+        ExclusiveStartKey: Item | None = None,
+        ConsistentRead: bool = False,
+        ScanIndexForward: bool = True,
+    ) -> Reply:
+        """One page of whole items. Go on from its "LastEvaluatedKey" for as long as it has one. A filter is refused
+        when it meets an item that does not hold what it tests inline."""
+        with self._store.calling("Query") as store:
+            request = request_of(
+                ExpressionAttributeNames,
+                ExpressionAttributeValues,
+                key_condition=KeyConditionExpression,
+                filter=FilterExpression,
+                projection=ProjectionExpression,
+            )
+            request |= _page_options(request, IndexName, Select, Limit, ExclusiveStartKey, ConsistentRead)
+            request |= {"descending": not ScanIndexForward, "segment": None, "total_segments": None}
+            return _page_reply(result_of(_native.store_search(store, request, True)), Select)
 
-    @contextmanager
-    def _calling(self, operation: str) -> Iterator[_native.Handle]:
-        # A server that loads the application and then forks its workers has made the table, but not used it.
-        if not self._was_used and self._process_id != os.getpid():
-            self._open()
-        self._was_used = True
-        try:
-            yield self._store
-        except ForkError:
-            raise
-        except Error as error:
-            raise self._errors.translate(error, operation) from None
+    def scan(
+        self,
+        *,
+        FilterExpression: object = None,
+        ProjectionExpression: str | None = None,
+        ExpressionAttributeNames: Mapping[str, str] | None = None,
+        ExpressionAttributeValues: Item | None = None,
+        IndexName: str | None = None,
+        Select: Select | None = None,
+        Limit: int | None = None,
+        ExclusiveStartKey: Item | None = None,
+        ConsistentRead: bool = False,
+        Segment: int | None = None,
+        TotalSegments: int | None = None,
+    ) -> Reply:
+        """One page of whole items, as for `query`. Threads may scan the segments side by side."""
+        with self._store.calling("Scan") as store:
+            request = request_of(
+                ExpressionAttributeNames,
+                ExpressionAttributeValues,
+                key_condition=None,
+                filter=FilterExpression,
+                projection=ProjectionExpression,
+            )
+            request |= _page_options(request, IndexName, Select, Limit, ExclusiveStartKey, ConsistentRead)
+            request |= {"descending": False, "segment": Segment, "total_segments": TotalSegments}
+            return _page_reply(result_of(_native.store_search(store, request, False)), Select)
+
+    def batch_get_item(self, *, RequestItems: Mapping[str, Mapping[str, Any]]) -> Reply:
+        """As that of boto3's resource, for this table alone. It takes any number of keys, gives the items in their
+        order, and leaves none unprocessed."""
+        with self._store.calling("BatchGetItem") as store:
+            items = _get_batch(store, **self._own_request(RequestItems))
+        return _reply(Responses={self.name: [decode(item) for item in items if item is not None]}, UnprocessedKeys={})
+
+    def batch_write_item(self, *, RequestItems: Mapping[str, Sequence[Mapping[str, Any]]]) -> Reply:
+        """As that of boto3's resource, for this table alone. It takes any number of writes, and leaves none
+        unprocessed. Of those to one key, the last counts."""
+        with self._store.calling("BatchWriteItem"):
+            writes = [_write_of(request) for request in self._own_request(RequestItems)]
+        self._write_batch(writes)
+        return _reply(UnprocessedItems={})
+
+    def batch_writer(self, overwrite_by_pkeys: Sequence[str] | None = None) -> BatchWriter:
+        """Gathers puts and deletes, and sends many at once. Of those to one key the last always counts, so
+        `overwrite_by_pkeys` is not needed."""
+        return BatchWriter(self._write_batch)
+
+    def _write_batch(self, writes: list[Write]) -> None:
+        with self._store.calling("BatchWriteItem") as store:
+            stopped_if_interrupted(_native.store_write_batch, store, writes)
+
+    def _own_request(self, by_table: Mapping[str, Any]) -> Any:
+        if list(by_table) != [self.name]:
+            raise InvalidArgumentError(f"RequestItems must name the table '{self.name}', and no other")
+        return by_table[self.name]
 
 
-def _write(start: Callable[..., _native.Job], *arguments: object) -> None:
-    """A write that is interrupted, as by Ctrl-C or a task's time limit, is stopped. If it went on by itself, it could
-    commit seconds later, and replace what the program has written since."""
-    stop, job = _native.open_stop(), None
-    try:
-        result_of(job := start(*arguments, stop))
-    except BaseException:
-        _native.request_stop(stop)
-        if job:
-            Channel(job).wait(STOP_WAIT_SECONDS)
-        raise
+def _get_batch(
+    store: _native.Handle,
+    *,
+    Keys: Sequence[Item],
+    ProjectionExpression: str | None = None,
+    ExpressionAttributeNames: Mapping[str, str] | None = None,
+    AttributesToGet: Sequence[str] | None = None,
+    ConsistentRead: bool = False,
+) -> Any:
+    projection = projection_of(ProjectionExpression, ExpressionAttributeNames, AttributesToGet)
+    return result_of(_native.store_get_batch(store, [encode_item(key) for key in Keys], projection, ConsistentRead))
 
 
-def _update_or_create(
-    store: _native.Handle, key: dict[str, object], attribute: str, value: object, condition: Condition
-) -> None:
-    """The library updates only an item that exists, where DynamoDB makes one. Other writers may make and delete it
-    between the steps."""
-    for attempts_left in reversed(range(UPDATE_ATTEMPTS)):
-        try:
-            return _write(_native.store_update, store, key, attribute, value, condition)
-        except NotFoundError as missing:
-            if missing.service_code or not attempts_left:  # It is the table or the bucket that is missing.
-                raise
-        try:
-            return _write(_native.store_put, store, {**key, attribute: value}, only_if_absent(key, condition))
-        except ConditionFailedError:
-            if condition[0] and result_of(_native.store_get(store, key, list(key))) is None:
-                raise
+def _write_of(request: Mapping[str, Any]) -> Write:
+    match request:
+        case {"PutRequest": {"Item": item}} if len(request) == 1:
+            return encode_item(item), False
+        case {"DeleteRequest": {"Key": key}} if len(request) == 1:
+            return encode_item(key), True
+    raise InvalidArgumentError("each write needs either a PutRequest with an Item, or a DeleteRequest with a Key")
 
 
-def _check_return_values(given: str, *supported: str) -> None:
-    if given not in supported:
-        raise InvalidArgumentError(f"tailrace.Table cannot return {given} here", f"it has {' and '.join(supported)}")
+def _page_options(
+    request: Mapping[str, object],
+    index: str | None,
+    select: str | None,
+    limit: int | None,
+    after: Item | None,
+    consistent: bool,
+) -> dict[str, object]:
+    if select is not None and request["projection"]:
+        _check_choice("Select", select, "SPECIFIC_ATTRIBUTES")
+    elif select is not None:
+        _check_choice("Select", select, "ALL_ATTRIBUTES", "COUNT", *(["ALL_PROJECTED_ATTRIBUTES"] if index else []))
+    if after is not None and not after:
+        raise InvalidArgumentError("ExclusiveStartKey is empty")
+    options = {"index": index or "", "select": select or "", "limit": limit, "consistent": consistent}
+    return {**options, "after": encode_item(after or {})}
 
 
-def _reply(**members: object) -> dict[str, Any]:
-    return {**members, "ResponseMetadata": {"HTTPStatusCode": 200}}
+def _page_reply(page: tuple[list[object], int, int, object], select: str | None) -> Reply:
+    items, count, scanned, last_key = page
+    found = None if select == "COUNT" else decode(items)
+    return _reply(Items=found, Count=count, ScannedCount=scanned, LastEvaluatedKey=decode(last_key or None))
+
+
+def _check_choice(keyword: str, given: str, *choices: str) -> None:
+    if given not in choices:
+        raise InvalidArgumentError(f"{keyword} cannot be {given} here", f"use {' or '.join(choices)}")
+
+
+def _reply(**members: object) -> Reply:
+    """Leaves out the members that are None."""
+    given = {name: value for name, value in members.items() if value is not None}
+    return {**given, "ResponseMetadata": {"HTTPStatusCode": 200}}

@@ -290,7 +290,8 @@ Task<Reply> Client::send(Call call) {
       continue;
     }
     const Duration pause = backoff.next(runtime_);
-    if (!is_transient(error) || --attempts_left == 0 || runtime_.now() + pause >= deadline)
+    const bool may_repeat = is_transient(error) && !(call.retry.at_most_once && reply.maybe_applied);
+    if (!may_repeat || --attempts_left == 0 || runtime_.now() + pause >= deadline)
       throw final_error(call, reply, error);
     co_await runtime_.sleep(pause);
   }

@@ -22,6 +22,8 @@ struct RetryPolicy {
   Duration attempt_timeout = 10s;
   /// For all attempts together.
   Duration deadline = 30s;
+  /// For a request that must not be applied twice: it is not sent again once it may have been.
+  bool at_most_once = false;
 };
 
 struct Call {

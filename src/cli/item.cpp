@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <iostream>
 #include <ranges>
+#include <set>
 #include <system_error>
 
 #include <fmt/format.h>
@@ -11,7 +11,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/input_file.hpp"
-#include "cli/item_flags.hpp"
+#include "cli/item_command.hpp"
 #include "cli/item_report.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/standard_output.hpp"
@@ -22,28 +22,6 @@
 
 namespace tailrace::cli {
 namespace {
-
-struct ItemArguments {
-  StoreFlags store;
-  std::string file;
-  bool typed = false;
-  bool json = false;
-  bool yes = false;
-  bool check = false;
-  std::string key;
-  std::vector<std::string> attributes;
-  std::string raw;
-  std::string attach;
-  std::optional<double> read_rate;
-  std::string condition;
-  std::string values;
-  std::string grace;
-  std::vector<std::string> ignored;
-
-  JsonStyle style() const { return typed ? JsonStyle::typed : JsonStyle::plain; }
-};
-
-void write_stdout_line(std::string line) { write_stdout(line += '\n'); }
 
 std::unique_ptr<std::istream> open_file_or_stdin(const std::string& path) {
   if (is_standard_input(path)) {
@@ -66,36 +44,42 @@ Error no_item() {
   return {Errc::invalid_argument, "the input holds no item", R"(give JSON objects such as {"id": "a"})"};
 }
 
-void for_each_item(const ItemArguments& arguments, const std::function<void(PackedItem)>& on_item) {
-  const auto input = open_file_or_stdin(arguments.file);
-  bool any = false;
-  read_items(*input, arguments.style(), arguments.store.options.max_bytes, [&](PackedItem item) {
-    any = true;
-    on_item(std::move(item));
-  });
-  if (!any) throw no_item();
+std::string only_file(const ItemArguments& arguments) {
+  refuse_if(arguments.files.size() > 1, "this takes only one file");
+  return arguments.files.empty() ? arguments.file : arguments.files.front();
 }
 
 PackedItem only_item(const ItemArguments& arguments) {
   std::optional<PackedItem> only;
-  for_each_item(arguments, [&only](PackedItem item) {
+  const auto input = open_file_or_stdin(only_file(arguments));
+  read_items(*input, arguments.style(), arguments.store.options.max_bytes, [&only](PackedItem item) {
     refuse_if(only.has_value(), "this command takes only one item");
     only = std::move(item);
   });
+  if (!only) throw no_item();
   return std::move(*only);
 }
 
-Item parse_item_flag(std::string_view flag, const std::string& json, const ItemArguments& arguments) {
-  try {
-    return parse_item(json, arguments.style());
-  } catch (const Error& error) {
-    throw Error(error.code(), fmt::format("{}: {}", flag, error.cause()), error.remedy());
-  }
+ItemCondition condition_of(const ItemArguments& arguments) {
+  return {arguments.condition, arguments.expression_names(), arguments.parse("--values", arguments.values)};
 }
 
-ItemCondition condition_of(const ItemArguments& arguments) {
-  return {.expression = arguments.condition,
-          .values = arguments.values.empty() ? Item() : parse_item_flag("--values", arguments.values, arguments)};
+std::vector<Item> keys_of(const ItemArguments& arguments) {
+  std::vector<Item> keys;
+  for (const std::string& text : arguments.keys) {
+    refuse_if(text.empty(), "--key is empty");
+    keys.push_back(arguments.parse("--key", text));
+  }
+  return keys;
+}
+
+Item only_key(const ItemArguments& arguments, std::string_view taker) {
+  refuse_if(arguments.keys.size() != 1, fmt::format("{} takes only one --key", taker));
+  return keys_of(arguments).front();
+}
+
+void print_if_any(const std::optional<Item>& item, const ItemArguments& arguments) {
+  if (item) write_stdout_line(to_json(*item, arguments.style()));
 }
 
 ExitCode run_item_size(const ItemArguments& arguments) {
@@ -110,26 +94,56 @@ ExitCode run_item_size(const ItemArguments& arguments) {
   return arguments.check && !all_fit ? ExitCode::problem_found : ExitCode::done;
 }
 
-/// Makes the write, and says what it did.
-void report_write(const ItemArguments& arguments, const ItemStore& store, const std::function<WriteReport()>& write) {
-  const double units_before = store.usage().write_units;
-  const WriteReport report = write();
-  if (arguments.json) return write_stdout_line(to_json(report, store.usage().write_units - units_before));
-  for (const Placement& each : report.placements) fmt::println(stderr, "{}", placement_text(each));
+/// Says what each write did.
+class WriteReporter {
+ public:
+  WriteReporter(const ItemArguments& arguments, const ItemStore& store) : arguments_(arguments), store_(store) {
+    refuse_if(arguments.json && !arguments.returns.empty(), "--json and --return cannot be combined");
+  }
+
+  void operator()(const WriteReport& report) {
+    if (arguments_.json) {
+      const double before = std::exchange(write_units_, store_.usage().write_units);
+      return write_stdout_line(to_json(report, write_units_ - before));
+    }
+    for (const Placement& each : report.placements) fmt::println(stderr, "{}", placement_text(each));
+  }
+
+ private:
+  const ItemArguments& arguments_;
+  const ItemStore& store_;
+  double write_units_ = 0;
+};
+
+void put_files(ItemStore& store, const ItemArguments& arguments, WriteReporter& report) {
+  refuse_if(arguments.batch && arguments.json, "--batch has no report for each item, and so no --json");
+  const ProgressLine progress;
+  ImportOptions options{.style = arguments.style(), .condition = condition_of(arguments), .batch = arguments.batch};
+  if (arguments.batch) {
+    options.progress = [&progress](uint64_t count) { progress.show(fmt::format("{} items", count)); };
+  } else {
+    options.on_put = std::ref(report);
+  }
+  if (store.import_files(arguments.files.empty() ? std::vector<std::string>{"-"} : arguments.files, options) == 0)
+    throw no_item();
 }
 
 ExitCode run_item_put(const ItemArguments& arguments) {
   ItemStore store(arguments.store.read());
   const ItemCondition condition = condition_of(arguments);
-  if (arguments.attach.empty()) {
-    for_each_item(arguments, [&](PackedItem item) {
-      report_write(arguments, store, [&] { return store.put_packed(std::move(item), condition); });
-    });
+  WriteReporter report(arguments, store);
+  const bool attaches = !arguments.attach.empty();
+  const bool returns = !arguments.returns.empty();
+  refuse_if((attaches && returns) || (arguments.batch && (attaches || returns)),
+            "--attach, --batch and --return cannot be combined");
+  if (!attaches) {
+    returns ? print_if_any(store.put_returning_old(only_item(arguments).unpack(), condition), arguments)
+            : put_files(store, arguments, report);
     return ExitCode::done;
   }
   const std::pair<std::string, std::string> attachment = split_assignment(arguments.attach, "NAME=PATH");
   const std::string& path = attachment.second;
-  refuse_if(is_standard_input(path) && is_standard_input(arguments.file),
+  refuse_if(is_standard_input(path) && is_standard_input(only_file(arguments)),
             "the item and the attachment cannot both come from standard input");
   const auto input = open_file_or_stdin(path);
   const ByteSource source = [&](std::span<char> buffer) {
@@ -138,44 +152,94 @@ ExitCode run_item_put(const ItemArguments& arguments) {
       throw Error(Errc::io, fmt::format("cannot read '{}': {}", path, std::generic_category().message(errno)));
     return static_cast<size_t>(input->gcount());
   };
-  report_write(arguments, store, [&] {
-    return store.put_packed_stream(only_item(arguments), attachment.first, source, condition, size_if_file(path));
-  });
+  report(store.put_packed_stream(only_item(arguments), attachment.first, source, condition, size_if_file(path)));
   return ExitCode::done;
 }
 
 ExitCode run_item_update(const ItemArguments& arguments) {
-  const Item key = parse_item_flag("--key", arguments.key, arguments);
-  PackedItem change = only_item(arguments);
+  const Item key = only_key(arguments, "an update");
   ItemStore store(arguments.store.read());
-  report_write(arguments, store, [&] { return store.update_packed(key, std::move(change), condition_of(arguments)); });
+  WriteReporter report(arguments, store);
+  ItemCondition condition = condition_of(arguments);
+  if (arguments.expression.empty()) {
+    refuse_if(!arguments.returns.empty(), "--return needs an --expression");
+    report(store.update_packed(key, only_item(arguments), condition));
+    return ExitCode::done;
+  }
+
+  refuse_if(!arguments.file.empty(), "an update takes a file or an --expression, and not both");
+  const ItemUpdate update{
+      .expression = arguments.expression,
+      .condition = std::move(condition.expression),
+      .names = std::move(condition.names),
+      .values = std::move(condition.values),
+      .returns = arguments.returns.empty() ? ReturnValues::none : parse_return_values(arguments.returns)};
+  const WriteReport written = store.update(key, update);
+  report(written);
+  if (update.returns != ReturnValues::none) print_if_any(written.returned, arguments);
   return ExitCode::done;
 }
 
-ExitCode run_item_get(const ItemArguments& arguments) {
-  const Item key = parse_item_flag("--key", arguments.key, arguments);
-  ItemStore store(arguments.store.read());
-  if (arguments.raw.empty()) {
-    if (const std::optional<PackedItem> item = store.get_packed(key, arguments.attributes)) {
-      write_json(*item, arguments.style(), write_stdout);
-      write_stdout("\n");
-      return ExitCode::done;
-    }
-  } else if (store.get_stream(key, arguments.raw, write_stdout)) {
-    return ExitCode::done;
+Error no_such_item(const ItemArguments& arguments, std::string_view key) {
+  return {Errc::not_found, fmt::format("table '{}' has no item with the key {}{}", arguments.store.options.table, key,
+                                       arguments.raw.empty() ? "" : " and the attribute " + arguments.raw)};
+}
+
+ItemProjection projection_of(const ItemArguments& arguments) {
+  ItemProjection projection{arguments.projection, arguments.expression_names()};
+  for (const std::string& name : std::set(arguments.attributes.begin(), arguments.attributes.end())) {
+    const std::string placeholder = fmt::format("#attribute_{}", projection.names.size());
+    projection.names.emplace(placeholder, name);
+    projection.expression += (projection.expression.empty() ? "" : ",") + placeholder;
   }
-  throw Error(Errc::not_found,
-              fmt::format("table '{}' has no item with the key {}{}", arguments.store.options.table, arguments.key,
-                          arguments.raw.empty() ? "" : " and the attribute " + arguments.raw));
+  return projection;
+}
+
+ExitCode run_item_get(const ItemArguments& arguments) {
+  const std::vector<Item> keys = keys_of(arguments);
+  ItemStore store(arguments.store.read());
+  if (!arguments.raw.empty()) {
+    if (!store.get_stream(only_key(arguments, "--raw"), arguments.raw, write_stdout))
+      throw no_such_item(arguments, arguments.keys.front());
+  } else if (keys.size() == 1 && arguments.projection.empty()) {
+    const std::optional<PackedItem> item = store.get_packed(keys.front(), arguments.attributes);
+    if (!item) throw no_such_item(arguments, arguments.keys.front());
+    write_json(*item, arguments.style(), write_stdout);
+    write_stdout("\n");
+  } else {
+    const ItemProjection projection = projection_of(arguments);
+    const std::vector<std::optional<Item>> items = keys.size() == 1
+                                                       ? std::vector{store.get_projected(keys.front(), projection)}
+                                                       : store.get_batch(keys, projection);
+    for (const std::optional<Item>& item : items) print_if_any(item, arguments);
+    if (const auto missing = std::ranges::find(items, std::optional<Item>()); missing != items.end())
+      throw no_such_item(arguments, arguments.keys.at(static_cast<size_t>(missing - items.begin())));
+  }
+  return ExitCode::done;
+}
+
+ExitCode delete_several(const ItemArguments& arguments) {
+  refuse_if(!arguments.condition.empty() || !arguments.returns.empty(), "--condition and --return take only one --key");
+  std::vector<ItemWrite> removals;
+  for (Item& key : keys_of(arguments)) removals.push_back({.item = std::move(key), .remove = true});
+  const std::string what = printable(
+      fmt::format("the items with those {} keys in table '{}'", removals.size(), arguments.store.options.table));
+  if (arguments.yes) ItemStore(arguments.store.read()).write_batch(std::move(removals));
+  write_stdout_line(arguments.yes ? fmt::format("Deleted {}. Their parts stay until 'item gc' removes them.", what)
+                                  : fmt::format("Would delete {}. Add --yes to do so.", what));
+  return ExitCode::done;
 }
 
 ExitCode run_item_delete(const ItemArguments& arguments) {
-  const Item key = parse_item_flag("--key", arguments.key, arguments);
+  if (arguments.keys.size() > 1) return delete_several(arguments);
+  const Item key = keys_of(arguments).front();
   ItemStore store(arguments.store.read());
   const std::string what =
-      printable(fmt::format("item {} in table '{}'", arguments.key, arguments.store.options.table));
+      printable(fmt::format("item {} in table '{}'", arguments.keys.front(), arguments.store.options.table));
   const auto names = std::views::keys(key) | std::ranges::to<std::vector>();
-  if (!(arguments.yes ? store.remove(key, condition_of(arguments)) : store.get(key, names).has_value())) {
+  if (arguments.yes && !arguments.returns.empty()) {
+    print_if_any(store.remove_returning_old(key, condition_of(arguments)), arguments);
+  } else if (!(arguments.yes ? store.remove(key, condition_of(arguments)) : store.get(key, names).has_value())) {
     write_stdout_line(fmt::format("There is no {}.", what));
   } else if (arguments.yes) {
     write_stdout_line(
@@ -186,88 +250,10 @@ ExitCode run_item_delete(const ItemArguments& arguments) {
   return ExitCode::done;
 }
 
-std::chrono::seconds parse_grace(std::string_view text) {
-  uint32_t seconds = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), seconds);
-  if (error == std::errc() && end == text.end()) return std::chrono::seconds(seconds);
-  throw Error(Errc::invalid_argument, "--grace takes a whole number of seconds, such as 3600");
-}
-
-ExitCode run_item_gc(const ItemArguments& arguments) {
-  GarbageOptions options{.remove = arguments.yes};
-  if (arguments.read_rate) options.read_units_per_second = *arguments.read_rate;
-  if (!arguments.grace.empty()) options.grace = parse_grace(arguments.grace);
-  for (const std::string& word : arguments.ignored) options.ignored.push_back(parse_spare_reason(word));
-  const GarbageReport report = ItemStore(arguments.store.read()).collect_garbage(options);
-  write_stdout_line(arguments.json ? to_json(report, options) : garbage_text(report, options));
-  if (arguments.store.options.bucket.empty())
-    fmt::println(stderr, "S3 was not looked at, because there is no --bucket.");
-  return ExitCode::done;
-}
-
-AuditReport audit_with_progress(const ItemArguments& arguments) {
-  const ProgressLine progress;
-  AuditOptions options{.progress = [&progress](uint64_t count) { progress.show(fmt::format("{} items", count)); }};
-  if (arguments.read_rate) options.read_units_per_second = *arguments.read_rate;
-  return ItemStore(arguments.store.read()).audit(options);
-}
-
-ExitCode run_item_audit(const ItemArguments& arguments) {
-  const AuditReport report = audit_with_progress(arguments);
-  write_stdout_line(arguments.json ? to_json(report, arguments.style()) : audit_text(report, arguments.style()));
-  const bool all_well = report.near_limit == 0 && report.problems.empty();
-  return arguments.check && !all_well ? ExitCode::problem_found : ExitCode::done;
-}
-
-/// Declares the flags that several commands share.
-struct ItemCommand {
-  Command command;
-  std::shared_ptr<ItemArguments> arguments = std::make_shared<ItemArguments>();
-
-  ItemCommand& table() {
-    command.option("TABLE", "", arguments->store.options.table, "The DynamoDB table").required();
-    arguments->store.declare_bucket(command);
-    command.aws_options(arguments->store.options.aws);
-    return *this;
-  }
-  ItemCommand& file() {
-    command.option("FILE", "", arguments->file, "JSON objects, one after another or in an array; by default stdin");
-    return *this;
-  }
-  ItemCommand& key() {
-    command.option("--key", "JSON", arguments->key, "The item's primary key").required();
-    return *this;
-  }
-  ItemCommand& json() {
-    command.flag("--json", arguments->json, "Report in JSON");
-    return *this;
-  }
-  ItemCommand& sizing() {
-    arguments->store.declare_sizing(command);
-    return *this;
-  }
-  ItemCommand& changing() {
-    command.option("--condition", "EXPRESSION", arguments->condition, "Only if this holds; #name is the attribute name")
-        .option("--values", "JSON", arguments->values, R"(The condition's values, such as {":seen": 3})")
-        .flag("--keep-replaced", arguments->store.options.keep_replaced_parts,
-              "Leave the old value's chunks for 'item gc', as its objects always are");
-    arguments->store.declare_write_rate(command);
-    return *this;
-  }
-  ItemCommand& writing() {
-    arguments->store.declare_target(command);
-    return sizing().changing().json();
-  }
-  void runs(ExitCode (*run)(const ItemArguments&)) {
-    command.flag("--dynamodb-json", arguments->typed, R"(Items and keys are typed, as in {"id": {"S": "a"}})");
-    command.action([run, kept = arguments] { return run(*kept); });
-  }
-};
-
 }  // namespace
 
 void declare_item(Command& program) {
-  Command item = program.subcommand("item", "Size, store and audit DynamoDB items, however large",
+  Command item = program.subcommand("item", "Store, query, rewrite and check DynamoDB items, however large",
                                     "tailrace item put orders order.json --bucket big-orders");
 
   ItemCommand size{item.subcommand("size", "Print the exact size and cost of items", "tailrace item size order.json")};
@@ -276,43 +262,35 @@ void declare_item(Command& program) {
 
   ItemCommand put{item.subcommand("put", "Store items, compressing, splitting or offloading what does not fit",
                                   "tailrace item put orders order.json --bucket big-orders --attach scan=scan.pdf")};
-  put.table().file().writing().runs(run_item_put);
+  put.table().command.option(
+      "FILE", "", put.arguments->files,
+      "JSON objects, an export or its folder, or the output of 'aws dynamodb scan'; by default stdin");
+  put.writing({"all-old"}).runs(run_item_put);
+  put.command.flag("--batch", put.arguments->batch, "Write many items to a request, which is much faster");
   put.command.option("--attach", "NAME=PATH", put.arguments->attach, "Stream a file into one more Binary attribute");
 
-  ItemCommand get{item.subcommand("get", "Print an item whole", R"(tailrace item get orders --key '{"id": "a"}')")};
-  get.table().key().runs(run_item_get);
+  ItemCommand get{
+      item.subcommand("get", "Print items whole, by their keys", R"(tailrace item get orders --key '{"id": "a"}')")};
+  get.table().key("The item's primary key; may be repeated").projecting().runs(run_item_get);
+  get.command.option("--names", "JSON", get.arguments->names,
+                     R"(The projection's names, such as {"#n": "first name"})");
   get.command.option("--attribute", "NAME", get.arguments->attributes, "Only this attribute; may be repeated")
       .option("--raw", "NAME", get.arguments->raw, "Stream the bytes of this String or Binary attribute instead");
 
-  ItemCommand update{item.subcommand("update", "Set one attribute of an item",
+  ItemCommand update{item.subcommand("update", "Apply an update expression, or set one attribute from a file",
                                      R"(echo '{"paid": true}' | tailrace item update orders --key '{"id": "a"}')")};
-  update.table().file().key().writing().runs(run_item_update);
+  update.table().file().key("The item's primary key");
+  update.command.option("--expression", "EXPRESSION", update.arguments->expression,
+                        "Such as 'SET paid = :yes REMOVE draft'; it creates the item if there is none");
+  update.writing({"all-old", "updated-old", "all-new", "updated-new"}).runs(run_item_update);
 
   ItemCommand remove{item.subcommand("delete", "Delete an item with its chunks",
                                      R"(tailrace item delete orders --key '{"id": "a"}' --yes)")};
-  remove.table().key().changing().runs(run_item_delete);
+  remove.table().key("The item's primary key; may be repeated").changing({"all-old"}).runs(run_item_delete);
   remove.command.flag("--yes", remove.arguments->yes, "Delete it, instead of saying what would be deleted");
 
-  ItemCommand audit{item.subcommand("audit",
-                                    "Show a table's item sizes, what compression would save, and damaged items",
-                                    "tailrace item audit orders --read-rate 500")};
-  audit.table().sizing().json().runs(run_item_audit);
-  audit.command.option("--read-rate", "UNITS", audit.arguments->read_rate, "Read units a second; by default 100")
-      .flag("--check", audit.arguments->check,
-            "Exit with 3 if an item is near the limit, damaged, at risk or unchecked");
-
-  ItemCommand gc{item.subcommand("gc",
-                                 "Remove the chunks, objects and uploads that no item, backup, stream or copy needs",
-                                 "tailrace item gc orders --bucket big-orders --yes")};
-  gc.table().json().runs(run_item_gc);
-  gc.arguments->store.declare_write_rate(gc.command);
-  gc.command
-      .option("--grace", "SECONDS", gc.arguments->grace,
-              "How long writes may take and unused parts stay; by default 3600")
-      .option("--ignore", "REASON", gc.arguments->ignored,
-              "Spare nothing for this reason, such as backup; may be repeated")
-      .option("--read-rate", "UNITS", gc.arguments->read_rate, "Read units a second; by default 1000")
-      .flag("--yes", gc.arguments->yes, "Remove them, instead of counting them");
+  declare_item_searches(item);
+  declare_item_jobs(item);
 }
 
 }  // namespace tailrace::cli

@@ -11,7 +11,10 @@ namespace tailrace::cli {
 std::string item_size_text(const ItemSize& size);
 std::string placement_text(const Placement& placement);
 std::string garbage_text(const GarbageReport& report, const GarbageOptions& options);
-/// `style` is that of the keys.
-std::string audit_text(const AuditReport& report, JsonStyle style);
+/// In these, `style` is that of the keys.
+std::string audit_text(const AuditReport& report, std::string_view table, JsonStyle style);
+std::string verify_text(const VerifyReport& report, JsonStyle style);
+std::string rewrite_text(const RewriteReport& report, const RewriteOptions& options, const ItemPrices& prices,
+                         JsonStyle style);
 
 }  // namespace tailrace::cli

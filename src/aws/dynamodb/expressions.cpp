@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include <fmt/format.h>
+
 #include "aws/dynamodb/item_json.hpp"
 
 namespace tailrace::dynamodb {
@@ -20,7 +22,23 @@ void find_placeholders(std::string_view expression, char sigil, Placeholders& fo
   }
 }
 
+std::string unused_placeholder(char sigil, const auto& taken) {
+  for (size_t number = taken.size();; ++number) {
+    if (std::string placeholder = fmt::format("{}_t{}", sigil, number); !taken.contains(placeholder))
+      return placeholder;
+  }
+}
+
 }  // namespace
+
+std::string Expressions::name_for(std::string_view attribute) {
+  const auto found = std::ranges::find(names, attribute, &decltype(names)::value_type::second);
+  return (found != names.end() ? found : names.emplace(unused_placeholder('#', names), attribute).first)->first;
+}
+
+std::string Expressions::value_for(AttributeValue value) {
+  return values.emplace(unused_placeholder(':', values), std::move(value)).first->first;
+}
 
 void Expressions::write(JsonWriter& out) const {
   Placeholders used_names;

@@ -20,6 +20,10 @@ struct Expressions {
   Item values{};
   std::map<std::string, std::string, std::less<>> names{};
 
+  /// Each gives a short placeholder that clashes with none that is there.
+  std::string name_for(std::string_view attribute);
+  std::string value_for(AttributeValue value);
+
   /// Adds the request's members to an open object.
   void write(JsonWriter& out) const;
 };

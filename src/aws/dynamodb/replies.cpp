@@ -25,6 +25,22 @@ ThroughputLimit read_limit(Json owner, bool provisioned) {
   return {units("ReadCapacityUnits", "MaxReadRequestUnits"), units("WriteCapacityUnits", "MaxWriteRequestUnits")};
 }
 
+IndexDescription read_index(Json index, bool is_local, bool provisioned) {
+  const std::string_view projection = index["Projection"]["ProjectionType"].text_or("ALL");
+  IndexDescription description{.name = std::string(index["IndexName"].text()),
+                               .keys = read_keys(index["KeySchema"]),
+                               .active = index["IndexStatus"].text_or("ACTIVE") == "ACTIVE",
+                               .shares_item_limit = is_local && projection != "KEYS_ONLY",
+                               .limit = read_limit(index, provisioned),
+                               .is_local = is_local};
+  for (const Json& key : index["KeySchema"].elements()) description.key_names.emplace(key["AttributeName"].text());
+  if (projection == "ALL") return description;
+  description.included.emplace();
+  for (const Json& name : index["Projection"]["NonKeyAttributes"].elements())
+    description.included->emplace(name.text());
+  return description;
+}
+
 TableHistory read_history(Json table) {
   const Json streaming = table["StreamSpecification"]["StreamEnabled"];
   TableHistory history{.has_stream =
@@ -70,12 +86,7 @@ TableDescription read_description(Json table) {
   }
   for (const std::string_view kind : {"GlobalSecondaryIndexes", "LocalSecondaryIndexes"}) {
     for (const Json& index : table[kind].elements()) {
-      const bool keys_only = index["Projection"]["ProjectionType"].text_or("") == "KEYS_ONLY";
-      description.indexes.push_back({.name = std::string(index["IndexName"].text()),
-                                     .keys = read_keys(index["KeySchema"]),
-                                     .active = index["IndexStatus"].text_or("ACTIVE") == "ACTIVE",
-                                     .shares_item_limit = kind.starts_with("Local") && !keys_only,
-                                     .limit = read_limit(index, provisioned)});
+      description.indexes.push_back(read_index(index, kind.starts_with("Local"), provisioned));
     }
   }
   return description;

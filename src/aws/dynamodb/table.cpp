@@ -85,6 +85,8 @@ Task<WriteResult> Table::write(Write write, WriteOptions options) {
   const bool wants_current = options.returns == Returns::current_item;
   JsonWriter request = ask_for_capacity(begin_request());
   if (options.returns == Returns::replaced_item) request.member("ReturnValues", "ALL_OLD");
+  if (options.returns == Returns::updated_old) request.member("ReturnValues", "UPDATED_OLD");
+  if (options.returns == Returns::updated_new) request.member("ReturnValues", "UPDATED_NEW");
   if (wants_current && write.kind == Write::Kind::update) request.member("ReturnValues", "ALL_NEW");
   write.add_to(request);
   if (wants_current && !write.expressions.condition.empty())
@@ -99,22 +101,45 @@ Task<WriteResult> Table::write(Write write, WriteOptions options) {
   co_return WriteResult{applied, read_item_if_present(body[applied ? "Attributes" : "Item"]), reply.maybe_applied};
 }
 
-Task<std::vector<Item>> Table::put_batch(std::vector<Item> items, aws::RetryPolicy retry) {
+Task<std::vector<Write>> Table::write_batch(std::vector<Write> writes, aws::RetryPolicy retry) {
   JsonWriter request;
-  request.begin_object().key("RequestItems").begin_object().key(name_).begin_array();
-  for (const Item& item : items) {
-    write_item(request.begin_object().key("PutRequest").begin_object().key("Item"), item);
-    request.end_object().end_object();
-  }
-  request.end_array().end_object();
+  request.begin_object().key("RequestItems").begin_object().objects(name_, writes, [&request](const Write& each) {
+    each.add_to(request.key(each.kind == Write::Kind::put ? "PutRequest" : "DeleteRequest").begin_object());
+    request.end_object();
+  });
+  request.end_object();
   const aws::Reply reply = co_await send("BatchWriteItem", ask_for_capacity(std::move(request)), retry);
   const JsonDocument body(reply.http.body);
   count_units(&aws::Usage::Units::written, body);
-  items.clear();
+  writes.clear();
   for (const auto& [table, unprocessed] : body["UnprocessedItems"].members()) {
-    for (const Json& each : unprocessed.elements()) items.push_back(read_item(each["PutRequest"]["Item"]));
+    for (const Json& each : unprocessed.elements()) {
+      const Json put = each["PutRequest"]["Item"];
+      writes.push_back(
+          {put ? Write::Kind::put : Write::Kind::remove, read_item(put ? put : each["DeleteRequest"]["Key"])});
+    }
   }
-  co_return items;
+  co_return writes;
+}
+
+Task<BatchResult> Table::read_batch(std::vector<Item> keys, bool strongly_consistent, aws::RetryPolicy retry) {
+  JsonWriter request;
+  request.begin_object().key("RequestItems").begin_object().key(name_).begin_object();
+  request.member("ConsistentRead", strongly_consistent).key("Keys").begin_array();
+  for (const Item& key : keys) write_item(request, key);
+  request.end_array().end_object().end_object();
+  const aws::Reply reply = co_await send("BatchGetItem", ask_for_capacity(std::move(request)), retry);
+  const JsonDocument body(reply.http.body);
+  count_units(&aws::Usage::Units::read, body);
+
+  BatchResult result;
+  for (const auto& [table, items] : required_member(body.root(), "Responses").members()) {
+    for (const Json& item : items.elements()) result.items.push_back(read_item(item));
+  }
+  for (const auto& [table, rest] : body["UnprocessedKeys"].members()) {
+    for (const Json& key : rest["Keys"].elements()) result.unprocessed_keys.push_back(read_item(key));
+  }
+  co_return result;
 }
 
 Task<std::optional<Item>> Table::get(Item key, aws::RetryPolicy retry) {
@@ -128,7 +153,12 @@ Task<Page> Table::read_page(const Search& search, Item after_key, aws::RetryPoli
     request.member("ConsistentRead", search.strongly_consistent);
   } else {
     request.member("IndexName", search.index);
+    if (search.index_strongly_consistent) request.member("ConsistentRead", true);
   }
+  if (search.descending) request.member("ScanIndexForward", false);
+  if (search.all_attributes) request.member("Select", "ALL_ATTRIBUTES");
+  if (search.segment) request.member("Segment", *search.segment);
+  if (search.total_segments) request.member("TotalSegments", *search.total_segments);
   if (search.page_size) request.member("Limit", *search.page_size);
   if (!after_key.empty()) write_item(request.key("ExclusiveStartKey"), after_key);
   const std::string_view operation = search.expressions.key_condition.empty() ? "Scan" : "Query";
@@ -137,6 +167,7 @@ Task<Page> Table::read_page(const Search& search, Item after_key, aws::RetryPoli
   const JsonDocument body(reply.http.body);
   Page page{.last_key = read_item(body["LastEvaluatedKey"]), .units = count_units(&aws::Usage::Units::read, body)};
   for (const Json& item : required_member(body.root(), "Items").elements()) page.items.push_back(read_item(item));
+  page.scanned = body["ScannedCount"] ? static_cast<uint64_t>(body["ScannedCount"].integer()) : page.items.size();
   co_return page;
 }
 

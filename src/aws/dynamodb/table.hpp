@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,8 +29,10 @@ struct Write {
 /// What a write asks to have sent back, as `WriteResult::item`.
 enum class Returns {
   nothing,
-  replaced_item,  ///< The item as it was before a put or a removal.
+  replaced_item,  ///< The item as it was before.
   current_item,   ///< The item after an update, or the one that failed the condition.
+  updated_old,    ///< What an update changed, before and after.
+  updated_new,
 };
 
 struct WriteOptions {
@@ -59,8 +62,15 @@ struct Search {
   Expressions expressions{};
   std::string index{};
   std::optional<int> page_size{};
-  /// An eventually consistent read costs half. A read of an index is always eventually consistent.
+  /// An eventually consistent read costs half.
   bool strongly_consistent = true;
+  /// Takes its place for an index, since only a local one can be read that way.
+  bool index_strongly_consistent = false;
+  bool descending = false;
+  /// Has a local index fetch from the table what it does not hold.
+  bool all_attributes = false;
+  std::optional<int> segment{};
+  std::optional<int> total_segments{};
 };
 
 struct Page {
@@ -68,6 +78,14 @@ struct Page {
   /// Empty on the last page.
   Item last_key;
   double units = 0;
+  /// The items that were looked at, before the filter.
+  uint64_t scanned = 0;
+};
+
+struct BatchResult {
+  /// In no order, and without those that are absent.
+  std::vector<Item> items;
+  std::vector<Item> unprocessed_keys;
 };
 
 struct KeySchema {
@@ -90,6 +108,11 @@ struct IndexDescription {
   /// A local index that holds more than keys. Its entries count towards each item's size limit.
   bool shares_item_limit = false;
   ThroughputLimit limit{};
+  bool is_local = false;
+  /// All of its own keys. A global index can have more than two.
+  std::set<std::string, std::less<>> key_names{};
+  /// What it holds beside its own keys and the table's. Nothing if it holds every attribute.
+  std::optional<std::set<std::string, std::less<>>> included{};
 };
 
 /// When a table was created, and where else its items go.
@@ -146,8 +169,10 @@ class Table {
   /// Strongly consistent. `projection` can choose the attributes.
   Task<ReadResult> read(Item key, Expressions projection, aws::RetryPolicy retry = {});
   Task<WriteResult> write(Write write, WriteOptions options);
-  /// Puts up to 25 items, whose keys must differ. Returns those that DynamoDB left unprocessed.
-  Task<std::vector<Item>> put_batch(std::vector<Item> items, aws::RetryPolicy retry = {});
+  /// Makes up to 25 puts and removals, whose keys must differ. Returns those that DynamoDB left unprocessed.
+  Task<std::vector<Write>> write_batch(std::vector<Write> writes, aws::RetryPolicy retry = {});
+  /// Reads up to 100 items, whose keys must differ.
+  Task<BatchResult> read_batch(std::vector<Item> keys, bool strongly_consistent, aws::RetryPolicy retry = {});
 
   /// Short forms of `read` and `write`. The writes ask for `Returns::current_item`, and count one unit for a failed
   /// condition.

@@ -19,12 +19,6 @@ struct HeadResult : dynamodb::WriteResult {
   bool claim_was_gone = false;
 };
 
-Error unknown_outcome(std::string_view table) {
-  return {Errc::unavailable,
-          fmt::format("a reply from table '{}' was lost, and the write may have been applied", table),
-          "read the item to find out"};
-}
-
 bool is_transient_reason(const dynamodb::TransactionResult::Reason& reason) {
   constexpr std::array<std::string_view, 4> transient{"None", "TransactionConflict", "ProvisionedThroughputExceeded",
                                                       "ThrottlingError"};
@@ -65,23 +59,27 @@ Task<HeadResult> write_and_delete_claim(ItemTable& table, Write write, Item clai
 
 /// Writes or removes a head, in a transaction if there is a claim.
 ///
-/// An attribute that has left the head looks absent to a condition, so `attribute_not_exists` would wrongly hold. The
-/// condition is therefore made to fail on such a head, and the head is then read to tell that from an ordinary failure.
-Task<HeadResult> write_head(Storage& storage, Write write, Returns returns, std::optional<Item> claim = {}) {
+/// A condition would see a placeholder or compressed bytes in place of a value that is not inline. It is therefore made
+/// to fail on such a head, and the head is then read to tell that from an ordinary failure.
+Task<HeadResult> write_head(Storage& storage, Write write, const Names& tested, Returns returns,
+                            std::optional<Item> claim = {}) {
   ItemTable& table = storage.table;
   const auto send = [&](Write each) -> Task<HeadResult> {
     if (claim) co_return co_await write_and_delete_claim(table, std::move(each), *claim);
     dynamodb::WriteResult result = co_await table.write(std::move(each), returns);
     co_return HeadResult{std::move(result)};
   };
-  // An update has already checked the head that it requires.
-  const Names tested = write.kind == Write::Kind::update ? Names() : tested_attributes(write.expressions);
+
   if (tested.empty()) co_return co_await send(std::move(write));
 
   std::string checked_manifest;
   for (int attempts = 0; attempts < max_attempts; ++attempts) {
     Write guarded = write;
-    require_inline(guarded.expressions, tested, checked_manifest);
+    const std::string guard = all_inline(guarded.expressions, tested);
+    also_require(guarded.expressions,
+                 checked_manifest.empty()
+                     ? guard
+                     : fmt::format("({} OR {})", guard, has_manifest_id(guarded.expressions, checked_manifest)));
     HeadResult result = co_await send(std::move(guarded));
     if (result.applied || result.maybe_applied || result.claim_was_gone) co_return result;
 
@@ -89,11 +87,10 @@ Task<HeadResult> write_head(Storage& storage, Write write, Returns returns, std:
     const Item key = shape.key_of(write.item);
     const std::optional<Item> item = co_await table.get(key);
     if (!item) co_return result;
-    const Head head{*item, read_manifest(*item)};
-    // If the bundle had to be read, it may have been only our own guard that failed. Try again with it excused.
-    const Checked checked = co_await check_testable(storage, head, key, tested);
-    if (checked == Checked::head || checked_manifest == head.id()) co_return result;
-    checked_manifest = head.id();
+    const Head head(*item);
+    if (are_all_inline(head, tested) || checked_manifest == head.id()) co_return result;
+    // It may have been only our own guard that failed. If so, try again with this head excused.
+    if (co_await check_testable(storage, head, key, tested, "condition")) checked_manifest = head.id();
   }
   throw contended(table.name());
 }
@@ -105,7 +102,7 @@ Task<HeadResult> write_head(Storage& storage, Write write, Returns returns, std:
 Task<std::string> claim_generation(ItemTable& table, const PartOwner& owner) {
   for (int attempts = 0; attempts < max_attempts; ++attempts) {
     std::string generation = new_generation(table.runtime(), table.service_time());
-    Item claim = claim_key(owner.key, owner.shape.last_key(), generation);
+    Item claim = owner.claim_key(generation);
     claim.emplace(claim_attribute, generation);
     claim.emplace(region_attribute, table.client().region());
     const dynamodb::WriteResult result = co_await table.put(std::move(claim));
@@ -114,45 +111,37 @@ Task<std::string> claim_generation(ItemTable& table, const PartOwner& owner) {
   throw Error(Errc::unavailable, fmt::format("replies from table '{}' keep getting lost", table.name()));
 }
 
-Item claim_of(const Change& change) {
-  return claim_key(change.owner.key, change.owner.shape.last_key(), change.manifest.id);
-}
+Item claim_of(const Change& change) { return change.owner.claim_key(change.manifest.id); }
 
-/// Completes the manifest, so the parts must have been located.
-Write head_write_of(Change& change) {
-  Manifest& manifest = change.manifest;
-  Item& head = change.plan.head;
-  for (const auto& [name, entry] : change.plan.entries) manifest.entries.insert_or_assign(name, entry);
-  manifest.sort_key = change.owner.shape.keys().sort_key;
-  manifest.ttl = change.owner.shape.ttl;
-  const bool ordinary = manifest.entries.empty();
-  if (change.updated.empty()) {
-    if (!ordinary) head.insert_or_assign(manifest_attribute, manifest.to_value());
-    return {Write::Kind::put, head, change.expressions};
-  }
+Write head_write_of(const Change& change) {
+  Item written = change.applied_to({});
+  if (!change.is_update) return {Write::Kind::put, std::move(written), change.expressions};
+
   Write write{Write::Kind::update, change.owner.key, change.expressions};
-  const bool moved = !head.contains(change.updated);
-  if (!moved) write.expressions.values.emplace(":tailrace_value", head.at(change.updated));
-  write.expressions.values.emplace(":tailrace_manifest", manifest.to_value());
-  write.expressions.names.emplace("#tailrace_name", change.updated);
-  write.expressions.update = moved      ? "SET #tailrace = :tailrace_manifest REMOVE #tailrace_name"
-                             : ordinary ? "SET #tailrace_name = :tailrace_value REMOVE #tailrace"
-                                        : "SET #tailrace_name = :tailrace_value, #tailrace = :tailrace_manifest";
+  dynamodb::Expressions& expressions = write.expressions;
+  std::vector<std::string> removals;
+  for (const std::string& name : change.removed) removals.push_back(expressions.name_for(name));
+  if (!written.contains(manifest_attribute)) removals.push_back(expressions.name_for(manifest_attribute));
+  std::vector<std::string> assignments;
+  for (auto& [name, value] : written)
+    assignments.push_back(fmt::format("{}={}", expressions.name_for(name), expressions.value_for(std::move(value))));
+  expressions.update = update_expression(assignments, removals);
   return write;
 }
 
 Task<HeadResult> write_parts_and_head(Storage& storage, Change& change) {
-  int number = 0;
   for (auto& [name, entry] : change.plan.entries) {
-    if (entry.form == ItemForm::compressed) continue;
-    storage.parts.locate(entry, fmt::format("{}-{}", change.manifest.id, number++), change.owner);
+    if (!entry.is_part()) continue;
     if (name == change.streamed) {
       co_await storage.parts.upload(entry, change.source, change.owner.key);
+      change.manifest.entries.at(name) = entry;
+    } else if (const auto original = change.copied.find(name); original != change.copied.end()) {
+      co_await storage.parts.copy_object(original->second, entry, change.owner.key);
     } else {
       co_await storage.parts.write(entry, change.plan.payloads.at(name), change.owner, change.chunk_extras);
     }
   }
-  co_return co_await write_head(storage, head_write_of(change), Returns::nothing, claim_of(change));
+  co_return co_await write_head(storage, head_write_of(change), change.unchecked, Returns::nothing, claim_of(change));
 }
 
 /// Whether the stored head is the change's own, or a later update's that has kept one of its parts.
@@ -192,12 +181,15 @@ Task<CommitOutcome> resolve_failure(Storage& storage, const Change& change, cons
   co_return CommitOutcome::condition_failed;
 }
 
-Task<> remove_chunks_of(Storage& storage, const Item& head, const std::optional<std::string>& only_attribute) {
+Task<> remove_chunks_of(Storage& storage, const Item& head, const Manifest& kept) {
   Manifest replaced = *read_manifest(head);
-  std::erase_if(replaced.entries, [&only_attribute](const auto& each) {
-    return each.second.form != ItemForm::partitioned || each.first != only_attribute.value_or(each.first);
+  std::erase_if(replaced.entries, [&kept](const auto& each) {
+    const auto now = kept.entries.find(each.first);
+    return each.second.form != ItemForm::partitioned ||
+           (now != kept.entries.end() && now->second.part == each.second.part);
   });
   if (replaced.entries.empty()) co_return;
+
   PartOwner owner{.shape = co_await storage.table.shape()};
   // An update in another region, of any attribute, may yet win over ours, and bring the old manifest back with it.
   if (owner.shape.description.history.global || head.contains(replication_attribute)) co_return;
@@ -220,25 +212,36 @@ Error contended(std::string_view table) {
   return {Errc::conflict, fmt::format("other writers keep changing an item in table '{}'", table)};
 }
 
+Error unknown_outcome(std::string_view table) {
+  return {Errc::unavailable,
+          fmt::format("a reply from table '{}' was lost, and the write may have been applied", table),
+          "read the item to find out"};
+}
+
 void Change::inherit_ttl(const Item& head, WallTime now) {
   if (expiry_of(head, owner.shape.ttl, now)) chunk_extras.insert(*head.find(owner.shape.ttl));
 }
 
-void Change::require_unchanged(const Head& head) {
-  const TableShape& shape = owner.shape;
-  std::string guard = head.manifest ? "#tailrace.#tailrace_id = :tailrace_seen"
-                                    : "attribute_exists(#tailrace_key) AND attribute_not_exists(#tailrace)";
-  if (has_parts() && !shape.ttl.empty()) {
-    const std::optional<AttributeValue> ttl = head.find(shape.ttl);
-    guard += ttl ? " AND #tailrace_ttl = :tailrace_ttl" : " AND attribute_not_exists(#tailrace_ttl)";
-    if (ttl) expressions.values.emplace(":tailrace_ttl", *ttl);
+void Change::place(const Parts& parts, std::string generation) {
+  manifest.id = std::move(generation);
+  manifest.sort_key = owner.shape.keys().sort_key;
+  manifest.ttl = owner.shape.ttl;
+  int number = 0;
+  for (auto& [name, entry] : plan.entries) {
+    if (entry.is_part()) {
+      parts.locate(entry, fmt::format("{}-{}", manifest.id, number++), owner);
+      plan.head.insert_or_assign(name, placeholder_of(entry));
+    }
+    manifest.entries.insert_or_assign(name, entry);
   }
-  expressions.names.insert({{"#tailrace", manifest_attribute},
-                            {"#tailrace_id", "id"},
-                            {"#tailrace_key", shape.last_key()},
-                            {"#tailrace_ttl", shape.ttl}});
-  expressions.values.emplace(":tailrace_seen", head.id());
-  also_require(expressions, guard);
+}
+
+Item Change::applied_to(Item head) const {
+  for (const std::string& name : removed) head.erase(name);
+  for (const auto& [name, value] : plan.head) head.insert_or_assign(name, value);
+  head.erase(manifest_attribute);
+  if (!manifest.entries.empty()) head.emplace(manifest_attribute, manifest.to_value());
+  return head;
 }
 
 Returns returns_for_put(const ItemStoreOptions& options) {
@@ -246,44 +249,38 @@ Returns returns_for_put(const ItemStoreOptions& options) {
 }
 
 Task<dynamodb::WriteResult> write_without_parts(Storage& storage, Write write, Returns returns) {
-  dynamodb::WriteResult result = co_await write_head(storage, std::move(write), returns);
+  const Names tested = tested_attributes(write.expressions);
+  dynamodb::WriteResult result = co_await write_head(storage, std::move(write), tested, returns);
   if (result.applied) co_return result;
   throw result.maybe_applied ? unknown_outcome(storage.table.name()) : condition_failed(storage.table.name());
 }
 
 Task<CommitOutcome> commit_change(Storage& storage, Change& change) {
   ItemTable& table = storage.table;
-  const Returns returns = change.updated.empty() ? returns_for_put(storage.options) : Returns::nothing;
-  std::optional<Item> replaced;
+  const Returns returns = change.is_update || change.replaced ? Returns::nothing : returns_for_put(storage.options);
   if (change.has_parts()) {
     // A transaction does not return what it replaced. Whatever is written in between is left to the collector.
-    if (returns == Returns::replaced_item) replaced = co_await table.get(change.owner.key, only_manifest());
-    if (replaced) replaced->insert_range(change.owner.key);
-    change.manifest.id = co_await claim_generation(table, change.owner);
+    if (returns == Returns::replaced_item) change.replaced = co_await table.get(change.owner.key, only_manifest());
+    if (change.replaced) change.replaced->insert_range(change.owner.key);
+
+    std::string generation = co_await claim_generation(table, change.owner);
+    change.place(storage.parts, std::move(generation));
     const Result<HeadResult> result = co_await attempt(write_parts_and_head(storage, change));
-    if (!result || !result->applied) {
-      const CommitOutcome outcome = co_await resolve_failure(storage, change, result);
-      if (outcome != CommitOutcome::committed) co_return outcome;
-    }
-  } else {
-    change.manifest.id = new_generation(table.runtime(), table.service_time());
-    HeadResult result = co_await write_head(storage, head_write_of(change), returns);
-    if (result.applied) {
-      replaced = std::move(result.item);
-    } else if (!result.maybe_applied) {
-      co_return CommitOutcome::condition_failed;
-    } else if (!co_await is_in_stored_head(table, change)) {
-      throw unknown_outcome(table.name());
-    }
+    if (result && result->applied) co_return CommitOutcome::committed;
+    co_return co_await resolve_failure(storage, change, result);
   }
-  co_await remove_replaced_chunks(storage, std::move(replaced));
+
+  change.place(storage.parts, new_generation(table.runtime(), table.service_time()));
+  HeadResult result = co_await write_head(storage, head_write_of(change), change.unchecked, returns);
+  if (!result.applied && !result.maybe_applied) co_return CommitOutcome::condition_failed;
+  if (!result.applied && !co_await is_in_stored_head(table, change)) throw unknown_outcome(table.name());
+  if (result.applied && returns == Returns::replaced_item) change.replaced = std::move(result.item);
   co_return CommitOutcome::committed;
 }
 
-Task<> remove_replaced_chunks(Storage& storage, std::optional<Item> old_head,
-                              std::optional<std::string> only_attribute) {
+Task<> remove_replaced_chunks(Storage& storage, std::optional<Item> old_head, Manifest kept) {
   if (storage.options.keep_replaced_parts || !old_head || !old_head->contains(manifest_attribute)) co_return;
-  if (const Result<> removed = co_await attempt(remove_chunks_of(storage, *old_head, only_attribute)); !removed)
+  if (const Result<> removed = co_await attempt(remove_chunks_of(storage, *old_head, kept)); !removed)
     storage.log.warning("the chunks of a replaced value are left for 'item gc': {}", removed.error().what());
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -13,7 +14,8 @@ namespace {
 
 using dynamodb::find_text;
 
-constexpr int format_version = 1;
+constexpr uint64_t newest_format = 2;
+constexpr size_t fraction_digits = 120;
 constexpr size_t time_digits = 13;
 constexpr size_t generation_digits = 33;
 constexpr size_t key_digest_digits = 32;
@@ -53,6 +55,7 @@ Entry read_entry(const Item& fields) {
               .bucket = find_text(fields, "bucket"),
               .object = find_text(fields, "object")};
   if (entry.form == ItemForm::inlined) refuse_manifest("form");
+  entry.is_format_1 = entry.is_part() && !fields.contains("format");
   if (entry.form != ItemForm::compressed && !time_of(entry.part)) refuse_manifest("part");
   if (fields.contains("codec")) entry.codec = read_choice<Compression>(fields, "codec", codec_names);
   if (entry.form == ItemForm::partitioned) entry.chunks = read_count(fields, "chunks");
@@ -73,13 +76,26 @@ Item write_entry(const Entry& entry) {
               {"storedBytes", entry.stored_bytes}};
   if (entry.codec) fields.emplace("codec", std::string(codec_names.at(std::to_underlying(*entry.codec))));
   if (entry.form == ItemForm::partitioned) fields.emplace("chunks", entry.chunks);
+  if (entry.is_part() && !entry.is_format_1) fields.emplace("format", newest_format);
   add_unless_empty(fields, "part", entry.part);
   add_unless_empty(fields, "bucket", entry.bucket);
   add_unless_empty(fields, "object", entry.object);
   return fields;
 }
 
-std::string chunk_prefix(std::string_view part) { return fmt::format("~tailrace#{}#", part); }
+std::string chunk_prefix(std::string_view part) { return fmt::format("{}{}#", reserved_prefix, part); }
+
+bool has_codec_signature(std::string_view bytes) {
+  return bytes.starts_with("\x1f\x8b\x08") || bytes.starts_with("\x28\xb5\x2f\xfd");
+}
+
+bool holds_its_value(const Item& head, const std::string& name, const Entry& entry) {
+  if (name == bundle_attribute) return true;
+  if (entry.is_format_1) return !head.contains(name);
+  if (entry.is_part()) return head.contains(name) && head.at(name) == placeholder_of(entry);
+  const auto* stored = dynamodb::find<AttributeValue::Binary>(head, name);
+  return stored != nullptr && stored->bytes.size() == entry.stored_bytes && has_codec_signature(stored->bytes);
+}
 
 /// What follows the part's prefix in a sort key. Empty if the key does not begin with that.
 std::string_view after_chunk_prefix(const AttributeValue& sort_key, std::string_view part) {
@@ -104,12 +120,35 @@ Item with_key_text(Item key, const std::string& name, std::string text) {
   return key;
 }
 
+/// A Number key gets a tiny fraction in place of the text. It is spelled as DynamoDB gives it back, because some
+/// stand-ins for it compare keys as text.
+Item with_generation_key(Item key, const std::string& name, std::string_view generation, std::string text) {
+  if (raw_bytes(key[name]) != nullptr) return with_key_text(std::move(key), name, std::move(text));
+  std::string number = fmt::format("0.{:0>{}}", generation, fraction_digits);
+  number.erase(number.find_last_not_of('0') + 1);
+  key[name] = AttributeValue::Number{number};
+  return key;
+}
+
 }  // namespace
+
+AttributeValue placeholder_of(const Entry& entry) {
+  return decode(entry.encoding == Encoding::binary ? Encoding::text : Encoding::binary,
+                fmt::format("{}{}", reserved_prefix, entry.part));
+}
+
+bool may_stand_for_value(const AttributeValue& value) {
+  const std::string* bytes = raw_bytes(value);
+  return bytes != nullptr && (bytes->starts_with(reserved_prefix) || has_codec_signature(*bytes));
+}
 
 AttributeValue Manifest::to_value() const {
   Item attributes;
   for (const auto& [name, entry] : entries) attributes.emplace(name, write_entry(entry));
-  Item fields{{"format", format_version}, {"id", id}, {"attributes", std::move(attributes)}};
+  // A manifest that a reader of format 1 can follow says so.
+  const bool is_format_1 = std::ranges::all_of(entries | std::views::values,
+                                               [](const Entry& each) { return !each.is_part() || each.is_format_1; });
+  Item fields{{"format", is_format_1 ? 1 : newest_format}, {"id", id}, {"attributes", std::move(attributes)}};
   add_unless_empty(fields, "sortKey", sort_key);
   add_unless_empty(fields, "ttl", ttl);
   return fields;
@@ -118,7 +157,8 @@ AttributeValue Manifest::to_value() const {
 std::optional<Manifest> read_manifest(const Item& head) {
   if (!head.contains(manifest_attribute)) return std::nullopt;
   const auto* fields = dynamodb::find<Item>(head, manifest_attribute);
-  if (fields == nullptr || read_count(*fields, "format") != format_version) refuse_manifest("format");
+  const uint64_t format = fields != nullptr ? read_count(*fields, "format") : 0;
+  if (format < 1 || format > newest_format) refuse_manifest("format");
   const auto* attributes = dynamodb::find<Item>(*fields, "attributes");
   if (attributes == nullptr) refuse_manifest("attributes");
   Manifest manifest{find_text(*fields, "id"), find_text(*fields, "sortKey"), find_text(*fields, "ttl")};
@@ -135,6 +175,33 @@ bool refers_to(const Item& head, std::string_view part) {
          std::ranges::any_of(manifest->entries, [part](const auto& each) { return each.second.part == part; });
 }
 
+Head::Head(Item row) : item(std::move(row)), manifest(read_manifest(item)) {
+  if (!manifest) return;
+  for (const auto& [name, entry] : manifest->entries) {
+    if (!holds_its_value(item, name, entry)) overwritten.push_back(name);
+  }
+  for (const std::string& name : overwritten) manifest->entries.erase(name);
+}
+
+std::optional<AttributeValue> Head::find(std::string_view name) const {
+  const auto found = item.find(name);
+  return found == item.end() ? std::nullopt : std::optional(found->second);
+}
+
+const std::map<std::string, Entry, std::less<>>& Head::entries() const {
+  static const Manifest none;
+  return (manifest ? *manifest : none).entries;
+}
+
+bool is_own_row(const Item& row) { return row.contains(part_attribute) || row.contains(claim_attribute); }
+
+bool is_own_key(const AttributeValue& last_key) {
+  if (const std::string* bytes = raw_bytes(last_key)) return bytes->starts_with(reserved_prefix);
+  const auto* number = last_key.get_if<AttributeValue::Number>();
+  const std::optional<Decimal> decimal = number != nullptr ? dynamodb::parse_decimal(number->text) : std::nullopt;
+  return decimal && std::cmp_equal(decimal->highest_power() + int64_t{fraction_digits} + 1, generation_digits);
+}
+
 std::string new_generation(Runtime& runtime, WallTime now) {
   return fmt::format("{:013}{:020}", epoch_millis(now), runtime.random());
 }
@@ -148,18 +215,22 @@ std::optional<WallTime> time_of(std::string_view id) {
   return from_epoch_millis(*parse_number<int64_t>(id.substr(0, time_digits)));
 }
 
-Item chunk_key(Item key, const std::string& name, std::string_view part, uint64_t index) {
-  return with_key_text(std::move(key), name, fmt::format("{}{:04}", chunk_prefix(part), index));
+Item in_partition_of(std::string_view generation, Item key, std::string_view sort_key) {
+  const std::string name = (key.begin()->first == sort_key ? *key.rbegin() : *key.begin()).first;
+  return with_generation_key(std::move(key), name, generation, fmt::format("{}{}", reserved_prefix, generation));
+}
+
+Item chunk_key(Item key, const std::string& sort_key, const Entry& entry, uint64_t index) {
+  if (!entry.is_format_1) key = in_partition_of(generation_of(entry.part), std::move(key), sort_key);
+  return with_key_text(std::move(key), sort_key, fmt::format("{}{:04}", chunk_prefix(entry.part), index));
+}
+
+AttributeValue chunk_owner(const Item& key, const std::string& sort_key, const Entry& entry) {
+  return entry.is_format_1 ? key.at(sort_key) : key_digest(key);
 }
 
 Item claim_key(Item key, const std::string& name, std::string_view generation) {
-  if (raw_bytes(key[name]) != nullptr) return with_key_text(std::move(key), name, chunk_prefix(generation) + "claim");
-  // A numeric key gets a tiny fraction. It is spelled as DynamoDB gives it back, because some stand-ins for it compare
-  // keys as text.
-  std::string number = fmt::format("0.{:0>120}", generation);
-  number.erase(number.find_last_not_of('0') + 1);
-  key[name] = AttributeValue::Number{number};
-  return key;
+  return with_generation_key(std::move(key), name, generation, chunk_prefix(generation) + "claim");
 }
 
 bool is_chunk_name(const AttributeValue& sort_key, std::string_view part) {

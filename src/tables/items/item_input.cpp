@@ -1,13 +1,16 @@
 // Reads items from JSON as people write it, for tailrace/item_json.hpp.
+#include "tables/items/item_input.hpp"
+
 #include <algorithm>
+#include <array>
 #include <istream>
+#include <map>
 
 #include <fmt/format.h>
 
 #include "aws/dynamodb/item_json.hpp"
 #include "aws/dynamodb/item_size.hpp"
 #include "base/text.hpp"
-#include "tables/items/packed_attributes.hpp"
 #include "tailrace/item_json.hpp"
 
 namespace tailrace::items {
@@ -78,6 +81,45 @@ std::optional<std::string_view> wrapped_item(std::string_view text) {
   return is_value ? std::nullopt : std::optional(inner);
 }
 
+constexpr std::array<std::string_view, 7> reply_members{
+    "Items", "Count", "ScannedCount", "LastEvaluatedKey", "NextToken", "ConsumedCapacity", "ResponseMetadata"};
+constexpr std::array<std::string_view, 4> change_members{"Metadata", "Keys", "NewImage", "OldImage"};
+
+/// The text of each member's value. Nothing unless the object has only these members, as far as `text` goes.
+std::map<std::string_view, std::string_view> members_among(std::string_view text,
+                                                           std::span<const std::string_view> names) {
+  std::map<std::string_view, std::string_view> members;
+  for (bool more = take_token(text, "{"); more; more = take_token(text, ",")) {
+    if (!take_token(text, "\"")) return {};
+    const std::string_view name = text.substr(0, text.find('"'));
+    text.remove_prefix(name.size());
+    if (!std::ranges::contains(names, name) || !take_token(text, "\"") || !take_token(text, ":")) return {};
+    text = without_leading_space(text);
+    const bool is_container = text.starts_with('{') || text.starts_with('[');
+    members[name] = text.substr(0, is_container ? ObjectScanner().scan(text) : text.find_first_of(",}"));
+    text.remove_prefix(members[name].size());
+  }
+  return members;
+}
+
+/// The array of items in a reply to a Scan or a Query.
+std::optional<std::string_view> items_of_reply(std::string_view text) {
+  auto members = members_among(text, reply_members);
+  // An item can have the attributes `Items` and `Count`, with the second as its key.
+  const bool may_be_item = members.contains("Count") && !members.contains("ScannedCount") && text.ends_with('}');
+  return members["Items"].starts_with('[') && !may_be_item ? std::optional(members["Items"]) : std::nullopt;
+}
+
+void refuse_other_exports(std::string_view text) {
+  if (text.starts_with("$ion_"))
+    throw Error(Errc::invalid_argument, "this is Amazon Ion", "export the table as DYNAMODB_JSON");
+  const auto members = members_among(text, change_members);
+  if (members.contains("Keys") && members.contains("Metadata") && members.at("Keys").starts_with('{') &&
+      members.at("Metadata").starts_with('{')) {
+    throw Error(Errc::invalid_argument, "this is a change from an incremental export", "make a full export");
+  }
+}
+
 /// Removes from `text` what it has read, also when it throws.
 void read_object(std::string_view& text, JsonStyle style, ValueListener& listener) {
   if (style == JsonStyle::plain) return read_events(text, JsonForm::plain_item, listener);
@@ -88,16 +130,20 @@ void read_object(std::string_view& text, JsonStyle style, ValueListener& listene
 /// Takes one item's text at a time from a stream, and waits for no more of it than that.
 class ItemStream {
  public:
-  ItemStream(std::istream& input, JsonStyle style, std::optional<size_t> max_bytes)
-      : input_(*input.rdbuf()), style_(style), max_bytes_(max_bytes) {}
+  using OnItem = std::function<void(PackedAttributes, JsonStyle)>;
+  enum class Wrappers { are_items, are_opened };
 
-  void read_all(const std::function<void(PackedAttributes)>& on_item) {
+  ItemStream(std::streambuf& input, JsonStyle style, std::optional<size_t> max_bytes,
+             Wrappers wrappers = Wrappers::are_items)
+      : input_(input), style_(style), max_bytes_(max_bytes), opens_wrappers_(wrappers == Wrappers::are_opened) {}
+
+  void read_all(const OnItem& on_item) {
     try {
       while (has_more_after_space()) {
         if (rest().starts_with('[')) {
-          read_array(on_item);
+          read_array([&] { read_item_or_reply(on_item); });
         } else {
-          on_item(read_item());
+          read_item_or_reply(on_item);
         }
       }
     } catch (const Error& error) {
@@ -148,12 +194,31 @@ class ItemStream {
     return true;
   }
 
-  void read_array(const std::function<void(PackedAttributes)>& on_item) {
+  void read_item_or_reply(const OnItem& on_item) {
+    const size_t length = buffer_object();
+    const std::string_view text = rest().substr(0, length);
+    if (!opens_wrappers_) return on_item(read_item(length, style_), style_);
+
+    refuse_other_exports(text);
+    const std::optional<std::string_view> items = items_of_reply(text);
+    if (!items) {
+      const JsonStyle style = wrapped_item(text) ? JsonStyle::typed : style_;
+      return on_item(read_item(length, style), style);
+    }
+    // A reply may be longer than any item, and is then not all in the buffer yet.
+    advance(static_cast<size_t>(items->data() - text.data()));
+    read_array([&] { on_item(read_item(buffer_object(), JsonStyle::typed), JsonStyle::typed); });
+    for (ObjectScanner scanner{.depth = 1}; !scanner.ended; advance(scanner.scan(rest()))) {
+      if (!has_more_after_space()) throw Error(Errc::invalid_argument, "not JSON: the input ends inside an object");
+    }
+  }
+
+  void read_array(const std::function<void()>& read_element) {
     advance(1);
     if (take(']')) return;
     do {
       has_more_after_space();
-      on_item(read_item());
+      read_element();
     } while (take(','));
     if (!take(']')) throw Error(Errc::invalid_argument, "not JSON: an item in an array must be followed by ',' or ']'");
   }
@@ -172,15 +237,14 @@ class ItemStream {
     return length;
   }
 
-  PackedAttributes read_item() {
-    const size_t length = buffer_object();
+  PackedAttributes read_item(size_t length, JsonStyle style) {
     const bool is_oversized = length > max_json_bytes;
     std::string_view text = rest().substr(0, is_oversized ? parsed_bytes_of_oversized : length);
     try {
-      PackedAttributes item =
-          pack_events(max_bytes_, [&](ValueListener& packer) { read_object(text, style_, packer); });
+      PackedAttributes item = pack_events(max_bytes_, [&](ValueListener& packer) { read_object(text, style, packer); });
       advance(length);
-      if (length > input_piece_bytes) buffer_.erase(0, std::exchange(start_, 0)).shrink_to_fit();
+      if (length > input_piece_bytes && rest().size() < length)
+        buffer_.erase(0, std::exchange(start_, 0)).shrink_to_fit();
       return item;
     } catch (const Error&) {
       if (is_oversized && text.empty()) throw too_much_json();
@@ -192,33 +256,41 @@ class ItemStream {
   std::streambuf& input_;
   JsonStyle style_;
   std::optional<size_t> max_bytes_;
+  bool opens_wrappers_;
   std::string buffer_;
   size_t start_ = 0;
   size_t line_ = 1;
 };
 
 }  // namespace
+
+void read_table_rows(std::streambuf& input, JsonStyle style, size_t max_bytes,
+                     const std::function<void(PackedAttributes, JsonStyle)>& on_row) {
+  ItemStream(input, style, max_bytes, ItemStream::Wrappers::are_opened).read_all(on_row);
+}
+
 }  // namespace tailrace::items
 
 namespace tailrace {
 
 void read_items(std::istream& input, JsonStyle style, size_t max_bytes,
                 const std::function<void(PackedItem)>& on_item) {
-  items::ItemStream(input, style, max_bytes).read_all([&on_item](items::PackedAttributes item) {
+  items::ItemStream(*input.rdbuf(), style, max_bytes).read_all([&on_item](items::PackedAttributes item, JsonStyle) {
     on_item(PackedItem(PackedItem::State{std::move(item)}));
   });
 }
 
 void measure_items(std::istream& input, JsonStyle style, const std::function<void(const ItemSize&)>& on_size) {
   using Attribute = items::PackedAttributes::Attribute;
-  items::ItemStream(input, style, std::nullopt).read_all([&on_size](const items::PackedAttributes& item) {
-    std::vector<Attribute> largest(std::min(item.attributes().size(), items::most_measured_attributes));
-    std::ranges::partial_sort_copy(item.attributes(), largest, items::is_larger);
-    const size_t bytes = item.size();
-    ItemSize size{bytes, dynamodb::write_units(bytes), dynamodb::read_units(bytes)};
-    for (const Attribute& each : largest) size.attributes.push_back({std::string(each.name), each.size});
-    on_size(size);
-  });
+  items::ItemStream(*input.rdbuf(), style, std::nullopt)
+      .read_all([&on_size](const items::PackedAttributes& item, JsonStyle) {
+        std::vector<Attribute> largest(std::min(item.attributes().size(), items::most_measured_attributes));
+        std::ranges::partial_sort_copy(item.attributes(), largest, items::is_larger);
+        const size_t bytes = item.size();
+        ItemSize size{bytes, dynamodb::write_units(bytes), dynamodb::read_units(bytes)};
+        for (const Attribute& each : largest) size.attributes.push_back({std::string(each.name), each.size});
+        on_size(size);
+      });
 }
 
 Item parse_item(std::string_view text, JsonStyle style) {

@@ -1,6 +1,7 @@
 #include "tables/items/item_table.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -53,8 +54,19 @@ Item TableShape::key_of(const Item& item) const {
   return key;
 }
 
+std::optional<Names> TableShape::held_by(const dynamodb::IndexDescription& index) const {
+  std::optional<Names> held = index.included;
+  if (!held) return held;
+  held->insert_range(index.key_names);
+  held->insert({keys().partition_key, last_key()});
+  return held;
+}
+
 Room TableShape::room() const {
   Room room;
+  for (const dynamodb::IndexDescription& index : description.indexes) {
+    if (index.included && !index.included->contains(manifest_attribute)) room.projected.insert_range(*index.included);
+  }
   for (const auto& [name, type] : description.key_types) room.always_inline.insert(name);
   if (!ttl.empty()) room.always_inline.insert(ttl);
   if (keys().sort_key.empty()) {
@@ -69,7 +81,7 @@ Room TableShape::room() const {
 }
 
 Task<TableShape> ItemTable::shape() {
-  if (shape_ && runtime().now() < shape_expires_) co_return *shape_;
+  if (knows_shape()) co_return *shape_;
   TableShape shape{.description = co_await table_.describe_existing(retry)};
   // Every other call would say that it does not exist.
   if (shape.description.creating) {
@@ -121,12 +133,36 @@ Task<dynamodb::TransactionResult> ItemTable::write_together(const dynamodb::Writ
   co_return co_await transaction.commit_in(table_, retry);
 }
 
-Task<> ItemTable::put_batch(std::vector<Item> items) {
+Task<dynamodb::WriteResult> ItemTable::write_once(dynamodb::Write write, dynamodb::Returns returns) {
+  aws::RetryPolicy policy = retry;
+  policy.at_most_once = true;
+  return table_.write(std::move(write), {returns, policy});
+}
+
+Task<> ItemTable::write_batch(std::vector<dynamodb::Write> writes) {
   Backoff backoff(50ms, 5s);
-  // DynamoDB gives an error if it could write nothing, so each round gets further.
+  // DynamoDB gives an error if it could process nothing, so each round gets further.
   while (true) {
-    items = co_await table_.put_batch(std::move(items), retry);
-    if (items.empty()) co_return;
+    writes = co_await table_.write_batch(std::move(writes), retry);
+    if (writes.empty()) co_return;
+    co_await runtime().sleep(backoff.next(runtime()));
+  }
+}
+
+Task<> ItemTable::put_batch(std::vector<Item> items) {
+  std::vector<dynamodb::Write> writes;
+  for (Item& item : items) writes.push_back({.item = std::move(item)});
+  return write_batch(std::move(writes));
+}
+
+Task<std::vector<Item>> ItemTable::get_batch(std::vector<Item> keys, bool consistent) {
+  std::vector<Item> items;
+  Backoff backoff(50ms, 5s);
+  while (true) {
+    dynamodb::BatchResult result = co_await table_.read_batch(std::move(keys), consistent, retry);
+    items.append_range(result.items | std::views::as_rvalue);
+    keys = std::move(result.unprocessed_keys);
+    if (keys.empty()) co_return items;
     co_await runtime().sleep(backoff.next(runtime()));
   }
 }

@@ -23,6 +23,8 @@ struct TableShape {
   const std::string& last_key() const { return keys().sort_key.empty() ? keys().partition_key : keys().sort_key; }
   /// Throws `Errc::invalid_argument` unless the item has a key that DynamoDB takes.
   Item key_of(const Item& item) const;
+  /// The attributes that the index holds. Nothing if it holds them all.
+  std::optional<Names> held_by(const dynamodb::IndexDescription& index) const;
   /// The size that a head may have, which attributes must stay inline, and whether chunks are possible.
   Room room() const;
 };
@@ -36,6 +38,7 @@ dynamodb::Expressions only_manifest();
 class ItemTable {
  public:
   static constexpr size_t max_batch_items = 25;
+  static constexpr size_t max_batch_keys = 100;
   /// Large writes meet throttling in the ordinary course of things.
   static constexpr aws::RetryPolicy retry{.attempts = 8, .attempt_timeout = 20s, .deadline = 90s};
 
@@ -52,24 +55,34 @@ class ItemTable {
   /// Asks when first needed, and again every few minutes, because indexes and the TTL can be added. Tasks that find no
   /// fresh answer each ask for themselves: in an outage, taking turns would add up their timeouts.
   Task<TableShape> shape();
+  /// Whether `shape` would answer without a request.
+  bool knows_shape() const { return shape_ && runtime().now() < shape_expires_; }
+  void forget_shape() { shape_.reset(); }
 
   /// Strongly consistent.
   Task<std::optional<Item>> get(Item key, dynamodb::Expressions projection = {});
   /// The same, and then waits long enough to keep such reads to that rate.
   Task<std::optional<Item>> get_paced(Item key, dynamodb::Expressions projection, double units_per_second);
+  Task<dynamodb::Page> read_page(const dynamodb::Search& search, Item after) {
+    return table_.read_page(search, std::move(after), retry);
+  }
   Task<> scan(dynamodb::Expressions expressions, bool consistent, double units_per_second,
               std::function<void(const Item&)> on_item, std::function<Task<>()> after_page = {});
 
   Task<dynamodb::WriteResult> write(dynamodb::Write write, dynamodb::Returns returns = dynamodb::Returns::nothing) {
     return table_.write(std::move(write), {returns, retry});
   }
+  /// Throws `Errc::unavailable` once an attempt may have been applied, where `write` would send it again.
+  Task<dynamodb::WriteResult> write_once(dynamodb::Write write, dynamodb::Returns returns);
   Task<dynamodb::WriteResult> put(Item item) { return write({dynamodb::Write::Kind::put, std::move(item)}); }
   Task<dynamodb::WriteResult> remove(Item key, dynamodb::Returns returns = dynamodb::Returns::nothing) {
     return write({dynamodb::Write::Kind::remove, std::move(key)}, returns);
   }
   Task<dynamodb::TransactionResult> write_together(const dynamodb::Write& first, const dynamodb::Write& second);
-  /// Returns once none is left unprocessed. The keys must differ.
+  /// Each returns once none is left unprocessed. The keys must differ.
+  Task<> write_batch(std::vector<dynamodb::Write> writes);
   Task<> put_batch(std::vector<Item> items);
+  Task<std::vector<Item>> get_batch(std::vector<Item> keys, bool consistent);
 
  private:
   Task<> keep_to_rate(double units, double units_per_second, Instant started) const;

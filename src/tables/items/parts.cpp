@@ -36,6 +36,7 @@ std::optional<std::string> Parts::prefix_of(const Entry& entry, const TableShape
 
 void Parts::locate(Entry& entry, std::string part, const PartOwner& owner) const {
   entry.part = std::move(part);
+  entry.is_format_1 = false;
   if (entry.form == ItemForm::partitioned) {
     entry.chunks = (entry.stored_bytes + chunk_bytes - 1) / chunk_bytes;
   } else {
@@ -54,11 +55,12 @@ HttpHeaders Parts::metadata(const Item& key) const {
   return headers;
 }
 
-Task<> Parts::write_paced(Write write, const TableShape& shape, size_t bytes) {
+Task<> Parts::write_paced(Write write, const PartOwner& owner, size_t bytes) {
   Runtime& runtime = table_.runtime();
   const Instant now = runtime.now();
   std::erase_if(next_write_, [now](const auto& each) { return each.second <= now; });
-  Instant& next = next_write_.try_emplace(typed_json(write.item.at(shape.keys().partition_key)), now).first->second;
+  Instant& next =
+      next_write_.try_emplace(typed_json(owner.key.at(owner.shape.keys().partition_key)), now).first->second;
   const Duration wait = next - now;
   const auto units = static_cast<double>(dynamodb::write_units(bytes));
   next += std::chrono::duration_cast<Duration>(units / options_.partition_write_units_per_second * 1.0s);
@@ -69,7 +71,7 @@ Task<> Parts::write_paced(Write write, const TableShape& shape, size_t bytes) {
 Task<> Parts::write(const Entry& entry, std::string_view stored, const PartOwner& owner, Item extras) {
   if (entry.form == ItemForm::partitioned) {
     extras.emplace(part_attribute, entry.part);
-    extras.emplace(owner_attribute, owner.key.at(owner.shape.last_key()));
+    extras.emplace(owner_attribute, chunk_owner(owner.key, owner.shape.last_key(), entry));
     extras.emplace(region_attribute, table_.client().region());
     for (uint64_t index = 0; index < entry.chunks; ++index) {
       Item chunk = owner.chunk_key(entry, index);
@@ -78,7 +80,7 @@ Task<> Parts::write(const Entry& entry, std::string_view stored, const PartOwner
                     AttributeValue::Binary{std::string(stored.substr(index * chunk_bytes, chunk_bytes))});
       const size_t bytes = dynamodb::item_size(chunk);
       Write put{.item = std::move(chunk)};
-      co_await write_paced(std::move(put), owner.shape, bytes);
+      co_await write_paced(std::move(put), owner, bytes);
     }
   } else if (stored.size() <= transfer_bytes) {
     co_await bucket().put(entry.object, std::string(stored), metadata(owner.key));
@@ -124,6 +126,24 @@ Task<> Parts::upload_parts(s3::Upload upload, Entry& entry, const AsyncSource& s
   if (!co_await target.get(upload.key, 0, 1)) throw Error(Errc::conflict, "the upload was aborted before it was done");
 }
 
+Task<> Parts::copy_object(const Entry& from, const Entry& to, const Item& key) {
+  uint64_t index = 0;
+  // An upload takes pieces of the size that they are read in.
+  const AsyncSource source = [&](size_t /*limit*/) -> Task<std::string> {
+    if (index == count_pieces(from)) co_return "";
+    std::optional<std::string> piece = co_await read_piece(from, "", key, index++);
+    if (!piece)
+      throw Error(Errc::corrupt_data, fmt::format("s3://{}/{} is missing, or cut short", from.bucket, from.object));
+    co_return std::move(*piece);
+  };
+  if (count_pieces(from) > 1) {
+    Entry as_stored = to;
+    co_return co_await upload(as_stored, source, key);
+  }
+  std::string stored = co_await source(transfer_bytes);
+  co_await bucket().put(to.object, std::move(stored), metadata(key));
+}
+
 uint64_t Parts::count_pieces(const Entry& entry) {
   return entry.form == ItemForm::partitioned ? entry.chunks
                                              : (entry.stored_bytes + transfer_bytes - 1) / transfer_bytes;
@@ -132,7 +152,7 @@ uint64_t Parts::count_pieces(const Entry& entry) {
 Task<std::optional<std::string>> Parts::read_piece(const Entry& entry, const std::string& sort_key, const Item& key,
                                                    uint64_t index) {
   if (entry.form == ItemForm::partitioned) {
-    const std::optional<Item> chunk = co_await table_.get(chunk_key(key, sort_key, entry.part, index));
+    const std::optional<Item> chunk = co_await table_.get(chunk_key(key, sort_key, entry, index));
     const auto* data = chunk ? dynamodb::find<AttributeValue::Binary>(*chunk, data_attribute) : nullptr;
     if (data == nullptr) co_return std::nullopt;
     co_return data->bytes;
@@ -155,14 +175,14 @@ Task<std::optional<Item>> Parts::key_of_object(std::string object) const {
 Task<> Parts::change_chunks(const Entry& entry, const PartOwner& owner, Write change) {
   for (uint64_t index = 0; index < entry.chunks; ++index) {
     change.item = owner.chunk_key(entry, index);
-    co_await write_paced(change, owner.shape, std::min<uint64_t>(chunk_bytes, entry.stored_bytes));
+    co_await write_paced(change, owner, std::min<uint64_t>(chunk_bytes, entry.stored_bytes));
   }
 }
 
 Task<> Parts::remove_chunks(const Entry& entry, const PartOwner& owner) {
   Write removal{.kind = Write::Kind::remove,
                 .expressions = {.condition = "#owner = :owner",
-                                .values = {{":owner", owner.key.at(owner.shape.last_key())}},
+                                .values = {{":owner", chunk_owner(owner.key, owner.shape.last_key(), entry)}},
                                 .names = {{"#owner", owner_attribute}}}};
   return change_chunks(entry, owner, std::move(removal));
 }

@@ -24,7 +24,10 @@ struct PartOwner {
   Item key;
 
   Item chunk_key(const Entry& entry, uint64_t index) const {
-    return items::chunk_key(key, shape.last_key(), entry.part, index);
+    return items::chunk_key(key, shape.last_key(), entry, index);
+  }
+  Item claim_key(std::string_view generation) const {
+    return items::claim_key(in_partition_of(generation, key, shape.keys().sort_key), shape.last_key(), generation);
   }
 };
 
@@ -48,6 +51,9 @@ class Parts {
   /// Uploads the source to its end, and fills in the entry's length and digest.
   Task<> upload(Entry& entry, const AsyncSource& source, const Item& key);
 
+  /// Copies another entry's object, as it is stored, to this one's.
+  Task<> copy_object(const Entry& from, const Entry& to, const Item& key);
+
   /// A part is read in pieces: its chunks, or ranges of its object.
   static uint64_t count_pieces(const Entry& entry);
   /// Nothing if the piece is missing. `sort_key` is the name of the table's.
@@ -63,8 +69,8 @@ class Parts {
   /// Makes the chunks live until the TTL in `item` at least, and for ever if it has none. It never shortens their
   /// life, so it does no harm if the write of the head then fails, or loses to another.
   Task<> extend_life(const Entry& entry, const PartOwner& owner, const Item& item);
-  /// Writes to a chunk of this size once its partition has the capacity to spare.
-  Task<> write_paced(dynamodb::Write write, const TableShape& shape, size_t bytes);
+  /// Writes to a chunk of this size, at the pace of the owner's partition key.
+  Task<> write_paced(dynamodb::Write write, const PartOwner& owner, size_t bytes);
 
  private:
   Task<> upload_parts(s3::Upload upload, Entry& entry, const AsyncSource& source) const;

@@ -22,6 +22,7 @@ struct Candidate {
   bool fixed = false;
   ItemForm form = inlined;
   std::string reason{};
+  bool is_projected = false;
   /// Made when first needed.
   std::string compressed_value{};
 
@@ -31,9 +32,7 @@ struct Candidate {
   size_t part_bytes() const { return is_compressed_as_part() ? compressed_value.size() : bytes().size(); }
 
   size_t head_bytes(ItemForm as) const {
-    if (as == inlined) return inline_bytes;
-    if (as == compressed) return entry_overhead + 2 * name.size() + compressed_value.size();
-    return entry_overhead + name.size() + (as == offloaded ? object_overhead : 0);
+    return as == inlined ? inline_bytes : reserved_bytes(name, as, compressed_value.size());
   }
   size_t head_bytes() const { return head_bytes(form); }
 };
@@ -69,6 +68,12 @@ class Planner {
       if (room.tested.contains(each.name)) tested_bytes_ += each.size;
       if (fixed) {
         fix(candidates_.emplace_back(std::string(each.name), &each, each.size, true), rule->second);
+      } else if (each.name == bundle_attribute) {
+        // It would be an ordinary attribute without an entry, so it is compressed at least.
+        Candidate& bundle = candidates_.emplace_back(std::string(each.name), &each, each.size);
+        compress_once(bundle);
+        bundle.form = compressed;
+        bundle.reason = "the item has too many attributes to move them one by one";
       } else if (!room.always_inline.contains(each.name) && !room.tested.contains(each.name)) {
         movable.push_back(&each);
       }
@@ -78,20 +83,17 @@ class Planner {
     std::ranges::partial_sort(movable, movable.begin() + std::ssize(chosen), is_larger,
                               [](const PackedAttributes::Attribute* each) -> const auto& { return *each; });
     for (const PackedAttributes::Attribute* each : chosen)
-      candidates_.emplace_back(std::string(each->name), each, each->size);
+      candidates_.emplace_back(std::string(each->name), each, each->size).is_projected =
+          room.projected.contains(each->name);
   }
 
   /// Compresses attributes, and then moves them out, the largest first and only until the head is small enough.
   void choose_forms() {
-    for (Candidate& each : undecided()) try_compressing(each);
-    std::ranges::stable_sort(candidates_, std::greater(), [](const Candidate& each) { return each.head_bytes(); });
-    for (Candidate& each : undecided()) try_moving(each);
+    shrink(false, goal_);
+    shrink(true, room_.limit);
     // Moving a large attribute may have made room for smaller ones that were compressed before it.
-    for (Candidate& each : undecided() | std::views::reverse) {
-      const size_t before = head_bytes();
-      const ItemForm chosen = std::exchange(each.form, inlined);
-      if (head_bytes() > std::max(goal_, before)) each.form = chosen;
-    }
+    take_back(true, room_.limit);
+    take_back(false, goal_);
   }
 
   bool fits() const { return head_bytes() <= room_.limit; }
@@ -133,13 +135,28 @@ class Planner {
   }
 
  private:
-  auto undecided() -> std::ranges::filter_view<std::span<Candidate>, bool (*)(const Candidate&)> {
-    return {candidates_, [](const Candidate& each) { return !each.fixed; }};
+  static auto undecided(bool projected) {
+    return std::views::filter(
+        [projected](const Candidate& each) { return !each.fixed && each.is_projected == projected; });
+  }
+
+  void shrink(bool projected, size_t goal) {
+    for (Candidate& each : candidates_ | undecided(projected)) try_compressing(each, goal);
+    std::ranges::stable_sort(candidates_, std::greater(), [](const Candidate& each) { return each.head_bytes(); });
+    for (Candidate& each : candidates_ | undecided(projected)) try_moving(each, goal);
+  }
+
+  void take_back(bool projected, size_t goal) {
+    for (Candidate& each : candidates_ | std::views::reverse | undecided(projected)) {
+      const size_t before = head_bytes();
+      const ItemForm chosen = std::exchange(each.form, inlined);
+      if (each.name == bundle_attribute || head_bytes() > std::max(goal, before)) each.form = chosen;
+    }
   }
 
   size_t head_bytes() const {
     size_t bytes = plain_bytes_;
-    bool has_manifest = false;
+    bool has_manifest = room_.has_manifest;
     for (const Candidate& each : candidates_) {
       bytes = bytes - each.inline_bytes + each.head_bytes();
       has_manifest |= each.form != inlined;
@@ -168,19 +185,19 @@ class Planner {
     each.reason = "its form is fixed";
   }
 
-  void try_compressing(Candidate& each) {
-    if (head_bytes() <= goal_ || each.inline_bytes <= entry_overhead) return;
+  void try_compressing(Candidate& each, size_t goal) {
+    if (each.form != inlined || head_bytes() <= goal || each.inline_bytes <= entry_overhead) return;
     compress_once(each);
     if (each.head_bytes(compressed) >= each.inline_bytes) return;
     each.form = compressed;
-    each.reason = fmt::format("the item takes {} bytes, which is over {}", plain_bytes_, goal_);
+    each.reason = fmt::format("the item takes {} bytes, which is over {}", plain_bytes_, goal);
   }
 
-  void try_moving(Candidate& each) {
-    if (head_bytes() <= goal_ || each.compressed_value.empty()) return;
+  /// A bucket comes before chunks, which other clients' scans would meet.
+  void try_moving(Candidate& each, size_t goal) {
+    if (head_bytes() <= goal || each.compressed_value.empty()) return;
     const std::optional<std::string> no_chunks = why_not_for_value(partitioned, each);
-    const bool oversized = each.part_bytes() > ItemSize::limit;
-    const ItemForm form = !options_.bucket.empty() && (no_chunks || oversized) ? offloaded : partitioned;
+    const ItemForm form = options_.bucket.empty() ? partitioned : offloaded;
     if (each.head_bytes(form) >= each.head_bytes()) return;
     if (form == partitioned && no_chunks) {
       if (obstacle_) return;
@@ -192,8 +209,7 @@ class Planner {
       return;
     }
     each.form = form;
-    each.reason = fmt::format("the item is over {} bytes even when compressed", goal_);
-    if (form == offloaded) each.reason += ", and " + no_chunks.value_or("this value is too large for one item");
+    each.reason = fmt::format("the item is over {} bytes even when compressed", goal);
   }
 
   const PackedAttributes& item_;
@@ -210,10 +226,22 @@ class Planner {
 
 }  // namespace
 
+size_t reserved_bytes(std::string_view name, ItemForm form, uint64_t stored_bytes) {
+  const size_t content =
+      form == compressed ? stored_bytes : placeholder_overhead + (form == offloaded ? object_overhead : 0);
+  return entry_overhead + 2 * name.size() + content;
+}
+
 void check_forms(const Room& room, const ItemStoreOptions& options) {
   for (const auto& [name, form] : options.forms) {
     if (const auto why = why_form_is_impossible(form, name, room, options)) throw impossible_form(form, name, *why);
   }
+}
+
+void add_bundle(PackedAttributes& item, std::string json) {
+  // It is sized as JSON text, because as a map it would add a level of nesting.
+  const size_t size = std::string_view(bundle_attribute).size() + json.size();
+  item.add(bundle_attribute, Encoding::json, std::move(json), size);
 }
 
 Plan plan_item(const PackedAttributes& item, const Room& room, const ItemStoreOptions& options) {
@@ -228,7 +256,7 @@ Plan plan_item(const PackedAttributes& item, const Room& room, const ItemStoreOp
   bundle.begin_object().key("M").begin_object();
   for (const PackedAttributes::Attribute& each : item.attributes()) {
     if (room.always_inline.contains(each.name) || room.tested.contains(each.name) ||
-        options.forms.contains(each.name)) {
+        room.projected.contains(each.name) || options.forms.contains(each.name)) {
       bundled.add(each.name, each.encoding, std::string(each.bytes), each.size);
     } else {
       write_typed(bundle.key(each.name), each);
@@ -236,16 +264,12 @@ Plan plan_item(const PackedAttributes& item, const Room& room, const ItemStoreOp
     }
   }
   if (item.attributes().size() - bundled.attributes().size() < 2) throw planner.explain_failure();
-  // It is sized as JSON text, because as a map it would add a level of nesting.
-  const size_t size = std::string_view(bundle_attribute).size() + bundle.end_object().end_object().text().size();
-  bundled.add(bundle_attribute, Encoding::json, bundle.take(), size);
+  add_bundle(bundled, bundle.end_object().end_object().take());
   bundled.sort();
   Planner second(bundled, room, options);
   second.choose_forms();
   if (!second.fits()) throw planner.explain_failure();
-  Plan plan = second.make_plan();
-  if (!plan.entries.contains(bundle_attribute)) throw planner.explain_failure();
-  return plan;
+  return second.make_plan();
 }
 
 }  // namespace tailrace::items

@@ -1,49 +1,38 @@
 #include "tables/items/reads.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include <fmt/format.h>
 
 #include "aws/dynamodb/attributes.hpp"
 #include "base/bytes.hpp"
 #include "base/runtime/backoff.hpp"
+#include "base/runtime/task_group.hpp"
 
 namespace tailrace::items {
 namespace {
 
-Error damaged(std::string_view table, std::string_view attribute, std::string_view how) {
-  return {Errc::corrupt_data, fmt::format("the attribute '{}' of an item in table '{}' {}", attribute, table, how),
-          "something other than the item store has changed it; put the item again"};
-}
+/// They take 512 read units, of the 3,000 a second that their partition serves.
+constexpr uint64_t chunks_at_once = 8;
 
-Error replaced_meanwhile(std::string_view table) {
-  return {Errc::conflict, fmt::format("an item in table '{}' was replaced while it was being read", table),
-          "read it again, or have writers keep replaced parts"};
-}
-
-Error untestable(std::string_view table, std::string_view attribute) {
+Error untestable(std::string_view table, std::string_view attribute, std::string_view tester) {
   return {
       Errc::invalid_argument,
-      fmt::format("a condition cannot test '{}', which an item in table '{}' does not hold inline", attribute, table),
-      "put the item with that attribute's form fixed as inline"};
+      fmt::format("a {} cannot test '{}', which an item in table '{}' does not hold inline", tester, attribute, table),
+      "put or rewrite the item with that attribute's form fixed as inline"};
 }
 
 /// The entries that hold the wanted attributes. The bundle may hold any that the head does not account for.
-std::vector<std::string> entries_for(const Item& head, const Manifest& manifest, std::span<const std::string> wanted) {
+Names entries_for(const Head& head, std::span<const std::string> wanted) {
   const bool needs_bundle = std::ranges::any_of(
-      wanted, [&](const std::string& name) { return !head.contains(name) && !manifest.entries.contains(name); });
-  std::vector<std::string> names;
-  for (const auto& [name, entry] : manifest.entries) {
-    if (wanted.empty() || (name == bundle_attribute ? needs_bundle : std::ranges::contains(wanted, name))) {
-      names.push_back(name);
-    }
+      wanted, [&](const std::string& name) { return !head.item.contains(name) && !head.entries().contains(name); });
+  Names names;
+  for (const auto& [name, entry] : head.entries()) {
+    if (wanted.empty() || (name == bundle_attribute ? needs_bundle : std::ranges::contains(wanted, name)))
+      names.insert(name);
   }
   return names;
-}
-
-PackedAttributes read_bundle(std::string_view json) {
-  if (!json.starts_with(R"({"M":)")) throw Error(Errc::corrupt_data, "an item's bundle of attributes is not a map");
-  return pack_events(SIZE_MAX, [json](ValueListener& packer) { read_stored_json(json, packer); });
 }
 
 /// Runs work on a large value away from the control thread, where it would hold up every other call.
@@ -53,112 +42,122 @@ Task<std::invoke_result_t<Work&>> offload_if_large(Runtime& runtime, uint64_t by
   co_return co_await runtime.offload(Pool::compute, std::move(work));
 }
 
-enum class ReadOutcome { complete, head_replaced };
-
 /// Reads the version of an item that one head stands for.
 class VersionReader {
  public:
-  VersionReader(Storage& storage, const Head& head, const Item& key)
-      : storage_(storage), table_(storage.table), head_(head), key_(key) {}
+  using Values = std::map<std::string, std::string, std::less<>>;
 
-  /// Gives the value of one of the manifest's entries to the sink. Throws if a piece of it is lost or wrong.
-  Task<ReadOutcome> stream_entry(const std::string& name, const AsyncSink& sink) {
-    const Entry& entry = head_.manifest->entries.at(name);
+  VersionReader(Storage& storage, const Head& head, const Item& key, ChunkSource chunks = {})
+      : storage_(storage), table_(storage.table), head_(head), key_(key), chunks_(std::move(chunks)) {}
+
+  /// Gives the value of one of the manifest's entries to the sink.
+  Task<ValueState> stream_entry(const std::string& name, const AsyncSink& sink) {
+    const Entry& entry = head_.entries().at(name);
     if (entry.codec) check_fits_memory(std::max(entry.bytes, entry.stored_bytes), storage_.options);
-    const bool is_in_head = entry.form == ItemForm::compressed;
-    if (!is_in_head && head_.item.contains(name))
-      throw damaged(table_.name(), name, "is stored both in the item and outside it");
 
     Sha256 digest;
     std::string compressed;
     uint64_t received = 0;
-    backoff_.reset();
-    for (uint64_t index = 0; index < (is_in_head ? 1 : Parts::count_pieces(entry)); ++index) {
-      const std::optional<std::string> piece = co_await read_piece(name, entry, index);
-      if (!piece) co_return ReadOutcome::head_replaced;
-      received += piece->size();
-      if (received > entry.stored_bytes) throw damaged(table_.name(), name, "is longer than it was written");
-      if (entry.codec) {
-        compressed += *piece;
-      } else {
-        digest.add(*piece);
-        co_await sink(*piece);
+    const uint64_t count = entry.is_part() ? Parts::count_pieces(entry) : 1;
+    const uint64_t step = entry.form == ItemForm::partitioned ? chunks_at_once : 1;
+    for (uint64_t first = 0; first < count; first += step) {
+      std::vector<Piece> pieces;
+      for (uint64_t index = first; index < std::min(count, first + step); ++index) pieces.push_back({index});
+      const auto read = [&](Piece& piece) { return read_piece(name, entry, piece); };
+      co_await for_each_concurrently(table_.runtime(), pieces, step, read);
+      for (const Piece& piece : pieces) {
+        if (piece.state != ValueState::whole) co_return piece.state;
+        received += piece.bytes.size();
+        if (received > entry.stored_bytes) co_return ValueState::wrong_digest;
+        if (entry.codec) {
+          compressed += piece.bytes;
+        } else {
+          digest.add(piece.bytes);
+          co_await sink(piece.bytes);
+        }
       }
     }
+    if (!entry.codec) co_return digest.finish() == entry.sha256 ? ValueState::whole : ValueState::wrong_digest;
 
-    const Error mismatch = damaged(table_.name(), name, "does not match its digest");
-    if (!entry.codec) {
-      if (digest.finish() != entry.sha256) throw Error(mismatch);
-      co_return ReadOutcome::complete;
-    }
-    auto decompress_and_check = [entry, mismatch, stored = std::move(compressed)] {
+    auto decompress_and_check = [entry, stored = std::move(compressed)] {
       std::optional<std::string> bytes = decompress(*entry.codec, stored, entry.bytes);
-      if (!bytes || sha256(*bytes) != entry.sha256) throw Error(mismatch);
-      return std::move(*bytes);
+      if (bytes && sha256(*bytes) != entry.sha256) bytes.reset();
+      return bytes;
     };
-    const std::string value = co_await offload_if_large(table_.runtime(), entry.bytes, std::move(decompress_and_check));
-    co_await sink(value);
-    co_return ReadOutcome::complete;
+    const std::optional<std::string> value =
+        co_await offload_if_large(table_.runtime(), entry.bytes, std::move(decompress_and_check));
+    if (!value) co_return ValueState::wrong_digest;
+    co_await sink(*value);
+    co_return ValueState::whole;
   }
 
-  /// Nothing if the head was replaced before its parts had been read.
-  Task<std::optional<PackedAttributes>> assemble(const std::vector<std::string>& wanted) {
-    const Manifest manifest = head_.manifest.value_or(Manifest());
-    const std::vector<std::string> names = entries_for(head_.item, manifest, wanted);
+  /// The same, but throws for a value that is damaged. Returns false if the head was replaced.
+  Task<bool> stream_whole_entry(const std::string& name, const AsyncSink& sink) {
+    const ValueState state = co_await stream_entry(name, sink);
+    if (state == ValueState::whole || state == ValueState::head_replaced) co_return state == ValueState::whole;
+    const std::string subject = fmt::format("the attribute '{}' of the item {}", name, to_json(key_, JsonStyle::plain));
+    const std::string place = chunks_ ? "the input" : fmt::format("table '{}'", table_.name());
+    if (state == ValueState::missing) {
+      throw Error(Errc::corrupt_data, fmt::format("a part of {} in {} is missing", subject, place),
+                  chunks_ ? "give every file of the table, or use 'item export', whose items are whole"
+                          : "restore the chunk or object, and check for lifecycle rules on the bucket");
+    }
+    throw Error(Errc::corrupt_data, fmt::format("{} in {} does not match its digest", subject, place),
+                "something other than the item store has changed it; put the item again");
+  }
+
+  /// Nothing if the head was replaced before they had been read.
+  Task<std::optional<Values>> read_values(const Names& names) {
     uint64_t total = 0;
     for (const std::string& name : names) {
       // Each is checked alone too, since the sum of a forged manifest's lengths could wrap around.
-      check_fits_memory(manifest.entries.at(name).bytes, storage_.options);
-      check_fits_memory(total += manifest.entries.at(name).bytes, storage_.options);
+      check_fits_memory(head_.entries().at(name).bytes, storage_.options);
+      check_fits_memory(total += head_.entries().at(name).bytes, storage_.options);
     }
-
-    PackedAttributes item;
-    std::map<std::string, std::string> values;
+    Values values;
     for (const std::string& name : names) {
-      const Entry& entry = manifest.entries.at(name);
-      std::string bytes;
-      bytes.reserve(entry.bytes);
+      std::string& bytes = values[name];
+      bytes.reserve(head_.entries().at(name).bytes);
       const AsyncSink append = [&bytes](std::string_view piece) -> Task<> {
         bytes += piece;
         co_return;
       };
-      if (co_await stream_entry(name, append) == ReadOutcome::head_replaced) co_return std::nullopt;
-      if (name == bundle_attribute) {
-        auto parse = [json = std::move(bytes)] { return read_bundle(json); };
-        item = co_await offload_if_large(table_.runtime(), entry.bytes, std::move(parse));
-      } else {
-        values.emplace(name, std::move(bytes));
-      }
+      if (!co_await stream_whole_entry(name, append)) co_return std::nullopt;
     }
-    // An attribute that was updated since the bundle was written is outside it, and wins.
-    item.erase_if(
-        [&](const auto& each) { return head_.item.contains(each.name) || manifest.entries.contains(each.name); });
-    for (const auto& [name, value] : head_.item) {
-      if (name != manifest_attribute && !manifest.entries.contains(name)) item.add(name, value);
-    }
-    for (auto& [name, bytes] : values) item.add(name, manifest.entries.at(name).encoding, std::move(bytes));
-    item.sort();
-    if (!wanted.empty()) item.erase_if([&](const auto& each) { return !std::ranges::contains(wanted, each.name); });
-    co_return item;
+    co_return values;
   }
 
  private:
-  /// Nothing if the piece is missing and the head has been replaced. If the head is still there, the piece is lost, or
-  /// else has yet to reach this replica of a global table, so it is waited for.
-  Task<std::optional<std::string>> read_piece(const std::string& name, const Entry& entry, uint64_t index) {
-    if (entry.form == ItemForm::compressed)
-      co_return dynamodb::find_or_empty<AttributeValue::Binary>(head_.item, name).bytes;
+  struct Piece {
+    uint64_t index = 0;
+    std::string bytes{};
+    ValueState state = ValueState::whole;
+  };
+
+  /// A piece that is missing under a head that is still there is lost, or else has yet to reach this replica of a
+  /// global table, so it is waited for.
+  Task<> read_piece(const std::string& name, const Entry& entry, Piece& piece) {
+    if (!entry.is_part()) {
+      piece.bytes = dynamodb::find_or_empty<AttributeValue::Binary>(head_.item, name).bytes;
+      co_return;
+    }
+    Backoff backoff(100ms, 2s);
     for (int misses = 1;; ++misses) {
-      std::optional<std::string> piece =
-          co_await storage_.parts.read_piece(entry, head_.manifest->sort_key, key_, index);
-      if (piece) co_return piece;
-      const std::optional<Head> current = co_await read_head(table_, key_);
-      if (!current || !current->manifest || current->id() != head_.id()) co_return std::nullopt;
-      if (misses == max_attempts) {
-        throw Error(Errc::corrupt_data, fmt::format("a part of an item in table '{}' is missing", table_.name()),
-                    "restore the chunk or object, and check for lifecycle rules on the bucket");
+      std::optional<std::string> bytes;
+      if (chunks_ && entry.form == ItemForm::partitioned) {
+        bytes = chunks_(entry.part, piece.index);
+      } else {
+        bytes = co_await storage_.parts.read_piece(entry, head_.manifest->sort_key, key_, piece.index);
       }
-      co_await table_.runtime().sleep(backoff_.next(table_.runtime()));
+      piece.state = bytes ? ValueState::whole : ValueState::missing;
+      if (bytes) piece.bytes = std::move(*bytes);
+      if (bytes || chunks_) co_return;
+
+      const std::optional<Head> current = co_await read_head(table_, key_);
+      if (!current || current->id() != head_.id() || !current->entries().contains(name))
+        piece.state = ValueState::head_replaced;
+      if (piece.state == ValueState::head_replaced || misses == max_attempts) co_return;
+      co_await table_.runtime().sleep(backoff.next(table_.runtime()));
     }
   }
 
@@ -166,14 +165,14 @@ class VersionReader {
   ItemTable& table_;
   const Head& head_;
   const Item& key_;
-  Backoff backoff_{100ms, 2s};
+  ChunkSource chunks_;
 };
 
 }  // namespace
 
-std::optional<AttributeValue> Head::find(std::string_view name) const {
-  const auto found = item.find(name);
-  return found == item.end() ? std::nullopt : std::optional(found->second);
+Error replaced_meanwhile(std::string_view table) {
+  return {Errc::conflict, fmt::format("an item in table '{}' was replaced while it was being read", table),
+          "read it again, or have writers keep replaced parts"};
 }
 
 void check_fits_memory(uint64_t bytes, const ItemStoreOptions& options) {
@@ -183,25 +182,91 @@ void check_fits_memory(uint64_t bytes, const ItemStoreOptions& options) {
               "stream its largest value, or raise max_bytes");
 }
 
-Task<std::optional<Head>> read_head(ItemTable& table, const Item& key) {
-  std::optional<Item> item = co_await table.get(key);
-  if (!item) co_return std::nullopt;
-  std::optional<Manifest> manifest = read_manifest(*item);
-  // Once the TTL has passed, DynamoDB may have deleted the chunks already, unless the table's TTL is disabled.
+PackedAttributes read_bundle(std::string_view json) {
+  if (!json.starts_with(R"({"M":)")) throw Error(Errc::corrupt_data, "an item's bundle of attributes is not a map");
+  return pack_events(SIZE_MAX, [json](ValueListener& packer) { read_stored_json(json, packer); });
+}
+
+Task<bool> has_expired(ItemTable& table, const Head& head) {
   const WallTime now = table.service_time();
-  if (manifest && has_passed(expiry_of(*item, manifest->ttl, now), now)) {
-    const TableShape shape = co_await table.shape();
-    if (shape.ttl == manifest->ttl) co_return std::nullopt;
+  if (!head.manifest || !has_passed(expiry_of(head.item, head.manifest->ttl, now), now)) co_return false;
+  // Nothing is deleted while the table's TTL is disabled.
+  const TableShape shape = co_await table.shape();
+  co_return shape.ttl == head.manifest->ttl;
+}
+
+Task<std::optional<Head>> read_head(ItemTable& table, const Item& key) {
+  std::optional<Item> row = co_await table.get(key);
+  if (!row || is_own_row(*row)) co_return std::nullopt;
+  Head head(std::move(*row));
+  if (co_await has_expired(table, head)) co_return std::nullopt;
+  co_return head;
+}
+
+uint64_t bytes_to_restore(const Head& head, std::span<const std::string> wanted) {
+  uint64_t total = 0;
+  for (const std::string& name : entries_for(head, wanted))
+    total += std::min<uint64_t>(head.entries().at(name).bytes, UINT32_MAX);
+  return total;
+}
+
+Task<std::optional<PackedAttributes>> read_version(Storage& storage, const Head& head, const Item& key,
+                                                   std::vector<std::string> wanted, ChunkSource chunks) {
+  VersionReader reader(storage, head, key, std::move(chunks));
+  const Names names = entries_for(head, wanted);
+  std::optional<VersionReader::Values> values = co_await reader.read_values(names);
+  if (!values) co_return std::nullopt;
+
+  PackedAttributes item;
+  if (auto bundle = values->extract(bundle_attribute)) {
+    const size_t bytes = bundle.mapped().size();
+    auto parse = [json = std::move(bundle.mapped())] { return read_bundle(json); };
+    item = co_await offload_if_large(storage.table.runtime(), bytes, std::move(parse));
+    // An attribute that was set since the bundle was written is outside it, and wins.
+    item.erase_if(
+        [&](const auto& each) { return head.item.contains(each.name) || head.entries().contains(each.name); });
   }
-  co_return Head{std::move(*item), std::move(manifest)};
+  for (const auto& [name, value] : head.item) {
+    if (name != manifest_attribute && !head.entries().contains(name)) item.add(name, value);
+  }
+  for (auto& [name, bytes] : *values) item.add(name, head.entries().at(name).encoding, std::move(bytes));
+  item.sort();
+  if (!wanted.empty()) item.erase_if([&](const auto& each) { return !std::ranges::contains(wanted, each.name); });
+  co_return item;
+}
+
+Task<std::optional<PackedAttributes>> read_entries(Storage& storage, const Head& head, const Item& key, Names names) {
+  VersionReader reader(storage, head, key);
+  std::optional<VersionReader::Values> values = co_await reader.read_values(names);
+  if (!values) co_return std::nullopt;
+  PackedAttributes item;
+  uint64_t total = 0;
+  for (auto& [name, bytes] : *values) {
+    total += bytes.size();
+    if (name == bundle_attribute) {
+      add_bundle(item, std::move(bytes));
+    } else {
+      item.add(name, head.entries().at(name).encoding, std::move(bytes));
+    }
+  }
+  auto measure = [unsized = std::move(item)]() mutable {
+    unsized.set_missing_sizes();
+    return std::move(unsized);
+  };
+  co_return co_await offload_if_large(storage.table.runtime(), total, std::move(measure));
+}
+
+Task<ValueState> check_value(Storage& storage, const Head& head, const Item& key, std::string name) {
+  VersionReader reader(storage, head, key);
+  const AsyncSink discard = [](std::string_view) -> Task<> { co_return; };
+  co_return co_await reader.stream_entry(name, discard);
 }
 
 Task<std::optional<PackedAttributes>> read_attributes(Storage& storage, Item key, std::vector<std::string> wanted) {
   for (int attempts = 0; attempts < max_attempts; ++attempts) {
     const std::optional<Head> head = co_await read_head(storage.table, key);
     if (!head) co_return std::nullopt;
-    VersionReader reader(storage, *head, key);
-    if (std::optional<PackedAttributes> item = co_await reader.assemble(wanted)) co_return item;
+    if (std::optional<PackedAttributes> item = co_await read_version(storage, *head, key, wanted)) co_return item;
   }
   throw replaced_meanwhile(storage.table.name());
 }
@@ -218,16 +283,15 @@ Task<std::optional<uint64_t>> stream_attribute(Storage& storage, Item key, std::
     return sink(piece);
   };
   const std::vector<std::string> wanted{attribute};
-
   // What the sink has been given cannot be taken back, so after that there is no starting over.
   for (int attempts = 0; attempts < max_attempts && given == 0; ++attempts) {
     const std::optional<Head> head = co_await read_head(storage.table, key);
     if (!head) co_return std::nullopt;
-    VersionReader reader(storage, *head, key);
-    if (head->manifest && head->manifest->entries.contains(attribute)) {
-      require_bytes(head->manifest->entries.at(attribute).encoding);
-      if (co_await reader.stream_entry(attribute, counting) == ReadOutcome::complete) co_return given;
-    } else if (const std::optional<PackedAttributes> item = co_await reader.assemble(wanted)) {
+    if (head->entries().contains(attribute)) {
+      require_bytes(head->entries().at(attribute).encoding);
+      VersionReader reader(storage, *head, key);
+      if (co_await reader.stream_whole_entry(attribute, counting)) co_return given;
+    } else if (const std::optional<PackedAttributes> item = co_await read_version(storage, *head, key, wanted)) {
       const PackedAttributes::Attribute* found = item->find(attribute);
       if (found == nullptr) co_return std::nullopt;
       require_bytes(found->encoding);
@@ -238,19 +302,18 @@ Task<std::optional<uint64_t>> stream_attribute(Storage& storage, Item key, std::
   throw replaced_meanwhile(storage.table.name());
 }
 
-Task<Checked> check_testable(Storage& storage, const Head& head, const Item& key, const Names& tested) {
-  if (!head.manifest) co_return Checked::head;
+Task<bool> check_testable(Storage& storage, const Head& head, const Item& key, const Names& tested,
+                          std::string_view tester) {
   std::vector<std::string> absent;
   for (const std::string& name : tested) {
-    if (head.manifest->entries.contains(name)) throw untestable(storage.table.name(), name);
+    if (head.entries().contains(name)) throw untestable(storage.table.name(), name, tester);
     if (!head.item.contains(name)) absent.push_back(name);
   }
-  if (absent.empty() || !head.manifest->entries.contains(bundle_attribute)) co_return Checked::head;
-  VersionReader reader(storage, head, key);
-  const std::optional<PackedAttributes> bundled = co_await reader.assemble(absent);
-  if (!bundled) throw replaced_meanwhile(storage.table.name());
-  if (!bundled->attributes().empty()) throw untestable(storage.table.name(), bundled->attributes().front().name);
-  co_return Checked::bundle;
+  if (absent.empty() || !head.entries().contains(bundle_attribute)) co_return true;
+  const std::optional<PackedAttributes> bundled = co_await read_version(storage, head, key, absent);
+  if (bundled && !bundled->attributes().empty())
+    throw untestable(storage.table.name(), bundled->attributes().front().name, tester);
+  co_return bundled.has_value();
 }
 
 }  // namespace tailrace::items

@@ -17,28 +17,40 @@ namespace tailrace::items {
 /// Takes the next piece of a value. Unlike a ByteSink, it lets other tasks run meanwhile.
 using AsyncSink = std::function<Task<>(std::string_view)>;
 
-/// The item under the user's key, as it was read.
-struct Head {
-  Item item;
-  std::optional<Manifest> manifest;
+/// Gives a chunk's bytes from somewhere other than the table. Nothing if it has none.
+using ChunkSource = std::function<std::optional<std::string>(const std::string& part, uint64_t index)>;
 
-  /// Empty for an ordinary item.
-  std::string id() const { return manifest ? manifest->id : ""; }
-  std::optional<AttributeValue> find(std::string_view name) const;
-};
-
-/// Nothing if it is absent, or has a manifest and DynamoDB is about to delete it.
+/// Whether DynamoDB is about to delete a head that has a manifest. Its chunks may be gone already.
+Task<bool> has_expired(ItemTable& table, const Head& head);
+/// Nothing if it is absent, has expired, or is one of the store's own rows.
 Task<std::optional<Head>> read_head(ItemTable& table, const Item& key);
+
+/// The memory that these attributes take beyond the head, or all if it names none. At most `UINT32_MAX` for each.
+uint64_t bytes_to_restore(const Head& head, std::span<const std::string> wanted);
+
+/// The version that this head stands for: only the `wanted` attributes, or all if it names none. Nothing if it was
+/// replaced before its parts had been read. With `chunks`, the head is not the table's.
+Task<std::optional<PackedAttributes>> read_version(Storage& storage, const Head& head, const Item& key,
+                                                   std::vector<std::string> wanted, ChunkSource chunks = {});
+/// The values of these entries, with their sizes. The bundle stays one attribute. Nothing if the head was replaced.
+Task<std::optional<PackedAttributes>> read_entries(Storage& storage, const Head& head, const Item& key, Names names);
+PackedAttributes read_bundle(std::string_view json);
+
+enum class ValueState { whole, head_replaced, missing, wrong_digest };
+/// Reads the value of one of the head's entries, and keeps none of it.
+Task<ValueState> check_value(Storage& storage, const Head& head, const Item& key, std::string name);
 
 /// Only the `wanted` attributes, or all if it names none. Nothing if the item is absent.
 Task<std::optional<PackedAttributes>> read_attributes(Storage& storage, Item key, std::vector<std::string> wanted);
 /// Returns how many bytes the sink was given. Nothing if the item or the attribute is absent.
 Task<std::optional<uint64_t>> stream_attribute(Storage& storage, Item key, std::string attribute, AsyncSink sink);
 
-/// What `check_testable` had to read to be sure.
-enum class Checked { head, bundle };
-/// Throws `Errc::invalid_argument` if the item has any of the attributes out of line, where no condition can see them.
-Task<Checked> check_testable(Storage& storage, const Head& head, const Item& key, const Names& tested);
+/// Throws `Errc::invalid_argument` if the item has any of the attributes out of line, where DynamoDB cannot see them.
+/// `tester` is "condition" or "filter". Returns false if the head was replaced before that was known.
+Task<bool> check_testable(Storage& storage, const Head& head, const Item& key, const Names& tested,
+                          std::string_view tester);
+
+Error replaced_meanwhile(std::string_view table);
 
 /// Throws `Errc::limit_exceeded` if that is more than `max_bytes`.
 void check_fits_memory(uint64_t bytes, const ItemStoreOptions& options);

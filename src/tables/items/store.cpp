@@ -1,6 +1,7 @@
 #include "tables/items/store.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -8,16 +9,16 @@
 #include "base/require.hpp"
 #include "base/runtime/backoff.hpp"
 #include "tables/items/condition.hpp"
+#include "tables/items/edit.hpp"
 
 namespace tailrace::items {
 namespace {
 
-using dynamodb::Expressions;
 using dynamodb::Write;
 
 constexpr size_t max_prefix_bytes = 200;
-/// UpdateItem counts its clauses towards the item limit in most regions.
-constexpr size_t update_headroom = 64;
+/// Their clauses fit in one expression.
+constexpr size_t max_merged_attributes = 150;
 
 ItemStoreOptions checked(ItemStoreOptions options) {
   constexpr std::string_view safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_/";
@@ -33,17 +34,6 @@ ItemStoreOptions checked(ItemStoreOptions options) {
   return options;
 }
 
-void check_not_reserved(std::string_view name) {
-  if (!name.starts_with(manifest_attribute)) return;
-  throw Error(Errc::invalid_argument, fmt::format("the attribute name '{}' is reserved", name),
-              fmt::format("use one that does not begin with {}", manifest_attribute));
-}
-
-size_t checked_size(const Item& item) {
-  if (const auto ours = item.lower_bound(manifest_attribute); ours != item.end()) check_not_reserved(ours->first);
-  return dynamodb::item_size(item);
-}
-
 size_t checked_size(const PackedAttributes& item) {
   for (const PackedAttributes::Attribute& each : item.attributes()) check_not_reserved(each.name);
   return item.size();
@@ -54,13 +44,34 @@ Error only_s3_can_hold(std::string_view attribute) {
           "give a bucket, and allow the attribute to be offloaded"};
 }
 
-Expressions expressions_of(ItemCondition condition) {
-  return {.condition = std::move(condition.expression),
-          .values = std::move(condition.values),
-          .names = std::move(condition.names)};
+Error old_item_unknown(std::string_view table, std::string_view why) {
+  return {Errc::unavailable,
+          fmt::format("a write to table '{}' was applied, but the item that it replaced is not known: {}", table, why)};
+}
+
+/// Makes an update of these attributes. Their values leave `item`, and one that it lacks is removed.
+dynamodb::Expressions merge_of(std::span<const std::string> names, Item& item, ItemCondition condition) {
+  dynamodb::Expressions expressions = expressions_of(std::move(condition));
+  std::vector<std::string> assignments;
+  std::vector<std::string> removals;
+  for (const std::string& name : names) {
+    const std::string placeholder = expressions.name_for(name);
+    if (auto given = item.extract(name)) {
+      assignments.push_back(fmt::format("{}={}", placeholder, expressions.value_for(std::move(given.mapped()))));
+    } else {
+      removals.push_back(placeholder);
+    }
+  }
+  expressions.update = update_expression(assignments, removals);
+  return expressions;
 }
 
 }  // namespace
+
+size_t checked_size(const Item& item) {
+  if (const auto ours = item.lower_bound(manifest_attribute); ours != item.end()) check_not_reserved(ours->first);
+  return dynamodb::item_size(item);
+}
 
 Store::Store(aws::Client& dynamodb, aws::Client& s3, ItemStoreOptions options)
     : storage_(dynamodb, s3, checked(std::move(options))) {}
@@ -88,15 +99,18 @@ void Store::note_size(const Item& head, size_t bytes) {
                        table().name(), bytes, bytes * 100 / ItemSize::limit, largest.name, largest.bytes);
 }
 
-Task<WriteReport> Store::put(Item item, ItemCondition condition) {
+Task<WriteReport> Store::put(Item item, ItemCondition condition, ReturnValues returns) {
   const size_t bytes = checked_size(item);
   if (stays_inline(item, bytes, {}, storage_.options)) {
     Write write{Write::Kind::put, item, expressions_of(condition)};
-    auto outcome = co_await attempt(write_without_parts(storage_, std::move(write), returns_for_put(storage_.options)));
+    const bool wants_old = returns == ReturnValues::all_old;
+    const dynamodb::Returns asked = wants_old ? dynamodb::Returns::replaced_item : returns_for_put(storage_.options);
+    auto outcome = co_await attempt(write_without_parts(storage_, std::move(write), asked));
     if (outcome) {
+      if (wants_old && outcome->maybe_applied) throw old_item_unknown(table().name(), "a reply was lost");
       note_size(item, bytes);
-      co_await remove_replaced_chunks(storage_, std::move(outcome->item));
-      co_return WriteReport{bytes};
+      Item old = co_await release(std::move(outcome->item), returns);
+      co_return WriteReport{.item_bytes = bytes, .returned = std::move(old)};
     }
     // A local index lowers the limit. Describing the table only now spares ordinary puts those requests.
     if (outcome.error().service_code() != "ValidationException") throw Error(outcome.error());
@@ -104,12 +118,14 @@ Task<WriteReport> Store::put(Item item, ItemCondition condition) {
     shape.key_of(item);  // Explains a wrong key better than DynamoDB does.
     if (!is_too_large(outcome.error()) || bytes <= shape.room().limit) throw Error(outcome.error());
   }
-  co_return co_await put_large(PackedAttributes(std::move(item)), std::move(condition), {}, {});
+  Change change = co_await plan_put(PackedAttributes(std::move(item)), std::move(condition));
+  co_return co_await commit_put(std::move(change), returns);
 }
 
-Task<WriteReport> Store::put_packed(PackedAttributes item, ItemCondition condition) {
-  if (checked_size(item) <= ItemSize::limit) co_return co_await put(item.take(), std::move(condition));
-  co_return co_await put_large(std::move(item), std::move(condition), {}, {});
+Task<WriteReport> Store::put_packed(PackedAttributes item, ItemCondition condition, ReturnValues returns) {
+  if (checked_size(item) <= ItemSize::limit) co_return co_await put(item.take(), std::move(condition), returns);
+  Change change = co_await plan_put(std::move(item), std::move(condition));
+  co_return co_await commit_put(std::move(change), returns);
 }
 
 Task<WriteReport> Store::put_stream(PackedAttributes item, std::string attribute, AsyncSource source,
@@ -143,17 +159,11 @@ Task<WriteReport> Store::put_stream(PackedAttributes item, std::string attribute
     if (piece.size() < limit) piece += co_await source(limit - piece.size());
     co_return piece;
   };
-  co_return co_await put_large(std::move(item), std::move(condition), std::move(attribute), std::move(whole));
+  Change change = co_await plan_put(std::move(item), std::move(condition), std::move(attribute), std::move(whole));
+  co_return co_await commit_put(std::move(change), ReturnValues::none);
 }
 
-Task<Plan> Store::plan(std::shared_ptr<const PackedAttributes> item, Room room) {
-  return table().runtime().offload(Pool::compute, [whole = std::move(item), room, options = storage_.options] {
-    return plan_item(*whole, room, options);
-  });
-}
-
-Task<WriteReport> Store::put_large(PackedAttributes item, ItemCondition condition, std::string streamed,
-                                   AsyncSource source) {
+Task<Change> Store::plan_put(PackedAttributes item, ItemCondition condition, std::string streamed, AsyncSource source) {
   check_fits_memory(item.size(), storage_.options);
   const TableShape shape = co_await table().shape();
   const Item key_and_ttl = item.unpack_only({shape.keys().partition_key, shape.keys().sort_key, shape.ttl});
@@ -165,97 +175,126 @@ Task<WriteReport> Store::put_large(PackedAttributes item, ItemCondition conditio
     throw Error(Errc::invalid_argument,
                 fmt::format("'{}' is a key, the TTL or in the condition, and cannot be streamed", streamed));
   }
-  if (source) room.used = manifest_overhead + entry_overhead + object_overhead + streamed.size();
-  change.plan = co_await plan(std::make_shared<const PackedAttributes>(std::move(item)), std::move(room));
-  if (source) change.plan.entries.emplace(streamed, Entry{.form = ItemForm::offloaded});
-  change.streamed = streamed;
-  change.source = std::move(source);
+  if (source) room.used = reserved_bytes(streamed, ItemForm::offloaded, 0);
+  room.has_manifest = source != nullptr;
+  change.unchecked = room.tested;
 
-  if (co_await commit_change(storage_, change) == CommitOutcome::condition_failed)
+  const auto whole = std::make_shared<const PackedAttributes>(std::move(item));
+  change.plan = co_await plan_offloaded(table().runtime(), whole, std::move(room), storage_.options);
+  if (source) change.plan.entries.emplace(streamed, Entry{.form = ItemForm::offloaded});
+  change.streamed = std::move(streamed);
+  change.source = std::move(source);
+  co_return change;
+}
+
+Task<WriteReport> Store::commit_put(Change change, ReturnValues returns) {
+  if (returns == ReturnValues::all_old) {
+    co_await commit_over_known_head(change);
+  } else if (co_await commit_change(storage_, change) == CommitOutcome::condition_failed) {
     throw condition_failed(table().name());
-  WriteReport report{dynamodb::item_size(change.plan.head), std::move(change.plan.placements)};
-  if (change.source) {
-    const uint64_t bytes = change.plan.entries.at(streamed).bytes;
-    report.placements.push_back({streamed, ItemForm::offloaded, bytes, bytes, "it is a stream of more than 8 MiB"});
   }
-  note_size(change.plan.head, report.item_bytes);
+
+  const Item head = change.applied_to({});
+  WriteReport report{dynamodb::item_size(head), std::move(change.plan.placements)};
+  if (change.source) {
+    const uint64_t bytes = change.plan.entries.at(change.streamed).bytes;
+    report.placements.push_back(
+        {change.streamed, ItemForm::offloaded, bytes, bytes, "it is a stream of more than 8 MiB"});
+  }
+  note_size(head, report.item_bytes);
+  report.returned = co_await release(std::move(change.replaced), returns);
   co_return report;
 }
 
-Task<WriteReport> Store::update(Item key, PackedAttributes changed, ItemCondition condition) {
-  require_valid(changed.attributes().size() == 1, "an update takes an object with exactly one attribute");
-  check_fits_memory(checked_size(changed), storage_.options);
-  const std::string attribute(changed.attributes().front().name);
-  const auto shared = std::make_shared<const PackedAttributes>(std::move(changed));
-  require_valid(!key.contains(attribute), fmt::format("the key '{}' cannot change", attribute));
-  const TableShape shape = co_await table().shape();
-
-  Backoff backoff(20ms, 2s);
-  Headroom headroom = Headroom::none;
-  std::optional<Head> head = co_await read_head(table(), key);
-  for (int attempts = 1; attempts <= max_attempts; ++attempts) {
-    if (!head) throw Error(Errc::not_found, fmt::format("table '{}' has no item with that key", table().name()));
-    Change change{.owner = {shape, key}, .expressions = expressions_of(condition), .updated = attribute};
-    Task<std::optional<WriteReport>> updating = update_head(*head, std::move(change), shared, headroom);
-    const Result<std::optional<WriteReport>> report = co_await attempt(std::move(updating));
-    if (!report) {
-      if (!is_too_large(report.error()) || headroom == Headroom::full) throw Error(report.error());
-      headroom = Headroom::full;
-      continue;
+/// A transaction does not return what it replaced. So this reads the head first, and requires that it is still there.
+Task<> Store::commit_over_known_head(Change& change) {
+  const dynamodb::Expressions condition = change.expressions;
+  std::optional<Item> row = co_await table().get(change.owner.key);
+  for (int attempts = 0; attempts < max_attempts; ++attempts) {
+    const std::optional<Head> head = row ? std::optional<Head>(*row) : std::nullopt;
+    change.expressions = condition;
+    require_unchanged(change.expressions, head, change.owner.key, head ? attributes_to_return(*head) : Names());
+    change.replaced = row;
+    if (co_await commit_change(storage_, change) == CommitOutcome::committed) {
+      change.replaced = std::move(row);
+      co_return;
     }
-    if (*report) co_return **report;
-
-    // The user's condition and `require_unchanged` fail as one. If the head has not changed, it was the user's.
-    co_await table().runtime().sleep(backoff.next(table().runtime()));
-    std::optional<Head> current = co_await read_head(table(), key);
-    const bool unchanged = current && current->id() == head->id() && current->find(shape.ttl) == head->find(shape.ttl);
-    if (unchanged && !condition.expression.empty()) throw condition_failed(table().name());
-    head = std::move(current);
+    std::optional<Item> current = co_await table().get(change.owner.key);
+    if (current == row && !condition.condition.empty()) throw condition_failed(table().name());
+    row = std::move(current);
   }
   throw contended(table().name());
 }
 
-Task<std::optional<WriteReport>> Store::update_head(const Head& head, Change change,
-                                                    std::shared_ptr<const PackedAttributes> changed,
-                                                    Headroom headroom) {
-  TableShape& shape = change.owner.shape;
-  Item after = head.item;
-  after.erase(change.updated);
-  Room room = shape.room();
-  if (headroom == Headroom::none) room.limit = ItemSize::limit;
-  room.used = dynamodb::item_size(after) + (headroom == Headroom::full ? update_headroom : 0);
-  room.tested = tested_attributes(change.expressions);
-  room.may_bundle = false;
-  co_await check_testable(storage_, head, change.owner.key, room.tested);
-
-  if (head.manifest) change.manifest = *head.manifest;
-  change.manifest.entries.erase(change.updated);
-  // The chunks keep their TTL while the table's is disabled, and it counts again once that is enabled.
-  if (!change.manifest.ttl.empty()) {
-    shape.ttl = change.manifest.ttl;
-    room.always_inline.insert(shape.ttl);
+Task<Item> Store::release(std::optional<Item> old_head, ReturnValues returns) {
+  Item old;
+  if (returns == ReturnValues::all_old && old_head) {
+    const auto read = [&]() -> Task<Item> {
+      const Head head(*old_head);
+      if (!head.manifest) co_return head.item;
+      if (co_await has_expired(table(), head)) co_return Item();
+      const TableShape shape = co_await table().shape();
+      const Item key = shape.key_of(head.item);
+      std::optional<PackedAttributes> whole = co_await read_version(storage_, head, key, {});
+      if (!whole) throw Error(Errc::corrupt_data, "one of its parts is gone");
+      co_return whole->take();
+    };
+    Result<Item> found = co_await attempt(read());
+    if (!found) throw old_item_unknown(table().name(), found.error().cause());
+    old = std::move(*found);
   }
-  change.inherit_ttl(head.item, table().service_time());
-  change.plan = co_await plan(changed, std::move(room));
-  change.require_unchanged(head);
-  if (change.updated == shape.ttl) {
-    const Item ttl = changed->unpack_only({change.updated});
-    for (const auto& each : change.manifest.entries) {
-      co_await storage_.parts.extend_life(each.second, change.owner, ttl);
-    }
-  }
+  co_await remove_replaced_chunks(storage_, std::move(old_head));
+  co_return old;
+}
 
-  if (co_await commit_change(storage_, change) == CommitOutcome::condition_failed) co_return std::nullopt;
-  co_await remove_replaced_chunks(storage_, head.item, change.updated);
-  after.merge(change.plan.head);
-  after.erase(manifest_attribute);
-  if (!change.manifest.entries.empty()) after.emplace(manifest_attribute, change.manifest.to_value());
-  WriteReport report{dynamodb::item_size(after), std::move(change.plan.placements)};
-  note_size(after, report.item_bytes);
+Task<WriteReport> Store::apply(Update update) {
+  UpdateOutcome outcome = co_await update_item(storage_, std::move(update));
+  note_size(outcome.head, outcome.report.item_bytes);
+  co_return std::move(outcome.report);
+}
+
+Task<WriteReport> Store::update(Item key, PackedAttributes changed, ItemCondition condition) {
+  require_valid(changed.attributes().size() == 1, "an update takes an object with exactly one attribute");
+  check_fits_memory(changed.size(), storage_.options);
+  Update update{.key = std::move(key),
+                .expressions = expressions_of(std::move(condition)),
+                .assigned = std::make_shared<const PackedAttributes>(std::move(changed))};
+  co_return co_await apply(std::move(update));
+}
+
+Task<WriteReport> Store::update(Item key, ItemUpdate update) {
+  dynamodb::Expressions expressions{.update = std::move(update.expression),
+                                    .condition = std::move(update.condition),
+                                    .values = std::move(update.values),
+                                    .names = std::move(update.names)};
+  return apply({std::move(key), std::move(expressions), update.returns});
+}
+
+Task<WriteReport> Store::merge(Item item, Names removed, ItemCondition condition) {
+  checked_size(item);
+  const TableShape shape = co_await table().shape();
+  const Item key = shape.key_of(item);
+  removed.insert_range(item | std::views::keys);
+  std::vector<std::string> names(removed.begin(), removed.end());
+  std::erase_if(names, [&key](const std::string& name) { return key.contains(name); });
+  // If the steps are cut short, the condition is then as it was, and the merge can be made again.
+  const Names tested = tested_attributes(condition.expression, condition.names);
+  std::ranges::stable_partition(names, [&tested](const std::string& name) { return !tested.contains(name); });
+
+  WriteReport report;
+  std::span<const std::string> rest = names;
+  do {
+    const size_t count = rest.empty() ? 0 : (rest.size() - 1) % max_merged_attributes + 1;
+    Update update{key, merge_of(rest.first(count), item, condition)};
+    WriteReport step = co_await apply(std::move(update));
+    report.item_bytes = step.item_bytes;
+    report.placements.append_range(step.placements);
+    rest = rest.subspan(count);
+  } while (!rest.empty());
   co_return report;
 }
 
-Task<std::optional<Item>> Store::remove(Item key, ItemCondition condition) {
+Task<std::optional<Item>> Store::remove(Item key, ItemCondition condition, ReturnValues returns) {
   Write removal{Write::Kind::remove, std::move(key), expressions_of(std::move(condition))};
   const auto result = co_await write_without_parts(storage_, std::move(removal), dynamodb::Returns::replaced_item);
   if (!result.item && result.maybe_applied) {
@@ -264,8 +303,22 @@ Task<std::optional<Item>> Store::remove(Item key, ItemCondition condition) {
                             table().name()),
                 "'item gc' removes any parts that it had");
   }
-  co_await remove_replaced_chunks(storage_, result.item);
-  co_return result.item;
+  Item old = co_await release(result.item, returns);
+  if (returns != ReturnValues::all_old) co_return result.item;
+  co_return old.empty() ? std::nullopt : std::optional(std::move(old));
 }
 
 }  // namespace tailrace::items
+
+tailrace::ItemSize tailrace::measure_item(const Item& item) {
+  static_assert(ItemSize::limit == dynamodb::max_item_bytes);
+  ItemSize size;
+  for (const auto& [name, value] : item) {
+    size.attributes.push_back({name, dynamodb::attribute_size(name, value)});
+    size.bytes += size.attributes.back().bytes;
+  }
+  std::ranges::stable_sort(size.attributes, std::greater(), &AttributeSize::bytes);
+  size.write_units = dynamodb::write_units(size.bytes);
+  size.read_units = dynamodb::read_units(size.bytes);
+  return size;
+}

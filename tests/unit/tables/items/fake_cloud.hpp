@@ -4,8 +4,8 @@
 
 #include "base/text.hpp"
 #include "simulation/cloud.hpp"
-#include "tables/items/audit.hpp"
-#include "tables/items/collector.hpp"
+#include "tables/items/jobs/audit.hpp"
+#include "tables/items/jobs/collector.hpp"
 #include "tables/items/store.hpp"
 
 namespace tailrace::items {
@@ -157,6 +157,7 @@ class SimulatedStore : public Store {
     };
     co_return co_await Store::put_stream(PackedAttributes(std::move(item)), std::move(attribute), read);
   }
+  using Store::update;
   Task<WriteReport> update(Item key, const std::string& attribute, const AttributeValue& value,
                            ItemCondition condition = {}) {
     return Store::update(std::move(key), PackedAttributes(Item{{attribute, value}}), std::move(condition));

@@ -13,8 +13,6 @@ using simulation::Fault;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-auto fails(Errc code) { return testing::Throws<Error>(testing::Property(&Error::code, code)); }
-
 /// So many that they are bundled.
 Item many_attributes() {
   Item item = key();

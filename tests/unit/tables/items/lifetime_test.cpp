@@ -32,9 +32,9 @@ struct Lifetime : OneStore {
     return report.chunks + report.objects;
   }
 
-  /// Streams a value of three chunks, which the writer replaces after the first.
+  /// Streams a value of more chunks than are fetched at once, which the writer replaces after the first.
   std::string stream_during_overwrite(Client& writer) {
-    run(store.put(with(key(), {{"p", noise(3 * chunk_bytes)}})));
+    run(store.put(with(key(), {{"p", noise(9 * chunk_bytes)}})));
     std::string received;
     const ByteSink sink = [&](std::string_view piece) {
       if (received.empty()) {
@@ -104,7 +104,7 @@ TEST_F(Lifetime, TheCollectorSparesYoungPartsAndWhatIsNotOurs) {
 
 TEST_F(Lifetime, TheCollectorStopsAtAFormatThatItDoesNotKnow) {
   run(store.put(version(1)));
-  put_row(cloud, with(key(), {{manifest_attribute, Item{{"format", 2}}}}));
+  put_row(cloud, with(key(), {{manifest_attribute, Item{{"format", 3}, {"attributes", Item()}}}}));
   EXPECT_THAT([&] { run(store.collect_garbage(at_once)); }, ThrowsMessage<Error>(HasSubstr("upgrade")));
   EXPECT_EQ(rows(cloud).size() + cloud.s3.objects.size(), 4);
 }
@@ -145,8 +145,8 @@ TEST_F(Lifetime, AStreamThatIsOverwrittenFails) {
 
 TEST_F(Lifetime, AStreamFinishesIfTheWriterKeepsReplacedParts) {
   Client writer(cloud, "writer", keeping());
-  EXPECT_TRUE(stream_during_overwrite(writer) == *raw_bytes(noise(3 * chunk_bytes)));
-  EXPECT_EQ(stored(), 7);
+  EXPECT_TRUE(stream_during_overwrite(writer) == *raw_bytes(noise(9 * chunk_bytes)));
+  EXPECT_EQ(stored(), 1 + 9 + 3);
 }
 
 TEST_F(Lifetime, APieceThatArrivesLateIsWaitedForAndNoneIsGivenTwice) {

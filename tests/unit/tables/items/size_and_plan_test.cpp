@@ -86,7 +86,7 @@ TEST(Plan, TakesTheFirstFormThatFits) {
   const ItemStoreOptions bucket{.bucket = "big"};
   EXPECT_EQ(forms_of({{"pk", "a"}, {"p", std::string(409'596, 'x')}}), Forms());
   EXPECT_EQ(forms_of({{"pk", "a"}, {"p", std::string(409'597, 'x')}}), (Forms{{"p", compressed}}));
-  EXPECT_EQ(forms_of({{"a", noise(300'000)}, {"b", noise(200'000)}}, bucket), (Forms{{"a", partitioned}}));
+  EXPECT_EQ(forms_of({{"a", noise(300'000)}, {"b", noise(200'000)}}, bucket), (Forms{{"a", offloaded}}));
   EXPECT_EQ(forms_of({{"a", noise(500'000)}}), (Forms{{"a", partitioned}}));
   EXPECT_EQ(forms_of({{"a", noise(500'000)}}, bucket), (Forms{{"a", offloaded}}));
 }
@@ -102,6 +102,14 @@ TEST(Plan, FollowsThePolicy) {
   EXPECT_EQ(forms_of(item, {.forms = {{"c", partitioned}}}), (Forms{{"a", compressed}, {"c", partitioned}}));
   EXPECT_EQ(forms_of(item, {.target_bytes = 4096}), (Forms{{"a", compressed}, {"b", compressed}}));
   EXPECT_EQ(forms_of({{"a", std::string(500, 'x')}}, {.target_bytes = 100}), Forms());
+}
+
+TEST(Plan, MovesWhatAnIndexProjectsOnlyIfNothingElseHelps) {
+  const Room room{.projected = {"a"}};
+  const Item item{{"a", std::string(300'000, 'x')}, {"b", std::string(200'000, 'x')}};
+  EXPECT_EQ(forms_of(item, {}, room), (Forms{{"b", compressed}}));
+  EXPECT_EQ(forms_of(item, {.target_bytes = 4096}, room), (Forms{{"b", partitioned}}));
+  EXPECT_EQ(forms_of({{"a", std::string(500'000, 'x')}, {"b", noise(9000)}}, {}, room), (Forms{{"a", compressed}}));
 }
 
 TEST(Plan, SaysWhyNoFormFits) {
@@ -123,13 +131,16 @@ TEST(Plan, ReservesEnoughForTheLongestManifest) {
   const size_t empty = size();
   EXPECT_LE(empty, manifest_overhead);
 
-  Entry& entry = manifest.entries[""];
+  Entry& entry = manifest.entries["a"];
+  const auto with_placeholder = [&] { return size() - empty + dynamodb::attribute_size("a", placeholder_of(entry)); };
+  entry = {compressed, Encoding::json, Compression::gzip, 99'999'999'999, sha256(""), 99'999'999'999};
+  EXPECT_LE(size() - empty + 1, reserved_bytes("a", compressed, 0));
   entry = {partitioned, Encoding::json, Compression::gzip, 99'999'999'999, sha256(""), 99'999'999'999, part, 128};
-  EXPECT_LE(size() - empty, entry_overhead);
+  EXPECT_LE(with_placeholder(), reserved_bytes("a", partitioned, 0));
   entry.form = offloaded;
   entry.bucket = std::string(63, 'b');
   entry.object = std::string(200, 'p') + name + "/0123456789abcdef/" + object_name(part, {});
-  EXPECT_LE(size() - empty, entry_overhead + object_overhead);
+  EXPECT_LE(with_placeholder(), reserved_bytes("a", offloaded, 0));
 }
 
 TEST(Codec, GivesExactlyTheStatedSizeOrNothing) {

@@ -35,10 +35,15 @@ inline AttributeValue noise(size_t size, uint64_t seed = 1) {
   return AttributeValue::Binary{bytes};
 }
 
+inline auto fails(Errc code) { return testing::Throws<Error>(testing::Property(&Error::code, code)); }
+
 inline std::vector<Item> rows(ItemCloud& cloud) {
   std::vector<Item> items;
   const JsonDocument scan = cloud.dynamodb.call("Scan", R"({"TableName": "things", "ConsistentRead": true})");
   for (const Json& item : scan["Items"].elements()) items.push_back(dynamodb::read_item(item));
+  // Heads come before the store's own rows, whose keys begin with a tilde.
+  std::ranges::sort(items, {},
+                    [](const Item& row) { return std::pair(*raw_bytes(row.at("pk")), *raw_bytes(row.at("sk"))); });
   return items;
 }
 

@@ -1,4 +1,4 @@
-#include "tables/items/collector.hpp"
+#include "tables/items/jobs/collector.hpp"
 
 #include <algorithm>
 #include <map>
@@ -8,9 +8,10 @@
 #include <fmt/format.h>
 
 #include "aws/dynamodb/attributes.hpp"
-#include "tables/items/chunk_tally.hpp"
-#include "tables/items/freed_space.hpp"
-#include "tables/items/outside_references.hpp"
+#include "base/require.hpp"
+#include "tables/items/jobs/chunk_tally.hpp"
+#include "tables/items/jobs/freed_space.hpp"
+#include "tables/items/jobs/outside_references.hpp"
 #include "tables/items/reads.hpp"
 
 namespace tailrace::items {
@@ -21,20 +22,11 @@ using dynamodb::find_text;
 /// How long a table that was made again under its old name is given to get its items back.
 constexpr std::chrono::days refill_time(35);
 
-dynamodb::Expressions only_our_items(const TableShape& shape) {
-  dynamodb::Expressions wanted{
-      .filter = "attribute_exists(#manifest) OR attribute_exists(#part) OR attribute_exists(#claim)",
-      .projection = "#manifest, #part, #claim",
-      .names = {{"#manifest", manifest_attribute}, {"#part", part_attribute}, {"#claim", claim_attribute}}};
-  // DynamoDB refuses a projection that has one attribute twice.
-  std::set<std::string> more{shape.keys().partition_key, shape.last_key(), region_attribute, replication_attribute};
-  if (!shape.ttl.empty()) more.insert(shape.ttl);
-  for (const std::string& name : more) {
-    const std::string placeholder = fmt::format("#name{}", wanted.names.size());
-    wanted.names.emplace(placeholder, name);
-    wanted.projection += ", " + placeholder;
-  }
-  return wanted;
+/// The heads come whole, because only an attribute shows whether another client has overwritten it. That takes no more
+/// read units.
+dynamodb::Expressions only_our_items() {
+  return {.filter = "attribute_exists(#manifest) OR attribute_exists(#part) OR attribute_exists(#claim)",
+          .names = {{"#manifest", manifest_attribute}, {"#part", part_attribute}, {"#claim", claim_attribute}}};
 }
 
 /// Why a chunk or a claim is not this region's to collect, if it is not. A head is committed in the region of its
@@ -125,10 +117,10 @@ class Collector {
     // Objects come first. Each was claimed before it was written, so the scan then sees its claim if that still exists.
     if (has_bucket()) co_await list_bucket();
     ChunkTally tally(shape_, now_);
-    const auto note_item = [&](const Item& item) {
-      note_references(item);
-      note_candidate(item);
-      tally.note(item);
+    const auto note_item = [&](const Head& row) {
+      note_references(row);
+      note_candidate(row.item);
+      tally.note(row);
     };
     co_await scan(note_item);
     places_in_use_.erase({storage_.options.bucket, storage_.options.object_prefix});
@@ -142,7 +134,7 @@ class Collector {
       for (const Item& key : outliving) co_await give_chunks_ttl_of(key);
       co_await delete_claims();
       // No candidate can be committed any more, so one more scan settles which of them were in time.
-      const auto note_head = [this](const Item& item) { note_references(item); };
+      const auto note_head = [this](const Head& row) { note_references(row); };
       if (!chunks_.keys.empty() || !objects_.keys.empty()) co_await scan(note_head);
     }
     // However old a part is, its head may have been replaced a moment ago, and still be with a reader.
@@ -156,6 +148,8 @@ class Collector {
 
     FreedSpace space;
     if (has_bucket()) co_await space.survey(parts_.bucket(), parts_.object_prefix(shape_), sizes_to_remove());
+    // It may have been made again, or restored, while we looked.
+    if (options_.remove && options_.table_is_deleted) co_await arn_of_deleted_table(table_, access_);
     if (options_.remove) co_await mark_and_remove(space);
     co_return GarbageReport{.unfinished_writes = claims_.size(),
                             .chunks = chunks_.keys.size(),
@@ -193,8 +187,11 @@ class Collector {
   }
 
   /// Scans the table, and then drops the candidates that a head has referred to.
-  Task<> scan(std::function<void(const Item&)> on_item) {
-    co_await table_.scan(only_our_items(shape_), true, options_.read_units_per_second, std::move(on_item));
+  /// A manifest that it cannot read stops the collector, since that might refer to anything.
+  Task<> scan(std::function<void(const Head&)> on_row) {
+    if (options_.table_is_deleted) co_return;
+    const auto on_item = [&on_row](const Item& item) { on_row(Head(item)); };
+    co_await table_.scan(only_our_items(), true, options_.read_units_per_second, on_item);
     for (const std::string& part : parts_in_use_) {
       chunks_.keep_in_use(part);
       objects_.keep_in_use(part);
@@ -202,10 +199,10 @@ class Collector {
     }
   }
 
-  /// Throws for a manifest that it cannot read, which must stop the collector: it might refer to anything.
-  void note_references(const Item& item) {
+  void note_references(const Head& row) {
+    const Item& item = row.item;
     history().global |= item.contains(replication_attribute);
-    for (const auto& [name, entry] : read_manifest(item).value_or(Manifest()).entries) {
+    for (const auto& [name, entry] : row.entries()) {
       parts_in_use_.insert(entry.part);
       if (entry.form != ItemForm::offloaded) continue;
       if (const auto prefix = parts_.prefix_of(entry, shape_, shape_.key_of(item)))
@@ -254,8 +251,12 @@ class Collector {
 
   /// Keeps the objects that a backup, a change stream or an earlier table may need.
   Task<> keep_retained_objects() {
-    std::vector<RetainedPeriod> periods =
-        co_await find_retained_periods(table_, access_, history(), now_ - options_.grace, options_.ignored);
+    const WallTime until = now_ - options_.grace;
+    Task<std::vector<RetainedPeriod>> finding =
+        options_.table_is_deleted
+            ? find_periods_of_deleted_table(table_, access_, shape_.description.arn, until, options_.ignored)
+            : find_retained_periods(table_, access_, history(), until, options_.ignored);
+    std::vector<RetainedPeriod> periods = co_await std::move(finding);
     // The folder goes by the table's ARN, which one that is made again inherits. While it is being refilled from a dump
     // or a copy, the objects of all the items that are yet to come look unused.
     const WallTime refilled = history().created + refill_time;
@@ -322,7 +323,8 @@ class Collector {
     }
     for (const auto& [part, key] : chunks_.keys) {
       dynamodb::Write removal{dynamodb::Write::Kind::remove, key};
-      co_await parts_.write_paced(std::move(removal), shape_, chunk_bytes);
+      const PartOwner partition{shape_, key};
+      co_await parts_.write_paced(std::move(removal), partition, chunk_bytes);
     }
     for (const auto& [part, key] : chunks_.marks) co_await table_.remove(key);
 
@@ -366,10 +368,16 @@ class Collector {
 }  // namespace
 
 Task<GarbageReport> collect_garbage(Storage& storage, aws::Access access, GarbageOptions options) {
-  TableShape shape = co_await storage.table.shape();
+  TableShape shape;
+  if (options.table_is_deleted) {
+    require_valid(!storage.options.bucket.empty(), "a deleted table has left only objects", "give their bucket");
+    shape.description.arn = co_await arn_of_deleted_table(storage.table, access);
+  } else {
+    shape = co_await storage.table.shape();
+  }
   if (std::ranges::contains(options.ignored, SpareReason::other_region))
     throw Error(Errc::invalid_argument, "another region's chunks cannot be collected here", "collect in that region");
-  if (!shape.description.ready) {
+  if (!shape.description.ready && !options.table_is_deleted) {
     throw Error(Errc::conflict,
                 fmt::format("table '{}' is not active, and may not have all its items yet", storage.table.name()),
                 "collect once it is active");

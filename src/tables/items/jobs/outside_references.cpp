@@ -1,14 +1,18 @@
-#include "tables/items/outside_references.hpp"
+#include "tables/items/jobs/outside_references.hpp"
 
 #include <algorithm>
 #include <array>
 
 #include <fmt/format.h>
 
+#include "aws/caller_identity.hpp"
+#include "aws/dynamodb/item_json.hpp"
 #include "aws/dynamodb/replies.hpp"
 #include "aws/endpoint.hpp"
 #include "base/json.hpp"
+#include "base/require.hpp"
 #include "base/runtime/url.hpp"
+#include "base/text.hpp"
 
 namespace tailrace::items {
 namespace {
@@ -108,10 +112,14 @@ class Replica {
   }
 
   Task<Periods> recovery_points() {
+    if (!has_aws_backup_) co_return Periods();
+    const JsonDocument described = co_await ask_table("DescribeTable");
+    co_return co_await recovery_points_of(std::string(required_member(described["Table"], "TableArn").text()));
+  }
+
+  Task<Periods> recovery_points_of(std::string arn) {
     Periods periods;
     if (!has_aws_backup_) co_return periods;
-    const JsonDocument described = co_await ask_table("DescribeTable");
-    const std::string arn(required_member(described["Table"], "TableArn").text());
     std::string next;
     do {
       std::string url = fmt::format("/resources/{}/recovery-points/", url_escaped(arn));
@@ -196,8 +204,17 @@ constexpr std::array<std::pair<SpareReason, Lookup>, 4> lookups{
      {SpareReason::aws_backup, &Replica::recovery_points},
      {SpareReason::change_stream, &Replica::change_streams}}};
 
-Task<std::vector<std::string>> tables_with_same_keys(aws::Client& client, const TableShape& shape) {
-  std::vector<std::string> found;
+bool is_key_in(const dynamodb::TableDescription& table, const Item& key) {
+  return key.size() == (table.keys.sort_key.empty() ? 1 : 2) && std::ranges::all_of(key, [&table](const auto& each) {
+           return (each.first == table.keys.partition_key || each.first == table.keys.sort_key) &&
+                  table.key_types.at(each.first) == dynamodb::type_of(each.second);
+         });
+}
+
+/// The other tables that `may_be_copy` accepts, by name.
+Task<std::map<std::string, dynamodb::TableDescription>> find_tables(
+    aws::Client& client, const TableShape& shape, std::function<bool(const dynamodb::TableDescription&)> may_be_copy) {
+  std::map<std::string, dynamodb::TableDescription> found;
   const std::vector<std::string> names = co_await dynamodb::list_tables(client);
   for (const std::string& name : names) {
     if (shape.description.arn.ends_with("/" + name)) continue;
@@ -205,17 +222,55 @@ Task<std::vector<std::string>> tables_with_same_keys(aws::Client& client, const 
     const auto reply = co_await ask_if_present(client, "DescribeTable", fmt::format("table '{}'", name), request);
     if (!reply) continue;
     const dynamodb::TableDescription description = dynamodb::read_description(required_member(reply->root(), "Table"));
-    if (description.status == "DELETING" || !shape.has_keys_of(description)) continue;
+    if (description.status == "DELETING" || !may_be_copy(description)) continue;
     if (!description.ready) {
       throw Error(Errc::conflict, fmt::format("table '{}' has the same keys, and may be being restored", name),
                   "try again once it is active");
     }
-    found.push_back(name);
+    found.emplace(name, description);
   }
   co_return found;
 }
 
 }  // namespace
+
+Task<std::string> arn_of_deleted_table(const ItemTable& table, aws::Access access) {
+  aws::Client sts(table.runtime(), access, aws::sts);
+  // A table that a local server lacks must not pass for a deleted one in the real account.
+  require_valid(aws::dynamodb_is_at_aws(access) || sts.has_custom_endpoint(),
+                "DynamoDB has an endpoint of its own, so the deleted table's account is not known",
+                "set AWS_ENDPOINT_URL_STS");
+  const aws::CallerIdentity caller = co_await aws::get_caller_identity(sts);
+  const std::vector<std::string_view> fields = split(caller.arn, ':');
+  if (fields.size() < 6) throw Error(Errc::corrupt_data, "STS's reply names no account", "check the endpoint");
+  const std::string name = table.name().substr(table.name().find('/') + 1);
+  std::string arn = fmt::format("arn:{}:dynamodb:{}:{}:table/{}", fields[1], access.region, fields[4], name);
+  require_valid(table.name() == name || table.name() == arn,
+                "a deleted table can be collected only from its own account and region");
+
+  Members request{{"TableName", name}};
+  if (co_await ask_if_present(table.client(), "DescribeTable", fmt::format("table '{}'", name), std::move(request)))
+    throw Error(Errc::conflict, fmt::format("table '{}' exists", name), "collect it as one that has not been deleted");
+  co_return arn;
+}
+
+Task<Periods> find_periods_of_deleted_table(const ItemTable& table, aws::Access access, std::string arn, WallTime now,
+                                            std::vector<SpareReason> ignored) {
+  Replica replica(table.runtime(), access, arn.substr(arn.find('/') + 1), now);
+  Periods periods;
+  for (const SpareReason reason : {SpareReason::backup, SpareReason::aws_backup}) {
+    if (std::ranges::contains(ignored, reason)) continue;
+    Task<Periods> lookup = reason == SpareReason::backup ? replica.backups() : replica.recovery_points_of(arn);
+    const Result<Periods> found = co_await attempt(std::move(lookup));
+    found ? periods.append_range(*found)
+          : periods.push_back({.reason = reason, .detail = found.error().what(), .unknown = true});
+  }
+  if (!std::ranges::contains(ignored, SpareReason::change_stream)) {
+    periods.push_back({SpareReason::change_stream, "a deleted table's stream, if it had one, can be read for 24 hours",
+                       now - dynamodb_stream_retention});
+  }
+  co_return periods;
+}
 
 Task<Periods> find_retained_periods(const ItemTable& table, aws::Access access, dynamodb::TableHistory history,
                                     WallTime now, std::vector<SpareReason> ignored) {
@@ -251,8 +306,13 @@ Task<std::map<std::string, std::string>> find_in_copies(const Storage& storage, 
                                                         std::map<std::string, std::string> objects,
                                                         double read_units_per_second) {
   std::map<std::string, std::string> users;
-  const std::vector<std::string> names = co_await tables_with_same_keys(storage.table.client(), shape);
-  if (names.empty()) co_return users;
+  const bool is_deleted = shape.keys().partition_key.empty();
+  const auto has_same_keys = [&shape](const dynamodb::TableDescription& other) { return shape.has_keys_of(other); };
+  std::map<std::string, dynamodb::TableDescription> tables;
+  if (!is_deleted) {
+    tables = co_await find_tables(storage.table.client(), shape, has_same_keys);
+    if (tables.empty()) co_return users;
+  }
 
   // An object's name ends with its key's digest, so the versions of one item are looked up together. If an object does
   // not record its key, the other tables have to be scanned.
@@ -264,7 +324,15 @@ Task<std::map<std::string, std::string>> find_in_copies(const Storage& storage, 
     needs_scan |= !key->second;
   }
 
-  for (const std::string& name : names) {
+  if (is_deleted) {
+    const auto takes_any_key = [&](const dynamodb::TableDescription& other) {
+      return needs_scan ||
+             std::ranges::any_of(keys, [&other](const auto& each) { return is_key_in(other, *each.second); });
+    };
+    tables = co_await find_tables(storage.table.client(), shape, takes_any_key);
+  }
+
+  for (const auto& [name, description] : tables) {
     const auto note = [&](const Item& head) {
       for (const auto& [attribute, entry] : read_manifest(head).value_or(Manifest()).entries) {
         if (objects.contains(entry.part)) users.emplace(entry.part, name);
@@ -276,6 +344,7 @@ Task<std::map<std::string, std::string>> find_in_copies(const Storage& storage, 
       continue;
     }
     for (const auto& [digest, key] : keys) {
+      if (!is_key_in(description, *key)) continue;
       const std::optional<Item> head = co_await other.get_paced(*key, only_manifest(), read_units_per_second);
       if (head) note(*head);
     }

@@ -1,12 +1,13 @@
-#include "tables/items/audit.hpp"
+#include "tables/items/jobs/audit.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
 #include "aws/dynamodb/attributes.hpp"
 #include "aws/dynamodb/item_size.hpp"
-#include "tables/items/chunk_tally.hpp"
+#include "tables/items/jobs/chunk_tally.hpp"
 
 namespace tailrace::items {
 namespace {
@@ -15,6 +16,8 @@ using Problem = AuditReport::Problem;
 using Problems = std::vector<Problem>;
 
 constexpr size_t largest_items_shown = 20;
+constexpr size_t compressible_attributes_shown = 10;
+constexpr size_t max_gains_tracked = 10'000;
 /// Long enough for a chunk to follow its head into a replica, as a rule.
 constexpr Duration recheck_delay = 2s;
 
@@ -24,45 +27,45 @@ void add_cost(AuditReport::Cost& cost, size_t bytes) {
   cost.read_units += dynamodb::read_units(bytes);
 }
 
+/// The bytes that compression saves, by attribute.
+using Gains = std::map<std::string, uint64_t>;
+
 /// The size of the item with each attribute compressed that gains by it.
-size_t compressed_size(const Item& item, const ItemSize& size, const Room& room, const ItemStoreOptions& options) {
+size_t compressed_size(const Item& item, const ItemSize& size, const Room& room, const ItemStoreOptions& options,
+                       Gains& gains) {
   // The manifest as it is with names of ordinary length.
   constexpr size_t usual_manifest_bytes = 100;
   size_t bytes = size.bytes + usual_manifest_bytes;
   for (const auto& [name, inline_bytes] : size.attributes) {
     if (inline_bytes <= entry_overhead) break;
     const auto rule = options.forms.find(name);
-    if (room.always_inline.contains(name) || name.starts_with(manifest_attribute) ||
+    if (room.always_inline.contains(name) || room.projected.contains(name) || name.starts_with(manifest_attribute) ||
         (rule != options.forms.end() && rule->second == ItemForm::inlined)) {
       continue;
     }
     const AttributeValue& value = item.at(name);
     const size_t packed =
         compress(options.compression, raw_bytes(value) ? *raw_bytes(value) : typed_json(value)).size();
-    bytes -= inline_bytes - std::min(inline_bytes, entry_overhead + 2 * name.size() + packed);
+    const size_t gain = inline_bytes - std::min(inline_bytes, reserved_bytes(name, ItemForm::compressed, packed));
+    if (gain > 0 && (gains.size() < max_gains_tracked || gains.contains(name))) gains[name] += gain;
+    bytes -= gain;
   }
   return std::min(bytes, size.bytes);
 }
 
 void add_size(AuditReport& report, const Item& item, const TableShape& shape, const Room& room,
-              const ItemStoreOptions& options) {
+              const ItemStoreOptions& options, Gains& gains) {
   const ItemSize size = measure_item(item);
   ++report.items;
   const size_t capped = std::min(size.bytes, ItemSize::limit);
   ++std::ranges::lower_bound(report.distribution, capped, {}, &AuditReport::Band::up_to_bytes)->items;
   add_cost(report.now, size.bytes);
-  add_cost(report.compressed, compressed_size(item, size, room, options));
+  add_cost(report.compressed, compressed_size(item, size, room, options, gains));
   if (static_cast<double>(size.bytes) <= options.warning_share * ItemSize::limit) return;
   ++report.near_limit;
   report.largest.push_back({shape.key_of(item), size.bytes, size.attributes.front()});
   std::ranges::stable_sort(report.largest, std::greater(), &AuditReport::LargeItem::bytes);
   if (report.largest.size() > largest_items_shown) report.largest.pop_back();
-}
-
-bool is_overwritten(const Item& head, const std::string& name, const Entry& entry) {
-  if (entry.form != ItemForm::compressed) return head.contains(name);
-  const auto* stored = dynamodb::find<AttributeValue::Binary>(head, name);
-  return stored == nullptr || stored->bytes.size() != entry.stored_bytes;
 }
 
 /// Finds the items that cannot be read whole, or will not be. Writers go on during the scan and the bucket's listing,
@@ -74,19 +77,18 @@ class DamageFinder {
 
   /// Takes each item of the scan, whole.
   void note(const Item& item) {
-    std::optional<Manifest> manifest;
+    std::optional<Head> head;
     try {
-      manifest = read_manifest(item);
+      head.emplace(item);
     } catch (const Error& error) {
       problems_.push_back({.key = shape_.key_of(item), .kind = Problem::Kind::unchecked, .detail = error.what()});
       return;
     }
-    tally_.note(item);
+    tally_.note(*head);
     const WallTime now = table_.service_time();
-    if (!manifest || has_passed(expiry_of(item, shape_.ttl, now), now)) return;
+    if (!head->manifest || has_passed(expiry_of(item, shape_.ttl, now), now)) return;
     const Item key = shape_.key_of(item);
-    for (const auto& [name, entry] : manifest->entries) {
-      if (is_overwritten(item, name, entry)) suspect(key);
+    for (const auto& [name, entry] : head->entries()) {
       if (entry.form != ItemForm::offloaded || entry.stored_bytes == 0) continue;
       const std::string folder = entry.object.substr(0, entry.object.rfind('/') + 1);
       references_[{entry.bucket, folder}].push_back({key, name, {entry.object, entry.stored_bytes}});
@@ -134,19 +136,12 @@ class DamageFinder {
 
   Task<Problems> recheck(const Item& key) {
     Problems problems;
-    const std::optional<Item> head = co_await table_.get_paced(key, {}, rate_);
-    const std::optional<Manifest> manifest = head ? read_manifest(*head) : std::nullopt;
-    if (!manifest) co_return problems;
-    for (const auto& [name, entry] : manifest->entries) {
-      std::optional<Problem> problem;
-      if (is_overwritten(*head, name, entry)) {
-        problem = Problem{.kind = Problem::Kind::overwritten,
-                          .detail = "something other than the item store has changed it; put the item again"};
-      } else if (entry.form == ItemForm::offloaded) {
-        problem = co_await check_object(entry);
-      } else {
-        problem = co_await check_chunks(*head, entry);
-      }
+    std::optional<Item> row = co_await table_.get_paced(key, {}, rate_);
+    const Head head(std::move(row).value_or(Item()));
+    for (const auto& [name, entry] : head.entries()) {
+      Task<std::optional<Problem>> check =
+          entry.form == ItemForm::offloaded ? check_object(entry) : check_chunks(head.item, entry);
+      const std::optional<Problem> problem = co_await std::move(check);
       if (!problem) continue;
       // A writer may have replaced the value since we read the head, and rightly removed its part.
       const std::optional<Item> current = co_await table_.get_paced(key, only_manifest(), rate_);
@@ -169,7 +164,7 @@ class DamageFinder {
                                              .names = {{"#part", part_attribute}, {"#ttl", shape_.ttl}}};
     std::optional<Problem> problem;
     for (uint64_t index = 0; index < entry.chunks; ++index) {
-      const Item key = chunk_key(shape_.key_of(head), shape_.last_key(), entry.part, index);
+      const Item key = chunk_key(shape_.key_of(head), shape_.last_key(), entry, index);
       const std::optional<Item> chunk = co_await table_.get_paced(key, without_data, rate_);
       if (!chunk) {
         co_return Problem{.kind = Problem::Kind::missing_chunk,
@@ -204,13 +199,18 @@ Task<AuditReport> audit_table(Storage& storage, double read_units_per_second,
   AuditReport report;
   for (const size_t kilobytes : {1UZ, 4UZ, 16UZ, 64UZ, 256UZ, 400UZ}) report.distribution.push_back({kilobytes * 1024});
   DamageFinder finder(storage, shape, read_units_per_second);
+  Gains gains;
   const auto on_item = [&](const Item& item) {
     finder.note(item);
-    add_size(report, item, shape, room, storage.options);
+    add_size(report, item, shape, room, storage.options, gains);
   };
   const auto after_page = [&] { return progress(report.items); };
   co_await storage.table.scan({}, false, read_units_per_second, on_item, after_page);
   report.problems = co_await finder.finish();
+  report.compressible.assign_range(gains | std::views::keys);
+  std::ranges::stable_sort(report.compressible, std::greater(),
+                           [&gains](const std::string& name) { return gains.at(name); });
+  report.compressible.resize(std::min(gains.size(), compressible_attributes_shown));
   co_return report;
 }
 

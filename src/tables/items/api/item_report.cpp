@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <ranges>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include <fmt/ranges.h>
 
 #include "base/json.hpp"
+#include "base/require.hpp"
 #include "base/text.hpp"
 
 namespace tailrace {
@@ -21,8 +23,32 @@ constexpr std::array<std::string_view, 8> spare_reason_names{"recovery-window", 
                                                              "change-stream",   "copy",          "earlier-table",
                                                              "other-region",    "unknown-region"};
 constexpr std::array<std::string_view, 5> item_problem_names{"missing-object", "missing-chunk", "chunks-expire-early",
-                                                             "overwritten", "unchecked"};
+                                                             "wrong-digest", "unchecked"};
+constexpr std::array<std::string_view, 5> return_values_names{"none", "all-old", "updated-old", "all-new",
+                                                              "updated-new"};
 constexpr std::array<std::string_view, 4> versioning_names{"off", "enabled", "suspended", "unknown"};
+
+constexpr std::array<std::pair<std::string_view, double ItemPrices::*>, 6> price_names{
+    {{"million-write-units", &ItemPrices::million_write_units},
+     {"million-read-units", &ItemPrices::million_read_units},
+     {"table-gb-month", &ItemPrices::table_gb_month},
+     {"bucket-gb-month", &ItemPrices::bucket_gb_month},
+     {"million-object-puts", &ItemPrices::million_object_puts},
+     {"million-object-gets", &ItemPrices::million_object_gets}}};
+
+/// So that DynamoDB's `ALL_NEW` and Python's `table_gb_month` are names too.
+std::string in_lower_case_with_hyphens(std::string_view name) {
+  std::string text = to_lower(name);
+  std::ranges::replace(text, '_', '-');
+  return text;
+}
+
+void write_problems(JsonWriter& out, const std::vector<AuditReport::Problem>& problems, JsonStyle style) {
+  out.objects("problems", problems, [&](const auto& problem) {
+    out.key("key").raw(to_json(problem.key, style)).member("attribute", problem.attribute);
+    out.member("kind", name_of(problem.kind)).member("detail", to_valid_utf8(problem.detail));
+  });
+}
 
 }  // namespace
 
@@ -46,6 +72,61 @@ SpareReason parse_spare_reason(std::string_view name) {
   if (found != spare_reason_names.end()) return static_cast<SpareReason>(found - spare_reason_names.begin());
   throw Error(Errc::invalid_argument, fmt::format("'{}' is not a reason to spare a part", name),
               fmt::format("the reasons are {}", fmt::join(spare_reason_names, ", ")));
+}
+
+ReturnValues parse_return_values(std::string_view name) {
+  const auto* found = std::ranges::find(return_values_names, in_lower_case_with_hyphens(name));
+  if (found != return_values_names.end()) return static_cast<ReturnValues>(found - return_values_names.begin());
+  throw Error(Errc::invalid_argument, fmt::format("'{}' is not what a write can return", name),
+              fmt::format("use one of {}", fmt::join(return_values_names, ", ")));
+}
+
+std::string compression_command(const AuditReport& report, std::string_view table) {
+  std::string command = "tailrace item rewrite " + shell_word(table);
+  for (const std::string& name : report.compressible) command += " --form " + shell_word(name + "=compressed");
+  return command;
+}
+
+std::vector<std::pair<std::string_view, double>> list_prices(const ItemPrices& prices) {
+  std::vector<std::pair<std::string_view, double>> list;
+  for (const auto& [name, member] : price_names) list.emplace_back(name, prices.*member);
+  return list;
+}
+
+void set_price(ItemPrices& prices, std::string_view name, double price) {
+  const auto names = price_names | std::views::keys;
+  const auto found = std::ranges::find(names, in_lower_case_with_hyphens(name));
+  require_valid(found != names.end(), fmt::format("'{}' is not a price", name),
+                fmt::format("the prices are {}", fmt::join(names, ", ")));
+  require_valid(std::isfinite(price) && price >= 0, fmt::format("the price '{}' must be a number from 0 up", name));
+  prices.*found.base()->second = price;
+}
+
+std::string to_json(const VerifyReport& report, JsonStyle style) {
+  JsonWriter out;
+  out.begin_object().member("items", report.items).member("values", report.values).member("bytes", report.bytes);
+  write_problems(out, report.problems, style);
+  return out.end_object().take();
+}
+
+std::string to_json(const RewriteReport& report, const RewriteOptions& options, const ItemPrices& prices,
+                    JsonStyle style) {
+  JsonWriter out;
+  out.begin_object().member("applied", options.apply).member("resumed", report.resumed).member("items", report.items);
+  out.member("changed", report.changed).member("tooLarge", report.too_large).member("writeUnits", report.write_units);
+  for (const auto& [name, costs] : {std::pair("before", report.before), std::pair("after", report.after)}) {
+    out.key(name).begin_object().member("tableBytes", costs.table_bytes).member("objectBytes", costs.object_bytes);
+    out.member("objects", costs.objects).member("writeUnits", costs.write_units).member("readUnits", costs.read_units);
+    out.member("storagePerMonth", costs.storage_per_month(prices)).member("writingOnce", costs.writing_once(prices));
+    out.member("readingOnce", costs.reading_once(prices)).end_object();
+  }
+  out.key("prices").begin_object();
+  for (const auto& [name, price] : list_prices(prices)) out.member(name, price);
+  out.end_object().objects("moves", report.moves, [&out](const RewriteReport::Move& each) {
+    out.member("attribute", each.attribute).member("form", name_of(each.form)).member("items", each.items);
+  });
+  write_problems(out, report.problems, style);
+  return out.end_object().take();
 }
 
 std::string to_json(const ItemSize& size) {
@@ -95,10 +176,7 @@ std::string to_json(const AuditReport& report, JsonStyle style) {
     out.key("key").raw(to_json(item.key, style)).member("bytes", item.bytes);
     out.member("largestAttribute", item.largest_attribute.name);
   });
-  out.objects("problems", report.problems, [&](const auto& problem) {
-    out.key("key").raw(to_json(problem.key, style)).member("attribute", problem.attribute);
-    out.member("kind", name_of(problem.kind)).member("detail", to_valid_utf8(problem.detail));
-  });
+  write_problems(out.values("compressible", report.compressible), report.problems, style);
   for (const auto& [name, cost] : {std::pair("now", report.now), std::pair("compressed", report.compressed)}) {
     out.key(name).begin_object().member("bytes", cost.bytes).member("writeUnits", cost.write_units);
     out.member("readUnits", cost.read_units).end_object();

@@ -1,4 +1,4 @@
-#include "tables/items/chunk_tally.hpp"
+#include "tables/items/jobs/chunk_tally.hpp"
 
 #include <algorithm>
 
@@ -6,23 +6,25 @@
 
 namespace tailrace::items {
 
-void ChunkTally::note(const Item& item) {
-  const auto name_of = [&](const std::string& part) {
-    return PartName(typed_json(item.at(shape_.keys().partition_key)), part);
+void ChunkTally::note(const Head& row) {
+  const Item& item = row.item;
+  const auto name_of = [this](const Item& chunk, const std::string& part) {
+    return PartName(key_digest({*chunk.find(shape_.keys().partition_key)}), part);
   };
   const std::optional<double> expiry = expiry_of(item, shape_.ttl, now_);
   const std::string part = dynamodb::find_text(item, part_attribute);
   if (!part.empty() && is_chunk_name(item.at(shape_.last_key()), part)) {
-    Chunks& found = found_[name_of(part)];
+    Chunks& found = found_[name_of(item, part)];
     ++found.count;
     if (is_sooner(expiry, found.earliest_expiry)) found.earliest_expiry = expiry;
   }
 
-  const std::optional<Manifest> manifest = read_manifest(item);
-  if (!manifest || has_passed(expiry, now_)) return;
+  if (!row.manifest || has_passed(expiry, now_)) return;
   Owner owner{shape_.key_of(item)};
-  for (const auto& [name, entry] : manifest->entries) {
-    if (entry.chunks > 0) owner.needed.emplace(name_of(entry.part), Chunks{entry.chunks, expiry});
+  for (const auto& [name, entry] : row.entries()) {
+    if (entry.chunks == 0) continue;
+    owner.needed.emplace(name_of(chunk_key(owner.key, shape_.last_key(), entry, 0), entry.part),
+                         Chunks{entry.chunks, expiry});
   }
   if (!owner.needed.empty()) owners_.push_back(std::move(owner));
 }

@@ -15,15 +15,15 @@ class ChunkTally {
  public:
   ChunkTally(TableShape shape, WallTime now) : shape_(std::move(shape)), now_(now) {}
 
-  /// Takes any item of the table, with its key and its TTL. Throws for a manifest that it cannot read.
-  void note(const Item& item);
+  /// Takes any row of the table, whole.
+  void note(const Head& row);
 
   /// Each gives the keys of heads. Those whose own time has passed are left out.
   std::vector<Item> outliving_their_chunks() const;
   std::vector<Item> lacking_chunks() const;
 
  private:
-  /// The partition key and the part's id.
+  /// The partition key of its chunks, and the part's id.
   using PartName = std::pair<std::string, std::string>;
   /// What was found of one part, or what its head needs of it.
   struct Chunks {

@@ -1,4 +1,4 @@
-#include "tables/items/freed_space.hpp"
+#include "tables/items/jobs/freed_space.hpp"
 
 #include <fmt/format.h>
 
