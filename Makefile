@@ -134,6 +134,8 @@ bench: wheel servers
 bench-alone: program servers
 	@PYTHONPATH=tests python bench/recovery.py
 	@PYTHONPATH=tests python bench/large_items.py
+	@$(MAKE) --no-print-directory build TARGETS=tailrace_python
+	@PYTHONPATH=tests python bench/query.py
 	@PYTHONPATH=tests python bench/account.py
 	@python bench/keys.py --program $(BUILD)/bin/tailrace
 

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.aws import servers
+from harness.aws.dynalite import split_transaction
 from harness.aws.environment import Aws
 from harness.aws.proxy import Proxy
-from harness.aws.transactions import split_transaction
 from harness.base.processes import PROGRAM, Tailrace
 from harness.base.waiting import wait_for
 from harness.tables.items import KEY, MIB, Store, noise, typed

@@ -13,7 +13,12 @@ int main(int argc, char** argv) try {
   store.put({{"id", "a"}, {"notes", long_text}});
   const std::optional<tailrace::Item> order = store.get({{"id", "a"}});
 
-  if (!order || order->at("notes") != long_text) throw std::runtime_error("something else has changed the item");
+  store.update({{"id", "a"}}, {.expression = "ADD #visits :one", .values = {{":one", 1}}});
+  const tailrace::ItemPage page =
+      store.query({.key_condition = "id = :id", .values = {{":id", "a"}}, .consistent = true});
+
+  if (page.count != 1 || !order || order->at("notes") != long_text)
+    throw std::runtime_error("something else has changed the item");
   std::cout << "read " << tailrace::measure_item(*order).bytes << " bytes\n";
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -7,9 +7,9 @@ import boto3
 import pytest
 from botocore.exceptions import ClientError
 
+from harness.aws.dynalite import compare_documents, split_transaction
 from harness.aws.environment import Aws
 from harness.aws.proxy import Proxy
-from harness.aws.transactions import split_transaction
 from harness.tables.items import create_table
 from harness.tables.operations import SCHEMA, Operations
 from tailrace import Table
@@ -27,9 +27,10 @@ STORES = [
 
 @pytest.fixture
 def local(dynalite_url, minio_url, use_aws):
-    """dynalite is the local server that follows DynamoDB's expressions and paging most closely."""
+    """Of the local servers, dynalite follows DynamoDB's expressions and paging most closely."""
     with Proxy(dynalite_url) as proxy:
         proxy.inject(split_transaction, "TransactWriteItems")
+        proxy.inject(compare_documents, "PutItem", "UpdateItem")
         aws = Aws(dynamodb=proxy.url, s3=minio_url)
         use_aws(aws)
         yield aws
@@ -50,7 +51,21 @@ def outcome(table, batches, method, keywords):
         except ClientError as error:
             return error.response["Error"]["Code"]
         del replies[-1]["ResponseMetadata"]
+        if (
+            table is not batches and replies[-1].get("Attributes") == {}
+        ):  # DynamoDB leaves it out, and dynalite does not.
+            del replies[-1]["Attributes"]
     return replies
+
+
+def difference(ours, theirs):
+    """The path to the first, and its two sides. None if there is none."""
+    if isinstance(ours, list) and isinstance(theirs, list):
+        ours, theirs = dict(enumerate(ours)), dict(enumerate(theirs))
+    if not (isinstance(ours, dict) and isinstance(theirs, dict)):
+        return None if (type(ours), ours) == (type(theirs), theirs) else [f"{ours!r:.200}", f"{theirs!r:.200}"]
+    found = ([step, difference(ours.get(step, ...), theirs.get(step, ...))] for step in ours | theirs)
+    return next(([step, *rest] for step, rest in found if rest), None)
 
 
 @pytest.mark.parametrize("number", range(len(STORES)))
@@ -74,7 +89,10 @@ def test_every_reply_agrees_with_boto3s(local, dynalite_url, name, number):
             theirs.update_item(**keywords)
         method, keywords = operations.next()
         expected = outcome(theirs, resource, method, keywords)
-        assert outcome(ours, ours, method, keywords) == expected, (step, method, keywords)
+        assert not (found := difference(outcome(ours, ours, method, keywords), expected)), (step, found, keywords)
+        if method == "update_item":
+            left = (table.get_item(Key=keywords["Key"]).get("Item") for table in (ours, theirs))
+            assert not (found := difference(*left)), (step, found, keywords)
         seen[expected if isinstance(expected, str) else method] += 1
 
     assert forms == expected_forms

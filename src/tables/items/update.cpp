@@ -78,10 +78,12 @@ class Updater {
   /// Whether a put of the result would leave these attributes inline, as far as that can be told without the item.
   bool may_stay_inline() const {
     const ItemStoreOptions& options = storage_.options;
-    const auto has_fixed_form = [this](const auto& rule) {
-      return rule.second != ItemForm::inlined && written_.contains(rule.first);
+    const auto needs_fixed_form = [&options](const Action& action) {
+      const auto rule = options.forms.find(expressions::attribute_of(action.path));
+      const bool stores = action.kind == Action::Kind::set || action.kind == Action::Kind::add;
+      return stores && rule != options.forms.end() && rule->second != ItemForm::inlined;
     };
-    if (update_.assigned || std::ranges::any_of(options.forms, has_fixed_form)) return false;
+    if (update_.assigned || std::ranges::any_of(actions_, needs_fixed_form)) return false;
     const size_t value_bytes = dynamodb::item_size(update_.expressions.values);
     if (options.target_bytes >= ItemSize::limit) return value_bytes <= ItemSize::limit;
 

@@ -266,7 +266,7 @@ def test_the_librarys_example_gets_its_item_back(tailrace, store):
     example = tailrace.adopt(Process("example", command, store.aws.environment()))
     assert example.wait() == 0
     assert example.output == [b"read 5000008 bytes"]
-    store.expect(store.key | {"notes": {"S": "x" * 5_000_000}})
+    store.expect(store.key | {"notes": {"S": "x" * 5_000_000}, "visits": {"N": "1"}})
 
 
 def test_the_example_of_packed_items_gets_its_json_back(store):
