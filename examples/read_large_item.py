@@ -53,7 +53,10 @@ def read_item(dynamodb: Any, s3: Any, table: str, key: Item) -> Item | None:
         manifest = head.pop("_tailrace")["M"]
         if manifest["format"]["N"] not in ("1", "2"):
             raise ValueError("the item has a newer format")
-        if has_expired(head, manifest.get("ttl", {}).get("S")):
+        has_chunks = any(
+            int(entry["M"].get("chunks", {}).get("N", 0)) for entry in manifest["attributes"]["M"].values()
+        )
+        if has_chunks and has_expired(head, manifest.get("ttl", {}).get("S")):
             return None
         if missed := misses[manifest["id"]["S"]]:
             if missed == MAX_MISSES:
@@ -89,7 +92,13 @@ def is_overwritten(head: Item, name: str, entry: Item) -> bool:
         return False
     if entry["form"]["S"] == "compressed":
         data = head.get(name, {}).get("B", b"")
-        return len(data) != int(entry["storedBytes"]["N"]) or not data.startswith(SIGNATURES)
+        if len(data) != int(entry["storedBytes"]["N"]):
+            return True
+        return (
+            zlib.crc32(data) != int(entry["storedCrc32"]["N"])
+            if "storedCrc32" in entry
+            else not data.startswith(SIGNATURES)
+        )
     if "format" not in entry:
         return name in head
     text = f"~tailrace#{entry['part']['S']}"

@@ -44,6 +44,8 @@ struct GarbageOptions {
   std::vector<SpareReason> ignored{};
   /// The table has been deleted, and its objects are to be collected. Refused if it exists.
   bool table_is_deleted = false;
+  /// Ends the run with `Errc::unavailable`. It can be run again.
+  std::stop_token stop{};
 };
 
 struct SparedParts {
@@ -91,6 +93,8 @@ struct AuditOptions {
   double read_units_per_second = 100;
   /// Called after each page with the number of items so far, on the thread that called `audit`.
   std::function<void(uint64_t items)> progress{};
+  /// Ends the scan with `Errc::unavailable`, after the page that it is reading.
+  std::stop_token stop{};
 };
 
 struct AuditReport {
@@ -187,6 +191,8 @@ struct RewriteOptions {
   Goal goal = Goal::forms;
   /// If false, only plans.
   bool apply = false;
+  /// Needed for a global table: no client writes in another region meanwhile. Such a write could be lost.
+  bool writers_are_local = false;
   /// Keeps the job's place, so that a run that is interrupted goes on from there. It is removed at the end.
   /// Without one, a second run reads every item again, and writes only those that are left.
   std::string resume_file{};

@@ -169,9 +169,11 @@ class ItemStore {
   /// and writes, since each change is made on condition that the attributes it moves are still as it read them.
   RewriteReport rewrite(const RewriteOptions& options = {});
 
-  /// Writes each item whole, as a line of `{"Item": ...}` in typed JSON, and returns how many. It is no snapshot.
+  /// Writes each item whole, as a line of `{"Item": ...}` in typed JSON, and returns how many. It is no snapshot. If
+  /// some items cannot be read, it writes the others and then throws `Errc::corrupt_data`.
   uint64_t export_items(const ByteSink& sink, const ScanOptions& options = {});
-  /// The same into a new file that only its owner can read. The file gets its name once it is complete.
+  /// The same into a new file that only its owner can read. The file gets its name once it is complete. One that
+  /// lacks unreadable items has `.incomplete` after that name.
   uint64_t export_file(const std::string& path, const ScanOptions& options = {});
   /// Puts the items of files, and returns how many. A file may be gzipped, and `-` is standard input. It holds JSON
   /// objects, an export, or the output of `aws dynamodb scan`. A folder holds one of DynamoDB's exports to S3.
@@ -180,7 +182,8 @@ class ItemStore {
   ItemStoreUsage usage() const;
 
  private:
-  uint64_t read_each(const ItemSearch& search, const ScanOptions* job, const std::function<void(PackedItem)>& on_item);
+  /// An export is paced, and adds the items that it cannot read to `unreadable`.
+  uint64_t export_readable(const ByteSink& sink, const ScanOptions& options, std::vector<Error>& unreadable);
 
   struct State;
   std::unique_ptr<State> state_;

@@ -44,12 +44,14 @@ class Store:
         self._was_used = False
 
 
-def stopped_if_interrupted(start: Callable[..., _native.Job], *arguments: object) -> Any:
+def stopped_if_interrupted(
+    start: Callable[..., _native.Job], *arguments: object, wait: Callable[[_native.Job], Any] = result_of
+) -> Any:
     """A write that is interrupted, as by Ctrl-C or a task's time limit, is stopped. If it went on by itself, it could
     commit seconds later, and replace what the program has written since."""
     stop, job = _native.open_stop(), None
     try:
-        return result_of(job := start(*arguments, stop))
+        return wait(job := start(*arguments, stop))
     except BaseException:
         _native.request_stop(stop)
         if job:

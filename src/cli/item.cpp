@@ -199,6 +199,7 @@ ExitCode run_item_get(const ItemArguments& arguments) {
   const std::vector<Item> keys = keys_of(arguments);
   ItemStore store(arguments.store.read());
   if (!arguments.raw.empty()) {
+    refuse_if(!arguments.projection.empty(), "--raw and --projection cannot be combined");
     if (!store.get_stream(only_key(arguments, "--raw"), arguments.raw, write_stdout))
       throw no_such_item(arguments, arguments.keys.front());
   } else if (keys.size() == 1 && arguments.projection.empty()) {

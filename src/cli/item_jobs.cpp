@@ -54,6 +54,7 @@ struct JobArguments {
   std::string resume;
   std::vector<std::string> prices;
   bool to_inline = false;
+  bool writers_are_local = false;
 };
 
 ScanOptions scan_options_of(const ItemArguments& arguments, const JobArguments& job, const ProgressLine& progress) {
@@ -78,7 +79,8 @@ ItemPrices prices_of(const JobArguments& job) {
 
 ExitCode run_item_rewrite(const ItemArguments& arguments, const JobArguments& job, RewriteOptions::Goal goal) {
   const ItemPrices prices = prices_of(job);
-  RewriteOptions options{.goal = goal, .apply = arguments.yes, .resume_file = job.resume};
+  RewriteOptions options{
+      .goal = goal, .apply = arguments.yes, .writers_are_local = job.writers_are_local, .resume_file = job.resume};
   const RewriteReport report = [&] {
     const ProgressLine progress;
     RewriteOptions with_scan = options;
@@ -128,6 +130,8 @@ std::shared_ptr<JobArguments> declare_rewriting(ItemCommand& item) {
               "Write units a second; by default 500, or half of the table's limit")
       .option("--resume", "FILE", job->resume, "Keep the place in this file, and go on from it if it exists")
       .option("--price", "NAME=PRICE", job->prices, "Change one of the prices that the plan lists; may be repeated")
+      .flag("--writers-are-local", job->writers_are_local,
+            "For a global table: no client writes in another region meanwhile")
       .yes_flag(item.arguments->yes);
   return job;
 }

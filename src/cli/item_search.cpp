@@ -45,8 +45,11 @@ uint64_t print_page(ItemStore& store, const ItemSearch& search, JsonStyle style)
   const ItemPage page = search.key_condition.empty() ? store.scan(search) : store.query(search);
   for (const Item& item : page.items) write_stdout_line(to_json(item, style));
   flush_stdout();
-  if (!page.last_key.empty())
-    fmt::println(stderr, "There may be more --after {}", printable(to_json(page.last_key, style)));
+  if (page.last_key.empty()) return page.count;
+  // Plain JSON would give a Binary key back as a String.
+  const bool needs_types = parse_item(to_json(page.last_key, style), style) != page.last_key;
+  fmt::println(stderr, "There may be more {}--after {}", needs_types ? "with --dynamodb-json " : "",
+               printable(to_json(page.last_key, needs_types ? JsonStyle::typed : style)));
   return page.count;
 }
 

@@ -1,6 +1,8 @@
 """`tailrace.Table`, beside boto3's on a table of its own."""
 
+import dataclasses
 import decimal
+import json
 import os
 import pickle
 import random
@@ -11,12 +13,12 @@ from decimal import Decimal
 
 import boto3
 import pytest
-from boto3.dynamodb.conditions import Attr
+from boto3.dynamodb.conditions import Attr, Key
 from boto3.dynamodb.types import Binary
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 import tailrace as package
-from harness.aws.proxy import Proxy
+from harness.aws.proxy import Proxy, Reply
 from harness.base.waiting import wait_for
 from harness.tables.items import create_table
 from tailrace import ConditionFailedError, InvalidArgumentError, Table, _native
@@ -173,9 +175,10 @@ def test_an_update_sets_one_attribute_and_makes_a_missing_item(both, ours):
 @pytest.mark.parametrize(
     ("method", "arguments", "message"),
     [
-        ("update_item", {"Key": KEY, "UpdateExpression": "SET a = :v, b = :v"}, "only one whole attribute"),
-        ("update_item", {"Key": KEY, "UpdateExpression": "SET a = a + :v"}, "only one whole attribute"),
-        ("delete_item", {"Key": KEY, "ReturnValues": "ALL_OLD"}, "cannot return ALL_OLD"),
+        ("update_item", {"Key": KEY, "UpdateExpression": "SET a = :v, a.b = :v"}, "two paths in 'a' that overlap"),
+        ("update_item", {"Key": KEY, "UpdateExpression": "SET a = a * :v"}, r"syntax error at '\*'"),
+        ("update_item", {"Key": KEY, "UpdateExpression": "SET part = :v"}, "the key 'part' cannot change"),
+        ("delete_item", {"Key": KEY, "ReturnValues": "ALL_NEW"}, "cannot be ALL_NEW"),
         ("put_item", {"Item": KEY}, ":v is given, but no expression uses it"),
         ("put_item", {"Item": KEY, "ConditionExpression": " "}, "is empty"),
         ("put_item", {"Item": KEY, "ConditionExpression": "attribute_not_exists(#id)"}, "#id, which is not in"),
@@ -217,6 +220,90 @@ def test_a_value_that_holds_itself_or_an_empty_set_is_refused(ours):
 def test_a_wrong_key_is_a_validation_error(both):
     assert both("put_item", Item={"id": "a"}) == ("ValidationException", "PutItem")
     assert both("get_item", Key={"id": 1, "part": "b"}) == ("ValidationException", "GetItem")
+
+
+def test_boto3s_condition_objects_serve_a_query(both):
+    for part in "abc":
+        both("put_item", Item=KEY | {"part": part, "size": ord(part)})
+    conditions = {
+        "KeyConditionExpression": Key("id").eq("a") & Key("part").gt("a"),
+        "FilterExpression": Attr("size").ne(98),
+    }
+    names = {"ProjectionExpression": "#s", "ExpressionAttributeNames": {"#s": "size"}}
+    assert both("query", **conditions, **names) == {"Items": [{"size": 99}], "Count": 1, "ScannedCount": 2}
+
+
+def test_a_batch_writer_takes_any_number_and_size_and_the_last_of_a_key_counts(create, aws):
+    large = os.urandom(500_000)
+
+    def leave_some(call, forward):
+        request = call.json
+        ((name, asked),) = request["RequestItems"].items()
+        entries = asked["Keys"] if call.operation == "BatchGetItem" else asked
+        left = [entries.pop() for _ in range(len(entries) // 2)]
+        reply = json.loads(forward(dataclasses.replace(call, body=json.dumps(request).encode())).body)
+        return Reply.of(reply | {"UnprocessedKeys": {name: {"Keys": left}}, "UnprocessedItems": {name: left}})
+
+    with Proxy(aws.dynamodb) as proxy:
+        table = Table(create(), endpoints={"dynamodb": proxy.url})
+        rule = proxy.inject(leave_some, "BatchGetItem", "BatchWriteItem")
+        keys = [KEY | {"part": f"{number:03}"} for number in range(130)]
+        with table.batch_writer() as batch:
+            batch.put_item(Item=keys[0] | {"scan": large})
+            batch.put_item(Item=keys[1] | {"scan": large})
+            batch.delete_item(Key=keys[1])
+            for key in keys[2:]:
+                batch.put_item(Item=key)
+            batch.delete_item(Key=keys[2])
+            batch.put_item(Item=keys[3] | {"scan": large})
+        found = table.batch_get_item(RequestItems={table.name: {"Keys": keys}})["Responses"][table.name]
+    assert found == [keys[0] | {"scan": large}, keys[3] | {"scan": large}, *keys[4:]]
+    assert 20 < rule.hits < 60
+
+
+def test_threads_that_add_to_one_large_item_lose_no_count(create):
+    table = Table(create(), forms={"log": "partitioned"}, partition_write_units_per_second=1e6)
+    table.put_item(Item=KEY | {"log": []})
+
+    def work(number):
+        for step in range(5):
+            table.update_item(Key=KEY, UpdateExpression="ADD visits :one", ExpressionAttributeValues={":one": 1})
+            table.update_item(
+                Key=KEY,
+                UpdateExpression="SET #log = list_append(#log, :entry)",
+                ExpressionAttributeNames={"#log": "log"},
+                ExpressionAttributeValues={":entry": [number * 5 + step]},
+            )
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    item = table.get_item(Key=KEY)["Item"]
+    assert (item["visits"], sorted(item["log"])) == (20, list(range(20)))
+
+
+def test_the_jobs_take_a_table_in_and_out(create, aws, minio_url, name, use_aws, tmp_path):
+    use_aws(aws := aws.but(s3=minio_url))
+    aws.client("s3").create_bucket(Bucket=name)
+    item = KEY | {"notes": "n" * 100_000, "tags": {"a"}}
+    Table(create()).put_item(Item=item)
+    table = Table(name, bucket=name, forms={"notes": "offloaded"})
+    assert table.audit()["compressible"] == ["notes"]
+
+    plan = table.rewrite(prices={"million_write_units": 2})
+    assert (plan["applied"], plan["before"]["writingOnce"]) == (False, Decimal("0.000196"))
+    assert table.rewrite(apply=True, resume_file=tmp_path / "place")["moves"] == plan["moves"]
+    counts = []
+    assert table.verify(progress=counts.append) == {"items": 1, "values": 1, "bytes": 100_000, "problems": []}
+    assert counts == [1]
+    assert table.adopt()["changed"] == 0
+
+    assert table.export_file(tmp_path / "items") == 1
+    copy = Table(create("-copy"))
+    assert copy.import_files(tmp_path / "items") == 1
+    assert copy.get_item(Key=KEY)["Item"] == item
+    assert table.rewrite(apply=True, inline=True)["changed"] == 1
+    assert table.collect_garbage(apply=True, grace=0, ignore=["copy"])["objects"] == 1
+    assert boto3.resource("dynamodb").Table(name).get_item(Key=KEY)["Item"] == item
 
 
 def test_existing_except_clauses_catch_its_errors(create, monkeypatch):

@@ -103,15 +103,21 @@ Task<WriteResult> Table::write(Write write, WriteOptions options) {
 
 Task<std::vector<Write>> Table::write_batch(std::vector<Write> writes, aws::RetryPolicy retry) {
   JsonWriter request;
-  request.begin_object().key("RequestItems").begin_object().objects(name_, writes, [&request](const Write& each) {
-    each.add_to(request.key(each.kind == Write::Kind::put ? "PutRequest" : "DeleteRequest").begin_object());
-    request.end_object();
-  });
-  request.end_object();
+  // A request may take 16 MB, and the JSON of one item up to 4.
+  constexpr size_t nearly_full_bytes = 11'000'000;
+  request.begin_object().key("RequestItems").begin_object().key(name_).begin_array();
+  auto next = writes.begin();
+  for (; next != writes.end() && request.text().size() < nearly_full_bytes; ++next) {
+    next->add_to(
+        request.begin_object().key(next->kind == Write::Kind::put ? "PutRequest" : "DeleteRequest").begin_object());
+    request.end_object().end_object();
+  }
+  writes.erase(writes.begin(), next);
+  request.end_array().end_object();
   const aws::Reply reply = co_await send("BatchWriteItem", ask_for_capacity(std::move(request)), retry);
   const JsonDocument body(reply.http.body);
   count_units(&aws::Usage::Units::written, body);
-  writes.clear();
+
   for (const auto& [table, unprocessed] : body["UnprocessedItems"].members()) {
     for (const Json& each : unprocessed.elements()) {
       const Json put = each["PutRequest"]["Item"];

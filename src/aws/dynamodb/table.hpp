@@ -169,7 +169,8 @@ class Table {
   /// Strongly consistent. `projection` can choose the attributes.
   Task<ReadResult> read(Item key, Expressions projection, aws::RetryPolicy retry = {});
   Task<WriteResult> write(Write write, WriteOptions options);
-  /// Makes up to 25 puts and removals, whose keys must differ. Returns those that DynamoDB left unprocessed.
+  /// Makes up to 25 puts and removals, whose keys must differ. Returns those that DynamoDB left unprocessed, and those
+  /// that would have made the request too long.
   Task<std::vector<Write>> write_batch(std::vector<Write> writes, aws::RetryPolicy retry = {});
   /// Reads up to 100 items, whose keys must differ.
   Task<BatchResult> read_batch(std::vector<Item> keys, bool strongly_consistent, aws::RetryPolicy retry = {});

@@ -271,7 +271,14 @@ Task<CommitOutcome> commit_change(Storage& storage, Change& change) {
   }
 
   change.place(storage.parts, new_generation(table.runtime(), table.service_time()));
-  HeadResult result = co_await write_head(storage, head_write_of(change), change.unchecked, returns);
+  // Without a new manifest, what the guard requires can come about again before a repeat.
+  const bool may_repeat = !change.at_most_once || !change.manifest.entries.empty();
+  dynamodb::WriteResult result;
+  if (may_repeat) {
+    result = co_await write_head(storage, head_write_of(change), change.unchecked, returns);
+  } else {
+    result = co_await table.write_once(head_write_of(change), returns);
+  }
   if (!result.applied && !result.maybe_applied) co_return CommitOutcome::condition_failed;
   if (!result.applied && !co_await is_in_stored_head(table, change)) throw unknown_outcome(table.name());
   if (result.applied && returns == Returns::replaced_item) change.replaced = std::move(result.item);

@@ -28,6 +28,8 @@ struct Change {
   /// An update sets what the plan has, removes `removed`, and leaves the other attributes alone.
   bool is_update = false;
   Names removed{};
+  /// Applying it twice would give another result.
+  bool at_most_once = false;
   /// The attribute that `source` gives, if any.
   std::string streamed{};
   AsyncSource source{};

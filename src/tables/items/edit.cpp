@@ -113,8 +113,8 @@ Names attributes_in_head(const Head& head, const Item& key) {
   Names names;
   for (const auto& [name, value] : head.item) {
     const auto entry = head.entries().find(name);
-    const bool is_placeholder = entry != head.entries().end() && entry->second.is_part();
-    if (!is_placeholder && name != manifest_attribute && !key.contains(name)) names.insert(name);
+    const bool has_left = entry != head.entries().end() && entry->second.is_part();
+    if (!has_left && name != manifest_attribute && !key.contains(name)) names.insert(name);
   }
   return names;
 }
@@ -160,12 +160,15 @@ Task<std::optional<Change>> plan_edit(Storage& storage, const std::optional<Head
   co_return change;
 }
 
-Task<bool> commit_edit(Storage& storage, const std::optional<Head>& head, Change& change) {
+Task<> extend_kept_chunks(Storage& storage, const Change& change) {
   const std::string& ttl = change.owner.shape.ttl;
-  if (change.plan.head.contains(ttl) || change.removed.contains(ttl)) {
-    for (const auto& each : change.manifest.entries)
-      co_await storage.parts.extend_life(each.second, change.owner, change.plan.head);
-  }
+  if (!change.plan.head.contains(ttl) && !change.removed.contains(ttl)) co_return;
+  for (const auto& each : change.manifest.entries)
+    co_await storage.parts.extend_life(each.second, change.owner, change.plan.head);
+}
+
+Task<bool> commit_edit(Storage& storage, const std::optional<Head>& head, Change& change) {
+  co_await extend_kept_chunks(storage, change);
   if (co_await commit_change(storage, change) == CommitOutcome::condition_failed) co_return false;
   if (head) co_await remove_replaced_chunks(storage, head->item, change.manifest);
   co_return true;

@@ -36,6 +36,9 @@ Names attributes_in_head(const Head& head, const Item& key);
 Task<std::optional<Change>> plan_edit(Storage& storage, const std::optional<Head>& head, PartOwner owner, Edit edit,
                                       Room room, const ItemStoreOptions& options);
 
+/// If the change sets or removes the TTL, lets the chunks that it keeps live as long.
+Task<> extend_kept_chunks(Storage& storage, const Change& change);
+
 /// Returns false if the head has changed, or the caller's condition does not hold.
 Task<bool> commit_edit(Storage& storage, const std::optional<Head>& head, Change& change);
 

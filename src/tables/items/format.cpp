@@ -55,6 +55,7 @@ Entry read_entry(const Item& fields) {
               .bucket = find_text(fields, "bucket"),
               .object = find_text(fields, "object")};
   if (entry.form == ItemForm::inlined) refuse_manifest("form");
+  entry.stored_crc32 = dynamodb::find_number<uint32_t>(fields, "storedCrc32");
   entry.is_format_1 = entry.is_part() && !fields.contains("format");
   if (entry.form != ItemForm::compressed && !time_of(entry.part)) refuse_manifest("part");
   if (fields.contains("codec")) entry.codec = read_choice<Compression>(fields, "codec", codec_names);
@@ -77,6 +78,7 @@ Item write_entry(const Entry& entry) {
   if (entry.codec) fields.emplace("codec", std::string(codec_names.at(std::to_underlying(*entry.codec))));
   if (entry.form == ItemForm::partitioned) fields.emplace("chunks", entry.chunks);
   if (entry.is_part() && !entry.is_format_1) fields.emplace("format", newest_format);
+  if (entry.stored_crc32) fields.emplace("storedCrc32", *entry.stored_crc32);
   add_unless_empty(fields, "part", entry.part);
   add_unless_empty(fields, "bucket", entry.bucket);
   add_unless_empty(fields, "object", entry.object);
@@ -94,7 +96,8 @@ bool holds_its_value(const Item& head, const std::string& name, const Entry& ent
   if (entry.is_format_1) return !head.contains(name);
   if (entry.is_part()) return head.contains(name) && head.at(name) == placeholder_of(entry);
   const auto* stored = dynamodb::find<AttributeValue::Binary>(head, name);
-  return stored != nullptr && stored->bytes.size() == entry.stored_bytes && has_codec_signature(stored->bytes);
+  if (stored == nullptr || stored->bytes.size() != entry.stored_bytes) return false;
+  return entry.stored_crc32 ? crc32_of(stored->bytes) == entry.stored_crc32 : has_codec_signature(stored->bytes);
 }
 
 /// What follows the part's prefix in a sort key. Empty if the key does not begin with that.
@@ -137,9 +140,15 @@ AttributeValue placeholder_of(const Entry& entry) {
                 fmt::format("{}{}", reserved_prefix, entry.part));
 }
 
-bool may_stand_for_value(const AttributeValue& value) {
+bool is_placeholder(const AttributeValue& value) {
   const std::string* bytes = raw_bytes(value);
-  return bytes != nullptr && (bytes->starts_with(reserved_prefix) || has_codec_signature(*bytes));
+  return bytes != nullptr && bytes->starts_with(reserved_prefix) &&
+         time_of(std::string_view(*bytes).substr(reserved_prefix.size()));
+}
+
+bool may_stand_for_value(const AttributeValue& value) {
+  const auto* binary = value.get_if<AttributeValue::Binary>();
+  return is_placeholder(value) || (binary != nullptr && has_codec_signature(binary->bytes));
 }
 
 AttributeValue Manifest::to_value() const {
@@ -179,6 +188,7 @@ Head::Head(Item row) : item(std::move(row)), manifest(read_manifest(item)) {
   if (!manifest) return;
   for (const auto& [name, entry] : manifest->entries) {
     if (!holds_its_value(item, name, entry)) overwritten.push_back(name);
+    has_chunks |= entry.chunks > 0;
   }
   for (const std::string& name : overwritten) manifest->entries.erase(name);
 }

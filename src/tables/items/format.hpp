@@ -47,6 +47,9 @@ struct Entry {
   uint64_t chunks = 0;
   std::string bucket{};
   std::string object{};
+  /// Of a compressed attribute's stored bytes, to tell them from what another client may write. Release 0.1.0 wrote
+  /// none.
+  std::optional<uint32_t> stored_crc32{};
   /// Release 0.1.0 gave a part no placeholder in the head, and put its chunks under the head's partition key.
   bool is_format_1 = false;
 
@@ -56,6 +59,7 @@ struct Entry {
 /// What the head holds under the name of an attribute that has left it. Other clients' writes to that attribute then
 /// replace or remove something, which shows. It never has the value's own type, so that no reader takes it for that.
 AttributeValue placeholder_of(const Entry& entry);
+bool is_placeholder(const AttributeValue& value);
 /// Whether this can be a compressed value or a placeholder. Only a manifest tells for sure.
 bool may_stand_for_value(const AttributeValue& value);
 
@@ -86,6 +90,8 @@ struct Head {
   std::optional<Manifest> manifest;
   /// The other entries: another client has since set or removed these attributes, and what it wrote counts.
   std::vector<std::string> overwritten;
+  /// By the manifest alone, so that a row with only some of the attributes gives the same answer.
+  bool has_chunks = false;
 
   /// Empty for an ordinary item.
   std::string id() const { return manifest ? manifest->id : ""; }

@@ -151,6 +151,8 @@ class ItemStream {
     }
   }
 
+  bool last_reply_has_more() const { return last_reply_has_more_; }
+
  private:
   std::string_view rest() const { return std::string_view(buffer_).substr(start_); }
 
@@ -197,6 +199,8 @@ class ItemStream {
   void read_item_or_reply(const OnItem& on_item) {
     const size_t length = buffer_object();
     const std::string_view text = rest().substr(0, length);
+    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+      throw Error(Errc::invalid_argument, "the input is UTF-16 text", "save it as UTF-8");
     if (!opens_wrappers_) return on_item(read_item(length, style_), style_);
 
     refuse_other_exports(text);
@@ -205,6 +209,8 @@ class ItemStream {
       const JsonStyle style = wrapped_item(text) ? JsonStyle::typed : style_;
       return on_item(read_item(length, style), style);
     }
+    auto members = members_among(text, reply_members);
+    last_reply_has_more_ = members["LastEvaluatedKey"].starts_with('{') || members["NextToken"].starts_with('"');
     // A reply may be longer than any item, and is then not all in the buffer yet.
     advance(static_cast<size_t>(items->data() - text.data()));
     read_array([&] { on_item(read_item(buffer_object(), JsonStyle::typed), JsonStyle::typed); });
@@ -257,6 +263,7 @@ class ItemStream {
   JsonStyle style_;
   std::optional<size_t> max_bytes_;
   bool opens_wrappers_;
+  bool last_reply_has_more_ = false;
   std::string buffer_;
   size_t start_ = 0;
   size_t line_ = 1;
@@ -264,9 +271,11 @@ class ItemStream {
 
 }  // namespace
 
-void read_table_rows(std::streambuf& input, JsonStyle style, size_t max_bytes,
+bool read_table_rows(std::streambuf& input, JsonStyle style, size_t max_bytes,
                      const std::function<void(PackedAttributes, JsonStyle)>& on_row) {
-  ItemStream(input, style, max_bytes, ItemStream::Wrappers::are_opened).read_all(on_row);
+  ItemStream stream(input, style, max_bytes, ItemStream::Wrappers::are_opened);
+  stream.read_all(on_row);
+  return stream.last_reply_has_more();
 }
 
 }  // namespace tailrace::items

@@ -19,8 +19,9 @@ constexpr size_t index_entry_bytes = 4'200;
 }  // namespace
 
 bool is_too_large(const Error& error) {
-  return error.code() == Errc::rejected && error.service_code() == "ValidationException" &&
-         to_lower(error.cause()).contains(" size");
+  const std::string cause = to_lower(error.cause());
+  return error.code() == Errc::rejected && error.service_code() == "ValidationException" && cause.contains(" size") &&
+         !cause.contains("expression size");
 }
 
 dynamodb::Expressions only_manifest() {
@@ -65,7 +66,7 @@ std::optional<Names> TableShape::held_by(const dynamodb::IndexDescription& index
 Room TableShape::room() const {
   Room room;
   for (const dynamodb::IndexDescription& index : description.indexes) {
-    if (index.included && !index.included->contains(manifest_attribute)) room.projected.insert_range(*index.included);
+    if (index.included) room.projected.insert_range(*index.included);
   }
   for (const auto& [name, type] : description.key_types) room.always_inline.insert(name);
   if (!ttl.empty()) room.always_inline.insert(ttl);

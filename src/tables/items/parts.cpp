@@ -155,6 +155,13 @@ Task<std::optional<std::string>> Parts::read_piece(const Entry& entry, const std
     const std::optional<Item> chunk = co_await table_.get(chunk_key(key, sort_key, entry, index));
     const auto* data = chunk ? dynamodb::find<AttributeValue::Binary>(*chunk, data_attribute) : nullptr;
     if (data == nullptr) co_return std::nullopt;
+    // It would be readable only until the store replaced the original, so it is better that this shows at once.
+    if (!entry.is_format_1 && dynamodb::find_text(*chunk, owner_attribute) != key_digest(key)) {
+      throw Error(Errc::corrupt_data,
+                  fmt::format("the item {} in table '{}' was copied from another key, without its chunks",
+                              to_json(key, JsonStyle::plain), table_.name()),
+                  "copy large items by reading and putting them through the item store");
+    }
     co_return data->bytes;
   }
   const uint64_t offset = index * transfer_bytes;

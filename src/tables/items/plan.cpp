@@ -119,7 +119,8 @@ class Planner {
                         .codec = is_compressed ? std::optional(options_.compression) : std::nullopt,
                         .bytes = each.bytes().size(),
                         .sha256 = sha256(each.bytes()),
-                        .stored_bytes = stored.size()};
+                        .stored_bytes = stored.size(),
+                        .stored_crc32 = each.form == compressed ? std::optional(crc32_of(stored)) : std::nullopt};
       plan.entries.emplace(each.name, entry);
       plan.placements.push_back({each.name, each.form, entry.bytes, entry.stored_bytes, each.reason});
       if (each.form == compressed) {

@@ -34,7 +34,7 @@ struct Room {
   Names always_inline{};
   /// Named by the write's condition, so they stay inline for the next write to test.
   Names tested{};
-  /// An index holds these without the manifest, so they stay inline unless the item cannot fit otherwise.
+  /// An index holds these without the rest of the item, so they stay inline unless the item cannot fit otherwise.
   Names projected{};
   /// Empty if the table can hold chunks.
   std::string why_no_chunks{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -111,8 +112,9 @@ class VersionReader {
     uint64_t total = 0;
     for (const std::string& name : names) {
       // Each is checked alone too, since the sum of a forged manifest's lengths could wrap around.
-      check_fits_memory(head_.entries().at(name).bytes, storage_.options);
-      check_fits_memory(total += head_.entries().at(name).bytes, storage_.options);
+      const uint64_t bytes = head_.entries().at(name).bytes;
+      total += bytes;
+      check_fits_memory(std::max(bytes, total), storage_.options, key_);
     }
     Values values;
     for (const std::string& name : names) {
@@ -175,11 +177,22 @@ Error replaced_meanwhile(std::string_view table) {
           "read it again, or have writers keep replaced parts"};
 }
 
-void check_fits_memory(uint64_t bytes, const ItemStoreOptions& options) {
+Error all_but(std::span<const Error> unreadable, std::string_view done) {
+  constexpr size_t most_named = 20;
+  std::string cause = fmt::format("all but {} of the items are {}", unreadable.size(), done);
+  const char* separator = ": ";
+  for (const Error& each : unreadable | std::views::take(most_named))
+    cause += std::exchange(separator, "; ") + each.cause();
+  return {Errc::corrupt_data, cause, unreadable.front().remedy()};
+}
+
+void check_fits_memory(uint64_t bytes, const ItemStoreOptions& options, const Item& key) {
   if (bytes <= options.max_bytes) return;
-  throw Error(Errc::limit_exceeded,
-              fmt::format("the item takes {} bytes, and at most {} are held in memory", bytes, options.max_bytes),
-              "stream its largest value, or raise max_bytes");
+  const std::string which = key.empty() ? "" : to_json(key, JsonStyle::plain) + " ";
+  throw Error(
+      Errc::limit_exceeded,
+      fmt::format("the item {}takes {} bytes, and at most {} are held in memory", which, bytes, options.max_bytes),
+      "stream its largest value, or raise max_bytes");
 }
 
 PackedAttributes read_bundle(std::string_view json) {
@@ -189,7 +202,7 @@ PackedAttributes read_bundle(std::string_view json) {
 
 Task<bool> has_expired(ItemTable& table, const Head& head) {
   const WallTime now = table.service_time();
-  if (!head.manifest || !has_passed(expiry_of(head.item, head.manifest->ttl, now), now)) co_return false;
+  if (!head.has_chunks || !has_passed(expiry_of(head.item, head.manifest->ttl, now), now)) co_return false;
   // Nothing is deleted while the table's TTL is disabled.
   const TableShape shape = co_await table.shape();
   co_return shape.ttl == head.manifest->ttl;
@@ -233,6 +246,27 @@ Task<std::optional<PackedAttributes>> read_version(Storage& storage, const Head&
   item.sort();
   if (!wanted.empty()) item.erase_if([&](const auto& each) { return !std::ranges::contains(wanted, each.name); });
   co_return item;
+}
+
+Error returned_unknown(std::string_view table, std::string_view why) {
+  return {Errc::unavailable,
+          fmt::format("a write to table '{}' was applied, but what it was to return is not known: {}", table, why)};
+}
+
+Task<Item> read_returned(Storage& storage, Item head) {
+  if (!head.contains(manifest_attribute)) co_return head;
+  const auto read = [&]() -> Task<Item> {
+    const Head version(std::move(head));
+    if (co_await has_expired(storage.table, version)) co_return Item();
+    const TableShape shape = co_await storage.table.shape();
+    const Item key = shape.key_of(version.item);
+    std::optional<PackedAttributes> whole = co_await read_version(storage, version, key, {});
+    if (!whole) throw Error(Errc::corrupt_data, "one of its parts is gone");
+    co_return whole->take();
+  };
+  Result<Item> item = co_await attempt(read());
+  if (!item) throw returned_unknown(storage.table.name(), item.error().cause());
+  co_return std::move(*item);
 }
 
 Task<std::optional<PackedAttributes>> read_entries(Storage& storage, const Head& head, const Item& key, Names names) {

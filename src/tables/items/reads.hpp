@@ -20,7 +20,7 @@ using AsyncSink = std::function<Task<>(std::string_view)>;
 /// Gives a chunk's bytes from somewhere other than the table. Nothing if it has none.
 using ChunkSource = std::function<std::optional<std::string>(const std::string& part, uint64_t index)>;
 
-/// Whether DynamoDB is about to delete a head that has a manifest. Its chunks may be gone already.
+/// Whether DynamoDB is about to delete a head that has chunks. They may be gone already.
 Task<bool> has_expired(ItemTable& table, const Head& head);
 /// Nothing if it is absent, has expired, or is one of the store's own rows.
 Task<std::optional<Head>> read_head(ItemTable& table, const Item& key);
@@ -32,6 +32,11 @@ uint64_t bytes_to_restore(const Head& head, std::span<const std::string> wanted)
 /// replaced before its parts had been read. With `chunks`, the head is not the table's.
 Task<std::optional<PackedAttributes>> read_version(Storage& storage, const Head& head, const Item& key,
                                                    std::vector<std::string> wanted, ChunkSource chunks = {});
+/// The item of a head that a write has returned. Empty if it has expired. Throws `Errc::unavailable`, which says that
+/// the write was applied, if it cannot be read.
+Task<Item> read_returned(Storage& storage, Item head);
+Error returned_unknown(std::string_view table, std::string_view why);
+
 /// The values of these entries, with their sizes. The bundle stays one attribute. Nothing if the head was replaced.
 Task<std::optional<PackedAttributes>> read_entries(Storage& storage, const Head& head, const Item& key, Names names);
 PackedAttributes read_bundle(std::string_view json);
@@ -52,7 +57,14 @@ Task<bool> check_testable(Storage& storage, const Head& head, const Item& key, c
 
 Error replaced_meanwhile(std::string_view table);
 
+/// Whether a read failed because the item is damaged, or too large to hold.
+inline bool is_unreadable(const Error& error) {
+  return error.code() == Errc::corrupt_data || error.code() == Errc::limit_exceeded;
+}
+/// The error of a job that went on without these items. `done` says what became of the others, as "stored".
+Error all_but(std::span<const Error> unreadable, std::string_view done);
+
 /// Throws `Errc::limit_exceeded` if that is more than `max_bytes`.
-void check_fits_memory(uint64_t bytes, const ItemStoreOptions& options);
+void check_fits_memory(uint64_t bytes, const ItemStoreOptions& options, const Item& key = {});
 
 }  // namespace tailrace::items

@@ -9,7 +9,6 @@
 #include "aws/dynamodb/item_size.hpp"
 #include "base/require.hpp"
 #include "base/runtime/backoff.hpp"
-#include "base/runtime/semaphore.hpp"
 #include "tables/expressions/conditions.hpp"
 #include "tables/items/condition.hpp"
 #include "tables/items/side_by_side.hpp"
@@ -37,7 +36,8 @@ bool has_key(const Item& row, const Item& key) {
 
 }  // namespace
 
-Searcher::Searcher(Storage& storage, const ItemSearch& search, uint64_t budget)
+Searcher::Searcher(Storage& storage, const ItemSearch& search, uint64_t budget, Semaphore* oversize_turn,
+                   OnUnreadable on_unreadable)
     : storage_(storage),
       search_(search),
       given_{.key_condition = search.key_condition,
@@ -48,6 +48,8 @@ Searcher::Searcher(Storage& storage, const ItemSearch& search, uint64_t budget)
       tested_(tested_attributes(search.filter, search.names)),
       budget_(budget),
       projection_(given_),
+      oversize_turn_(oversize_turn),
+      on_unreadable_(std::move(on_unreadable)),
       position_(search.after) {
   const bool is_query = !search.key_condition.empty();
   require_valid(search.limit.value_or(1) >= 1, "a limit must be at least 1");
@@ -75,6 +77,7 @@ Task<> Searcher::learn_shape() {
   index_keys_ = index->key_names;
   held_ = shape_->held_by(*index);
   if (!held_) co_return;
+  is_index_partial_ = true;
 
   Names named = tested_;
   named.insert_range(projection_.attributes());
@@ -99,11 +102,10 @@ dynamodb::Search Searcher::request() const {
                            .total_segments = search_.total_segments};
   dynamodb::Expressions& expressions = request.expressions;
   expressions.projection.clear();
-  // A global index refuses names that it does not hold, such as ours. So its rows come whole, for the same units.
-  if (held_) {
-    expressions.filter.clear();
-    return request;
-  }
+  // An index refuses a filter with names that it does not hold, such as ours, and a global one a projection too. So we
+  // apply those, which takes no more read units.
+  if (is_index_partial_) expressions.filter.clear();
+  if (held_) return request;
 
   if (!expressions.filter.empty()) {
     const std::string is_inline = parenthesized(all_inline(expressions, tested_));
@@ -129,9 +131,11 @@ Task<> Searcher::read_rows() {
   last_key_ = position_;
   size_t bytes = 0;
   size_t measured = 0;
+  // A long run of hidden rows would otherwise take a request each. Under a filter, the surplus could not be counted.
+  int surplus = 0;
   while (true) {
     dynamodb::Search next = request();
-    if (search_.limit) next.page_size = *search_.limit - static_cast<int>(scanned_);
+    if (search_.limit) next.page_size = std::max(*search_.limit - static_cast<int>(scanned_), surplus);
     // The page is full, and only needs a key of the user's to end on.
     if (bytes >= page_bytes) next.page_size = 1;
     dynamodb::Page reply = co_await table_.read_page(next, last_key_);
@@ -145,7 +149,17 @@ Task<> Searcher::read_rows() {
     const bool has_last_row = !reply.items.empty() && has_key(reply.items.back(), last_key_);
     const auto [hidden, is_last_hidden] = co_await add_rows(std::move(reply.items));
     scanned_ += reply.scanned - std::min(hidden, reply.scanned);
-    if (last_key_.empty() || hidden == 0) co_return;
+    if (search_.limit && std::cmp_greater(rows_.size(), *search_.limit)) {
+      scanned_ = static_cast<uint64_t>(*search_.limit);
+      rows_.erase(rows_.begin() + *search_.limit, rows_.end());
+      last_key_ = key_to_go_on_from(rows_.back().head.item);
+      co_return;
+    }
+    // DynamoDB gives a key whenever the limit is reached, even at the end.
+    if (surplus > 0 && std::cmp_equal(rows_.size(), *search_.limit))
+      last_key_ = key_to_go_on_from(rows_.back().head.item);
+    if (last_key_.empty() || hidden == 0 || std::cmp_equal(scanned_, search_.limit.value_or(-1))) co_return;
+    if (search_.limit && search_.filter.empty()) surplus = hidden == reply.scanned ? 2 * static_cast<int>(hidden) : 0;
 
     for (; measured < rows_.size(); ++measured) bytes += dynamodb::item_size(rows_[measured].head.item);
     const bool wants_more = search_.limit && std::cmp_less(scanned_, *search_.limit) && bytes < page_bytes;
@@ -155,53 +169,57 @@ Task<> Searcher::read_rows() {
 
 Task<std::pair<uint64_t, bool>> Searcher::add_rows(std::vector<Item> rows) {
   std::vector<Row> added;
-  bool is_hidden = false;
-  for (Item& item : rows) {
-    is_hidden = is_own_row(item) || (held_ && is_own_key(item.at(shape_->last_key())));
-    if (is_hidden) continue;
-    Head head(std::move(item));
-    is_hidden = head.manifest && co_await has_expired(table_, head);
-    if (!is_hidden) added.push_back({std::move(head)});
-  }
-
-  std::vector<Row*> doubtful;
-  for (Row& row : added) {
-    row.needs_judging = !search_.filter.empty() && (held_ || !are_all_inline(row.head, tested_));
-    if (row.needs_judging || (lacks_manifests() && needs_shape(row.head.item, true))) doubtful.push_back(&row);
-  }
+  std::vector<size_t> doubtful;
   std::vector<uint64_t> bytes;
-  for (const Row* row : doubtful) {
-    const auto bundle = row->head.entries().find(bundle_attribute);
-    bytes.push_back(bundle != row->head.entries().end() ? std::min<uint64_t>(bundle->second.bytes, budget_) : 0);
+  for (Item& item : rows) {
+    const bool is_own = is_own_row(item) || (held_ && is_own_key(item.at(shape_->last_key())));
+    Row& row = added.emplace_back(Head(is_own ? Item() : std::move(item)));
+    row.is_left_out = is_own || (row.head.has_chunks && co_await has_expired(table_, row.head));
+    if (row.is_left_out) continue;
+    row.needs_judging = !search_.filter.empty() && (is_index_partial_ || !are_all_inline(row.head, tested_));
+    if (!row.needs_judging && !(held_ && needs_shape(row.head.item, true))) continue;
+    doubtful.push_back(added.size() - 1);
+    const auto bundle = row.head.entries().find(bundle_attribute);
+    bytes.push_back(bundle != row.head.entries().end() ? std::min<uint64_t>(bundle->second.bytes, budget_) : 0);
   }
-  const auto judge_one = [&](size_t index) { return judge(*doubtful[index]); };
+  const auto judge_one = [&](size_t index) { return judge(added[doubtful[index]]); };
   if (!doubtful.empty()) co_await for_each_within(table_.runtime(), std::move(bytes), budget_, judge_one);
 
   const std::optional<expressions::Node> filter =
       doubtful.empty() || search_.filter.empty() ? std::nullopt : std::optional(expressions::parse_filter(given_));
+  const auto hidden = static_cast<uint64_t>(std::ranges::count(added, true, &Row::is_left_out));
+  const bool is_last_hidden = !added.empty() && added.back().is_left_out;
   for (Row& row : added) {
-    if (row.is_outdated || !row.needs_judging || holds(*filter, given_.values, row.head.item))
+    if (!row.is_left_out && (row.is_outdated || !row.needs_judging || holds(*filter, given_.values, row.head.item)))
       rows_.push_back(std::move(row));
   }
-  co_return std::pair(rows.size() - added.size(), is_hidden);
+  co_return std::pair(hidden, is_last_hidden);
 }
 
 Task<> Searcher::judge(Row& row) {
-  if (lacks_manifests()) co_await find_manifest(row);
-  if (row.is_outdated || !row.needs_judging || !row.head.manifest) co_return;
+  if (held_) co_await find_manifest(row);
+  if (row.is_outdated || row.is_left_out || !row.needs_judging || !row.head.manifest) co_return;
   const Item key = shape_->key_of(row.head.item);
   row.is_outdated = !co_await check_testable(storage_, row.head, key, tested_, "filter");
 }
 
-/// Gives a row of an index the entries for those of its attributes that are not inline.
+bool Searcher::is_wanted(const std::string& attribute) const {
+  return tested_.contains(attribute) || std::ranges::contains(projection_.attributes(), attribute) ||
+         (projection_.attributes().empty() && search_.select != Select::count);
+}
+
+/// Gives a row of an index the entries for those of its attributes that are not inline. They come from the table even
+/// if the index holds the manifest, since it may lack the TTL.
 Task<> Searcher::find_manifest(Row& row) {
   std::vector<std::string> suspects;
-  for (const auto& [name, value] : row.head.item) {
-    const bool is_wanted = tested_.contains(name) || std::ranges::contains(projection_.attributes(), name) ||
-                           (projection_.attributes().empty() && search_.select != Select::count);
-    if (is_wanted && may_stand_for_value(value) && !shape_->description.key_types.contains(name))
-      suspects.push_back(name);
+  for (const std::string& name : *held_) {
+    const auto value = row.head.item.find(name);
+    const bool is_suspect =
+        row.head.entries().contains(name) || (value != row.head.item.end() && may_stand_for_value(value->second));
+    if (is_suspect && is_wanted(name) && !shape_->description.key_types.contains(name)) suspects.push_back(name);
   }
+  row.head.manifest.reset();
+  row.head.item.erase(manifest_attribute);
   if (suspects.empty()) co_return;
 
   std::optional<Item> stored = co_await table_.get(shape_->key_of(row.head.item));
@@ -209,6 +227,7 @@ Task<> Searcher::find_manifest(Row& row) {
   const auto has_changed = [&](const std::string& name) { return head.find(name) != row.head.find(name); };
   row.is_outdated = std::ranges::any_of(suspects, has_changed);
   if (row.is_outdated || !head.manifest) co_return;
+  row.is_left_out = co_await has_expired(table_, head);
   row.head.manifest = head.manifest;
   std::erase_if(row.head.manifest->entries,
                 [&](const auto& each) { return !std::ranges::contains(suspects, each.first); });
@@ -225,19 +244,29 @@ Task<std::vector<FoundItem>> Searcher::restore_some() {
   for (; items.size() < rows_.size() && !rows_[items.size()].is_outdated; items.emplace_back()) {
     const Head& head = rows_[items.size()].head;
     if (counts || !head.manifest) continue;
-    bytes += bytes_to_restore(head, wanted);
-    if (bytes > budget_ && !items.empty()) break;
+    const uint64_t more = bytes_to_restore(head, wanted);
+    if (bytes + more > budget_ && !items.empty()) break;
+    bytes += more;
     in_parts.push_back(items.size());
   }
+  oversize_permit_.reset();
+  if (bytes > budget_ && oversize_turn_ != nullptr) oversize_permit_.emplace(co_await oversize_turn_->acquire());
 
   size_t whole = items.size();
   const auto restore = [&](size_t index) -> Task<> {
     Row& row = rows_[index];
     const Item key = shape_->key_of(row.head.item);
-    std::optional<PackedAttributes> item = co_await read_version(storage_, row.head, key, wanted);
-    row.is_outdated = !item;
-    if (item) items[index] = std::move(*item);
-    if (!item) whole = std::min(whole, index);
+    auto item = co_await attempt(read_version(storage_, row.head, key, wanted));
+    if (!item) {
+      if (!on_unreadable_ || !is_unreadable(item.error())) throw Error(item.error());
+      on_unreadable_(item.error());
+      row.is_left_out = true;
+    } else if (*item) {
+      items[index] = std::move(**item);
+    } else {
+      row.is_outdated = true;
+      whole = std::min(whole, index);
+    }
   };
   if (!in_parts.empty()) co_await for_each_concurrently(table_.runtime(), in_parts, items_at_once, restore);
   items.resize(whole);
@@ -251,6 +280,7 @@ Item Searcher::key_to_go_on_from(const Item& row) const {
 }
 
 Task<FoundPage> Searcher::next_page() {
+  oversize_permit_.reset();
   const bool names_attributes =
       !search_.filter.empty() || !search_.projection.empty() || search_.select != Select::items;
   if (!shape_ && (table_.knows_shape() || (!search_.index.empty() && names_attributes))) co_await learn_shape();
@@ -260,8 +290,8 @@ Task<FoundPage> Searcher::next_page() {
     // An index catches up with the table by itself.
     if (attempts > 0) co_await table_.runtime().sleep(backoff.next(table_.runtime()));
     if (rows_.empty()) co_await read_rows();
-    FoundPage page{.items = co_await restore_some()};
-    page.count = page.items.size();
+    std::vector<FoundItem> restored = co_await restore_some();
+    FoundPage page{.count = restored.size()};
     const uint64_t left = rows_.size() - page.count;
     if (left == 0) {
       position_ = last_key_;
@@ -271,20 +301,22 @@ Task<FoundPage> Searcher::next_page() {
     page.last_key = position_;
     page.scanned = std::exchange(scanned_, left) - left;
 
-    for (FoundItem& item : page.items) {
-      if (!rows_.front().head.manifest) item = std::move(rows_.front().head.item);
-      item = projection_.apply(std::move(item));
+    for (FoundItem& item : restored) {
+      Row& row = rows_.front();
+      if (!row.head.manifest) item = std::move(row.head.item);
+      if (row.is_left_out) --page.count;
+      if (!row.is_left_out && search_.select != Select::count) page.items.push_back(projection_.apply(std::move(item)));
       rows_.pop_front();
     }
-    if (search_.select == Select::count) page.items.clear();
     is_repeat_ = left > 0 && rows_.front().is_outdated;
     if (is_repeat_) rows_.clear();
-    if (page.count > 0 || left == 0) co_return page;
+    if (!restored.empty() || left == 0) co_return page;
   }
   throw replaced_meanwhile(table_.name());
 }
 
-Task<> search_all(Storage& storage, ItemSearch search, std::function<Task<>(FoundPage)> on_page) {
+Task<> search_all(Storage& storage, ItemSearch search, std::function<Task<>(FoundPage)> on_page,
+                  OnUnreadable on_unreadable) {
   const int count = search.segment ? 1 : search.total_segments.value_or(1);
   Segments::check_count(count);
   require_valid(count == 1 || search.after.empty(), "only one segment can go on from a key");
@@ -295,10 +327,11 @@ Task<> search_all(Storage& storage, ItemSearch search, std::function<Task<>(Foun
   const uint64_t budget = std::min(storage.options.max_bytes / static_cast<uint64_t>(count), streamed_page_bytes);
   Segments segments;
   Semaphore turn(storage.table.runtime());
+  Semaphore oversize_turn(storage.table.runtime());
   const auto read_segment = [&](int number) -> Task<> {
     ItemSearch segment = search;
     if (search.total_segments && !search.segment) segment.segment = number;
-    Searcher searcher(storage, segment, budget);
+    Searcher searcher(storage, segment, budget, &oversize_turn, on_unreadable);
     for (bool more = true; more && wanted > 0 && !segments.has_failed();) {
       FoundPage page = co_await searcher.next_page();
       more = !page.last_key.empty();

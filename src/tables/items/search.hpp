@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/runtime/semaphore.hpp"
 #include "tables/items/projection.hpp"
 #include "tables/items/reads.hpp"
 
@@ -22,11 +23,16 @@ struct FoundPage {
   Item last_key{};
 };
 
+/// Takes the failure of an item that is damaged, or too large to hold. The search then goes on without that item.
+using OnUnreadable = std::function<void(const Error&)>;
+
 /// One Query, or one segment of a Scan.
 class Searcher {
  public:
-  /// A page's parts take at most `budget` bytes, unless it has only one item.
-  Searcher(Storage& storage, const ItemSearch& search, uint64_t budget);
+  /// A page's parts take at most `budget` bytes, unless it has only one item. For such a page it holds a permit of
+  /// `oversize_turn`, if there is one, until the next is asked for.
+  Searcher(Storage& storage, const ItemSearch& search, uint64_t budget, Semaphore* oversize_turn = nullptr,
+           OnUnreadable on_unreadable = {});
 
   /// The last one has no `last_key`.
   Task<FoundPage> next_page();
@@ -38,14 +44,17 @@ class Searcher {
     bool is_outdated = false;
     /// DynamoDB has not applied the filter, or could not be trusted to.
     bool needs_judging = false;
+    /// It has expired, or is unreadable.
+    bool is_left_out = false;
   };
 
   Task<> learn_shape();
-  bool lacks_manifests() const { return held_ && !held_->contains(manifest_attribute); }
+
   dynamodb::Search request() const;
   Task<> read_rows();
   /// Returns how many of the reply's rows are hidden, and whether the last is.
   Task<std::pair<uint64_t, bool>> add_rows(std::vector<Item> rows);
+  bool is_wanted(const std::string& attribute) const;
   Task<> find_manifest(Row& row);
   Task<> judge(Row& row);
   Task<std::vector<FoundItem>> restore_some();
@@ -58,10 +67,14 @@ class Searcher {
   const Names tested_;
   const uint64_t budget_;
   Projection projection_;
+  Semaphore* oversize_turn_;
+  std::optional<Semaphore::Permit> oversize_permit_;
+  OnUnreadable on_unreadable_;
 
   /// Asked for only when needed, so that a search of ordinary items takes no request beyond its own.
   std::optional<TableShape> shape_;
   Names index_keys_;
+  bool is_index_partial_ = false;
   /// What the rows have, if the index gives only some attributes.
   std::optional<Names> held_;
 
@@ -75,6 +88,7 @@ class Searcher {
 };
 
 /// Reads every page, and without a `segment` all segments side by side. `on_page` is awaited for one page at a time.
-Task<> search_all(Storage& storage, ItemSearch search, std::function<Task<>(FoundPage)> on_page);
+Task<> search_all(Storage& storage, ItemSearch search, std::function<Task<>(FoundPage)> on_page,
+                  OnUnreadable on_unreadable = {});
 
 }  // namespace tailrace::items

@@ -44,11 +44,6 @@ Error only_s3_can_hold(std::string_view attribute) {
           "give a bucket, and allow the attribute to be offloaded"};
 }
 
-Error old_item_unknown(std::string_view table, std::string_view why) {
-  return {Errc::unavailable,
-          fmt::format("a write to table '{}' was applied, but the item that it replaced is not known: {}", table, why)};
-}
-
 /// Makes an update of these attributes. Their values leave `item`, and one that it lacks is removed.
 dynamodb::Expressions merge_of(std::span<const std::string> names, Item& item, ItemCondition condition) {
   dynamodb::Expressions expressions = expressions_of(std::move(condition));
@@ -107,7 +102,7 @@ Task<WriteReport> Store::put(Item item, ItemCondition condition, ReturnValues re
     const dynamodb::Returns asked = wants_old ? dynamodb::Returns::replaced_item : returns_for_put(storage_.options);
     auto outcome = co_await attempt(write_without_parts(storage_, std::move(write), asked));
     if (outcome) {
-      if (wants_old && outcome->maybe_applied) throw old_item_unknown(table().name(), "a reply was lost");
+      if (wants_old && outcome->maybe_applied) throw returned_unknown(table().name(), "a reply was lost");
       note_size(item, bytes);
       Item old = co_await release(std::move(outcome->item), returns);
       co_return WriteReport{.item_bytes = bytes, .returned = std::move(old)};
@@ -228,21 +223,7 @@ Task<> Store::commit_over_known_head(Change& change) {
 
 Task<Item> Store::release(std::optional<Item> old_head, ReturnValues returns) {
   Item old;
-  if (returns == ReturnValues::all_old && old_head) {
-    const auto read = [&]() -> Task<Item> {
-      const Head head(*old_head);
-      if (!head.manifest) co_return head.item;
-      if (co_await has_expired(table(), head)) co_return Item();
-      const TableShape shape = co_await table().shape();
-      const Item key = shape.key_of(head.item);
-      std::optional<PackedAttributes> whole = co_await read_version(storage_, head, key, {});
-      if (!whole) throw Error(Errc::corrupt_data, "one of its parts is gone");
-      co_return whole->take();
-    };
-    Result<Item> found = co_await attempt(read());
-    if (!found) throw old_item_unknown(table().name(), found.error().cause());
-    old = std::move(*found);
-  }
+  if (returns == ReturnValues::all_old && old_head) old = co_await read_returned(storage_, *old_head);
   co_await remove_replaced_chunks(storage_, std::move(old_head));
   co_return old;
 }

@@ -101,7 +101,7 @@ class Updater {
     Names named = tested_;
     named.insert_range(read_);
     named.insert_range(written_);
-    if (returns_all() || written_.empty() || named.size() > max_attributes_named)
+    if (written_.empty() || named.size() > max_attributes_named)
       return fmt::format("attribute_not_exists({})", manifest);
 
     // A bundle may hold an old value of what is removed, and the chunks must follow a change of the TTL.
@@ -133,7 +133,8 @@ class Updater {
     }
 
     UpdateOutcome outcome;
-    if (update_.returns != ReturnValues::none) outcome.report.returned = result.item.value_or(Item());
+    if (update_.returns != ReturnValues::none && result.item)
+      outcome.report.returned = co_await read_returned(storage_, *result.item);
     if (returns == current_item && result.item) outcome.head = std::move(*result.item);
     outcome.report.item_bytes = dynamodb::item_size(outcome.head);
     co_return outcome;
@@ -156,11 +157,7 @@ class Updater {
     const bool expired = head && co_await has_expired(table_, *head);
     if (update_.assigned && (!head || expired))
       throw Error(Errc::not_found, fmt::format("table '{}' has no item with that key", table_.name()));
-    if (expired) {
-      check_condition({});
-      co_await remove_expired(head);
-      co_return std::nullopt;
-    }
+    if (expired) co_await require_chunks(*head);
     if (head && !co_await check_testable(storage_, *head, update_.key, tested_, "condition")) co_return std::nullopt;
     check_condition(head ? head->item : Item());
 
@@ -174,18 +171,28 @@ class Updater {
     }
 
     std::optional<Change> change = co_await plan(head, std::move(edit));
-    if (!change || !co_await commit_edit(storage_, head, *change)) co_return std::nullopt;
+    if (!change) co_return std::nullopt;
+    change->at_most_once = !is_idempotent(actions_);
+    if (expired) {
+      co_await extend_kept_chunks(storage_, *change);
+      co_await require_chunks(*head);
+    }
+    if (!co_await commit_edit(storage_, head, *change)) co_return std::nullopt;
     outcome.head = change->applied_to(head ? head->item : update_.key);
     outcome.report.item_bytes = dynamodb::item_size(outcome.head);
     outcome.report.placements = std::move(change->plan.placements);
     co_return outcome;
   }
 
-  /// It reads as absent, so the update begins a new item. DynamoDB would have deleted this one soon.
-  Task<> remove_expired(const std::optional<Head>& head) {
-    dynamodb::Write removal{dynamodb::Write::Kind::remove, update_.key};
-    require_unchanged(removal.expressions, head, update_.key, {head->manifest->ttl});
-    co_await table_.write(std::move(removal));
+  /// As in DynamoDB, an update can revive an item that has expired. But that must not bring back one with a gap.
+  Task<> require_chunks(const Head& expired) {
+    for (const auto& [name, entry] : expired.entries()) {
+      if (entry.chunks == 0 || co_await check_value(storage_, expired, update_.key, name) == ValueState::whole)
+        continue;
+      throw Error(Errc::conflict,
+                  fmt::format("the item has expired, and table '{}' has begun to delete it", table_.name()),
+                  "put it anew");
+    }
   }
 
   /// Reads the old values that are needed, and applies the actions to them. Returns false if the head was replaced.

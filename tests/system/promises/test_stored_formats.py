@@ -84,3 +84,38 @@ def test_large_items_are_read_kept_by_the_collector_and_deleted_with_their_parts
             item("delete", "--key", json.dumps(key), "--yes")
         item("gc", "--grace=0", "--yes")
         assert dump_table(aws, table)["items"] == dump_bucket(aws, bucket)["objects"] == []
+
+
+def test_large_items_are_scanned_updated_and_given_todays_layout(tailrace, aws, minio_url, release):
+    aws, dump = aws.but(s3=minio_url), load(release / "large-items.json")
+    table, bucket = dump["table"]["definition"]["TableName"], dump["bucket"]["name"]
+
+    def item(command, *flags):
+        return tailrace.run("item", command, table, "--dynamodb-json", "--bucket", bucket, *flags, aws=aws).stdout
+
+    def digests():
+        return sorted(digest(json.loads(line)) for line in item("scan", "--consistent").splitlines())
+
+    with loaded_tables(aws, [dump["table"]]), loaded_bucket(aws, dump["bucket"]):
+        written = sorted(each["sha256"] for each in dump["written"])
+        assert digests() == written
+        for each in dump["written"]:
+            for expression in (["SET added = :v", "--values", '{":v": {"S": "v"}}'], ["REMOVE added"]):
+                item(
+                    "update", "--key", json.dumps(each["key"]), "--form=added=partitioned", "--expression", *expression
+                )
+        assert digests() == written
+
+        item("rewrite", "--yes", "--target-bytes=1", "--write-rate=1e6", "--table-rate=1e6")
+        item("gc", "--grace=0", "--yes", "--write-rate=1e6")
+        item("verify")
+        assert digests() == written
+        rows = dump_table(aws, table)["items"]
+        assert len(rows) == len(written)
+        entries = [
+            each["M"]
+            for row in rows
+            if "_tailrace" in row
+            for each in row["_tailrace"]["M"]["attributes"]["M"].values()
+        ]
+        assert {each["format"]["N"] for each in entries if "part" in each} == {"2"}

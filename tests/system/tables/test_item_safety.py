@@ -267,7 +267,7 @@ def test_audit_does_not_pass_objects_that_it_could_not_see(store, fault):
     assert problems(store) == [("unchecked", "v")]
 
 
-def test_audit_finds_a_missing_chunk_an_overwritten_attribute_and_an_unknown_format(store):
+def test_audit_finds_a_missing_chunk_and_an_unknown_format_and_takes_an_overwrite_as_it_is(store):
     store.put(OLD)
     rows = store.rows()
     head = next(row for row in rows if "_tailrace" in row)
@@ -275,8 +275,11 @@ def test_audit_finds_a_missing_chunk_an_overwritten_attribute_and_an_unknown_for
     store.dynamodb.delete_item(TableName=store.name, Key={name: chunk[name] for name in KEY})
     assert problems(store) == [("missing-chunk", "v")]
     store.dynamodb.put_item(TableName=store.name, Item=head | {"v": {"S": "theirs"}})
-    assert problems(store) == [("overwritten", "v")]
-    store.dynamodb.put_item(TableName=store.name, Item=KEY | {"_tailrace": {"M": {"format": {"N": "2"}}}})
+    assert problems(store, code=0) == []
+    store.expect(KEY | {"v": {"S": "theirs"}})
+    store.dynamodb.put_item(
+        TableName=store.name, Item=KEY | {"_tailrace": {"M": {"format": {"N": "3"}, "attributes": {"M": {}}}}}
+    )
     assert problems(store) == [("unchecked", "")]
 
 

@@ -89,8 +89,10 @@ Task<bool> completed(Task<> task) {
   co_return true;
 }
 
-items::ReportProgress report_on(BlockedCaller& caller, const std::function<void(uint64_t)>& progress) {
-  return [&caller, &progress](uint64_t count) -> Task<> {
+items::ReportProgress report_on(BlockedCaller& caller, const std::function<void(uint64_t)>& progress,
+                                const std::stop_token& stop) {
+  return [&caller, &progress, &stop](uint64_t count) -> Task<> {
+    if (stop.stop_requested()) throw items::job_stopped();
     if (progress) co_await caller.run([&] { progress(count); });
   };
 }
@@ -248,28 +250,16 @@ ItemPage ItemStore::scan(const ItemSearch& search) {
 }
 
 uint64_t ItemStore::for_each(const ItemSearch& search, const std::function<void(PackedItem)>& on_item) {
-  return read_each(search, nullptr, on_item);
-}
-
-uint64_t ItemStore::read_each(const ItemSearch& search, const ScanOptions* job,
-                              const std::function<void(PackedItem)>& on_item) {
   uint64_t count = 0;
-  state_->call([&](Store& store, BlockedCaller& caller) -> Task<> {
-    std::optional<items::JobPace> pace;
-    if (job != nullptr) {
-      const items::TableShape shape = co_await store.table().shape();
-      pace.emplace(store.table(), shape, *job);
-    }
+  state_->call([&](Store& store, BlockedCaller& caller) {
     const auto give = [&](items::FoundPage page) -> Task<> {
       count += page.count;
       co_await caller.run([&] {
         for (items::FoundItem& item : page.items)
           on_item(PackedItem(PackedItem::State{items::packed(std::move(item))}));
-        if (job != nullptr && job->progress) job->progress(count);
       });
-      if (pace && !page.last_key.empty()) co_await pace->before_reading(0);
     };
-    co_await items::search_all(store.storage(), search, give);
+    return items::search_all(store.storage(), search, give);
   });
   return count;
 }
@@ -295,36 +285,64 @@ bool ItemStore::get_stream(const Item& key, const std::string& attribute, const 
 
 GarbageReport ItemStore::collect_garbage(const GarbageOptions& options) {
   const aws::Access& access = state_->access;
-  return state_->call(
-      [&](Store& store, BlockedCaller&) { return items::collect_garbage(store.storage(), access, options); });
+  return state_->call([&](Store& store, BlockedCaller&) {
+    return unless_stopped(store, items::collect_garbage(store.storage(), access, options), options.stop);
+  });
 }
 
 AuditReport ItemStore::audit(const AuditOptions& options) {
   return state_->call([&](Store& store, BlockedCaller& caller) {
-    return audit_table(store.storage(), options.read_units_per_second, report_on(caller, options.progress));
+    return audit_table(store.storage(), options.read_units_per_second,
+                       report_on(caller, options.progress, options.stop));
   });
 }
 
 VerifyReport ItemStore::verify(const ScanOptions& options) {
   return state_->call([&](Store& store, BlockedCaller& caller) {
-    return verify_table(store.storage(), options, report_on(caller, options.progress));
+    return verify_table(store.storage(), options, report_on(caller, options.progress, options.stop));
   });
 }
 
 RewriteReport ItemStore::rewrite(const RewriteOptions& options) {
   return state_->call([&](Store& store, BlockedCaller& caller) {
-    return rewrite_table(store.storage(), options, report_on(caller, options.scan.progress));
+    return rewrite_table(store.storage(), options, report_on(caller, options.scan.progress, options.scan.stop));
   });
 }
 
-uint64_t ItemStore::export_items(const ByteSink& sink, const ScanOptions& options) {
+uint64_t ItemStore::export_readable(const ByteSink& sink, const ScanOptions& options, std::vector<Error>& unreadable) {
   ItemSearch everything{.consistent = true};
   if (options.segments != 1) everything.total_segments = options.segments;
-  return read_each(everything, &options, [&sink](const PackedItem& item) {
-    sink(R"({"Item":)");
-    write_json(item, JsonStyle::typed, sink);
-    sink("}\n");
+  uint64_t count = 0;
+  const auto write_page = [&](items::FoundPage& page) {
+    for (items::FoundItem& item : page.items) {
+      sink(R"({"Item":)");
+      write_json(PackedItem(PackedItem::State{items::packed(std::move(item))}), JsonStyle::typed, sink);
+      sink("}\n");
+    }
+    count += page.count;
+    if (options.progress) options.progress(count);
+  };
+  state_->call([&](Store& store, BlockedCaller& caller) -> Task<> {
+    const items::TableShape shape = co_await store.table().shape();
+    items::JobPace pace(store.table(), shape, options);
+    const auto on_page = [&](items::FoundPage page) -> Task<> {
+      co_await caller.run([&] { write_page(page); });
+      if (!page.last_key.empty()) co_await pace.before_reading(0);
+    };
+    const auto note = [&unreadable](const Error& error) {
+      // A page that is read again meets its items again.
+      if (!std::ranges::contains(unreadable, error.cause(), &Error::cause)) unreadable.push_back(error);
+    };
+    co_await items::search_all(store.storage(), everything, on_page, note);
   });
+  return count;
+}
+
+uint64_t ItemStore::export_items(const ByteSink& sink, const ScanOptions& options) {
+  std::vector<Error> unreadable;
+  const uint64_t count = export_readable(sink, options, unreadable);
+  if (!unreadable.empty()) throw items::all_but(unreadable, "exported");
+  return count;
 }
 
 uint64_t ItemStore::export_file(const std::string& path, const ScanOptions& options) {
@@ -335,7 +353,12 @@ uint64_t ItemStore::export_file(const std::string& path, const ScanOptions& opti
   };
   require_new();
   items::TemporaryFile file(path + ".partial-");
-  const uint64_t count = export_items([&file](std::string_view bytes) { file.append(bytes); }, options);
+  std::vector<Error> unreadable;
+  const uint64_t count = export_readable([&file](std::string_view bytes) { file.append(bytes); }, options, unreadable);
+  if (!unreadable.empty()) {
+    file.keep_as(path + ".incomplete");
+    throw items::all_but(unreadable, fmt::format("in '{}.incomplete'", path));
+  }
   require_new();
   file.keep_as(path);
   return count;

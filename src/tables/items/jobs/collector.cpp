@@ -202,7 +202,9 @@ class Collector {
   void note_references(const Head& row) {
     const Item& item = row.item;
     history().global |= item.contains(replication_attribute);
-    for (const auto& [name, entry] : row.entries()) {
+    for (const auto& [name, entry] : read_manifest(item).value_or(Manifest()).entries) {
+      // An entry without a placeholder counts again if the value that another client set is removed.
+      if (!row.entries().contains(name) && !entry.is_format_1) continue;
       parts_in_use_.insert(entry.part);
       if (entry.form != ItemForm::offloaded) continue;
       if (const auto prefix = parts_.prefix_of(entry, shape_, shape_.key_of(item)))
@@ -270,7 +272,9 @@ class Collector {
     for (const RetainedPeriod& period : periods) {
       uint64_t count = 0;
       for (const std::string& part : unused) {
-        if (!period.covers(*time_of(part), objects_.latest_use(part))) continue;
+        // Nothing shows when a deleted table was made, so a mark may be from before it was restored under its name.
+        const bool trusts_mark = !options_.table_is_deleted || period.reason == SpareReason::change_stream;
+        if (!period.covers(*time_of(part), trusts_mark ? objects_.latest_use(part) : WallTime::max())) continue;
         objects_.keep_unused(part);
         ++count;
       }

@@ -24,6 +24,18 @@ Error with_place(const Error& error, std::string_view place) {
   return {error.code(), fmt::format("{}: {}", place, error.cause()), error.remedy(), error.service_code()};
 }
 
+/// A scan with a projection, or of an index, can give a placeholder without its manifest.
+void refuse_placeholders(const PackedAttributes& row) {
+  for (const PackedAttributes::Attribute& each : row.attributes()) {
+    if (each.bytes.starts_with(reserved_prefix) && is_placeholder(std::string(each.bytes))) {
+      throw Error(Errc::invalid_argument,
+                  fmt::format("'{}' is a placeholder, and the item lacks the {} that has its value", each.name,
+                              manifest_attribute),
+                  "use 'item export' or 'item scan', whose items are whole");
+    }
+  }
+}
+
 class Importer {
  public:
   Importer(const ImportOptions& options, size_t max_bytes, const RunOnStore& run)
@@ -33,10 +45,19 @@ class Importer {
     try {
       for (const InputFile& file : files) read(file, files.size() > 1);
     } catch (const Error&) {
-      flush();  // So that all is stored which came before the fault, as it would be without batches.
+      flush();  // So that a batch stores what single puts would have.
       throw;
     }
-    put_waiting_heads();
+    for (const auto& [key, span] : std::exchange(waiting_heads_, {}))
+      put_whole(Head(parse_item(spool().read(span), JsonStyle::typed)));
+    flush();
+    if (may_lack_pages_) {
+      run_([](Store& store) -> Task<> {
+        co_return store.storage().log.warning(
+            "the input ends with a reply that is not the scan's last, so the table had more items");
+      });
+    }
+    if (!unreadable_.empty()) throw all_but(unreadable_, "stored");
     return written_;
   }
 
@@ -44,10 +65,11 @@ class Importer {
   void read(const InputFile& file, bool is_one_of_several) try {
     const std::unique_ptr<std::streambuf> input = open_input_file(file.path);
     uint64_t rows = 0;
-    read_table_rows(*input, options_.style, max_bytes_, [&](PackedAttributes row, JsonStyle style) {
+    may_lack_pages_ = read_table_rows(*input, options_.style, max_bytes_, [&](PackedAttributes row, JsonStyle style) {
       ++rows;
       const auto has = [&row](const char* name) { return row.find(name) != nullptr; };
       const bool is_ours = has(manifest_attribute) || has(part_attribute) || has(claim_attribute);
+      if (!is_ours) refuse_placeholders(row);
       style == JsonStyle::typed&& is_ours ? take_own_row(row.take()) : put(std::move(row));
     });
     require_valid(file.items.value_or(rows) == rows,
@@ -76,6 +98,7 @@ class Importer {
     }
   }
 
+  /// One that cannot be put together does not keep the others out.
   void put_whole(const Head& head) {
     const ChunkSource chunks = [this](const std::string& part, uint64_t index) -> std::optional<std::string> {
       const auto found = chunks_.find({part, index});
@@ -85,31 +108,18 @@ class Importer {
     std::optional<PackedAttributes> item;
     run_([&](Store& store) -> Task<> {
       auto whole = co_await attempt(read_version(store.storage(), head, key, {}, chunks));
-      if (whole) item = std::move(*whole);
+      if (whole) {
+        item = std::move(*whole);
+        co_return;
+      }
+      if (!is_unreadable(whole.error())) throw Error(whole.error());
       // The chunks of an item whose time had passed may have been deleted before it.
       const WallTime now = store.table().service_time();
-      const bool has_expired = has_passed(expiry_of(head.item, head.manifest->ttl, now), now);
-      if (!whole && !(has_expired && whole.error().code() == Errc::corrupt_data)) throw Error(whole.error());
+      if (!has_passed(expiry_of(head.item, head.manifest->ttl, now), now)) unreadable_.push_back(whole.error());
     });
     if (!item) return;
     item->set_missing_sizes();
     put(std::move(*item));
-  }
-
-  /// One that lacks a chunk does not keep the others out.
-  void put_waiting_heads() {
-    std::vector<Error> damaged;
-    for (const auto& [key, span] : std::exchange(waiting_heads_, {})) {
-      try {
-        put_whole(Head(parse_item(spool_->read(span), JsonStyle::typed)));
-      } catch (const Error& error) {
-        if (error.code() != Errc::corrupt_data) throw;
-        damaged.push_back(error);
-      }
-    }
-    flush();
-    if (!damaged.empty())
-      throw with_place(damaged.front(), fmt::format("all but {} of the items are stored", damaged.size()));
   }
 
   void put(PackedAttributes item) {
@@ -170,6 +180,8 @@ class Importer {
   const RunOnStore& run_;
   std::optional<TableShape> shape_;
   uint64_t written_ = 0;
+  std::vector<Error> unreadable_;
+  bool may_lack_pages_ = false;
   std::vector<ItemWrite> batch_;
   size_t batch_bytes_ = 0;
 

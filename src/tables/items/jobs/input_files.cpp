@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <utility>
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -127,6 +128,10 @@ std::vector<InputFile> files_of_export(const fs::path& folder) try {
     const fs::path path = folder / "data" / fs::path(file["dataFileS3Key"].text()).filename();
     files.push_back({path, static_cast<uint64_t>(file["itemCount"].integer())});
   }
+  uint64_t total = 0;
+  for (const InputFile& file : files) total += file.items.value_or(0);
+  if (const Json count = summary["itemCount"]; count && std::cmp_not_equal(count.integer(), total))
+    throw Error(Errc::corrupt_data, fmt::format("its files have {} items, of {}", total, count.integer()));
   return files;
 } catch (const Error& error) {
   if (error.code() != Errc::corrupt_data) throw;

@@ -42,7 +42,7 @@ Task<> JobPace::wait(Rate& rate, double used, uint64_t units) {
     co_await (stop_.stop_possible() ? race(runtime, runtime.sleep(start - now), wait_for_stop(runtime, stop_))
                                     : runtime.sleep(start - now));
   }
-  if (stop_.stop_requested()) throw Error(Errc::unavailable, "the job was stopped", "run it again to finish it");
+  if (stop_.stop_requested()) throw job_stopped();
 }
 
 }  // namespace tailrace::items

@@ -6,6 +6,8 @@
 
 namespace tailrace::items {
 
+inline Error job_stopped() { return {Errc::unavailable, "the job was stopped", "run it again to finish it"}; }
+
 /// Keeps a job to its rates, and ends it when it is stopped. A request books its estimate before it waits, so those
 /// that run side by side take turns. Whatever more DynamoDB then reports, as for indexes, delays the next.
 class JobPace {

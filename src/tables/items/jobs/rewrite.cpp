@@ -27,6 +27,7 @@ class Rewriter {
   Task<RewriteReport> run(ReportProgress progress) {
     if (options_.goal == Goal::forms) check_forms(shape_.room(), rules_);
     require_valid(options_.goal != Goal::adopted || !rules_.bucket.empty(), "adopting needs a bucket for the copies");
+    if (shape_.description.history.global) require_local_writers();
     Sweep sweep{.segments = options_.scan.segments,
                 .resume_file = options_.apply ? options_.resume_file : "",
                 .description = description(),
@@ -41,6 +42,17 @@ class Rewriter {
   }
 
  private:
+  /// A condition sees only this region's replica. A write that is still on its way from another would lose to ours,
+  /// which is later, in every region.
+  void require_local_writers() const {
+    if (!options_.apply || options_.writers_are_local) return;
+    // Not the fault of one item, so that it ends the job.
+    throw Error(
+        Errc::rejected,
+        fmt::format("table '{}' is global, and a rewrite could undo a write in another region", storage_.table.name()),
+        "have every writer use this region meanwhile, and confirm that with --writers-are-local");
+  }
+
   std::string description() const {
     std::string text =
         fmt::format("{} {} {} {} {} {} {}", shape_.description.arn, epoch_millis(shape_.description.history.created),
@@ -52,6 +64,7 @@ class Rewriter {
 
   Task<> rewrite(const Head& scanned, const Item& key) {
     if (!needs_a_look(scanned, key)) co_return;
+    if (scanned.item.contains(replication_attribute)) require_local_writers();
     std::optional<Head> head = scanned;
     for (int attempts = 0; attempts < max_attempts; ++attempts) {
       const Result<bool> done = co_await attempt(rewrite_version(head, key, attempts == 0));

@@ -11,8 +11,8 @@ namespace {
 constexpr int swept_page_items = 100;
 
 bool is_fault_of_item(const Error& error) {
-  return error.code() == Errc::corrupt_data || error.code() == Errc::limit_exceeded || error.code() == Errc::conflict ||
-         error.code() == Errc::invalid_argument || is_too_large(error);
+  return is_unreadable(error) || error.code() == Errc::conflict || error.code() == Errc::invalid_argument ||
+         is_too_large(error);
 }
 
 class Sweeper {
@@ -72,7 +72,10 @@ class Sweeper {
       }
     }
 
+    const uint64_t budget = storage_.options.max_bytes / static_cast<uint64_t>(sweep_.segments);
     const auto work = [&](size_t index) -> Task<> {
+      std::optional<Semaphore::Permit> permit;
+      if (bytes[index] > budget) permit.emplace(co_await oversize_turn_.acquire());
       if (co_await has_expired(storage_.table, heads[index])) co_return;
       const Item key = shape_.key_of(heads[index].item);
       const Result<> done = co_await attempt(sweep_.on_item(heads[index], key));
@@ -80,8 +83,7 @@ class Sweeper {
       if (!is_fault_of_item(done.error())) throw Error(done.error());
       note_problem(key, done.error());
     };
-    const uint64_t budget = storage_.options.max_bytes / static_cast<uint64_t>(sweep_.segments);
-    co_await for_each_within(runtime_, std::move(bytes), budget, work);
+    co_await for_each_within(runtime_, bytes, budget, work);
     co_return all_well;
   }
 
@@ -93,6 +95,8 @@ class Sweeper {
   ResumeFile file_{sweep_.resume_file, sweep_.description, sweep_.segments};
   Segments segments_;
   Semaphore turn_{runtime_};
+  /// For the items that take more than a segment's share of the memory.
+  Semaphore oversize_turn_{runtime_};
   SweepResult result_;
 };
 

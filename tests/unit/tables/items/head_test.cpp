@@ -20,7 +20,7 @@ Item many_attributes() {
   return item;
 }
 
-struct Head : OneStore {
+struct Heads : OneStore {
   /// Has the table describe a local index on `rank`, and refuse what takes more than `limit` bytes.
   void add_local_index(size_t limit) {
     cloud.intercept = [limit](std::string_view operation, Json request) -> std::optional<std::string> {
@@ -47,7 +47,7 @@ TEST(Condition, NamesOnlyTopLevelAttributes) {
   EXPECT_EQ(tested_attributes({}), Names());
 }
 
-TEST_F(Head, WhatAConditionTestsIsNotBundled) {
+TEST_F(Heads, WhatAConditionTestsIsNotBundled) {
   const auto put = [&](int number) {
     const ItemCondition newer{.expression = "attribute_not_exists(#v) OR #v < :v", .values = {{":v", number}}};
     run(store.put(with(many_attributes(), {{"v", number}}), newer));
@@ -58,7 +58,7 @@ TEST_F(Head, WhatAConditionTestsIsNotBundled) {
   EXPECT_TRUE(run(store.get(key(), {"v"})) == (Item{{"v", 6}}));
 }
 
-TEST_F(Head, AConditionOnAnAttributeThatIsNotInlineIsRefused) {
+TEST_F(Heads, AConditionOnAnAttributeThatIsNotInlineIsRefused) {
   const Item item = with(many_attributes(), version(1));
   run(store.put(item));
   Client plain(cloud, "plain");
@@ -75,7 +75,7 @@ TEST_F(Head, AConditionOnAnAttributeThatIsNotInlineIsRefused) {
   EXPECT_EQ(rows(cloud).size(), 3);
 }
 
-TEST_F(Head, AConditionMayTestWhatTheBundleLacks) {
+TEST_F(Heads, AConditionMayTestWhatTheBundleLacks) {
   const ItemCondition unlocked{"attribute_not_exists(#lock)"};
   run(store.put(many_attributes()));
   EXPECT_THAT([&] { run(store.remove(key(), {"attribute_exists(#lock)"})); }, fails(Errc::condition_failed));
@@ -85,7 +85,7 @@ TEST_F(Head, AConditionMayTestWhatTheBundleLacks) {
   EXPECT_EQ(rows(cloud).size(), 0);
 }
 
-TEST_F(Head, AWriteDoesNotMoveWhatItsConditionTests) {
+TEST_F(Heads, AWriteDoesNotMoveWhatItsConditionTests) {
   const Item large = with(key(), {{"v", noise(500'000)}});
   EXPECT_THAT([&] { run(store.put(large, {"attribute_not_exists(v)"})); },
               ThrowsMessage<Error>(HasSubstr("what a condition tests stays inline")));
@@ -93,7 +93,7 @@ TEST_F(Head, AWriteDoesNotMoveWhatItsConditionTests) {
               ThrowsMessage<Error>(HasSubstr("'p' cannot be partitioned: the condition tests it")));
 }
 
-TEST_F(Head, IndexKeysAndTheTtlStayInlineWhenAllElseIsBundled) {
+TEST_F(Heads, IndexKeysAndTheTtlStayInlineWhenAllElseIsBundled) {
   add_local_index(ItemSize::limit);
   const Item kept{{"rank", std::string(1000, 'r')}, {"expires", 9'999'999'999}};
   run(store.put(with(many_attributes(), kept)));
@@ -102,7 +102,7 @@ TEST_F(Head, IndexKeysAndTheTtlStayInlineWhenAllElseIsBundled) {
   EXPECT_TRUE(head == with(key(), kept));
 }
 
-TEST_F(Head, AnUpdateThatDynamoDbTakesIsNotRefused) {
+TEST_F(Heads, AnUpdateThatDynamoDbTakesIsNotRefused) {
   const auto expect_update_beside = [&](size_t bytes) {
     Client fresh(cloud, "fresh");
     const Item item = with(key(), {{"x", noise(bytes)}, {"n", 1}});
@@ -115,7 +115,7 @@ TEST_F(Head, AnUpdateThatDynamoDbTakesIsNotRefused) {
   expect_update_beside(250'000);
 }
 
-TEST_F(Head, WhatALocalIndexHasNoRoomForIsMadeSmaller) {
+TEST_F(Heads, WhatALocalIndexHasNoRoomForIsMadeSmaller) {
   add_local_index(ItemSize::limit / 2);
   const std::string text(250'000, 'x');
   EXPECT_EQ(run(store.put(with(key(), {{"x", text}}))).placements.at(0).form, ItemForm::compressed);
@@ -123,7 +123,7 @@ TEST_F(Head, WhatALocalIndexHasNoRoomForIsMadeSmaller) {
   EXPECT_TRUE(run(store.get(key())) == with(key(), {{"x", text}, {"y", text}}));
 }
 
-TEST_F(Head, ARefusalAfterALostReplyLeavesTheOutcomeUnknown) {
+TEST_F(Heads, ARefusalAfterALostReplyLeavesTheOutcomeUnknown) {
   for (const Fault refusal : {Fault::throttled, Fault::denied}) {
     cloud.network.choose_fault = [refusal, lost = false](const Call&) mutable {
       return std::exchange(lost, true) ? refusal : Fault::reply_lost;
@@ -135,7 +135,7 @@ TEST_F(Head, ARefusalAfterALostReplyLeavesTheOutcomeUnknown) {
   EXPECT_EQ(rows(cloud).size(), 1);
 }
 
-TEST_F(Head, ARemovalWhoseReplyIsLostDoesNotSayThatThereWasNoItem) {
+TEST_F(Heads, ARemovalWhoseReplyIsLostDoesNotSayThatThereWasNoItem) {
   run(store.put(version(1)));
   cloud.network.choose_fault = [lost = false](const Call&) mutable {
     return std::exchange(lost, true) ? Fault::none : Fault::reply_lost;

@@ -76,8 +76,22 @@ TEST_F(Lifetime, ChunksLiveAtLeastAsLongAsTheirHead) {
 TEST_F(Lifetime, DeletingACopyOfAHeadSparesTheOriginalsParts) {
   run(store.put(version(1)));
   put_row(cloud, with(rows(cloud).front(), {{"sk", "2"}}));
+  EXPECT_THAT([&] { run(store.get(with(key(), {{"sk", "2"}}))); },
+              ThrowsMessage<Error>(HasSubstr("copied from another key")));
   run(store.remove(with(key(), {{"sk", "2"}})));
   EXPECT_TRUE(run(store.get(key())) == version(1));
+}
+
+TEST_F(Lifetime, TheCollectorKeepsAnOverwrittenPartThatHasNoPlaceholder) {
+  run(store.put(with(key(), {{"o", "ours"}})));
+  Manifest manifest = *read_manifest(rows(cloud).front());
+  manifest.entries.at("o").is_format_1 = true;
+  const Item head = with(key(), {{manifest_attribute, manifest.to_value()}});
+  put_row(cloud, with(head, {{"o", "theirs"}}));
+  EXPECT_TRUE(run(store.get(key())) == with(key(), {{"o", "theirs"}}));
+  EXPECT_EQ(run(store.collect_garbage(at_once)).objects, 0);
+  put_row(cloud, head);
+  EXPECT_TRUE(run(store.get(key())) == with(key(), {{"o", "ours"}}));
 }
 
 TEST_F(Lifetime, TheCollectorSparesYoungPartsAndWhatIsNotOurs) {

@@ -8,7 +8,7 @@
 
 namespace tailrace::items {
 
-inline constexpr GarbageOptions at_once{.remove = true, .grace = 0s};
+inline const GarbageOptions at_once{.remove = true, .grace = 0s};
 
 inline Item key() { return {{"pk", "a"}, {"sk", "1"}}; }
 
