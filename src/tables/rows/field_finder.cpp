@@ -57,6 +57,7 @@ void for_each_unused(const Row& row, std::span<const Field* const> used,
     const auto is_inside = [&field](const Field* each) { return lies_within(each, field); };
     const std::string path = prefix + std::string(field.name.substr(0, max_path_bytes));
     if (field.descendants == 0 || std::ranges::none_of(used, is_inside)) return visit(path, field);
+    if (field.form == Field::Form::array) return;
     field.for_each_child([&, inner = path + "."](const Field& child) { self(self, child, inner); });
   };
   row.for_each_member([&](const Field& member) { look_at(look_at, member, ""); });
@@ -87,6 +88,16 @@ class FieldFinder::NameIndex {
     if (required == NameMatch::exact) return {};
     const Match whole = normalized_[normalize_name(name)];
     return whole.position == nowhere && required == NameMatch::path_or_last_part ? by_last_part(name, {}) : whole;
+  }
+
+  /// The field that the slot's ElementPath begins at, unless another field has a better claim to the slot's whole name.
+  /// Punctuation need not match, so `tags[0]` could also be a field `tags0`: that counts only if `tags` is no array.
+  Match find_array(const Slot& slot) {
+    if (!slot.element || slot.match == NameMatch::exact || exact_.contains(slot.names.front())) return {};
+    const NameMatch required = slot.column.empty() ? slot.match : NameMatch::whole_path;
+    const Match array = find(slot.element->array, required);
+    const bool is_array = array.position != nowhere && all_[array.position].second->form == Field::Form::array;
+    return is_array || find(slot.names.front(), required).position == nowhere ? array : Match{};
   }
 
   /// Passes over the fields that are `taken`, and those inside them.
@@ -136,7 +147,8 @@ class FieldFinder::NameIndex {
 size_t FieldFinder::add_slot(std::vector<std::string> names, NameMatch match) {
   by_shape_.clear();
   latest_ = nullptr;
-  slots_.push_back({.names = std::move(names), .match = match});
+  std::optional<ElementPath> element = names.size() == 1 ? ElementPath::parse(names.front()) : std::nullopt;
+  slots_.push_back({.names = std::move(names), .match = match, .element = std::move(element)});
   return slots_.size() - 1;
 }
 
@@ -152,7 +164,7 @@ FieldFinder FieldFinder::with_same_slots() const {
   FieldFinder other;
   other.assumes_namesakes_ = assumes_namesakes_;
   for (const Slot& slot : slots_)
-    other.slots_.push_back({.names = slot.names, .match = slot.match, .column = slot.column});
+    other.slots_.push_back({.names = slot.names, .match = slot.match, .column = slot.column, .element = slot.element});
   return other;
 }
 
@@ -174,6 +186,12 @@ FieldFinder::Locations FieldFinder::search(const Row& row) {
   std::set<size_t> taken;
   for (size_t index = 0; index < slots_.size(); ++index) {
     const Slot& slot = slots_[index];
+    if (const Match array = fields.find_array(slot); array.position != nowhere) {
+      fields.refuse_tie(array, slot.element->array, slot);
+      assign(index, array.position);
+      locations[index].is_array = true;
+      continue;
+    }
     for (const std::string& name : slot.names) {
       const Match match = fields.find(name, slot.column.empty() ? slot.match : NameMatch::whole_path);
       if (match.position == nowhere) continue;
@@ -205,11 +223,24 @@ FieldFinder::Locations FieldFinder::search(const Row& row) {
 void FieldFinder::add_to_shape(const Field& field) {
   fields_.push_back(&field);
   shape_ += field.name;
+  if (field.form == Field::Form::array) shape_ += '\xfd';  // UTF-8 never has this byte, nor the two below.
   if (field.form == Field::Form::object) {
-    shape_ += '\xfe';  // UTF-8 never has this byte, nor the one below.
+    shape_ += '\xfe';
     field.for_each_child([&](const Field& child) { add_to_shape(child); });
   }
   shape_ += '\xff';
+}
+
+const Field* FieldFinder::field_at(const Location& location, const Slot& slot) const {
+  for (const size_t parent : location.parents) {
+    if (fields_[parent]->form == Field::Form::null) return fields_[parent];
+  }
+  if (location.position == nowhere) return &absent;
+  if (!location.is_array || !slot.element) return fields_[location.position];
+  const Field* element = slot.element->follow(*fields_[location.position]);
+  if (element == nullptr) return &absent;
+  if (!slot.column.empty() && !slot.value_is_noted) seen_fields_->note(slot.column, {.present = true});
+  return element;
 }
 
 std::span<const Field* const> FieldFinder::find_in(const Row& row) {
@@ -229,14 +260,9 @@ std::span<const Field* const> FieldFinder::find_in(const Row& row) {
     latest_ = &*known;
   }
   values_.resize(slots_.size());
-  std::ranges::transform(latest_->second, values_.begin(), [this](const Location& location) {
-    for (const size_t parent : location.parents) {
-      if (fields_[parent]->form == Field::Form::null) return fields_[parent];
-    }
-    return location.position == nowhere ? &absent : fields_[location.position];
-  });
   for (size_t index = 0; index < slots_.size(); ++index) {
     Slot& slot = slots_[index];
+    values_[index] = field_at(latest_->second[index], slot);
     if (slot.column.empty() || slot.value_is_noted || !values_[index]->has_value()) continue;
     slot.value_is_noted = !latest_->second[index].is_namesake;
     if (slot.value_is_noted) seen_fields_->note(slot.column, {.with_value = true});

@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "tables/rows/element_path.hpp"
 #include "tables/rows/row.hpp"
 #include "tables/rows/seen_fields.hpp"
 
@@ -22,7 +23,8 @@ std::string normalize_name(std::string_view name);
 /// A question mark after a column's source says that no row need have it.
 inline bool may_be_missing(std::string_view source) { return source.ends_with('?'); }
 
-/// Visits the outermost fields that are neither in `used` nor hold one that is, with their paths.
+/// Visits the outermost fields that are neither in `used` nor hold one that is, with their paths. It does not look
+/// into arrays.
 void for_each_unused(const Row& row, std::span<const Field* const> used,
                      const std::function<void(const std::string& path, const Field&)>& visit);
 
@@ -41,7 +43,8 @@ class FieldFinder {
   explicit FieldFinder(std::shared_ptr<SeenFields> seen_fields = std::make_shared<SeenFields>())
       : seen_fields_(std::move(seen_fields)) {}
 
-  /// Adds a slot, which takes the first of `names` that a row has. Returns its number.
+  /// Adds a slot, which takes the first of `names` that a row has. Returns its number. A single name may be an
+  /// ElementPath.
   size_t add_slot(std::vector<std::string> names, NameMatch match = NameMatch::path_or_last_part);
   /// Adds a slot for a table's column, by the rule that the advisor and the sinks share. The slot takes:
   ///
@@ -75,6 +78,7 @@ class FieldFinder {
     /// Empty unless it came from `add_column_slot`.
     std::string column;
     bool value_is_noted = false;
+    std::optional<ElementPath> element{};
   };
   /// Where rows of one shape have a slot's field, by positions in `fields_`.
   struct Location {
@@ -82,11 +86,14 @@ class FieldFinder {
     /// Fields that stand in for it when they are null.
     std::vector<size_t> parents;
     bool is_namesake = false;
+    /// The position is that of an array, and the slot's field is somewhere within it.
+    bool is_array = false;
   };
   using Locations = std::vector<Location>;  ///< By slot.
   class NameIndex;
 
   void add_to_shape(const Field& field);
+  const Field* field_at(const Location& location, const Slot& slot) const;
   Locations search(const Row& row);
 
   static constexpr Field absent{};

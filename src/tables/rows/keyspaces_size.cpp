@@ -100,6 +100,7 @@ uint64_t value_size(const cql::Type& type, const Field& value, uint64_t per_elem
   uint64_t bytes = collection_bytes;
   size_t position = 0;
   value.for_each_child([&](const Field& child) {
+    if (!child.has_value() && leaves_out_nulls(type.kind)) return;
     bytes += 1 + per_element;
     if (type.kind == Kind::user_defined) {
       bytes += 1 + (child.is_scalar() ? scalar_size(apparent_kind(child), child.text) : nested_size(child));

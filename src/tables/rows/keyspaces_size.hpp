@@ -10,6 +10,9 @@ namespace tailrace::keys {
 /// Counts towards storage and the row quota, but not towards throughput.
 inline constexpr uint64_t row_metadata_bytes = 100;
 
+/// No collection holds a null. A map or a set says the same without it, so there the sink leaves it out.
+constexpr bool leaves_out_nulls(cql::Kind kind) { return kind == cql::Kind::map || kind == cql::Kind::set; }
+
 /// The size of a blob that is written in hex after `0x`, or else in base64.
 uint64_t blob_size(std::string_view text);
 

@@ -56,6 +56,28 @@ TEST_F(ColumnRule, ANamedSourceIsAWholePathAndTwoSpellingsAreRefused) {
   EXPECT_THROW(values(R"({"zipCode": 1, "zip": {"code": 2}})"), Error);
 }
 
+TEST_F(ColumnRule, ASourceCanNameAnElementInRowsOfOneShape) {
+  for (const char* source : {"g.xs[0]", "g.xs.1", "g.xs[-1]", "g.xs[-3]", "g.xs[2].unit_price", "g.xs[2][0]"})
+    finder.add_column_slot(source, source);
+  EXPECT_THAT(values(R"({"g": {"xs": [7, 8]}})"), ElementsAre("7", "8", "8", "-", "-", "-"));
+  EXPECT_FALSE(finder.seen_fields().of("g.xs[2].unit_price").present);
+  EXPECT_THAT(values(R"({"g": {"xs": [1, 2, {"unitPrice": 3}, 4]}})"), ElementsAre("1", "2", "4", "2", "3", "-"));
+  EXPECT_TRUE(finder.seen_fields().of("g.xs[2].unit_price").present);
+  EXPECT_THAT(values(R"({"g": {"xs": [1, null, [5], 4]}})"), ElementsAre("1", "null", "4", "null", "-", "5"));
+  EXPECT_THAT(values(R"({"g": {"xs": []}})"), testing::Each("-"));
+  EXPECT_THAT(values(R"({"g": {"xs": null}})"), testing::Each("null"));
+  EXPECT_THAT(values(R"({"g": null})"), testing::Each("null"));
+  EXPECT_THROW(values(R"({"g": {"xs": [1, 2, {"unitPrice": 3, "UnitPrice": 4}]}})"), Error);
+}
+
+TEST_F(ColumnRule, AFieldWhoseNameLooksLikeAnElementIsStillFound) {
+  finder.add_column_slot("v", "v.1");
+  EXPECT_THAT(values(R"({"v": [0, "element"], "v.1": "exact"})"), ElementsAre("exact"));
+  EXPECT_THAT(values(R"({"v": {"1": "member"}})"), ElementsAre("member"));
+  EXPECT_THAT(values(R"({"v": [0, "element"], "v_1": "similar"})"), ElementsAre("element"));
+  EXPECT_THAT(values(R"({"v": 0, "v_1": "similar"})"), ElementsAre("similar"));
+}
+
 TEST_F(ColumnRule, ANullStandsForWhatItsObjectWouldHold) {
   columns({"user_id", "userAge", "username"});
   finder.add_column_slot("mag", "p.mag");
