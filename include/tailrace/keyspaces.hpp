@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -43,34 +42,12 @@ struct KeyspacesTable {
   uint32_t connection_requests_per_second = 2500;
 };
 
-/// Spreads each key over several partitions. It is part of the stored format, so a sink records it with the table, and
-/// a sink or a reader that is given another throws `Errc::invalid_argument`.
-struct WriteSharding {
-  /// Up to 10,000. Zero means no sharding.
-  uint32_t shards = 0;
-  /// The column whose value chooses the shard, by `keys::calculated_shard`. Readers may leave it out.
-  std::string calculated_from{};
-  /// In place of that: each record goes to a shard that its position in the stream chooses.
-  bool random = false;
-  /// An integer column of the partition key, which takes 0 to `shards - 1`.
-  std::string column = "shard";
-};
-
-/// What the numbers count that go into timestamps and dates, since 1970, and into times, since midnight. Without a unit
-/// a number is taken only if it makes sense in no other: milliseconds that are 10 to 300 years from 1970, and a time's
-/// nanoseconds from 86.4 s on.
-struct TimeUnits {
-  std::optional<std::chrono::nanoseconds> all{};
-  /// In place of that, by the column's name.
-  std::map<std::string, std::chrono::nanoseconds, std::less<>> columns{};
-};
-
 struct KeyspacesSinkOptions {
   KeyspacesTable table{};
-  /// Where columns come from, by the column's name: a field such as `order.id`, or `@data`, `@position`,
-  /// `@partitionKey`, `@shardId` or `@arrivalTime`. A column that is not listed takes the field whose whole path is
-  /// its name. A field that is named here and that no record has ends the run, with no checkpoint stored, unless its
-  /// name ends with `?`. So does an unlisted column whose name the records have only for a nested field.
+  /// Where columns come from, by the column's name: `@data`, or any source that DynamoDbSinkOptions describes. A column
+  /// that is not listed takes the field whose whole path is its name. A field that is named here and that no record has
+  /// ends the run, with no checkpoint stored, unless its name ends with `?`. So does an unlisted column whose name the
+  /// records have only for a nested field.
   std::map<std::string, std::string, std::less<>> columns{};
   WriteSharding sharding{};
   /// A file or `s3://BUCKET/PREFIX` for records that can never be stored. Without one, such a record stops its shard.

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <functional>
 #include <future>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +26,31 @@ struct Pacing {
   double partition_write_units_per_second = 900;
   /// Their default quota.
   double table_write_units_per_second = 40'000;
+};
+
+/// Spreads each key over several partitions. It is part of the stored format, so a sink records it with the table, and
+/// a sink or a reader that is given another throws `Errc::invalid_argument`.
+struct WriteSharding {
+  /// Up to 10,000. Zero means no sharding.
+  uint32_t shards = 0;
+  /// The column whose value chooses the shard, by `keys::calculated_shard`. In DynamoDB it is a key, an attribute that
+  /// has a source, or else a field. Readers may leave it out.
+  std::string calculated_from{};
+  /// In place of that: each record goes to a shard that its position in the stream chooses.
+  bool random = false;
+  /// In Keyspaces, an integer column of the partition key, which takes 0 to `shards - 1`. In DynamoDB, `#` and that
+  /// number are appended to the table's partition key, or to the partition key of a global index if this names one.
+  std::string column = "shard";
+};
+
+/// What the numbers count that are read as times: since 1970, or in a Keyspaces `time` since midnight. Without a unit a
+/// number is taken only if it makes sense in no other. A column takes milliseconds that are 10 to 300 years from 1970,
+/// and a `time` nanoseconds from 86.4 s on. A TTL, or a source with `+` or `|`, takes the one of s, ms, us and ns that
+/// gives 10 to 300 years after 1970.
+struct TimeUnits {
+  std::optional<std::chrono::nanoseconds> all{};
+  /// In place of that, by the name of the column or the attribute.
+  std::map<std::string, std::chrono::nanoseconds, std::less<>> columns{};
 };
 
 struct SinkStats {

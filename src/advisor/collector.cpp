@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "aws/dynamodb/item_size.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -27,6 +28,11 @@ uint32_t hash_sort_key(const KeySchema& table, Values values) {
     hash = (hash * 31) + std::hash<std::string_view>{}(values[position]->text);
   }
   return static_cast<uint32_t>(hash % CandidateColumn::modulus);
+}
+
+bool is_number_key(const TargetModel& model, size_t slot) {
+  return model.service == Service::dynamodb && slot < model.columns.size() &&
+         model.columns[slot].type.kind == cql::Kind::decimal;
 }
 
 bool could_join_a_key(const cql::Column& column, const Field& value) {
@@ -157,7 +163,12 @@ void Collector::hash_candidate_columns(Values values, bool is_read) {
   if (table.overwrites) traffic.sort_keys.push_back(hash_sort_key(table, values));
   for (CandidateColumn& column : traffic.candidate_columns) {
     if (!column.in_every_write) continue;
-    const std::optional<std::string_view> bytes = fields.encode(column.kind, *values[column.slot]);
+    std::optional<std::string_view> bytes = fields.encode(column.kind, *values[column.slot]);
+    // As in the sink, DynamoDB's `1.0` and `1` are one key, and so must get one shard.
+    std::string number;
+    if (bytes && is_number_key(model_, column.slot)) {
+      if (const std::optional<Decimal> value = dynamodb::parse_decimal(*bytes)) bytes = number = value->plain_text();
+    }
     column.hashes.push_back(bytes ? hash_value(*bytes) : CandidateColumn::unknown);
     if (is_read) continue;
     ++column.writes;

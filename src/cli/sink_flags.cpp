@@ -18,15 +18,42 @@ bool has_scheme(const std::string& url, const std::string& scheme) {
   return ::strncasecmp(url.c_str(), scheme.c_str(), scheme.size()) == 0;
 }
 
+using Sources = std::map<std::string, std::string, std::less<>>;
+
+Sources with_sources(const std::vector<std::string>& rules, Sources sources = {}) {
+  for (const std::string& rule : rules) {
+    const auto [name, source] = split_assignment(rule, "NAME=SOURCE");
+    refuse_if(sources.emplace(name, source).first->second != source,
+              fmt::format("'{}' is given two sources", printable(name)));
+  }
+  return sources;
+}
+
 }  // namespace
 
-void KeyspacesFlags::declare(Command& command) {
-  command.option("--write-shards", "N", shards_, "Keyspaces: over how many partitions each key is spread")
-      .option("--shard-by", "COLUMN|@random", shard_by_, "Keyspaces: what chooses a row's shard")
-      .option("--shard-column", "NAME", shard_column_, "Keyspaces: the column that holds it; by default shard")
+std::optional<std::string> dynamodb_table_in(const std::string& url) {
+  const std::string scheme = "dynamodb://";
+  if (!has_scheme(url, scheme)) return std::nullopt;
+  std::string table = url.substr(scheme.size());
+  if (table.ends_with('/')) table.pop_back();
+  return table;
+}
+
+void LayoutFlags::declare(Command& command) {
+  command.option("--write-shards", "N", shards_, "Over how many partitions each key is spread")
+      .option("--shard-by", "COLUMN|@random", shard_by_, "What chooses a row's shard")
+      .option("--shard-column", "NAME", shard_column_,
+              "What holds it; by default the column shard, or DynamoDB's partition key")
       .option("--time-unit", "[COLUMN=]UNIT", time_units_,
-              "Keyspaces: what numbers count in timestamps, dates and times: d, s, ms, us or ns")
-      .option("--username", "NAME", username_, "Keyspaces: sign in with this and TAILRACE_CQL_PASSWORD, not SigV4")
+              "What numbers count that are read as times: d, s, ms, us or ns");
+}
+
+bool LayoutFlags::any_given() const {
+  return shards_ || !shard_by_.empty() || !shard_column_.empty() || !time_units_.empty();
+}
+
+void KeyspacesFlags::declare(Command& command) {
+  command.option("--username", "NAME", username_, "Keyspaces: sign in with this and TAILRACE_CQL_PASSWORD, not SigV4")
       .choice("--tls", {"on", "off"}, tls_, "Keyspaces: by default on, except for a loopback host")
       .option("--ca-bundle", "FILE", ca_bundle_, "Keyspaces: the certificate authorities to trust, as PEM")
       .option("--connections", "N", connections_, "Keyspaces: the most to open; by default 16")
@@ -34,8 +61,7 @@ void KeyspacesFlags::declare(Command& command) {
 }
 
 bool KeyspacesFlags::any_given() const {
-  return connections_ || connection_rate_ || shards_ || !time_units_.empty() ||
-         !(tls_.empty() && ca_bundle_.empty() && username_.empty() && shard_by_.empty() && shard_column_.empty());
+  return connections_ || connection_rate_ || !tls_.empty() || !ca_bundle_.empty() || !username_.empty();
 }
 
 KeyspacesTable KeyspacesFlags::table(const std::string& url, const AwsOptions& aws) const {
@@ -51,7 +77,7 @@ KeyspacesTable KeyspacesFlags::table(const std::string& url, const AwsOptions& a
   return table;
 }
 
-WriteSharding KeyspacesFlags::sharding() const {
+WriteSharding LayoutFlags::sharding() const {
   refuse_if(!shards_ && !shard_column_.empty(), "--shard-column needs --write-shards");
   WriteSharding sharding{.shards = clamp_to_uint32(shards_.value_or(0)), .random = shard_by_ == "@random"};
   if (!sharding.random) sharding.calculated_from = shard_by_;
@@ -59,7 +85,7 @@ WriteSharding KeyspacesFlags::sharding() const {
   return sharding;
 }
 
-TimeUnits KeyspacesFlags::time_units() const {
+TimeUnits LayoutFlags::time_units() const {
   using namespace std::chrono_literals;
   const std::map<std::string, std::chrono::nanoseconds> known = {
       {"d", 24h}, {"s", 1s}, {"ms", 1ms}, {"us", 1us}, {"ns", 1ns}};
@@ -82,11 +108,18 @@ TimeUnits KeyspacesFlags::time_units() const {
 
 void SinkFlags::declare(Command& command) {
   command.option("--to", "URL", url_, "Land the records in dynamodb://TABLE or keyspaces://HOST:PORT/KEYSPACE/TABLE")
-      .option("--key", "NAME=SOURCE", keys_,
-              "Fill a key from a field, @position, @partitionKey, @shardId or @arrivalTime")
+      .option(
+          "--key", "NAME=SOURCE", keys_,
+          "Fill a key from a field, 'TEXT#{field}', @position, @partitionKey, @shardId, @arrivalTime or @const:TEXT")
       .option("--dead-letters", "PLACE", dead_letters_, "A file or s3://BUCKET/PREFIX for what the table cannot take")
       .option("--write-rate", "UNITS", partition_rate_, "Write units a second for one partition key; by default 900")
       .option("--table-rate", "UNITS", table_rate_, "Write units a second for the table; by default 40000");
+  layout_.declare(command);
+  command
+      .option("--attribute", "NAME=SOURCE", attributes_,
+              "DynamoDB: fill any attribute as --key does, such as the TTL from @arrivalTime+30d")
+      .flag("--merge", merge_, "DynamoDB: update the record's fields, and keep the row's others")
+      .choice("--origin", {"full", "compact"}, origin_, "DynamoDB: compact keeps in _kinesis only what ordering needs");
   store_.declare_bucket(command);
   store_.declare_sizing(command);
   store_.declare_target(command);
@@ -97,14 +130,18 @@ void SinkFlags::declare(Command& command) {
 }
 
 SinkOptions SinkFlags::read(const AwsOptions& aws, const SettingValues& settings, const LogCallback& log) const {
-  const std::string dynamodb_scheme = "dynamodb://";
-  const bool is_dynamodb = has_scheme(url_, dynamodb_scheme);
+  const std::optional<std::string> dynamodb_table = dynamodb_table_in(url_);
+  const bool is_dynamodb = dynamodb_table.has_value();
   const bool is_keyspaces = has_scheme(url_, "keyspaces://");
   refuse_if(!url_.empty() && !is_dynamodb && !is_keyspaces,
             fmt::format("records cannot go to '{}'", url_.substr(0, url_.find("//"))),
             "use dynamodb://TABLE or keyspaces://HOST:PORT/KEYSPACE/TABLE");
   refuse_if(url_.empty() && (!keys_.empty() || !dead_letters_.empty() || partition_rate_ || table_rate_),
             "--key, --dead-letters, --write-rate and --table-rate need --to");
+  refuse_if(url_.empty() && layout_.any_given(), "the flags for write shards, and --time-unit, need --to");
+  refuse_if(!is_dynamodb && (!attributes_.empty() || merge_ || !origin_.empty()),
+            "--attribute, --merge and --origin need --to dynamodb://TABLE",
+            "for Keyspaces, --column fills a column, and every write is a merge");
   refuse_if(!is_dynamodb && store_.any_given(), "the flags for large items need --to dynamodb://TABLE");
   refuse_if(!is_keyspaces && (!columns_.empty() || order_by_arrival_ || any_order_ || keyspaces_.any_given()),
             "the flags for Keyspaces need --to keyspaces://HOST:PORT/KEYSPACE/TABLE");
@@ -114,26 +151,29 @@ SinkOptions SinkFlags::read(const AwsOptions& aws, const SettingValues& settings
   Pacing pacing;
   if (partition_rate_) pacing.partition_write_units_per_second = *partition_rate_;
   if (table_rate_) pacing.table_write_units_per_second = *table_rate_;
-  std::map<std::string, std::string, std::less<>> sources;
-  for (const auto* rules : {&keys_, &columns_}) {
-    for (const std::string& rule : *rules) sources.insert(split_assignment(rule, "NAME=SOURCE"));
+  if (!dynamodb_table) {
+    return KeyspacesSinkOptions{.table = keyspaces_.table(url_, aws),
+                                .columns = with_sources(columns_, with_sources(keys_)),
+                                .sharding = layout_.sharding(),
+                                .dead_letters = dead_letters,
+                                .pacing = pacing,
+                                .log = log,
+                                .time_units = layout_.time_units(),
+                                .order_by_arrival = order_by_arrival_,
+                                .any_order = any_order_};
   }
-  if (is_keyspaces) {
-    return KeyspacesSinkOptions{keyspaces_.table(url_, aws),
-                                sources,
-                                keyspaces_.sharding(),
-                                dead_letters,
-                                pacing,
-                                log,
-                                keyspaces_.time_units(),
-                                order_by_arrival_,
-                                any_order_};
-  }
-  DynamoDbSinkOptions options{store_.read(), sources, dead_letters, pacing};
+  DynamoDbSinkOptions options{.store = store_.read(),
+                              .keys = with_sources(keys_),
+                              .dead_letters = dead_letters,
+                              .pacing = pacing,
+                              .attributes = with_sources(attributes_),
+                              .merge = merge_,
+                              .origin = origin_ == "compact" ? OriginForm::compact : OriginForm::full,
+                              .sharding = layout_.sharding(),
+                              .time_units = layout_.time_units()};
   options.store.aws = aws;
   options.store.log = log;
-  options.store.table = url_.substr(dynamodb_scheme.size());
-  if (options.store.table.ends_with('/')) options.store.table.pop_back();
+  options.store.table = *dynamodb_table;
   return options;
 }
 

@@ -12,14 +12,30 @@
 
 namespace tailrace::cli {
 
-/// How to reach a Keyspaces table, how its keys are sharded, and what its times count.
+/// The table in `dynamodb://TABLE`. Nothing for any other URL.
+std::optional<std::string> dynamodb_table_in(const std::string& url);
+
+/// For either kind of table: how its keys are sharded, and what its times count.
+class LayoutFlags {
+ public:
+  void declare(Command& command);
+  bool any_given() const;
+  WriteSharding sharding() const;
+  TimeUnits time_units() const;
+
+ private:
+  std::optional<int64_t> shards_;
+  std::string shard_by_;
+  std::string shard_column_;
+  std::vector<std::string> time_units_;
+};
+
+/// How to reach a Keyspaces table.
 class KeyspacesFlags {
  public:
   void declare(Command& command);
   bool any_given() const;
   KeyspacesTable table(const std::string& url, const AwsOptions& aws) const;
-  WriteSharding sharding() const;
-  TimeUnits time_units() const;
 
  private:
   std::string tls_;
@@ -27,10 +43,6 @@ class KeyspacesFlags {
   std::string username_;
   std::optional<int64_t> connections_;
   std::optional<int64_t> connection_rate_;
-  std::optional<int64_t> shards_;
-  std::string shard_by_;
-  std::string shard_column_;
-  std::vector<std::string> time_units_;
 };
 
 using SinkOptions = std::variant<std::monostate, DynamoDbSinkOptions, KeyspacesSinkOptions>;
@@ -45,6 +57,9 @@ class SinkFlags {
  private:
   std::string url_;
   std::vector<std::string> keys_;
+  std::vector<std::string> attributes_;
+  bool merge_ = false;
+  std::string origin_;
   std::vector<std::string> columns_;
   std::string dead_letters_;
   std::optional<double> partition_rate_;
@@ -52,6 +67,7 @@ class SinkFlags {
   bool order_by_arrival_ = false;
   bool any_order_ = false;
   StoreFlags store_;
+  LayoutFlags layout_;
   KeyspacesFlags keyspaces_;
 };
 

@@ -37,6 +37,19 @@ def test_a_number_whose_unit_is_in_doubt_is_refused(cassandra, land, tmp_path, f
     assert "--time-unit" in json.loads(letters.read_text())["failure"]
 
 
+def test_a_record_with_null_members_lands_in_a_day_bucket_with_its_elements(cassandra, land, read):
+    columns = "day date, id text, at timestamp, lat double, tag text, p map<text, text>, PRIMARY KEY (day, id)"
+    table = cassandra.create_table(columns)
+    record = {"id": "a", "p": {"time": SECONDS * 1000, "felt": None, "net": "uw"}, "xy": [-122.5, 46.25]}
+    sources = ("day=p.time", "at=p.time", "lat=xy[1]", "tag=NET#{p.net}")
+    land(cassandra.url(table), [record], *(f"--column={each}" for each in sources))
+    members = {"time": str(SECONDS * 1000), "net": "uw"}
+    assert cassandra.rows(table) == [
+        {"day": MOMENT.date(), "id": "a", "at": MOMENT, "lat": 46.25, "tag": "NET#uw", "p": members}
+    ]
+    assert len(read(cassandra.url(table), f"--key=day={SECONDS * 1000}")) == 1
+
+
 def test_eight_digits_in_a_string_are_a_date(cassandra, land):
     table = cassandra.create_table(TIMES)
     land(cassandra.url(table), [{"k": 0, "at": "20180131", "many": ["20180131"]}])

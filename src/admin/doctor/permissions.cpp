@@ -75,12 +75,16 @@ bool has_migrated(const RuleInput& input) { return input.inventory.application->
 bool may_key_by_position(const RuleInput& input) {
   const Result<dynamodb::TableDescription>& facts = input.resource.table->facts;
   if (!facts) return input.if_unknown;
-  const auto& sources = input.job.dynamodb_sink->keys;
+  if (input.job.dynamodb_sink->merge) return false;
+  auto sources = input.job.dynamodb_sink->keys;
+  sources.insert_range(input.job.dynamodb_sink->attributes);
   const auto is_by_position = [&sources](const std::string& key) {
-    return !key.empty() && (!sources.contains(key) || sources.at(key) == "@position");
+    return !key.empty() && (!sources.contains(key) || sources.at(key).contains("@position"));
   };
   return is_by_position(facts->keys.partition_key) || is_by_position(facts->keys.sort_key);
 }
+bool merges(const RuleInput& input) { return input.job.dynamodb_sink->merge; }
+bool has_write_shards(const RuleInput& input) { return input.job.dynamodb_sink->sharding.shards > 0; }
 bool may_store_parts(const RuleInput& input) {
   const Result<dynamodb::TableDescription>& facts = input.resource.table->facts;
   if (input.inventory.sink_bucket) return true;
@@ -175,7 +179,13 @@ PermissionGroup dynamodb_sink_rows() {
         {"dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive", "dynamodb:GetItem", "dynamodb:PutItem"},
         on::sink_table,
         always},
-       {"A key is `@position`, or has no `--key`", {"dynamodb:BatchWriteItem"}, on::sink_table, may_key_by_position},
+       {"Always, to check the table's write shards", {"dynamodb:ListTagsOfResource"}, on::sink_table, always},
+       {"`--write-shards`, to record them", {"dynamodb:TagResource"}, on::sink_table, has_write_shards},
+       {"`--merge`", {"dynamodb:UpdateItem"}, on::sink_table, merges},
+       {"A key has `@position` or no `--key`, without `--merge`",
+        {"dynamodb:BatchWriteItem"},
+        on::sink_table,
+        may_key_by_position},
        {"There is a bucket, or a String or Binary sort key", {"dynamodb:DeleteItem"}, on::sink_table, may_store_parts},
        {"The table has a customer managed key", {"kms:Decrypt"}, on::sink_table_key, always},
        {"`--bucket`", {"s3:PutObject", "s3:GetObject", "s3:DeleteObject"}, on::sink_objects, always},
@@ -184,7 +194,9 @@ PermissionGroup dynamodb_sink_rows() {
         on::sink_objects,
         may_upload_in_parts},
        {"The bucket has a customer managed key", {"kms:GenerateDataKey", "kms:Decrypt"}, on::sink_bucket_key, always}},
-      "Some of these are used only when a large record is delivered again, so a first run can succeed without them."};
+      "Some of these are used only when a large record is delivered again, so a first run can succeed without them.\n"
+      "Without the two for tags, the sink warns and goes on. `keys read` needs `DescribeTable`, `DescribeTimeToLive`,\n"
+      "`ListTagsOfResource`, `Query` and `GetItem`, and for what is in a bucket `s3:GetObject`."};
 }
 
 PermissionGroup keyspaces_sink_rows() {

@@ -12,6 +12,7 @@
 #include "fleet/store/lease_store.hpp"
 #include "source/kinesis/shard.hpp"
 #include "source/kinesis/temporary_name.hpp"
+#include "tables/sinks/dynamodb/sharding_tags.hpp"
 
 namespace tailrace::doctor {
 namespace {
@@ -154,6 +155,8 @@ class Prober {
     if (action == "dynamodb:DescribeTable") co_return outcome_of(entry.facts);
     if (action == "dynamodb:DescribeTimeToLive")
       co_return outcome_of(co_await service.ask(table.send("DescribeTimeToLive", table.begin_request())));
+    if (action == "dynamodb:ListTagsOfResource" && entry.facts)
+      co_return outcome_of(co_await service.ask(sinks::ShardingTags::read(table, entry.facts->arn)));
     if (action == "dynamodb:GetItem") co_return outcome_of(co_await service.ask(table.get(key)));
     if (action == "kms:Decrypt") co_return outcome_for_key(co_await service.ask(table.get(key)));
     if (action == "dynamodb:PutItem") co_return outcome_of(co_await service.ask(table.put(key, never)));

@@ -6,7 +6,7 @@
 #include "admin/doctor/steps.hpp"
 #include "fleet/admission.hpp"
 #include "fleet/kcl2/upgrader.hpp"
-#include "tables/sinks/dynamodb/record_item.hpp"
+#include "tables/sinks/dynamodb/item_mapping.hpp"
 
 namespace tailrace::doctor {
 namespace {
@@ -72,10 +72,12 @@ class ProblemFinder {
   void check_sink() {
     if (const std::optional<TableEntry>& table = inventory_.sink_table) {
       check_table(*table);
-      const auto check_keys = [&] {
-        sinks::check_key_sources(job_.dynamodb_sink->keys, {.description = *table->facts});
+      const auto check_sources = [&] {
+        DynamoDbSinkOptions options = *job_.dynamodb_sink;
+        options.time_units = {};  // One may be for the TTL, whose name is not in the description.
+        const sinks::ItemMapping checked(options, {.description = *table->facts});
       };
-      if (table->facts) add_if_refused(check_keys, "correct --key");
+      if (table->facts) add_if_refused(check_sources, "correct --key, --attribute or the flags for write shards");
     }
     if (inventory_.keyspaces && !inventory_.keyspaces->facts)
       add_unless_reported_elsewhere(inventory_.keyspaces->facts.error());

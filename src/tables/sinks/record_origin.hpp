@@ -1,17 +1,11 @@
 // Where a record came from, as items, rows and dead letters store it.
 #pragma once
 
-#include <array>
-
 #include "source/lines/record_line.hpp"
 #include "tables/sinks/destination.hpp"
 #include "tailrace/item.hpp"
 
 namespace tailrace::sinks {
-
-/// What a key or a column can take in place of a field.
-inline constexpr std::array<std::string_view, 4> built_in_sources{"@position", "@partitionKey", "@shardId",
-                                                                  "@arrivalTime"};
 
 using source::position_text;
 using source::stream_identity;

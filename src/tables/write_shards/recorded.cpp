@@ -1,55 +1,26 @@
 #include "tables/write_shards/recorded.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "aws/client.hpp"
 #include "aws/cql/value.hpp"
 #include "base/require.hpp"
 #include "base/text.hpp"
+#include "tables/write_shards/label.hpp"
 
 namespace tailrace::write_shards {
 namespace {
 
-constexpr const char* sharding_label = "tailrace:write-shards";
 constexpr int sampled_partitions = 16;
 constexpr int sampled_rows_each = 8;
 
-/// A quoted name can hold anything, and a tag cannot. Each other byte becomes a colon and two hexadecimal digits.
-std::string escape_column_name(std::string_view name) {
-  std::string escaped;
-  for (const char c : name)
-    escaped += is_resource_name({&c, 1}) ? std::string(1, c) : fmt::format(":{:02x}", static_cast<uint8_t>(c));
-  return escaped;
-}
-
-/// As in `shards=4 column=shard from=reading_id`, or with `random` last.
-std::string sharding_text(const WriteSharding& sharding) {
-  return fmt::format("shards={} column={} {}", sharding.shards, escape_column_name(sharding.column),
-                     sharding.random ? "random" : "from=" + escape_column_name(sharding.calculated_from));
-}
-
-std::optional<WriteSharding> parse_sharding(std::string_view text, const cql::Table& table) {
-  const std::vector<std::string_view> words = split(trim(text), ' ');
-  if (words.size() != 3 || !words[0].starts_with("shards=")) return std::nullopt;
-  WriteSharding sharding{.shards = parse_number<uint32_t>(words[0].substr(words[0].find('=') + 1)).value_or(0),
-                         .random = words[2] == "random",
-                         .column = ""};
-  for (const cql::Column& column : table.columns) {
-    if (words[1] == "column=" + escape_column_name(column.name)) sharding.column = column.name;
-    if (words[2] == "from=" + escape_column_name(column.name)) sharding.calculated_from = column.name;
-  }
-  const bool is_whole =
-      sharding.shards > 0 && !sharding.column.empty() && sharding.random == sharding.calculated_from.empty();
-  return is_whole ? std::optional(sharding) : std::nullopt;
-}
-
-std::string sharding_flags(const WriteSharding& sharding) {
-  if (sharding.shards == 0) return "no --write-shards";
-  std::string flags = fmt::format("--write-shards {}", sharding.shards);
-  if (sharding.random) flags += " --shard-by @random";
-  if (!sharding.calculated_from.empty()) flags += " --shard-by " + sharding.calculated_from;
-  if (sharding.column != WriteSharding().column) flags += " --shard-column " + sharding.column;
-  return printable(flags);
+bool has_columns_of(const WriteSharding& sharding, const cql::Table& table) {
+  const auto has = [&](const std::string& name) {
+    return std::ranges::contains(table.columns, name, &cql::Column::name);
+  };
+  return has(sharding.column) && (sharding.random || has(sharding.calculated_from));
 }
 
 }  // namespace
@@ -59,8 +30,8 @@ Task<RecordedSharding> RecordedSharding::read(cql::Session& session, const cql::
   recorded.label = co_await cql::TableLabel::read(session, live, sharding_label);
   const std::optional<std::string>& text = recorded.label.value;
   if (!text) co_return recorded;
-  recorded.sharding = parse_sharding(*text, live.table);
-  require_valid(recorded.sharding.has_value(),
+  recorded.sharding = parse_sharding(*text);
+  require_valid(recorded.sharding && has_columns_of(*recorded.sharding, live.table),
                 fmt::format("table {} records its write shards as '{:.200}', which is not understood", recorded.table,
                             printable(*text)),
                 "write it as 'shards=N column=NAME from=NAME' with the table's own columns, or use a later release");
@@ -68,13 +39,7 @@ Task<RecordedSharding> RecordedSharding::read(cql::Session& session, const cql::
 }
 
 void RecordedSharding::require(const WriteSharding& given) const {
-  if (!sharding) return;
-  const bool says_how_to_choose = given.random || !given.calculated_from.empty();
-  require_valid(given.shards == sharding->shards && given.column == sharding->column &&
-                    (!says_how_to_choose || given.calculated_from == sharding->calculated_from),
-                fmt::format("table {} is written with {}, but was given {}", table, sharding_flags(*sharding),
-                            sharding_flags(given)),
-                "give what the table records, since other shards would miss or duplicate its rows");
+  if (sharding) require_as_recorded(table, *sharding, given);
 }
 
 Task<> check_rows_fit(cql::Session& session, const cql::Table& table, const WriteSharding& given) {

@@ -37,6 +37,12 @@ def create_table(aws, name, key=KEY, **more):
     wait_for("the table", lambda: dynamodb.describe_table(TableName=name)["Table"]["TableStatus"] == "ACTIVE")
 
 
+def global_index(*keys):
+    """It is named after its partition key."""
+    schema = [{"AttributeName": name, "KeyType": kind} for name, kind in zip(keys, ("HASH", "RANGE"), strict=False)]
+    return {"IndexName": keys[0], "KeySchema": schema, "Projection": {"ProjectionType": "ALL"}}
+
+
 class Store:
     """A table and a bucket of one name."""
 

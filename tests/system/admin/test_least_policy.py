@@ -235,6 +235,8 @@ class DeadLetters(Reader):
     """A sink whose key comes from a field, in a table that cannot hold chunks. All is delivered twice."""
 
     flags = ("--to=dynamodb://{name}", "--key=id=id", "--dead-letters=s3://{name}/bad*")
+    # It warns that it cannot check the table's write shards.
+    survives = (("dynamodb:ListTagsOfResource", ""),)
 
     def prepare(self):
         create_table(self.aws, self.name, {"id": {"S": ""}})
@@ -254,12 +256,23 @@ class DeadLetters(Reader):
         return self.aws.client("s3").list_objects_v2(Bucket=self.name)["KeyCount"] == 1
 
 
+class ShardedMerge(DeadLetters):
+    flags = (*DeadLetters.flags, "--merge", "--write-shards=2", "--shard-by=name")
+    survives = (("dynamodb:TagResource", ""),)
+    own_actions = ("dynamodb:UpdateItem", "dynamodb:TagResource")
+
+    @staticmethod
+    def fill(aws, stream):
+        for record in (b'{"id":"a","name":"a"}', b'{"name":"b"}'):
+            aws.put(stream, record)
+
+
 class SinkWithBucket(DeadLetters):
     """A large record replaces an item whose attributes are bundled in S3, and is then delivered again."""
 
     flags = ("--to=dynamodb://{name}", "--bucket={name}", "--target-bytes=2000")
     # The object of a write that did not count is left for `item gc`.
-    survives = (("s3:DeleteObject", "*"),)
+    survives = (*DeadLetters.survives, ("s3:DeleteObject", "*"))
 
     def prepare(self):
         create_table(self.aws, self.name, {"id": {"S": ""}})
@@ -294,6 +307,7 @@ JOBS = [
     FanOutFromLatest,
     WithMetrics,
     DeadLetters,
+    ShardedMerge,
     SinkWithBucket,
 ]
 

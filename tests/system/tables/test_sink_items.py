@@ -11,20 +11,6 @@ from harness.consumer.monitoring import LISTEN, Endpoint
 from harness.source.backlog import CREATED, FIRST_SEQUENCE_NUMBER, Backlog, Playlist
 from harness.tables.items import create_table
 
-
-@pytest.fixture
-def land(tailrace, aws, name):
-    """Lands a made-up stream in the table `name`, and returns the log and the rows."""
-
-    def run(stream, *flags, code=0):
-        with Proxy(stream if callable(stream) else Playlist(stream, per_read=1)) as kinesis:
-            arguments = ["consume", "s", "--from=oldest", "--until-caught-up", f"--to=dynamodb://{name}", *flags]
-            log = tailrace.run(*arguments, aws=aws.but(kinesis=kinesis.url), code=code, timeout=30).stderr
-        return log, aws.client("dynamodb").scan(TableName=name, ConsistentRead=True)["Items"]
-
-    return run
-
-
 STOP = ["--set=maxHandlerAttempts=1"]
 
 
@@ -133,9 +119,14 @@ class Spread(Backlog):
         return Reply.of({"Records": records, "NextShardIterator": "tip", "MillisBehindLatest": 0})
 
 
-@pytest.mark.parametrize("key", ["k", None])
+@pytest.mark.parametrize(("key", "origins"), [("k", "fff"), (None, "fff"), ("k", "fcf"), (None, "cfc"), ("k", "ccc")])
 @pytest.mark.parametrize("newer_shard", [0, 1])
-def test_between_open_shards_the_later_arrival_wins_whatever_the_sequence_numbers(aws, name, land, newer_shard, key):
+def test_between_open_shards_the_later_arrival_wins_whatever_the_sequence_numbers(
+    aws, name, land, newer_shard, key, origins
+):
     create_table(aws, name, {"id": {"S": ""}})
     older, newer = Spread(1 - newer_shard, 90, 0.25, key), Spread(newer_shard, 20, 0.5, key)
-    assert [land(stream)[1][0]["late"]["N"] for stream in (older, newer, older)] == ["0.25", "0.5", "0.5"]
+    runs = zip(
+        (older, newer, older), ({"f": "--origin=full", "c": "--origin=compact"}[each] for each in origins), strict=True
+    )
+    assert [land(*run)[1][0]["late"]["N"] for run in runs] == ["0.25", "0.5", "0.5"]

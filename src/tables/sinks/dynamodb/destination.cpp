@@ -2,19 +2,28 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
+#include "aws/dynamodb/item_json.hpp"
 #include "aws/dynamodb/item_size.hpp"
 #include "base/bytes.hpp"
+#include "base/runtime/semaphore.hpp"
 #include "base/text.hpp"
 #include "tables/items/store.hpp"
 #include "tables/rows/capacity.hpp"
-#include "tables/sinks/dynamodb/record_item.hpp"
+#include "tables/sinks/dynamodb/item_warnings.hpp"
+#include "tables/sinks/dynamodb/merge.hpp"
+#include "tables/sinks/dynamodb/sharding_tags.hpp"
 
 namespace tailrace::sinks {
 namespace {
 
 constexpr size_t max_dynamodb_requests = 64;
-constexpr size_t max_logged_alterations = 20;
+/// For as long as the item store may keep a description of the table.
+constexpr Duration description_lifetime = 5min;
+/// Tags are eventually consistent and have no condition, so two sinks that start together can both record their
+/// shards. The one whose tag was replaced finds that out at its next look.
+constexpr Duration sharding_check_interval = 1min;
 
 ItemStoreOptions store_options(const DynamoDbSinkOptions& options) {
   ItemStoreOptions store = options.store;
@@ -34,67 +43,95 @@ std::string key_text(const AttributeValue& key) {
 uint32_t units_for(uint64_t bytes) { return static_cast<uint32_t>(dynamodb::write_units(bytes)); }
 
 /// An item may lack an index's key. If it has one, that must have the declared type, and a length that a key may have.
-bool has_invalid_index_key(const Item& item, const dynamodb::TableDescription& table) {
-  const auto is_invalid = [&](const std::string& name, size_t max_bytes) {
-    const auto found = item.find(name);
-    if (found == item.end()) return false;
-    const AttributeValue& value = found->second;
-    const std::string& type = table.key_types.at(name);
-    if (type == "N") return value.get_if<AttributeValue::Number>() == nullptr;
-    const std::string* bytes = items::raw_bytes(value);
-    const bool is_string = value.get_if<std::string>() != nullptr;
-    return bytes == nullptr || is_string != (type == "S") || bytes->empty() || bytes->size() > max_bytes;
-  };
-  return std::ranges::any_of(table.indexes, [&](const dynamodb::IndexDescription& index) {
-    return is_invalid(index.keys.partition_key, 2048) || is_invalid(index.keys.sort_key, 1024);
-  });
+std::optional<Error> invalid_index_key(const Item& item, const dynamodb::TableDescription& table) {
+  for (const dynamodb::IndexDescription& index : table.indexes) {
+    for (const std::string& name : index.key_names) {
+      const size_t max_bytes = name == index.keys.sort_key ? 1024 : 2048;
+      const auto found = item.find(name);
+      if (found == item.end()) continue;
+      const std::string& type = table.key_types.at(name);
+      const std::string what = fmt::format("'{}' is a key of the index '{}'", name, index.name);
+      if (dynamodb::type_of(found->second) != type) {
+        return Error(
+            Errc::invalid_argument,
+            fmt::format("{}, and has the type {} in place of {}", what, dynamodb::type_of(found->second), type),
+            fmt::format("to convert it, give --attribute {0}={0}", name));
+      }
+      if (const std::string* bytes = items::raw_bytes(found->second); bytes != nullptr && bytes->size() > max_bytes)
+        return Error(Errc::invalid_argument, fmt::format("{}, and takes more than {} bytes", what, max_bytes));
+    }
+  }
+  return std::nullopt;
+}
+
+uint64_t bytes_written(const WriteReport& report) {
+  uint64_t bytes = report.item_bytes;
+  for (const Placement& moved : report.placements) {
+    if (moved.form == ItemForm::partitioned) bytes += moved.stored_bytes;
+  }
+  return bytes;
 }
 
 class DynamoDbDestination final : public Destination {
  public:
   DynamoDbDestination(Runtime& runtime, const aws::Access& access, const DynamoDbSinkOptions& options)
       : runtime_(runtime),
-        options_(store_options(options)),
-        key_sources_(options.keys),
+        options_(options),
         log_(options.store.log),
         dynamodb_(runtime, access, aws::dynamodb, {log_}),
         s3_(runtime, access, aws::s3, {log_}),
-        store_(dynamodb_, s3_, options_) {}
+        store_(dynamodb_, s3_, store_options(options)),
+        sharding_permit_(runtime) {
+    check_sink_options(options);
+  }
 
-  Traits traits() const override { return {options_.table, max_dynamodb_requests, items::ItemTable::max_batch_items}; }
+  Traits traits() const override { return {table_name(), max_dynamodb_requests, items::ItemTable::max_batch_items}; }
 
   Task<Router> router() override {
-    shape_ = std::make_shared<const items::TableShape>(co_await store_.table().shape());
-    check_key_sources(key_sources_, *shape_);
-    items::check_forms(shape_->room(), options_);
-    const auto encoder = std::make_shared<ItemEncoder>(key_sources_, shape_);
-    co_return [encoder, shape = shape_, room = shape_->room(), options = options_](const SourceRecord& source) {
+    items::TableShape shape = co_await store_.table().shape();
+    if (runtime_.now() >= own_description_until_)
+      mapping_ = std::make_shared<const ItemMapping>(options_, std::move(shape));
+    items::check_forms(mapping_->shape.room(), store_.storage().options);
+    co_await check_sharding_if_due();
+    const auto encoder = std::make_shared<ItemEncoder>(mapping_, seen_fields_);
+    co_return [encoder, mapping = mapping_, room = mapping_->shape.room(),
+               options = store_.storage().options](const SourceRecord& source) {
       const RecordItem row = encoder->encode(source);
       const bool is_inline = items::stays_inline(row.item, row.bytes, room, options);
-      // What a large item costs is known only afterwards, and the store paces its chunks.
-      return Route{.partition = key_text(row.item.at(shape->keys().partition_key)),
-                   .sequence = key_text(row.item.at(shape->last_key())),
+      // What a large item or a merged one costs is known only afterwards, and the store paces its chunks.
+      return Route{.partition = key_text(row.item.at(mapping->shape.keys().partition_key)),
+                   .sequence = key_text(row.item.at(mapping->shape.last_key())),
+                   .coverage = mapping->merges ? merge_coverage(row) : "",
                    .units = std::min(units_for(row.bytes), keys::partition_write_units),
-                   .batchable = is_inline && row.is_newer.expression.empty()};
+                   .batchable = is_inline && !row.is_ordered};
     };
   }
 
   Task<Result<std::vector<uint32_t>>> write(std::vector<SourceRecord> sources) override {
-    auto convert = [sources, shape = shape_, keys = key_sources_] {
-      ItemEncoder encoder(keys, shape);
-      const auto encode = [&encoder](const SourceRecord& each) { return encoder.encode(each); };
-      return sources | std::views::transform(encode) | std::ranges::to<std::vector>();
-    };
-    std::vector<RecordItem> rows = co_await runtime_.offload(Pool::compute, std::move(convert));
-    const uint64_t altered = log_alterations(rows);
-    Task<std::vector<uint32_t>> request = rows.size() > 1 ? put_batch(std::move(rows)) : put(std::move(rows.front()));
-    Result<std::vector<uint32_t>> written = co_await attempt(std::move(request));
-    if (written) {
-      records_altered_ += altered;
-    } else {
-      co_await throw_unless_fault_of_item(written.error(), sources);
+    warnings_.about_unseen_fields(*mapping_, *seen_fields_);
+    for (bool is_description_fresh = false;; is_description_fresh = true) {
+      const std::shared_ptr<const ItemMapping> mapping = mapping_;
+      Result<std::vector<uint32_t>> written = co_await attempt(convert_and_send(mapping, sources));
+      if (written || !needs_judging(written.error(), sources.size())) co_return written;
+
+      // Index keys are checked only now, and against a new description. With an old one, an index that has since been
+      // deleted would send good records away, and one that has been added would refuse a null.
+      const auto table = co_await dynamodb::Table(dynamodb_, table_name()).describe();
+      if (table && table->key_types != mapping->shape.description.key_types && !is_description_fresh) {
+        mapping_ = std::make_shared<const ItemMapping>(options_, items::TableShape{*table, mapping->shape.ttl});
+        own_description_until_ = runtime_.now() + description_lifetime;
+        continue;
+      }
+      const Item item = ItemEncoder(mapping).encode(sources.front()).item;
+      if (const auto fault = table ? invalid_index_key(item, *table) : std::nullopt) co_return std::unexpected(*fault);
+
+      // Only the message shows the last two cases: DynamoDB counts the item's size higher than we do, or it has an
+      // index that DescribeTable, which is eventually consistent, does not list yet. If the wording changes, the shard
+      // waits.
+      const Error& failure = written.error();
+      if (!items::is_too_large(failure) && !to_lower(failure.cause()).contains("index key")) throw Error(failure);
+      co_return written;
     }
-    co_return written;
   }
 
   void add_usage(SinkStats& stats) override {
@@ -106,37 +143,51 @@ class DynamoDbDestination final : public Destination {
   ItemStoreUsage usage() const { return store_.usage(); }
 
  private:
-  /// Decides whether a failed write makes a dead letter. Blaming the item wrongly keeps good data out of the table,
-  /// while the opposite mistake only stops the shard. So a failure is the table's unless something shows otherwise.
-  Task<> throw_unless_fault_of_item(Error failure, const std::vector<SourceRecord>& sources) {
+  const std::string& table_name() const { return options_.store.table; }
+
+  /// Begins to decide whether a failed write makes a dead letter. Blaming the item wrongly keeps good data out of the
+  /// table, while the opposite mistake only stops the shard. So a failure is the table's, and is thrown, unless
+  /// something shows otherwise. Returns true if that takes a look at the table.
+  static bool needs_judging(const Error& failure, size_t records) {
     // These come from our own checks, before anything is sent: of size, keys, names, nesting and numbers.
-    if (failure.code() == Errc::invalid_argument || failure.code() == Errc::limit_exceeded) co_return;
+    if (failure.code() == Errc::invalid_argument || failure.code() == Errc::limit_exceeded) return false;
     // A fault of the table, such as a disabled KMS key, can have this code too. But no other code is about the item.
     if (failure.service_code() != "ValidationException") throw Error(failure);
-    if (sources.size() > 1) co_return;  // The queue sends each item of a refused batch again, to be judged by itself.
-
-    // Index keys are checked only now, and against a new description. With an old one, an index that has since been
-    // deleted would send good records away.
-    const auto table = co_await dynamodb::Table(dynamodb_, options_.table).describe();
-    if (table && has_invalid_index_key(ItemEncoder(key_sources_, shape_).encode(sources.front()).item, *table))
-      co_return;
-
-    // Only the message shows the last two cases: DynamoDB counts the item's size higher than we do, or it has an index
-    // that DescribeTable, which is eventually consistent, does not list yet. If the wording changes, the shard waits.
-    if (!items::is_too_large(failure) && !to_lower(failure.cause()).contains("index key")) throw Error(failure);
+    return records == 1;  // The queue sends each item of a refused batch again, to be judged by itself.
   }
 
-  /// Returns how many of the rows were altered.
-  uint64_t log_alterations(const std::vector<RecordItem>& rows) {
+  Task<> check_sharding_if_due() {
+    if (runtime_.now() < next_sharding_check_) co_return;
+    const Semaphore::Permit permit = co_await sharding_permit_.acquire();
+    if (runtime_.now() < next_sharding_check_) co_return;
+    const bool may_look_again =
+        co_await check_and_record_sharding(dynamodb::Table(dynamodb_, table_name()), mapping_, log_);
+    next_sharding_check_ = may_look_again ? runtime_.now() + sharding_check_interval : Instant::max();
+  }
+
+  Task<std::vector<uint32_t>> convert_and_send(std::shared_ptr<const ItemMapping> mapping,
+                                               std::vector<SourceRecord> sources) {
+    auto convert = [sources, mapping] {
+      ItemEncoder encoder(mapping);
+      const auto encode = [&encoder](const SourceRecord& each) { return encoder.encode(each); };
+      return sources | std::views::transform(encode) | std::ranges::to<std::vector>();
+    };
+    std::vector<RecordItem> rows = co_await runtime_.offload(Pool::compute, std::move(convert));
     uint64_t altered = 0;
     for (const RecordItem& row : rows) {
       if (!row.alterations.empty()) ++altered;
-      for (const std::string& each : row.alterations) {
-        if (logged_alterations_.size() < max_logged_alterations && logged_alterations_.insert(each).second)
-          log_.warning("in a record for table '{}', {}", options_.table, each);
-      }
+      warnings_.about_values(row, mapping->shape.ttl);
     }
-    return altered;
+    std::vector<uint32_t> units;
+    if (rows.size() > 1) {
+      units = co_await put_batch(std::move(rows));
+    } else if (mapping->merges) {
+      units.push_back(co_await merge(*mapping, std::move(rows.front()), sources.front()));
+    } else {
+      units.push_back(co_await put(*mapping, std::move(rows.front()), sources.front()));
+    }
+    records_altered_ += altered;
+    co_return units;
   }
 
   Task<std::vector<uint32_t>> put_batch(std::vector<RecordItem> rows) {
@@ -151,26 +202,34 @@ class DynamoDbDestination final : public Destination {
     co_return units;
   }
 
-  Task<std::vector<uint32_t>> put(RecordItem row) {
-    const Result<WriteReport> stored = co_await attempt(store_.put(std::move(row.item), std::move(row.is_newer)));
+  Task<uint32_t> put(const ItemMapping& mapping, RecordItem row, SourceRecord source) {
+    ItemCondition is_newer = row.is_ordered ? is_newer_than_stored(source, mapping.sources_digest) : ItemCondition();
+    const Result<WriteReport> stored = co_await attempt(store_.put(std::move(row.item), std::move(is_newer)));
     // A failed condition means that the table has this record or a newer one, so the record is done.
     if (!stored && stored.error().code() != Errc::condition_failed) throw Error(stored.error());
-    uint64_t bytes = stored ? stored->item_bytes : std::min(row.bytes, ItemSize::limit);
-    for (const Placement& moved : stored.value_or(WriteReport{}).placements) {
-      if (moved.form == ItemForm::partitioned) bytes += moved.stored_bytes;
-    }
-    co_return std::vector(1, units_for(bytes));
+    co_return units_for(stored ? bytes_written(*stored) : std::min(row.bytes, ItemSize::limit));
+  }
+
+  Task<uint32_t> merge(const ItemMapping& mapping, RecordItem row, SourceRecord source) {
+    const uint64_t own_bytes = std::min(row.bytes, ItemSize::limit);
+    const std::optional<WriteReport> stored =
+        co_await merge_record(store_, mapping, std::move(row), RecordStamp::of(source));
+    co_return units_for(stored ? std::max(bytes_written(*stored), own_bytes) : own_bytes);
   }
 
   Runtime& runtime_;
-  ItemStoreOptions options_;
-  KeySources key_sources_;
+  DynamoDbSinkOptions options_;
   Logger log_;
   aws::Client dynamodb_;
   aws::Client s3_;
   items::Store store_;
-  std::shared_ptr<const items::TableShape> shape_;
-  std::set<std::string> logged_alterations_;
+  std::shared_ptr<const ItemMapping> mapping_;
+  /// Until then `mapping_` may have a newer description of the table than the store has.
+  Instant own_description_until_ = Instant::min();
+  Semaphore sharding_permit_;
+  Instant next_sharding_check_ = Instant::min();
+  std::shared_ptr<keys::SeenFields> seen_fields_ = std::make_shared<keys::SeenFields>();
+  ItemWarnings warnings_{log_, table_name()};
   uint64_t records_altered_ = 0;
 };
 

@@ -120,17 +120,19 @@ void parse_object(keys::JsonRowParser& parser, std::string_view data, keys::Row&
   }
 }
 
+AttributeValue attribute_of(std::string_view name, const keys::Field& field, Alterations& alterations) {
+  const bool as_json = !has_storable_shape(field);
+  const MemberConverter converter{name, alterations, as_json};
+  AttributeValue value = converter.convert(field);
+  if (!as_json) return value;
+  converter.note("is nested more than 32 deep or has an empty name within it, and is stored as its JSON text");
+  return json_text_of(std::move(value));
+}
+
 Item attributes_of(const keys::Row& row, Alterations& alterations) {
   Item item;
   row.for_each_member([&](const keys::Field& member) {
-    const bool as_json = !has_storable_shape(member);
-    const MemberConverter converter{member.name, alterations, as_json};
-    AttributeValue value = converter.convert(member);
-    if (as_json) {
-      value = json_text_of(std::move(value));
-      converter.note("is nested more than 32 deep or has an empty name within it, and is stored as its JSON text");
-    }
-    converter.add(item, member.name, std::move(value));
+    MemberConverter{member.name, alterations}.add(item, member.name, attribute_of(member.name, member, alterations));
   });
   return item;
 }

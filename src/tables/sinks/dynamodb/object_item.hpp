@@ -18,6 +18,9 @@ bool begins_as_object(std::string_view data);
 /// Throws unless `data` is one JSON object. The row lasts until the parser is used again.
 void parse_object(keys::JsonRowParser& parser, std::string_view data, keys::Row& row, Alterations& alterations);
 
+/// The value of one attribute, which the alterations call `name`.
+AttributeValue attribute_of(std::string_view name, const keys::Field& field, Alterations& alterations);
+
 /// The members keep their names, which the caller must check.
 Item attributes_of(const keys::Row& row, Alterations& alterations);
 

@@ -1,73 +1,22 @@
 #include "tables/sinks/dynamodb/record_item.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
 #include "aws/dynamodb/item_size.hpp"
 #include "base/require.hpp"
 #include "base/text.hpp"
-#include "source/kinesis/shard.hpp"
+#include "tables/sinks/dynamodb/record_order.hpp"
+#include "tables/sinks/dynamodb/sharding_tags.hpp"
 #include "tables/sinks/record_origin.hpp"
+#include "tables/write_shards/rule.hpp"
 
 namespace tailrace::sinks {
 namespace {
 
-constexpr std::string_view by_position = "@position";
-
-constexpr int64_t arrival_tolerance_millis = 1000;
-
-/// As text that sorts as the numbers do, which are too long for a Number.
-std::string hash_text(kinesis::HashKey key) { return fmt::format("{:032x}", key); }
-
-// Sequence numbers order the records of one shard. Between two shards that are open together they mean nothing, and one
-// key can be in both: on a stream in AUTO mode, with explicit hash keys, or inside an aggregate. There the arrival time
-// decides. But that is approximate, and could put a child shard's first records before its parent's last. So records
-// that arrive close together go by sequence number if their shards' hash ranges overlap: then one shard descends from
-// the other, and has the greater numbers. That holds whichever way the stream spreads its records.
-//
-// An item that does not state its shard's range is taken to come from a shard that holds its partition key.
-ItemCondition is_newer_than_stored(const RecordGroup& group, const Record& record) {
-  const ShardInfo& shard = group.shard;
-  const int64_t time = arrival_millis(group, record);
-  ItemCondition condition{.expression = "",
-                          .names = {{"#k", origin_attribute},
-                                    {"#stream", shard.stream_id.empty() ? "stream" : "streamId"},
-                                    {"#time", "approximateArrivalTimestamp"}},
-                          .values = {{":stream", stream_identity(shard)},
-                                     {":shard", shard.shard_id},
-                                     {":position", position_text(shard, record)},
-                                     {":time", time}}};
-  std::string same_lineage = "#k.#shardId = :shard";
-  if (const std::optional<kinesis::HashRange>& range = group.hash_range) {
-    std::string overlaps = "#k.#hashFrom <= :hashTo AND #k.#hashTo >= :hashFrom";
-    condition.values.insert({{":hashFrom", hash_text(range->first)},
-                             {":hashTo", hash_text(range->last)},
-                             {":earliest", time - arrival_tolerance_millis},
-                             {":latest", time + arrival_tolerance_millis}});
-    if (!record.partition_key().empty() && range->contains(kinesis::hash_of(record.partition_key()))) {
-      overlaps += " OR (attribute_not_exists(#k.#hashFrom) AND #k.#partitionKey = :key)";
-      condition.values.emplace(":key", std::string(record.partition_key()));
-    }
-    same_lineage += fmt::format(" OR (#k.#time >= :earliest AND #k.#time <= :latest AND ({}))", overlaps);
-  }
-  condition.expression = fmt::format(
-      "attribute_not_exists(#k.#position) OR ({0} AND #k.#position < :position) OR "
-      "(NOT ({0}) AND (#k.#time < :time OR (#k.#time = :time AND #k.#position < :position)))",
-      fmt::format("#k.#stream = :stream AND ({})", same_lineage));
-  return condition;
-}
-
-std::string built_in_value(std::string_view source, const RecordGroup& group, const Record& record) {
-  if (source == by_position) return position_text(group.shard, record);
-  if (source == "@shardId") return group.shard.shard_id;
-  if (source == "@arrivalTime") return std::to_string(arrival_millis(group, record));
-  if (record.partition_key().empty()) {
-    throw Error(Errc::invalid_argument, "it has no partition key, as a stream in AUTO mode allows",
-                "take the key from a field");
-  }
-  return std::string(record.partition_key());
-}
+using keys::Field;
 
 /// Moves out the fields whose names the sink or the item store uses itself.
 Item take_reserved(Item& item, Alterations& alterations) {
@@ -82,127 +31,179 @@ Item take_reserved(Item& item, Alterations& alterations) {
   return reserved;
 }
 
-/// `text` is missing for a value that no key could hold.
-AttributeValue as_key(const std::optional<std::string>& text, std::string_view type, std::string_view name,
-                      std::string_view source) {
-  if (text && type == "S") return *text;
-  if (text && type == "B") return AttributeValue::Binary{*text};
-  if (text && dynamodb::parse_decimal(*text)) return AttributeValue::Number{*text};
-  throw Error(Errc::invalid_argument, fmt::format("its {} cannot be the key '{}' of type {}", source, name, type));
+bool is_null_or_empty(const AttributeValue& value) { return value == AttributeValue() || value == ""; }
+
+/// DynamoDB refuses an item whose index key is null or empty, but takes one that lacks it.
+void leave_out_empty_index_keys(const items::TableShape& shape, RecordItem& row) {
+  for (const std::string& name : shape.description.key_types | std::views::keys) {
+    const auto found = row.item.find(name);
+    if (found == row.item.end() || !is_null_or_empty(found->second)) continue;
+    row.item.erase(found);
+    row.cleared.insert(name);
+  }
+}
+
+/// Puts the targets' values in the item, and moves the record's own fields of those names to `displaced`.
+void place_targets(const ItemMapping& mapping, Item filled, Item& item, Item& displaced) {
+  for (const ItemMapping::Target& target : mapping.targets) {
+    auto field = item.extract(target.name);
+    auto value = filled.extract(target.name);
+    if (field) {
+      const std::string* key = value && mapping.is_sharded(target) ? value.mapped().get_if<std::string>() : nullptr;
+      const bool is_kept = key != nullptr ? field.mapped() == key->substr(0, key->rfind('#'))
+                           : value        ? field.mapped() == value.mapped()
+                                          : is_null_or_empty(field.mapped());
+      if (!is_kept) displaced.insert(std::move(field));
+    }
+    item.insert(std::move(value));
+  }
+}
+
+AttributeValue as_key(const ItemMapping::Target& key, const Field& field) {
+  const bool has_text = field.is_scalar() && (field.form != Field::Form::boolean || !key.is_table_key);
+  if (auto value = has_text ? key_of_type(field.text, key.key_type) : std::nullopt) return std::move(*value);
+  throw Error(Errc::invalid_argument,
+              fmt::format("its {} cannot be the key '{}' of type {}", key.source.text, key.name, key.key_type));
+}
+
+Error lacks_key(const ItemMapping::Target& key, const SourceTerm& term, const Field& field, bool is_object) {
+  constexpr Errc code = Errc::invalid_argument;
+  if (term.is_built_in)
+    return {code, "it has no partition key, as a stream in AUTO mode allows", "take the key from a field"};
+  if (!is_object) return {code, fmt::format("it is not a JSON object, so it has no '{}'", term.name)};
+  if (field.form == Field::Form::null) {
+    return {code,
+            fmt::format("its {} cannot be the key '{}' of type {}, as it is null", term.name, key.name, key.key_type)};
+  }
+  return {code, fmt::format("it has no field '{}'", term.name),
+          fmt::format("name the field with --key {0}=FIELD, give fixed text with --key {0}=@const:TEXT, or give each "
+                      "record a row of its own with --key {0}=@position",
+                      key.name)};
+}
+
+/// A record that is no JSON object has no fields, and takes its position for a key that the user gave no source.
+bool falls_back_to_position(const ItemMapping::Target& target, bool is_object) {
+  return target.is_table_key && !is_object && !target.is_listed;
+}
+
+/// Whether a key holds the record's position, which no other record has.
+bool has_own_row(const ItemMapping& mapping, bool is_object) {
+  return std::ranges::any_of(mapping.targets, [&](const ItemMapping::Target& each) {
+    return falls_back_to_position(each, is_object) || (each.is_table_key && each.source.uses(position_source));
+  });
 }
 
 }  // namespace
 
-void check_key_sources(const KeySources& sources, const items::TableShape& shape) {
-  for (const auto& [name, source] : sources) {
-    require_valid(name == shape.keys().partition_key || name == shape.last_key(),
-                  fmt::format("'{}' is not a key of the table", name),
-                  fmt::format("its partition key is '{}'", shape.keys().partition_key));
-    require_valid(!source.starts_with('@') || std::ranges::contains(built_in_sources, source),
-                  fmt::format("a key cannot come from '{}'", source),
-                  "name a field, or @position, @partitionKey, @shardId or @arrivalTime");
-    const bool is_text = source == by_position || source == "@shardId";
-    require_valid(!is_text || shape.description.key_types.at(name) != "N",
-                  fmt::format("the key '{}' is a number, and {} is not", name, source));
-  }
+ItemEncoder::ItemEncoder(std::shared_ptr<const ItemMapping> mapping, std::shared_ptr<keys::SeenFields> seen_fields)
+    : mapping_(std::move(mapping)), finder_(std::move(seen_fields)) {
+  for (const Target& target : mapping_->targets) readers_.emplace_back(target.source, finder_, target.time_unit);
+  const std::string& from = mapping_->sharding.calculated_from;
+  if (!from.empty() && mapping_->find(from) == nullptr) shard_slot_ = finder_.add_column_slot(from, from);
 }
 
-ItemEncoder::ItemEncoder(const KeySources& sources, std::shared_ptr<const items::TableShape> shape)
-    : shape_(std::move(shape)) {
-  for (const std::string& name : {shape_->keys().partition_key, shape_->keys().sort_key}) {
-    if (name.empty()) continue;
-    const auto listed = sources.find(name);
-    Key& key = keys_.emplace_back(name, listed != sources.end() ? listed->second : name, listed != sources.end());
-    // Only a whole path will do. An item replaces its whole row, so `customer.id` must not stand in for an absent `id`.
-    if (!key.is_listed || !key.source.starts_with('@')) key.slot = finder_.add_column_slot(name, key.source);
-  }
-}
-
-std::string_view ItemEncoder::Key::source_for(const keys::Row* object) const {
-  return object != nullptr || is_listed ? std::string_view(source) : by_position;
-}
-
-const keys::Row* ItemEncoder::parse(std::string_view data, Alterations& alterations) {
+bool ItemEncoder::parse(std::string_view data, Alterations& alterations) {
   try {
     parse_object(parser_, data, row_, alterations);
-    return &row_;
+    return true;
   } catch (const Error& error) {
     // A damaged object must not replace its row as bytes, nor hide under its position unless that was asked for.
-    const bool is_by_position = std::ranges::contains(keys_, by_position, &Key::source);
-    if (error.code() == Errc::limit_exceeded || (begins_as_object(data) && !is_by_position))
+    if (error.code() == Errc::limit_exceeded || (begins_as_object(data) && !has_own_row(*mapping_, true)))
       throw Error(error.code(), error.cause());
-    return nullptr;
+    row_.fields.clear();
+    return false;
   }
 }
 
-std::span<const keys::Field* const> ItemEncoder::find_key_fields(const keys::Row* object) {
-  if (object == nullptr) return {};
+std::span<const Field* const> ItemEncoder::find_fields() {
   try {
-    return finder_.find_in(*object);
+    return finder_.find_in(row_);
   } catch (const Error& error) {
-    throw Error(error.code(), error.cause(), "name one with --key NAME=FIELD");
+    throw Error(error.code(), error.cause(), "name one with --key NAME=FIELD, or --attribute");
   }
 }
 
-Item ItemEncoder::key_of(const SourceRecord& source, const keys::Row* object) {
-  const std::span<const keys::Field* const> fields = find_key_fields(object);
-  Item values;
-  for (const Key& key : keys_) {
-    const std::string_view from = key.source_for(object);
-    std::optional<std::string> text;
-    if (!key.slot || from == by_position) {
-      text = built_in_value(from, *source.group, *source.record);
-    } else if (object == nullptr) {
-      throw Error(Errc::invalid_argument, fmt::format("it is not a JSON object, so it has no '{}'", from));
-    } else if (finder_.found(*key.slot)) {
-      const keys::Field& field = *fields[*key.slot];
-      if (field.form == keys::Field::Form::number || field.form == keys::Field::Form::string) text = field.text;
-    } else {
-      throw Error(Errc::invalid_argument, fmt::format("it has no field '{}'", from),
-                  fmt::format("name the field with --key {0}=FIELD, or give each record a row of its own with "
-                              "--key {0}=@position",
-                              key.name));
-    }
-    values[key.name] = as_key(text, shape_->description.key_types.at(key.name), key.name, from);
+uint32_t ItemEncoder::choose_shard(const Item& filled, std::span<const Field* const> found,
+                                   const SourceRecord& source) {
+  const WriteSharding& sharding = mapping_->sharding;
+  if (sharding.random) return write_shards::random_shard(*source.record, sharding.shards);
+  std::optional<std::string_view> text;
+  if (shard_slot_) {
+    if (found[*shard_slot_]->is_scalar()) text = found[*shard_slot_]->text;
+  } else if (const auto value = filled.find(sharding.calculated_from); value != filled.end()) {
+    if (const std::string* bytes = items::raw_bytes(value->second)) text = *bytes;
+    if (const auto* number = value->second.get_if<AttributeValue::Number>()) text = number->text;
   }
-  return shape_->key_of(values);
+  if (!text) {
+    throw Error(Errc::invalid_argument, fmt::format("it has no string or number '{}' to calculate its write shard from",
+                                                    sharding.calculated_from));
+  }
+  return shard_of_text(*text, sharding, mapping_->shape.description);
+}
+
+Item ItemEncoder::fill_targets(const SourceRecord& source, bool is_object, RecordItem& result) {
+  const std::span<const Field* const> found = find_fields();
+  Item filled;
+  for (size_t index = 0; index < readers_.size(); ++index) {
+    const Target& target = mapping_->targets[index];
+    if (falls_back_to_position(target, is_object)) {
+      const std::string position = position_text(source.group->shard, *source.record);
+      filled[target.name] = as_key(target, {.text = position, .form = Field::Form::string});
+      continue;
+    }
+    SourceReader& reader = readers_[index];
+    const Field& field = reader.read(found, source);
+    const bool is_key = !target.key_type.empty();
+    if (target.is_table_key && !field.has_value()) throw lacks_key(target, *reader.lacking(), field, is_object);
+    if (field.form == Field::Form::absent) continue;
+    // A plain null stays one, as the record's other nulls do.
+    const bool is_cleared =
+        field.has_value() ? is_key && !target.is_table_key && reader.is_blank() : is_key || !target.source.is_plain();
+    if (is_cleared) {
+      result.cleared.insert(target.name);
+    } else {
+      filled[target.name] = is_key ? as_key(target, field) : attribute_of(target.name, field, result.alterations);
+    }
+  }
+  mapping_->shape.key_of(filled);  // A shard must not make an empty key valid.
+  const auto sharded = filled.find(mapping_->sharding.column);
+  if (mapping_->sharding.shards > 0 && sharded != filled.end()) {
+    sharded->second =
+        write_shards::key_with_shard(*sharded->second.get_if<std::string>(), choose_shard(filled, found, source));
+    mapping_->shape.key_of(filled);  // It may have made the key too long.
+  }
+  return filled;
 }
 
 RecordItem ItemEncoder::encode(const SourceRecord& source) {
-  const RecordGroup& group = *source.group;
+  const ItemMapping& mapping = *mapping_;
   const Record& record = *source.record;
   RecordItem result;
-  const keys::Row* object = parse(record.data(), result.alterations);
-  Item key = key_of(source, object);
-  if (object != nullptr) {
-    result.item = attributes_of(*object, result.alterations);
+  const bool is_object = parse(record.data(), result.alterations);
+  Item filled = fill_targets(source, is_object, result);
+  if (is_object) {
+    result.item = attributes_of(row_, result.alterations);
   } else {
-    const char* name = shape_->description.key_types.contains("data") ? "_data" : "data";
-    result.item.emplace(name, AttributeValue::Binary{std::string(record.data())});
+    const bool is_taken = mapping.shape.description.key_types.contains("data") || mapping.find("data") != nullptr;
+    result.item.emplace(is_taken ? "_data" : "data", AttributeValue::Binary{std::string(record.data())});
   }
 
-  Item origin = origin_of(group, record);
-  if (!group.shard.stream_id.empty()) origin.emplace("streamId", group.shard.stream_id);
+  result.is_ordered = mapping.merges || !has_own_row(mapping, is_object);
+  const bool packs_position = result.is_ordered && (mapping.merges || mapping.origin == OriginForm::compact);
+  if (packs_position && !all_digits(record.sequence_number()))
+    throw Error(Errc::invalid_argument, "its sequence number is not made of digits");
+  Item origin = origin_members(source, mapping.origin, result.is_ordered);
+  if (result.is_ordered && !mapping.merges && !mapping.sources_digest.empty())
+    origin.emplace(sources_member, mapping.sources_digest);
   if (auto unnamed = result.item.extract("")) {
-    origin.emplace("unnamed", std::move(unnamed.mapped()));
+    origin.emplace(unnamed_member, std::move(unnamed.mapped()));
     result.alterations.emplace_back("a field has an empty name, and is stored in _kinesis.unnamed");
   }
   Item displaced = take_reserved(result.item, result.alterations);
-  for (auto& [name, value] : key) {
-    auto field = result.item.extract(name);
-    if (field && field.mapped() != value) displaced.insert(std::move(field));
-    result.item.emplace(name, std::move(value));
-  }
-  if (!displaced.empty()) origin.emplace("displaced", std::move(displaced));
-
-  // No other record can have a key that holds this one's position, so such a write needs no condition.
-  if (!std::ranges::contains(keys_, by_position, [&](const Key& each) { return each.source_for(object); })) {
-    origin.emplace("position", position_text(group.shard, record));
-    if (const std::optional<kinesis::HashRange>& range = group.hash_range)
-      origin.insert({{"hashFrom", hash_text(range->first)}, {"hashTo", hash_text(range->last)}});
-    result.is_newer = is_newer_than_stored(group, record);
-  }
-  result.item.emplace(origin_attribute, std::move(origin));
+  place_targets(mapping, std::move(filled), result.item, displaced);
+  leave_out_empty_index_keys(mapping.shape, result);
+  if (!displaced.empty()) origin.emplace(displaced_member, std::move(displaced));
+  if (!origin.empty()) result.item.emplace(origin_attribute, std::move(origin));
   result.bytes = dynamodb::item_size(result.item);
   return result;
 }

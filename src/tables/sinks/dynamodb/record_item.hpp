@@ -1,60 +1,53 @@
 #pragma once
 
-#include "tables/items/item_table.hpp"
-#include "tables/rows/field_finder.hpp"
-#include "tables/sinks/destination.hpp"
+#include "tables/sinks/dynamodb/item_mapping.hpp"
 #include "tables/sinks/dynamodb/object_item.hpp"
-#include "tailrace/dynamodb_sink.hpp"
 
 namespace tailrace::sinks {
 
-/// Says where an item's record came from.
-inline constexpr const char* origin_attribute = "_kinesis";
-
-using KeySources = decltype(DynamoDbSinkOptions::keys);
+// Members of `_kinesis` for fields that cannot be attributes under their own names.
+inline constexpr const char* displaced_member = "displaced";
+inline constexpr const char* unnamed_member = "unnamed";
 
 struct RecordItem {
   Item item;
   size_t bytes = 0;
-  /// A condition that holds unless the table has this record or a newer one. Empty if no other record can have the key.
-  ItemCondition is_newer{};
+  /// False if no other record can have its key, so that it needs no condition.
+  bool is_ordered = true;
+  /// Attributes that the record gives no value, as when an index's key is null. A merge must remove them.
+  items::Names cleared{};
   Alterations alterations{};
 };
-
-/// Throws `Errc::invalid_argument` if the sources could not give a key to any record.
-void check_key_sources(const KeySources& sources, const items::TableShape& shape);
 
 /// Converts one record at a time, reusing its buffers.
 class ItemEncoder {
  public:
-  ItemEncoder(const KeySources& sources, std::shared_ptr<const items::TableShape> shape);
+  /// Notes in `seen_fields` which of the sources' fields the records have had.
+  explicit ItemEncoder(std::shared_ptr<const ItemMapping> mapping,
+                       std::shared_ptr<keys::SeenFields> seen_fields = std::make_shared<keys::SeenFields>());
 
   /// Throws if the record can never be stored, as when it has no key that the table takes.
   RecordItem encode(const SourceRecord& source);
 
  private:
-  struct Key {
-    /// A record that is no JSON object has no fields, and takes its position unless the user named a source.
-    std::string_view source_for(const keys::Row* object) const;
+  using Target = ItemMapping::Target;
 
-    std::string name;
-    /// Its own name, unless the user gave another.
-    std::string source;
-    bool is_listed = false;
-    /// In `finder_`, if it comes from a field.
-    std::optional<size_t> slot{};
-  };
+  /// Into `row_`, which stays empty unless the record is a JSON object. Returns whether it is.
+  bool parse(std::string_view data, Alterations& alterations);
+  std::span<const keys::Field* const> find_fields();
+  /// The value of each target that has one, by name.
+  Item fill_targets(const SourceRecord& source, bool is_object, RecordItem& result);
+  /// Of the record that `fill_targets` is at.
+  uint32_t choose_shard(const Item& filled, std::span<const keys::Field* const> found, const SourceRecord& source);
 
-  /// Null unless the record is a JSON object.
-  const keys::Row* parse(std::string_view data, Alterations& alterations);
-  std::span<const keys::Field* const> find_key_fields(const keys::Row* object);
-  Item key_of(const SourceRecord& source, const keys::Row* object);
-
-  std::shared_ptr<const items::TableShape> shape_;
-  std::vector<Key> keys_;
+  std::shared_ptr<const ItemMapping> mapping_;
   keys::JsonRowParser parser_;
   keys::FieldFinder finder_;
   keys::Row row_;
+  /// By target.
+  std::vector<SourceReader> readers_;
+  /// In `finder_`, if the shard is calculated from a field and not from a target.
+  std::optional<size_t> shard_slot_;
 };
 
 }  // namespace tailrace::sinks

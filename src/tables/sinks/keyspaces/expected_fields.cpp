@@ -15,7 +15,7 @@ constexpr Duration most_time_to_find_a_field = 5min;
 
 }  // namespace
 
-void ExpectedFields::expect(std::map<std::string, std::string> sources) {
+void ExpectedFields::expect(std::multimap<std::string, std::string> sources) {
   const std::scoped_lock lock(mutex_);
   sources_ = std::move(sources);
 }
@@ -26,13 +26,13 @@ std::optional<Error> ExpectedFields::missing() const {
   std::vector<std::string> only_nested;
   std::vector<std::string> flags;
   for (const auto& [column, source] : sources_) {
-    const keys::SeenFields::Seen seen = seen_fields_->of(column);
+    const keys::SeenFields::Seen seen = seen_fields_->of(source.empty() ? column : source);
     if (!source.empty() && !seen.present) {
       return Error(Errc::invalid_argument,
                    fmt::format("no record has had '{}', which is named for the column '{}'", source, column),
                    fmt::format("correct it, or if it is that rare, name it as '{}?'", source));
     }
-    if (seen.with_value || seen.namesake.empty()) continue;
+    if (!source.empty() || seen.with_value || seen.namesake.empty()) continue;
     only_nested.push_back(column);
     flags.push_back(fmt::format("--column {}={:.100}", column, printable(seen.namesake)));
   }

@@ -15,9 +15,9 @@ class ExpectedFields {
  public:
   explicit ExpectedFields(std::shared_ptr<const keys::SeenFields> seen_fields) : seen_fields_(std::move(seen_fields)) {}
 
-  /// The field that each column should get. Empty means one of the column's own name, which counts as missing only if
+  /// The fields that each column should get. Empty means one of the column's own name, which counts as missing only if
   /// the records have a nested field of that name instead.
-  void expect(std::map<std::string, std::string> sources);
+  void expect(std::multimap<std::string, std::string> sources);
   /// Counts a record that has been searched for them.
   void count_record() { ++records_; }
 
@@ -30,7 +30,7 @@ class ExpectedFields {
   std::shared_ptr<const keys::SeenFields> seen_fields_;
   std::atomic<uint64_t> records_ = 0;
   mutable std::mutex mutex_;
-  std::map<std::string, std::string> sources_;
+  std::multimap<std::string, std::string> sources_;
   std::optional<Instant> missing_since_;
 };
 

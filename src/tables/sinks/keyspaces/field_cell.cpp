@@ -11,6 +11,7 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "tables/rows/field_finder.hpp"
+#include "tables/rows/keyspaces_size.hpp"
 
 namespace tailrace::sinks {
 namespace {
@@ -104,16 +105,33 @@ std::vector<cql::Cell> CellConverter::members(const cql::Type& type, const Field
   object.for_each_child([&](const Field& child) { place(child, std::string(child.name), type.field_names, fields); });
   std::vector<cql::Cell> parts(type.field_names.size());
   for (size_t member = 0; member < parts.size(); ++member) {
-    if (fields[member] != nullptr) parts[member] = convert(type.arguments[member], *fields[member]);
+    try {
+      if (fields[member] != nullptr) parts[member] = convert(type.arguments[member], *fields[member]);
+    } catch (const Error&) {
+      path_of_fault_.insert(0, "." + type.field_names[member]);
+      throw;
+    }
   }
   return parts;
 }
 
 std::vector<cql::Cell> CellConverter::elements(const cql::Type& type, const Field& field) {
   std::vector<cql::Cell> parts;
+  size_t index = 0;
   field.for_each_child([&](const Field& child) {
-    if (type.kind == Kind::map) parts.emplace_back(convert(type.arguments.front(), child.name));
-    parts.push_back(convert(cql::part_type(type, parts.size()), child));
+    try {
+      if (child.has_value() || type.kind == Kind::tuple) {
+        if (type.kind == Kind::map) parts.emplace_back(convert(type.arguments.front(), child.name));
+        parts.push_back(convert(cql::part_type(type, parts.size()), child));
+      } else if (!keys::leaves_out_nulls(type.kind)) {
+        refuse(type, field);  // Leaving it out would move the elements after it.
+      }
+    } catch (const Error&) {
+      const bool is_member = type.kind == Kind::map;
+      path_of_fault_.insert(0, is_member ? fmt::format(".{:.60}", child.name) : fmt::format("[{}]", index));
+      throw;
+    }
+    ++index;
   });
   return parts;
 }
@@ -124,9 +142,7 @@ cql::Cell CellConverter::convert(const cql::Type& type, const Field& field) {
   const bool has_names = type.kind == Kind::map || type.kind == Kind::user_defined;
   if (field.form != (has_names ? Form::object : Form::array)) refuse(type, field);
   std::vector<cql::Cell> parts = type.kind == Kind::user_defined ? members(type, field) : elements(type, field);
-  const bool takes_null = type.kind == Kind::tuple || type.kind == Kind::user_defined;
-  if ((!takes_null && std::ranges::contains(parts, cql::Cell())) ||
-      (type.kind == Kind::tuple && parts.size() != type.arguments.size()) ||
+  if ((type.kind == Kind::tuple && parts.size() != type.arguments.size()) ||
       (type.kind == Kind::vector && std::to_string(parts.size()) != type.detail)) {
     refuse(type, field);
   }

@@ -20,6 +20,8 @@ class CellConverter {
   /// A scalar without its quotes, or any other value as JSON.
   std::string convert(const cql::Type& type, std::string_view text);
 
+  /// After a refusal: where the value at fault lies within the field, as in `.tags[2]`. Empty for the field itself.
+  const std::string& path_of_fault() const { return path_of_fault_; }
   /// The names of the members that a user-defined type had no place for.
   const std::vector<std::string>& left_out() const { return left_out_; }
 
@@ -34,6 +36,7 @@ class CellConverter {
 
   std::optional<std::chrono::nanoseconds> time_unit_;
   std::vector<std::string> left_out_;
+  std::string path_of_fault_;
 };
 
 }  // namespace tailrace::sinks

@@ -83,12 +83,12 @@ cql::SessionOptions session_options(Runtime& runtime, const KeyspacesTable& tabl
           .connection_requests_per_second = table.connection_requests_per_second};
 }
 
-std::vector<std::optional<std::chrono::nanoseconds>> column_time_units(const TimeUnits& units,
-                                                                       const cql::Table& table) {
+std::vector<std::optional<std::chrono::nanoseconds>> column_time_units(const TimeUnits& units, const cql::Table& table,
+                                                                       const std::set<size_t>& read_as_times) {
   std::vector each(table.columns.size(), units.all);
   for (const auto& [name, unit] : units.columns) {
     const size_t column = cql::find_column(table, name);
-    require_valid(holds_moment(table.columns[column].type),
+    require_valid(holds_moment(table.columns[column].type) || read_as_times.contains(column),
                   fmt::format("the column '{}' is given a time unit, but holds no timestamp, date or time", name));
     each[column] = unit;
   }

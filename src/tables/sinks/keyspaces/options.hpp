@@ -1,6 +1,8 @@
 // Turns the public options for a Keyspaces table into what the CQL client needs.
 #pragma once
 
+#include <set>
+
 #include "aws/cql/session.hpp"
 #include "tailrace/keyspaces.hpp"
 
@@ -16,7 +18,9 @@ std::string region_in(std::string_view host);
 /// Contacts nothing. Throws `Errc::invalid_argument`.
 cql::SessionOptions session_options(Runtime& runtime, const KeyspacesTable& table);
 
-/// For each column. Throws `Errc::invalid_argument` unless the units suit the table.
-std::vector<std::optional<std::chrono::nanoseconds>> column_time_units(const TimeUnits& units, const cql::Table& table);
+/// For each column. Throws `Errc::invalid_argument` unless the units suit the table. The columns in `read_as_times` can
+/// have one whatever their type, since their sources read a time.
+std::vector<std::optional<std::chrono::nanoseconds>> column_time_units(const TimeUnits& units, const cql::Table& table,
+                                                                       const std::set<size_t>& read_as_times = {});
 
 }  // namespace tailrace::sinks

@@ -18,7 +18,6 @@ namespace {
 
 using keys::Field;
 
-constexpr std::string_view whole_record = "@data";
 // Cassandra's own limits, which are looser than those of Keyspaces. It drops a connection that sends over 16 MiB.
 constexpr size_t max_key_bytes = 65'000;
 constexpr size_t max_row_bytes = 15 << 20;
@@ -28,28 +27,27 @@ bool is_key(const cql::Table& table, size_t column) {
   return std::ranges::contains(table.partition_key, column) || std::ranges::contains(table.clustering, column);
 }
 
-void check_source(const std::string& source, const cql::Column& column) {
-  if (!source.starts_with('@')) return;
+bool is_instant(cql::Kind kind) { return kind == cql::Kind::timestamp || kind == cql::Kind::date; }
+
+/// Throws unless the column can hold what the source gives.
+ValueSource source_for_column(std::string_view given, const cql::Column& column) {
   using enum cql::Kind;
   const cql::Kind kind = column.type.kind;
-  require_valid(source == whole_record || std::ranges::contains(built_in_sources, source),
-                fmt::format("a column cannot come from '{}'", source),
-                "name a field, or @data, @position, @partitionKey, @shardId or @arrivalTime");
-  const bool fits = kind == text || kind == ascii || (source == whole_record && kind == blob) ||
-                    (source == "@partitionKey" && cql::is_scalar(kind)) ||
-                    (source == "@arrivalTime" && (kind == timestamp || kind == date || kind == bigint));
-  require_valid(
-      fits, fmt::format("the column '{}' of type {} cannot hold {}", column.name, cql::to_cql(column.type), source));
-}
-
-std::string built_in_text(std::string_view source, cql::Kind kind, const RecordGroup& group, const Record& record) {
-  if (source == whole_record)
-    return kind == cql::Kind::blob ? "0x" + to_hex(record.data()) : std::string(record.data());
-  if (source == "@position") return position_text(group.shard, record);
-  if (source == "@partitionKey") return std::string(record.partition_key());
-  if (source == "@shardId") return group.shard.shard_id;
-  const int64_t arrival = arrival_millis(group, record);
-  return kind == cql::Kind::bigint ? std::to_string(arrival) : format_time(from_epoch_millis(arrival));
+  ValueSource source = ValueSource::parse(given);
+  bool fits = cql::is_scalar(kind);
+  if (source.is_plain()) {
+    fits = !source.terms.front().is_built_in || kind == text || kind == ascii ||
+           (source.uses(data_source) && kind == blob) || (source.uses("@partitionKey") && fits) ||
+           (source.uses(arrival_source) && (is_instant(kind) || kind == bigint));
+    if (source.uses(arrival_source) && kind != bigint) source.terms.front().format = TimeFormat::iso;
+  } else if (!source.is_template() && is_instant(kind)) {
+    // As a number, its unit would have to be guessed again.
+    std::optional<TimeFormat>& format = source.terms.front().format;
+    if (format == TimeFormat::seconds || format == TimeFormat::millis) format = TimeFormat::iso;
+  }
+  require_valid(fits,
+                fmt::format("the column '{}' of type {} cannot hold {}", column.name, cql::to_cql(column.type), given));
+  return source;
 }
 
 void check_limit(std::string_view what, uint64_t limit, uint64_t actual) {
@@ -63,31 +61,27 @@ RowMapping::RowMapping(cql::LiveTable live, const KeyspacesSinkOptions& options,
     : table(std::move(live.table)),
       is_keyspaces(live.is_keyspaces),
       sharding(options.sharding, table),
-      time_units(column_time_units(options.time_units, table)),
+      sources(table.columns.size()),
       sizer(table),
       seen_fields(std::move(seen)) {
   for (const cql::Column& column : table.columns) {
-    sources.push_back(column.name);
     require_valid(column.type.kind != cql::Kind::counter, fmt::format("the column '{}' is a counter", column.name),
                   "a repeated write would count twice, so use a table without counters");
   }
-  if (sharding.column) sources[*sharding.column].clear();
-  if (sharding.column && !sharding.calculated_from && !options.sharding.random)
-    throw Error(Errc::invalid_argument, "nothing chooses the shard", "give --shard-by a column, or @random");
+  write_shards::check_writers_sharding(options.sharding);
+  std::set<size_t> read_as_times;
   for (const auto& [name, given] : options.columns) {
-    const bool may_be_missing = keys::may_be_missing(given);
-    const std::string source = given.substr(0, given.size() - (may_be_missing ? 1 : 0));
     const size_t column = cql::find_column(table, name);
-    require_valid(column != sharding.column && !source.empty(),
-                  fmt::format("the column '{}' cannot come from '{}'", name, source));
-    check_source(source, table.columns[column]);
-    sources[column] = source;
-    is_named[column] = true;
-    if (!may_be_missing && !is_built_in(column) && !is_key(table, column)) expected_fields.emplace(name, source);
+    require_valid(column != sharding.column, fmt::format("the column '{}' cannot come from '{}'", name, given));
+    const ValueSource& source = sources[column].emplace(source_for_column(given, table.columns[column]));
+    if (source.reads_a_time()) read_as_times.insert(column);
+    if (is_key(table, column)) continue;
+    for (const std::string& field : source.expected_fields()) expected_fields.emplace(name, field);
   }
   for (size_t column = 0; column < sources.size(); ++column) {
-    if (!is_named[column] && column != sharding.column) expected_fields.emplace(table.columns[column].name, "");
+    if (!sources[column] && column != sharding.column) expected_fields.emplace(table.columns[column].name, "");
   }
+  time_units = column_time_units(options.time_units, table, read_as_times);
 }
 
 std::string RowMapping::insert_statement() const {
@@ -96,35 +90,57 @@ std::string RowMapping::insert_statement() const {
 }
 
 bool RowMapping::keys_by_position() const {
-  const auto is_position = [this](size_t column) { return is_built_in(column) && sources[column] == "@position"; };
+  const auto is_position = [this](size_t column) { return sources[column] && sources[column]->uses(position_source); };
   return std::ranges::any_of(table.partition_key, is_position) || std::ranges::any_of(table.clustering, is_position);
+}
+
+bool RowMapping::keeps_whole_record() const {
+  return std::ranges::any_of(sources, [](const auto& source) { return source && source->uses(data_source); });
 }
 
 RowEncoder::RowEncoder(std::shared_ptr<const RowMapping> mapping)
     : mapping_(std::move(mapping)),
       finder_(mapping_->seen_fields),
-      cells_(mapping_->sources.size()),
-      generated_(cells_.size()) {
+      readers_(mapping_->sources.size()),
+      fields_(readers_.size()),
+      cells_(readers_.size()),
+      generated_(readers_.size()) {
+  // The first slots have the columns' numbers. A column with a source leaves its own empty, since it may need several.
   for (size_t column = 0; column < cells_.size(); ++column) {
-    if (mapping_->is_built_in(column) || column == mapping_->sharding.column) {
+    if (mapping_->sources[column] || column == mapping_->sharding.column) {
       finder_.add_slot({});
     } else {
-      finder_.add_column_slot(mapping_->table.columns[column].name,
-                              mapping_->is_named[column] ? mapping_->sources[column] : "");
+      finder_.add_column_slot(mapping_->table.columns[column].name);
     }
   }
+  for (size_t column = 0; column < cells_.size(); ++column) {
+    if (const auto& source = mapping_->sources[column])
+      readers_[column].emplace(*source, finder_, mapping_->time_units[column]);
+  }
+}
+
+void RowEncoder::fill_from_source(size_t column, const SourceRecord& source) {
+  std::optional<SourceReader>& reader = readers_[column];
+  if (!reader) return fill(column, *found_[column]);
+  if (!reader->source().uses(data_source)) return fill(column, reader->read(found_, source));
+  const std::string_view data = source.record->data();
+  const bool is_blob = mapping_->table.columns[column].type.kind == cql::Kind::blob;
+  fill(column, is_blob ? "0x" + to_hex(data) : std::string(data));
 }
 
 void RowEncoder::fill(size_t column, const Field& field) {
   const cql::Column& target = mapping_->table.columns[column];
   fields_[column] = &field;
+  CellConverter converter(mapping_->time_units[column]);
   try {
-    CellConverter converter(mapping_->time_units[column]);
     cells_[column] = converter.convert(target.type, field);
     for (const std::string& member : converter.left_out())
       left_out_.push_back(fmt::format("{}.{}", field.name, member));
   } catch (const Error& error) {
-    throw Error(error.code(), fmt::format("for the column '{}', {}", target.name, error.cause()), error.remedy());
+    const std::string& path = converter.path_of_fault();
+    const std::string member = path.empty() ? "" : printable(fmt::format(" at '{:.60}{}'", field.name, path));
+    throw Error(error.code(), fmt::format("for the column '{}'{}, {}", target.name, member, error.cause()),
+                error.remedy());
   }
 }
 
@@ -139,7 +155,9 @@ void RowEncoder::require_value(size_t column) const {
   if (cells_[column]) return;
   const std::string& name = mapping_->table.columns[column].name;
   const std::string namesake = printable(finder_.seen_fields().of(name).namesake);
-  throw Error(Errc::invalid_argument, fmt::format("it has no value for '{}'", mapping_->sources[column]),
+  const SourceTerm* lacking = readers_[column] ? readers_[column]->lacking() : nullptr;
+  throw Error(Errc::invalid_argument,
+              fmt::format("it has no value for '{}'", lacking != nullptr ? lacking->name : name),
               fmt::format("if another field holds it, name that with --column {}={:.100}", name,
                           namesake.empty() ? "FIELD" : namesake));
 }
@@ -149,22 +167,12 @@ void RowEncoder::encode(const SourceRecord& source) {
   try {
     parser_.parse(source.record->data(), row_);
   } catch (const Error& error) {
-    if (!std::ranges::contains(mapping.sources, whole_record)) throw Error(error.code(), error.cause());
+    if (!mapping.keeps_whole_record()) throw Error(error.code(), error.cause());
     row_.fields.clear();
   }
-  const std::span<const Field* const> found = finder_.find_in(row_);
+  found_ = finder_.find_in(row_);
   left_out_.clear();
-  fields_.assign(found.begin(), found.end());
-  for (size_t column = 0; column < cells_.size(); ++column) {
-    // A record of a stream in AUTO mode may have no key, and an empty one would put all such records in one row.
-    const bool lacks_key = mapping.sources[column] == "@partitionKey" && source.record->partition_key().empty();
-    if (mapping.is_built_in(column) && !lacks_key) {
-      const cql::Kind kind = mapping.table.columns[column].type.kind;
-      fill(column, built_in_text(mapping.sources[column], kind, *source.group, *source.record));
-    } else {
-      fill(column, *found[column]);
-    }
-  }
+  for (size_t column = 0; column < cells_.size(); ++column) fill_from_source(column, source);
   if (const write_shards::Rule& rule = mapping.sharding; rule.column) {
     if (rule.calculated_from) require_value(*rule.calculated_from);
     fill(*rule.column, std::to_string(rule.calculated_from ? rule.shard_of_value(*cells_[*rule.calculated_from])
@@ -229,9 +237,9 @@ Route RowEncoder::route() const {
 
 std::vector<std::string> RowEncoder::unused_fields() const {
   std::vector<std::string> names;
-  if (std::ranges::contains(mapping_->sources, whole_record)) return names;
+  if (mapping_->keeps_whole_record()) return names;
   names = left_out_;
-  keys::for_each_unused(row_, fields_, [&](const std::string& path, const Field&) { names.push_back(path); });
+  keys::for_each_unused(row_, found_, [&](const std::string& path, const Field&) { names.push_back(path); });
   for (std::string& name : names) name.resize(std::min(name.size(), max_name_bytes));
   return names;
 }

@@ -4,6 +4,7 @@
 #include "tables/rows/field_finder.hpp"
 #include "tables/rows/keyspaces_size.hpp"
 #include "tables/sinks/destination.hpp"
+#include "tables/sinks/value_source.hpp"
 #include "tables/write_shards/rule.hpp"
 
 namespace tailrace::sinks {
@@ -18,17 +19,15 @@ struct RowMapping {
   std::string insert_statement() const;
   /// Whether the key has `@position` in it, which gives each record a row of its own.
   bool keys_by_position() const;
-  bool is_built_in(size_t column) const { return is_named[column] && sources[column].starts_with('@'); }
+  bool keeps_whole_record() const;
 
   cql::Table table;
   bool is_keyspaces;
   write_shards::Rule sharding;
-  /// For each column, a field or one of the sources that begin with `@`. Empty for the shard.
-  std::vector<std::string> sources;
-  /// Whether the source is one that the user named.
-  std::vector<bool> is_named = std::vector<bool>(table.columns.size());
+  /// For each column, the source that the user named, if any.
+  std::vector<std::optional<ValueSource>> sources;
   /// For ExpectedFields.
-  std::map<std::string, std::string> expected_fields;
+  std::multimap<std::string, std::string> expected_fields;
   std::vector<std::optional<std::chrono::nanoseconds>> time_units;
   keys::KeyspacesSizer sizer;
   std::shared_ptr<keys::SeenFields> seen_fields;
@@ -57,6 +56,7 @@ class RowEncoder {
  private:
   /// The same for all records that must be written in order.
   std::string sequence() const;
+  void fill_from_source(size_t column, const SourceRecord& source);
   void fill(size_t column, const keys::Field& field);
   void fill(size_t column, std::string text);
   void require_value(size_t column) const;
@@ -67,7 +67,11 @@ class RowEncoder {
   keys::FieldFinder finder_;
   keys::Row row_;
 
+  /// The fields of the record that some column reads.
+  std::span<const keys::Field* const> found_;
+
   // By column.
+  std::vector<std::optional<SourceReader>> readers_;
   std::vector<const keys::Field*> fields_;
   std::vector<cql::Cell> cells_;
   /// For values that are not in the JSON.

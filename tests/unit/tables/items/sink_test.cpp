@@ -1,55 +1,14 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "aws/dynamodb/attributes.hpp"
 #include "base/bytes.hpp"
-#include "tables/sinks/dynamodb/destination.hpp"
-#include "unit/tables/items/fake_cloud.hpp"
+#include "unit/tables/items/sink_fixture.hpp"
 
 namespace tailrace::items {
 namespace {
 
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-
-struct Sent {
-  std::string sequence;
-  std::string data;
-  int64_t arrival_seconds = 0;
-  std::string partition_key = "k";
-};
-
-struct Sink : testing::Test {
-  void write(std::vector<Sent> given, const std::string& shard = "shard-0",
-             std::optional<source::KeyRange> range = source::KeyRange{}) {
-    // A request can outlive a failed write, and so must its record.
-    const auto owner = std::make_shared<std::pair<std::vector<Sent>, std::vector<Record>>>();
-    auto& [sent, records] = *owner;
-    sent = std::move(given);
-    records.reserve(sent.size());
-    for (const Sent& each : sent) {
-      records.emplace_back(Record::Fields{.data = each.data,
-                                          .partition_key = each.partition_key,
-                                          .sequence_number = each.sequence,
-                                          .arrival_time = Timestamp(std::chrono::seconds(each.arrival_seconds))});
-    }
-    options.store = Client::completed(options.store);
-    if (!sink) sink = sinks::dynamodb_pipeline(client.process, fake_access(), options);
-    const ShardInfo source{.stream = "orders", .shard_id = shard, .stream_id = stream_id};
-    client.process.run(sink->write(std::make_shared<sinks::RecordGroup>(source, records, owner, range)));
-  }
-
-  static std::string entity(int version) { return fmt::format(R"({{"pk": "a", "sk": "1", "v": {}}})", version); }
-  Item stored() { return client.process.run(client.store.get({{"pk", "a"}, {"sk", "1"}})).value(); }
-  std::optional<int> stored_version() { return dynamodb::find_number<int>(stored(), "v"); }
-  size_t row_count() const { return cloud.dynamodb.items("things").size(); }
-
-  ItemCloud cloud;
-  Client client{cloud, "client"};
-  DynamoDbSinkOptions options;
-  std::string stream_id;
-  std::unique_ptr<sinks::Pipeline> sink;
-};
 
 TEST_F(Sink, UnprocessedItemsAreDrainedBeforeTheBatchIsDone) {
   cloud.dynamodb.unprocessed_chance = 0.7;
@@ -71,11 +30,6 @@ TEST_F(Sink, OnlyTheNewestRecordOfAKeyIsWrittenAndAReplayChangesNothing) {
   write({{"11", entity(11), 3}});
   EXPECT_EQ(stored_version(), 11);
 }
-
-constexpr __uint128_t middle = __uint128_t{1} << 127;
-/// The partition key `k` hashes into the upper half.
-constexpr source::KeyRange lower_half{.last = middle - 1};
-constexpr source::KeyRange upper_half{.first = middle};
 
 TEST_F(Sink, AChildShardGoesBySequenceAndOthersByArrival) {
   write({{"50", entity(1), 10}}, "parent");
@@ -188,12 +142,11 @@ TEST_F(IndexedSink, ARefusedItemIsJudgedByTheIndexKeysWhateverTheMessageSays) {
   const auto text = [](const char* name, size_t bytes) {
     return fmt::format(R"("{}": "{}")", name, std::string(bytes, 'x'));
   };
-  const std::vector<std::string> invalid = {R"("colour": 3)",   R"("colour": null)", R"("rank": "3")",
-                                            R"("hash": "ab")",  text("colour", 0),   text("colour", 2049),
+  const std::vector<std::string> invalid = {R"("colour": 3)", R"("rank": "3")", R"("hash": "ab")", text("colour", 2049),
                                             text("shade", 1025)};
   for (const std::string& member : invalid) EXPECT_TRUE(is_dead_lettered(member)) << member;
-  const std::vector<std::string> valid = {R"("rank": 3)", R"("other": null)", text("colour", 2048),
-                                          text("shade", 1024)};
+  const std::vector<std::string> valid = {R"("rank": 3)",      R"("other": null)",  text("colour", 2048),
+                                          text("shade", 1024), R"("colour": null)", text("colour", 0)};
   for (const std::string& member : valid) EXPECT_FALSE(is_dead_lettered(member)) << member;
 }
 

@@ -21,7 +21,7 @@ TEST(ExpectedFields, AFieldIsMisspeltOnlyAfterEnoughRecordsOrTime) {
     fields.expect({{"v", "a.c"}});
     for (int n = 0; n < each.records; ++n) fields.count_record();
     fields.throw_if_overdue(Instant{});
-    if (each.is_seen) seen_fields->note("v", {.present = true});
+    if (each.is_seen) seen_fields->note("a.c", {.present = true});
     const auto look = [&] { fields.throw_if_overdue(Instant{} + each.wait); };
     EXPECT_EQ(testing::Value(look, testing::Throws<Error>()), each.is_overdue);
   }

@@ -58,6 +58,12 @@ TEST(FieldCell, AMomentIsExactOrRefused) {
   for (const auto& each : cases) EXPECT_THAT(stored({.kind = each.kind}, each.json, each.unit), HasSubstr(each.wanted));
 }
 
+TEST(FieldCell, ANullIsLeftOutOfAMapOrASetButNotOutOfAList) {
+  EXPECT_EQ(stored({.kind = Kind::map, .arguments = {{}, {}}}, R"({"a": null, "b": 1, "c": null})"), R"({"b":"1"})");
+  EXPECT_EQ(stored({.kind = Kind::set, .arguments = {{}}}, R"([null, "a"])"), R"(["a"])");
+  EXPECT_THAT(stored({.kind = Kind::list, .arguments = {{}}}, R"([null, "a"])"), HasSubstr("is not of the type"));
+}
+
 TEST(FieldCell, OnlyAStringIsABlob) {
   EXPECT_EQ(stored({.kind = Kind::blob}, R"("1234")"), "0xd76df8");
   for (const char* json : {"1234", "true"})

@@ -55,6 +55,30 @@ TEST_F(KeyspacesRow, ARecordWithoutAnArrivalTimeArrivedWhenItWasSubmitted) {
   EXPECT_EQ(route("at bigint PRIMARY KEY", "{}").partition, "1600000000456");
 }
 
+TEST_F(KeyspacesRow, ARefusalNamesTheMemberAtFault) {
+  constexpr std::string_view columns = "k int PRIMARY KEY, sizes map<text, frozen<list<int>>>";
+  for (const char* json : {R"({"k": 1, "sizes": {"a": [1], "b": [2, "x"]}})", R"({"k": 1, "sizes": {"b": [2, null]}})"})
+    EXPECT_THAT([&] { route(columns, json); }, ThrowsMessage<Error>(HasSubstr("column 'sizes' at 'sizes.b[1]', ")));
+}
+
+TEST_F(KeyspacesRow, AKeyCanBeDerivedFromATimeAnElementOrATemplate) {
+  constexpr std::string_view json = R"({"p": {"time": 1517363399650, "net": "uw"}, "xy": [-122.5, 46.25]})";
+  const auto partition = [&](std::string_view type, const char* source) {
+    options.columns = {{"k", source}};
+    return route(fmt::format("k {} PRIMARY KEY", type), json).partition;
+  };
+  EXPECT_EQ(partition("date", "p.time"), "2018-01-31");
+  EXPECT_EQ(partition("date", "p.time+1d"), "2018-02-01");
+  EXPECT_EQ(partition("timestamp", "p.time|hour"), "2018-01-31T01:00:00.000Z");
+  EXPECT_EQ(partition("double", "xy[1]"), "46.25");
+  EXPECT_THAT(unused, testing::ElementsAre("p"));
+  EXPECT_EQ(partition("text", "{p.net}#{p.time|month}"), "uw#2018-01");
+  EXPECT_THAT(unused, testing::ElementsAre("xy"));
+  EXPECT_EQ(partition("int", "@const:7"), "7");
+  EXPECT_THAT([&] { partition("text", "{p.net}#{code}"); }, ThrowsMessage<Error>(HasSubstr("no value for 'code'")));
+  EXPECT_THAT([&] { partition("frozen<list<int>>", "[{p.time}]"); }, ThrowsMessage<Error>(HasSubstr("cannot hold")));
+}
+
 TEST_F(KeyspacesRow, CostsWhatTheAdvisorSaysAndOnlyKeyspacesHasItsQuotas) {
   constexpr std::string_view columns = "k text PRIMARY KEY, v text";
   const auto row = [](size_t bytes) { return fmt::format(R"({{"k": "k", "v": "{}"}})", std::string(bytes, 'x')); };
