@@ -94,11 +94,9 @@ def is_overwritten(head: Item, name: str, entry: Item) -> bool:
         data = head.get(name, {}).get("B", b"")
         if len(data) != int(entry["storedBytes"]["N"]):
             return True
-        return (
-            zlib.crc32(data) != int(entry["storedCrc32"]["N"])
-            if "storedCrc32" in entry
-            else not data.startswith(SIGNATURES)
-        )
+        if "storedDigest" in entry:
+            return not hashlib.sha256(data).hexdigest().startswith(entry["storedDigest"]["S"])
+        return not data.startswith(SIGNATURES)
     if "format" not in entry:
         return name in head
     text = f"~tailrace#{entry['part']['S']}"

@@ -33,8 +33,6 @@ std::string Sha256::finish() {
   return to_hex(digest);
 }
 
-uint32_t crc32_of(std::string_view bytes) { return libdeflate_crc32(0, bytes.data(), bytes.size()); }
-
 std::string compress(Compression codec, std::string_view bytes) {
   std::string packed;
   if (codec == Compression::gzip) {

@@ -22,9 +22,6 @@ class Sha256 {
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
-/// The checksum that gzip uses.
-uint32_t crc32_of(std::string_view bytes);
-
 std::string compress(Compression codec, std::string_view bytes);
 /// Nothing unless `packed` holds exactly `size` bytes. It never allocates more.
 std::optional<std::string> decompress(Compression codec, std::string_view packed, size_t size);

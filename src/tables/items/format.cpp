@@ -8,6 +8,7 @@
 
 #include "aws/dynamodb/attributes.hpp"
 #include "aws/dynamodb/item_size.hpp"
+#include "base/bytes.hpp"
 
 namespace tailrace::items {
 namespace {
@@ -19,6 +20,7 @@ constexpr size_t fraction_digits = 120;
 constexpr size_t time_digits = 13;
 constexpr size_t generation_digits = 33;
 constexpr size_t key_digest_digits = 32;
+constexpr size_t stored_digest_digits = 16;
 constexpr std::string_view mark_word = "unused-";
 
 // In the order of their enums.
@@ -55,7 +57,7 @@ Entry read_entry(const Item& fields) {
               .bucket = find_text(fields, "bucket"),
               .object = find_text(fields, "object")};
   if (entry.form == ItemForm::inlined) refuse_manifest("form");
-  entry.stored_crc32 = dynamodb::find_number<uint32_t>(fields, "storedCrc32");
+  entry.stored_digest = find_text(fields, "storedDigest");
   entry.is_format_1 = entry.is_part() && !fields.contains("format");
   if (entry.form != ItemForm::compressed && !time_of(entry.part)) refuse_manifest("part");
   if (fields.contains("codec")) entry.codec = read_choice<Compression>(fields, "codec", codec_names);
@@ -78,7 +80,7 @@ Item write_entry(const Entry& entry) {
   if (entry.codec) fields.emplace("codec", std::string(codec_names.at(std::to_underlying(*entry.codec))));
   if (entry.form == ItemForm::partitioned) fields.emplace("chunks", entry.chunks);
   if (entry.is_part() && !entry.is_format_1) fields.emplace("format", newest_format);
-  if (entry.stored_crc32) fields.emplace("storedCrc32", *entry.stored_crc32);
+  add_unless_empty(fields, "storedDigest", entry.stored_digest);
   add_unless_empty(fields, "part", entry.part);
   add_unless_empty(fields, "bucket", entry.bucket);
   add_unless_empty(fields, "object", entry.object);
@@ -97,7 +99,8 @@ bool holds_its_value(const Item& head, const std::string& name, const Entry& ent
   if (entry.is_part()) return head.contains(name) && head.at(name) == placeholder_of(entry);
   const auto* stored = dynamodb::find<AttributeValue::Binary>(head, name);
   if (stored == nullptr || stored->bytes.size() != entry.stored_bytes) return false;
-  return entry.stored_crc32 ? crc32_of(stored->bytes) == entry.stored_crc32 : has_codec_signature(stored->bytes);
+  return entry.stored_digest.empty() ? has_codec_signature(stored->bytes)
+                                     : stored_digest_of(stored->bytes) == entry.stored_digest;
 }
 
 /// What follows the part's prefix in a sort key. Empty if the key does not begin with that.
@@ -139,6 +142,8 @@ AttributeValue placeholder_of(const Entry& entry) {
   return decode(entry.encoding == Encoding::binary ? Encoding::text : Encoding::binary,
                 fmt::format("{}{}", reserved_prefix, entry.part));
 }
+
+std::string stored_digest_of(std::string_view stored) { return sha256(stored).substr(0, stored_digest_digits); }
 
 bool is_placeholder(const AttributeValue& value) {
   const std::string* bytes = raw_bytes(value);

@@ -49,7 +49,7 @@ struct Entry {
   std::string object{};
   /// Of a compressed attribute's stored bytes, to tell them from what another client may write. Release 0.1.0 wrote
   /// none.
-  std::optional<uint32_t> stored_crc32{};
+  std::string stored_digest{};
   /// Release 0.1.0 gave a part no placeholder in the head, and put its chunks under the head's partition key.
   bool is_format_1 = false;
 
@@ -59,6 +59,8 @@ struct Entry {
 /// What the head holds under the name of an attribute that has left it. Other clients' writes to that attribute then
 /// replace or remove something, which shows. It never has the value's own type, so that no reader takes it for that.
 AttributeValue placeholder_of(const Entry& entry);
+/// For `Entry::stored_digest`. A CRC would not do: gzip ends with one, so short streams of one length all share theirs.
+std::string stored_digest_of(std::string_view stored);
 bool is_placeholder(const AttributeValue& value);
 /// Whether this can be a compressed value or a placeholder. Only a manifest tells for sure.
 bool may_stand_for_value(const AttributeValue& value);

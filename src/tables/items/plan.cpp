@@ -120,7 +120,7 @@ class Planner {
                         .bytes = each.bytes().size(),
                         .sha256 = sha256(each.bytes()),
                         .stored_bytes = stored.size(),
-                        .stored_crc32 = each.form == compressed ? std::optional(crc32_of(stored)) : std::nullopt};
+                        .stored_digest = each.form == compressed ? stored_digest_of(stored) : ""};
       plan.entries.emplace(each.name, entry);
       plan.placements.push_back({each.name, each.form, entry.bytes, entry.stored_bytes, each.reason});
       if (each.form == compressed) {

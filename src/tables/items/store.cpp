@@ -17,8 +17,6 @@ namespace {
 using dynamodb::Write;
 
 constexpr size_t max_prefix_bytes = 200;
-/// Their clauses fit in one expression.
-constexpr size_t max_merged_attributes = 150;
 
 ItemStoreOptions checked(ItemStoreOptions options) {
   constexpr std::string_view safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_/";

@@ -18,6 +18,9 @@
 
 namespace tailrace::items {
 
+/// For one update. Their clauses fit in one expression.
+inline constexpr size_t max_merged_attributes = 150;
+
 /// The size that DynamoDB counts. Throws for an item that cannot be stored whatever its size.
 size_t checked_size(const Item& item);
 
@@ -40,7 +43,7 @@ class Store {
   Task<WriteReport> update(Item key, PackedAttributes changed, ItemCondition condition = {});
   Task<WriteReport> update(Item key, ItemUpdate update);
   /// Sets the attributes of `item`, which has the key too, and removes `removed`. It creates the item if there is none.
-  /// More than 150 attributes take several updates, each on the condition, with what that tests in the last.
+  /// Beyond `max_merged_attributes` it takes several updates, each on the condition, with what that tests in the last.
   Task<WriteReport> merge(Item item, Names removed, ItemCondition condition = {});
   /// Returns the head that it removed, if there was one, or with `ReturnValues::all_old` the whole item.
   Task<std::optional<Item>> remove(Item key, ItemCondition condition = {}, ReturnValues returns = ReturnValues::none);

@@ -189,7 +189,7 @@ class Updater {
     for (const auto& [name, entry] : expired.entries()) {
       if (entry.chunks == 0 || co_await check_value(storage_, expired, update_.key, name) == ValueState::whole)
         continue;
-      throw Error(Errc::conflict,
+      throw Error(Errc::not_found,
                   fmt::format("the item has expired, and table '{}' has begun to delete it", table_.name()),
                   "put it anew");
     }

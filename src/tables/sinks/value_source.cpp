@@ -225,4 +225,10 @@ const Field& SourceReader::read(std::span<const Field* const> found, const Sourc
   return whole_ = {.text = whole_text_, .form = Form::string};
 }
 
+void SourceReader::refuse_if_only_template_is_left(std::string_view key) const {
+  if (is_blank_ && source_->is_template())
+    throw Error(Errc::invalid_argument,
+                fmt::format("its fields for the key '{}', in '{}', are empty", key, source_->text));
+}
+
 }  // namespace tailrace::sinks

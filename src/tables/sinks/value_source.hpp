@@ -70,6 +70,8 @@ class SourceReader {
   const SourceTerm* lacking() const { return lacking_; }
   /// Of the latest value: whether it has terms, and each is an empty string.
   bool is_blank() const { return is_blank_; }
+  /// For a key. A template would make a valid one of empty fields, and all such records would replace each other.
+  void refuse_if_only_template_is_left(std::string_view key) const;
 
  private:
   const keys::Field& read_term(size_t index, std::span<const keys::Field* const> found, const SourceRecord& record);

@@ -87,6 +87,33 @@ def test_other_shards_than_the_recorded_ones_are_refused(aws, name, land, read):
     assert "is written with --write-shards 4" in read("--key=PK=SITE#north", "--write-shards=3", code=2)
 
 
+def test_a_key_that_a_reader_would_take_for_a_sharded_one_is_refused(aws, name, land):
+    create_table(aws, name, KEY)
+    land(READINGS[:1], *SHARDED)
+    log, rows = land(READINGS, "--key=PK=SITE#META#{site}", code=2)
+    assert len(rows) == 1 and "is written with --write-shards 4" in log
+
+
+def test_an_index_neither_moves_a_shard_nor_keeps_a_record_out(aws, name, land, read):
+    types = {"status": "S", "due": "N"}
+    create_table(aws, name, {"id": {"S": ""}}, types=types, GlobalSecondaryIndexes=[global_index("status", "due")])
+    records = [b'{"id": "a", "status": "open", "due": 1.50}', {"id": "b", "status": "open", "due": None}]
+    flags = ["--merge", "--write-shards=50", "--shard-by=due", "--shard-column=status"]
+    _, rows = land([*records, {"id": "a", "due": 2}], *flags)
+    assert len({shard_of(text, 50) for text in ("1.50", "1.5", "2")}) == 3
+    assert sorted((row["id"]["S"], row["status"]["S"]) for row in rows) == [
+        ("a", f"open#{shard_of('1.50', 50)}"),
+        ("b", "open#0"),
+    ]
+    assert [row["id"] for row in read("--index=status", "--key=status=open", "--key=due=2")] == ["a"]
+
+
+def test_a_template_makes_no_key_of_empty_fields(aws, name, land):
+    create_table(aws, name, KEY)
+    log, rows = land([{"site": "", "n": 1}], SHARDED[0], code=1)
+    assert rows == [] and "its fields for the key 'PK', in 'SITE#{site}', are empty" in log
+
+
 def test_without_the_right_to_tag_the_sink_goes_on_and_the_reader_needs_the_flags(aws, name, land, read):
     create_table(aws, name, KEY)
     with Proxy(aws.dynamodb) as proxy:

@@ -69,8 +69,9 @@ class Importer {
       ++rows;
       const auto has = [&row](const char* name) { return row.find(name) != nullptr; };
       const bool is_ours = has(manifest_attribute) || has(part_attribute) || has(claim_attribute);
-      if (!is_ours) refuse_placeholders(row);
-      style == JsonStyle::typed&& is_ours ? take_own_row(row.take()) : put(std::move(row));
+      if (is_ours && style == JsonStyle::typed) return take_own_row(row.take());
+      refuse_placeholders(row);
+      put(std::move(row));
     });
     require_valid(file.items.value_or(rows) == rows,
                   fmt::format("it holds {} items, and the export's manifest says {}", rows, file.items.value_or(0)));

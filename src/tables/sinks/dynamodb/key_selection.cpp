@@ -49,7 +49,8 @@ KeySelection::KeySelection(const DynamoDbQuery& query, const dynamodb::TableDesc
     is_recorded_ = true;
   }
   write_shards::check_sharding(sharding_);
-  if (sort_key_ && sharding_.calculated_from == keys_.sort_key)
+  // An index's own sort key can change in a merge that leaves the shard as it was.
+  if (sort_key_ && sharding_.calculated_from == keys_.sort_key && keys_.sort_key == table.keys.sort_key)
     only_shard_ = shard_of_text(*sort_key_, sharding_, table);
 }
 

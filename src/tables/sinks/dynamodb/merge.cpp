@@ -5,17 +5,15 @@
 #include <fmt/format.h>
 
 #include "base/runtime/backoff.hpp"
+#include "tables/items/condition.hpp"
 #include "tables/items/reads.hpp"
 
 namespace tailrace::sinks {
 namespace {
 
-Task<StoredRow> read_stored_row(items::Store& store, const Item& key, const RecordItem& record) {
-  std::optional<items::Head> head = co_await items::read_head(store.table(), key);
-  if (!head) co_return StoredRow{};
-  StoredRow row{std::move(head->item)};
-  if (!head->manifest) co_return row;
-  for (const std::string& name : head->manifest->entries | std::views::keys) {
+Task<StoredRow> describe_row(items::Store& store, const items::Head& head, const Item& key, const RecordItem& record) {
+  StoredRow row{head.item};
+  for (const std::string& name : head.entries() | std::views::keys) {
     row.head.erase(name);  // A compressed value must not be compared with the record's.
     row.moved.insert(name);
   }
@@ -27,10 +25,27 @@ Task<StoredRow> read_stored_row(items::Store& store, const Item& key, const Reco
     if (!row.head.contains(name) && !row.moved.contains(name)) wanted.push_back(name);
   }
   if (wanted.empty()) co_return row;
-  if (const auto found = co_await items::read_attributes(store.storage(), key, std::move(wanted))) {
+  if (const auto found = co_await items::read_version(store.storage(), head, key, std::move(wanted))) {
     for (const items::PackedAttributes::Attribute& each : found->attributes()) row.moved.emplace(each.name);
   }
   co_return row;
+}
+
+Task<std::optional<WriteReport>> merge_into(items::Store& store, const ItemMapping& mapping, const items::Head& head,
+                                            const Item& key, const RecordItem& record, const RecordStamp& stamp) {
+  StoredRow stored = co_await describe_row(store, head, key, record);
+  const WallTime now = store.table().service_time();
+  std::optional<MergePlan> plan = plan_merge(mapping, record, stamp, stored, now);
+  if (plan && plan->item.size() + plan->removed.size() > items::max_merged_attributes) {
+    // It takes several updates, and only the last changes `_kinesis`. Two workers' could interleave, and leave the
+    // older value under the newer stamp. A new revision first makes the other worker's remaining steps fail.
+    Item claim = key;
+    claim[origin_attribute] = stored.head[origin_attribute] = with_next_revision(stored.head);
+    co_await store.merge(std::move(claim), {}, plan->is_unchanged);
+    plan = plan_merge(mapping, record, stamp, stored, now);
+  }
+  if (!plan) co_return std::nullopt;
+  co_return co_await store.merge(std::move(plan->item), std::move(plan->removed), std::move(plan->is_unchanged));
 }
 
 }  // namespace
@@ -41,15 +56,22 @@ Task<std::optional<WriteReport>> merge_record(items::Store& store, const ItemMap
   Runtime& runtime = store.table().runtime();
   Backoff backoff(10ms, 500ms);
   for (int attempts = 0; attempts < items::max_attempts; ++attempts) {
-    const StoredRow stored = co_await read_stored_row(store, key, record);
-    std::optional<MergePlan> plan = plan_merge(mapping, record, stamp, stored);
-    if (!plan) co_return std::nullopt;
-    Task<WriteReport> writing =
-        store.merge(std::move(plan->item), std::move(plan->removed), std::move(plan->is_unchanged));
-    const Result<WriteReport> written = co_await attempt(std::move(writing));
+    std::optional<Item> row = co_await store.table().get(key);
+    const std::optional<items::Head> head(std::in_place, std::move(row).value_or(Item()));
+    const Result<std::optional<WriteReport>> written =
+        co_await attempt(merge_into(store, mapping, *head, key, record, stamp));
     if (written) co_return *written;
+
     const Errc code = written.error().code();
-    if (code != Errc::condition_failed && code != Errc::conflict) throw Error(written.error());
+    if (code == Errc::not_found && written.error().service_code().empty() &&
+        co_await has_expired(store.table(), *head)) {
+      // DynamoDB has deleted some of its chunks, and may take days over the head. The record begins a new row.
+      dynamodb::Write removal{dynamodb::Write::Kind::remove, key};
+      require_unchanged(removal.expressions, head, key, {head->manifest->ttl});
+      co_await store.table().write(std::move(removal));
+    } else if (code != Errc::condition_failed && code != Errc::conflict) {
+      throw Error(written.error());
+    }
     co_await runtime.sleep(backoff.next(runtime));
   }
   // As throttling, this makes the queue slow the key down and try again.

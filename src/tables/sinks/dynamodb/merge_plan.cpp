@@ -15,7 +15,8 @@ constexpr const char* earlier_member = "earlier";
 constexpr const char* revision_member = "revision";
 
 // `_kinesis` stays inline, so it must stay small. Past these limits an attribute is put down to a newer record than its
-// own. That never lets an older value in, but can keep out that of a record which is late by as much.
+// own, which can keep out the value of a record that is late by as much. One that was cleared is forgotten, and such a
+// record can set it again.
 constexpr size_t max_earlier_records = 100;
 constexpr size_t max_listed_name_bytes = 16 << 10;
 
@@ -25,7 +26,11 @@ class AttributeHistory {
   /// `present` are the attributes that the row has.
   AttributeHistory(const Item& origin, const items::Names& present) {
     const std::optional<RecordStamp> newest = RecordStamp::stored_in(origin);
-    if (!newest) return;
+    if (!newest) {
+      // The row is the application's own so far. Any record replaces what it has, in whatever order they come.
+      for (const std::string& name : present) note(name, RecordStamp());
+      return;
+    }
     for (const AttributeValue& value : dynamodb::find_or_empty<AttributeValue::List>(origin, earlier_member)) {
       Item entry = value.get_if<Item>() != nullptr ? *value.get_if<Item>() : Item();
       entry.merge(newest->members());
@@ -144,13 +149,27 @@ bool adopt_displaced(Item& origin, const Item& other) {
 
 }  // namespace
 
+Item with_next_revision(const Item& head) {
+  Item origin = dynamodb::find_or_empty<Item>(head, origin_attribute);
+  origin[revision_member] = dynamodb::find_number<uint64_t>(origin, revision_member).value_or(0) + 1;
+  return origin;
+}
+
 std::optional<MergePlan> plan_merge(const ItemMapping& mapping, RecordItem record, const RecordStamp& stamp,
-                                    const StoredRow& stored) {
+                                    const StoredRow& stored, WallTime now) {
   const Item key = mapping.shape.key_of(record.item);
   const Item old_origin = dynamodb::find_or_empty<Item>(stored.head, origin_attribute);
   const Item own_origin = dynamodb::find_or_empty<Item>(record.item, origin_attribute);
   items::Names present = attributes_in(stored, key);
   AttributeHistory history(old_origin, present);
+  const std::optional<RecordStamp> newest = RecordStamp::stored_in(old_origin);
+  const bool is_late = newest && !stamp.is_newer_than(*newest);
+  // A replay that adds a TTL comes to a row's old records first. Their time may have passed, and DynamoDB would delete
+  // the row before the replay had reached its newest.
+  const std::string& ttl = mapping.shape.ttl;
+  if (is_late && !stamp.is_same_record(*newest) && items::has_passed(items::expiry_of(record.item, ttl, now), now) &&
+      !key.contains(ttl))
+    record.item.erase(ttl);
 
   // A replay leaves a record's own fields alone, since another client may have changed them. It does apply a source
   // that has been corrected.
@@ -158,8 +177,9 @@ std::optional<MergePlan> plan_merge(const ItemMapping& mapping, RecordItem recor
     const RecordStamp* setter = history.find(name);
     if (setter == nullptr || stamp.is_newer_than(*setter)) return true;
     const auto old = stored.head.find(name);
-    return stamp.is_same_record(*setter) && mapping.find(name) != nullptr && old != stored.head.end() &&
-           (value == nullptr || old->second != *value);
+    if (!stamp.is_same_record(*setter) || mapping.find(name) == nullptr) return false;
+    if (old == stored.head.end()) return value != nullptr && !stored.moved.contains(name);
+    return value == nullptr || old->second != *value;
   };
   MergePlan plan{key, {}, has_same_origin(old_origin)};
   for (auto& [name, value] : record.item) {
@@ -175,14 +195,9 @@ std::optional<MergePlan> plan_merge(const ItemMapping& mapping, RecordItem recor
     history.note(name, stamp);
   }
 
-  const std::optional<RecordStamp> newest = RecordStamp::stored_in(old_origin);
-  const bool is_late = newest && !stamp.is_newer_than(*newest);
-  Item origin = is_late ? old_origin : own_origin;
+  Item origin = is_late ? with_next_revision(stored.head) : own_origin;
   const bool has_adopted = adopt_displaced(origin, is_late ? own_origin : old_origin);
-  if (is_late) {
-    if (!has_adopted && plan.item.size() == key.size() && plan.removed.empty()) return std::nullopt;
-    origin[revision_member] = dynamodb::find_number<uint64_t>(old_origin, revision_member).value_or(0) + 1;
-  }
+  if (is_late && !has_adopted && plan.item.size() == key.size() && plan.removed.empty()) return std::nullopt;
   origin.erase(earlier_member);
   if (AttributeValue::List earlier = history.list(is_late ? *newest : stamp, present); !earlier.empty())
     origin.emplace(earlier_member, std::move(earlier));

@@ -32,7 +32,10 @@ struct MergePlan {
 
 /// Nothing if newer records have left nothing for this one to change, as in a replay.
 std::optional<MergePlan> plan_merge(const ItemMapping& mapping, RecordItem record, const RecordStamp& stamp,
-                                    const StoredRow& stored);
+                                    const StoredRow& stored, WallTime now);
+
+/// The head's `_kinesis`, changed so that the condition of every plan that was made from it fails.
+Item with_next_revision(const Item& head);
 
 /// Equal for two records only if the later one replaces all that the earlier one would change.
 std::string merge_coverage(const RecordItem& record);

@@ -134,6 +134,8 @@ uint32_t ItemEncoder::choose_shard(const Item& filled, std::span<const Field* co
     if (const std::string* bytes = items::raw_bytes(value->second)) text = *bytes;
     if (const auto* number = value->second.get_if<AttributeValue::Number>()) text = number->text;
   }
+  // For an index, any shard will do, since a reader asks them all. The record must not be kept out of the table.
+  if (!text && !mapping_->find(sharding.column)->is_table_key) text = "";
   if (!text) {
     throw Error(Errc::invalid_argument, fmt::format("it has no string or number '{}' to calculate its write shard from",
                                                     sharding.calculated_from));
@@ -155,6 +157,7 @@ Item ItemEncoder::fill_targets(const SourceRecord& source, bool is_object, Recor
     const Field& field = reader.read(found, source);
     const bool is_key = !target.key_type.empty();
     if (target.is_table_key && !field.has_value()) throw lacks_key(target, *reader.lacking(), field, is_object);
+    if (target.is_table_key) reader.refuse_if_only_template_is_left(target.name);
     if (field.form == Field::Form::absent) continue;
     // A plain null stays one, as the record's other nulls do.
     const bool is_cleared =

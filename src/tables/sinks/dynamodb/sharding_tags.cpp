@@ -38,7 +38,10 @@ JsonWriter begin_tag_request(std::string_view arn) {
 bool require_tags_agree(const ShardingTags& tags, const ItemMapping& mapping) {
   bool is_recorded = false;
   for (const ItemMapping::Target& target : mapping.targets) {
-    const std::optional<WriteSharding> recorded = tags.for_prefix(target.name, prefix_of(target.source));
+    // A reader goes by the longest prefix that has a tag. A key with shards gets its own, and one without has none.
+    const std::string_view prefix = prefix_of(target.source);
+    const std::optional<WriteSharding> recorded =
+        mapping.is_sharded(target) ? tags.for_prefix(target.name, prefix) : tags.for_value(target.name, prefix);
     if (!recorded) continue;
     write_shards::require_as_recorded(tags.table_name(), *recorded, mapping.sharding);
     is_recorded = true;
@@ -70,8 +73,10 @@ Task<bool> record_sharding(dynamodb::Table& table, const ItemMapping& mapping, c
 }  // namespace
 
 uint32_t shard_of_text(std::string_view text, const WriteSharding& sharding, const dynamodb::TableDescription& table) {
-  const auto type = table.key_types.find(sharding.calculated_from);
-  const bool is_number = type != table.key_types.end() && type->second == "N";
+  // Only the table's own keys count. An index can come and go, and that must not move items to other shards.
+  const std::string& from = sharding.calculated_from;
+  const bool is_key = !from.empty() && (from == table.keys.partition_key || from == table.keys.sort_key);
+  const bool is_number = is_key && table.key_types.at(from) == "N";
   const std::optional<Decimal> number = is_number ? dynamodb::parse_decimal(text) : std::nullopt;
   return keys::calculated_shard(number ? number->plain_text() : std::string(text), sharding.shards);
 }
@@ -120,11 +125,12 @@ Task<bool> check_and_record_sharding(dynamodb::Table table, std::shared_ptr<cons
   }
   if (has_shards && is_worth_retrying(tags.error())) throw Error(tags.error());
   // A tag that cannot be read could already hold other shards, so it must not be overwritten.
-  if (has_shards || tags.error().code() == Errc::access_denied) {
+  const bool may_pass = is_worth_retrying(tags.error());
+  if (has_shards || may_pass || tags.error().code() == Errc::access_denied) {
     log.warning("the sink cannot check whether table '{}' is written with other write shards: {}", table.name(),
                 tags.error().what());
   }
-  co_return false;
+  co_return may_pass;
 }
 
 }  // namespace tailrace::sinks

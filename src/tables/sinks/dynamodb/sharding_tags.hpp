@@ -10,8 +10,8 @@
 
 namespace tailrace::sinks {
 
-/// The shard of an item whose `calculated_from` has this text. DynamoDB takes `1.0` and `1` for the same key, so a key
-/// of type Number counts as DynamoDB returns it.
+/// The shard of an item whose `calculated_from` has this text. DynamoDB takes `1.0` and `1` for the same key, so one of
+/// the table's keys that is a Number counts as DynamoDB returns it.
 uint32_t shard_of_text(std::string_view text, const WriteSharding& sharding, const dynamodb::TableDescription& table);
 
 class ShardingTags {
@@ -32,7 +32,7 @@ class ShardingTags {
 
 /// Throws `Errc::invalid_argument` if the table records other shards for a key that the mapping fills. If it records
 /// none, this records the mapping's. A sink that may not read or write tags is only warned. Returns whether a later
-/// look is worth making: the mapping has shards, and nothing was denied.
+/// look is worth making: the mapping has shards and nothing was denied, or the failure may pass.
 Task<bool> check_and_record_sharding(dynamodb::Table table, std::shared_ptr<const ItemMapping> mapping, Logger log);
 
 }  // namespace tailrace::sinks

@@ -122,7 +122,12 @@ RowEncoder::RowEncoder(std::shared_ptr<const RowMapping> mapping)
 void RowEncoder::fill_from_source(size_t column, const SourceRecord& source) {
   std::optional<SourceReader>& reader = readers_[column];
   if (!reader) return fill(column, *found_[column]);
-  if (!reader->source().uses(data_source)) return fill(column, reader->read(found_, source));
+  if (!reader->source().uses(data_source)) {
+    const Field& field = reader->read(found_, source);
+    if (std::ranges::contains(mapping_->table.partition_key, column))
+      reader->refuse_if_only_template_is_left(mapping_->table.columns[column].name);
+    return fill(column, field);
+  }
   const std::string_view data = source.record->data();
   const bool is_blob = mapping_->table.columns[column].type.kind == cql::Kind::blob;
   fill(column, is_blob ? "0x" + to_hex(data) : std::string(data));

@@ -227,7 +227,76 @@ TEST_F(MergingSink, RevivesALargeRowThatHasExpiredButIsStillThere) {
   deliver({"one", {}, "1", 10}, fmt::format(R"("big": "old", "expires": {})", soon));
   client.process.run(client.process.sleep(1h));
   deliver({"one", {}, "2", 11}, fmt::format(R"("v": 2, "expires": {})", soon + 86'400));
-  EXPECT_EQ(stored_version(), 2);
+  EXPECT_EQ(stored().at("big"), "old");
+
+  cloud.world.run_for(25h);
+  const Item chunk = rows(cloud).back();
+  client.process.run(client.store.table().remove({{"pk", chunk.at("pk")}, {"sk", chunk.at("sk")}}));
+  deliver({"one", {}, "3", 12}, R"("w": 3, "expires": 0)");
+  EXPECT_EQ(attributes(), R"({"expires":0,"w":3})");
+}
+
+TEST_F(MergingSink, ALateRecordReplacesWhatTheApplicationWroteBeforeTheSinkCame) {
+  put_row(cloud, with(key(), {{"address", "old"}}));
+  deliver({"upper", upper_half, "9", 50}, R"("status": "paid")");
+  deliver({"lower", lower_half, "8", 30}, R"("address": "new", "status": "open")");
+  EXPECT_EQ(attributes(), R"({"address":"new","status":"paid"})");
+}
+
+TEST_F(MergingSink, AReplayThatAddsATtlNeverLetsALiveRowExpire) {
+  const int64_t now = epoch_millis(client.process.wall_time()) / 1000;
+  const Delivered first{"one", {}, "1", now - 500'000};
+  const Delivered last{"one", {}, "2", now};
+  deliver(first, R"("v": 1)");
+  deliver(last, R"("v": 2)");
+  options.attributes = {{"expires", "@arrivalTime+1d"}};
+  restart();
+  deliver(first, R"("v": 1)");
+  EXPECT_EQ(attributes(), R"({"v":2})");
+  deliver(last, R"("v": 2)");
+  EXPECT_EQ(dynamodb::find_number<int64_t>(stored(), "expires"), now + 86'400);
+}
+
+TEST_F(MergingSink, AReplayCorrectsASourceThatWasNull) {
+  for (const char* source : {"C#{wrong}", "C#{right}"}) {
+    options.attributes = {{"tag", source}};
+    restart();
+    deliver({"one", {}, "1", 10}, R"("wrong": null, "right": "X")");
+  }
+  EXPECT_EQ(stored().at("tag"), "C#X");
+}
+
+TEST(MergingSinks, ThatInterleaveTheStepsOfWideRecordsLeaveTheNewerValues) {
+  for (uint64_t seed = 1; seed <= 20; ++seed) {
+    ItemCloud cloud(seed);
+    cloud.network.most_latency = 100ms;
+    struct Worker {
+      Worker(ItemCloud& cloud, int version)
+          : client(cloud, "worker"),
+            sink(sinks::dynamodb_pipeline(client.process, fake_access(),
+                                          {.store = Client::completed({}), .merge = true})),
+            sequence(std::to_string(version)) {
+        Item item = key();
+        for (int index = 0; index < 400; ++index) item[fmt::format("a{}", index)] = version;
+        json = to_json(item, JsonStyle::plain);
+        records.emplace_back(Record::Fields{.data = json, .partition_key = "k", .sequence_number = sequence});
+        const ShardInfo shard{.stream = "orders", .shard_id = "one"};
+        client.process.spawn(sink->write(std::make_shared<sinks::RecordGroup>(shard, records, nullptr, std::nullopt)));
+      }
+      ~Worker() { client.process.crash(); }
+
+      Client client;
+      std::unique_ptr<sinks::Pipeline> sink;
+      std::string sequence;
+      std::string json;
+      std::vector<Record> records;
+    };
+    const Worker older(cloud, 1);
+    const Worker newer(cloud, 2);
+    cloud.world.run_for(5min);
+    const Item row = rows(cloud).at(0);
+    EXPECT_EQ(std::ranges::count(row | std::views::values, AttributeValue(2)), 400) << seed;
+  }
 }
 
 }  // namespace

@@ -134,6 +134,7 @@ TEST(Plan, ReservesEnoughForTheLongestManifest) {
   Entry& entry = manifest.entries["a"];
   const auto with_placeholder = [&] { return size() - empty + dynamodb::attribute_size("a", placeholder_of(entry)); };
   entry = {compressed, Encoding::json, Compression::gzip, 99'999'999'999, sha256(""), 99'999'999'999};
+  entry.stored_digest = stored_digest_of("");
   EXPECT_LE(size() - empty + 1, reserved_bytes("a", compressed, 0));
   entry = {partitioned, Encoding::json, Compression::gzip, 99'999'999'999, sha256(""), 99'999'999'999, part, 128};
   EXPECT_LE(with_placeholder(), reserved_bytes("a", partitioned, 0));

@@ -101,7 +101,7 @@ TEST_F(Updates, OfTheTtlReachTheChunksAndReviveAnItemOnlyIfItIsWhole) {
   cloud.world.run_for(1min);
   const Item chunk = rows(cloud).back();
   run(store.table().remove({{"pk", chunk.at("pk")}, {"sk", chunk.at("sk")}}));
-  EXPECT_THAT([&] { run(store.update(key(), much_later)); }, fails(Errc::conflict));
+  EXPECT_THAT([&] { run(store.update(key(), much_later)); }, fails(Errc::not_found));
   EXPECT_FALSE(run(store.get(key())));
 }
 
