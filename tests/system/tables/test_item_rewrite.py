@@ -158,7 +158,7 @@ def test_it_runs_beside_a_writer_is_killed_and_resumed_and_loses_no_write(store,
             application.join()
 
     assert report["resumed"] and 0 < report["changed"] < report["items"] <= COUNT - 70 and not place.exists()
-    assert application.writes > 60
+    assert application.writes > len(commits) // 4, "the application's own thread wrote nothing"
     expected = in_order(application.expected.values())
     assert whole_items(store) == expected
     store.run("gc", "--grace=0", "--yes", "--write-rate=1e6")

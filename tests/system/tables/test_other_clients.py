@@ -5,6 +5,7 @@ import json
 import pytest
 from botocore.exceptions import ClientError
 
+from harness.aws.environment import Aws
 from harness.aws.proxy import Proxy
 from harness.tables.items import KEY, Store, noise
 from harness.tables.operations import index
@@ -80,9 +81,12 @@ def test_other_writes_keep_the_value_or_are_refused(store, form):
     store.expect(KEY | BODY | {"visits": {"N": "1"}, "seen": {"BOOL": True}})
 
 
-def test_a_local_index_is_sent_no_filter_on_what_it_lacks_and_fetches_whole_items(store):
+def test_a_local_index_is_sent_no_filter_on_what_it_lacks_and_fetches_whole_items(
+    tailrace, dynalite_url, minio_url, name
+):
+    store = Store(tailrace, Aws(dynamodb=dynalite_url, s3=minio_url), name)  # ministack ignores ALL_ATTRIBUTES.
     store.create(types={"r": "N"}, LocalSecondaryIndexes=[index("ranked", "pk", "r", "INCLUDE", "n")])
-    store.put(item := BODY | {"r": {"N": "1"}, "n": {"N": "1"}}, "--form=body=partitioned")
+    store.put(item := BODY | {"r": {"N": "1"}, "n": {"N": "1"}}, "--form=body=compressed")
     with Proxy(store.aws.dynamodb) as proxy:
         store.aws = store.aws.but(dynamodb=proxy.url)
         for test, expected in (("attribute_exists", [KEY | item]), ("attribute_not_exists", [])):

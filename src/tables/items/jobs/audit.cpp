@@ -47,7 +47,7 @@ size_t compressed_size(const Item& item, const ItemSize& size, const Room& room,
     const size_t packed =
         compress(options.compression, raw_bytes(value) ? *raw_bytes(value) : typed_json(value)).size();
     const size_t gain = inline_bytes - std::min(inline_bytes, reserved_bytes(name, ItemForm::compressed, packed));
-    if (gain > 0 && (gains.size() < max_gains_tracked || gains.contains(name))) gains[name] += gain;
+    if (gain > 0) gains.emplace(name, gain);
     bytes -= gain;
   }
   return std::min(bytes, size.bytes);
@@ -60,7 +60,13 @@ void add_size(AuditReport& report, const Item& item, const TableShape& shape, co
   const size_t capped = std::min(size.bytes, ItemSize::limit);
   ++std::ranges::lower_bound(report.distribution, capped, {}, &AuditReport::Band::up_to_bytes)->items;
   add_cost(report.now, size.bytes);
-  add_cost(report.compressed, compressed_size(item, size, room, options, gains));
+  Gains own_gains;
+  const size_t compressed = compressed_size(item, size, room, options, own_gains);
+  add_cost(report.compressed, compressed);
+  for (const auto& [name, gain] : own_gains) {
+    const bool saves_units = dynamodb::write_units(compressed) < size.write_units;
+    if (saves_units && (gains.size() < max_gains_tracked || gains.contains(name))) gains[name] += gain;
+  }
   if (static_cast<double>(size.bytes) <= options.warning_share * ItemSize::limit) return;
   ++report.near_limit;
   report.largest.push_back({shape.key_of(item), size.bytes, size.attributes.front()});
