@@ -31,7 +31,7 @@ ScanOptions scan_options_of(const Object& given, const JobStop& stop) {
 
 Object store_rewrite(const Handle<ItemStore>& store, const Object& given, const JobStop& stop) {
   using enum RewriteOptions::Goal;
-  const std::string goal = as<std::string>(given["goal"]);
+  const auto goal = as<std::string>(given["goal"]);
   RewriteOptions options{.goal = goal == "adopted"   ? adopted
                                  : goal == "inlined" ? inlined
                                                      : forms,

@@ -117,6 +117,7 @@ Object store_remove(const Handle<ItemStore>& store, const Object& given_key, con
 /// Each write is a pair of an item or a key, and whether to remove it.
 Object store_write_batch(const Handle<ItemStore>& store, const std::vector<Object>& given, const Stop& stop) {
   std::vector<ItemWrite> batch;
+  batch.reserve(given.size());
   for (const Object& each : given) batch.push_back({item_of(each.at(0)), as<bool>(each.at(1))});
   return start_job([store, stop, writes = std::move(batch)]() mutable {
     store->write_batch(std::move(writes), stop->get_token());
@@ -133,6 +134,7 @@ Object store_get(const Handle<ItemStore>& store, const Object& given_key, const 
 Object store_get_batch(const Handle<ItemStore>& store, const std::vector<Object>& given, const Object& request,
                        bool consistent) {
   std::vector<Item> wanted;
+  wanted.reserve(given.size());
   for (const Object& key : given) wanted.push_back(item_of(key));
   return start_job(
       [store, consistent, keys = std::move(wanted), projection = projection_of(request)]() -> Channel::Message {

@@ -19,6 +19,8 @@ STOP_WAIT_SECONDS = 1
 
 
 class Store:
+    _was_used: bool
+
     def __init__(self, options: Mapping[str, object], aws: AwsOptions, errors: Boto3Errors) -> None:
         self._options, self._aws, self._errors = options, aws, errors
         self._open()

@@ -1,4 +1,4 @@
-"""Thousands of random calls on `tailrace.Table`, whose items are nearly all in parts, and on boto3's with plain items."""
+"""Thousands of random calls on `tailrace.Table`, with nearly every item in parts, and on boto3's with plain items."""
 
 import collections
 import os

@@ -105,6 +105,7 @@ bool holds(const Node& condition, const Item& values, const Item& item) {
   if (condition.function == "not") return !part_holds(condition.operands[0]);
 
   std::vector<Operand> operands;
+  operands.reserve(condition.operands.size());
   for (const Node& each : condition.operands) operands.push_back(operand_of(each, values, item));
   return passes(condition.function, operands);
 }

@@ -152,6 +152,7 @@ Task<> ItemTable::write_batch(std::vector<dynamodb::Write> writes) {
 
 Task<> ItemTable::put_batch(std::vector<Item> items) {
   std::vector<dynamodb::Write> writes;
+  writes.reserve(items.size());
   for (Item& item : items) writes.push_back({.item = std::move(item)});
   return write_batch(std::move(writes));
 }

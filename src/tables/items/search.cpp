@@ -149,22 +149,20 @@ Task<> Searcher::read_rows() {
     const bool has_last_row = !reply.items.empty() && has_key(reply.items.back(), last_key_);
     const auto [hidden, is_last_hidden] = co_await add_rows(std::move(reply.items));
     scanned_ += reply.scanned - std::min(hidden, reply.scanned);
-    if (search_.limit && std::cmp_greater(rows_.size(), *search_.limit)) {
-      scanned_ = static_cast<uint64_t>(*search_.limit);
-      rows_.erase(rows_.begin() + *search_.limit, rows_.end());
-      last_key_ = key_to_go_on_from(rows_.back().head.item);
-      co_return;
-    }
-    // DynamoDB gives a key whenever the limit is reached, even at the end.
-    if (surplus > 0 && std::cmp_equal(rows_.size(), *search_.limit))
-      last_key_ = key_to_go_on_from(rows_.back().head.item);
-    if (last_key_.empty() || hidden == 0 || std::cmp_equal(scanned_, search_.limit.value_or(-1))) co_return;
+    if (surplus > 0 && std::cmp_greater_equal(rows_.size(), *search_.limit)) co_return end_at_limit();
+    if (last_key_.empty() || hidden == 0) co_return;
     if (search_.limit && search_.filter.empty()) surplus = hidden == reply.scanned ? 2 * static_cast<int>(hidden) : 0;
 
     for (; measured < rows_.size(); ++measured) bytes += dynamodb::item_size(rows_[measured].head.item);
     const bool wants_more = search_.limit && std::cmp_less(scanned_, *search_.limit) && bytes < page_bytes;
     if (!wants_more && !(has_last_row && is_last_hidden)) co_return;
   }
+}
+
+void Searcher::end_at_limit() {
+  rows_.erase(rows_.begin() + search_.limit.value(), rows_.end());
+  scanned_ = rows_.size();
+  last_key_ = key_to_go_on_from(rows_.back().head.item);
 }
 
 Task<std::pair<uint64_t, bool>> Searcher::add_rows(std::vector<Item> rows) {
@@ -279,6 +277,25 @@ Item Searcher::key_to_go_on_from(const Item& row) const {
   return key;
 }
 
+FoundPage Searcher::page_of(std::vector<FoundItem> restored) {
+  const uint64_t left = rows_.size() - restored.size();
+  if (left == 0) {
+    position_ = last_key_;
+  } else if (!restored.empty()) {
+    position_ = key_to_go_on_from(rows_[restored.size() - 1].head.item);
+  }
+  FoundPage page{.scanned = std::exchange(scanned_, left) - left, .last_key = position_};
+  for (FoundItem& item : restored) {
+    Row row = std::move(rows_.front());
+    rows_.pop_front();
+    if (row.is_left_out) continue;
+    ++page.count;
+    if (!row.head.manifest) item = std::move(row.head.item);
+    if (search_.select != Select::count) page.items.push_back(projection_.apply(std::move(item)));
+  }
+  return page;
+}
+
 Task<FoundPage> Searcher::next_page() {
   oversize_permit_.reset();
   const bool names_attributes =
@@ -291,26 +308,11 @@ Task<FoundPage> Searcher::next_page() {
     if (attempts > 0) co_await table_.runtime().sleep(backoff.next(table_.runtime()));
     if (rows_.empty()) co_await read_rows();
     std::vector<FoundItem> restored = co_await restore_some();
-    FoundPage page{.count = restored.size()};
-    const uint64_t left = rows_.size() - page.count;
-    if (left == 0) {
-      position_ = last_key_;
-    } else if (page.count > 0) {
-      position_ = key_to_go_on_from(rows_[page.count - 1].head.item);
-    }
-    page.last_key = position_;
-    page.scanned = std::exchange(scanned_, left) - left;
-
-    for (FoundItem& item : restored) {
-      Row& row = rows_.front();
-      if (!row.head.manifest) item = std::move(row.head.item);
-      if (row.is_left_out) --page.count;
-      if (!row.is_left_out && search_.select != Select::count) page.items.push_back(projection_.apply(std::move(item)));
-      rows_.pop_front();
-    }
-    is_repeat_ = left > 0 && rows_.front().is_outdated;
+    const bool gets_further = !restored.empty() || rows_.empty();
+    FoundPage page = page_of(std::move(restored));
+    is_repeat_ = !rows_.empty() && rows_.front().is_outdated;
     if (is_repeat_) rows_.clear();
-    if (!restored.empty() || left == 0) co_return page;
+    if (gets_further) co_return page;
   }
   throw replaced_meanwhile(table_.name());
 }

@@ -52,12 +52,16 @@ class Searcher {
 
   dynamodb::Search request() const;
   Task<> read_rows();
+  /// For when more rows were asked for than the limit leaves.
+  void end_at_limit();
   /// Returns how many of the reply's rows are hidden, and whether the last is.
   Task<std::pair<uint64_t, bool>> add_rows(std::vector<Item> rows);
   bool is_wanted(const std::string& attribute) const;
   Task<> find_manifest(Row& row);
   Task<> judge(Row& row);
   Task<std::vector<FoundItem>> restore_some();
+  /// Takes their rows, and moves on past them.
+  FoundPage page_of(std::vector<FoundItem> restored);
   Item key_to_go_on_from(const Item& row) const;
 
   Storage& storage_;

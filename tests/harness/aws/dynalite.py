@@ -13,7 +13,7 @@ def send(call, forward, operation, request):
 
 
 def compare_documents(call, forward):
-    """dynalite finds no two lists, maps or sets of binaries equal. This decides `#name=:value` for it where they are."""
+    """dynalite finds no two lists, maps or sets of binaries equal. This decides `#name=:value` where they are."""
     request = call.json
     values = request.get("ExpressionAttributeValues", {})
 

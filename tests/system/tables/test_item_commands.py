@@ -56,7 +56,7 @@ def test_a_scan_goes_by_pages_or_segments(item):
         after = ["--after", page.stderr.partition("--after ")[2]] if page.stderr else []
     assert [len(page) for page in pages] == [4, 2]
     by_segment = [each for number in range(3) for each in item("scan", "--segments=3", f"--segment={number}").items]
-    for found in (sum(pages, []), by_segment, item("scan", "--segments=3").items):
+    for found in (pages[0] + pages[1], by_segment, item("scan", "--segments=3").items):
         assert sorted(found, key=lambda each: each["n"]) == ITEMS
     assert "go together" in item("scan", "--segment=0", code=2).stderr
 

@@ -89,6 +89,7 @@ std::string compression_command(const AuditReport& report, std::string_view tabl
 
 std::vector<std::pair<std::string_view, double>> list_prices(const ItemPrices& prices) {
   std::vector<std::pair<std::string_view, double>> list;
+  list.reserve(price_names.size());
   for (const auto& [name, member] : price_names) list.emplace_back(name, prices.*member);
   return list;
 }

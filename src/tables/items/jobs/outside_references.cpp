@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -332,7 +333,7 @@ Task<std::map<std::string, std::string>> find_in_copies(const Storage& storage, 
     tables = co_await find_tables(storage.table.client(), shape, takes_any_key);
   }
 
-  for (const auto& [name, description] : tables) {
+  for (const std::string& name : tables | std::views::keys) {
     const auto note = [&](const Item& head) {
       for (const auto& [attribute, entry] : read_manifest(head).value_or(Manifest()).entries) {
         if (objects.contains(entry.part)) users.emplace(entry.part, name);
@@ -344,7 +345,7 @@ Task<std::map<std::string, std::string>> find_in_copies(const Storage& storage, 
       continue;
     }
     for (const auto& [digest, key] : keys) {
-      if (!is_key_in(description, *key)) continue;
+      if (!is_key_in(tables.at(name), *key)) continue;
       const std::optional<Item> head = co_await other.get_paced(*key, only_manifest(), read_units_per_second);
       if (head) note(*head);
     }

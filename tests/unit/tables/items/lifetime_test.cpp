@@ -89,7 +89,7 @@ TEST_F(Lifetime, TheCollectorKeepsAnOverwrittenPartThatHasNoPlaceholder) {
   const Item head = with(key(), {{manifest_attribute, manifest.to_value()}});
   put_row(cloud, with(head, {{"o", "theirs"}}));
   EXPECT_TRUE(run(store.get(key())) == with(key(), {{"o", "theirs"}}));
-  EXPECT_EQ(run(store.collect_garbage(at_once)).objects, 0);
+  EXPECT_EQ(run(store.collect_garbage(at_once())).objects, 0);
   put_row(cloud, head);
   EXPECT_TRUE(run(store.get(key())) == with(key(), {{"o", "ours"}}));
 }
@@ -119,7 +119,7 @@ TEST_F(Lifetime, TheCollectorSparesYoungPartsAndWhatIsNotOurs) {
 TEST_F(Lifetime, TheCollectorStopsAtAFormatThatItDoesNotKnow) {
   run(store.put(version(1)));
   put_row(cloud, with(key(), {{manifest_attribute, Item{{"format", 3}, {"attributes", Item()}}}}));
-  EXPECT_THAT([&] { run(store.collect_garbage(at_once)); }, ThrowsMessage<Error>(HasSubstr("upgrade")));
+  EXPECT_THAT([&] { run(store.collect_garbage(at_once())); }, ThrowsMessage<Error>(HasSubstr("upgrade")));
   EXPECT_EQ(rows(cloud).size() + cloud.s3.objects.size(), 4);
 }
 
@@ -219,7 +219,7 @@ TEST_F(Lifetime, ARestoredTableReadsTheOriginalsObjectsAndNeverRemovesThem) {
   EXPECT_TRUE(other.process.run(other.store.get(key())) == version(1));
 
   other.process.run(other.store.remove(key()));
-  other.process.run(other.store.collect_garbage(at_once));
+  other.process.run(other.store.collect_garbage(at_once()));
   EXPECT_EQ(cloud.dynamodb.items("restored").size(), 0);
   EXPECT_TRUE(run(store.get(key())) == version(1));
 }
@@ -229,11 +229,11 @@ TEST_F(Lifetime, TheCollectorNamesAPrefixThatItWasNotGiven) {
   options.object_prefix = "mine/";
   Client writer(cloud, "writer", options);
   writer.process.run(writer.store.put(version(1)));
-  run(store.collect_garbage(at_once));
+  run(store.collect_garbage(at_once()));
   EXPECT_THAT(log, HasSubstr("in bucket 'big' under the prefix 'mine/'"));
   run(store.remove(key()));
-  EXPECT_EQ(run(store.collect_garbage(at_once)).objects, 0);
-  EXPECT_EQ(writer.process.run(writer.store.collect_garbage(at_once)).objects, 1);
+  EXPECT_EQ(run(store.collect_garbage(at_once())).objects, 0);
+  EXPECT_EQ(writer.process.run(writer.store.collect_garbage(at_once())).objects, 1);
   EXPECT_EQ(stored(), 0);
 }
 

@@ -122,19 +122,19 @@ TEST_F(Sparing, EveryPageOfBackupsCounts) {
     EXPECT_EQ(request["BackupType"].text(), "ALL");
     return R"({"BackupSummaries": [], "LastEvaluatedBackupArn": "more"})";
   };
-  EXPECT_EQ(run(store.collect_garbage(at_once)).objects, 0);
+  EXPECT_EQ(run(store.collect_garbage(at_once())).objects, 0);
 }
 
 TEST_F(Sparing, AReplyThatSaysNothingSparesTheObject) {
   replace_an_old_object();
   for (auto& [operation, answer] : cloud.answers) {
     const std::string usual = std::exchange(answer, "{}");
-    const GarbageReport report = run(store.collect_garbage(at_once));
+    const GarbageReport report = run(store.collect_garbage(at_once()));
     EXPECT_EQ(report.objects, 0) << operation;
     EXPECT_THAT(report.spared, ElementsAre(FieldsAre(testing::_, 1, true, HasSubstr("a reply lacks")))) << operation;
     answer = usual;
   }
-  EXPECT_EQ(run(store.collect_garbage(at_once)).objects, 1);
+  EXPECT_EQ(run(store.collect_garbage(at_once())).objects, 1);
 }
 
 TEST_F(Sparing, NeitherClockAloneEndsAWait) {
@@ -175,9 +175,9 @@ TEST_F(Sparing, ACopyIsScannedForAnObjectThatDoesNotNameItsKey) {
   run(store.put(with(long_key, {{"o", "old"}})));
   copy_table();
   run(store.put(long_key));
-  EXPECT_EQ(run(store.collect_garbage(at_once)).objects, 0);
+  EXPECT_EQ(run(store.collect_garbage(at_once())).objects, 0);
   put_row(cloud, long_key, "copy");
-  EXPECT_EQ(run(store.collect_garbage(at_once)).objects, 1);
+  EXPECT_EQ(run(store.collect_garbage(at_once())).objects, 1);
 }
 
 TEST_F(Sparing, ATableThatIsMadeAgainHasTimeToBeRefilled) {
@@ -197,10 +197,10 @@ TEST_F(Sparing, ChunksOfAGlobalTableAreCollectedOnlyWhereTheyWereWritten) {
     describe_with(members);
     write_chunks_alone(true);
     Client abroad(cloud, "abroad", every_form(), fake_access("eu-west-1"));
-    const GarbageReport report = abroad.process.run(abroad.store.collect_garbage(at_once));
+    const GarbageReport report = abroad.process.run(abroad.store.collect_garbage(at_once()));
     EXPECT_THAT(report.spared, ElementsAre(FieldsAre(testing::_, 2, false, testing::_))) << members;
     EXPECT_EQ(rows(cloud).size(), 3) << members;
-    EXPECT_EQ(run(store.collect_garbage(at_once)).chunks, 2) << members;
+    EXPECT_EQ(run(store.collect_garbage(at_once())).chunks, 2) << members;
   }
 }
 
@@ -208,7 +208,7 @@ TEST_F(Sparing, ChunksThatNameNoRegionStayInAGlobalTableUnlessTheUserSaysOtherwi
   write_chunks_alone(false);
   EXPECT_EQ(run(store.collect_garbage({.grace = 0s})).chunks, 2);
   describe_with(R"("Replicas": [{"RegionName": "eu-west-1"}])");
-  EXPECT_THAT(run(store.collect_garbage(at_once)).spared,
+  EXPECT_THAT(run(store.collect_garbage(at_once())).spared,
               ElementsAre(FieldsAre(SpareReason::unknown_region, 2, false, testing::_)));
   EXPECT_THROW(run(store.collect_garbage({.ignored = {SpareReason::other_region}})), Error);
   EXPECT_EQ(run(store.collect_garbage({.remove = true, .grace = 0s, .ignored = {SpareReason::unknown_region}})).chunks,

@@ -8,7 +8,7 @@
 
 namespace tailrace::items {
 
-inline const GarbageOptions at_once{.remove = true, .grace = 0s};
+inline GarbageOptions at_once() { return {.remove = true, .grace = 0s}; }
 
 inline Item key() { return {{"pk", "a"}, {"sk", "1"}}; }
 

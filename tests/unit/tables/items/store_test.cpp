@@ -21,7 +21,7 @@ std::optional<Item> collect_and_read(ItemCloud& cloud) {
   cloud.world.run_for(10min);
   Client client(cloud, "checker", every_form());
   const std::optional<Item> before = client.process.run(client.store.get(key()));
-  client.process.run(client.store.collect_garbage(at_once));
+  client.process.run(client.store.collect_garbage(at_once()));
   const std::optional<Item> item = client.process.run(client.store.get(key()));
   EXPECT_TRUE(item == before);
   const auto count = [&](const char* name) { return item ? item->count(name) : 0; };
@@ -70,7 +70,7 @@ bool survives(const Operation& operation, int step, Mishap mishap, Fault fault) 
     if (mishap == Mishap::crash) cloud.world.after({}, [&] { writer.process.crash(); });
     if (mishap == Mishap::collector) {
       writer.process.pause(5s);
-      collector.process.spawn(discard(collector.store.collect_garbage(at_once)));
+      collector.process.spawn(discard(collector.store.collect_garbage(at_once())));
     }
     return fault;
   };
@@ -133,7 +133,7 @@ TEST(Store, AWriterMayCommitAtEveryStepOfTheCollector) {
     std::optional<Result<>> outcome;
     writer.process.spawn(record(discard(writer.store.put(version(1))), outcome));
     cloud.world.run_for(8s);
-    collector.process.run(collector.store.collect_garbage(at_once));
+    collector.process.run(collector.store.collect_garbage(at_once()));
     cloud.network.on_reply = nullptr;
 
     const std::optional<Item> item = collect_and_read(cloud);
@@ -170,7 +170,7 @@ Task<> keep_reading(Client& client, int& whole_reads) {
 
 Task<> keep_collecting(Client& client) {
   while (true) {
-    std::ignore = co_await attempt(client.store.collect_garbage(at_once));
+    std::ignore = co_await attempt(client.store.collect_garbage(at_once()));
     co_await client.process.sleep(client.process.random_between(1ms, 10s));
   }
 }

@@ -133,6 +133,7 @@ TEST_F(Updates, OtherCompressedBytesOfTheSameLengthAreAnotherClientsValue) {
 
 TEST_F(Updates, ABatchIsCutBeforeItsRequestIsTooLong) {
   std::vector<Item> items;
+  items.reserve(25);
   for (int number = 0; number < 25; ++number)
     items.push_back(with(key(), {{"sk", std::to_string(number)}, {"v", std::string(120'000, '\x01')}}));
   size_t longest = 0;
