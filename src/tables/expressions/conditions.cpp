@@ -14,12 +14,6 @@ namespace {
 
 using Operand = std::optional<AttributeValue>;
 
-/// The content of a String or Binary, or else null.
-const std::string* bytes_in(const AttributeValue& value) {
-  const auto* binary = value.get_if<AttributeValue::Binary>();
-  return binary != nullptr ? &binary->bytes : value.get_if<std::string>();
-}
-
 bool have_one_type(const AttributeValue& first, const AttributeValue& second) {
   return first.variant().index() == second.variant().index();
 }
@@ -58,12 +52,12 @@ std::partial_ordering order_of(const Operand& first, const Operand& second) {
   if (!first || !second || !have_one_type(*first, *second)) return std::partial_ordering::unordered;
   if (const auto* number = first->get_if<AttributeValue::Number>())
     return decimal_of(*number) <=> decimal_of(*second->get_if<AttributeValue::Number>());
-  if (bytes_in(*first) == nullptr) return std::partial_ordering::unordered;
-  return *bytes_in(*first) <=> *bytes_in(*second);
+  if (raw_bytes(*first) == nullptr) return std::partial_ordering::unordered;
+  return *raw_bytes(*first) <=> *raw_bytes(*second);
 }
 
 bool contains(const AttributeValue& whole, const AttributeValue& part) {
-  if (bytes_in(whole) != nullptr) return have_one_type(whole, part) && bytes_in(whole)->contains(*bytes_in(part));
+  if (raw_bytes(whole) != nullptr) return have_one_type(whole, part) && raw_bytes(whole)->contains(*raw_bytes(part));
   const auto has_member = [&part]<class Type>(const Type& members) {
     if constexpr (Set<Type> || std::same_as<Type, AttributeValue::List>) {
       return std::ranges::any_of(members, [&part](const auto& member) { return is_equal(member, part); });
@@ -89,7 +83,7 @@ bool passes(std::string_view test, const std::vector<Operand>& operands) {
   if (test == "attribute_type") return *second == AttributeValue(std::string(dynamodb::type_of(*first)));
   if (test == "contains") return contains(*first, *second);
   if (test == "begins_with")
-    return bytes_in(*first) && have_one_type(*first, *second) && bytes_in(*first)->starts_with(*bytes_in(*second));
+    return raw_bytes(*first) && have_one_type(*first, *second) && raw_bytes(*first)->starts_with(*raw_bytes(*second));
 
   const std::partial_ordering order = order_of(first, second);
   if (test == "between") return std::is_gteq(order) && std::is_lteq(order_of(first, operands[2]));

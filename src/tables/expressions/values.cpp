@@ -52,6 +52,11 @@ std::optional<AttributeValue> take_parts(AttributeValue& value, const Paths& pat
 
 }  // namespace
 
+const std::string* raw_bytes(const AttributeValue& value) {
+  const auto* binary = value.get_if<AttributeValue::Binary>();
+  return binary != nullptr ? &binary->bytes : value.get_if<std::string>();
+}
+
 const AttributeValue* find_value(const Item& item, std::span<const Step> path) {
   const AttributeValue* value = find_member(item, std::get<std::string>(path.front()));
   for (const Step& step : path.subspan(1)) {

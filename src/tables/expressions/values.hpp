@@ -10,6 +10,9 @@
 
 namespace tailrace::expressions {
 
+/// The content of a String or Binary, or else null.
+const std::string* raw_bytes(const AttributeValue& value);
+
 /// Null if the path leads nowhere.
 const AttributeValue* find_value(const Item& item, std::span<const Step> path);
 

@@ -64,11 +64,6 @@ std::optional<std::string> decompress(Compression codec, std::string_view packed
   return bytes;
 }
 
-const std::string* raw_bytes(const AttributeValue& value) {
-  const auto* binary = value.get_if<AttributeValue::Binary>();
-  return binary != nullptr ? &binary->bytes : value.get_if<std::string>();
-}
-
 std::string typed_json(const AttributeValue& value) {
   JsonWriter json;
   dynamodb::write_value(json, value);

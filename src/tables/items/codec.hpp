@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "tables/expressions/values.hpp"
 #include "tailrace/item_store.hpp"
 
 struct evp_md_ctx_st;
@@ -29,8 +30,7 @@ std::optional<std::string> decompress(Compression codec, std::string_view packed
 /// How a value became bytes.
 enum class Encoding { text, binary, json };
 
-/// The content of a String or Binary, or else null.
-const std::string* raw_bytes(const AttributeValue& value);
+using expressions::raw_bytes;
 std::string typed_json(const AttributeValue& value);
 AttributeValue decode(Encoding encoding, std::string bytes);
 

@@ -118,14 +118,9 @@ Write head_write_of(const Change& change) {
   if (!change.is_update) return {Write::Kind::put, std::move(written), change.expressions};
 
   Write write{Write::Kind::update, change.owner.key, change.expressions};
-  dynamodb::Expressions& expressions = write.expressions;
-  std::vector<std::string> removals;
-  for (const std::string& name : change.removed) removals.push_back(expressions.name_for(name));
-  if (!written.contains(manifest_attribute)) removals.push_back(expressions.name_for(manifest_attribute));
-  std::vector<std::string> assignments;
-  for (auto& [name, value] : written)
-    assignments.push_back(fmt::format("{}={}", expressions.name_for(name), expressions.value_for(std::move(value))));
-  expressions.update = update_expression(assignments, removals);
+  Names removed = change.removed;
+  if (!written.contains(manifest_attribute)) removed.insert(manifest_attribute);
+  set_update(write.expressions, std::move(written), removed);
   return write;
 }
 

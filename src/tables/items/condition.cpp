@@ -32,10 +32,16 @@ dynamodb::Expressions expressions_of(ItemCondition condition) {
           .names = std::move(condition.names)};
 }
 
-std::string update_expression(std::span<const std::string> assignments, std::span<const std::string> removals) {
-  std::string text = assignments.empty() ? "" : fmt::format("SET {}", fmt::join(assignments, ","));
+void set_update(dynamodb::Expressions& expressions, Item set, const Names& removed) {
+  std::vector<std::string> assignments;
+  for (auto& [name, value] : set)
+    assignments.push_back(fmt::format("{}={}", expressions.name_for(name), expressions.value_for(std::move(value))));
+  std::vector<std::string> removals;
+  for (const std::string& name : removed) removals.push_back(expressions.name_for(name));
+
+  std::string& text = expressions.update;
+  text = assignments.empty() ? "" : fmt::format("SET {}", fmt::join(assignments, ","));
   if (!removals.empty()) text += fmt::format("{}REMOVE {}", text.empty() ? "" : " ", fmt::join(removals, ","));
-  return text;
 }
 
 Names tested_attributes(std::string_view text, const ExpressionNames& names) {

@@ -2,7 +2,6 @@
 // value.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -13,8 +12,8 @@ namespace tailrace::items {
 
 dynamodb::Expressions expressions_of(ItemCondition condition);
 
-/// Joins `#name=:value` assignments and `#name` removals into one update expression.
-std::string update_expression(std::span<const std::string> assignments, std::span<const std::string> removals);
+/// Gives `expressions` the update that sets these attributes and removes those.
+void set_update(dynamodb::Expressions& expressions, Item set, const Names& removed);
 
 /// The top-level attributes that a condition or a filter names.
 Names tested_attributes(std::string_view text, const ExpressionNames& names);

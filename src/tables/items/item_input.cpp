@@ -102,12 +102,19 @@ std::map<std::string_view, std::string_view> members_among(std::string_view text
   return members;
 }
 
-/// The array of items in a reply to a Scan or a Query.
-std::optional<std::string_view> items_of_reply(std::string_view text) {
+/// To a Scan or a Query.
+struct Reply {
+  /// The text of its array.
+  std::string_view items;
+  bool has_more = false;
+};
+
+std::optional<Reply> as_reply(std::string_view text) {
   auto members = members_among(text, reply_members);
   // An item can have the attributes `Items` and `Count`, with the second as its key.
   const bool may_be_item = members.contains("Count") && !members.contains("ScannedCount") && text.ends_with('}');
-  return members["Items"].starts_with('[') && !may_be_item ? std::optional(members["Items"]) : std::nullopt;
+  if (may_be_item || !members["Items"].starts_with('[')) return std::nullopt;
+  return Reply{members["Items"], members["LastEvaluatedKey"].starts_with('{') || members["NextToken"].starts_with('"')};
 }
 
 void refuse_other_exports(std::string_view text) {
@@ -204,15 +211,14 @@ class ItemStream {
     if (!opens_wrappers_) return on_item(read_item(length, style_), style_);
 
     refuse_other_exports(text);
-    const std::optional<std::string_view> items = items_of_reply(text);
-    if (!items) {
+    const std::optional<Reply> reply = as_reply(text);
+    if (!reply) {
       const JsonStyle style = wrapped_item(text) ? JsonStyle::typed : style_;
       return on_item(read_item(length, style), style);
     }
-    auto members = members_among(text, reply_members);
-    last_reply_has_more_ = members["LastEvaluatedKey"].starts_with('{') || members["NextToken"].starts_with('"');
+    last_reply_has_more_ = reply->has_more;
     // A reply may be longer than any item, and is then not all in the buffer yet.
-    advance(static_cast<size_t>(items->data() - text.data()));
+    advance(static_cast<size_t>(reply->items.data() - text.data()));
     read_array([&] { on_item(read_item(buffer_object(), JsonStyle::typed), JsonStyle::typed); });
     for (ObjectScanner scanner{.depth = 1}; !scanner.ended; advance(scanner.scan(rest()))) {
       if (!has_more_after_space()) throw Error(Errc::invalid_argument, "not JSON: the input ends inside an object");

@@ -45,17 +45,16 @@ Error only_s3_can_hold(std::string_view attribute) {
 /// Makes an update of these attributes. Their values leave `item`, and one that it lacks is removed.
 dynamodb::Expressions merge_of(std::span<const std::string> names, Item& item, ItemCondition condition) {
   dynamodb::Expressions expressions = expressions_of(std::move(condition));
-  std::vector<std::string> assignments;
-  std::vector<std::string> removals;
+  Item set;
+  Names removed;
   for (const std::string& name : names) {
-    const std::string placeholder = expressions.name_for(name);
     if (auto given = item.extract(name)) {
-      assignments.push_back(fmt::format("{}={}", placeholder, expressions.value_for(std::move(given.mapped()))));
+      set.insert(std::move(given));
     } else {
-      removals.push_back(placeholder);
+      removed.insert(name);
     }
   }
-  expressions.update = update_expression(assignments, removals);
+  set_update(expressions, std::move(set), removed);
   return expressions;
 }
 
