@@ -49,14 +49,18 @@ class DynamoDbModel final : public TargetModel {
   enum class Scope { global, local };
 
   /// Adds the table's key, and after that each index's.
-  KeySchema& add(const DynamoDbKey& key, Scope scope = Scope::global) {
+  KeySchema& add(const KeyDefinition& key, Scope scope = Scope::global) {
     if (key.partition_key.empty())
       throw Error(Errc::invalid_argument, fmt::format("'{}' has no partition key", printable(key.name)));
     if (key_schemas.size() + local_indexes.size() > max_indexes)
       throw Error(Errc::limit_exceeded, "a table may have at most 25 indexes");
-    KeySchema key_schema{
-        .name = key.name, .partition_key = {add_column(key.partition_key)}, .overwrites = key_schemas.empty()};
-    if (!key.sort_key.empty()) key_schema.sort_key.push_back(add_column(key.sort_key));
+    KeySchema key_schema{.name = key.name,
+                         .overwrites = key_schemas.empty(),
+                         .max_write_units = key.max_write_units,
+                         .max_read_units = key.max_read_units,
+                         .projected = key.projected};
+    for (const std::string& name : key.partition_key) key_schema.partition_key.push_back(add_column(name));
+    for (const std::string& name : key.sort_key) key_schema.sort_key.push_back(add_column(name));
     return (scope == Scope::local ? local_indexes : key_schemas).emplace_back(std::move(key_schema));
   }
 
@@ -130,69 +134,15 @@ class DynamoDbModel final : public TargetModel {
   }
 };
 
-DynamoDbKey read_key_schema(const Json& definition, std::string_view name_member) {
-  DynamoDbKey key{.name = std::string(definition[name_member].text_or("table"))};
-  for (const Json& part : definition["KeySchema"].elements()) {
-    std::string& name = part["KeyType"].text() == "HASH" ? key.partition_key : key.sort_key;
-    if (!name.empty()) throw Error(Errc::invalid_argument, "keys of several attributes are not modelled");
-    name = part["AttributeName"].text();
-  }
-  return key;
-}
-
-std::optional<std::vector<std::string>> read_projection(const Json& projection) {
-  if (projection["ProjectionType"].text_or("ALL") == "ALL") return std::nullopt;
-  std::vector<std::string> names;
-  for (const Json& name : projection["NonKeyAttributes"].elements()) names.emplace_back(name.text());
-  return names;
-}
-
-/// Of a table or a global index. DescribeTable gives 0 for what is not provisioned, and -1 for no maximum.
-void read_capacity(const Json& definition, const Json& table, KeySchema& key_schema) {
-  const Json mode = table["BillingMode"] ? table["BillingMode"] : table["BillingModeSummary"]["BillingMode"];
-  const auto limit = [&](std::string_view provisioned, std::string_view maximum) -> std::optional<uint64_t> {
-    const Json units = definition["ProvisionedThroughput"][provisioned];
-    if (mode.text_or("") != "PAY_PER_REQUEST" && units && units.integer() > 0) return units.integer();
-    const Json most = definition["OnDemandThroughput"][maximum];
-    if (most && most.integer() > 0) return most.integer();
-    return std::nullopt;
-  };
-  key_schema.max_write_units = limit("WriteCapacityUnits", "MaxWriteRequestUnits");
-  key_schema.max_read_units = limit("ReadCapacityUnits", "MaxReadRequestUnits");
-}
-
 }  // namespace
 
-Target Target::dynamodb_from_json(std::string_view json) {
+std::shared_ptr<TargetModel> dynamodb_model(const DynamoDbDefinition& definition) {
   auto model = std::make_shared<DynamoDbModel>();
-  try {
-    const JsonDocument document(json);
-    const Json table = document["Table"] ? document["Table"] : document.root();
-    read_capacity(table, table, model->add(read_key_schema(table, "TableName")));
-    for (const Json& index : table["GlobalSecondaryIndexes"].elements()) {
-      KeySchema& added = model->add(read_key_schema(index, "IndexName"));
-      added.projected = read_projection(index["Projection"]);
-      read_capacity(index, table, added);
-    }
-    for (const Json& index : table["LocalSecondaryIndexes"].elements()) {
-      KeySchema& added = model->add(read_key_schema(index, "IndexName"), DynamoDbModel::Scope::local);
-      added.projected = read_projection(index["Projection"]);
-    }
-    for (const Json& attribute : table["AttributeDefinitions"].elements()) {
-      model->set_type(attribute["AttributeName"].text(), attribute["AttributeType"].text());
-    }
-  } catch (const Error& error) {
-    throw Error(Errc::invalid_argument, "the table's definition is unusable: " + error.cause(),
-                "give the JSON of a CreateTable request, or what `aws dynamodb describe-table` prints");
-  }
-  return Target(std::move(model));
-}
-
-Target Target::dynamodb(const DynamoDbKey& table, const std::vector<DynamoDbKey>& indexes) {
-  auto model = std::make_shared<DynamoDbModel>();
-  model->add(table);
-  for (const DynamoDbKey& index : indexes) model->add(index);
-  return Target(std::move(model));
+  model->add(definition.table);
+  for (const KeyDefinition& index : definition.global_indexes) model->add(index);
+  for (const KeyDefinition& index : definition.local_indexes) model->add(index, DynamoDbModel::Scope::local);
+  for (const auto& [name, type] : definition.key_types) model->set_type(name, type);
+  return model;
 }
 
 }  // namespace tailrace::keys

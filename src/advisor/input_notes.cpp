@@ -105,7 +105,7 @@ std::vector<std::string> InputNotes::notes() const {
   require_field(options_.operation_field.value_or(""), fields_.operation_slot);
   const auto sources = [&](size_t slot) { return fmt::to_string(fmt::join(fields_.finder.sources(slot), " or ")); };
 
-  std::vector<std::string> notes;
+  std::vector<std::string> notes = model_.notes;
   if (options_.time_field.empty() && traffic_.has_times_from_fields)
     notes.push_back(fmt::format("Times were read from {}.", to_lower(sources(fields_.time_slot))));
   if (traffic_.writes < traffic_.rows)

@@ -79,8 +79,8 @@ class KeyspacesModel final : public TargetModel {
 
 }  // namespace
 
-Target Target::keyspaces(std::string_view cql, std::string_view table) {
-  return Target(std::make_shared<KeyspacesModel>(cql::parse_table(cql, table)));
+std::shared_ptr<TargetModel> keyspaces_model(cql::Table table) {
+  return std::make_shared<KeyspacesModel>(std::move(table));
 }
 
 }  // namespace tailrace::keys

@@ -1,10 +1,10 @@
 #include "advisor/target_model.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "tables/rows/capacity.hpp"
 #include "tailrace/error.hpp"
@@ -40,11 +40,34 @@ std::string TargetModel::unused_name(std::string wanted) const {
   return wanted;
 }
 
+std::shared_ptr<const TargetModel> model_of(const TableDefinition& definition) {
+  const auto* dynamodb = std::get_if<DynamoDbDefinition>(&definition.table);
+  const std::shared_ptr<TargetModel> model =
+      dynamodb != nullptr ? dynamodb_model(*dynamodb) : keyspaces_model(std::get<cql::Table>(definition.table));
+  model->notes = definition.notes;
+  model->blind_spots.append_range(definition.blind_spots);
+  return model;
+}
+
 Target Target::from_schema_file(const std::string& path, std::string_view table) {
-  const auto text = read_text_file(path, cql::max_schema_bytes);
-  if (text) return trim(*text).starts_with('{') ? dynamodb_from_json(*text) : keyspaces(*text, table);
-  if (text.error() == std::errc::file_too_large) throw Error(Errc::limit_exceeded, "the schema is larger than 4 MiB");
-  throw Error(Errc::invalid_argument, fmt::format("cannot read '{}': {}", printable(path), text.error().message()));
+  return Target(model_of(read_schema_file(path, table)));
+}
+
+Target Target::keyspaces(std::string_view cql, std::string_view table) {
+  return Target(keyspaces_model(cql::parse_table(cql, table)));
+}
+
+Target Target::dynamodb_from_json(std::string_view json) { return Target(model_of(read_schema(json))); }
+
+Target Target::dynamodb(const DynamoDbKey& table, const std::vector<DynamoDbKey>& indexes) {
+  const auto defined = [](const DynamoDbKey& key) {
+    KeyDefinition definition{.name = key.name};
+    if (!key.partition_key.empty()) definition.partition_key = {key.partition_key};
+    if (!key.sort_key.empty()) definition.sort_key = {key.sort_key};
+    return definition;
+  };
+  return Target(
+      dynamodb_model({defined(table), indexes | std::views::transform(defined) | std::ranges::to<std::vector>()}));
 }
 
 }  // namespace tailrace::keys

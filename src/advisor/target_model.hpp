@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "advisor/schemas/definition.hpp"
 #include "advisor/traffic.hpp"
 #include "aws/cql/schema.hpp"
 #include "source/kinesis/shard.hpp"
@@ -95,8 +96,12 @@ class TargetModel {
   std::vector<KeySchema> local_indexes;
   /// A stream's shards, by first hash key.
   std::vector<std::pair<kinesis::HashKey, std::string>> shards;
-  /// Sentences for the report: what the model assumes, and which parts of the schema it leaves out.
-  std::vector<std::string> assumptions, blind_spots;
+  /// Sentences for the report: how the schema was understood, what the model assumes, and what it leaves out.
+  std::vector<std::string> notes, assumptions, blind_spots;
 };
+
+std::shared_ptr<TargetModel> dynamodb_model(const DynamoDbDefinition& definition);
+std::shared_ptr<TargetModel> keyspaces_model(cql::Table table);
+std::shared_ptr<const TargetModel> model_of(const TableDefinition& definition);
 
 }  // namespace tailrace::keys
