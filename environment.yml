@@ -31,6 +31,7 @@ dependencies:
   - pugixml=1
   - simdjson=4
   - simdutf=8
+  - yaml-cpp=0.8
   - zlib=1
   - zstd=1
   # Tests and linters

@@ -2,65 +2,62 @@
 
 #include <fmt/format.h>
 
+#include "advisor/schemas/formats.hpp"
+#include "advisor/schemas/language.hpp"
+#include "advisor/schemas/syntax.hpp"
 #include "base/files.hpp"
-#include "base/json.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::keys {
 namespace {
 
-/// DescribeTable gives 0 for what is not provisioned, and -1 for no maximum.
-KeyDefinition read_key_definition(const Json& json, std::string_view name_member, bool is_on_demand) {
-  KeyDefinition key{.name = std::string(json[name_member].text_or("table"))};
-  for (const Json& part : json["KeySchema"].elements())
-    (part["KeyType"].text() == "HASH" ? key.partition_key : key.sort_key).emplace_back(part["AttributeName"].text());
-  if (json["Projection"]["ProjectionType"].text_or("ALL") != "ALL") {
-    key.projected.emplace();
-    for (const Json& name : json["Projection"]["NonKeyAttributes"].elements()) key.projected->emplace_back(name.text());
-  }
-  const auto limit = [&](std::string_view provisioned, std::string_view maximum) -> std::optional<uint64_t> {
-    const Json units = json["ProvisionedThroughput"][provisioned];
-    if (!is_on_demand && units && units.integer() > 0) return units.integer();
-    const Json most = json["OnDemandThroughput"][maximum];
-    if (most && most.integer() > 0) return most.integer();
-    return std::nullopt;
-  };
-  key.max_write_units = limit("WriteCapacityUnits", "MaxWriteRequestUnits");
-  key.max_read_units = limit("ReadCapacityUnits", "MaxReadRequestUnits");
-  return key;
+/// Only JSON may be this large. The readers of CQL and YAML have lower limits.
+constexpr size_t max_schema_file_bytes = 256 << 20;
+
+Error schema_too_large() {
+  return {Errc::limit_exceeded, "the schema is larger than 256 MiB", "for Terraform, plan only the table with -target"};
 }
 
-DynamoDbDefinition read_table_json(std::string_view json) try {
-  const JsonDocument document(json);
-  const Json table = document["Table"] ? document["Table"] : document.root();
-  const Json mode = table["BillingMode"] ? table["BillingMode"] : table["BillingModeSummary"]["BillingMode"];
-  const bool is_on_demand = mode.text_or("") == "PAY_PER_REQUEST";
-  DynamoDbDefinition definition{read_key_definition(table, "TableName", is_on_demand)};
-  definition.is_provisioned = !is_on_demand && table["ProvisionedThroughput"] && definition.table.max_write_units;
-  for (const Json& index : table["GlobalSecondaryIndexes"].elements())
-    definition.global_indexes.push_back(read_key_definition(index, "IndexName", is_on_demand));
-  for (const Json& index : table["LocalSecondaryIndexes"].elements())
-    definition.local_indexes.push_back(read_key_definition(index, "IndexName", is_on_demand));
-  for (const Json& attribute : table["AttributeDefinitions"].elements())
-    definition.key_types.emplace(attribute["AttributeName"].text(), attribute["AttributeType"].text());
-  return definition;
-} catch (const Error& error) {
-  throw Error(Errc::invalid_argument, "the table's definition is unusable: " + error.cause(),
-              "give the JSON of a CreateTable request, or what `aws dynamodb describe-table` prints");
+schemas::TableList list_tables(const schemas::Node& document, std::string_view path) {
+  if (auto list = schemas::list_api_tables(document)) return std::move(*list);
+  if (auto list = schemas::list_workbench_tables(document)) return std::move(*list);
+  if (auto list = schemas::list_template_tables(document, path)) return std::move(*list);
+  // `aws cloudformation get-template` gives a JSON template as an object, and a YAML one as text.
+  if (const schemas::Node body = document["TemplateBody"]) {
+    const schemas::Node inner = body.is_text() ? schemas::parse_yaml(body.text()) : body;
+    if (auto list = schemas::list_template_tables(inner, path)) return std::move(*list);
+  }
+  if (document["resource"] || document["module"])
+    return {.cause_if_empty = "the schema is Terraform's source in JSON", .remedy_if_empty = schemas::terraform_remedy};
+  if (document["app"] || document["artifacts"] || document["tree"])
+    return {.cause_if_empty = "the schema is a file of the CDK, but no template",
+            .remedy_if_empty = schemas::cdk_remedy};
+  return {
+      .cause_if_empty = "the schema defines no table: it has no KeySchema, schemaDefinition, Resources or DataModel",
+      .remedy_if_empty =
+          "give a CreateTable request, what `aws dynamodb describe-table` or `aws keyspaces get-table` prints, a "
+          "CloudFormation template, a serverless.yml, Terraform's JSON, a NoSQL Workbench model or CQL"};
 }
 
 }  // namespace
 
-TableDefinition read_schema(std::string_view text, std::string_view table, std::string_view /*path*/) {
-  if (trim(text).starts_with('{')) return {read_table_json(text)};
-  return {cql::parse_table(text, table)};
+TableDefinition read_schema(std::string_view text, std::string_view table, std::string_view path) {
+  if (text.size() > max_schema_file_bytes) throw schema_too_large();
+  text = without_byte_order_mark(text);
+  const schemas::Language language = schemas::language_of(text, path);
+  if (language == schemas::Language::cql) return {cql::parse_table(text, table)};
+  if (language == schemas::Language::yaml)
+    return read_chosen_table(list_tables(schemas::parse_yaml(text), path), table);
+  const JsonDocument document = schemas::parse_json(text);
+  if (const auto list = schemas::list_terraform_tables(document.root())) return read_chosen_table(*list, table);
+  return read_chosen_table(list_tables(schemas::to_node(document.root()), path), table);
 }
 
 TableDefinition read_schema_file(const std::string& path, std::string_view table) {
-  const auto text = read_text_file(path, cql::max_schema_bytes);
+  const auto text = read_text_file(path, max_schema_file_bytes);
   if (text) return read_schema(*text, table, path);
-  if (text.error() == std::errc::file_too_large) throw Error(Errc::limit_exceeded, "the schema is larger than 4 MiB");
+  if (text.error() == std::errc::file_too_large) throw schema_too_large();
   throw Error(Errc::invalid_argument, fmt::format("cannot read '{}': {}", printable(path), text.error().message()));
 }
 

@@ -49,7 +49,7 @@ Task<> add_keyspaces_properties(Session& session, LiveTable& live) {
       JsonWriter text;
       const size_t column = column_named(*rows, "custom_properties");
       write_json(text, rows->columns[column].type, (*rows)[0][column]);
-      const JsonDocument properties(text.take());
+      const JsonDocument& properties = live.custom_properties = JsonDocument(text.take());
       table.has_ttl = properties["ttl"]["status"].text_or("") == "enabled";
       table.has_client_timestamps = properties["client_side_timestamps"]["status"].text_or("") == "enabled";
       co_return;
@@ -116,8 +116,20 @@ Task<LiveTable> describe_table(Session& session, std::string keyspace, std::stri
   add_columns(table, listed, everything.prepared.columns);
   const Rows options =
       co_await system_query(session, table, select_for_table("default_time_to_live", "system_schema.tables"));
-  table.has_ttl |= options.size() > 0 && integer_in(cell_named(options, 0, "default_time_to_live")) > 0;
+  if (options.size() > 0) live.default_time_to_live = integer_in(cell_named(options, 0, "default_time_to_live"));
+  table.has_ttl |= live.default_time_to_live > 0;
   co_return live;
+}
+
+Task<Result<JsonDocument>> read_auto_scaling(Session& session, const Table& table) {
+  const Result<Rows> rows =
+      co_await try_system_query(session, table, select_for_table("*", "system_schema_mcs.autoscaling"));
+  if (!rows) co_return std::unexpected(rows.error());
+  JsonWriter text;
+  text.begin_object();
+  for (size_t column = 0; rows->size() > 0 && column < rows->columns.size(); ++column)
+    write_json(text.key(rows->columns[column].name), rows->columns[column].type, (*rows)[0][column]);
+  co_return JsonDocument(text.end_object().take());
 }
 
 Task<TableLabel> TableLabel::read(Session& session, const LiveTable& live, std::string name) {

@@ -46,6 +46,25 @@ Lexeme read_quoted(std::string_view rest, size_t line) {
   throw schema_error(line, fmt::format("a {} is never closed", quote));
 }
 
+/// Scripts that a deployment fills in have these where a name or a number will be.
+size_t placeholder_length(std::string_view rest) {
+  if (!rest.starts_with("${") && !rest.starts_with("{{")) return 0;
+  const std::string_view close = rest.front() == '$' ? "}" : "}}";
+  size_t end = 2;
+  while (end < rest.size() && (is_word_letter(rest[end]) || std::string_view(" .-").contains(rest[end]))) ++end;
+  return rest.substr(end).starts_with(close) ? end + close.size() : 0;
+}
+
+size_t word_length(std::string_view rest) {
+  size_t length = 0;
+  while (length < rest.size()) {
+    const size_t step = is_word_letter(rest[length]) ? 1 : placeholder_length(rest.substr(length));
+    if (step == 0) break;
+    length += step;
+  }
+  return length;
+}
+
 Lexeme read_lexeme(std::string_view rest, size_t line) {
   if (rest.front() == '"' || rest.front() == '\'') return read_quoted(rest, line);
   if (rest.starts_with("$$")) {
@@ -53,10 +72,11 @@ Lexeme read_lexeme(std::string_view rest, size_t line) {
     if (close == npos) throw schema_error(line, "a $$ is never closed");
     return {Lexeme::Form::string, std::string(rest.substr(2, close - 2)), rest.substr(0, close + 2), line};
   }
-  const bool is_word = is_word_letter(rest.front());
-  const auto continues = [&](char c) { return is_word ? is_word_letter(c) : (c & 0xc0) == 0x80; };
-  const std::string_view source(rest.begin(), std::find_if_not(rest.begin() + 1, rest.end(), continues));
-  return {is_word ? Lexeme::Form::word : Lexeme::Form::symbol, to_lower(source), source, line};
+  if (const std::string_view word = rest.substr(0, word_length(rest)); !word.empty())
+    return {Lexeme::Form::word, to_lower(word), word, line};
+  const auto continues_character = [](char c) { return (c & 0xc0) == 0x80; };
+  const std::string_view symbol(rest.begin(), std::find_if_not(rest.begin() + 1, rest.end(), continues_character));
+  return {Lexeme::Form::symbol, std::string(symbol), symbol, line};
 }
 
 }  // namespace
@@ -69,17 +89,22 @@ Error schema_error(size_t line, std::string_view cause, std::string remedy) {
   return {Errc::invalid_argument, fmt::format("line {} of the schema: {}", line, printable(cause)), std::move(remedy)};
 }
 
-std::vector<Lexeme> lex(std::string_view script) {
+LexedScript lex(std::string_view script) {
   std::vector<Lexeme> lexemes;
+  std::optional<Error> unclosed;
   size_t line = 1;
-  while (!script.empty()) {
-    size_t length = gap_length(script, line);
-    if (length == 0) length = lexemes.emplace_back(read_lexeme(script, line)).source.size();
-    line += static_cast<size_t>(std::ranges::count(script.substr(0, length), '\n'));
-    script.remove_prefix(length);
+  try {
+    while (!script.empty()) {
+      size_t length = gap_length(script, line);
+      if (length == 0) length = lexemes.emplace_back(read_lexeme(script, line)).source.size();
+      line += static_cast<size_t>(std::ranges::count(script.substr(0, length), '\n'));
+      script.remove_prefix(length);
+    }
+  } catch (const Error& error) {
+    unclosed = error;
   }
-  lexemes.push_back({.line = lexemes.empty() ? 1 : lexemes.back().line});
-  return lexemes;
+  lexemes.push_back({.source = script.substr(0, 0), .line = lexemes.empty() ? 1 : lexemes.back().line});
+  return {std::move(lexemes), std::move(unclosed)};
 }
 
 }  // namespace tailrace::cql

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,8 +19,15 @@ struct Lexeme {
   size_t line = 1;
 };
 
-/// Splits a script, dropping its comments. The last lexeme is an `end`.
-std::vector<Lexeme> lex(std::string_view script);
+struct LexedScript {
+  /// The last is an `end`.
+  std::vector<Lexeme> lexemes;
+  /// Set if they stop early, at a quote or a comment that is never closed.
+  std::optional<Error> unclosed;
+};
+
+/// Splits a script, dropping its comments. A placeholder such as `${keyspace}` or `{{keyspace}}` is part of a word.
+LexedScript lex(std::string_view script);
 
 /// The part of the script from the first of them to the last. There must be at least one.
 std::string_view as_written(std::span<const Lexeme> lexemes);

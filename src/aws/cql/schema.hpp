@@ -39,8 +39,10 @@ struct Table {
 inline constexpr size_t max_schema_bytes = 4 << 20;
 
 /// The table as a CQL script leaves it; `wanted` chooses among several.
-/// Throws `Errc::invalid_argument`, naming the line.
+/// Throws `Errc::invalid_argument`, naming the line, for a mistake in that table's own statements.
 Table parse_table(std::string_view script, std::string_view wanted = {});
+/// Any name that is not a built-in type is taken for a user's. Throws `Errc::invalid_argument`.
+Type parse_type(std::string_view text);
 
 std::string to_cql(const Table& table);
 /// The position of a column that the user has named. Throws `Errc::invalid_argument`, with the nearest name.

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <set>
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "aws/cql/table_draft.hpp"
 #include "base/text.hpp"
@@ -22,25 +22,35 @@ constexpr size_t max_unapplied = 20;
 // values are sized as the traffic has them.
 constexpr std::string_view harmless_verbs = " apply begin delete grant insert list revoke select truncate update ";
 constexpr std::string_view harmless_objects =
-    " aggregate function index keyspace materialized role schema trigger type user ";
+    " aggregate function identity index keyspace materialized role schema trigger type user ";
 /// These need no semicolon.
 constexpr std::string_view shell_commands =
-    " consistency copy desc describe exit expand paging quit serial show tracing ";
+    " capture clear cls consistency copy debug desc describe elapsed exit expand help history login paging quit serial"
+    " show tracing unicode ";
+/// Types of other databases, which are mistakes sooner than they are a user's types.
+constexpr std::string_view foreign_types = " bool char datetime integer json long number numeric string ";
 
 class Parser {
  public:
-  explicit Parser(std::string_view script) : lexemes_(lex(script)) {}
+  explicit Parser(LexedScript script) : lexemes_(std::move(script.lexemes)), unclosed_(std::move(script.unclosed)) {}
 
-  std::vector<Table> tables() {
+  Table table(std::string_view wanted) {
     while (peek().form != Form::end) {
-      if (!accept(";")) statement();
+      if (!accept(";")) statement_or_fault();
+      if (drafts_.size() > max_tables) throw schema_error(peek().line, "a schema may have at most 4,096 tables");
     }
-    std::vector<Table> found;
-    for (const TableDraft& draft : drafts_) {
-      Table& table = found.emplace_back(draft.finish());
-      table.unapplied.insert(table.unapplied.end(), not_understood_.begin(), not_understood_.end());
-    }
-    return found;
+    const TableDraft& draft = choose_table(drafts_, wanted, unclosed_ ? unclosed_ : first_stray_fault_);
+    if (draft.fault) throw Error(*draft.fault);
+    Table table = draft.finish();
+    table.unapplied.append_range(not_understood_);
+    if (unclosed_) table.unapplied.push_back("The script was read only as far as " + unclosed_->cause());
+    return table;
+  }
+
+  Type lone_type() {
+    Type whole = type(0, true);
+    if (peek().form != Form::end || unclosed_) throw unexpected("the end");
+    return whole;
   }
 
  private:
@@ -61,6 +71,8 @@ class Parser {
            (harmless_objects.contains(word) || std::string_view(" table columnfamily custom ").contains(word));
   }
 
+  bool is_cut_short() const { return unclosed_ && peek().form == Form::end; }
+
   bool accept(std::string_view text) {
     if (!at(text)) return false;
     ++next_;
@@ -68,6 +80,7 @@ class Parser {
   }
 
   Error unexpected(std::string_view wanted) const {
+    if (is_cut_short()) return *unclosed_;
     const std::string found = peek().form == Form::end ? "the end" : fmt::format("'{:.40}'", peek().source);
     return schema_error(peek().line, fmt::format("expected {} but found {}", wanted, found));
   }
@@ -119,8 +132,45 @@ class Parser {
         fmt::format("Line {} of the schema {}: {:.60}", first.line, why, text.substr(0, text.find_first_of("\r\n"))));
   }
 
+  /// A mistake is held against the table that the statement is about, so that it stops no other.
+  void statement_or_fault() {
+    const Lexeme& first = peek();
+    subject_.reset();
+    try {
+      statement();
+      if (subject_ && is_cut_short()) throw Error(*unclosed_);
+    } catch (const Error& error) {
+      if (!subject_) {
+        if (!first_stray_fault_) first_stray_fault_ = error;
+        return leave_unapplied(first, "was not understood", not_understood_);
+      }
+      TableDraft* draft = find_exact_table(*subject_);
+      if (draft == nullptr) draft = &drafts_.emplace_back(Table{.keyspace = subject_->first, .name = subject_->second});
+      if (!draft->fault) draft->fault = error;
+      skip_statement();
+    }
+  }
+
+  TableDraft* find_exact_table(const QualifiedName& wanted) {
+    TableDraft* draft = find_table(wanted);
+    return draft != nullptr && draft->table.keyspace == wanted.first ? draft : nullptr;
+  }
+
+  /// Takes `cqlsh>` or `user@cqlsh:keyspace>`, which come along when a terminal is copied.
+  bool accept_prompt() {
+    const size_t begin = next_;
+    if (peek().form == Form::word && lexemes_[next_ + 1].source == "@") next_ += 2;
+    if (accept("cqlsh")) {
+      if (accept(":") && peek().form == Form::word) keyspace_ = name("a keyspace");
+      if (accept(">")) return true;
+    }
+    next_ = begin;
+    return false;
+  }
+
   void statement() {
     const Lexeme& first = peek();
+    if (accept_prompt()) return;
     if (accept("use")) {
       keyspace_ = name("a keyspace");
     } else if (at_one_of(shell_commands)) {
@@ -172,6 +222,8 @@ class Parser {
     const bool if_absent = accept_if_exists();
     const QualifiedName own = qualified_name();
     std::tie(draft.table.keyspace, draft.table.name) = own;
+    if (if_absent && find_exact_table(own) != nullptr) return skip_statement();
+    subject_ = own;
     expect("(");
     while (!accept(")")) {
       at("primary") ? primary_key(draft) : column(draft, false);
@@ -180,11 +232,8 @@ class Parser {
     draft.finish();
     if (accept("with")) options(draft);
     if (!at_statement_end()) throw unexpected("WITH or ';'");
-    if (const TableDraft* earlier = find_table(own); earlier != nullptr && earlier->table.keyspace == own.first) {
-      if (if_absent) return;
+    if (find_exact_table(own) != nullptr)
       throw schema_error(draft.first_line, fmt::format("table '{}' is created twice", own.second));
-    }
-    if (drafts_.size() == max_tables) throw schema_error(draft.first_line, "a schema may have at most 4,096 tables");
     drafts_.push_back(std::move(draft));
   }
 
@@ -199,6 +248,7 @@ class Parser {
     TableDraft* draft = find_table(qualified_name());
     if (draft == nullptr)
       return leave_unapplied(verb, "alters a table that the schema has not created", not_understood_);
+    subject_ = {draft->table.keyspace, draft->table.name};
     if (accept("add")) {
       add_columns(*draft);
     } else if (accept("drop")) {
@@ -209,6 +259,8 @@ class Parser {
       accept_if_exists();
       Column& column = draft->existing(name("a column's name"), verb.line);
       if (accept("type")) column.type = type(0, false);
+      if (accept("drop")) expect("masked");
+      accept_mask();
     }
     if (accept("with")) options(*draft);
     if (!at_statement_end()) leave_unapplied(verb, "was not wholly understood", draft->table.unapplied);
@@ -255,14 +307,31 @@ class Parser {
     } while (accept("and"));
   }
 
+  /// A mask changes what a reader sees, and not what is stored.
+  void accept_mask() {
+    if (!accept("masked")) return;
+    expect("with");
+    if (accept("default")) return;
+    qualified_name();
+    expect("(");
+    for (size_t depth = 1; depth > 0; ++next_) {
+      if (at_statement_end()) throw unexpected("')'");
+      if (at("(")) ++depth;
+      if (at(")")) --depth;
+    }
+  }
+
   void column(TableDraft& draft, bool if_absent) {
     const size_t line = peek().line;
     Column column{.name = name("a column's name")};
     column.type = type(0, false);
     column.is_static = accept("static");
+    accept_mask();
+    column.is_static |= accept("static");
     if (at("primary")) {
       begin_key(draft);
       draft.partition_key.push_back(column.name);
+      accept_mask();
     }
     if (!if_absent || draft.find(column.name) == nullptr) draft.add(std::move(column), line);
   }
@@ -275,6 +344,11 @@ class Parser {
       expect(">");
       inner.frozen = true;
       return inner;
+    }
+    // A Java class in quotes is a custom type, whose values a client sends as bytes.
+    if (peek().form == Form::string) {
+      ++next_;
+      return {.kind = Kind::blob};
     }
     const std::optional<Kind> kind = peek().form == Form::word ? kind_named(peek().value) : std::nullopt;
     if (!kind) return user_defined_type(inside_frozen);
@@ -294,7 +368,8 @@ class Parser {
     return result;
   }
 
-  /// A name that nothing marks as a user's type is more likely a misspelling.
+  /// DESCRIBE TABLE does not print the types that a table uses, so an unknown name is a user's type unless it looks
+  /// like a mistake.
   Type user_defined_type(bool inside_frozen) {
     const Lexeme& first = peek();
     const std::string own = name("a type");
@@ -303,9 +378,10 @@ class Parser {
       written += "." + quote_name(name("a type"));
     } else if (!inside_frozen && !declared_types_.contains(own)) {
       const auto similar = closest_match(own, kind_names());
-      throw schema_error(
-          first.line, fmt::format("'{}' is not a CQL type", own),
-          similar ? fmt::format("did you mean {}?", *similar) : "if it is yours, put its CREATE TYPE first");
+      if (similar || foreign_types.contains(fmt::format(" {} ", own)) || at("("))
+        throw schema_error(
+            first.line, fmt::format("'{}' is not a CQL type", own),
+            similar ? fmt::format("did you mean {}?", *similar) : "if it is yours, put its CREATE TYPE first");
     }
     return {.kind = Kind::user_defined, .detail = std::move(written)};
   }
@@ -354,7 +430,12 @@ class Parser {
   }
 
   std::vector<Lexeme> lexemes_;
+  std::optional<Error> unclosed_;
   size_t next_ = 0;
+  /// The table that the current statement creates or alters, once that is known.
+  std::optional<QualifiedName> subject_;
+  /// Of a statement that failed before it had named its table.
+  std::optional<Error> first_stray_fault_;
   std::set<std::string> declared_types_;
   /// Of the latest USE.
   std::string keyspace_;
@@ -368,19 +449,9 @@ class Parser {
 Table parse_table(std::string_view script, std::string_view wanted) {
   if (script.size() > max_schema_bytes) throw Error(Errc::limit_exceeded, "the schema is larger than 4 MiB");
   if (!is_utf8(script)) throw Error(Errc::invalid_argument, "the schema is not UTF-8 text", "save it as UTF-8");
-  std::vector<Table> tables = Parser(script).tables();
-  if (tables.empty())
-    throw Error(Errc::invalid_argument, "the schema has no CREATE TABLE statement, or drops every table");
-  std::vector<std::string> names;
-  std::vector<Table*> matches;
-  for (Table& table : tables) {
-    names.push_back(table.keyspace.empty() ? table.name : table.keyspace + "." + table.name);
-    const std::string lower = to_lower(wanted);
-    if (wanted.empty() || lower == to_lower(table.name) || lower == to_lower(names.back())) matches.push_back(&table);
-  }
-  if (matches.size() == 1) return std::move(*matches.front());
-  throw Error(Errc::invalid_argument, printable(fmt::format("the schema creates {}", fmt::join(names, ", "))),
-              "choose one of them with --table");
+  return Parser(lex(script)).table(wanted);
 }
+
+Type parse_type(std::string_view text) { return Parser(lex(text)).lone_type(); }
 
 }  // namespace tailrace::cql

@@ -11,7 +11,6 @@
 namespace tailrace::cql {
 namespace {
 
-constexpr size_t max_columns = 4096;
 constexpr std::string_view custom_properties = "custom_properties";
 constexpr std::string_view autoscaling_settings = "autoscaling_settings";
 
@@ -169,6 +168,30 @@ Table TableDraft::finish() const {
   for (const std::string& column : clustering) whole.clustering.push_back(position(column));
   options.apply_to(whole);
   return whole;
+}
+
+const TableDraft& choose_table(const std::vector<TableDraft>& drafts, std::string_view wanted,
+                               const std::optional<Error>& likely_cause) {
+  std::vector<std::string> names;
+  std::vector<const TableDraft*> exact;
+  std::vector<const TableDraft*> in_any_case;
+  const std::string lower = to_lower(wanted);
+  for (const TableDraft& draft : drafts) {
+    const Table& table = draft.table;
+    const std::string& name =
+        names.emplace_back(table.keyspace.empty() ? table.name : table.keyspace + "." + table.name);
+    if (wanted == name || wanted == qualified_name(table)) exact.push_back(&draft);
+    if (wanted.empty() || lower == to_lower(table.name) || lower == to_lower(name)) in_any_case.push_back(&draft);
+  }
+  if (exact.size() == 1) return *exact.front();
+  if (in_any_case.size() == 1) return *in_any_case.front();
+  if (in_any_case.empty() && likely_cause) throw Error(*likely_cause);
+  if (drafts.empty())
+    throw Error(Errc::invalid_argument, "the schema has no CREATE TABLE statement, or drops every table");
+  const std::string missing = in_any_case.empty() ? fmt::format(", but no table '{}'", wanted) : "";
+  throw Error(Errc::invalid_argument,
+              printable(fmt::format("the schema creates {}{}", fmt::join(names, ", "), missing)),
+              "choose one of them with --table");
 }
 
 }  // namespace tailrace::cql

@@ -7,6 +7,8 @@
 
 namespace tailrace::cql {
 
+inline constexpr size_t max_columns = 4096;
+
 /// The options after a table's WITH, as its CREATE and then its ALTER statements leave them.
 class TableOptions {
  public:
@@ -54,6 +56,13 @@ struct TableDraft {
   std::vector<std::string> partition_key;
   std::vector<std::string> clustering;
   TableOptions options;
+  /// The first mistake in its statements. It is thrown only if this table is the one that is wanted.
+  std::optional<Error> fault;
 };
+
+/// The table that `wanted` names, or the only one. If there is none, `likely_cause` is thrown, or else an error that
+/// lists the tables.
+const TableDraft& choose_table(const std::vector<TableDraft>& drafts, std::string_view wanted,
+                               const std::optional<Error>& likely_cause);
 
 }  // namespace tailrace::cql

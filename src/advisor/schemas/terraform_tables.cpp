@@ -1,0 +1,190 @@
+// Reads the table resources of Terraform's AWS provider.
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "advisor/schemas/dynamodb_draft.hpp"
+#include "advisor/schemas/formats.hpp"
+#include "advisor/schemas/keyspaces_draft.hpp"
+#include "advisor/schemas/terraform_resources.hpp"
+
+namespace tailrace::keys::schemas {
+namespace {
+
+/// The provider fills in some optional arguments itself, so a plan shows them as unknown when they are not set.
+Value if_known(const Value& value) { return value.is_unknown() ? Value() : value; }
+
+/// A block that may be given once is a list all the same.
+Value only_block(const Value& blocks) {
+  if (blocks.node().form() == Node::Form::map) return blocks;
+  const std::vector<Value> all = blocks.items();
+  return all.empty() ? Value() : all.front();
+}
+
+/// A state has empty text for an argument that is not set.
+Value if_set(const Value& value) { return value.is("") ? Value() : value; }
+
+/// For a table, an index block of it, or an index that is a resource of its own.
+KeyDraft draft_terraform_key(const Value& owner) {
+  const Value projection = only_block(owner["projection"]).otherwise(owner);
+  KeyDraft key{.name = owner["index_name"].otherwise(owner["name"]),
+               .projection_type = projection["projection_type"],
+               .non_key_attributes = projection["non_key_attributes"]};
+  const Value key_schema = owner["key_schema"];
+  if (!key_schema.node().list().empty() || (key_schema.is_unknown() && !if_set(owner["hash_key"]))) {
+    for (const Value& part : key_schema.items()) key.add_key(part["attribute_name"], part["key_type"]);
+  } else {
+    if (if_set(owner["hash_key"])) key.partition_key = {owner["hash_key"]};
+    if (if_set(owner["range_key"])) key.sort_key = {owner["range_key"]};
+  }
+  const Value provisioned = only_block(if_known(owner["provisioned_throughput"]));
+  const Value on_demand = only_block(if_known(owner["on_demand_throughput"]));
+  for (const auto& [kind, draft] : {std::pair{std::string("write"), &key.write}, {"read", &key.read}}) {
+    *draft = {provisioned[kind + "_capacity_units"].otherwise(owner[kind + "_capacity"]),
+              {},
+              if_known(on_demand["max_" + kind + "_request_units"])};
+  }
+  return key;
+}
+
+/// The resources of one plan or state.
+class TerraformReader {
+ public:
+  explicit TerraformReader(std::vector<TerraformResource> resources) : resources_(std::move(resources)) {}
+
+  const std::vector<TerraformResource>& resources() const { return resources_; }
+
+  TableDefinition read(const TerraformResource& resource, const std::string& name) const {
+    const Value table(resource.attributes());
+    const std::vector<ScalingTarget> targets = scaling_targets();
+    TableDefinition definition = resource.type == "aws_dynamodb_table" ? read_dynamodb(table, name, targets)
+                                                                       : read_keyspaces(table, name, targets);
+    for (const ScalingTarget& target : targets) {
+      if (target.resource_id.is_unknown()) note_unmatched_target(target, definition);
+    }
+    return definition;
+  }
+
+ private:
+  std::vector<Value> all_of_type(std::string_view type) const {
+    std::vector<Value> found;
+    for (const TerraformResource& resource : resources_) {
+      if (resource.type == type && resource.values.type() == Json::Type::object)
+        found.emplace_back(resource.attributes(), nullptr, resource.address);
+    }
+    return found;
+  }
+
+  std::vector<ScalingTarget> scaling_targets() const {
+    std::vector<ScalingTarget> targets;
+    for (const Value& target : all_of_type("aws_appautoscaling_target")) {
+      const std::string dimension = target["scalable_dimension"].known_text();
+      if (dimension.ends_with("CapacityUnits"))
+        targets.push_back({target["resource_id"].node(), dimension, [=] { return target["max_capacity"]; }});
+    }
+    return targets;
+  }
+
+  TableDefinition read_dynamodb(const Value& table, const std::string& name,
+                                const std::vector<ScalingTarget>& targets) const {
+    DynamoDbDraft draft{.table = draft_terraform_key(table), .billing_mode = if_set(table["billing_mode"])};
+    for (const Value& attribute : table["attribute"].items())
+      draft.attributes.push_back({attribute["name"], attribute["type"]});
+    for (const Value& index : table["local_secondary_index"].items())
+      draft.local_indexes.emplace_back(draft_terraform_key(index)).partition_key = draft.table.partition_key;
+    const Value blocks = table["global_secondary_index"];
+    for (const Value& index : if_known(blocks).items()) {
+      // When an index changes, the provider's plan can have an empty block where the old one was.
+      if (if_set(index["name"])) draft.global_indexes.push_back(draft_terraform_key(index));
+    }
+    std::vector<std::string> blind_spots;
+    for (const Value& index : all_of_type("aws_dynamodb_global_secondary_index")) {
+      if (index["table_name"].is_unknown()) {
+        add_sentence(blind_spots, fmt::format("An index was left out: {}.", index["table_name"].why_unknown()));
+      } else if (index["table_name"].known_text() == name) {
+        add_index_resource(index, draft);
+      }
+    }
+    draft.apply_scaling(targets, name);
+    TableDefinition definition = draft.finish(name);
+    definition.blind_spots.append_range(blind_spots);
+    if (blocks.is_unknown() && draft.global_indexes.empty())
+      definition.notes.emplace_back("The plan leaves global_secondary_index open, as it does for a table without any.");
+    return definition;
+  }
+
+  static void add_index_resource(const Value& index, DynamoDbDraft& draft) {
+    // Once it exists, the table's own state lists it too.
+    std::erase_if(draft.global_indexes,
+                  [&](const KeyDraft& other) { return other.name.known_text() == index["index_name"].known_text(); });
+    draft.global_indexes.push_back(draft_terraform_key(index));
+    for (const Value& part : index["key_schema"].items())
+      draft.attributes.push_back({part["attribute_name"], part["attribute_type"]});
+  }
+
+  static TableDefinition read_keyspaces(const Value& table, const std::string& name,
+                                        const std::vector<ScalingTarget>& targets) {
+    KeyspacesDraft draft;
+    const Value schema = only_block(table["schema_definition"]);
+    for (const Value& column : schema["column"].items()) draft.columns.push_back({column["name"], column["type"]});
+    for (const Value& column : schema["partition_key"].items()) draft.partition_key.push_back(column["name"]);
+    for (const Value& column : schema["clustering_key"].items())
+      draft.clustering.push_back({column["name"], column["order_by"]});
+    for (const Value& column : schema["static_column"].items()) draft.static_columns.push_back(column["name"]);
+    const Value capacity = only_block(if_known(table["capacity_specification"]));
+    draft.options = {.ttl = only_block(table["ttl"])["status"],
+                     .client_timestamps = only_block(table["client_side_timestamps"])["status"],
+                     .default_time_to_live = table["default_time_to_live"],
+                     .throughput_mode = if_set(if_known(capacity["throughput_mode"])),
+                     .write = {capacity["write_capacity_units"]},
+                     .read = {capacity["read_capacity_units"]}};
+    const std::string keyspace = table["keyspace_name"].known_text();
+    apply_scaling(targets, fmt::format("keyspace/{}/table/{}", keyspace, name), draft.options.write,
+                  draft.options.read);
+    return draft.finish(keyspace, name);
+  }
+
+  std::vector<TerraformResource> resources_;
+};
+
+/// For `module.store.aws_dynamodb_table.this[0]`: that without the index, `module.store`, `aws_dynamodb_table.this`
+/// and `this`.
+std::vector<std::string> shorter_addresses(const TerraformResource& resource) {
+  const std::string& address = resource.address;
+  const size_t type = address.find(resource.type + ".");
+  if (type == std::string::npos) return {};
+  const std::string own = address.substr(type, address.find('[', type) - type);
+  std::vector<std::string> names{address.substr(0, type) + own, own, own.substr(resource.type.size() + 1)};
+  if (type > 0) names.push_back(address.substr(0, type - 1));
+  return names;
+}
+
+}  // namespace
+
+std::optional<TableList> list_terraform_tables(const Json& document) {
+  std::optional<std::vector<TerraformResource>> resources = terraform_resources(document);
+  if (!resources) return std::nullopt;
+  const auto reader = std::make_shared<const TerraformReader>(std::move(*resources));
+  TableList list{
+      .cause_if_empty = "Terraform's plan or state has no aws_dynamodb_table or aws_keyspaces_table",
+      .remedy_if_empty = "run `terraform plan -out=plan && terraform show -json plan` where the table is defined"};
+  for (const TerraformResource& resource : reader->resources()) {
+    if (resource.type != "aws_dynamodb_table" && resource.type != "aws_keyspaces_table") continue;
+    const std::string attribute = resource.type == "aws_dynamodb_table" ? "name" : "table_name";
+    const Json given = resource.values[attribute];
+    const std::string name(given.type() == Json::Type::string ? given.text() : "");
+    ListedTable& table = list.tables.emplace_back(resource.address, "", shorter_addresses(resource));
+    (std::ranges::contains(resource.sensitive, attribute) ? table.aliases.emplace_back() : table.name) = name;
+    if (const Json keyspace = resource.values["keyspace_name"]; keyspace.type() == Json::Type::string)
+      table.aliases.push_back(fmt::format("{}.{}", keyspace.text(), name));
+    table.read = [reader, &resource, name] {
+      TableDefinition definition = reader->read(resource, name.empty() ? resource.address : name);
+      if (name.empty())
+        definition.notes.emplace_back("The table goes by its address, since its name is not known yet.");
+      return definition;
+    };
+  }
+  return list;
+}
+
+}  // namespace tailrace::keys::schemas
