@@ -78,6 +78,9 @@ target_link_libraries(drive_sink PRIVATE tailrace::tailrace)
 add_executable(feed_sink interop/cassandra/feed_sink.cpp)
 target_link_libraries(feed_sink PRIVATE tailrace::tailrace)
 
+tailrace_tests(schemas_tests unit/advisor/schemas tailrace_schemas tailrace_simulation)
+tailrace_fuzzer(table_schema tailrace_schemas)
+
 tailrace_tests(advisor_tests unit/advisor tailrace_advisor)
 tailrace_fuzzer(traffic tailrace_advisor)
 

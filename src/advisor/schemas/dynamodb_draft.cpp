@@ -139,13 +139,15 @@ TableDefinition DynamoDbDraft::finish(std::string name) const {
     whole.local_indexes.push_back(std::move(*index));
   }
   for (const Attribute& attribute : attributes) add_key_type(attribute, whole, definition);
+  if (has_vector_indexes) definition.notes.emplace_back("The table's vector indexes are not modelled.");
   definition.table = std::move(whole);
   return definition;
 }
 
 DynamoDbDraft draft_dynamodb_table(const Value& table) {
   DynamoDbDraft draft{.table = draft_key(table),
-                      .billing_mode = table["BillingMode"].otherwise(table["BillingModeSummary"]["BillingMode"])};
+                      .billing_mode = table["BillingMode"].otherwise(table["BillingModeSummary"]["BillingMode"]),
+                      .has_vector_indexes = !table["VectorIndexes"].items().empty()};
   for (const Value& index : table["GlobalSecondaryIndexes"].items()) draft.global_indexes.push_back(draft_key(index));
   for (const Value& index : table["LocalSecondaryIndexes"].items()) draft.local_indexes.push_back(draft_key(index));
   for (const Value& attribute : table["AttributeDefinitions"].items())

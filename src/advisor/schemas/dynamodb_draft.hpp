@@ -31,6 +31,7 @@ struct DynamoDbDraft {
   std::vector<KeyDraft> global_indexes{}, local_indexes{};
   std::vector<Attribute> attributes{};
   Value billing_mode{};
+  bool has_vector_indexes = false;
 };
 
 /// From the members that CreateTable, DescribeTable and CloudFormation's tables have in common.

@@ -64,8 +64,8 @@ Language language_of(std::string_view text, std::string_view path) {
   if (text.starts_with('{') || text.starts_with('[')) return Language::json;
   if (is_named({".cql"})) return Language::cql;
   if (is_named({".yml", ".yaml"}) || looks_like_yaml(text)) return Language::yaml;
-  if (is_named({".tf", ".tofu", ".hcl"}) ||
-      has_line_beginning(text, {"resource \"", "module \"", "provider \"", "variable \"", "terraform {"})) {
+  if (is_named({".tf", ".tofu", ".hcl"}) || has_line_beginning(text, {"resource \"", "resource aws_", "module \"",
+                                                                      "provider \"", "variable \"", "terraform {"})) {
     throw Error(Errc::invalid_argument, "the schema is Terraform's source, whose values only Terraform can work out",
                 terraform_remedy);
   }

@@ -1,5 +1,6 @@
 // Runs the statements of a CQL script, as far as they shape tables.
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include <fmt/format.h>
@@ -30,6 +31,12 @@ constexpr std::string_view shell_commands =
 /// Types of other databases, which are mistakes sooner than they are a user's types.
 constexpr std::string_view foreign_types = " bool char datetime integer json long number numeric string ";
 
+bool may_be_misspelling(std::string_view written, std::string_view name) {
+  const bool differs_by_last_letter =
+      written.substr(0, written.size() - 1) == name || name.substr(0, name.size() - 1) == written;
+  return written == name || differs_by_last_letter || closest_match(written, std::span(&name, 1));
+}
+
 class Parser {
  public:
   explicit Parser(LexedScript script) : lexemes_(std::move(script.lexemes)), unclosed_(std::move(script.unclosed)) {}
@@ -43,6 +50,10 @@ class Parser {
     if (draft.fault) throw Error(*draft.fault);
     Table table = draft.finish();
     table.unapplied.append_range(not_understood_);
+    for (const auto& [altered, sentences] : uncreated_) {
+      if (table.unapplied.size() < 2 * max_unapplied && may_be_misspelling(altered, table.name))
+        table.unapplied.append_range(sentences);
+    }
     if (unclosed_) table.unapplied.push_back("The script was read only as far as " + unclosed_->cause());
     return table;
   }
@@ -245,9 +256,10 @@ class Parser {
 
   void alter_table(const Lexeme& verb) {
     accept_if_exists();
-    TableDraft* draft = find_table(qualified_name());
+    const QualifiedName altered = qualified_name();
+    TableDraft* draft = find_table(altered);
     if (draft == nullptr)
-      return leave_unapplied(verb, "alters a table that the schema has not created", not_understood_);
+      return leave_unapplied(verb, "alters a table that the schema has not created", uncreated_[altered.second]);
     subject_ = {draft->table.keyspace, draft->table.name};
     if (accept("add")) {
       add_columns(*draft);
@@ -442,6 +454,8 @@ class Parser {
   std::vector<TableDraft> drafts_;
   /// Sentences on the statements that could bear on any table.
   std::vector<std::string> not_understood_;
+  /// Sentences on the statements that alter a table which the script has not created, by that table's name.
+  std::map<std::string, std::vector<std::string>> uncreated_;
 };
 
 }  // namespace

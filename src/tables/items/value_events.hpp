@@ -1,6 +1,6 @@
 // Reads JSON as a series of DynamoDB values, without building them. A tree takes 30 times its text and more.
 //
-// This is the one use of nlohmann's parser. simdjson indexes a whole document first, which takes several times its
+// This uses nlohmann's parser, because simdjson indexes a whole document first, which takes several times its
 // size, and it cannot say on which line a broken string is.
 #pragma once
 

@@ -20,6 +20,9 @@ constexpr int32_t unset_length = -2;
 constexpr uint16_t local_quorum = 6;
 /// Stands for `map<text, map<text, text>>`, which only a system table has.
 constexpr CqlType map_of_maps{0x21};
+/// Stands for the user-defined type of auto scaling's settings, cut down to its two limits.
+constexpr CqlType scaling_settings{0x30};
+constexpr CqlType bigint{0x02};
 
 namespace reply_code {
 constexpr uint8_t error = 0x00, authenticate = 0x03, supported = 0x06, result = 0x08, auth_success = 0x10;
@@ -41,8 +44,10 @@ std::string big_endian(uint64_t number, int bytes) {
 std::string int32(size_t number) { return big_endian(number, 4); }
 std::string short_text(std::string_view text) { return big_endian(text.size(), 2).append(text); }
 std::string long_text(std::string_view text) { return int32(text.size()).append(text); }
-std::string map_of_one(std::string_view key, std::string_view value) {
-  return int32(1) + long_text(key) + long_text(value);
+std::string map_of(const std::map<std::string, std::string>& entries) {
+  std::string out = int32(entries.size());
+  for (const auto& [key, value] : entries) out += long_text(key) + long_text(value);
+  return out;
 }
 
 /// A request that ends early is a fault of the client, and throws out of the test.
@@ -96,6 +101,10 @@ std::string metadata_of(const std::vector<Column>& columns, std::string_view bet
   for (const Column& column : columns) {
     out += short_text(column.name) + id(column.type);
     if (column.type == map_of_maps) out += id(CqlType::text) + id(map_of_maps) + id(CqlType::text) + id(CqlType::text);
+    if (column.type == scaling_settings) {
+      out += short_text("system_schema_mcs") + short_text("settings") + big_endian(2, 2) + short_text("minimum_units") +
+             id(bigint) + short_text("maximum_units") + id(bigint);
+    }
   }
   return out;
 }
@@ -221,11 +230,19 @@ FakeKeyspaces::Reply FakeKeyspaces::query(std::string_view body) const {
     return Reply::rows(columns, is_ours ? cells : std::vector<std::string>());
   };
   if (text.contains("FROM system_schema_mcs.tags")) return rows({{"tags", map_of_maps}}, {});
-  if (text.contains("FROM system_schema.tables")) return rows({{"default_time_to_live", CqlType::int32}}, {int32(0)});
+  if (text.contains("FROM system_schema.tables"))
+    return rows({{"default_time_to_live", CqlType::int32}}, {int32(static_cast<size_t>(default_time_to_live))});
+  if (text.contains("FROM system_schema_mcs.autoscaling")) {
+    if (denies_auto_scaling) return Reply::error(error_code::unauthorized, "User has no permissions.");
+    std::vector<std::string> cells;
+    if (max_write_units) cells = {table_, long_text(big_endian(1, 8)) + long_text(big_endian(*max_write_units, 8))};
+    return rows({{"table_name"}, {"provisioned_write_capacity_autoscaling_update", scaling_settings}}, cells);
+  }
   if (text.contains("FROM system_schema_mcs.tables")) {
-    const std::string timestamps = map_of_one("client_side_timestamps", map_of_one("status", "enabled"));
-    return rows({{"status"}, {"custom_properties", map_of_maps}},
-                {"ACTIVE", has_client_timestamps ? timestamps : int32(0)});
+    std::map<std::string, std::string> properties;
+    if (has_client_timestamps) properties["client_side_timestamps"] = map_of({{"status", "enabled"}});
+    if (!capacity_mode.empty()) properties["capacity_mode"] = map_of(capacity_mode);
+    return rows({{"status"}, {"custom_properties", map_of_maps}}, {"ACTIVE", map_of(properties)});
   }
   if (!text.contains("FROM system_schema.columns"))
     throw std::logic_error(fmt::format("the fake cannot run: {}", text));

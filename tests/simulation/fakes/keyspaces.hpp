@@ -61,6 +61,12 @@ class FakeKeyspaces {
   std::function<Fault(const Request&)> choose_fault;
   /// With them a cell keeps the write with the latest timestamp. Without, it keeps the last to be applied.
   bool has_client_timestamps = true;
+  int32_t default_time_to_live = 0;
+  /// The table's `capacity_mode` among its custom properties.
+  std::map<std::string, std::string> capacity_mode;
+  /// Auto scaling's maximum for writes. Reads are not scaled.
+  std::optional<uint64_t> max_write_units;
+  bool denies_auto_scaling = false;
   /// A broken server, to show that a test notices: an INSERT is acknowledged and not stored if this returns true.
   std::function<bool()> drops_write;
 

@@ -46,9 +46,61 @@ TEST(Script, LeavesATableAsItsLastStatementDoes) {
 TEST(Script, AnotherTablesStatementsDoNotCount) {
   const char* script =
       "CREATE TABLE a.t (k int PRIMARY KEY); CREATE TABLE b.t (k int PRIMARY KEY);"
-      "ALTER TABLE b.t ADD v int; CREATE INDEX ON b.t (v)";
+      "ALTER TABLE elsewhere ADD v int; ALTER TABLE b.t ADD v int; CREATE INDEX ON b.t (v)";
   EXPECT_EQ(parse_table(script, "a.t"), parse_table("CREATE TABLE a.t (k int PRIMARY KEY)"));
   EXPECT_THAT(parse_table(script, "b.t").unapplied, testing::ElementsAre(HasSubstr("CREATE INDEX ON b.t (v)")));
+}
+
+TEST(Script, AMistakeStopsOnlyItsOwnTable) {
+  const std::string good = "CREATE TABLE good (k int PRIMARY KEY);";
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"CREATE TABLE bad (k txt PRIMARY KEY);", "did you mean text?"},
+      {"CREATE TABLE bad (k int PRIMARY KEY, v string);", "'string' is not a CQL type"},
+      {"CREATE TABLE bad (k int);", "has no PRIMARY KEY"},
+      {"CREATE TABLE bad (k int PRIMARY KEY\n", "expected ',' or ')'"},
+      {"CREATE TABLE bad (k int PRIMARY KEY); ALTER TABLE bad DROP v;", "has no column 'v'"},
+      {"CREATE TABLE bad (k int PRIMARY KEY); CREATE TABLE bad (j int PRIMARY KEY);", "created twice"},
+      {"CREATE TABLE bad (k int PRIMARY KEY) WITH CUSTOM_PROPERTIES = {'a': {;", "braces"}};
+  for (const auto& [bad, complaint] : cases) {
+    for (const std::string& script : {bad + good, good + bad}) {
+      EXPECT_EQ(parse_table(script, "good"), parse_table(good)) << script;
+      EXPECT_THAT([&] { parse_table(script, "bad"); }, ThrowsMessage<Error>(HasSubstr(complaint)));
+      EXPECT_THAT([&] { parse_table(script, "god"); }, ThrowsMessage<Error>(HasSubstr("but no table 'god'")));
+    }
+  }
+}
+
+TEST(Script, SaysWhereAnUnclosedQuoteEndedIt) {
+  const char* script =
+      "CREATE TABLE a (k int PRIMARY KEY);\nINSERT INTO a (k) VALUES ('); CREATE TABLE b (k int PRIMARY KEY)";
+  EXPECT_THAT(parse_table(script, "a").unapplied,
+              testing::ElementsAre(HasSubstr("line 2 of the schema: a ' is never")));
+  EXPECT_THAT([&] { parse_table(script, "b"); }, ThrowsMessage<Error>(HasSubstr("a ' is never closed")));
+}
+
+TEST(Script, ReadsCassandra5AndWhatCqlshPrints) {
+  const Table table = parse_table(R"(
+    admin@cqlsh:clinic> DESCRIBE TABLE visits
+    CREATE OR REPLACE FUNCTION twice(n int) CALLED ON NULL INPUT RETURNS int LANGUAGE java AS $$ return n * 2; $$;
+    CREATE TABLE visits (
+      id uuid MASKED WITH DEFAULT PRIMARY KEY, name text MASKED WITH system.mask_inner(1, (int) null),
+      home address, embedding vector<float, 3>, old 'org.apache.cassandra.db.marshal.BytesType'
+    ) WITH extensions = {} AND default_time_to_live = ${ttl};
+    ALTER TABLE visits ALTER name DROP MASKED;
+    ALTER TABLE visits ALTER home MASKED WITH mask_null();
+    CREATE TABLE {{ keyspace }}.other_${suffix} (k int PRIMARY KEY);
+    CREATE CUSTOM INDEX ON visits (embedding) USING 'StorageAttachedIndex' WITH OPTIONS = {'a': 'b'};)",
+                                  "visits");
+  EXPECT_EQ(to_cql(table), R"(CREATE TABLE clinic.visits (
+  id uuid,
+  name text,
+  home address,
+  embedding vector<float, 3>,
+  old blob,
+  PRIMARY KEY ((id))
+) WITH extensions = {}
+  AND default_time_to_live = ${ttl};)");
+  EXPECT_THAT(table.unapplied, testing::ElementsAre(HasSubstr("CREATE CUSTOM INDEX")));
 }
 
 TEST(Script, RefusesAChangeThatTheServerWould) {
