@@ -40,7 +40,7 @@ tailrace_layer(tables/items/api NAME item_api ABOVE item_jobs)
 tailrace_layer(tables/sinks WITH dynamodb keyspaces ABOVE consumer item_api kinesis_source rows write_shards)
 
 tailrace_layer(advisor/schemas ABOVE cql dynamodb USES nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp)
-tailrace_layer(advisor ABOVE schemas sinks)
+tailrace_layer(advisor WITH advice input report ABOVE schemas sinks)
 target_compile_options(tailrace_rows PRIVATE $<$<CONFIG:Release>:-O3>)
 target_compile_options(tailrace_write_shards PRIVATE $<$<CONFIG:Release>:-O3>)
 target_compile_options(tailrace_advisor PRIVATE $<$<CONFIG:Release>:-O3>)

@@ -9,9 +9,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
+#include "tailrace/aws_options.hpp"
+#include "tailrace/dynamodb_sink.hpp"
 #include "tailrace/keys_report.hpp"
+#include "tailrace/keyspaces.hpp"
 
 /// The partition-key advisor: replays traffic against a key design and predicts which partitions would be throttled.
 ///
@@ -19,10 +23,11 @@
 ///     advisor.read(file);
 ///     std::cout << keys::to_text(advisor.finish());
 ///
-/// Nothing here contacts AWS: keys_stream.hpp samples a live stream. Wrong input throws `Error` with
-/// `Errc::invalid_argument` or `Errc::limit_exceeded`.
+/// Only `Advisor::read_place` can contact AWS. keys_stream.hpp samples a live stream, and keys_table.hpp asks a live
+/// table. Wrong input throws `Error` with `Errc::invalid_argument` or `Errc::limit_exceeded`.
 namespace tailrace::keys {
 
+class Intake;
 class TargetModel;
 
 /// The key of a DynamoDB table or of a global index that projects every attribute.
@@ -41,7 +46,7 @@ struct StreamShard {
 /// What the traffic would be sent to. Immutable and cheap to copy.
 class Target {
  public:
-  /// A table, from a schema file of up to 4 MiB. That is DynamoDB's JSON if it begins with `{`, and otherwise CQL.
+  /// A table, from a file of any kind that docs/schemas.md lists. `table` chooses one if it has several.
   static Target from_schema_file(const std::string& path, std::string_view table = {});
   /// An Amazon Keyspaces table, from CQL. `table` chooses one if the text creates several.
   static Target keyspaces(std::string_view cql, std::string_view table = {});
@@ -53,13 +58,26 @@ class Target {
   /// The same, with shards of equal width.
   static Target stream(uint32_t shard_count, std::string_view key_field = "partitionKey");
 
+  Service service() const;
+
  private:
   friend class Advisor;
   friend class LiveStream;
+  friend class LiveTable;
   explicit Target(std::shared_ptr<const TargetModel> model) : model_(std::move(model)) {}
 
   std::shared_ptr<const TargetModel> model_;
   bool ignores_partition_keys_ = false;
+};
+
+/// What the rows and objects of the input stand for.
+enum class InputFormat {
+  /// Requests. AWS's change records, CloudTrail events and exports are recognised, and read as what they describe.
+  automatic,
+  /// Requests, even those that look like AWS's records.
+  requests,
+  /// What the table holds. They need no time.
+  items,
 };
 
 /// A field is named by its CSV header or its dotted JSON path. Case, spaces and punctuation need not match, and the
@@ -95,6 +113,21 @@ struct Options {
   std::function<void(uint64_t rows)> on_progress{};
   /// For a stream in `AUTO` mode, which spreads its records evenly over its shards whatever their keys.
   bool ignore_partition_keys = false;
+
+  /// With a rate to assume, `automatic` takes plain rows for items.
+  InputFormat format = InputFormat::automatic;
+  /// Whose change records and CloudTrail events count. By default those of the target's name, or of the only table.
+  std::string traffic_table{};
+  /// The size of an item that the traffic does not show, as CloudTrail never does. By default the mean of those seen.
+  std::optional<uint32_t> item_bytes{};
+  /// For input that is only items: requests a second to assume, spread evenly over the items.
+  std::optional<double> writes_per_second{}, reads_per_second{};
+  /// In place of those in `Report::prices`, by name.
+  std::map<std::string, double> prices{};
+  /// Each write is a stream's record, and is stored as a sink with these options would store it.
+  std::variant<std::monostate, DynamoDbSinkOptions, KeyspacesSinkOptions> via_sink{};
+  /// The name that the sink stores for records that do not give their stream's. By default the table's.
+  std::string stream_name{};
 };
 
 /// Collects traffic, in any order, and then replays it. Use it from one thread at a time.
@@ -105,8 +138,10 @@ class Advisor {
   Advisor& operator=(Advisor&&) noexcept;
   ~Advisor();
 
-  /// Adds a file of CSV or JSON lines, in UTF-8. Errors name the line.
+  /// Adds a file of CSV or JSON in UTF-8, gzipped or not. Errors name the line.
   void read(std::istream& traffic);
+  /// Adds a file, or all those in a folder or under `s3://BUCKET/PREFIX`.
+  void read_place(const std::string& place, const AwsOptions& aws = {});
   /// Adds a stream's record as one write at `arrival`, or at `Options::time_field` if that is set.
   /// `data` must be a JSON object unless the target is a stream. Records without a key are spread evenly over its
   /// shards.
@@ -115,8 +150,9 @@ class Advisor {
   Report finish();
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  friend class LiveStream;
+  friend class LiveTable;
+  std::unique_ptr<Intake> intake_;
 };
 
 /// The token that Cassandra's Murmur3Partitioner gives a partition key, from the key's CQL bytes.

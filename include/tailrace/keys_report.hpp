@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tailrace/requirements.hpp"
@@ -40,6 +41,14 @@ struct Partition {
   std::vector<double> heat;  ///< `utilisation` in equal slices of the time from `Report::start` to `Report::end`.
 };
 
+/// For a table with its indexes, if the traffic goes on for 730 hours. In the currency of `Report::prices`.
+struct MonthlyCost {
+  double on_demand = 0;
+  double provisioned = 0;  ///< For the peak, all month.
+  /// It is a part of both. Empty if the table's size is unknown.
+  std::optional<double> storage{};
+};
+
 /// Another key, replayed on the same traffic.
 struct Candidate {
   enum class Kind { added_column, time_bucket, calculated_shard };
@@ -62,6 +71,8 @@ struct Candidate {
   std::string summary;
   std::string caveat;
   std::string definition;  ///< The `CREATE TABLE`, or its like for the service.
+  /// With this change alone. Only for one that helps a table or an index.
+  std::optional<MonthlyCost> cost{};
 };
 
 /// Units per second for a whole table or index.
@@ -78,6 +89,28 @@ struct Capacity {
   bool exceeds_allowed = false;
 };
 
+/// The items under one key, or one item.
+struct StoredItems {
+  std::vector<std::string> key;
+  uint64_t items = 0;
+  uint64_t bytes = 0;  ///< For a table, with the entries of its local indexes.
+};
+
+/// How one key spreads what the table holds.
+struct Contents {
+  uint64_t items = 0;
+  uint64_t bytes = 0;
+  uint64_t partitions = 0;
+  double largest_share = 0;  ///< Of the bytes.
+  double gini = 0;           ///< Of bytes per partition.
+  /// The writes a second to the table that take a partition to its ceiling, if they are spread evenly over the items.
+  double writes_at_ceiling = 0;
+  /// At most 50 partitions, with a mean of at least 10 items.
+  bool has_few_values = false;
+  /// The `Options::top` largest partitions, the largest first.
+  std::vector<StoredItems> largest{};
+};
+
 /// How one key spreads the traffic.
 struct Distribution {
   std::string name;
@@ -92,7 +125,10 @@ struct Distribution {
   /// Best first. Empty if every partition is within the target utilisation.
   std::vector<Candidate> candidates;
   std::optional<Capacity> write_capacity, read_capacity;  ///< Tables and indexes only.
+  /// Of this key alone. `Report::verdict` is the one to act on.
   std::string verdict;
+  /// Only if the input had the table's items.
+  std::optional<Contents> contents{};
 };
 
 /// A written row's size, and what one request for it costs.
@@ -110,6 +146,26 @@ struct Violation {
   uint64_t largest = 0;
   uint64_t rows = 0;
   uint64_t first_line = 0;
+  std::string first_file{};  ///< Empty unless it came from `Advisor::read_place`.
+};
+
+/// Every recommended change, made together.
+struct Design {
+  std::vector<std::string> steps;
+  /// A `CREATE TABLE`, or the JSON of a CreateTable request with the keys, indexes and capacity. Empty for a stream.
+  std::string schema{};
+  /// The words to give `tailrace consume` after its `--to`. Empty for a stream.
+  std::vector<std::string> sink_flags{};
+  /// For each key with write shards, a function that gives a value's shard. It needs only the standard library.
+  std::string python{};
+  std::optional<MonthlyCost> cost{};
+};
+
+/// Where a report's rates come from.
+enum class Rates {
+  measured,
+  assumed,  ///< From `Options::writes_per_second` and `reads_per_second`. Times and heat then mean nothing.
+  none,     ///< The input was only items, so see `Distribution::contents`.
 };
 
 struct Report {
@@ -132,7 +188,25 @@ struct Report {
   /// What could not be seen, and could change the verdict.
   std::vector<std::string> blind_spots{};
 
-  /// Whether anything would be throttled by a partition or by the schema's capacity, is over a quota, or was not seen.
+  Rates rates = Rates::measured;
+  /// For the table and its indexes together, or for a stream's keys and shards.
+  std::string verdict{};
+  /// Empty if nothing needs to change, or no change helps.
+  std::optional<Design> recommended{};
+  /// Today's, in the form of `Design::schema`.
+  std::string schema{};
+  /// Of today's design. Empty for a stream, and without rates.
+  std::optional<MonthlyCost> cost{};
+  std::vector<std::pair<std::string, double>> prices{};
+
+  /// Items of at least 80% of the limit on their size, and the `Options::top` largest of them.
+  uint64_t items_near_limit = 0;
+  std::vector<StoredItems> largest_items{};
+  /// What in the table's items is a hazard: those, item collections near 10 GB, and keys with few values.
+  std::vector<std::string> warnings{};
+
+  /// Whether anything would be throttled by a partition or by the schema's capacity, is over a quota, has a warning, or
+  /// was not seen.
   bool has_problem() const;
 };
 

@@ -4,40 +4,32 @@
 
 #include <fmt/format.h>
 
-#include "advisor/candidates.hpp"
-#include "advisor/collector.hpp"
-#include "advisor/traffic_reader.hpp"
-#include "advisor/wording.hpp"
-#include "base/require.hpp"
+#include "advisor/advice/candidates.hpp"
+#include "advisor/advice/design.hpp"
+#include "advisor/advice/verdict.hpp"
+#include "advisor/assumptions.hpp"
+#include "advisor/input/intake.hpp"
+#include "advisor/input/places.hpp"
+#include "advisor/overwrites.hpp"
+#include "advisor/report/wording.hpp"
 #include "tables/rows/capacity.hpp"
-#include "tailrace/error.hpp"
 #include "tailrace/keys.hpp"
 
 namespace tailrace::keys {
 namespace {
 
-constexpr uint64_t rows_between_progress = 1 << 16;
-
-void validate(const Options& options) {
-  require_valid(options.speedup >= 1e-3 && options.speedup <= 1e9, "the speed-up must be from 0.001 to 1,000,000,000");
-  require_valid(options.target_utilisation >= 0.01 && options.target_utilisation <= 1,
-                "the target utilisation must be from 0.01 to 1");
-  require_valid(options.write_ceiling != 0U && options.read_ceiling != 0U, "a ceiling must be above 0");
-  require_valid(options.top >= 1 && options.top <= 10'000, "from 1 to 10,000 partitions can be listed");
-  require_valid(!options.time_unit || options.time_unit->count() > 0, "the time unit must be above 0");
-}
-
-/// Gives the report the percentiles of the written rows' sizes, and returns their mean.
-uint64_t measure_rows(const std::vector<Request>& requests, Report& report) {
+/// Gives the report the percentiles of the written rows' sizes, and returns their mean if any is known.
+std::optional<uint64_t> measure_rows(const std::vector<Request>& requests, Report& report) {
   std::map<std::pair<uint32_t, uint16_t>, uint64_t> rows_of_size;
   uint64_t rows = 0;
   uint64_t total = 0;
   for (const Request& request : requests) {
-    if (request.is_read) continue;
+    if (request.is_read || request.is_unsized || request.effect == Effect::shows_old_item) continue;
     ++rows_of_size[{request.bytes, request.extra_units}];
     ++rows;
     total += request.bytes;
   }
+  if (rows == 0) return std::nullopt;
   const auto percentile = [&](uint64_t percent) {
     uint64_t seen = 0;
     for (const auto& [size, count] : rows_of_size) {
@@ -54,7 +46,7 @@ uint64_t measure_rows(const std::vector<Request>& requests, Report& report) {
   report.median_row = percentile(50);
   report.p99_row = percentile(99);
   report.largest_row = percentile(100);
-  return total / std::max<uint64_t>(1, rows);
+  return total / rows;
 }
 
 /// Replays a stream's requests once more, by shard. That overwrites their keys, so it comes last.
@@ -77,6 +69,7 @@ Distribution replay_by_shard(const TargetModel& model, Traffic& traffic, const R
   Distribution shards = Replay(log.requests, model.shards.size(), rules, shard_id).distribution;
   shards.name = "shards";
   shards.partition_key = {"shard"};
+
   const Demand& all = shards.demand;
   const double whole = rules.utilisation({static_cast<int64_t>(all.writes.peak), static_cast<int64_t>(all.bytes.peak)});
   if (shards.partitions_over_ceiling == 0) {
@@ -91,193 +84,122 @@ Distribution replay_by_shard(const TargetModel& model, Traffic& traffic, const R
   return shards;
 }
 
-std::vector<std::string> list_assumptions(const TargetModel& model, const Report& report, uint64_t mean_row_bytes) {
-  std::vector<std::string> all = model.assumptions;
-  all.emplace_back(
-      "A request is throttled if it would take its partition past the ceiling within one second, and is not retried.");
-  if (model.service != Service::kinesis) {
-    all.emplace_back(
-        "Burst banks up to 300 s of a table's unused capacity, without guarantee, and does not lift the "
-        "partition ceiling. The capacity with burst takes this traffic to repeat.");
-  }
-  if (report.main.demand.reads.total > 0) {
-    all.push_back(
-        fmt::format("A read of unstated size fetches one row of the mean size, {} bytes. Under a better key, "
-                    "a read that lacks the added column asks every partition of its key.",
-                    mean_row_bytes));
-  }
-  return all;
-}
-
-/// Why the rows that were skipped leave the verdict open, if they do.
-std::optional<std::string> doubt_from_skipped_rows(const Report& report) {
-  if (report.skipped_rows == 0) return std::nullopt;
-  constexpr double max_skipped_share = 0.05;
-  const auto skipped = static_cast<double>(report.skipped_rows);
-  const double all = skipped + static_cast<double>(report.rows);
-  const std::string count = fmt::format("{} of {} rows were skipped", figure(skipped), figure(all));
-  if (skipped > max_skipped_share * all) return count + ".";
-
-  const double added = skipped * static_cast<double>(std::max<uint64_t>(1, report.median_row.write_units));
-  const auto could_go_over = [&](const Partition& partition) {
-    return partition.utilisation <= 1 && partition.demand.writes.peak + added > report.write_ceiling;
-  };
-  for (const Distribution* each : distributions(report)) {
-    if (std::ranges::any_of(each->hot_partitions, could_go_over))
-      return count + ", which is enough to take a partition over its ceiling.";
-  }
-  return std::nullopt;
-}
-
 void compare_with_schema(std::optional<Capacity>& needed, std::optional<uint64_t> allowed) {
   if (!needed || !allowed) return;
   needed->allowed = allowed;
   needed->exceeds_allowed = needed->with_burst > *allowed;
 }
 
-}  // namespace
-
-class Advisor::Impl {
+/// Makes the report on all that an Intake has taken, and uses that up.
+class Analysis {
  public:
-  Impl(std::shared_ptr<const TargetModel> model, Options options)
-      : model_(std::move(model)), options_(std::move(options)) {
-    validate(options_);
-  }
+  explicit Analysis(Intake& intake) : intake_(intake) {}
 
-  std::unique_ptr<Impl> empty_copy() const { return std::make_unique<Impl>(model_, options_); }
+  Report run() {
+    intake_.conclude(report_);
+    report_.schema = model_.schema({}, {});
+    Traffic& items = intake_.items().traffic;
+    const bool has_traffic = intake_.requests().traffic.rows > 0;
+    report_.rates = has_traffic ? Rates::measured : intake_.assumes_rates() ? Rates::assumed : Rates::none;
+    Collector& collector = has_traffic ? intake_.requests() : intake_.items();
+    for (Traffic* each : {&items, &intake_.requests().traffic}) std::ranges::for_each(each->logs, &RequestLog::finish);
 
-  void read(std::istream& traffic) {
-    TrafficReader reader(traffic, collector_.fields);
-    while (true) {
-      try {
-        const Row* row = reader.next();
-        if (row == nullptr) return;
-        collector_.add(*row, reader.line());
-      } catch (const Error& error) {
-        skip_or_throw(fmt::format("line {} of the traffic", reader.line()), error);
-      }
-      count_row();
+    const std::optional<uint64_t> mean_bytes = measure_sizes();
+    std::vector<std::optional<Contents>> contents(model_.key_schemas.size());
+    for (size_t i = 0; i < contents.size() && items.rows > 0; ++i)
+      contents[i] = measure_contents(model_, i, items, options_);
+    if (has_traffic && model_.service == Service::dynamodb) charge_overwrites(collector.traffic);
+    if (!has_traffic) spread_rates(items, options_);
+
+    ReplayRules rules(model_.service, options_, collector.traffic);
+    rules.unstated_bytes = mean_bytes.value_or(0);
+    describe_replay(rules);
+    for (size_t i = 0; i < contents.size(); ++i) {
+      Distribution& distribution = i == 0 ? report_.main : report_.indexes.emplace_back();
+      distribution = replay_by_key(i, collector.traffic, rules);
+      distribution.contents = std::move(contents[i]);
     }
-  }
-
-  void add_record(Time arrival, std::string_view partition_key, std::string_view data) {
-    count_row();
-    try {
-      if (model_->service == Service::kinesis) {
-        parse_stream_record(partition_key, data);
-      } else {
-        json_.parse(data, row_);
-      }
-      collector_.add(row_, rows_seen_, arrival);
-    } catch (const Error& error) {
-      skip_or_throw(fmt::format("record {} of the sample", rows_seen_), error);
-    }
-  }
-
-  Report finish() {
-    Traffic& traffic = collector_.traffic;
-    require_valid(traffic.rows > 0,
-                  skipped_ == 0 ? "the traffic has no rows" : "no row could be read; " + first_error_);
-    ReplayRules rules(model_->service, options_, traffic);
-    Report report{.service = model_->service,
-                  .rows = traffic.rows,
-                  .skipped_rows = skipped_,
-                  .start = traffic.start,
-                  .end = traffic.end,
-                  .speedup = options_.speedup,
-                  .write_ceiling = static_cast<double>(rules.ceiling[0]),
-                  .read_ceiling = rules.is_stream ? 0 : static_cast<double>(rules.ceiling[1]) / 2,
-                  .byte_ceiling = rules.is_stream ? static_cast<double>(rules.ceiling[1]) : 0,
-                  .violations = collector_.quotas.violations,
-                  .notes = collector_.input_notes.notes()};
-    if (skipped_ > 0)
-      report.notes.push_back(fmt::format("Rows skipped: {}. The first was {}.", skipped_, first_error_));
-    rules.unstated_read_bytes = measure_rows(traffic.logs.front().requests, report);
-
-    for (RequestLog& log : traffic.logs) log.finish();
-    report.main = replay_by_key(0, rules);
-    for (size_t i = 1; i < traffic.logs.size(); ++i) report.indexes.push_back(replay_by_key(i, rules));
-    if (rules.is_stream) report.shards = replay_by_shard(*model_, traffic, rules, report);
-    report.assumptions = list_assumptions(*model_, report, rules.unstated_read_bytes);
-    report.blind_spots = model_->blind_spots;
-    std::ranges::move(collector_.input_notes.blind_spots(), std::back_inserter(report.blind_spots));
-    if (auto doubt = doubt_from_skipped_rows(report)) report.blind_spots.push_back(std::move(*doubt));
-    return report;
+    if (report_.rates != Rates::none) recommend_design(model_, options_, collector, rules, report_);
+    if (rules.is_stream) report_.shards = replay_by_shard(model_, collector.traffic, rules, report_);
+    report_.warnings.append_range(warn_of_contents(model_, report_));
+    add_assumptions(options_, collector.traffic, mean_bytes, report_);
+    report_.verdict = overall_verdict(report_);
+    return std::move(report_);
   }
 
  private:
-  void count_row() {
-    if (++rows_seen_ % rows_between_progress == 0 && options_.on_progress) options_.on_progress(rows_seen_);
+  /// Returns the size to take for an item whose own is not shown.
+  std::optional<uint64_t> measure_sizes() {
+    const std::optional<uint64_t> of_items = measure_rows(intake_.items().traffic.logs.front().requests, report_);
+    const std::optional<uint64_t> of_writes = measure_rows(intake_.requests().traffic.logs.front().requests, report_);
+    if (options_.item_bytes) return *options_.item_bytes;
+    if (of_writes || of_items) return of_writes ? of_writes : of_items;
+    const StoredSize stored = model_.key_schemas.front().stored.value_or(StoredSize{});
+    return stored.items == 0 ? std::nullopt : std::optional(stored.bytes / stored.items);
   }
 
-  void skip_or_throw(const std::string& place, const Error& error) {
-    const std::string cause = place + ": " + error.cause();
-    if (!options_.skip_bad_rows || error.code() != Errc::invalid_argument)
-      throw Error(error.code(), cause, error.remedy());
-    if (skipped_++ == 0) first_error_ = cause;
+  void describe_replay(const ReplayRules& rules) {
+    report_.start = rules.start;
+    report_.end = rules.end;
+    report_.speedup = options_.speedup;
+    report_.write_ceiling = static_cast<double>(rules.ceiling[0]);
+    report_.read_ceiling = rules.is_stream ? 0 : static_cast<double>(rules.ceiling[1]) / 2;
+    report_.byte_ceiling = rules.is_stream ? static_cast<double>(rules.ceiling[1]) : 0;
   }
 
-  /// A stream takes any bytes. JSON only adds fields to try in better keys.
-  void parse_stream_record(std::string_view partition_key, std::string_view data) {
-    try {
-      json_.parse(data, row_);
-    } catch (const Error&) {
-      row_ = {.bytes = data.size()};
-    }
-    constexpr std::string_view key_name = "partitionKey";
-    for (Field& field : row_.fields) {
-      if (field.name == key_name) field.name = "data's own partitionKey";
-    }
-    row_.fields.push_back({key_name, partition_key, Field::Form::string});
-  }
-
-  Distribution replay_by_key(size_t position, const ReplayRules& rules) {
-    const KeySchema& key_schema = model_->key_schemas[position];
-    RequestLog& log = collector_.traffic.logs[position];
+  Distribution replay_by_key(size_t position, Traffic& traffic, const ReplayRules& rules) const {
+    const KeySchema& key_schema = model_.key_schemas[position];
+    RequestLog& log = traffic.logs[position];
     Replay replay(log.requests, log.key_count(), rules, [&](uint32_t key) { return log.key(key); });
     Distribution& distribution = replay.distribution;
-    for (Partition& each : distribution.hot_partitions) each.key = decode_key(*model_, key_schema, each.key.front());
+    for (Partition& each : distribution.hot_partitions) {
+      each.key = decode_key(model_, key_schema, each.key.front());
+      if (report_.rates == Rates::assumed) each.heat.clear();
+    }
     distribution.name = key_schema.name;
     for (const size_t column : key_schema.partition_key)
-      distribution.partition_key.push_back(model_->columns[column].name);
-    suggest_better_keys(*model_, key_schema, collector_.traffic, rules, replay);
+      distribution.partition_key.push_back(model_.columns[column].name);
+    if (report_.rates != Rates::none) suggest_better_keys(model_, position, traffic, rules, replay);
     compare_with_schema(distribution.write_capacity, key_schema.max_write_units);
     compare_with_schema(distribution.read_capacity, key_schema.max_read_units);
     return std::move(distribution);
   }
 
-  std::shared_ptr<const TargetModel> model_;
-  Options options_;
-  Collector collector_{*model_, options_};
-  JsonRowParser json_;
-  Row row_;
-  uint64_t rows_seen_ = 0;
-  uint64_t skipped_ = 0;
-  std::string first_error_;
+  Intake& intake_;
+  const TargetModel& model_ = intake_.model();
+  const Options& options_ = intake_.options();
+  Report report_{.service = model_.service};
 };
+
+}  // namespace
 
 Advisor::Advisor(const Target& target, Options options) {
   options.ignore_partition_keys |= target.ignores_partition_keys_;
-  impl_ = std::make_unique<Impl>(target.model_, std::move(options));
+  const Prices checked_before_the_input_is_read(target.service(), options);
+  intake_ = std::make_unique<Intake>(target.model_, std::move(options));
 }
 Advisor::Advisor(Advisor&&) noexcept = default;
 Advisor& Advisor::operator=(Advisor&&) noexcept = default;
 Advisor::~Advisor() = default;
 
-void Advisor::read(std::istream& traffic) { impl_->read(traffic); }
+void Advisor::read(std::istream& traffic) { read_stream(traffic, *intake_); }
+
+void Advisor::read_place(const std::string& place, const AwsOptions& aws) { keys::read_place(place, aws, *intake_); }
 
 void Advisor::add_record(Time arrival, std::string_view partition_key, std::string_view data) {
-  impl_->add_record(arrival, partition_key, data);
+  const Timestamp millis = std::chrono::floor<Timestamp::duration>(arrival);
+  intake_->add_record({}, Record({.data = data, .partition_key = partition_key, .arrival_time = millis}), arrival);
 }
 
-Report Advisor::finish() { return std::exchange(impl_, impl_->empty_copy())->finish(); }
+Report Advisor::finish() { return Analysis(*std::exchange(intake_, intake_->empty_copy())).run(); }
 
 bool Report::has_problem() const {
   const auto is_throttled = [](const Distribution* each) {
     return each->partitions_over_ceiling > 0 || each->write_capacity.value_or(Capacity{}).exceeds_allowed ||
            each->read_capacity.value_or(Capacity{}).exceeds_allowed;
   };
-  return !violations.empty() || !blind_spots.empty() || std::ranges::any_of(distributions(*this), is_throttled);
+  return !violations.empty() || !blind_spots.empty() || !warnings.empty() ||
+         std::ranges::any_of(distributions(*this), is_throttled);
 }
 
 }  // namespace tailrace::keys

@@ -5,17 +5,26 @@
 #include <vector>
 
 #include "advisor/input_notes.hpp"
+#include "advisor/operation.hpp"
 #include "advisor/request_fields.hpp"
 
 namespace tailrace::keys {
 
 /// Turns rows into Traffic: a request for each table or index that a row reaches, and its candidate columns' values.
+/// A call that throws adds nothing.
 class Collector {
  public:
   Collector(const TargetModel& model, const Options& options);
 
-  /// Adds nothing if it throws. A stream's record has an `arrival` time.
-  void add(const Row& row, uint64_t line, std::optional<Time> arrival = {});
+  /// A row whose fields say what it requests, and when.
+  void add_request(const Row& row, RowPlace place);
+  /// Returns false, and adds nothing, if it may lack its key and does, or if it names an index that is not there.
+  bool add(const Operation& operation, RowPlace place);
+
+  // Of the latest write.
+  /// With its entries in local indexes, which share its limit.
+  uint64_t latest_item_bytes() const;
+  std::vector<std::string> latest_primary_key() const;
 
   RequestFields fields;
   Traffic traffic;
@@ -23,15 +32,23 @@ class Collector {
   InputNotes input_notes;
 
  private:
-  void read_keys(const Row& row, Values values, bool is_read);
-  void choose_candidate_columns(const Row& row, Values values);
+  bool add_found(const Operation& operation, RowPlace place);
+  bool read_keys(const Operation& operation);
+  bool read_key_of_named_index(const Operation& operation);
+  void measure(const Operation& operation, std::optional<uint64_t> stated_bytes, RowPlace place);
+  void log_requests(const Operation& operation, bool is_unsized);
+  void choose_candidate_columns(const Row& row);
   void add_candidate_column(const std::string& name);
-  void hash_candidate_columns(Values values, bool is_read);
+  void hash_candidate_columns(const Operation& operation);
 
   const TargetModel& model_;
   const Options& options_;
-  // Of the latest row, for each key schema. The key is empty where the row makes no request.
+  bool has_chosen_columns_;
+  // Of the latest row.
+  Values values_;
+  /// For each key schema. Empty where the row makes no request.
   std::vector<std::string> keys_;
+  /// For each key schema, and then each local index.
   std::vector<WriteSize> sizes_;
 };
 

@@ -1,14 +1,14 @@
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
+#include "advisor/create_table_json.hpp"
 #include "advisor/target_model.hpp"
-#include "base/json.hpp"
 #include "base/text.hpp"
 #include "tables/rows/capacity.hpp"
 #include "tables/rows/keyspaces_size.hpp"
 #include "tailrace/error.hpp"
-#include "tailrace/keys.hpp"
 
 namespace tailrace::keys {
 namespace {
@@ -33,116 +33,163 @@ uint64_t attribute_size(const Field& field) {
   return field.form == Form::absent ? 0 : field.name.size() + dynamodb_value_size(field);
 }
 
-std::string json_string(std::string_view text) { return JsonWriter().value(text).take(); }
+/// Visits each of the item's attributes with its size.
+void for_each_attribute(const Image& item, auto visit) {
+  size_t position = 0;
+  item.row->for_each_member([&](const Field& member) {
+    visit(member, item.member_bytes.empty() ? attribute_size(member) : item.member_bytes[position++]);
+  });
+}
+
+/// These are added up, so that the order of an item's attributes makes no difference.
+uint32_t digest_of(const Field& attribute) {
+  const std::hash<std::string_view> hash;
+  size_t digest = 0;
+  for (const Field& part : std::span(&attribute, 1 + attribute.descendants))
+    digest = (((digest * 31) + hash(part.name)) * 31) + hash(part.text);
+  return static_cast<uint32_t>(hash({reinterpret_cast<const char*>(&digest), sizeof digest}));
+}
 
 class DynamoDbModel final : public TargetModel {
  public:
-  DynamoDbModel() {
+  explicit DynamoDbModel(const DynamoDbDefinition& table) : table_(table) {
+    if (table.global_indexes.size() + table.local_indexes.size() > max_indexes)
+      throw Error(Errc::limit_exceeded, "a table may have at most 25 indexes");
     service = Service::dynamodb;
+    definition = table;
+    key_schemas.push_back(add_columns_of(table.table));
+    key_schemas.front().overwrites = true;
+    for (const KeyDefinition& index : table.global_indexes) key_schemas.push_back(add_columns_of(index));
+    for (const KeyDefinition& index : table.local_indexes) local_indexes.push_back(add_columns_of(index));
     assumptions = {
-        "Each row is a whole item, with every field of the row. A write is charged by the new item; DynamoDB "
-        "charges by the old one if that is larger, and twice in an index whose key changes.",
+        "Each write is a whole item. It creates the item, unless the traffic shows an earlier one with its key. Then "
+        "it "
+        "is charged by the larger of the two, twice in an index whose key changes, and not at all in one whose entry "
+        "stays the same.",
         "Each partition key has one partition to itself. DynamoDB may put several keys together. It may also split "
         "a busy one by sort key, but not if the sort key keeps rising or the table has a local index."};
   }
 
-  enum class Scope { global, local };
-
-  /// Adds the table's key, and after that each index's.
-  KeySchema& add(const KeyDefinition& key, Scope scope = Scope::global) {
-    if (key.partition_key.empty())
-      throw Error(Errc::invalid_argument, fmt::format("'{}' has no partition key", printable(key.name)));
-    if (key_schemas.size() + local_indexes.size() > max_indexes)
-      throw Error(Errc::limit_exceeded, "a table may have at most 25 indexes");
-    KeySchema key_schema{.name = key.name,
-                         .overwrites = key_schemas.empty(),
-                         .max_write_units = key.max_write_units,
-                         .max_read_units = key.max_read_units,
-                         .projected = key.projected};
-    for (const std::string& name : key.partition_key) key_schema.partition_key.push_back(add_column(name));
-    for (const std::string& name : key.sort_key) key_schema.sort_key.push_back(add_column(name));
-    return (scope == Scope::local ? local_indexes : key_schemas).emplace_back(std::move(key_schema));
-  }
-
-  void set_type(std::string_view name, std::string_view type) {
-    const auto found = std::ranges::find(columns, name, &cql::Column::name);
-    if (found != columns.end() && type != "S") found->type.kind = type == "N" ? cql::Kind::decimal : cql::Kind::blob;
-  }
-
   void measure(const Write& write, std::span<WriteSize> sizes, QuotaChecker& quotas) const override {
     uint64_t item = 0;
-    write.row.for_each_member([&](const Field& member) { item += attribute_size(member); });
-    item = write.stated_bytes.value_or(item);
-    uint64_t longest_partition_key = 0;
-    uint64_t longest_sort_key = 0;
-    const auto measure_entry = [&](const KeySchema& index) {
-      longest_partition_key = std::max(longest_partition_key, key_size(index.partition_key, write));
-      longest_sort_key = std::max(longest_sort_key, key_size(index.sort_key, write));
-      return index.projected ? projected_size(index, write) : item;
-    };
-    for (size_t i = 0; i < key_schemas.size(); ++i) sizes[i] = {measure_entry(key_schemas[i])};
-    uint64_t with_local_entries = item;
-    for (const KeySchema& index : local_indexes) {
-      const uint64_t bytes = measure_entry(index);
-      if (key_size(index.sort_key, write) == 0) continue;
-      sizes[0].extra_units += write_units(bytes);
-      with_local_entries += bytes;
+    for_each_attribute(write.item, [&](const Field& /*attribute*/, uint64_t bytes) { item += bytes; });
+    sizes[0] = {write.stated_bytes.value_or(item)};
+    for (size_t i = 1; i < key_schemas.size(); ++i) sizes[i] = measure_entry(key_schemas[i], write, sizes[0].bytes);
+    uint64_t with_local_entries = sizes[0].bytes;
+    for (const auto& [index, size] : std::views::zip(local_indexes, sizes.subspan(key_schemas.size()))) {
+      size = index.has_sort_key_in(write.values) ? measure_entry(index, write, sizes[0].bytes) : WriteSize{};
+      if (size.bytes > 0) sizes[0].extra_units += write_units(size.bytes);
+      with_local_entries += size.bytes;
     }
     quotas.check("item bytes", dynamodb::max_item_bytes, with_local_entries);
-    quotas.check("partition key bytes", 2048, longest_partition_key);
-    quotas.check("sort key bytes", 1024, longest_sort_key);
+    quotas.check("partition key bytes", 2048, longest_key(&KeySchema::partition_key, write));
+    quotas.check("sort key bytes", 1024, longest_key(&KeySchema::sort_key, write));
   }
 
-  std::optional<ChangedSchema> apply(const KeySchema& key_schema, const KeyChange& change) const override {
-    const std::string& old_key = columns[key_schema.partition_key.front()].name;
+  // A key is one value, so the change makes a new attribute of the old one and a suffix. The old one stays in the item.
+  // Of several attributes, the last is the one that the sink can shard.
+  std::optional<ChangedSchema> apply(const KeyChange& change) const override {
+    KeyDefinition key = change.key_schema == 0 ? table_.table : table_.global_indexes[change.key_schema - 1];
     const KeySuffix suffix = key_suffix(change);
-    const std::string new_key = unused_name(old_key + "_" + suffix.name);
-    std::string schema = fmt::format(R"({{"AttributeName": {}, "KeyType": "HASH"}})", json_string(new_key));
-    for (const size_t sort : key_schema.sort_key) {
-      schema += fmt::format(",\n  {{\"AttributeName\": {}, \"KeyType\": \"RANGE\"}}", json_string(columns[sort].name));
+    const std::string old_key = key.partition_key.back();
+    const std::string new_key = key.partition_key.back() = new_attribute(change);
+    return ChangedSchema{.partition_key = key.partition_key,
+                         .definition = fmt::format("{} (S) = {} + \"#\" + {}\n{}", new_key, old_key, suffix.formula,
+                                                   key_schema_json(key)),
+                         .added_bytes = new_key.size() + change.mean_key_bytes + 1 + suffix.bytes,
+                         .new_column = new_key};
+  }
+
+  std::string schema(std::span<const KeyChange> changes, std::span<const RaisedCapacity> capacity) const override {
+    DynamoDbDefinition changed = table_;
+    const auto key_at = [&](size_t position) -> KeyDefinition& {
+      return position == 0 ? changed.table : changed.global_indexes[position - 1];
+    };
+    for (const KeyChange& change : changes) key_at(change.key_schema).partition_key.back() = new_attribute(change);
+    for (KeyDefinition& index : changed.local_indexes) index.partition_key = changed.table.partition_key;
+    for (size_t i = 0; i < capacity.size(); ++i) {
+      if (capacity[i].write_units) key_at(i).max_write_units = capacity[i].write_units;
+      if (capacity[i].read_units) key_at(i).max_read_units = capacity[i].read_units;
     }
-    return ChangedSchema{.partition_key = {new_key},
-                         .definition = fmt::format("{} (S) = {} + \"#\" + {}\n\"KeySchema\": [\n  {}\n]", new_key,
-                                                   old_key, suffix.formula, schema),
-                         .added_bytes = new_key.size() + 1 + suffix.bytes};
+    return create_table_json(changed);
   }
 
  private:
+  KeySchema add_columns_of(const KeyDefinition& key) {
+    if (key.partition_key.empty())
+      throw Error(Errc::invalid_argument, fmt::format("'{}' has no partition key", printable(key.name)));
+    KeySchema key_schema{.name = key.name,
+                         .max_write_units = key.max_write_units,
+                         .max_read_units = key.max_read_units,
+                         .projected = key.projected,
+                         .stored = key.stored};
+    for (const std::string& name : key.partition_key) key_schema.partition_key.push_back(add_column(name));
+    for (const std::string& name : key.sort_key) key_schema.sort_key.push_back(add_column(name));
+    return key_schema;
+  }
+
   size_t add_column(const std::string& name) {
-    if (!std::ranges::contains(columns, name, &cql::Column::name)) columns.push_back({.name = name});
-    return static_cast<size_t>(std::ranges::find(columns, name, &cql::Column::name) - columns.begin());
+    const auto found = std::ranges::find(columns, name, &cql::Column::name);
+    if (found != columns.end()) return static_cast<size_t>(found - columns.begin());
+    const std::string type = table_.key_types.contains(name) ? table_.key_types.at(name) : "S";
+    const cql::Kind kind = type == "S" ? cql::Kind::text : type == "N" ? cql::Kind::decimal : cql::Kind::blob;
+    columns.push_back({.name = name, .type = {.kind = kind}});
+    return columns.size() - 1;
   }
 
-  uint64_t key_size(const std::vector<size_t>& key, const Write& write) const {
-    if (key.empty() || !write.values[key.front()]->is_scalar()) return 0;
-    const Field& value = *write.values[key.front()];
-    return columns[key.front()].type.kind == cql::Kind::blob ? blob_size(value.text) : dynamodb_value_size(value);
+  /// Indexes may share a partition key and need different shards, so each has a name of its own.
+  std::string new_attribute(const KeyChange& change) const {
+    const size_t column = key_schemas[change.key_schema].partition_key.back();
+    const auto shares_it = [&](const KeySchema& other) { return other.partition_key.back() == column; };
+    const auto earlier = std::ranges::count_if(std::span(key_schemas).first(change.key_schema), shares_it);
+    return unused_name(columns[column].name + "_" + key_suffix(change).name) +
+           std::string(static_cast<size_t>(earlier), '_');
   }
 
-  uint64_t projected_size(const KeySchema& index, const Write& write) const {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < columns.size(); ++i) {
-      const auto has = [&](const KeySchema& key_schema) {
-        return std::ranges::contains(key_schema.partition_key, i) || std::ranges::contains(key_schema.sort_key, i);
-      };
-      if (has(key_schemas.front()) || has(index)) bytes += attribute_size(*write.values[i]);
+  uint64_t longest_key(std::vector<size_t> KeySchema::* part, const Write& write) const {
+    uint64_t longest = 0;
+    for (const auto* keys : {&key_schemas, &local_indexes}) {
+      for (const KeySchema& key : *keys) {
+        uint64_t bytes = 0;
+        for (const size_t column : key.*part) bytes += key_bytes(column, write);
+        longest = std::max(longest, bytes);
+      }
     }
-    write.row.for_each_member([&](const Field& member) {
-      if (std::ranges::contains(*index.projected, member.name)) bytes += attribute_size(member);
-    });
-    return bytes;
+    return longest;
   }
+
+  uint64_t key_bytes(size_t column, const Write& write) const {
+    const Field& value = *write.values[column];
+    if (!value.is_scalar()) return 0;
+    return columns[column].type.kind == cql::Kind::blob ? blob_size(value.text) : dynamodb_value_size(value);
+  }
+
+  WriteSize measure_entry(const KeySchema& index, const Write& write, uint64_t item_bytes) const {
+    WriteSize entry;
+    for (size_t column = 0; column < columns.size(); ++column) {
+      if (index.has_column(column)) entry.key_digest += digest_of(*write.values[column]);
+      if (index.has_column(column) || is_table_key(column))
+        entry.bytes += columns[column].name.size() + key_bytes(column, write);
+    }
+    // An index that holds everything changes whenever the item does.
+    if (!index.projected) return {.bytes = item_bytes, .key_digest = entry.key_digest};
+    if (write.item.form == Image::Form::key && !index.projected->empty()) return entry;
+    entry.digest = entry.key_digest;
+    for_each_attribute(write.item, [&](const Field& attribute, uint64_t bytes) {
+      if (!std::ranges::contains(*index.projected, attribute.name)) return;
+      entry.bytes += bytes;
+      entry.digest += digest_of(attribute);
+    });
+    return entry;
+  }
+
+  DynamoDbDefinition table_;
 };
 
 }  // namespace
 
 std::shared_ptr<TargetModel> dynamodb_model(const DynamoDbDefinition& definition) {
-  auto model = std::make_shared<DynamoDbModel>();
-  model->add(definition.table);
-  for (const KeyDefinition& index : definition.global_indexes) model->add(index);
-  for (const KeyDefinition& index : definition.local_indexes) model->add(index, DynamoDbModel::Scope::local);
-  for (const auto& [name, type] : definition.key_types) model->set_type(name, type);
-  return model;
+  return std::make_shared<DynamoDbModel>(definition);
 }
 
 }  // namespace tailrace::keys

@@ -13,9 +13,9 @@ namespace tailrace::keys {
 void InputNotes::observe_write(const Row& row, Values values, uint64_t bytes) {
   if (all_were_written_) return;
   all_were_written_ = true;
-  for (size_t column = 0; column < was_written_.size(); ++column) {
-    if (values[column]->has_value()) was_written_[column] = true;
-    all_were_written_ &= was_written_[column];
+  for (size_t column = 0; column < first_forms_.size(); ++column) {
+    if (!was_written(column) && values[column]->has_value()) first_forms_[column] = values[column]->form;
+    all_were_written_ &= was_written(column);
   }
   // The row's whole text is an upper bound on its unused fields, which spares most rows the search for them.
   if (model_.service != Service::keyspaces || values[fields_.size_slot]->has_value() || !large_unused_field_.empty() ||
@@ -36,7 +36,7 @@ void InputNotes::observe_write(const Row& row, Values values, uint64_t bytes) {
 std::vector<std::string> InputNotes::unwritten_columns() const {
   std::vector<std::string> names;
   for (size_t i = 0; i < model_.columns.size(); ++i) {
-    if (!was_written_[i] && traffic_.writes > 0 && traffic_.keyless_records == 0)
+    if (!was_written(i) && traffic_.writes > 0 && traffic_.keyless_records == 0)
       names.push_back(model_.columns[i].name);
   }
   return names;
@@ -57,10 +57,10 @@ std::vector<std::string> InputNotes::blind_spots() const {
   }
   const auto check_index = [&](const KeySchema& index, bool is_empty) {
     if (!is_empty && traffic_.writes == 0) return;
-    for (const auto* key : {&index.partition_key, &index.sort_key}) {
-      if (key->empty() || was_written_[key->front()]) continue;
-      all.push_back(fmt::format("No write has '{}', so the index {} was not checked.",
-                                model_.columns[key->front()].name, index.name));
+    for (size_t column = 0; column < model_.columns.size(); ++column) {
+      if (!index.has_column(column) || was_written(column)) continue;
+      all.push_back(
+          fmt::format("No write has '{}', so the index {} was not checked.", model_.columns[column].name, index.name));
       return;
     }
     if (is_empty)
@@ -102,13 +102,13 @@ std::vector<std::string> InputNotes::nested_fields_used() const {
 
 std::vector<std::string> InputNotes::notes() const {
   require_field(options_.size_field, fields_.size_slot);
-  require_field(options_.operation_field.value_or(""), fields_.operation_slot);
+  if (traffic_.has_plain_rows) require_field(options_.operation_field.value_or(""), fields_.operation_slot);
   const auto sources = [&](size_t slot) { return fmt::to_string(fmt::join(fields_.finder.sources(slot), " or ")); };
 
-  std::vector<std::string> notes = model_.notes;
+  std::vector<std::string> notes;
   if (options_.time_field.empty() && traffic_.has_times_from_fields)
     notes.push_back(fmt::format("Times were read from {}.", to_lower(sources(fields_.time_slot))));
-  if (traffic_.writes < traffic_.rows)
+  if (traffic_.has_reads && traffic_.has_times_from_fields && !sources(fields_.operation_slot).empty())
     notes.push_back(fmt::format("Reads were told from writes by {}.", sources(fields_.operation_slot)));
   if (traffic_.keyless_records > 0) {
     notes.push_back(fmt::format("Records that no key places, as in AUTO mode, were spread evenly over the shards: {}.",
@@ -116,7 +116,8 @@ std::vector<std::string> InputNotes::notes() const {
   }
   if (const auto nested = nested_fields_used(); !nested.empty())
     notes.push_back(fmt::format("Nested fields were used: {}.", fmt::join(nested, ", ")));
-  if (const auto unwritten = unwritten_columns(); !unwritten.empty() && options_.size_field.empty()) {
+  if (const auto unwritten = unwritten_columns();
+      !unwritten.empty() && options_.size_field.empty() && traffic_.has_plain_rows) {
     notes.push_back(
         fmt::format("No write has a value for {}, so rows may be larger than shown.", fmt::join(unwritten, ", ")));
   }

@@ -14,6 +14,7 @@ class KeyspacesModel final : public TargetModel {
  public:
   explicit KeyspacesModel(cql::Table table) : table_(std::move(table)), sizer_(table_) {
     service = Service::keyspaces;
+    definition = table_;
     columns = table_.columns;
     key_schemas.push_back({table_.name, table_.partition_key, table_.clustering, /*overwrites=*/true,
                            table_.max_write_units, table_.max_read_units});
@@ -37,7 +38,7 @@ class KeyspacesModel final : public TargetModel {
     sizes[0] = both ? WriteSize{size.row, write_units(size.static_data)} : WriteSize{size.row + size.static_data};
   }
 
-  std::optional<ChangedSchema> apply(const KeySchema& /*key_schema*/, const KeyChange& change) const override {
+  std::optional<ChangedSchema> apply(const KeyChange& change) const override {
     cql::Table table = table_;
     ChangedSchema result;
     if (change.kind == Candidate::Kind::added_column) {
@@ -52,6 +53,7 @@ class KeyspacesModel final : public TargetModel {
     } else {
       const bool sharded = change.kind == Candidate::Kind::calculated_shard;
       const std::string name = unused_name(sharded ? "shard" : "minute");
+      result.new_column = name;
       table.partition_key.push_back(table.columns.size());
       table.columns.push_back({.name = name, .type = {.kind = sharded ? cql::Kind::int32 : cql::Kind::timestamp}});
       const uint64_t shard_size = divide_up(std::to_string(change.shards - 1).size(), 2) + 1;
@@ -63,6 +65,11 @@ class KeyspacesModel final : public TargetModel {
     for (const size_t position : table.partition_key) result.partition_key.push_back(table.columns[position].name);
     result.definition += cql::to_cql(table);
     return result;
+  }
+
+  /// Capacity is among the table's options, which are kept as they were written.
+  std::string schema(std::span<const KeyChange> changes, std::span<const RaisedCapacity> /*capacity*/) const override {
+    return changes.empty() ? cql::to_cql(table_) : apply(changes.front()).value_or(ChangedSchema{}).definition;
   }
 
  private:

@@ -29,7 +29,7 @@ void MeasuredLoad::merge(const MeasuredLoad& other) {
 
 ReplayRules::ReplayRules(Service service, const Options& options, const Traffic& traffic)
     : is_stream(service == Service::kinesis),
-      eventual_reads(options.eventual_reads),
+
       target_utilisation(options.target_utilisation),
       top(options.top),
       start(traffic.start),
@@ -39,10 +39,11 @@ ReplayRules::ReplayRules(Service service, const Options& options, const Traffic&
               is_stream ? shard_bytes : 2 * int64_t{options.read_ceiling.value_or(partition_read_units)}} {}
 
 Cost ReplayRules::cost(const Request& request, uint64_t added_bytes, uint64_t read_parts) const {
-  const uint64_t bytes = (request.is_read && request.bytes == 0 ? unstated_read_bytes : request.bytes) + added_bytes;
+  const uint64_t bytes = (request.is_unsized ? unstated_bytes : request.bytes) + added_bytes;
   if (is_stream) return {1, static_cast<int64_t>(bytes)};
-  if (!request.is_read) return {static_cast<int64_t>(write_units(bytes) + request.extra_units), 0};
-  return {0, static_cast<int64_t>(read_units(divide_up(bytes, read_parts))) * (eventual_reads ? 1 : 2)};
+  const uint64_t factor = request.in_transaction ? 2 : 1;
+  if (!request.is_read) return {static_cast<int64_t>((factor * write_units(bytes)) + request.extra_units), 0};
+  return {0, static_cast<int64_t>(factor * read_units(divide_up(bytes, read_parts))) * (request.is_eventual ? 1 : 2)};
 }
 
 double ReplayRules::utilisation(const Cost& load) const {

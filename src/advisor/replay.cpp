@@ -33,6 +33,20 @@ std::optional<Capacity> plan_capacity(const Load& load, const Seconds& seconds, 
 
 }  // namespace
 
+// It is twice the area between the diagonal and the Lorenz curve.
+double gini_coefficient(const std::map<uint64_t, double>& partitions_with_amount) {
+  double partitions = 0;
+  double below = 0;
+  double area = 0;
+  for (const auto& [amount, count] : partitions_with_amount) {
+    const double added = static_cast<double>(amount) * count;
+    area += count * (below + (added / 2));
+    below += added;
+    partitions += count;
+  }
+  return below == 0 ? 0 : 1 - (2 * area / (below * partitions));
+}
+
 uint64_t capacity_with_burst(std::span<const std::pair<int64_t, double>> seconds, int64_t duration) {
   const auto exhausts_bank = [&](uint64_t units) {
     const auto capacity = static_cast<double>(units);
@@ -126,19 +140,14 @@ void Replay::measure_table(Requests by_time) {
 }
 
 void Replay::measure_evenness() {
-  std::map<size_t, double> keys_with_requests;
-  for (uint32_t key = 0; key < key_count(); ++key) ++keys_with_requests[requests_of(key).size()];
-  // The Gini coefficient is twice the area between the diagonal and the Lorenz curve.
-  const auto total = static_cast<double>(requests_.size());
-  double below = 0;
-  double area = 0;
-  for (const auto& [requests, keys] : keys_with_requests) {
-    const double added = static_cast<double>(requests) * keys;
-    area += keys * (below + (added / 2));
-    below += added;
+  std::map<uint64_t, double> keys_with_requests;
+  for (uint32_t key = 0; key < key_count(); ++key) {
+    // An idle shard is part of a stream's unevenness. A table's idle key was seen only in an item's old image.
+    if (rules_.is_stream || !requests_of(key).empty()) ++keys_with_requests[requests_of(key).size()];
   }
-  distribution.gini = 1 - (2 * area / (total * static_cast<double>(key_count())));
-  distribution.busiest_share = static_cast<double>(keys_with_requests.rbegin()->first) / total;
+  distribution.gini = gini_coefficient(keys_with_requests);
+  distribution.busiest_share =
+      static_cast<double>(keys_with_requests.rbegin()->first) / static_cast<double>(requests_.size());
 }
 
 Partition Replay::describe_key(uint32_t key, std::string_view bytes) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,9 @@ class Replay {
   std::vector<uint32_t> starts_;  ///< Where each key's requests begin.
   std::vector<float> utilisation_;
 };
+
+/// The Gini coefficient of amounts, given how many partitions have each.
+double gini_coefficient(const std::map<uint64_t, double>& partitions_with_amount);
 
 /// The least capacity that serves `seconds` (each a second's number and its units, in order) if unused capacity is
 /// banked. The traffic is taken to repeat, so that it cannot live on a bank that it would never refill.

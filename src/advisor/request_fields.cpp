@@ -24,13 +24,14 @@ std::string list_fields(const Row& row) {
   return paths.empty() ? "" : names + (paths.size() > shown ? " and more" : "");
 }
 
-std::vector<std::string> operation_names(const TargetModel& model, const Options& options) {
-  if (options.operation_field) return {*options.operation_field};
-  std::vector<std::string> names = {"op", "operation"};
-  std::erase_if(names, [&](const std::string& name) {
-    return model.service == Service::kinesis || std::ranges::contains(model.columns, name, &cql::Column::name);
-  });
-  return names;
+/// `status` for `dynamodb.NewImage.status.S`: people write the path that they see in a change record or an export.
+std::optional<std::string> attribute_at(std::string_view path) {
+  for (const std::string_view image : {"dynamodb.Keys.", "dynamodb.NewImage.", "dynamodb.OldImage.", "Item.", ""}) {
+    const std::string_view rest = path.starts_with(image) ? path.substr(image.size()) : "";
+    if (rest.ends_with(".S") || rest.ends_with(".N") || rest.ends_with(".B"))
+      return std::string(rest.substr(0, rest.size() - 2));
+  }
+  return std::nullopt;
 }
 
 /// Tells an epoch time's unit from its size. Seconds from 1973 on are too large to be offsets from the start of a
@@ -61,6 +62,60 @@ std::optional<long double> parse_count(std::string_view text) {
   return parse_number<double>(text);
 }
 
+std::string field_for(const cql::Column& column, const Options& options) {
+  return options.fields.contains(column.name) ? options.fields.at(column.name) : column.name;
+}
+
+std::vector<std::string> time_names(const TargetModel& model, const Options& options) {
+  if (const auto attribute = attribute_at(options.time_field)) return {options.time_field, *attribute};
+  if (!options.time_field.empty()) return {options.time_field};
+  std::vector<std::string> names = {"approximateArrivalTimestamp", "time", "timestamp", "ts", "event_time", "datetime"};
+  const auto add_timestamp = [&](const cql::Column& column) {
+    if (column.type.kind == cql::Kind::timestamp) names.push_back(field_for(column, options));
+  };
+  for (const size_t position : model.key_schemas.front().sort_key) add_timestamp(model.columns[position]);
+  std::ranges::for_each(model.columns, add_timestamp);
+  names.emplace_back("created_at");
+  return names;
+}
+
+std::vector<std::string> operation_names(const TargetModel& model, const Options& options) {
+  if (options.operation_field) return {*options.operation_field};
+  std::vector<std::string> names = {"op", "operation"};
+  std::erase_if(names, [&](const std::string& name) {
+    return model.service == Service::kinesis || std::ranges::contains(model.columns, name, &cql::Column::name);
+  });
+  return names;
+}
+
+Time parse_request_time(const Field& field, std::optional<std::chrono::nanoseconds> unit) {
+  const std::string_view text = trim(field.text);
+  if (const auto time = cql::parse_calendar_time(text)) return *time;
+  const std::optional<long double> count = parse_count(text);
+  if (!count) {
+    refuse(fmt::format("'{:.60}' in '{}' is not a time that can be read in only one way", text, field.name),
+           "write it as 2026-03-01T12:00:00.250Z or an epoch time, or give --skip-bad-rows");
+  }
+  const std::optional<long double> step =
+      unit ? static_cast<long double>(unit->count()) / 1000 : micros_per_epoch_unit(*count);
+  if (!step) refuse(fmt::format("the time {} is too small to tell its unit", text), "give the unit with --time-unit");
+  constexpr long double year_9999 = 2.534e17L;
+  const long double micros = *count * *step;
+  if (std::isnan(micros) || std::abs(micros) > year_9999) refuse(fmt::format("the time {:.60} is out of range", text));
+  return Time(std::chrono::microseconds(std::llrint(micros)));
+}
+
+Time time_of_row(const Row& row, const Field& found, const Options& options) {
+  if (found.is_scalar()) return parse_request_time(found, options.time_unit);
+  refuse(fmt::format("the row has no time{}", found.name.empty() ? list_fields(row) : ""),
+         "name the field that holds it with --time-field, or give --format items if the rows are what the table holds");
+}
+
+bool names_a_read(std::string_view operation) {
+  static constexpr auto reads = std::to_array<std::string_view>({"read", "r", "get", "getitem", "select", "query"});
+  return std::ranges::contains(reads, to_lower(trim(operation)));
+}
+
 RequestFields::RequestFields(const TargetModel& model, const Options& options) : model_(model), options_(options) {
   for (const auto& [name, field] : options.fields) {
     if (!std::ranges::contains(model.columns, name, &cql::Column::name))
@@ -69,82 +124,56 @@ RequestFields::RequestFields(const TargetModel& model, const Options& options) :
   finder.assume_namesakes();
   for (const cql::Column& column : model.columns) {
     if (model.service == Service::keyspaces) {
-      finder.add_column_slot(column.name, options.fields.contains(column.name) ? field_for(column) : "");
+      finder.add_column_slot(column.name, options.fields.contains(column.name) ? options.fields.at(column.name) : "");
     } else {
-      finder.add_slot({field_for(column)});
+      finder.add_slot(names_for(column));
     }
   }
-  time_slot = finder.add_slot(time_names());
+  time_slot = finder.add_slot(time_names(model, options));
   operation_slot = finder.add_slot(operation_names(model, options));
   size_slot = finder.add_slot({options.size_field});
 }
 
-std::string RequestFields::field_for(const cql::Column& column) const {
-  return options_.fields.contains(column.name) ? options_.fields.at(column.name) : column.name;
+std::vector<std::string> RequestFields::names_for(const cql::Column& column) const {
+  const std::string field = field_for(column, options_);
+  // In the item that the sink makes, the column has been filled from the field.
+  if (field != column.name && options_.via_sink.index() != 0) return {column.name, field};
+  if (const auto attribute = attribute_at(field)) return {field, *attribute};
+  return {field};
 }
 
-std::vector<std::string> RequestFields::time_names() const {
-  if (!options_.time_field.empty()) return {options_.time_field};
-  std::vector<std::string> names = {"approximateArrivalTimestamp", "time", "timestamp", "ts", "event_time", "datetime"};
-  const auto add_timestamp = [&](const cql::Column& column) {
-    if (column.type.kind == cql::Kind::timestamp) names.push_back(field_for(column));
-  };
-  for (const size_t position : model_.key_schemas.front().sort_key) add_timestamp(model_.columns[position]);
-  std::ranges::for_each(model_.columns, add_timestamp);
-  names.emplace_back("created_at");
-  return names;
-}
-
-size_t RequestFields::count_known_headings(const Row& header) const {
+size_t RequestFields::count_known_headings(const Row& header, Required required) const {
   FieldFinder trial = finder.with_same_slots();
   trial.find_in(header);
   const auto found = [&](size_t slot) { return trial.found(slot); };
-  if (!found(time_slot) || !std::ranges::all_of(model_.key_schemas.front().partition_key, found)) return 0;
+  if (required.time && !found(time_slot)) return 0;
+  if (required.key && !std::ranges::all_of(model_.key_schemas.front().partition_key, found)) return 0;
   size_t count = 0;
   for (size_t slot = 0; slot <= size_slot; ++slot) count += found(slot) ? 1U : 0U;
   return count;
 }
 
-std::string RequestFields::required_headings() const {
+std::string RequestFields::describe(Required required) const {
   std::vector<std::string> names;
   for (const size_t column : model_.key_schemas.front().partition_key)
-    names.push_back(field_for(model_.columns[column]));
+    names.push_back(field_for(model_.columns[column], options_));
+  const std::string key = fmt::format("'{}'", fmt::join(names, "', '"));
   const std::string time = options_.time_field.empty() ? "a time" : "'" + options_.time_field + "'";
-  return printable(fmt::format("'{}' and {}", fmt::join(names, "', '"), time));
+  return printable(required.key && required.time ? key + " and " + time : required.key ? key : time);
 }
 
-int64_t RequestFields::epoch_micros(const Row& row, Values values) const {
-  const Field& field = *values[time_slot];
-  if (!field.is_scalar()) {
-    refuse(fmt::format("the row has no time{}", finder.found(time_slot) ? "" : list_fields(row)),
-           "name the field that holds it with --time-field");
-  }
-  const std::string_view text = trim(field.text);
-  if (const auto time = cql::parse_calendar_time(text)) return time->time_since_epoch().count();
-  const std::optional<long double> count = parse_count(text);
-  if (!count) {
-    refuse(fmt::format("'{:.60}' in '{}' is not a time that can be read in only one way", text, field.name),
-           "write it as 2026-03-01T12:00:00.250Z or an epoch time, or give --skip-bad-rows");
-  }
-  const std::optional<long double> unit =
-      options_.time_unit ? static_cast<long double>(options_.time_unit->count()) / 1000 : micros_per_epoch_unit(*count);
-  if (!unit) refuse(fmt::format("the time {} is too small to tell its unit", text), "give the unit with --time-unit");
-  constexpr long double year_9999 = 2.534e17L;
-  const long double micros = *count * *unit;
-  if (std::isnan(micros) || std::abs(micros) > year_9999) refuse(fmt::format("the time {:.60} is out of range", text));
-  return std::llrint(micros);
-}
+Time RequestFields::time(const Row& row, Values values) const { return time_of_row(row, *values[time_slot], options_); }
 
-bool RequestFields::is_read(Values values) const {
-  static constexpr auto reads = std::to_array<std::string_view>({"read", "r", "get", "getitem", "select", "query"});
-  static constexpr auto writes = std::to_array<std::string_view>(
-      {"write", "", "w", "put", "putitem", "insert", "update", "updateitem", "upsert", "delete", "deleteitem"});
+std::optional<Effect> RequestFields::effect(Values values) const {
+  static constexpr auto writes =
+      std::to_array<std::string_view>({"write", "", "w", "put", "putitem", "insert", "update", "updateitem", "upsert"});
   const Field& field = *values[operation_slot];
-  if (!field.has_value()) return false;
+  if (!field.has_value()) return Effect::replaces;
   const std::string operation = to_lower(trim(field.text));
-  if (std::ranges::contains(writes, operation)) return false;
+  if (std::ranges::contains(writes, operation)) return Effect::replaces;
+  if (operation == "delete" || operation == "deleteitem") return Effect::removes;
   if (model_.service == Service::kinesis) refuse("a stream's traffic can hold only writes");
-  if (std::ranges::contains(reads, operation)) return true;
+  if (names_a_read(operation)) return std::nullopt;
   refuse(fmt::format("'{:.60}' in '{}' is neither read nor write", field.text, field.name),
          "name the right field with --op-field, or give --op-field '' if every row is a write");
 }

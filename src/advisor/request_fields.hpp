@@ -16,14 +16,24 @@ class RequestFields {
  public:
   RequestFields(const TargetModel& model, const Options& options);
 
-  /// How many wanted fields a CSV header has, or 0 if it lacks the time or a part of the partition key.
-  size_t count_known_headings(const Row& header) const;
-  /// Those two, in words.
-  std::string required_headings() const;
+  /// What a CSV header must name.
+  struct Required {
+    bool key = true;
+    bool time = true;
+  };
 
-  // These take what `finder` found in the latest row.
-  int64_t epoch_micros(const Row& row, Values values) const;
-  bool is_read(Values values) const;
+  /// How many wanted fields a CSV header has, or 0 if it lacks one that is required.
+  size_t count_known_headings(const Row& header, Required required) const;
+  std::string describe(Required required) const;
+
+  Values find_in(const Image& item) {
+    return finder.find_in(*item.row, item.form != Image::Form::loose && model_.service == Service::dynamodb);
+  }
+
+  // These take what `find_in` found in the latest row.
+  Time time(const Row& row, Values values) const;
+  /// Nothing for a read.
+  std::optional<Effect> effect(Values values) const;
   std::optional<uint64_t> stated_bytes(Values values) const;
   /// Appends the partition key as Cassandra would hash it, or nothing if the row lacks a part of it.
   void append_key(const KeySchema& key_schema, Values values, std::string& key);
@@ -35,13 +45,26 @@ class RequestFields {
   size_t time_slot, operation_slot, size_slot;
 
  private:
-  std::string field_for(const cql::Column& column) const;
-  std::vector<std::string> time_names() const;
+  std::vector<std::string> names_for(const cql::Column& column) const;
 
   const TargetModel& model_;
   const Options& options_;
   std::string encoded_;
 };
+
+/// The field that the user named for a column, or else the column's own name.
+std::string field_for(const cql::Column& column, const Options& options);
+
+// The names that a row's time and its operation are looked for under, the best first.
+std::vector<std::string> time_names(const TargetModel& model, const Options& options);
+std::vector<std::string> operation_names(const TargetModel& model, const Options& options);
+
+/// ISO 8601, or a count since 1970. Without a unit, the count's size tells it.
+Time parse_request_time(const Field& field, std::optional<std::chrono::nanoseconds> unit);
+/// The same for a user's row, whose message lists its fields if `found` is not among them.
+Time time_of_row(const Row& row, const Field& found, const Options& options);
+
+bool names_a_read(std::string_view operation);
 
 /// Throws `Errc::invalid_argument`. The cause may quote the traffic, so it is made printable.
 [[noreturn]] void refuse(std::string_view cause, std::string remedy = {});

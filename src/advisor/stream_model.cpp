@@ -37,17 +37,22 @@ class StreamModel final : public TargetModel {
 
   void measure(const Write& write, std::span<WriteSize> sizes, QuotaChecker& quotas) const override {
     const std::string_view key = write.values[0]->text;
-    sizes[0] = {write.stated_bytes.value_or(data_size(write.row)) + key.size()};
+    sizes[0] = {write.stated_bytes.value_or(data_size(*write.item.row)) + key.size()};
     quotas.check("partition key characters", 256, count_characters(key));
     quotas.check("record bytes, unless the stream allows more", 1 << 20, sizes[0].bytes);
   }
 
-  std::optional<ChangedSchema> apply(const KeySchema& /*key_schema*/, const KeyChange& change) const override {
+  std::optional<ChangedSchema> apply(const KeyChange& change) const override {
     const KeySuffix suffix = key_suffix(change);
     const std::string& key = columns.front().name;
     return ChangedSchema{.partition_key = {key + "#" + suffix.name},
                          .definition = fmt::format("partition key = {} + \"#\" + {}", key, suffix.formula),
                          .added_bytes = 1 + suffix.bytes};
+  }
+
+  std::string schema(std::span<const KeyChange> /*changes*/,
+                     std::span<const RaisedCapacity> /*capacity*/) const override {
+    return {};
   }
 
  private:

@@ -15,7 +15,9 @@ namespace tailrace::keys {
 void QuotaChecker::add_violation(std::string_view quota, uint64_t limit, uint64_t actual) {
   auto violation = std::ranges::find(violations, quota, &Violation::quota);
   if (violation == violations.end()) {
-    violation = violations.insert(violation, {.quota = std::string(quota), .limit = limit, .first_line = line});
+    violation = violations.insert(
+        violation,
+        {.quota = std::string(quota), .limit = limit, .first_line = place.line, .first_file = std::string(place.file)});
   }
   violation->largest = std::max(violation->largest, actual);
   ++violation->rows;
@@ -48,6 +50,8 @@ std::shared_ptr<const TargetModel> model_of(const TableDefinition& definition) {
   model->blind_spots.append_range(definition.blind_spots);
   return model;
 }
+
+Service Target::service() const { return model_->service; }
 
 Target Target::from_schema_file(const std::string& path, std::string_view table) {
   return Target(model_of(read_schema_file(path, table)));

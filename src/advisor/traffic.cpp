@@ -8,6 +8,8 @@ namespace tailrace::keys {
 
 void RequestLog::add(const Request& request, std::string_view key) {
   requests.push_back(request);
+  ++added_;
+  key_bytes_ += key.size();
   batch_[batched_++] = key;
   if (batched_ == batch_.size()) number_batch();
 }

@@ -1,10 +1,14 @@
 // The partition-key advisor replays a user's traffic against a key design, to find the partitions that would be
 // throttled and to rank better keys. Its public face is tailrace/keys.hpp, and advisor.cpp runs these steps:
 //
-// 1. TrafficReader reads rows from a file, or LiveStream samples a stream's records.
-// 2. Collector turns each row into requests, sized by the service's TargetModel, and keeps them as the Traffic below.
-// 3. Replay measures each partition's load with a LoadMeter, and candidates.cpp does so again under other keys.
-// 4. The report_*.cpp files print the Report, in the sentences of wording.cpp.
+// 1. schemas/ reads a table's definition, which becomes the service's TargetModel.
+// 2. input/ reads files, streams and tables. Its Intake tells plain rows from AWS's own records, and makes Operations.
+// 3. Collector turns each into requests, sized by the model, and keeps them as the Traffic below. A table's items are
+//    kept the same way, as one write each, for contents.cpp.
+// 4. overwrites.cpp charges each write for the item that it replaces.
+// 5. Replay measures each partition's load with a LoadMeter.
+// 6. advice/ does so again under other keys, and works out the design to recommend, its cost and the verdict.
+// 7. report/ prints the Report.
 //
 // All the traffic is in memory at once, so it is compact: 24 bytes a request, and 4 more for each candidate column.
 #pragma once
@@ -20,13 +24,40 @@
 
 namespace tailrace::keys {
 
+/// What a request does to its item.
+enum class Effect : uint8_t {
+  replaces,
+  inserts,  ///< It is known that there was none.
+  removes,
+  none,
+  /// Not a request: the item as it was just before the next row's write. `charge_overwrites` takes these out.
+  shows_old_item,
+};
+
 struct Request {
-  int64_t time = 0;    ///< Epoch microseconds.
-  uint32_t key = 0;    ///< The number of its partition key in its RequestLog.
-  uint32_t row = 0;    ///< Which row of the traffic made it, from 0.
-  uint32_t bytes = 0;  ///< 0 for a read of unstated size.
+  int64_t time = 0;  ///< Epoch microseconds.
+  uint32_t key = 0;  ///< The number of its partition key in its RequestLog.
+  uint32_t row = 0;  ///< Which row of the traffic made it, from 0.
+  uint32_t bytes = 0;
   uint16_t extra_units = 0;
-  bool is_read = false;
+  Effect effect = Effect::none;
+  bool is_read : 1 = false;
+  bool is_unsized : 1 = false;  ///< The traffic does not say how large the item is, so `bytes` means nothing.
+  bool is_eventual : 1 = false;
+  bool in_transaction : 1 = false;
+  /// A read whose row has other columns too, which the reader would not know.
+  bool gives_only_key : 1 = false;
+};
+
+/// What a write puts in a DynamoDB index, for comparing it with what was there.
+struct IndexEntry {
+  static constexpr uint32_t unknown = 0;
+
+  uint32_t row = 0;
+  uint32_t request = 0;  ///< Its position in a global index's RequestLog.
+  uint32_t bytes = 0;
+  uint32_t key_digest = 0;
+  uint32_t digest = unknown;  ///< Of all that the index holds of the item.
 };
 
 /// The requests to one table or global index. Each distinct partition key is stored once, and numbered from 0.
@@ -38,6 +69,7 @@ class RequestLog {
 
   std::string_view key(uint32_t number) const;
   size_t key_count() const { return key_ends_.size(); }
+  uint64_t mean_key_bytes() const { return added_ == 0 ? 0 : (key_bytes_ + added_ - 1) / added_; }
 
   std::vector<Request> requests;
 
@@ -59,6 +91,8 @@ class RequestLog {
   /// The keys of the latest requests. They are looked up together, so that their cache misses overlap.
   std::vector<std::string> batch_ = std::vector<std::string>(64);
   size_t batched_ = 0;
+  uint64_t added_ = 0;
+  uint64_t key_bytes_ = 0;
   /// A hash table with linear probing.
   std::vector<Slot> slots_;
   /// The keys, end to end. One growing string would need twice its size while it moved.
@@ -87,14 +121,20 @@ struct Traffic {
   static constexpr std::string_view keyless_prefix = "(placed without a key) ";
 
   std::vector<RequestLog> logs;  ///< One for each of `TargetModel::key_schemas`.
+  /// In the order of the rows, for each global index and then each local one.
+  std::vector<std::vector<IndexEntry>> index_entries;
   std::vector<CandidateColumn> candidate_columns;
   std::vector<uint32_t> sort_keys;  ///< A hash of each row's whole sort key, or `CandidateColumn::unknown`.
   Time start = Time::max(), end = Time::min();
   uint64_t rows = 0;
+  uint64_t old_items = 0;  ///< Rows that are no request.
   uint64_t writes = 0;
+  uint64_t unsized_writes = 0;
+  bool has_reads = false;
   uint64_t keyless_records = 0;
-  bool has_times_from_fields = false;  ///< Otherwise every time is a record's arrival in its stream.
-  bool has_untried_columns = false;    ///< More columns were suitable than can be tried.
+  bool has_plain_rows = false;  ///< Rows whose operation and size could come from fields.
+  bool has_times_from_fields = false;
+  bool has_untried_columns = false;  ///< More columns were suitable than can be tried.
 };
 
 }  // namespace tailrace::keys

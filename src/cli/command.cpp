@@ -165,6 +165,22 @@ std::pair<std::string, std::string> split_assignment(const std::string& text, st
   return {text.substr(0, sign), text.substr(sign + 1)};
 }
 
+double parse_decimal_flag(const std::string& what, const std::string& text) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  refuse_if(error != std::errc() || end != text.data() + text.size(), what + " takes a number, such as 0.25");
+  return number;
+}
+
+std::map<std::string, double> parse_prices(const std::vector<std::string>& assignments) {
+  std::map<std::string, double> prices;
+  for (const std::string& assignment : assignments) {
+    const auto [name, text] = split_assignment(assignment, "NAME=PRICE");
+    prices[name] = parse_decimal_flag("--price " + printable(name), text);
+  }
+  return prices;
+}
+
 Start parse_start_flag(const std::string& flag, std::string_view text) {
   try {
     return parse_start(text);

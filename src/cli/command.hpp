@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -66,6 +67,10 @@ class Command {
 std::string_view trimmed(std::string_view text);
 /// Splits at the first `=`. `pattern`, such as `NAME=PATH`, is for the message.
 std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view pattern);
+/// `what` names the flag in the message.
+double parse_decimal_flag(const std::string& what, const std::string& text);
+/// The values of `--price`, by name.
+std::map<std::string, double> parse_prices(const std::vector<std::string>& assignments);
 /// Reads `oldest`, `latest` or a time, and names the flag if it is none of them.
 Start parse_start_flag(const std::string& flag, std::string_view text);
 /// Calls `parse`, and names the flag in what that throws.

@@ -1,5 +1,4 @@
 // The item commands that go over a whole table.
-#include <charconv>
 
 #include <fmt/format.h>
 
@@ -66,14 +65,7 @@ ScanOptions scan_options_of(const ItemArguments& arguments, const JobArguments& 
 
 ItemPrices prices_of(const JobArguments& job) {
   ItemPrices prices;
-  for (const std::string& given : job.prices) {
-    const auto [name, text] = split_assignment(given, "NAME=PRICE");
-    double price = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), price);
-    refuse_if(error != std::errc() || end != text.data() + text.size(),
-              fmt::format("--price {} takes a number, such as 0.25", printable(name)));
-    set_price(prices, name, price);
-  }
+  for (const auto& [name, price] : parse_prices(job.prices)) set_price(prices, name, price);
   return prices;
 }
 

@@ -18,9 +18,11 @@ bool has_scheme(const std::string& url, const std::string& scheme) {
   return ::strncasecmp(url.c_str(), scheme.c_str(), scheme.size()) == 0;
 }
 
-using Sources = std::map<std::string, std::string, std::less<>>;
+}  // namespace
 
-Sources with_sources(const std::vector<std::string>& rules, Sources sources = {}) {
+bool is_keyspaces_url(const std::string& url) { return has_scheme(url, "keyspaces://"); }
+
+Sources with_sources(const std::vector<std::string>& rules, Sources sources) {
   for (const std::string& rule : rules) {
     const auto [name, source] = split_assignment(rule, "NAME=SOURCE");
     refuse_if(sources.emplace(name, source).first->second != source,
@@ -28,8 +30,6 @@ Sources with_sources(const std::vector<std::string>& rules, Sources sources = {}
   }
   return sources;
 }
-
-}  // namespace
 
 std::optional<std::string> dynamodb_table_in(const std::string& url) {
   const std::string scheme = "dynamodb://";
@@ -39,13 +39,17 @@ std::optional<std::string> dynamodb_table_in(const std::string& url) {
   return table;
 }
 
-void LayoutFlags::declare(Command& command) {
+void LayoutFlags::declare_shards(Command& command) {
   command.option("--write-shards", "N", shards_, "Over how many partitions each key is spread")
       .option("--shard-by", "COLUMN|@random", shard_by_, "What chooses a row's shard")
       .option("--shard-column", "NAME", shard_column_,
-              "What holds it; by default the column shard, or DynamoDB's partition key")
-      .option("--time-unit", "[COLUMN=]UNIT", time_units_,
-              "What numbers count that are read as times: d, s, ms, us or ns");
+              "What holds it; by default the column shard, or DynamoDB's partition key");
+}
+
+void LayoutFlags::declare(Command& command) {
+  declare_shards(command);
+  command.option("--time-unit", "[COLUMN=]UNIT", time_units_,
+                 "What numbers count that are read as times: d, s, ms, us or ns");
 }
 
 bool LayoutFlags::any_given() const {
@@ -106,24 +110,44 @@ TimeUnits LayoutFlags::time_units() const {
   return units;
 }
 
+void RowFlags::declare(Command& command) {
+  command
+      .option("--attribute", "NAME=SOURCE", attributes,
+              "DynamoDB: fill any attribute as --key does, such as the TTL from @arrivalTime+30d")
+      .flag("--merge", merge, "DynamoDB: update the record's fields, and keep the row's others")
+      .choice("--origin", {"full", "compact"}, origin, "DynamoDB: compact keeps in _kinesis only what ordering needs");
+  store.declare_bucket(command);
+  store.declare_sizing(command);
+  store.declare_target(command);
+  command.option("--column", "NAME=SOURCE", columns, "Keyspaces: fill any column as --key does, or from @data");
+}
+
+DynamoDbSinkOptions RowFlags::for_dynamodb() const {
+  return {.store = store.read(),
+          .keys = with_sources(keys),
+          .attributes = with_sources(attributes),
+          .merge = merge,
+          .origin = origin == "compact" ? OriginForm::compact : OriginForm::full,
+          .sharding = layout.sharding(),
+          .time_units = layout.time_units()};
+}
+
+KeyspacesSinkOptions RowFlags::for_keyspaces() const {
+  return {.columns = with_sources(columns, with_sources(keys)),
+          .sharding = layout.sharding(),
+          .time_units = layout.time_units()};
+}
+
 void SinkFlags::declare(Command& command) {
   command.option("--to", "URL", url_, "Land the records in dynamodb://TABLE or keyspaces://HOST:PORT/KEYSPACE/TABLE")
       .option(
-          "--key", "NAME=SOURCE", keys_,
+          "--key", "NAME=SOURCE", rows_.keys,
           "Fill a key from a field, 'TEXT#{field}', @position, @partitionKey, @shardId, @arrivalTime or @const:TEXT")
       .option("--dead-letters", "PLACE", dead_letters_, "A file or s3://BUCKET/PREFIX for what the table cannot take")
       .option("--write-rate", "UNITS", partition_rate_, "Write units a second for one partition key; by default 900")
       .option("--table-rate", "UNITS", table_rate_, "Write units a second for the table; by default 40000");
-  layout_.declare(command);
-  command
-      .option("--attribute", "NAME=SOURCE", attributes_,
-              "DynamoDB: fill any attribute as --key does, such as the TTL from @arrivalTime+30d")
-      .flag("--merge", merge_, "DynamoDB: update the record's fields, and keep the row's others")
-      .choice("--origin", {"full", "compact"}, origin_, "DynamoDB: compact keeps in _kinesis only what ordering needs");
-  store_.declare_bucket(command);
-  store_.declare_sizing(command);
-  store_.declare_target(command);
-  command.option("--column", "NAME=SOURCE", columns_, "Keyspaces: fill any column as --key does, or from @data");
+  rows_.layout.declare(command);
+  rows_.declare(command);
   command.flag("--order-by-arrival", order_by_arrival_, "Keyspaces: a row's newest record wins, whatever its shard");
   command.flag("--any-order", any_order_, "Keyspaces: no two records share a row, so AUTO mode needs no timestamps");
   keyspaces_.declare(command);
@@ -132,18 +156,18 @@ void SinkFlags::declare(Command& command) {
 SinkOptions SinkFlags::read(const AwsOptions& aws, const SettingValues& settings, const LogCallback& log) const {
   const std::optional<std::string> dynamodb_table = dynamodb_table_in(url_);
   const bool is_dynamodb = dynamodb_table.has_value();
-  const bool is_keyspaces = has_scheme(url_, "keyspaces://");
+  const bool is_keyspaces = is_keyspaces_url(url_);
   refuse_if(!url_.empty() && !is_dynamodb && !is_keyspaces,
             fmt::format("records cannot go to '{}'", url_.substr(0, url_.find("//"))),
             "use dynamodb://TABLE or keyspaces://HOST:PORT/KEYSPACE/TABLE");
-  refuse_if(url_.empty() && (!keys_.empty() || !dead_letters_.empty() || partition_rate_ || table_rate_),
+  refuse_if(url_.empty() && (!rows_.keys.empty() || !dead_letters_.empty() || partition_rate_ || table_rate_),
             "--key, --dead-letters, --write-rate and --table-rate need --to");
-  refuse_if(url_.empty() && layout_.any_given(), "the flags for write shards, and --time-unit, need --to");
-  refuse_if(!is_dynamodb && (!attributes_.empty() || merge_ || !origin_.empty()),
+  refuse_if(url_.empty() && rows_.layout.any_given(), "the flags for write shards, and --time-unit, need --to");
+  refuse_if(!is_dynamodb && rows_.any_given_for_dynamodb(),
             "--attribute, --merge and --origin need --to dynamodb://TABLE",
             "for Keyspaces, --column fills a column, and every write is a merge");
-  refuse_if(!is_dynamodb && store_.any_given(), "the flags for large items need --to dynamodb://TABLE");
-  refuse_if(!is_keyspaces && (!columns_.empty() || order_by_arrival_ || any_order_ || keyspaces_.any_given()),
+  refuse_if(!is_dynamodb && rows_.store.any_given(), "the flags for large items need --to dynamodb://TABLE");
+  refuse_if(!is_keyspaces && (!rows_.columns.empty() || order_by_arrival_ || any_order_ || keyspaces_.any_given()),
             "the flags for Keyspaces need --to keyspaces://HOST:PORT/KEYSPACE/TABLE");
   if (url_.empty()) return {};
 
@@ -152,25 +176,18 @@ SinkOptions SinkFlags::read(const AwsOptions& aws, const SettingValues& settings
   if (partition_rate_) pacing.partition_write_units_per_second = *partition_rate_;
   if (table_rate_) pacing.table_write_units_per_second = *table_rate_;
   if (!dynamodb_table) {
-    return KeyspacesSinkOptions{.table = keyspaces_.table(url_, aws),
-                                .columns = with_sources(columns_, with_sources(keys_)),
-                                .sharding = layout_.sharding(),
-                                .dead_letters = dead_letters,
-                                .pacing = pacing,
-                                .log = log,
-                                .time_units = layout_.time_units(),
-                                .order_by_arrival = order_by_arrival_,
-                                .any_order = any_order_};
+    KeyspacesSinkOptions options = rows_.for_keyspaces();
+    options.table = keyspaces_.table(url_, aws);
+    options.dead_letters = dead_letters;
+    options.pacing = pacing;
+    options.log = log;
+    options.order_by_arrival = order_by_arrival_;
+    options.any_order = any_order_;
+    return options;
   }
-  DynamoDbSinkOptions options{.store = store_.read(),
-                              .keys = with_sources(keys_),
-                              .dead_letters = dead_letters,
-                              .pacing = pacing,
-                              .attributes = with_sources(attributes_),
-                              .merge = merge_,
-                              .origin = origin_ == "compact" ? OriginForm::compact : OriginForm::full,
-                              .sharding = layout_.sharding(),
-                              .time_units = layout_.time_units()};
+  DynamoDbSinkOptions options = rows_.for_dynamodb();
+  options.dead_letters = dead_letters;
+  options.pacing = pacing;
   options.store.aws = aws;
   options.store.log = log;
   options.store.table = *dynamodb_table;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -15,10 +16,17 @@ namespace tailrace::cli {
 /// The table in `dynamodb://TABLE`. Nothing for any other URL.
 std::optional<std::string> dynamodb_table_in(const std::string& url);
 
+bool is_keyspaces_url(const std::string& url);
+
+using Sources = std::map<std::string, std::string, std::less<>>;
+/// Adds each `NAME=SOURCE`.
+Sources with_sources(const std::vector<std::string>& rules, Sources sources = {});
+
 /// For either kind of table: how its keys are sharded, and what its times count.
 class LayoutFlags {
  public:
   void declare(Command& command);
+  void declare_shards(Command& command);
   bool any_given() const;
   WriteSharding sharding() const;
   TimeUnits time_units() const;
@@ -47,6 +55,21 @@ class KeyspacesFlags {
 
 using SinkOptions = std::variant<std::monostate, DynamoDbSinkOptions, KeyspacesSinkOptions>;
 
+/// The flags that decide what a sink stores for a record. `consume` and the advisor both take them.
+struct RowFlags {
+  /// All but `--key`, `--time-unit` and the flags for write shards.
+  void declare(Command& command);
+  bool any_given_for_dynamodb() const { return !attributes.empty() || merge || !origin.empty(); }
+  DynamoDbSinkOptions for_dynamodb() const;
+  KeyspacesSinkOptions for_keyspaces() const;
+
+  std::vector<std::string> keys, attributes, columns;
+  bool merge = false;
+  std::string origin;
+  StoreFlags store;
+  LayoutFlags layout;
+};
+
 /// `--to`, and what goes with it.
 class SinkFlags {
  public:
@@ -56,18 +79,13 @@ class SinkFlags {
 
  private:
   std::string url_;
-  std::vector<std::string> keys_;
-  std::vector<std::string> attributes_;
-  bool merge_ = false;
-  std::string origin_;
-  std::vector<std::string> columns_;
+  RowFlags rows_;
   std::string dead_letters_;
   std::optional<double> partition_rate_;
   std::optional<double> table_rate_;
   bool order_by_arrival_ = false;
   bool any_order_ = false;
-  StoreFlags store_;
-  LayoutFlags layout_;
+
   KeyspacesFlags keyspaces_;
 };
 

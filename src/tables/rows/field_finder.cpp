@@ -174,7 +174,7 @@ FieldPaths field_paths(const Row& row) {
   return all;
 }
 
-FieldFinder::Locations FieldFinder::search(const Row& row) {
+FieldFinder::Locations FieldFinder::search(const Row& row, bool is_exact) {
   NameIndex fields(row);
   Locations locations(slots_.size());
   const auto assign = [&](size_t index, size_t position) {
@@ -193,7 +193,8 @@ FieldFinder::Locations FieldFinder::search(const Row& row) {
       continue;
     }
     for (const std::string& name : slot.names) {
-      const Match match = fields.find(name, slot.column.empty() ? slot.match : NameMatch::whole_path);
+      const NameMatch loosest = slot.column.empty() ? slot.match : NameMatch::whole_path;
+      const Match match = fields.find(name, is_exact ? NameMatch::exact : loosest);
       if (match.position == nowhere) continue;
       fields.refuse_tie(match, name, slot);
       assign(index, match.position);
@@ -243,8 +244,9 @@ const Field* FieldFinder::field_at(const Location& location, const Slot& slot) c
   return element;
 }
 
-std::span<const Field* const> FieldFinder::find_in(const Row& row) {
+std::span<const Field* const> FieldFinder::find_in(const Row& row, bool is_exact) {
   shape_.clear();
+  if (is_exact) shape_ += '\xfc';
   fields_.clear();
   row.for_each_member([&](const Field& member) { add_to_shape(member); });
 
@@ -256,7 +258,7 @@ std::span<const Field* const> FieldFinder::find_in(const Row& row) {
     latest_ = nullptr;
     if (by_shape_.size() == max_remembered_shapes) by_shape_.clear();
     auto known = by_shape_.find(shape_);
-    if (known == by_shape_.end()) known = by_shape_.emplace(shape_, search(row)).first;
+    if (known == by_shape_.end()) known = by_shape_.emplace(shape_, search(row, is_exact)).first;
     latest_ = &*known;
   }
   values_.resize(slots_.size());

@@ -64,7 +64,8 @@ class FieldFinder {
   FieldFinder with_same_slots() const;
 
   /// The field of each slot, or an absent one. Throws if two fields fit a slot equally well.
-  std::span<const Field* const> find_in(const Row& row);
+  /// With `is_exact`, only a field's very path will do, whatever its slot allows.
+  std::span<const Field* const> find_in(const Row& row, bool is_exact = false);
   /// Whether the latest row had the slot's field, even an empty one.
   bool found(size_t slot) const { return values_[slot] != &absent; }
   /// The first few paths at which the slot has been found.
@@ -94,7 +95,7 @@ class FieldFinder {
 
   void add_to_shape(const Field& field);
   const Field* field_at(const Location& location, const Slot& slot) const;
-  Locations search(const Row& row);
+  Locations search(const Row& row, bool is_exact);
 
   static constexpr Field absent{};
   std::shared_ptr<SeenFields> seen_fields_;

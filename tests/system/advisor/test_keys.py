@@ -10,41 +10,9 @@ from html.parser import HTMLParser
 
 import pytest
 
+from harness.advisor.traffic import SCHEMA, START, steady
 from harness.aws.environment import Aws
-from harness.base.processes import BUILD, Tailrace
-
-START = 1_772_366_400_000
-SCHEMA = "CREATE TABLE readings (site text, id text, kind text, note text, PRIMARY KEY (site, id));"
-
-
-@pytest.fixture
-def run(tmp_path):
-    """Runs the advisor on rows, or on a file's contents. It needs no server."""
-    with Tailrace(Aws()) as tailrace:
-
-        def run(traffic, *arguments, schema=SCHEMA, code=0):
-            if isinstance(traffic, list):
-                traffic = "".join(json.dumps(row) + "\n" for row in traffic)
-            if schema:
-                (tmp_path / "schema").write_text(schema)
-                arguments += ("--schema", str(tmp_path / "schema"))
-            stdin = traffic.encode() if isinstance(traffic, str) else traffic
-            return tailrace.run("keys", "analyze", *arguments, stdin=stdin, code=code)
-
-        yield run
-
-
-@pytest.fixture
-def analyze(run):
-    return lambda traffic, *arguments, **options: json.loads(run(traffic, "--json", *arguments, **options).stdout)
-
-
-def steady(rate, seconds=2, **fields):
-    """A field that is a function is given the row's number."""
-    return [
-        {"time": START + i * 1000 // rate} | {name: it(i) if callable(it) else it for name, it in fields.items()}
-        for i in range(rate * seconds)
-    ]
+from harness.base.processes import BUILD
 
 
 def peak(requests, second=1000):
@@ -217,6 +185,9 @@ def test_an_export_gives_the_same_report_as_a_clean_file(analyze, export):
     assert clean["rows"] == len(ROWS) and clean["candidates"]
     if export == "nested json":
         assert "--field site=body.Site" in exported["blindSpots"].pop()
+        assert exported["recommended"]["sinkFlags"][:2] == ["--column", "site=body.Site"]
+        del exported["recommended"]["sinkFlags"][:2]
+        exported["verdict"] = exported["verdict"].removesuffix(" What could not be checked may need more.")
     assert exported == clean
 
 

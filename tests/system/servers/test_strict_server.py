@@ -308,6 +308,17 @@ def test_a_provisioned_table_throttles_once_its_burst_is_spent(aws, strict, dyna
     assert wait_for("the new capacity", lambda: succeeds(dynamodb.scan, TableName=name), timeout=5)["Count"] == 2
 
 
+def test_a_full_partition_throttles_only_its_own_key(aws, strict, dynamodb, name):
+    strict.limits.partition_write_units = 1
+    create_table(aws.client("dynamodb"), name, **throughput(1000, 1000))
+    dynamodb.put_item(TableName=name, Item=item("a", 100 * 1024))
+    with refused(EXCEEDED) as caught:
+        dynamodb.put_item(TableName=name, Item=item("a", 100))
+    assert caught.value.response["ThrottlingReasons"][0]["reason"] == "TableWriteKeyRangeThroughputExceeded"
+    puts = [{"PutRequest": {"Item": item(key, 100)}} for key in "ab"]
+    assert dynamodb.batch_write_item(RequestItems={name: puts})["UnprocessedItems"] == {name: puts[:1]}
+
+
 def test_an_on_demand_table_is_not_throttled(aws, strict, dynamodb, name):
     strict.limits.burst_seconds = 0
     create_table(aws.client("dynamodb"), name, BillingMode="PAY_PER_REQUEST")

@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "advisor/csv.hpp"
+#include "advisor/input/csv.hpp"
 #include "advisor/replay.hpp"
 #include "advisor/request_fields.hpp"
 #include "aws/cql/value.hpp"

@@ -20,8 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view files_manifest = "manifest-files.json";
-constexpr std::string_view summary_manifest = "manifest-summary.json";
 constexpr size_t max_manifest_bytes = size_t{256} << 20;
 constexpr size_t read_bytes = size_t{64} << 10;
 
@@ -158,11 +156,14 @@ std::vector<InputFile> list_input_files(const std::vector<std::string>& paths) {
   return files;
 }
 
-std::unique_ptr<std::streambuf> open_input_file(const std::string& path) {
+std::unique_ptr<std::streambuf> decompressed_if_gzip(std::unique_ptr<std::streambuf> input) {
   constexpr int first_gzip_byte = 0x1f;
-  std::unique_ptr<std::streambuf> input = std::make_unique<DescriptorInput>(path);
   if (input->sgetc() == first_gzip_byte) input = std::make_unique<GzipInput>(std::move(input));
   return input;
+}
+
+std::unique_ptr<std::streambuf> open_input_file(const std::string& path) {
+  return decompressed_if_gzip(std::make_unique<DescriptorInput>(path));
 }
 
 }  // namespace tailrace::items

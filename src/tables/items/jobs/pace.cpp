@@ -19,11 +19,14 @@ double rate_of(std::optional<double> given, double usual, int64_t table_limit) {
 
 }  // namespace
 
+double scan_rate(std::optional<double> given, int64_t table_limit) {
+  return rate_of(given, usual_read_units, table_limit);
+}
+
 JobPace::JobPace(ItemTable& table, const TableShape& shape, const ScanOptions& options)
     : table_(table),
       stop_(options.stop),
-      reads_{rate_of(options.read_units_per_second, usual_read_units, shape.description.limit.read),
-             table.usage().read_units},
+      reads_{scan_rate(options.read_units_per_second, shape.description.limit.read), table.usage().read_units},
       writes_{rate_of(options.write_units_per_second, usual_write_units, shape.description.limit.write),
               table.usage().write_units} {}
 

@@ -8,6 +8,9 @@ namespace tailrace::items {
 
 inline Error job_stopped() { return {Errc::unavailable, "the job was stopped", "run it again to finish it"}; }
 
+/// The read units a second of a scan: those given, or else the default for a table that allows `table_limit`, if not 0.
+double scan_rate(std::optional<double> given, int64_t table_limit);
+
 /// Keeps a job to its rates, and ends it when it is stopped. A request books its estimate before it waits, so those
 /// that run side by side take turns. Whatever more DynamoDB then reports, as for indexes, delays the next.
 class JobPace {

@@ -4,7 +4,6 @@
 #include <ranges>
 #include <utility>
 
-#include "aws/dynamodb/item_json.hpp"
 #include "aws/dynamodb/item_size.hpp"
 #include "base/bytes.hpp"
 #include "base/runtime/semaphore.hpp"
@@ -41,28 +40,6 @@ std::string key_text(const AttributeValue& key) {
 }
 
 uint32_t units_for(uint64_t bytes) { return static_cast<uint32_t>(dynamodb::write_units(bytes)); }
-
-/// An item may lack an index's key. If it has one, that must have the declared type, and a length that a key may have.
-std::optional<Error> invalid_index_key(const Item& item, const dynamodb::TableDescription& table) {
-  for (const dynamodb::IndexDescription& index : table.indexes) {
-    for (const std::string& name : index.key_names) {
-      const size_t max_bytes = name == index.keys.sort_key ? 1024 : 2048;
-      const auto found = item.find(name);
-      if (found == item.end()) continue;
-      const std::string& type = table.key_types.at(name);
-      const std::string what = fmt::format("'{}' is a key of the index '{}'", name, index.name);
-      if (dynamodb::type_of(found->second) != type) {
-        return Error(
-            Errc::invalid_argument,
-            fmt::format("{}, and has the type {} in place of {}", what, dynamodb::type_of(found->second), type),
-            fmt::format("to convert it, give --attribute {0}={0}", name));
-      }
-      if (const std::string* bytes = items::raw_bytes(found->second); bytes != nullptr && bytes->size() > max_bytes)
-        return Error(Errc::invalid_argument, fmt::format("{}, and takes more than {} bytes", what, max_bytes));
-    }
-  }
-  return std::nullopt;
-}
 
 uint64_t bytes_written(const WriteReport& report) {
   uint64_t bytes = report.item_bytes;

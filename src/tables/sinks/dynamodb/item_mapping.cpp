@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "aws/dynamodb/item_json.hpp"
 #include "aws/dynamodb/item_size.hpp"
 #include "base/require.hpp"
 #include "base/text.hpp"
@@ -47,6 +48,27 @@ void check_sink_options(const DynamoDbSinkOptions& options) {
                     fmt::format("'{}' has a source both as a key and as an attribute", name));
     }
   }
+}
+
+std::optional<Error> invalid_index_key(const Item& item, const dynamodb::TableDescription& table) {
+  for (const dynamodb::IndexDescription& index : table.indexes) {
+    for (const std::string& name : index.key_names) {
+      const size_t max_bytes = name == index.keys.sort_key ? 1024 : 2048;
+      const auto found = item.find(name);
+      if (found == item.end()) continue;
+      const std::string& type = table.key_types.at(name);
+      const auto what = [&] { return fmt::format("'{}' is a key of the index '{}'", name, index.name); };
+      if (dynamodb::type_of(found->second) != type) {
+        return Error(
+            Errc::invalid_argument,
+            fmt::format("{}, and has the type {} in place of {}", what(), dynamodb::type_of(found->second), type),
+            fmt::format("to convert it, give --attribute {0}={0}", name));
+      }
+      if (const std::string* bytes = items::raw_bytes(found->second); bytes != nullptr && bytes->size() > max_bytes)
+        return Error(Errc::invalid_argument, fmt::format("{}, and takes more than {} bytes", what(), max_bytes));
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<AttributeValue> key_of_type(std::string_view text, std::string_view type) {

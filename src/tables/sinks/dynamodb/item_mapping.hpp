@@ -50,6 +50,9 @@ struct ItemMapping {
 /// Throws `Errc::invalid_argument` for options that could suit no table.
 void check_sink_options(const DynamoDbSinkOptions& options);
 
+/// An item may lack an index's key. If it has one, that must have the declared type, and a length that a key may have.
+std::optional<Error> invalid_index_key(const Item& item, const dynamodb::TableDescription& table);
+
 /// The text as a key of type `S`, `N` or `B`. Nothing if it is no number that DynamoDB takes.
 std::optional<AttributeValue> key_of_type(std::string_view text, std::string_view type);
 

@@ -50,6 +50,8 @@ class RowEncoder {
 
   EncodedRow row() const;
   Route route() const;
+  /// What each column was filled from.
+  std::span<const keys::Field* const> fields() const { return fields_; }
   /// The paths of the record's fields that have no place in the row.
   std::vector<std::string> unused_fields() const;
 

@@ -18,8 +18,8 @@ def exceeded(reason):
     return Refusal("ProvisionedThroughputExceededException", message, throttled=True, ThrottlingReasons=[reason])
 
 
-def check(table, kind, index=None):
-    if reason := table.shortage(kind, index):
+def check(table, kind, index=None, written=None):
+    if reason := table.shortage(kind, index, written):
         raise exceeded(reason)
 
 
@@ -99,9 +99,9 @@ class Capacity:
 
     def write(self, call, forward, tables):
         request, [table] = call.json, tables.values()
-        check(table, "write")
         key = request.get("Key") or table.key_of(request.get("Item", {}))
         old = stored(call, forward, table, key)
+        check(table, "write", written=request.get("Item") or old or key)
         reply = forward(call)
         if reply.status != 200 and b"ConditionalCheckFailed" not in reply.body:
             return reply
@@ -160,7 +160,7 @@ class Capacity:
         for name, each in entries.items():
             table = tables.get(table_name(name))
             for entry in each:
-                if table and (short := table.shortage(kind)):
+                if table and (short := table.shortage(kind, written=entry.get("PutRequest", {}).get("Item"))):
                     reason = short
                     left.setdefault(name, []).append(entry)
                     continue

@@ -48,6 +48,9 @@ class Limits:
     consumers: int = 20
     consumers_creating: int = 5
 
+    # For each partition key of a provisioned table or of one of its global indexes, in a second.
+    partition_write_units: float = 1000
+
     # How much unused capacity a provisioned table or index saves up. It starts with that much. AWS promises none.
     burst_seconds: float = 300
 

@@ -27,14 +27,25 @@ class ProvisionedTable:
         rate = throughput[f"{kind.title()}CapacityUnits"]
         return self.allowances[kind, index].left(rate, self.limits.burst_seconds)
 
-    def shortage(self, kind, index=None):
-        """Why a call is throttled, or None. Any credit admits it, and an index without any holds up all writes."""
+    def partition(self, index, item):
+        schema = (self.indexes[index] if index else self.description)["KeySchema"]
+        key = [item.get(part["AttributeName"]) for part in schema if part["KeyType"] == "HASH"]
+        return self.allowances["partition", index, repr(key)]
+
+    def shortage(self, kind, index=None, written=None):
+        """Why a call is throttled, or None. Any credit admits it, and an index without any holds up all writes. A
+        partition without any holds up only the items that are `written` to it."""
         for part in [None, *self.indexes] if kind == "write" else [index if index in self.indexes else None]:
             if self.left(kind, part) <= 0:
-                return {
-                    "reason": f"{'Index' if part else 'Table'}{kind.title()}ProvisionedThroughputExceeded",
-                    "resource": self.description["TableArn"] + (f"/index/{part}" if part else ""),
-                }
+                cause = "ProvisionedThroughputExceeded"
+            elif written and self.partition(part, written).left(self.limits.partition_write_units) <= 0:
+                cause = "KeyRangeThroughputExceeded"
+            else:
+                continue
+            return {
+                "reason": f"{'Index' if part else 'Table'}{kind.title()}{cause}",
+                "resource": self.description["TableArn"] + (f"/index/{part}" if part else ""),
+            }
         return None
 
     def charge(self, kind, amount, index=None):
@@ -44,7 +55,14 @@ class ProvisionedTable:
         return amount
 
     def charge_write(self, old, new, factor=1):
-        total = self.charge("write", factor * units.write_units(old, new))
+        writes = [(None, new or old, factor * units.write_units(old, new))]
         for name, index in self.indexes.items():
-            total += self.charge("write", units.index_write_units(self.description, index, old, new), name)
-        return total
+            writes += [(name, *each) for each in units.index_writes(self.description, index, old, new)]
+        for name, item, amount in writes:
+            self.charge("write", amount, name)
+            if item:
+                self.partition(name, item).left(
+                    self.limits.partition_write_units
+                )  # A new one starts full, not endless.
+                self.partition(name, item).spend(amount)
+        return sum(amount for *_, amount in writes)

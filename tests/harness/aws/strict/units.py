@@ -56,10 +56,11 @@ def index_entry(table, index, item):
     return {name: value for name, value in item.items() if name in kept}
 
 
-def index_write_units(table, index, old_item, new_item):
+def index_writes(table, index, old_item, new_item):
+    """Each entry that is written or removed, with its units."""
     old, new = index_entry(table, index, old_item), index_entry(table, index, new_item)
     if old == new:
-        return 0
+        return []
     if old and new and any(old[name] != new[name] for name in key_names(index)):
-        return write_units(old) + write_units(new)
-    return write_units(old, new)
+        return [(old, write_units(old)), (new, write_units(new))]
+    return [(new or old, write_units(old, new))]

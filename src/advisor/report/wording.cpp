@@ -1,19 +1,25 @@
-#include "advisor/wording.hpp"
+#include "advisor/report/wording.hpp"
 
 #include <cmath>
+#include <ranges>
 
 #include <fmt/ranges.h>
 
+#include "base/text.hpp"
 #include "base/time.hpp"
 #include "tables/rows/capacity.hpp"
 
 namespace tailrace::keys {
 namespace {
 
-std::string whole_figure(uint64_t number) { return figure(static_cast<double>(number)); }
+std::string money(double amount) {
+  return amount < 100 ? fmt::format("${:.2f}", amount) : "$" + figure(std::round(amount));
+}
 
-std::string counted(uint64_t number, std::string_view noun) {
-  return fmt::format("{} {}{}", whole_figure(number), noun, number == 1 ? "" : "s");
+std::string short_name(const Candidate& candidate) {
+  if (candidate.kind == Candidate::Kind::time_bucket) return "Time bucket";
+  return candidate.shards > 0 ? fmt::format("{} write shards from {}", candidate.shards, candidate.column)
+                              : "Add " + candidate.column;
 }
 
 std::string percent_of(uint64_t part, uint64_t whole) {
@@ -63,6 +69,21 @@ std::string figure(double number) {
   return digits;
 }
 
+std::string whole_figure(uint64_t number) { return figure(static_cast<double>(number)); }
+
+std::string counted(uint64_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", whole_figure(number), noun, number == 1 ? "" : "s");
+}
+
+std::string size_text(uint64_t bytes) {
+  if (bytes < 1024) return counted(bytes, "byte");
+  constexpr std::array units = {"KB", "MB", "GB", "TB"};
+  size_t unit = 0;
+  double size = static_cast<double>(bytes) / 1024;
+  for (; size >= 1024 && unit + 1 < units.size(); size /= 1024) ++unit;
+  return fmt::format("{} {}", figure(size), units.at(unit));
+}
+
 std::string percent(double share) {
   if (share > 0 && share < 0.001) return "<0.1%";
   const bool near_a_boundary = share < 0.1 || std::abs(share - 1) < 0.01;
@@ -80,23 +101,28 @@ std::string key_label(const std::vector<std::string>& key) {
 }
 
 std::string headline(const Report& report) {
+  const std::string_view caveat = report.rates == Rates::assumed ? " at the assumed rates" : "";
   for (const Distribution* each : distributions(report)) {
     if (each->partitions_over_ceiling == 0) continue;
     const bool is_shards = report.shards && each == &*report.shards;
     const char* noun = is_shards ? "shard" : report.shards ? "key" : "partition";
-    return fmt::format("{}{} would go over the ceiling, throttling {} of requests",
+    return fmt::format("{}{} would go over the ceiling, throttling {} of requests{}",
                        counted(each->partitions_over_ceiling, noun), report.shards ? "" : " of " + each->name,
-                       percent_of(each->demand.throttled_requests, each->demand.requests));
+                       percent_of(each->demand.throttled_requests, each->demand.requests), caveat);
   }
   for (const Distribution* each : distributions(report)) {
     for (const auto& [name, capacity] : capacities(*each)) {
       if (!capacity.exceeds_allowed) continue;
-      return fmt::format("{} of {} would be throttled: they need {} a second, and the schema allows {}", name,
-                         each->name, counted(capacity.with_burst, "unit"), whole_figure(capacity.allowed.value_or(0)));
+      return fmt::format("{} of {} would be throttled{}: they need {} a second, and the schema allows {}", name,
+                         each->name, caveat, counted(capacity.with_burst, "unit"),
+                         whole_figure(capacity.allowed.value_or(0)));
     }
   }
   if (!report.violations.empty()) return "Some rows are over a quota";
-  return report.blind_spots.empty() ? "No partition would be throttled" : "Not everything could be checked";
+  if (!report.warnings.empty()) return "What the table holds gives " + counted(report.warnings.size(), "warning");
+  if (!report.blind_spots.empty()) return "Not everything could be checked";
+  if (report.rates == Rates::none) return "What the table holds gives no warning";
+  return fmt::format("No partition would be throttled{}", caveat);
 }
 
 std::string describe_traffic(const Report& report) {
@@ -105,15 +131,23 @@ std::string describe_traffic(const Report& report) {
   const std::string second_ceiling = report.service == Service::kinesis
                                          ? fmt::format("records and {} bytes", figure(report.byte_ceiling))
                                          : fmt::format("write and {} read units", figure(report.read_ceiling));
-  return fmt::format("{} from {} to {}, replayed in {} s{}. The ceiling of one {} is {} {} a second.",
-                     counted(report.rows, "row"), time_text(report.start), time_text(report.end), figure(seconds), pace,
-                     report.shards ? "shard" : "partition", figure(report.write_ceiling), second_ceiling);
+  std::string input = counted(report.rows, "item") + ", which have no times";
+  if (report.rates == Rates::assumed) input += ". The rates are an assumption, and are spread as the items are";
+  if (report.rates == Rates::measured) {
+    const uint64_t items = report.main.contents ? report.main.contents->items : 0;
+    input = fmt::format("{} from {} to {}, replayed in {} s{}{}", counted(report.rows - items, "row"),
+                        time_text(report.start), time_text(report.end), figure(seconds), pace,
+                        items == 0 ? "" : ", and " + counted(items, "item"));
+  }
+  return fmt::format("{}. The ceiling of one {} is {} {} a second.", input, report.shards ? "shard" : "partition",
+                     figure(report.write_ceiling), second_ceiling);
 }
 
 std::string describe_violation(const Violation& violation) {
-  return fmt::format("{} over the quota of {} {}: the largest has {}, and the first is on line {}.",
+  return fmt::format("{} over the quota of {} {}: the largest has {}, and the first is on line {}{}.",
                      counted(violation.rows, "row"), whole_figure(violation.limit), violation.quota,
-                     whole_figure(violation.largest), violation.first_line);
+                     whole_figure(violation.largest), violation.first_line,
+                     violation.first_file.empty() ? "" : " of " + violation.first_file);
 }
 
 std::string title(const Report& report, const Distribution& distribution) {
@@ -123,6 +157,51 @@ std::string title(const Report& report, const Distribution& distribution) {
                      fmt::join(distribution.partition_key, ", "));
 }
 
+std::string name_in_sentence(const Report& report, const Distribution& distribution) {
+  return fmt::format("the {} {}", &distribution == &report.main ? "table" : "index", distribution.name);
+}
+
+std::string describe_contents(const Contents& contents) {
+  if (contents.items == 0) return "No item has this key.";
+  return fmt::format(
+      "It holds {} of {} under {}. The largest has {} of the bytes. Gini coefficient {:.2f} (0 is even). If writes are "
+      "spread as the items are, {} a second to the table fill a partition.",
+      counted(contents.items, "item"), size_text(contents.bytes), counted(contents.partitions, "key"),
+      percent(contents.largest_share), contents.gini, figure(std::floor(contents.writes_at_ceiling)));
+}
+
+std::string describe_prices(const Report& report) {
+  const auto assignment = [](const auto& price) { return fmt::format("{}={}", price.first, price.second); };
+  return fmt::format("{} The prices, which --price changes, are {}.",
+                     report.cost && report.cost->storage
+                         ? fmt::format("Each includes storage, which is {} today.", money(*report.cost->storage))
+                         : "Storage is left out, as the table's size is unknown.",
+                     fmt::join(report.prices | std::views::transform(assignment), ", "));
+}
+
+std::vector<std::pair<std::string, std::string>> design_listings(const Report& report, const Design& design) {
+  std::vector<std::pair<std::string, std::string>> listings;
+  if (report.service != Service::kinesis) {
+    const bool is_dynamodb = report.service == Service::dynamodb;
+    listings.emplace_back(is_dynamodb
+                              ? "The keys, indexes and capacity, for `aws dynamodb create-table --cli-input-json`:"
+                              : "The table:",
+                          design.schema);
+    std::string command = "tailrace consume STREAM --app APP --to " +
+                          shell_word((is_dynamodb ? "dynamodb://" : "keyspaces://HOST/KEYSPACE/") + report.main.name);
+    for (const std::string& word : design.sink_flags) command += " " + shell_word(word);
+    listings.emplace_back(
+        std::ranges::contains(design.sink_flags, "--table-rate")
+            ? "The sink. Its --table-rate keeps it from being throttled while it catches up, so divide "
+              "that among your workers:"
+            : "The sink:",
+        printable(command));
+  }
+  if (!design.python.empty())
+    listings.emplace_back("The shard in Python, for other writers and readers:", design.python);
+  return listings;
+}
+
 std::string describe_spread(const Distribution& distribution) {
   return fmt::format(
       "{} in use, {} over the ceiling. The busiest takes {} of requests. Gini coefficient {:.2f} (0 is even).",
@@ -130,13 +209,10 @@ std::string describe_spread(const Distribution& distribution) {
       percent(distribution.busiest_share), distribution.gini);
 }
 
-std::vector<std::string> describe_on_demand(const Distribution& distribution) {
+std::vector<std::string> describe_capacity(const Distribution& distribution) {
   std::vector<std::string> sentences;
   for (const auto& [name, capacity] : capacities(distribution)) {
-    std::string sentence = fmt::format(
-        "{}: provisioning for the peak is cheaper than on-demand if a unit for an hour costs less than {} request "
-        "units.",
-        name, figure(capacity.on_demand_units_per_hour / static_cast<double>(capacity.without_burst)));
+    std::string sentence;
     if (capacity.allowed && capacity.without_burst > *capacity.allowed) {
       sentence += fmt::format(" The schema allows {} a second, which is {}.", counted(*capacity.allowed, "unit"),
                               capacity.exceeds_allowed ? "too little even with burst" : "enough only with burst");
@@ -145,9 +221,9 @@ std::vector<std::string> describe_on_demand(const Distribution& distribution) {
       sentence += " The peak is more than a new on-demand table takes, so warm it first.";
     if (capacity.exceeds_default_quota)
       sentence += fmt::format(" It is over the default quota of {}.", whole_figure(default_table_units));
-    sentences.push_back(std::move(sentence));
+    if (!sentence.empty()) sentences.push_back(fmt::format("{}.{}", name, sentence));
   }
-  if (distribution.partitions_over_ceiling > 0 && !sentences.empty()) {
+  if (distribution.partitions_over_ceiling > 0 && !capacities(distribution).empty()) {
     sentences.emplace_back("Neither more capacity, nor burst, nor on-demand lifts the partition ceiling.");
   }
   return sentences;
@@ -171,6 +247,36 @@ Grid size_grid(const Report& report) {
   return grid;
 }
 
+Grid contents_grid(const Contents& contents) {
+  Grid grid{.headings = {"Largest", "Items", "Size", "Of all bytes"}};
+  for (const StoredItems& each : contents.largest) {
+    grid.rows.push_back(
+        {key_label(each.key), whole_figure(each.items), size_text(each.bytes), percent_of(each.bytes, contents.bytes)});
+  }
+  return grid;
+}
+
+Grid large_item_grid(const Report& report) {
+  Grid grid{.headings = {"Near the limit", "Bytes"}};
+  for (const StoredItems& each : report.largest_items)
+    grid.rows.push_back({key_label(each.key), whole_figure(each.bytes)});
+  return grid;
+}
+
+Grid cost_grid(const Report& report) {
+  Grid grid{.headings = {"Design", "On demand", "Provisioned"}};
+  const auto add = [&](std::string name, const std::optional<MonthlyCost>& cost) {
+    if (cost) grid.rows.push_back({std::move(name), money(cost->on_demand), money(cost->provisioned)});
+  };
+  add("Today's", report.cost);
+  if (report.recommended) add("Recommended", report.recommended->cost);
+  for (const Distribution* each : distributions(report)) {
+    for (const Candidate& candidate : each->candidates)
+      add((report.indexes.empty() ? "" : each->name + ": ") + short_name(candidate), candidate.cost);
+  }
+  return grid;
+}
+
 Grid partition_grid(const Report& report, const Distribution& distribution) {
   const std::vector<LoadColumn> shown = load_columns(report, distribution);
   Grid grid{.headings = {"Hottest"}};
@@ -187,7 +293,9 @@ Grid partition_grid(const Report& report, const Distribution& distribution) {
     cells.insert(cells.end(),
                  {percent(partition.utilisation), time_text((demand.*worst->load).peak_at),
                   percent_of(demand.throttled_requests, demand.requests), whole_figure(partition.suggested_shards)});
+    if (report.rates == Rates::assumed) cells.erase(cells.end() - 3);
   }
+  if (report.rates == Rates::assumed) std::erase(grid.headings, "Peak at");
   return grid;
 }
 
@@ -208,10 +316,7 @@ Grid candidate_grid(const Report& report, const Distribution& distribution) {
   grid.headings.insert(grid.headings.end(), {"Of ceiling", "Throttled"});
   if (has_queries) grid.headings.insert(grid.headings.end(), {"Queries per key", "Queries per row"});
   for (const Candidate& candidate : distribution.candidates) {
-    const std::string change = candidate.kind == Candidate::Kind::time_bucket ? "Time bucket"
-                               : candidate.shards > 0
-                                   ? fmt::format("{} write shards from {}", candidate.shards, candidate.column)
-                                   : "Add " + candidate.column;
+    const std::string change = short_name(candidate);
     Grid::Cells& cells = grid.rows.emplace_back(Grid::Cells{fmt::format("{}. {}", grid.rows.size() + 1, change)});
     for (const LoadColumn& column : shown) cells.push_back(figure((candidate.demand.*column.load).peak));
     cells.push_back(percent(candidate.utilisation));

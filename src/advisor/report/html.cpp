@@ -3,7 +3,8 @@
 
 #include <fmt/format.h>
 
-#include "advisor/wording.hpp"
+#include "advisor/report/time_axis.hpp"
+#include "advisor/report/wording.hpp"
 #include "base/text.hpp"
 #include "tailrace/keys_report.hpp"
 
@@ -35,7 +36,13 @@ th, td { padding: .25rem .6rem; text-align: right; border-bottom: 1px solid var(
 th:first-child { text-align: left; padding-left: 0 }
 .map { display: grid; grid-template-columns: fit-content(30%) 1fr; gap: 2px .7rem; font-size: .85rem }
 .map > span { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
-.cells, .axis { display: flex; justify-content: space-between; gap: 0 1rem } .cells { gap: 0 } .cells i { flex: 1 }
+.cells { display: flex; min-height: 1rem } .cells i { flex: 1 }
+.axis { position: relative; height: 1.6rem; font-size: .75rem; font-variant-numeric: tabular-nums }
+.axis i { position: absolute; height: .35rem; border-left: 1px solid var(--soft) }
+.axis time { position: absolute; top: .35rem; white-space: nowrap; transform: translateX(-50%) }
+.axis .first { transform: none } .axis .last { transform: translateX(-100%) }
+.map > .caption { grid-column: -2; text-align: center; color: var(--soft) }
+.map > .axis { grid-column: -2 }
 .legend { display: flex; flex-wrap: wrap; gap: .2rem 1rem; font-size: .85rem; margin: .4rem 0 1rem }
 .legend i { display: inline-block; width: .8rem; height: .8rem; margin-right: .3rem; vertical-align: -1px }
 .h0 { background: var(--panel) } .h1 { background: light-dark(#d5e4f2, #22364d) }
@@ -48,7 +55,12 @@ th:first-child { text-align: left; padding-left: 0 }
 .bar i { display: block; height: 100% }
 .bar b { position: absolute; top: -3px; bottom: -3px; border-left: 2px solid var(--ink) }
 dl { display: grid; grid-template-columns: 1fr auto; margin: 0 } dd { margin: 0; text-align: right }
-pre { background: var(--panel); padding: .6rem; margin: .5rem 0 0; font-size: .75rem; white-space: pre-wrap }
+pre { background: var(--panel); padding: .6rem; margin: .5rem 0 0; font-size: .75rem; overflow-x: auto }
+.card pre, pre.line { white-space: pre-wrap }
+@media (max-width: 48rem) {
+  body { padding: 1rem } h1 { font-size: 1.3rem }
+  .map { grid-template-columns: minmax(0, 1fr); gap: 0 } .map > span { margin-top: .3rem } .axis .minor { display: none }
+}
 </style>
 )";
 
@@ -97,8 +109,26 @@ std::string html_table(const Grid& grid) {
   return html + "</tbody></table></div>\n";
 }
 
+std::string preformatted(std::string_view code) {
+  std::string html = code.contains('\n') ? "<pre>" : "<pre class=\"line\">";
+  for (const std::string_view line : split(code, '\n')) html += escape(line) + "\n";
+  return html + "</pre>\n";
+}
+
+/// A narrow screen keeps every mark, and drops every second label if there are many.
+std::string axis_html(const TimeAxis& axis) {
+  std::string html = "<div class=\"axis\">";
+  for (size_t i = 0; i < axis.ticks.size(); ++i) {
+    const auto& [position, label] = axis.ticks[i];
+    const std::string_view edge = position < 0.08 ? "first" : position > 0.92 ? "last" : "";
+    html += fmt::format(R"(<i style="left:{0:.2f}%"></i><time class="{1}{2}" style="left:{0:.2f}%">{3}</time>)",
+                        100 * position, edge, axis.ticks.size() > 4 && i % 2 == 1 ? " minor" : "", escape(label));
+  }
+  return html + "</div>\n" + element("div", axis.caption, "caption");
+}
+
 std::string heat_map(const Report& report, const Distribution& distribution) {
-  if (distribution.hot_partitions.empty()) return {};
+  if (distribution.hot_partitions.empty() || report.rates != Rates::measured) return {};
   std::string html = element("h3", "Peak second over time, as a share of the ceiling");
   html += "<div class=\"map\" role=\"img\" aria-label=\"A heat map of the keys in the table below\">\n";
   for (const Partition& partition : distribution.hot_partitions) {
@@ -112,9 +142,8 @@ std::string heat_map(const Report& report, const Distribution& distribution) {
     }
     html += "</div>\n";
   }
-  html += "<span></span><div class=\"axis\">" + element("span", time_text(report.start)) +
-          element("span", time_text(report.end));
-  html += R"(</div></div><div class="legend"><span><i class="h0"></i>idle</span>)";
+  html += axis_html(time_axis(report.start, report.end));
+  html += R"(</div><div class="legend"><span><i class="h0"></i>idle</span>)";
   for (size_t level = 1; level <= heat_steps.size(); ++level) {
     const bool last = level == heat_steps.size();
     html += fmt::format(R"(<span><i class="h{}"></i>{} {:.0f}%</span>)", level, last ? "over" : "up to",
@@ -141,21 +170,30 @@ std::string cards(const Report& report, const Distribution& distribution) {
     for (size_t column = 1; column < grid.headings.size(); ++column) {
       html += element("dt", grid.headings[column]) + element("dd", grid.rows[i][column]);
     }
-    html += "</dl>" + element("p", candidate.caveat, "soft") + "<pre>";
-    for (const std::string_view line : split(candidate.definition, '\n')) html += escape(line) + "\n";
-    html += "</pre></div>\n";
+    html += "</dl>" + element("p", candidate.caveat, "soft") + preformatted(candidate.definition) + "</div>\n";
   }
   return html + "</div>\n";
 }
 
 std::string section(const Report& report, const Distribution& distribution) {
-  std::string html = element("h2", title(report, distribution)) + element("p", describe_spread(distribution), "soft");
-  html += element("p", distribution.verdict, "verdict") + heat_map(report, distribution);
+  std::string html = element("h2", title(report, distribution));
+  if (const std::optional<Contents>& contents = distribution.contents)
+    html += element("p", describe_contents(*contents), "soft") + html_table(contents_grid(*contents));
+  if (report.rates == Rates::none) return html;
+  html += element("p", describe_spread(distribution), "soft") + element("p", distribution.verdict);
+  html += heat_map(report, distribution);
   html += html_table(partition_grid(report, distribution)) + cards(report, distribution);
   if (const Grid capacity = capacity_grid(distribution); !capacity.rows.empty()) {
     html += element("h3", "Capacity") + html_table(capacity);
   }
-  for (const std::string& sentence : describe_on_demand(distribution)) html += element("p", sentence, "soft");
+  for (const std::string& sentence : describe_capacity(distribution)) html += element("p", sentence, "soft");
+  return html;
+}
+
+std::string design_section(const Report& report, const Design& design) {
+  std::string html = html_list("What to do", design.steps);
+  for (const auto& [caption, code] : design_listings(report, design))
+    html += element("p", caption) + preformatted(code);
   return html;
 }
 
@@ -165,11 +203,17 @@ std::string to_html(const Report& report) {
   std::string html(page_head);
   html += element("title", "Partition keys: " + report.main.name);
   html += element("h1", headline(report), report.has_problem() ? "bad" : "good");
-  html += element("p", describe_traffic(report), "soft");
+  html += element("p", report.verdict, "verdict") + element("p", describe_traffic(report), "soft");
+  for (const std::string& warning : report.warnings) html += element("p", warning, "bad");
   for (const std::string& spot : report.blind_spots) html += element("p", spot, "bad");
   for (const Violation& violation : report.violations) html += element("p", describe_violation(violation), "bad");
   for (const Distribution* distribution : distributions(report)) html += section(report, *distribution);
-  if (const Grid sizes = size_grid(report); !sizes.rows.empty()) html += element("h2", "Rows") + html_table(sizes);
+  if (report.recommended) html += design_section(report, *report.recommended);
+  if (report.cost)
+    html +=
+        element("h2", "Cost a month") + html_table(cost_grid(report)) + element("p", describe_prices(report), "soft");
+  if (const Grid sizes = size_grid(report); !sizes.rows.empty())
+    html += element("h2", "Rows") + html_table(sizes) + html_table(large_item_grid(report));
   return html + html_list("The input", report.notes) + html_list("Modelled rather than known", report.assumptions) +
          "</html>\n";
 }

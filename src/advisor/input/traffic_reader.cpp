@@ -1,4 +1,4 @@
-#include "advisor/traffic_reader.hpp"
+#include "advisor/input/traffic_reader.hpp"
 
 #include <algorithm>
 #include <istream>
@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "advisor/request_fields.hpp"
 #include "base/text.hpp"
 #include "tailrace/error.hpp"
 
@@ -14,30 +15,23 @@ namespace {
 
 constexpr int max_title_lines = 50;
 
-void read_block(std::istream& input, std::string& unfinished_line) {
-  constexpr size_t block = 256 << 10;
-  const size_t kept = unfinished_line.size();
-  if (kept > max_row_bytes) throw Error(Errc::limit_exceeded, "the line is longer than 16 MiB");
-  unfinished_line.resize(kept + block);
-  input.read(&unfinished_line[kept], block);
-  if (input.bad()) throw Error(Errc::io, "the traffic could not be read");
-  unfinished_line.resize(kept + static_cast<size_t>(input.gcount()));
+void read_block(std::streambuf& input, std::string& block) {
+  block.resize(256 << 10);
+  block.resize(static_cast<size_t>(input.sgetn(block.data(), std::ssize(block))));
 }
 
 void refuse_other_formats(std::string_view first_line) {
-  if (first_line.starts_with("\x1f\x8b")) refuse("the traffic is compressed with gzip", "pipe it through `gzip -dc`");
+  if (first_line.starts_with("$ion_")) refuse("the export is in Amazon Ion", "export the table as DYNAMODB_JSON");
   if (first_line.starts_with("PK\x03\x04")) refuse("the traffic is a workbook or a zip file", "export it as CSV");
   if (first_line.starts_with("\xff\xfe") || first_line.starts_with("\xfe\xff") || first_line.contains('\0')) {
     refuse("the traffic is UTF-16 or binary", "save it as UTF-8");
   }
-  if (first_line == "[" || first_line.starts_with("[{"))
-    refuse("the traffic is one JSON array", "pipe it through `jq -c '.[]'`");
 }
 
 }  // namespace
 
-TrafficReader::TrafficReader(std::istream& input, const RequestFields& fields)
-    : lines_(LineReader::LoneCr::ends_line, [&input](std::string& line) { read_block(input, line); }) {
+TrafficReader::TrafficReader(std::streambuf& input, const HeaderTest& header)
+    : input_(input), lines_(LineReader::LoneCr::ends_line, [this](std::string& line) { read_more(line); }) {
   std::string first;
   for (int seen = 0; seen < max_title_lines;) {
     const std::optional<std::string_view> line = next_line();
@@ -52,32 +46,49 @@ TrafficReader::TrafficReader(std::istream& input, const RequestFields& fields)
       first_object_ = line;
       return;
     }
-    try_as_header(*line, fields);
+    try_as_header(*line, header);
     if (csv_) return;
   }
   if (first.empty()) return;
-  refuse(fmt::format("the traffic has no header that names {}; {}", fields.required_headings(), first),
-         "add a header, or name its fields with --field COLUMN=FIELD and --time-field");
+  refuse(fmt::format("the traffic has no header that names {}; {}", header.required, first),
+         "add a header, or name its fields with --field COLUMN=FIELD and --time-field. For the table's own rows, which "
+         "need no time, give --format items");
+}
+
+void TrafficReader::read_more(std::string& unfinished_line) {
+  is_broken_ = true;
+  const size_t kept = unfinished_line.size();
+  if (kept > max_row_bytes) throw Error(Errc::limit_exceeded, "the line is longer than 16 MiB");
+  do {
+    read_block(input_, block_);
+    if (!std::exchange(has_begun_, true) && JsonDocumentSplitter::is_needed(block_)) documents_.emplace();
+    if (documents_) {
+      documents_->split(block_, unfinished_line);
+    } else {
+      unfinished_line += block_;
+    }
+  } while (unfinished_line.size() == kept && !block_.empty());
+  is_broken_ = false;
 }
 
 // Files that were joined may have a byte-order mark at the start of any line.
 std::optional<std::string_view> TrafficReader::next_line() { return lines_.next().transform(without_byte_order_mark); }
 
-void TrafficReader::try_as_header(std::string_view line, const RequestFields& fields) {
-  size_t best = 1;  // A title may well mention one of the names.
+void TrafficReader::try_as_header(std::string_view line, const HeaderTest& header) {
+  size_t best = 0;
   for (const char separator : {',', ';', '\t', '|'}) {
     CsvSplitter splitter(separator);
-    Row header;
+    Row names;
     try {
-      for (const std::string_view cell : splitter.split(line, nullptr)) header.fields.push_back({.name = cell});
+      for (const std::string_view cell : splitter.split(line, nullptr)) names.fields.push_back({.name = cell});
     } catch (const Error&) {
       continue;  // The quotes make no sense with this separator.
     }
-    if (const size_t known = fields.count_known_headings(header); known > best) {
+    if (const size_t known = header.score(names); known > best) {
       best = known;
       csv_.emplace(separator);
       header_.clear();
-      for (const Field& field : header.fields) header_.emplace_back(field.name);
+      for (const Field& field : names.fields) header_.emplace_back(field.name);
     }
   }
   if (csv_ && !is_utf8(line)) refuse("the traffic's header is not UTF-8", "save it as UTF-8");
@@ -113,8 +124,8 @@ const Row* TrafficReader::next() {
       // Blank rows are passed over, and so is the header where files that were joined repeat it.
       if (!std::ranges::all_of(cells, &std::string_view::empty) && !std::ranges::equal(cells, header_))
         return &csv_row(cells);
-    } else if (const std::string_view text = trim(*line); !text.empty()) {
-      json_.parse(text, row_);
+    } else if (text_ = trim(*line); !text_.empty()) {
+      json_.parse(text_, row_);
       return &row_;
     }
   }

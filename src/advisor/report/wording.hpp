@@ -21,6 +21,11 @@ std::vector<const Distribution*> distributions(const Report& report);
 
 /// With thousands separated, and a decimal only for a small number that has one.
 std::string figure(double number);
+std::string whole_figure(uint64_t number);
+/// As in `3 rows`.
+std::string counted(uint64_t number, std::string_view noun);
+/// As in `3.5 MB`, where a KB is 1,024 bytes.
+std::string size_text(uint64_t bytes);
 std::string percent(double share);
 std::string time_text(Time time);
 /// Shortened if it is long.
@@ -30,10 +35,19 @@ std::string headline(const Report& report);
 std::string describe_traffic(const Report& report);
 std::string describe_violation(const Violation& violation);
 std::string title(const Report& report, const Distribution& distribution);
+/// As in `the index by-state`.
+std::string name_in_sentence(const Report& report, const Distribution& distribution);
+std::string describe_contents(const Contents& contents);
+std::string describe_prices(const Report& report);
+/// The code that people copy from a design, each after its caption.
+std::vector<std::pair<std::string, std::string>> design_listings(const Report& report, const Design& design);
 std::string describe_spread(const Distribution& distribution);
-std::vector<std::string> describe_on_demand(const Distribution& distribution);
+std::vector<std::string> describe_capacity(const Distribution& distribution);
 
 Grid size_grid(const Report& report);
+Grid contents_grid(const Contents& contents);
+Grid large_item_grid(const Report& report);
+Grid cost_grid(const Report& report);
 Grid partition_grid(const Report& report, const Distribution& distribution);
 Grid capacity_grid(const Distribution& distribution);
 Grid candidate_grid(const Report& report, const Distribution& distribution);

@@ -1,9 +1,10 @@
+#include "base/text.hpp"
+
 #include <algorithm>
 
 #include <fmt/format.h>
 
-#include "advisor/wording.hpp"
-#include "base/text.hpp"
+#include "advisor/report/wording.hpp"
 #include "tailrace/keys_report.hpp"
 
 namespace tailrace::keys {
@@ -41,7 +42,7 @@ class Terminal {
 
   void code(std::string_view text) {
     blank();
-    for (const std::string_view line : split(text, '\n')) out_ += "    " + printable(line) + "\n";
+    for (const std::string_view line : split(text, '\n')) out_ += (line.empty() ? "" : "    " + printable(line)) + "\n";
     blank();
   }
 
@@ -74,16 +75,31 @@ class Terminal {
 
 void print(const Report& report, const Distribution& distribution, Terminal& terminal) {
   terminal.heading(title(report, distribution));
+  if (distribution.contents) {
+    terminal.paragraph(describe_contents(*distribution.contents));
+    terminal.grid(contents_grid(*distribution.contents));
+  }
+  if (report.rates == Rates::none) return;
   terminal.paragraph(describe_spread(distribution));
   terminal.grid(partition_grid(report, distribution));
   terminal.paragraph(distribution.verdict);
   terminal.grid(candidate_grid(report, distribution));
   if (!distribution.candidates.empty() && distribution.candidates.front().helps) {
-    terminal.paragraph(distribution.candidates.front().caveat, "1. ");
-    terminal.code(distribution.candidates.front().definition);
+    const Candidate& best = distribution.candidates.front();
+    terminal.paragraph(best.caveat, "1. ");
+    if (!best.recommended) terminal.code(best.definition);
   }
   terminal.grid(capacity_grid(distribution));
-  for (const std::string& sentence : describe_on_demand(distribution)) terminal.paragraph(sentence);
+  for (const std::string& sentence : describe_capacity(distribution)) terminal.paragraph(sentence);
+}
+
+void print(const Report& report, const Design& design, Terminal& terminal) {
+  terminal.list("What to do", design.steps);
+  for (const auto& [caption, code] : design_listings(report, design)) {
+    terminal.blank();
+    terminal.paragraph(caption);
+    terminal.code(code);
+  }
 }
 
 }  // namespace
@@ -92,12 +108,22 @@ std::string to_text(const Report& report) {
   Terminal terminal;
   terminal.paragraph(headline(report) + ".");
   terminal.blank();
+  terminal.paragraph(report.verdict);
+  terminal.blank();
+  for (const std::string& warning : report.warnings) terminal.paragraph(warning, "! ");
   for (const std::string& spot : report.blind_spots) terminal.paragraph(spot, "! ");
   terminal.blank();
   terminal.paragraph(describe_traffic(report));
   terminal.grid(size_grid(report));
+  terminal.grid(large_item_grid(report));
   for (const Violation& violation : report.violations) terminal.paragraph(describe_violation(violation), "! ");
   for (const Distribution* distribution : distributions(report)) print(report, *distribution, terminal);
+  if (report.recommended) print(report, *report.recommended, terminal);
+  if (report.cost) {
+    terminal.heading("Cost a month");
+    terminal.grid(cost_grid(report));
+    terminal.paragraph(describe_prices(report));
+  }
   terminal.list("The input", report.notes);
   terminal.list("Modelled rather than known", report.assumptions);
   return terminal.take();

@@ -1,4 +1,4 @@
-#include "advisor/csv.hpp"
+#include "advisor/input/csv.hpp"
 
 #include "base/text.hpp"
 #include "tailrace/error.hpp"

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "advisor/input/intake.hpp"
 #include "aws/kinesis/blocking_stream.hpp"
 #include "base/runtime/task_group.hpp"
 #include "source/kinesis/shard_cursor.hpp"
@@ -14,7 +15,7 @@ namespace {
 constexpr size_t shards_sampled_at_once = 16;
 
 Task<> sample_shard(kinesis::Stream& stream, source::ScanOptions options, WallTime until,
-                    const std::function<void(const Record&)>& take) {
+                    std::function<void(const Record&)> take) {
   kinesis::Scanner scanner(stream, options);
   while (true) {
     const source::Page page = co_await scanner.next(kinesis::max_records_per_read);
@@ -65,11 +66,11 @@ void LiveStream::sample(Advisor& advisor, const SampleWindow& window) {
     from = window.from.kind == Start::Kind::time ? window.from.time : until - 5min;
 
   bool has_records = false;
-  const std::function<void(const Record&)> take = [&](const Record& record) {
-    has_records = true;
-    advisor.add_record(record.arrival_time(), record.partition_key(), record.data());
-  };
   state_->loop.run(for_each_concurrently(state_->loop, state_->shards, shards_sampled_at_once, [&](const auto& shard) {
+    const auto take = [&, place = ShardInfo{state_->stream.name(), shard.id}](const Record& record) {
+      has_records = true;
+      advisor.intake_->add_record(place, record, record.arrival_time());
+    };
     return sample_shard(state_->stream, {.shard = shard, .from = from, .patience = 45s}, until, take);
   }));
   if (has_records) return;

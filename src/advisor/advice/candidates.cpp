@@ -1,16 +1,16 @@
-#include "advisor/candidates.hpp"
+#include "advisor/advice/candidates.hpp"
 
 #include <algorithm>
 #include <array>
 #include <ranges>
 #include <tuple>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include <fmt/format.h>
 
-#include "advisor/wording.hpp"
+#include "advisor/advice/key_parts.hpp"
+#include "advisor/report/wording.hpp"
 #include "tables/rows/capacity.hpp"
 
 namespace tailrace::keys {
@@ -18,11 +18,11 @@ namespace {
 
 using Requests = Replay::Requests;
 
-constexpr uint32_t max_queries = 10'000;
+constexpr uint32_t max_queries = KeyParts::max_counted;
 constexpr size_t max_added_columns = 3;
 constexpr size_t max_sharded_columns = 2;
 constexpr int max_shard_attempts = 5;
-constexpr int64_t bucket_seconds = 60;
+
 /// A change helps if it ends the throttling, or brings the peak down to this share.
 constexpr double useful_share = 0.9;
 
@@ -36,9 +36,9 @@ uint32_t replayable(uint32_t shards) {
 /// Replays the traffic under each KeyChange that might help the hottest partition, and ranks the results.
 class CandidateSearch {
  public:
-  CandidateSearch(const TargetModel& model, const KeySchema& key_schema, const Traffic& traffic, const Replay& replay,
+  CandidateSearch(const TargetModel& model, size_t position, const Traffic& traffic, const Replay& replay,
                   const ReplayRules& rules, const Partition& hottest)
-      : model_(model), key_schema_(key_schema), traffic_(traffic), replay_(replay), rules_(rules), hottest_(hottest) {}
+      : model_(model), position_(position), traffic_(traffic), replay_(replay), rules_(rules), hottest_(hottest) {}
 
   std::vector<Candidate> candidates() {
     std::vector<Candidate> added;
@@ -48,7 +48,7 @@ class CandidateSearch {
     }
     // A shard can spread a key no better than the column that it is calculated from.
     std::ranges::stable_sort(added, {}, [&](const Candidate& it) {
-      return std::tuple(effect(it), it.queries_per_row_read != 1U, it.utilisation);
+      return std::tuple(effect(it), it.queries_per_row_read != 1U, may_move_entries(it), it.utilisation);
     });
     std::vector<Candidate> all;
     for (size_t i = 0; i < std::min(max_sharded_columns, added.size()); ++i) {
@@ -104,36 +104,18 @@ class CandidateSearch {
     return candidate.utilisation <= 1 ? Effect::ends_throttling : Effect::lowers_peak;
   }
 
-  std::tuple<Effect, double, uint32_t, double> rank(const Candidate& candidate) const {
+  /// An item's own key never changes. Any other column may, and then its entry moves to another part of the index.
+  bool may_move_entries(const Candidate& candidate) const {
+    const KeyChange change = change_of(candidate, position_, traffic_);
+    return position_ > 0 && change.column != nullptr && !model_.is_table_key(change.column->slot) &&
+           !key_schema_.has_column(change.column->slot);
+  }
+
+  std::tuple<Effect, double, uint32_t, bool, double> rank(const Candidate& candidate) const {
     const uint32_t queries = candidate.queries_per_key_read.value_or(2 * max_queries) +
                              candidate.queries_per_row_read.value_or(2 * max_queries);
     return {effect(candidate), std::max(candidate.utilisation, rules_.target_utilisation), queries,
-            candidate.utilisation};
-  }
-
-  /// Which part of its old partition a request goes to. Unknown for a read that does not give the column, and so must
-  /// ask every part.
-  uint32_t part_of(const Request& request, const KeyChange& change) const {
-    if (change.kind == Candidate::Kind::time_bucket)
-      return static_cast<uint32_t>(request.time / (bucket_seconds * rules_.second)) % CandidateColumn::modulus;
-    const uint32_t hash = change.column->hashes[request.row];
-    return hash == CandidateColumn::unknown || change.kind == Candidate::Kind::added_column ? hash
-                                                                                            : hash % change.shards;
-  }
-
-  /// Stops counting once above `max_queries`.
-  uint32_t count_parts(Requests requests, const KeyChange& change) const {
-    if (change.kind == Candidate::Kind::calculated_shard) return change.shards;
-    std::unordered_set<uint32_t> parts;
-    std::array<uint32_t, 1024> recent{};  // Spares most look-ups.
-    recent.fill(CandidateColumn::unknown);
-    for (const Request& request : requests) {
-      const uint32_t part = part_of(request, change);
-      if (part != CandidateColumn::unknown && std::exchange(recent[part % recent.size()], part) != part)
-        parts.insert(part);
-      if (parts.size() > max_queries) break;
-    }
-    return std::max(1U, static_cast<uint32_t>(parts.size()));
+            may_move_entries(candidate), candidate.utilisation};
   }
 
   /// Hashing is never quite even, so the number of shards that arithmetic gives is only the first to try.
@@ -151,40 +133,40 @@ class CandidateSearch {
     return best;
   }
 
-  MeasuredLoad replay_key(Requests requests, const KeyChange& change, uint64_t added_bytes) {
+  MeasuredLoad replay_key(Requests requests, const KeyParts& key_parts, uint64_t added_bytes) {
     // A key's rows lie far apart. Looking them all up first lets the cache misses overlap.
     part_of_request_.resize(requests.size());
     std::ranges::transform(requests, part_of_request_.begin(),
-                           [&](const Request& request) { return part_of(request, change); });
+                           [&](const Request& request) { return key_parts.part_of(request); });
     uint32_t parts = 0;
     for (const auto& [request, part] : std::views::zip(requests, part_of_request_)) {
       if (part != CandidateColumn::unknown) {
         to_one_part_.offer(request.time, part, rules_.cost(request, added_bytes));
       } else {
-        if (parts == 0) parts = count_parts(requests, change);
+        if (parts == 0) parts = key_parts.count(requests);
         to_every_part_.offer(request.time, 0, rules_.cost(request, added_bytes, parts));
       }
     }
-    // At worst, the reads that go to every part peak together with those of the busiest part.
+    // At worst, the requests that go to every part peak together with those of the busiest part.
     MeasuredLoad measured = to_one_part_.take();
     const MeasuredLoad to_every_part = to_every_part_.take();
-    const int64_t together = measured.peak[1] + to_every_part.peak[1];
+    const Cost together = {measured.peak[0] + to_every_part.peak[0], measured.peak[1] + to_every_part.peak[1]};
     measured.merge(to_every_part);
-    measured.peak[1] = together;
+    measured.peak = together;
     return measured;
   }
 
-  MeasuredLoad replay_all(const KeyChange& change, uint64_t added_bytes) {
-    MeasuredLoad all = replay_key(replay_.requests_of(replay_.hottest_key), change, added_bytes);
+  MeasuredLoad replay_all(const KeyParts& key_parts, uint64_t added_bytes) {
+    MeasuredLoad all = replay_key(replay_.requests_of(replay_.hottest_key), key_parts, added_bytes);
     // The added bytes multiply a request's cost by at most `growth`. A key that would still be below the ceiling and
     // below both peaks so far cannot change the result, and is not replayed.
     const auto growth = static_cast<double>(rules_.is_stream ? 1 + added_bytes : 2 * (1 + write_units(added_bytes)));
-    const bool uses_both_limits = rules_.is_stream || traffic_.writes < traffic_.rows;
+    const bool uses_both_limits = rules_.is_stream || traffic_.has_reads;
     for (uint32_t key = 0; key < replay_.key_count(); ++key) {
       const double lowest_peak = std::min(
           {1.0, rules_.utilisation({all.peak[0], 0}), uses_both_limits ? rules_.utilisation({0, all.peak[1]}) : 1.0});
       if (key == replay_.hottest_key || replay_.utilisation(key) * growth < lowest_peak) continue;
-      all.merge(replay_key(replay_.requests_of(key), change, added_bytes));
+      all.merge(replay_key(replay_.requests_of(key), key_parts, added_bytes));
     }
     return all;
   }
@@ -198,17 +180,20 @@ class CandidateSearch {
     size_t moved = 0;
     for (const Request& request : replay_.requests_of(replay_.hottest_key)) {
       const uint32_t row = traffic_.sort_keys[request.row];
-      if (request.is_read || row == CandidateColumn::unknown) continue;
       const uint32_t value = column.hashes[request.row];
+      if (request.is_read || row == CandidateColumn::unknown || value == CandidateColumn::unknown) continue;
       if (value_of_row.try_emplace(row, value).first->second != value) ++moved;
       if (++writes == sample) break;
     }
     return moved * 1000 > writes;  // Fewer may be rows whose hashes collide.
   }
 
-  Candidate evaluate(const KeyChange& change) {
-    ChangedSchema design = model_.apply(key_schema_, change).value_or(ChangedSchema{});
-    const MeasuredLoad measured = replay_all(change, design.added_bytes);
+  Candidate evaluate(KeyChange change) {
+    change.key_schema = position_;
+    change.mean_key_bytes = traffic_.logs[position_].mean_key_bytes();
+    const KeyParts key_parts(model_, change, rules_);
+    ChangedSchema design = model_.apply(change).value_or(ChangedSchema{});
+    const MeasuredLoad measured = replay_all(key_parts, design.added_bytes);
     Candidate candidate{.kind = change.kind,
                         .column = change.column != nullptr ? change.column->name : "",
                         .shards = change.shards,
@@ -219,11 +204,10 @@ class CandidateSearch {
                                                  .throttled_requests = measured.throttled_requests}),
                         .utilisation = rules_.utilisation(measured.peak),
                         .definition = std::move(design.definition)};
-    if (const uint32_t parts = count_parts(replay_.requests_of(replay_.hottest_key), change); parts <= max_queries) {
+    if (const uint32_t parts = key_parts.count(replay_.requests_of(replay_.hottest_key)); parts <= max_queries) {
       candidate.queries_per_key_read = parts;
     }
-    const bool in_sort_key =
-        change.column != nullptr && std::ranges::contains(key_schema_.sort_key, change.column->slot);
+    const bool in_sort_key = key_parts.is_in_sort_key();
     candidate.queries_per_row_read = in_sort_key ? 1 : candidate.queries_per_key_read;
     candidate.splits_rows = change.column != nullptr && !in_sort_key && splits_rows(*change.column);
     explain(candidate, in_sort_key);
@@ -253,6 +237,8 @@ class CandidateSearch {
       candidate.caveat += " Writes that replace one another today would become separate rows.";
     } else if (!in_sort_key && key_schema_.overwrites) {
       candidate.caveat += fmt::format(" A row's {} must never change.", column);
+    } else if (may_move_entries(candidate)) {
+      candidate.caveat += fmt::format(" A write that changes an item's {} costs the index twice.", column);
     }
     if (std::ranges::any_of(model_.columns, &cql::Column::is_static)) {
       candidate.caveat += " Static columns would be kept apart in each new partition.";
@@ -260,7 +246,8 @@ class CandidateSearch {
   }
 
   const TargetModel& model_;
-  const KeySchema& key_schema_;
+  size_t position_;
+  const KeySchema& key_schema_ = model_.key_schemas[position_];
   const Traffic& traffic_;
   const Replay& replay_;
   const ReplayRules& rules_;
@@ -272,8 +259,8 @@ class CandidateSearch {
 
 }  // namespace
 
-void suggest_better_keys(const TargetModel& model, const KeySchema& key_schema, const Traffic& traffic,
-                         const ReplayRules& rules, Replay& replay) {
+void suggest_better_keys(const TargetModel& model, size_t key_schema, const Traffic& traffic, const ReplayRules& rules,
+                         Replay& replay) {
   Distribution& distribution = replay.distribution;
   if (distribution.hot_partitions.empty()) {
     distribution.verdict = "No row has this key.";
@@ -281,8 +268,8 @@ void suggest_better_keys(const TargetModel& model, const KeySchema& key_schema, 
   }
   const Partition& hottest = distribution.hot_partitions.front();
   if (hottest.suggested_shards == 1) {
-    distribution.verdict = fmt::format("No change is needed: the busiest partition peaks at {} of the ceiling.",
-                                       percent(hottest.utilisation));
+    distribution.verdict =
+        fmt::format("The busiest partition peaks at {} of the ceiling.", percent(hottest.utilisation));
     return;
   }
   CandidateSearch search(model, key_schema, traffic, replay, rules, hottest);

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "advisor/traffic.hpp"
+#include "tailrace/keys.hpp"
+
+namespace tailrace::keys {
+
+/// Adds to a report what its replay assumed, and a blind spot where a guess could well have decided the verdict.
+/// `mean_bytes` is what was taken for an item of unknown size.
+void add_assumptions(const Options& options, const Traffic& traffic, std::optional<uint64_t> mean_bytes,
+                     Report& report);
+
+}  // namespace tailrace::keys

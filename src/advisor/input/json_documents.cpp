@@ -1,0 +1,92 @@
+#include "advisor/input/json_documents.hpp"
+
+#include <fmt/format.h>
+
+#include "advisor/input/csv.hpp"
+#include "advisor/request_fields.hpp"
+#include "base/text.hpp"
+#include "tailrace/error.hpp"
+
+namespace tailrace::keys {
+namespace {
+
+constexpr std::string_view records_opening = R"({"Records":[)";
+
+bool is_json_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
+
+}  // namespace
+
+// A line that is cut short must stay one bad row among good ones, so JSON lines are the rule unless the first line
+// shows otherwise.
+bool JsonDocumentSplitter::is_needed(std::string_view beginning) {
+  std::string_view rest = trim(without_byte_order_mark(beginning));
+  if (rest.starts_with('[')) {
+    const std::string_view inside = trim(rest.substr(1));
+    return inside.starts_with('{') || inside.starts_with(']');
+  }
+  if (!rest.starts_with('{')) return false;
+  const std::string_view line = trim(take_line(rest));
+  if (line.ends_with('{') || line.ends_with('[') || (line.ends_with(',') && rest.starts_with(' '))) return true;
+  JsonDocumentSplitter trial;
+  std::string lines;
+  for (const char c : line) {
+    if (!lines.empty() && !is_json_space(c)) return c == '{';
+    if (lines.empty()) trial.add_to_object(c, lines);
+    if (trial.in_records_) return true;
+  }
+  return false;
+}
+
+void JsonDocumentSplitter::split(std::string_view block, std::string& lines) {
+  if (block.empty() && (!object_.empty() || open_arrays_ > 0)) refuse("the JSON is cut short");
+  for (const char c : block) {
+    if (!object_.empty() || c == '{') {
+      add_to_object(c, lines);
+    } else {
+      pass_over(c);
+    }
+  }
+  if (object_.size() > max_row_bytes) throw Error(Errc::limit_exceeded, "an object is longer than 16 MiB");
+}
+
+void JsonDocumentSplitter::add_to_object(char c, std::string& lines) {
+  if (in_string_) {
+    if (c == '\n' || c == '\r') refuse("a string in the JSON is never closed");
+    object_ += c;
+    in_string_ = is_escaped_ || c != '"';
+    is_escaped_ = !is_escaped_ && c == '\\';
+    return;
+  }
+  if (is_json_space(c)) return;
+  object_ += c;
+  in_string_ = c == '"';
+  if (c == '[' && !in_records_ && object_ == records_opening) {
+    in_records_ = true;
+    ++open_arrays_;
+    depth_ = 0;
+    object_.clear();
+  } else if (c == '{' || c == '[') {
+    ++depth_;
+  } else if ((c == '}' || c == ']') && --depth_ == 0) {
+    if (!std::exchange(after_records_, false)) lines.append(object_).push_back('\n');
+    object_.clear();
+  }
+}
+
+void JsonDocumentSplitter::pass_over(char c) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";  // Files that were joined may have one each.
+  if (c == '[' && !in_records_) {
+    ++open_arrays_;
+  } else if (c == ']' && open_arrays_ > 0) {
+    --open_arrays_;
+    if (!std::exchange(in_records_, false)) return;
+    // The rest of the outer object is read as one, and dropped.
+    after_records_ = true;
+    object_ = "{";
+    depth_ = 1;
+  } else if (!is_json_space(c) && c != ',' && !byte_order_mark.contains(c)) {
+    refuse(fmt::format("the JSON has '{}' where an object should begin", to_valid_utf8({&c, 1})));
+  }
+}
+
+}  // namespace tailrace::keys

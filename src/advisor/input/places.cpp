@@ -1,0 +1,187 @@
+#include "advisor/input/places.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <istream>
+
+#include <fmt/format.h>
+
+#include "advisor/report/wording.hpp"
+#include "aws/s3/bucket.hpp"
+#include "base/json.hpp"
+#include "base/require.hpp"
+#include "base/runtime/event_loop.hpp"
+#include "base/text.hpp"
+#include "tables/items/jobs/input_files.hpp"
+
+namespace tailrace::keys {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view s3_scheme = "s3://";
+
+/// Bytes that come a block at a time. An empty block is the end.
+class BlockInput final : public std::streambuf {
+ public:
+  explicit BlockInput(std::function<std::string()> next_block) : next_block_(std::move(next_block)) {}
+
+ private:
+  int_type underflow() override {
+    block_ = next_block_();
+    setg(block_.data(), block_.data(), block_.data() + block_.size());
+    return block_.empty() ? traits_type::eof() : traits_type::to_int_type(block_[0]);
+  }
+
+  std::function<std::string()> next_block_;
+  std::string block_;
+};
+
+struct TrafficFile {
+  std::string name;
+  /// The part of the name below the place that the user gave. Empty if the user gave this very file.
+  std::string inner_path;
+  std::function<std::unique_ptr<std::streambuf>()> open;
+};
+
+/// Hidden files, an export's markers and manifests, CloudTrail's digests and Athena's metadata, and what Windows and
+/// Office leave in folders.
+bool is_beside_the_data(const fs::path& inner_path) {
+  return std::ranges::any_of(inner_path, [](const fs::path& part) {
+    const std::string name = to_lower(part.native());
+    return name.starts_with('.') || name.starts_with("~$") || name.starts_with("manifest-") ||
+           name.ends_with(".metadata") || name.ends_with(":zone.identifier") || name == "_started" ||
+           name == "_success" || name == "desktop.ini" || name == "thumbs.db" || name == "cloudtrail-digest" ||
+           name == "cloudtrail-insight" || name == "cloudtrail-aggregated";
+  });
+}
+
+/// A manifest stands for its export.
+std::string without_manifest(const std::string& place) {
+  const size_t slash = place.rfind('/') + 1;
+  const std::string_view name = std::string_view(place).substr(slash);
+  if (name != items::summary_manifest && name != items::files_manifest) return place;
+  return slash == 0 ? "." : place.substr(0, slash);
+}
+
+std::vector<TrafficFile> local_files(const std::string& place) {
+  const auto file = [](const std::string& path, std::string inner_path) {
+    return TrafficFile{path, std::move(inner_path), [path] { return items::open_input_file(path); }};
+  };
+  std::error_code failure;
+  if (place == "-") return {{"", "", [] { return items::open_input_file("-"); }}};
+  if (!fs::is_directory(place, failure)) return {file(place, "")};
+  std::vector<TrafficFile> files;
+  for (fs::recursive_directory_iterator each(place, fs::directory_options::follow_directory_symlink, failure);
+       !failure && each != fs::end(each); each.increment(failure)) {
+    if (std::error_code ignored; !each->is_directory(ignored))
+      files.push_back(file(each->path(), each->path().lexically_relative(place)));
+  }
+  if (failure) refuse(fmt::format("cannot read '{}': {}", place, failure.message()));
+  std::ranges::sort(files, {}, &TrafficFile::name);
+  return files;
+}
+
+class S3Files {
+ public:
+  S3Files(std::string_view bucket, const AwsOptions& aws)
+      : access_(aws::resolve_access(aws)), bucket_(client_, std::string(bucket)) {}
+
+  /// The object of that very name, or else the folder, or else all that begin with it.
+  std::vector<TrafficFile> list(const std::string& prefix) {
+    std::vector<s3::Object> objects = loop_.run(bucket_.list(prefix));
+    const auto keep_if_any = [&](auto is_wanted) {
+      if (std::ranges::any_of(objects, is_wanted)) std::erase_if(objects, std::not_fn(is_wanted));
+    };
+    std::erase_if(objects, [](const s3::Object& each) { return each.key.ends_with('/'); });
+    keep_if_any([&](const s3::Object& each) { return each.key == prefix; });
+    keep_if_any([&](const s3::Object& each) { return each.key.starts_with(prefix + "/"); });
+    std::vector<TrafficFile> files;
+    files.reserve(objects.size());
+    for (const s3::Object& object : objects) {
+      files.push_back({fmt::format("{}{}/{}", s3_scheme, bucket_.name(), object.key),
+                       object.key == prefix ? "" : object.key.substr(prefix.rfind('/') + 1),
+                       [this, object] { return open(object); }});
+    }
+    return files;
+  }
+
+ private:
+  std::unique_ptr<std::streambuf> open(const s3::Object& object) {
+    constexpr uint64_t range_bytes = 8 << 20;
+    return items::decompressed_if_gzip(std::make_unique<BlockInput>([this, object, offset = uint64_t{0}]() mutable {
+      if (offset >= object.bytes) return std::string();
+      std::string block = loop_.run(bucket_.get(object.key, offset, range_bytes)).value_or("");
+      if (block.empty()) throw Error(Errc::conflict, "the object was deleted or replaced while it was being read");
+      offset += block.size();
+      return block;
+    }));
+  }
+
+  aws::Access access_;
+  EventLoop loop_{{.ca_bundle = access_.ca_bundle}};
+  aws::Client client_{loop_, access_, aws::s3};
+  s3::Bucket bucket_;
+};
+
+/// How many items the manifest of a full export promises, if there is one.
+std::optional<uint64_t> exported_items(const std::string& place, const std::vector<TrafficFile>& files) {
+  std::optional<uint64_t> promised;
+  for (const TrafficFile& file : files) {
+    if (fs::path(file.name).filename() != items::summary_manifest) continue;
+    std::string text(64 << 10, '\0');
+    text.resize(static_cast<size_t>(file.open()->sgetn(text.data(), std::ssize(text))));
+    try {
+      const JsonDocument summary(text);
+      if (summary["exportType"].text_or("") == "INCREMENTAL_EXPORT") continue;
+      require_valid(!promised, printable(fmt::format("'{}' holds several exports", place)),
+                    printable(fmt::format("name one, such as '{}'", fs::path(file.name).parent_path().string())));
+      promised = summary["itemCount"] ? summary["itemCount"].integer() : 0;
+    } catch (const Error& error) {
+      if (error.code() != Errc::corrupt_data) throw;
+      refuse(fmt::format("the manifest '{}' is damaged: {}", file.name, error.cause()));
+    }
+  }
+  return promised;
+}
+
+void read_files(const std::string& place, const std::vector<TrafficFile>& files, Intake& intake) {
+  const std::optional<uint64_t> promised = exported_items(place, files);
+  const uint64_t before = intake.items().traffic.rows;
+  bool has_data = false;
+  for (const TrafficFile& file : files) {
+    if (is_beside_the_data(file.inner_path)) continue;
+    has_data = true;
+    intake.read(*file.open(), file.name);
+  }
+  if (!has_data) refuse(fmt::format("'{}' holds no file to read", place));
+  if (const uint64_t found = intake.items().traffic.rows - before; found < promised.value_or(0)) {
+    intake.add_blind_spot(fmt::format("The export's manifest counts {}, and only {} were read.",
+                                      counted(promised.value_or(0), "item"), whole_figure(found)));
+  }
+}
+
+}  // namespace
+
+void read_place(const std::string& place, const AwsOptions& aws, Intake& intake) {
+  const std::string whole = without_manifest(place);
+  if (!to_lower(whole).starts_with(s3_scheme)) return read_files(whole, local_files(whole), intake);
+  const std::string path = whole.substr(s3_scheme.size());
+  const size_t slash = std::min(path.find('/'), path.size());
+  s3::check_bucket_name(path.substr(0, slash));
+  S3Files bucket(path.substr(0, slash), aws);
+  read_files(whole, bucket.list(path.substr(std::min(slash + 1, path.size()))), intake);
+}
+
+void read_stream(std::istream& input, Intake& intake) {
+  const auto next_block = [&input] {
+    std::string block(64 << 10, '\0');
+    input.read(block.data(), std::ssize(block));
+    if (input.bad()) throw Error(Errc::io, "the traffic could not be read");
+    block.resize(static_cast<size_t>(input.gcount()));
+    return block;
+  };
+  intake.read(*items::decompressed_if_gzip(std::make_unique<BlockInput>(next_block)), "");
+}
+
+}  // namespace tailrace::keys

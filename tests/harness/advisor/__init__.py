@@ -1,0 +1,1 @@
+"""What the tests of the key advisor share."""
