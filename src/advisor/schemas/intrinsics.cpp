@@ -82,7 +82,7 @@ Node Intrinsics::parameter(const std::string& name, const Node& declaration) {
 
 Node Intrinsics::physical_name(const std::string& logical_id, std::string_view property) {
   const Node properties = resolve(resolve(entry_of(sections_.resources, logical_id))["Properties"]);
-  const Node name = properties.is_unknown() ? properties : resolve(properties[property]);
+  Node name = properties.is_unknown() ? properties : resolve(properties[property]);
   if (name.is_text() || (name.is_unknown() && !name.text().contains("${?}"))) return name;
   return Node::unknown(name.is_unknown() ? name.why() : "CloudFormation makes it up", "${" + logical_id + "}");
 }

@@ -61,7 +61,8 @@ Language language_of(std::string_view text, std::string_view path) {
   if (text.empty()) throw Error(Errc::invalid_argument, "the schema is empty", "check the command that wrote it");
   if (text.starts_with(R"({"@level")"))
     throw Error(Errc::invalid_argument, "the schema is the log of `terraform plan -json`", terraform_remedy);
-  if (text.starts_with('{') || text.starts_with('[')) return Language::json;
+  // A script may begin with a placeholder such as `{{header}}`.
+  if ((text.starts_with('{') && !text.starts_with("{{")) || text.starts_with('[')) return Language::json;
   if (is_named({".cql"})) return Language::cql;
   if (is_named({".yml", ".yaml"}) || looks_like_yaml(text)) return Language::yaml;
   if (is_named({".tf", ".tofu", ".hcl"}) || has_line_beginning(text, {"resource \"", "resource aws_", "module \"",
@@ -79,7 +80,7 @@ Language language_of(std::string_view text, std::string_view path) {
     throw Error(Errc::invalid_argument, "the schema is a program, which the advisor does not run",
                 "give the template that `cdk synth` or `serverless package` writes, or the table's description");
   }
-  return is_named({".json"}) && !to_lower(text).contains("create") ? Language::json : Language::cql;
+  return is_named({".json"}) && !to_lower(text).contains("create table") ? Language::json : Language::cql;
 }
 
 }  // namespace tailrace::keys::schemas

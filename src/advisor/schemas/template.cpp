@@ -70,15 +70,16 @@ void Template::read_part(const Node& written, const std::function<void(const Nod
 }
 
 void Template::add_sections(const Node& part) {
-  for (const auto& [name, section] : {std::pair{"Parameters", &sections_.parameters},
-                                      {"Mappings", &sections_.mappings},
-                                      {"Conditions", &sections_.conditions},
-                                      {"extensions", &extensions_}}) {
-    read_part(part[name], [this, section](const Node& entries) {
+  const auto add = [&](std::string_view name, Node::Map& section) {
+    read_part(part[name], [&](const Node& entries) {
       const Evaluation::Step step(evaluation_, entries.map().size());
-      for (const auto& [key, entry] : entries.map()) (*section)[key] = entry;
+      for (const auto& [key, entry] : entries.map()) section[key] = entry;
     });
-  }
+  };
+  add("Parameters", sections_.parameters);
+  add("Mappings", sections_.mappings);
+  add("Conditions", sections_.conditions);
+  add("extensions", extensions_);
   read_part(part["Resources"], [this](const Node& resources) { add_resources(resources); });
 }
 
@@ -91,15 +92,19 @@ void Template::add_resources(const Node& resources) {
     } else if (logical_id == "Fn::Transform") {
       add_sentence(unread_, "the resources that Fn::Transform adds were passed over");
     } else {
-      read_part(written, [&](const Node& resource) {
-        // The Serverless Framework merges two definitions of one resource, member by member.
-        if (sections_.resources.contains(logical_id)) extensions_[logical_id] = resource;
-        if (!resource["Type"]) return;
-        sections_.resources[logical_id] = resource;
-        types_[logical_id] = resource["Type"].text();
-      });
+      add_resource(logical_id, written);
     }
   }
+}
+
+void Template::add_resource(const std::string& logical_id, const Node& written) {
+  read_part(written, [&](const Node& resource) {
+    // The Serverless Framework merges two definitions of one resource, member by member.
+    if (sections_.resources.contains(logical_id)) extensions_[logical_id] = resource;
+    if (!resource["Type"]) return;
+    sections_.resources[logical_id] = resource;
+    types_[logical_id] = resource["Type"].text();
+  });
 }
 
 void Template::unroll(const Node& loop) {

@@ -31,6 +31,7 @@ class Template {
  private:
   void add_sections(const Node& part);
   void add_resources(const Node& resources);
+  void add_resource(const std::string& logical_id, const Node& written);
   void unroll(const Node& loop);
   /// Passes over, and reports, a part that is unknown or that fails.
   void read_part(const Node& written, const std::function<void(const Node&)>& read);

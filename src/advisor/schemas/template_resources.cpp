@@ -60,11 +60,14 @@ DynamoDbDraft draft_simple_table(const Value& properties) {
   const Value key = properties["PrimaryKey"];
   const Value name = key ? key["Name"] : Value(Node("id"));
   draft.table.partition_key = {name};
-  Value type = key["Type"];
-  for (const auto& [word, letter] : {std::pair{"string", "S"}, {"number", "N"}, {"binary", "B"}}) {
-    if (type.is(word)) type = Value(Node(letter));
+  const Value type = key["Type"];
+  if (type.is("string") || type.is("number") || type.is("binary")) {
+    draft.attributes.push_back({name, Value(Node(type.is("string") ? "S" : type.is("number") ? "N" : "B"))});
+  } else if (type.is_unknown()) {
+    draft.attributes.push_back({name, type});
+  } else if (type) {
+    throw type.is_not("String, Number or Binary");
   }
-  if (type) draft.attributes.push_back({name, type});
   return draft;
 }
 

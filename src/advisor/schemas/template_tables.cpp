@@ -92,6 +92,10 @@ TableDefinition read_resource(Template& source, const std::string& logical_id, c
   DynamoDbDraft draft = type.ends_with("GlobalTable")   ? draft_global_table(properties)
                         : type.ends_with("SimpleTable") ? draft_simple_table(properties)
                                                         : draft_dynamodb_table(properties);
+  if (draft.table.partition_key.empty() && source.is_changed_elsewhere(logical_id)) {
+    throw Error(Errc::invalid_argument, "its key is left to a macro or to a second definition",
+                "write the KeySchema in the resource itself");
+  }
   draft.apply_scaling(surroundings.targets, given_name.text());
   return draft.finish(name);
 }

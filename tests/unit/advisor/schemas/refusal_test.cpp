@@ -22,6 +22,7 @@ TEST(SchemaRefusal, SaysWhatTheFileIsAndWhatToGive) {
       {"export default {}", "serverless.ts", "serverless package"},
       {"\xff\xfe{\0}\0"s, "", "the schema is UTF-16 text; save it as UTF-8"},
       {"{\0}\0"s, "", "not UTF-8"},
+      {"// DateCreated\n{}", "model.json", "line 1 of the schema is not valid JSON"},
       {" \n", "", "the schema is empty"},
       {"{\n\"a\": 1,\n}", "", "line 3 of the schema is not valid JSON"},
       {"Resources:\n  a: [\n  b: }", "", "line 3 of the schema is not valid YAML"},

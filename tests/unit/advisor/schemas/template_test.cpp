@@ -75,6 +75,7 @@ TEST(TemplateSchema, OnlyAnUnknownKeyRefuses) {
       {"${Stage}-", "${AWS::StackName}-", "Orders(id|at) w50 r5 provisioned; global g(a|) w100 r2"},
       {"TableName:", "BillingMode: !Ref Open\n      TableName:", "(id|at); global g(a|); blind: Capacity was not"},
       {"TableName:", "Fn::Transform: {Name: m}\n      TableName:", "blind: A macro"},
+      {"KeySchema:", "Fn::Transform:", "its key is left to a macro"},
       {"IsProd: !Equals [!Ref Stage, prod]", "IsProd: !Not [!Condition IsProd]", "past a limit"}};
   for (const auto& [from, to, expected] : cases)
     EXPECT_THAT(outcome(replaced(stack, from, to), "Orders"), HasSubstr(expected)) << to;
@@ -117,6 +118,7 @@ Resources:
         Type: AWS::Serverless::SimpleTable
         Properties: {TableName: !Ref Name, PrimaryKey: {Name: !Sub "${Name}_id", Type: Number}}
 )";
+  EXPECT_THAT(outcome(replaced(sam, "Number", "Int"), "b-2"), HasSubstr("should be String, Number or Binary"));
   EXPECT_EQ(outcome(sam, "Plain"), "Plain(id|)");
   EXPECT_EQ(outcome(sam, "a-1"), "a-1(a-1_id:N|)");
   EXPECT_EQ(outcome(sam, "Tableb2"), "b-2(b-2_id:N|)");
