@@ -328,6 +328,17 @@ PermissionGroup item_rows() {
           "Customer managed keys need what they do for [a sink](#a-dynamodb-sink)."};
 }
 
+PermissionGroup advisor_rows() {
+  return {"The key advisor",
+          {{"`--schema dynamodb://TABLE`", {"dynamodb:DescribeTable"}, {"The table"}},
+           {"`--scan` of it", {"dynamodb:Scan"}, {"The table"}},
+           {"`--schema keyspaces://...`", {"cassandra:Select"}, on::system_keyspaces},
+           {"`--scan` of it", {"cassandra:Select"}, on::keyspaces_table},
+           {"Traffic in S3", {"s3:ListBucket"}, {"The bucket"}},
+           {"", {"s3:GetObject"}, {"Its objects under the prefix"}}},
+          "Each also needs `kms:Decrypt` on any customer managed key."};
+}
+
 PermissionGroup role_rows() {
   return {"Roles",
           {{"A profile has `role_arn`, or the daemon's properties name a role", {"sts:AssumeRole"}, {"The role"}}},
@@ -341,9 +352,10 @@ PermissionGroup role_rows() {
 }  // namespace
 
 const std::vector<PermissionGroup>& permission_table() {
-  static const std::vector<PermissionGroup> table{
-      reading_rows(), application_rows(), dynamodb_sink_rows(), keyspaces_sink_rows(), dead_letter_rows(),
-      role_rows(),    operating_rows(),   account_rows(),       stream_command_rows(), item_rows()};
+  static const std::vector<PermissionGroup> table{reading_rows(),        application_rows(), dynamodb_sink_rows(),
+                                                  keyspaces_sink_rows(), dead_letter_rows(), role_rows(),
+                                                  operating_rows(),      account_rows(),     stream_command_rows(),
+                                                  item_rows(),           advisor_rows()};
   return table;
 }
 

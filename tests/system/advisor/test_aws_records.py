@@ -54,7 +54,8 @@ def test_change_records_need_no_flags_and_are_sized_by_their_item(analyze):
     report = analyze(records, "--check", schema=PLAIN)
     assert (report["peakWriteUnits"], report["rowSizes"]["largest"]["bytes"]) == (800, 710)
 
-    paths = ["--field=customer=dynamodb.Keys.customer.S", "--time-field=dynamodb.ApproximateCreationDateTime"]
+    paths = [f"--field={name}=dynamodb.Keys.{name}.S" for name in ("customer", "id")]
+    paths.append("--time-field=dynamodb.ApproximateCreationDateTime")
     assert analyze(records, *paths, "--op-field", "", schema=PLAIN)["peakWriteUnits"] == 800
     assert analyze(records, *paths, "--format=requests", schema=PLAIN)["peakWriteUnits"] == 1600
 

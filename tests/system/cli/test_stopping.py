@@ -59,6 +59,8 @@ SILENT_SERVER = [
     ["item", "delete", "things", *KEY],
     ["item", "audit", "things"],
     ["item", "gc", "things"],
+    ["keys", "analyze", "--schema=dynamodb://things", "--scan"],
+    ["keys", "analyze", "s3://things/trail", "--key=id"],
     ["keys", "read", "keyspaces://{host}:{port}/space/things", "--tls=off", "--username=u", "--key=id=a"],
 ]
 WORKERS = [["consume", "s"], ["consume", "s", "--app=app"], TO_TABLE, ["multilang", "{properties}"]]
