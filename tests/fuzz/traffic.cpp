@@ -1,3 +1,4 @@
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <sstream>
@@ -6,7 +7,8 @@
 #include "tailrace/error.hpp"
 #include "tailrace/keys.hpp"
 
-// Takes CSV or JSON lines through the whole advisor. The first byte chooses the target, and whether a header is given.
+// Takes CSV or JSON through the whole advisor. The first byte chooses the target, the options, and how the input
+// begins.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace tailrace;
   static const std::vector targets = {
@@ -14,14 +16,21 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       keys::Target::keyspaces("CREATE TABLE t (k decimal, c date, a inet, b uuid, PRIMARY KEY ((k, c), a))"),
       keys::Target::dynamodb({"t", "k", "c"}, {{"i", "a", "b"}}), keys::Target::stream(3, "k")};
   if (size == 0) return 0;
-  const std::string header = (data[0] & 4) != 0 ? "time,k,c,a,b,op\n" : "";
+  constexpr std::array beginnings = {
+      "", R"({"dynamodb":{"ApproximateCreationDateTime":1e9,"OldImage":{"k":{"S":"a"}},"NewImage":{"k":{"S":"a"},)",
+      R"({"Records":[{"eventTime":1e9,"eventName":"ExecuteTransaction","requestParameters":{"requestItems":[{"statement":")",
+      R"({"Item":{"k":{"S":"a"},"c":{"N":"1"},"a":)"};
+  const std::string header = (data[0] & 4) != 0 ? "time,k,c,a,b,op\n" : beginnings.at((data[0] >> 4) & 3);
   std::istringstream traffic(header + std::string(data + 1, data + size));
-  keys::Advisor advisor(targets[data[0] & 3], {.time_unit = std::chrono::milliseconds(1),
-                                               .write_ceiling = 2,
-                                               .read_ceiling = 2,
-                                               .skip_bad_rows = (data[0] & 8) != 0});
+  keys::Options options{.time_unit = std::chrono::milliseconds(1),
+                        .write_ceiling = 2,
+                        .read_ceiling = 2,
+                        .skip_bad_rows = (data[0] & 8) != 0};
+  if ((data[0] & 64) != 0) options.via_sink = DynamoDbSinkOptions();
+  if ((data[0] & 128) != 0) options.writes_per_second = options.reads_per_second = 3;
   keys::Report report;
   try {
+    keys::Advisor advisor(targets[data[0] & 3], options);
     advisor.read(traffic);
     report = advisor.finish();
   } catch (const Error&) {

@@ -40,7 +40,7 @@ th:first-child { text-align: left; padding-left: 0 }
 .axis { position: relative; height: 1.6rem; font-size: .75rem; font-variant-numeric: tabular-nums }
 .axis i { position: absolute; height: .35rem; border-left: 1px solid var(--soft) }
 .axis time { position: absolute; top: .35rem; white-space: nowrap; transform: translateX(-50%) }
-.axis .first { transform: none } .axis .last { transform: translateX(-100%) }
+
 .map > .caption { grid-column: -2; text-align: center; color: var(--soft) }
 .map > .axis { grid-column: -2 }
 .legend { display: flex; flex-wrap: wrap; gap: .2rem 1rem; font-size: .85rem; margin: .4rem 0 1rem }
@@ -59,6 +59,7 @@ pre { background: var(--panel); padding: .6rem; margin: .5rem 0 0; font-size: .7
 .card pre, pre.line { white-space: pre-wrap }
 @media (max-width: 48rem) {
   body { padding: 1rem } h1 { font-size: 1.3rem }
+  table { font-size: .85rem } th, td { padding: .25rem .4rem } th { white-space: normal; overflow-wrap: normal }
   .map { grid-template-columns: minmax(0, 1fr); gap: 0 } .map > span { margin-top: .3rem } .axis .minor { display: none }
 }
 </style>
@@ -120,9 +121,10 @@ std::string axis_html(const TimeAxis& axis) {
   std::string html = "<div class=\"axis\">";
   for (size_t i = 0; i < axis.ticks.size(); ++i) {
     const auto& [position, label] = axis.ticks[i];
-    const std::string_view edge = position < 0.08 ? "first" : position > 0.92 ? "last" : "";
-    html += fmt::format(R"(<i style="left:{0:.2f}%"></i><time class="{1}{2}" style="left:{0:.2f}%">{3}</time>)",
-                        100 * position, edge, axis.ticks.size() > 4 && i % 2 == 1 ? " minor" : "", escape(label));
+    html += fmt::format(R"(<i style="left:{:.2f}%"></i>)", 100 * position);
+    if (position < 0.05 || position > 0.95) continue;  // Its label would stick out. The caption gives both ends.
+    html += fmt::format(R"(<time{} style="left:{:.2f}%">{}</time>)",
+                        axis.ticks.size() > 4 && i % 2 == 1 ? R"( class="minor")" : "", 100 * position, escape(label));
   }
   return html + "</div>\n" + element("div", axis.caption, "caption");
 }
@@ -180,7 +182,8 @@ std::string section(const Report& report, const Distribution& distribution) {
   if (const std::optional<Contents>& contents = distribution.contents)
     html += element("p", describe_contents(*contents), "soft") + html_table(contents_grid(*contents));
   if (report.rates == Rates::none) return html;
-  html += element("p", describe_spread(distribution), "soft") + element("p", distribution.verdict);
+  html += element("p", describe_spread(distribution), "soft");
+  if (distribution.verdict != report.verdict) html += element("p", distribution.verdict);
   html += heat_map(report, distribution);
   html += html_table(partition_grid(report, distribution)) + cards(report, distribution);
   if (const Grid capacity = capacity_grid(distribution); !capacity.rows.empty()) {

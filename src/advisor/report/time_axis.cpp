@@ -23,9 +23,11 @@ Micros tick_step(Micros span) {
   return fitting != steps.end() ? *fitting : ((span / max_ticks / steps.back()) + 1) * steps.back();
 }
 
-std::string date_of(Time time) {
+/// The date, and the time of day to the second.
+std::pair<std::string, std::string> date_and_clock(Time time) {
   const std::string text = time_text(time);
-  return text.substr(0, text.find('T'));
+  const size_t separator = text.find('T');
+  return {text.substr(0, separator), text.substr(separator + 1, 8)};
 }
 
 std::string tick_label(Time time, Micros step, Micros span) {
@@ -53,11 +55,15 @@ TimeAxis time_axis(Time start, Time end) {
     const double position = span == 0us ? 0 : std::chrono::duration<double>(time - start) / span;
     axis.ticks.push_back({position, tick_label(time, step, span)});
   }
-  const std::string first = time_text(start);
-  axis.caption = step < 1s ? fmt::format("{} {}", date_of(start), first.substr(first.find('T') + 1, 5))
-                 : date_of(start) == date_of(end) ? date_of(start)
-                                                  : fmt::format("{} to {}", date_of(start), date_of(end));
-  axis.caption += ", UTC";
+  const auto [first_date, first_clock] = date_and_clock(start);
+  const auto [last_date, last_clock] = date_and_clock(end);
+  axis.caption = first_date + " " + first_clock;
+  if (last_date != first_date) {
+    axis.caption += " to " + last_date + " " + last_clock;
+  } else if (last_clock != first_clock) {
+    axis.caption += " to " + last_clock;
+  }
+  axis.caption += " UTC";
   return axis;
 }
 

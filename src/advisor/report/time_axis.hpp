@@ -15,7 +15,7 @@ struct TimeAxis {
 
   /// Up to eight, at round times. Their labels have only what differs between them.
   std::vector<Tick> ticks;
-  /// The rest: the date, and the time zone.
+  /// The start and the end in full.
   std::string caption;
 };
 
