@@ -30,6 +30,8 @@ struct KeyDefinition {
   std::optional<std::vector<std::string>> projected{};
   /// Units a second: what is provisioned, or the most that auto scaling or on-demand may give. Empty without a limit.
   std::optional<uint64_t> max_write_units{}, max_read_units{};
+  /// What is provisioned to begin with. It differs from the most where there is auto scaling.
+  std::optional<uint64_t> provisioned_write_units{}, provisioned_read_units{};
   std::optional<StoredSize> stored{};
 };
 

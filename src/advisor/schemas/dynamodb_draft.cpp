@@ -118,6 +118,9 @@ TableDefinition DynamoDbDraft::finish(std::string name) const {
   const auto limit = [&](KeyDefinition& key, const KeyDraft& draft) {
     key.max_write_units = most_units(draft.write, billing_mode, definition);
     key.max_read_units = most_units(draft.read, billing_mode, definition);
+    if (billing_mode && !billing_mode.is("provisioned")) return;
+    key.provisioned_write_units = draft.write.provisioned.positive_number();
+    key.provisioned_read_units = draft.read.provisioned.positive_number();
   };
   DynamoDbDefinition whole{finish_key(table, std::move(name))};
   check_key(whole.table, "it", 1);
