@@ -14,6 +14,46 @@ bool any_hot_partition(const Report& report, auto test) {
                              [&](const Distribution* each) { return std::ranges::any_of(each->hot_partitions, test); });
 }
 
+/// Whether so many more requests in one second could take the distribution's hottest partition over its ceiling.
+bool could_overload(const Report& report, const Distribution& distribution, uint64_t writes, uint64_t reads) {
+  if (distribution.partitions_over_ceiling > 0) return false;
+  const Demand hottest = distribution.hot_partitions.empty() ? Demand{} : distribution.hot_partitions.front().demand;
+  const RowSize& usual = report.median_row;
+  return hottest.writes.peak + static_cast<double>(writes * std::max<uint64_t>(1, usual.write_units)) >
+             report.write_ceiling ||
+         hottest.reads.peak + (static_cast<double>(reads) * std::max(1.0, usual.read_units)) > report.read_ceiling;
+}
+
+void doubt_keyless_requests(const InputCounts& counts, Report& report) {
+  const uint64_t keyless = counts.keyless_writes.total() + counts.keyless_reads.total();
+  if (keyless == 0) return;
+  const bool matter = keyless * 20 > keyless + counts.logged_requests ||
+                      could_overload(report, report.main, counts.keyless_writes.peak(), counts.keyless_reads.peak());
+  (matter ? report.blind_spots : report.notes)
+      .push_back("Requests that were left out, since CloudTrail shows no key of the schema for them, as for a Scan: " +
+                 whole_figure(keyless) + ".");
+}
+
+void doubt_hidden_items(const TargetModel& model, const Traffic& traffic, Report& report) {
+  if (report.indexes.empty()) return;
+  CountBySecond hidden;
+  for (const Request& request : traffic.logs.front().requests) {
+    if (request.hides_an_item) hidden.add(Time(std::chrono::microseconds(request.time)));
+  }
+  for (size_t i = 0; i < report.indexes.size() && hidden.total() > 0; ++i) {
+    const KeySchema& key = model.key_schemas[i + 1];
+    const auto is_table_key = [&](size_t column) { return model.is_table_key(column); };
+    const bool is_seen =
+        std::ranges::all_of(key.partition_key, is_table_key) && std::ranges::all_of(key.sort_key, is_table_key);
+    // An index that nothing reached has a blind spot already.
+    if (is_seen || !report.indexes[i].write_capacity) continue;
+    (could_overload(report, report.indexes[i], hidden.peak(), 0) ? report.blind_spots : report.notes)
+        .push_back(
+            fmt::format("The index {} may get up to {} more a second, from records that lack the old or the new item.",
+                        key.name, counted(hidden.peak(), "write")));
+  }
+}
+
 /// Why the rows that were skipped leave the verdict open, if they do.
 std::optional<std::string> doubt_from_skipped_rows(const Report& report) {
   if (report.skipped_rows == 0) return std::nullopt;
@@ -32,17 +72,19 @@ std::optional<std::string> doubt_from_skipped_rows(const Report& report) {
 
 void assume_sizes(const Traffic& traffic, std::optional<uint64_t> mean_bytes, Report& report) {
   if (mean_bytes && traffic.has_reads && report.rates == Rates::measured)
-    report.assumptions.push_back(fmt::format("A read of unstated size fetches one row of {} bytes.", *mean_bytes));
+    report.assumptions.push_back(fmt::format(
+        "A read of unstated size fetches one row: of {} bytes, unless the table's items show its size.", *mean_bytes));
   if (mean_bytes && traffic.unsized_writes > 0) {
     report.assumptions.push_back(fmt::format(
-        "A write that shows only its key is of an item of {} bytes, unless an earlier one shows it.", *mean_bytes));
+        "A write that shows only its key is of an item of {} bytes, unless other input shows its size.", *mean_bytes));
   }
   if (mean_bytes || (traffic.unsized_writes == 0 && !traffic.has_reads)) return;
   const std::string guess =
       "Nothing shows how large an item is, so each request counts as the least that it can cost. Give --item-bytes, or "
       "the table's items too.";
   const auto would_go_over_at_10_kb = [&](const Partition& partition) {
-    return partition.utilisation <= 1 && partition.demand.writes.peak * 10 > report.write_ceiling;
+    return partition.utilisation <= 1 && (partition.demand.writes.peak * 10 > report.write_ceiling ||
+                                          partition.demand.reads.peak * 3 > report.read_ceiling);
   };
   (any_hot_partition(report, would_go_over_at_10_kb) ? report.blind_spots : report.assumptions).push_back(guess);
 }
@@ -51,7 +93,6 @@ void assume_sizes(const Traffic& traffic, std::optional<uint64_t> mean_bytes, Re
 
 void add_assumptions(const Options& options, const Traffic& traffic, std::optional<uint64_t> mean_bytes,
                      Report& report) {
-  if (auto doubt = doubt_from_skipped_rows(report)) report.blind_spots.push_back(std::move(*doubt));
   if (report.rates == Rates::none) return;
   std::vector<std::string>& all = report.assumptions;
   if (report.rates == Rates::assumed) {
@@ -74,8 +115,12 @@ void add_assumptions(const Options& options, const Traffic& traffic, std::option
   all.emplace_back(
       "A month is 730 hours of this traffic, in one region and the standard table class, with no free tier or "
       "reservation. Provisioned capacity stays at the peak.");
-  if (report.recommended && report.service == Service::dynamodb && options.via_sink.index() == 0)
-    all.emplace_back("The sizes leave out _kinesis, which the sink adds to each item. --via-sink counts it.");
+}
+
+void add_doubts(const TargetModel& model, const Traffic& traffic, const InputCounts& counts, Report& report) {
+  if (auto doubt = doubt_from_skipped_rows(report)) report.blind_spots.push_back(std::move(*doubt));
+  doubt_keyless_requests(counts, report);
+  doubt_hidden_items(model, traffic, report);
 }
 
 }  // namespace tailrace::keys

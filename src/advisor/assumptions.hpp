@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "advisor/traffic.hpp"
+#include "advisor/input/input_counts.hpp"
+#include "advisor/target_model.hpp"
 #include "tailrace/keys.hpp"
 
 namespace tailrace::keys {
@@ -11,5 +12,8 @@ namespace tailrace::keys {
 /// `mean_bytes` is what was taken for an item of unknown size.
 void add_assumptions(const Options& options, const Traffic& traffic, std::optional<uint64_t> mean_bytes,
                      Report& report);
+
+/// Adds a blind spot for each kind of load that the input left out, if it is enough to change the verdict.
+void add_doubts(const TargetModel& model, const Traffic& traffic, const InputCounts& counts, Report& report);
 
 }  // namespace tailrace::keys

@@ -101,8 +101,8 @@ bool Collector::add_found(const Operation& operation, RowPlace place) {
   log_requests(operation, is_unsized);
   hash_candidate_columns(operation);
   ++traffic.rows;
-  if (operation.effect == Effect::shows_old_item) {
-    ++traffic.old_items;
+  if (operation.effect == Effect::shows_old_item || operation.is_copy) {
+    ++traffic.extra_rows;
     return true;
   }
   traffic.start = std::min(traffic.start, operation.time);
@@ -133,7 +133,7 @@ bool Collector::read_keys(const Operation& operation) {
       fields.append_key(index, values_, keys_[i]);
     has_key |= !keys_[i].empty();
   }
-  if (!has_key && !operation.may_lack_key) fields.refuse_missing_key(*operation.item.row, values_);
+  if (!has_key && !operation.may_lack_key) fields.refuse_missing_key(operation.item, values_);
   return has_key;
 }
 
@@ -183,7 +183,9 @@ void Collector::log_requests(const Operation& operation, bool is_unsized) {
                          .is_unsized = is_unsized && (operation.is_read || size.digest == IndexEntry::unknown),
                          .is_eventual = operation.is_eventual.value_or(options_.eventual_reads),
                          // An index is brought up to date afterwards, at the usual price.
-                         .in_transaction = operation.in_transaction && i == 0},
+                         .in_transaction = operation.in_transaction && i == 0,
+                         .is_copy = operation.is_copy,
+                         .hides_an_item = operation.hides_an_item},
                         keys_[i]);
   }
 }
@@ -234,16 +236,16 @@ void Collector::choose_candidate_columns(const Row& row) {
 
 void Collector::add_candidate_column(const std::string& name) {
   if (std::ranges::contains(traffic.candidate_columns, name, &CandidateColumn::name)) return;
-  const auto column = std::ranges::find(model_.columns, name, &cql::Column::name);
+  const auto column = std::ranges::find(model_.columns, names_of_field(name).back(), &cql::Column::name);
   const bool is_declared = column != model_.columns.end();
   const bool has_schema = model_.service == Service::keyspaces;
   if (has_schema && (!is_declared || column->is_static))
     refuse(fmt::format("'{}' is not a column that can join the key", name));
   // A name that the user typed may be spelt loosely. One that was taken from a row is exact.
   const NameMatch match = options_.candidate_columns.empty() ? NameMatch::exact : NameMatch::path_or_last_part;
-  traffic.candidate_columns.push_back({.name = name,
+  traffic.candidate_columns.push_back({.name = is_declared ? column->name : name,
                                        .slot = is_declared ? static_cast<size_t>(column - model_.columns.begin())
-                                                           : fields.finder.add_slot({name}, match),
+                                                           : fields.finder.add_slot(names_of_field(name), match),
                                        .kind = has_schema ? column->type.kind : cql::Kind::text,
                                        .hashes = std::vector(traffic.rows, CandidateColumn::unknown)});
 }

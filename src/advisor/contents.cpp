@@ -115,6 +115,23 @@ Contents measure_contents(const TargetModel& model, size_t key_schema, const Tra
   return contents;
 }
 
+std::optional<std::string> warn_of_repeated_keys(const Traffic& items) {
+  std::vector<std::pair<uint32_t, uint32_t>> keys;
+  for (const Request& item : items.logs.front().requests) {
+    if (items.sort_keys[item.row] != CandidateColumn::unknown) keys.emplace_back(item.key, items.sort_keys[item.row]);
+  }
+  std::ranges::sort(keys);
+  // Sort keys are known only by their hashes, which in a large partition also meet by chance.
+  double by_chance = 0;
+  for (const auto& partition : keys | std::views::chunk_by([](auto a, auto b) { return a.first == b.first; })) {
+    const auto count = static_cast<double>(partition.size());
+    if (partition.front().second != partition.back().second) by_chance += count * count / 2 / CandidateColumn::modulus;
+  }
+  const size_t repeated = std::ranges::unique(keys).size();
+  if (static_cast<double>(repeated) <= (2 * by_chance) + (by_chance > 1e-4 ? 5 : 0)) return std::nullopt;
+  return fmt::format("Items that have the primary key of another, and would replace it: {}.", whole_figure(repeated));
+}
+
 std::vector<std::string> warn_of_contents(const TargetModel& model, const Report& report) {
   std::vector<std::string> warnings;
   for (const StoredItems& each : report.main.contents.value_or(Contents{}).largest) {

@@ -1,6 +1,7 @@
 // What a table's items show without any traffic. They are collected as one write each, at no particular time.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,9 @@ class LargeItems {
 
 /// Of one of the model's key schemas.
 Contents measure_contents(const TargetModel& model, size_t key_schema, const Traffic& items, const Options& options);
+
+/// If several items have one primary key, as under a key that is not the table's own.
+std::optional<std::string> warn_of_repeated_keys(const Traffic& items);
 
 /// Item collections near their limit, and keys with few values that no traffic was replayed on.
 std::vector<std::string> warn_of_contents(const TargetModel& model, const Report& report);

@@ -34,7 +34,7 @@ std::string projection_json(const KeyDefinition& index) {
 void add_capacity(const KeyDefinition& key, bool is_provisioned, JsonParts& members) {
   if (is_provisioned) {
     members.push_back(fmt::format(R"("ProvisionedThroughput": {{"ReadCapacityUnits": {}, "WriteCapacityUnits": {}}})",
-                                  key.max_read_units.value_or(1), key.max_write_units.value_or(1)));
+                                  key.provisioned_read_units.value_or(1), key.provisioned_write_units.value_or(1)));
     return;
   }
   JsonParts limits;

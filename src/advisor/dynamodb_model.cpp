@@ -86,18 +86,21 @@ class DynamoDbModel final : public TargetModel {
     quotas.check("sort key bytes", 1024, longest_key(&KeySchema::sort_key, write));
   }
 
-  // A key is one value, so the change makes a new attribute of the old one and a suffix. The old one stays in the item.
+  // A key is one value, so the change makes a new attribute of the old one and a suffix.
   // Of several attributes, the last is the one that the sink can shard.
   std::optional<ChangedSchema> apply(const KeyChange& change) const override {
     KeyDefinition key = change.key_schema == 0 ? table_.table : table_.global_indexes[change.key_schema - 1];
     const KeySuffix suffix = key_suffix(change);
     const std::string old_key = key.partition_key.back();
     const std::string new_key = key.partition_key.back() = new_attribute(change);
-    return ChangedSchema{.partition_key = key.partition_key,
-                         .definition = fmt::format("{} (S) = {} + \"#\" + {}\n{}", new_key, old_key, suffix.formula,
-                                                   key_schema_json(key)),
-                         .added_bytes = new_key.size() + change.mean_key_bytes + 1 + suffix.bytes,
-                         .new_column = new_key};
+    const uint64_t added = new_key.size() + change.mean_key_bytes + 1 + suffix.bytes;
+    const uint64_t dropped = change.drops_old_key ? old_key.size() + change.mean_key_bytes : 0;
+    const std::string stem = change.reshards ? "its value without the shard" : old_key;
+    return ChangedSchema{
+        .partition_key = key.partition_key,
+        .definition = fmt::format("{} (S) = {} + \"#\" + {}\n{}", new_key, stem, suffix.formula, key_schema_json(key)),
+        .added_bytes = change.reshards ? 0 : added - dropped,
+        .new_column = new_key};
   }
 
   std::string schema(std::span<const KeyChange> changes, std::span<const RaisedCapacity> capacity) const override {
@@ -108,8 +111,9 @@ class DynamoDbModel final : public TargetModel {
     for (const KeyChange& change : changes) key_at(change.key_schema).partition_key.back() = new_attribute(change);
     for (KeyDefinition& index : changed.local_indexes) index.partition_key = changed.table.partition_key;
     for (size_t i = 0; i < capacity.size(); ++i) {
-      if (capacity[i].write_units) key_at(i).max_write_units = capacity[i].write_units;
-      if (capacity[i].read_units) key_at(i).max_read_units = capacity[i].read_units;
+      KeyDefinition& key = key_at(i);
+      if (capacity[i].write_units) key.max_write_units = key.provisioned_write_units = capacity[i].write_units;
+      if (capacity[i].read_units) key.max_read_units = key.provisioned_read_units = capacity[i].read_units;
     }
     return create_table_json(changed);
   }
@@ -140,6 +144,7 @@ class DynamoDbModel final : public TargetModel {
   /// Indexes may share a partition key and need different shards, so each has a name of its own.
   std::string new_attribute(const KeyChange& change) const {
     const size_t column = key_schemas[change.key_schema].partition_key.back();
+    if (change.reshards) return columns[column].name;
     const auto shares_it = [&](const KeySchema& other) { return other.partition_key.back() == column; };
     const auto earlier = std::ranges::count_if(std::span(key_schemas).first(change.key_schema), shares_it);
     return unused_name(columns[column].name + "_" + key_suffix(change).name) +

@@ -11,10 +11,10 @@
 namespace tailrace::keys {
 
 void InputNotes::observe_write(const Row& row, Values values, uint64_t bytes) {
-  if (all_were_written_) return;
+  if (all_were_written_ && model_.service != Service::dynamodb) return;
   all_were_written_ = true;
-  for (size_t column = 0; column < first_forms_.size(); ++column) {
-    if (!was_written(column) && values[column]->has_value()) first_forms_[column] = values[column]->form;
+  for (size_t column = 0; column < forms_.size(); ++column) {
+    if (values[column]->has_value()) forms_[column][std::to_underlying(values[column]->form)] = true;
     all_were_written_ &= was_written(column);
   }
   // The row's whole text is an upper bound on its unused fields, which spares most rows the search for them.
@@ -54,6 +54,11 @@ std::vector<std::string> InputNotes::blind_spots() const {
         "A column takes a nested field only if that is named, and the figures assume {}. Give that, and the same as "
         "--column to the sink. Where the field is not meant, give COLUMN=COLUMN?.",
         fmt::join(flags, " ")));
+  }
+  // A user's own log need not have the sort key, but an item that lacks it cannot be stored.
+  for (const size_t column : model_.key_schemas.front().sort_key) {
+    if (!traffic_.has_plain_rows && traffic_.writes > 0 && !was_written(column))
+      all.push_back(fmt::format("No item has the table's sort key, '{}'.", model_.columns[column].name));
   }
   const auto check_index = [&](const KeySchema& index, bool is_empty) {
     if (!is_empty && traffic_.writes == 0) return;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "advisor/target_model.hpp"
+#include "base/text.hpp"
 #include "tables/rows/capacity.hpp"
 #include "tables/rows/keyspaces_size.hpp"
 #include "tailrace/keys.hpp"
@@ -41,6 +42,10 @@ class KeyspacesModel final : public TargetModel {
   std::optional<ChangedSchema> apply(const KeyChange& change) const override {
     cql::Table table = table_;
     ChangedSchema result;
+    const auto comment_on_shard = [&](const std::string& name) {
+      return fmt::format("/* {} = unsigned Murmur3 token of {} mod {} */\n", name,
+                         name_for_comment(change.column->name), change.shards);
+    };
     if (change.kind == Candidate::Kind::added_column) {
       const size_t position = change.column->slot;
       const bool was_clustering = std::erase(table.clustering, position) > 0;
@@ -50,6 +55,8 @@ class KeyspacesModel final : public TargetModel {
       const uint64_t value = change.mean_value_bytes();
       const uint64_t before = was_clustering ? sizer_.clustering_column(value) : sizer_.regular_column(value);
       result.added_bytes = std::max(sizer_.partition_key_column(value), before) - before;
+    } else if (change.reshards) {
+      result.definition = comment_on_shard("The shard");
     } else {
       const bool sharded = change.kind == Candidate::Kind::calculated_shard;
       const std::string name = unused_name(sharded ? "shard" : "minute");
@@ -58,21 +65,42 @@ class KeyspacesModel final : public TargetModel {
       table.columns.push_back({.name = name, .type = {.kind = sharded ? cql::Kind::int32 : cql::Kind::timestamp}});
       const uint64_t shard_size = divide_up(std::to_string(change.shards - 1).size(), 2) + 1;
       result.added_bytes = sizer_.partition_key_column(sharded ? shard_size : sizeof(int64_t));
-      result.definition = sharded ? fmt::format("/* {} = unsigned Murmur3 token of {} mod {} */\n", name,
-                                                name_for_comment(change.column->name), change.shards)
-                                  : fmt::format("/* {} = the time, rounded down to a minute */\n", name);
+      result.definition =
+          sharded ? comment_on_shard(name) : fmt::format("/* {} = the time, rounded down to a minute */\n", name);
     }
     for (const size_t position : table.partition_key) result.partition_key.push_back(table.columns[position].name);
     result.definition += cql::to_cql(table);
     return result;
   }
 
-  /// Capacity is among the table's options, which are kept as they were written.
-  std::string schema(std::span<const KeyChange> changes, std::span<const RaisedCapacity> /*capacity*/) const override {
-    return changes.empty() ? cql::to_cql(table_) : apply(changes.front()).value_or(ChangedSchema{}).definition;
+  std::string schema(std::span<const KeyChange> changes, std::span<const RaisedCapacity> capacity) const override {
+    std::string text =
+        changes.empty() ? cql::to_cql(table_) : apply(changes.front()).value_or(ChangedSchema{}).definition;
+    for (const RaisedCapacity& raised : capacity) {
+      raise_in(text, "write", table_.max_write_units, raised.write_units);
+      raise_in(text, "read", table_.max_read_units, raised.read_units);
+    }
+    return text;
   }
 
  private:
+  /// The table's options are kept as they were written, so the figure is changed in their text. One that is auto
+  /// scaling's maximum is left to the reader.
+  static void raise_in(std::string& text, std::string_view kind, std::optional<uint64_t> today,
+                       std::optional<uint64_t> units) {
+    if (!units) return;
+    const std::string lower = to_lower(text);
+    constexpr std::string_view digits = "0123456789";
+    const size_t start = lower.find_first_of(digits, lower.find(fmt::format("'{}_capacity_units'", kind)));
+    const size_t length = lower.find_first_not_of(digits, start) - start;
+    if (start != std::string::npos && !lower.contains("autoscaling_settings") &&
+        parse_number<uint64_t>(lower.substr(start, length)) == today) {
+      text.replace(start, length, std::to_string(*units));
+    } else {
+      text.insert(0, fmt::format("/* Raise the most {} units below to {}. */\n", kind, *units));
+    }
+  }
+
   /// Replaces slashes, since a `*/` in a quoted name would end the CQL comment.
   static std::string name_for_comment(const std::string& column) {
     std::string name = cql::quote_name(column);

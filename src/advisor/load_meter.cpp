@@ -39,7 +39,7 @@ ReplayRules::ReplayRules(Service service, const Options& options, const Traffic&
               is_stream ? shard_bytes : 2 * int64_t{options.read_ceiling.value_or(partition_read_units)}} {}
 
 Cost ReplayRules::cost(const Request& request, uint64_t added_bytes, uint64_t read_parts) const {
-  const uint64_t bytes = (request.is_unsized ? unstated_bytes : request.bytes) + added_bytes;
+  const uint64_t bytes = request.bytes + added_bytes;
   if (is_stream) return {1, static_cast<int64_t>(bytes)};
   const uint64_t factor = request.in_transaction ? 2 : 1;
   if (!request.is_read) return {static_cast<int64_t>((factor * write_units(bytes)) + request.extra_units), 0};

@@ -39,7 +39,6 @@ struct ReplayRules {
   Time start, end;
   int64_t second;  ///< The microseconds of traffic that are replayed in one second.
   Cost ceiling;
-  uint64_t unstated_bytes = 0;  ///< Of an item whose size the traffic does not show.
 };
 
 /// Over how many shards a key must spread evenly to go from one utilisation of its partition to another.

@@ -40,6 +40,9 @@ struct Operation {
   std::string_view index{};
   /// If it lacks its partition key, that is because the log left it out, and is no fault.
   bool may_lack_key = false;
+  /// As in Request.
+  bool is_copy = false;
+  bool hides_an_item = false;
   /// The item's own time field takes the place of `time`.
   bool takes_time_field = false;
 };

@@ -19,7 +19,7 @@ struct WriteToItem {
 std::vector<WriteToItem> writes_by_item(const Traffic& traffic) {
   const std::vector<Request>& requests = traffic.logs.front().requests;
   std::vector<WriteToItem> writes;
-  writes.reserve(traffic.writes + traffic.old_items);
+  writes.reserve(traffic.writes + traffic.extra_rows);
   for (uint32_t position = 0; position < requests.size(); ++position) {
     const Request& request = requests[position];
     const uint32_t sort_key = traffic.sort_keys[request.row];
@@ -75,7 +75,13 @@ class OverwriteCharger {
     write.extra_units = static_cast<uint16_t>(local_units);
     if (!old.is_unsized) {
       write.bytes = std::max(write.bytes, old.bytes);
+      write.hides_an_item &= write.is_unsized && write.effect != Effect::removes;
       write.is_unsized = false;
+    }
+    for (CandidateColumn& column : traffic_.candidate_columns) {
+      if (column.in_every_write && write.effect == Effect::replaces &&
+          column.hashes[old.row] != column.hashes[write.row])
+        ++column.changes;
     }
     // Under a better key, it would go where the item was.
     if (write.effect == Effect::removes) write.row = old.row;

@@ -6,6 +6,7 @@
 
 #include <fmt/ranges.h>
 
+#include "advisor/sink_layout.hpp"
 #include "aws/cql/moment.hpp"
 #include "aws/cql/value.hpp"
 #include "base/text.hpp"
@@ -22,16 +23,6 @@ std::string list_fields(const Row& row) {
   for (size_t i = 0; i < std::min(shown, paths.size()); ++i)
     names += fmt::format("{} {:.40}", i > 0 ? "," : "", paths[i].first);
   return paths.empty() ? "" : names + (paths.size() > shown ? " and more" : "");
-}
-
-/// `status` for `dynamodb.NewImage.status.S`: people write the path that they see in a change record or an export.
-std::optional<std::string> attribute_at(std::string_view path) {
-  for (const std::string_view image : {"dynamodb.Keys.", "dynamodb.NewImage.", "dynamodb.OldImage.", "Item.", ""}) {
-    const std::string_view rest = path.starts_with(image) ? path.substr(image.size()) : "";
-    if (rest.ends_with(".S") || rest.ends_with(".N") || rest.ends_with(".B"))
-      return std::string(rest.substr(0, rest.size() - 2));
-  }
-  return std::nullopt;
 }
 
 /// Tells an epoch time's unit from its size. Seconds from 1973 on are too large to be offsets from the start of a
@@ -66,9 +57,17 @@ std::string field_for(const cql::Column& column, const Options& options) {
   return options.fields.contains(column.name) ? options.fields.at(column.name) : column.name;
 }
 
+std::vector<std::string> names_of_field(const std::string& name) {
+  for (const std::string_view image : {"dynamodb.Keys.", "dynamodb.NewImage.", "dynamodb.OldImage.", "Item.", ""}) {
+    const std::string rest = name.starts_with(image) ? name.substr(image.size()) : "";
+    if (rest.ends_with(".S") || rest.ends_with(".N") || rest.ends_with(".B"))
+      return {name, rest.substr(0, rest.size() - 2)};
+  }
+  return {name};
+}
+
 std::vector<std::string> time_names(const TargetModel& model, const Options& options) {
-  if (const auto attribute = attribute_at(options.time_field)) return {options.time_field, *attribute};
-  if (!options.time_field.empty()) return {options.time_field};
+  if (!options.time_field.empty()) return names_of_field(options.time_field);
   std::vector<std::string> names = {"approximateArrivalTimestamp", "time", "timestamp", "ts", "event_time", "datetime"};
   const auto add_timestamp = [&](const cql::Column& column) {
     if (column.type.kind == cql::Kind::timestamp) names.push_back(field_for(column, options));
@@ -137,9 +136,8 @@ RequestFields::RequestFields(const TargetModel& model, const Options& options) :
 std::vector<std::string> RequestFields::names_for(const cql::Column& column) const {
   const std::string field = field_for(column, options_);
   // In the item that the sink makes, the column has been filled from the field.
-  if (field != column.name && options_.via_sink.index() != 0) return {column.name, field};
-  if (const auto attribute = attribute_at(field)) return {field, *attribute};
-  return {field};
+  if (field != column.name && is_via_sink(options_)) return {column.name, field};
+  return names_of_field(field);
 }
 
 size_t RequestFields::count_known_headings(const Row& header, Required required) const {
@@ -229,13 +227,15 @@ void RequestFields::append_key(const KeySchema& key_schema, Values values, std::
   }
 }
 
-void RequestFields::refuse_missing_key(const Row& row, Values values) const {
+void RequestFields::refuse_missing_key(const Image& item, Values values) const {
   const std::vector<size_t>& key = model_.key_schemas.front().partition_key;
   const size_t lacking = *std::ranges::min_element(key, {}, [&](size_t column) { return values[column]->has_value(); });
   const std::string& name = model_.columns[lacking].name;
   if (finder.found(lacking)) refuse(fmt::format("the partition key '{}' is empty", name));
-  refuse(fmt::format("the row has no field for the partition key '{}'{}", name, list_fields(row)),
-         "name it with --field COLUMN=FIELD");
+  refuse(fmt::format("the row has no field for the partition key '{}'{}", name, list_fields(*item.row)),
+         item.form == Image::Form::loose
+             ? "name it with --field COLUMN=FIELD"
+             : "name it with --field COLUMN=FIELD, or give --format requests if AWS's records are themselves the rows");
 }
 
 void append_key_part(std::string& key, std::string_view part) {

@@ -39,7 +39,7 @@ class RequestFields {
   void append_key(const KeySchema& key_schema, Values values, std::string& key);
   /// A value in CQL's encoding, if it is a scalar that fits the type. Valid until the next call.
   std::optional<std::string_view> encode(cql::Kind kind, const Field& value);
-  [[noreturn]] void refuse_missing_key(const Row& row, Values values) const;
+  [[noreturn]] void refuse_missing_key(const Image& item, Values values) const;
 
   FieldFinder finder;  ///< Its first slots are the model's columns.
   size_t time_slot, operation_slot, size_slot;
@@ -54,6 +54,10 @@ class RequestFields {
 
 /// The field that the user named for a column, or else the column's own name.
 std::string field_for(const cql::Column& column, const Options& options);
+
+/// The name itself, and then `status` if it is a path such as `dynamodb.NewImage.status.S`. People write the path that
+/// they see in a change record or an export.
+std::vector<std::string> names_of_field(const std::string& name);
 
 // The names that a row's time and its operation are looked for under, the best first.
 std::vector<std::string> time_names(const TargetModel& model, const Options& options);

@@ -71,11 +71,16 @@ struct KeyChange {
   uint32_t shards = 0;
   size_t key_schema = 0;  ///< Its position in the model.
   uint64_t mean_key_bytes = 0;
+  /// The key has the sink's write shards today, and gets these in their place. No column is added.
+  bool reshards = false;
+  size_t sharded_column = 0;  ///< The one that has them.
+  /// The sink makes today's key out of other fields, and would make the new one instead.
+  bool drops_old_key = false;
 
   uint64_t mean_value_bytes() const;
 };
 
-/// Units a second to give a table or an index, where it has too few.
+/// Units a second to give a table or an index, in place of what its schema does.
 struct RaisedCapacity {
   std::optional<uint64_t> write_units, read_units;
 };

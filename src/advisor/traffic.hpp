@@ -47,6 +47,10 @@ struct Request {
   bool in_transaction : 1 = false;
   /// A read whose row has other columns too, which the reader would not know.
   bool gives_only_key : 1 = false;
+  /// A read that asks every write shard of a key makes a request to each. This marks all but the first.
+  bool is_copy : 1 = false;
+  /// A write whose old or new item is not shown, so that it may reach an index unseen.
+  bool hides_an_item : 1 = false;
 };
 
 /// What a write puts in a DynamoDB index, for comparing it with what was there.
@@ -112,6 +116,8 @@ struct CandidateColumn {
   cql::Kind kind = cql::Kind::text;
   std::vector<uint32_t> hashes;  ///< By row.
   bool in_every_write = true;
+  /// How many writes to a DynamoDB item gave it another value than it had.
+  uint64_t changes = 0;
   uint64_t writes = 0;
   uint64_t write_bytes = 0;  ///< Of its values, in all those writes together.
 };
@@ -127,7 +133,7 @@ struct Traffic {
   std::vector<uint32_t> sort_keys;  ///< A hash of each row's whole sort key, or `CandidateColumn::unknown`.
   Time start = Time::max(), end = Time::min();
   uint64_t rows = 0;
-  uint64_t old_items = 0;  ///< Rows that are no request.
+  uint64_t extra_rows = 0;  ///< Those among them that the input did not have: old items and copies.
   uint64_t writes = 0;
   uint64_t unsized_writes = 0;
   bool has_reads = false;

@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "advisor/advice/key_parts.hpp"
+#include "advisor/advice/unsharded.hpp"
 #include "advisor/report/wording.hpp"
 #include "tables/rows/capacity.hpp"
 
@@ -36,15 +37,14 @@ uint32_t replayable(uint32_t shards) {
 /// Replays the traffic under each KeyChange that might help the hottest partition, and ranks the results.
 class CandidateSearch {
  public:
-  CandidateSearch(const TargetModel& model, size_t position, const Traffic& traffic, const Replay& replay,
+  CandidateSearch(const TargetModel& model, const KeyChange& blank, const Traffic& traffic, const Replay& replay,
                   const ReplayRules& rules, const Partition& hottest)
-      : model_(model), position_(position), traffic_(traffic), replay_(replay), rules_(rules), hottest_(hottest) {}
+      : model_(model), blank_(blank), traffic_(traffic), replay_(replay), rules_(rules), hottest_(hottest) {}
 
   std::vector<Candidate> candidates() {
     std::vector<Candidate> added;
     for (const CandidateColumn& column : traffic_.candidate_columns) {
-      if (column.in_every_write && !std::ranges::contains(key_schema_.partition_key, column.slot))
-        added.push_back(evaluate({Candidate::Kind::added_column, &column}));
+      if (could_spread_key(column)) added.push_back(evaluate(Candidate::Kind::added_column, &column));
     }
     // A shard can spread a key no better than the column that it is calculated from.
     std::ranges::stable_sort(added, {}, [&](const Candidate& it) {
@@ -57,9 +57,9 @@ class CandidateSearch {
     const auto by_rank = [&](const Candidate& each) { return rank(each); };
     std::ranges::stable_sort(added, {}, by_rank);
     // One that the service would not allow has no definition. It was needed only to judge its column for a shard.
-    std::erase_if(added, [](const Candidate& each) { return each.definition.empty(); });
+    std::erase_if(added, [&](const Candidate& each) { return each.definition.empty() || blank_.reshards; });
     std::ranges::copy(added | std::views::take(max_added_columns), std::back_inserter(all));
-    all.push_back(evaluate({Candidate::Kind::time_bucket}));
+    if (!blank_.reshards || all.empty()) all.push_back(evaluate(Candidate::Kind::time_bucket));
     std::ranges::stable_sort(all, {}, by_rank);
     for (Candidate& each : all) each.helps = effect(each) != Effect::none;
     all.front().recommended = effect(all.front()) == Effect::ends_throttling;
@@ -80,7 +80,7 @@ class CandidateSearch {
       default:
         break;
     }
-    if (hottest_.demand.reads.peak * 2 > static_cast<double>(rules_.ceiling[1])) {
+    if (hottest_.demand.reads.peak * 2 > rules_.target_utilisation * static_cast<double>(rules_.ceiling[1])) {
       return "No key change helps: the reads ask for one row or for the whole key, and would still meet on a "
              "partition. Cache them, or read at half the cost with eventual consistency.";
     }
@@ -105,10 +105,18 @@ class CandidateSearch {
   }
 
   /// An item's own key never changes. Any other column may, and then its entry moves to another part of the index.
+  bool may_move_entries(const CandidateColumn* column) const {
+    return blank_.key_schema > 0 && column != nullptr && !model_.is_table_key(column->slot) &&
+           !key_schema_.has_column(column->slot);
+  }
   bool may_move_entries(const Candidate& candidate) const {
-    const KeyChange change = change_of(candidate, position_, traffic_);
-    return position_ > 0 && change.column != nullptr && !model_.is_table_key(change.column->slot) &&
-           !key_schema_.has_column(change.column->slot);
+    return may_move_entries(change_of(candidate, blank_, traffic_).column);
+  }
+
+  /// Each move would cost the index a second write, which the replay does not have.
+  bool could_spread_key(const CandidateColumn& column) const {
+    const bool moves_entries = may_move_entries(&column) && column.changes * 100 > traffic_.writes;
+    return column.in_every_write && !moves_entries && !std::ranges::contains(key_schema_.partition_key, column.slot);
   }
 
   std::tuple<Effect, double, uint32_t, bool, double> rank(const Candidate& candidate) const {
@@ -123,11 +131,11 @@ class CandidateSearch {
     const CandidateColumn& column =
         *std::ranges::find(traffic_.candidate_columns, unsharded.column, &CandidateColumn::name);
     const double aim = unsharded.utilisation <= rules_.target_utilisation ? rules_.target_utilisation : 1;
-    Candidate latest = evaluate({Candidate::Kind::calculated_shard, &column, replayable(hottest_.suggested_shards)});
+    Candidate latest = evaluate(Candidate::Kind::calculated_shard, &column, replayable(hottest_.suggested_shards));
     Candidate best = latest;
     for (int i = 1; i < max_shard_attempts && best.utilisation > aim && unsharded.utilisation <= aim; ++i) {
       const uint32_t more = std::max(latest.shards + 1, shards_needed(latest.utilisation * latest.shards, aim));
-      latest = evaluate({Candidate::Kind::calculated_shard, &column, replayable(more)});
+      latest = evaluate(Candidate::Kind::calculated_shard, &column, replayable(more));
       if (latest.utilisation < best.utilisation) best = latest;
     }
     return best;
@@ -188,9 +196,12 @@ class CandidateSearch {
     return moved * 1000 > writes;  // Fewer may be rows whose hashes collide.
   }
 
-  Candidate evaluate(KeyChange change) {
-    change.key_schema = position_;
-    change.mean_key_bytes = traffic_.logs[position_].mean_key_bytes();
+  Candidate evaluate(Candidate::Kind kind, const CandidateColumn* column = nullptr, uint32_t shards = 0) {
+    KeyChange change = blank_;
+    change.kind = kind;
+    change.column = column;
+    change.shards = shards;
+    change.reshards &= kind == Candidate::Kind::calculated_shard;
     const KeyParts key_parts(model_, change, rules_);
     ChangedSchema design = model_.apply(change).value_or(ChangedSchema{});
     const MeasuredLoad measured = replay_all(key_parts, design.added_bytes);
@@ -226,6 +237,7 @@ class CandidateSearch {
     candidate.summary =
         sharded ? fmt::format("Spread each key over {} write shards, calculated from {}", candidate.shards, column)
                 : fmt::format("Add {} to the partition key", column);
+    if (blank_.reshards) candidate.summary += ", in place of today's";
     if (rules_.is_stream) {
       candidate.caveat = fmt::format("Records stay in order only if they have the same key and the same {}.", column);
       return;
@@ -246,8 +258,8 @@ class CandidateSearch {
   }
 
   const TargetModel& model_;
-  size_t position_;
-  const KeySchema& key_schema_ = model_.key_schemas[position_];
+  KeyChange blank_;
+  const KeySchema& key_schema_ = model_.key_schemas[blank_.key_schema];
   const Traffic& traffic_;
   const Replay& replay_;
   const ReplayRules& rules_;
@@ -259,8 +271,8 @@ class CandidateSearch {
 
 }  // namespace
 
-void suggest_better_keys(const TargetModel& model, size_t key_schema, const Traffic& traffic, const ReplayRules& rules,
-                         Replay& replay) {
+void suggest_better_keys(const TargetModel& model, const Options& options, size_t key_schema, const Traffic& traffic,
+                         const ReplayRules& rules, Replay& replay) {
   Distribution& distribution = replay.distribution;
   if (distribution.hot_partitions.empty()) {
     distribution.verdict = "No row has this key.";
@@ -272,9 +284,16 @@ void suggest_better_keys(const TargetModel& model, size_t key_schema, const Traf
         fmt::format("The busiest partition peaks at {} of the ceiling.", percent(hottest.utilisation));
     return;
   }
-  CandidateSearch search(model, key_schema, traffic, replay, rules, hottest);
-  distribution.candidates = search.candidates();
-  distribution.verdict = search.verdict(distribution.candidates.front());
+  const KeyChange blank = blank_change(model, options, key_schema, traffic);
+  const auto search_in = [&](const Replay& load) {
+    CandidateSearch search(model, blank, traffic, load, rules, load.distribution.hot_partitions.front());
+    distribution.candidates = search.candidates();
+    distribution.verdict = search.verdict(distribution.candidates.front());
+  };
+  if (!blank.reshards) return search_in(replay);
+  Unsharded merged(model, traffic, blank);
+  search_in(Replay(merged.requests, merged.keys.size(), rules,
+                   [&](uint32_t key) -> std::string_view { return merged.keys[key]; }));
 }
 
 }  // namespace tailrace::keys

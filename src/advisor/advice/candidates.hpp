@@ -6,7 +6,7 @@
 namespace tailrace::keys {
 
 /// Tries other keys on the traffic of `replay`, and gives its distribution the candidates and the verdict.
-void suggest_better_keys(const TargetModel& model, size_t key_schema, const Traffic& traffic, const ReplayRules& rules,
-                         Replay& replay);
+void suggest_better_keys(const TargetModel& model, const Options& options, size_t key_schema, const Traffic& traffic,
+                         const ReplayRules& rules, Replay& replay);
 
 }  // namespace tailrace::keys

@@ -60,10 +60,11 @@ Cost NeedsEstimate::total_units(size_t key_schema, uint64_t added_bytes, const K
   std::optional<KeyParts> key_parts;
   if (own_change != nullptr) key_parts.emplace(model_, *own_change, rules_);
   Cost total{};
-  const auto have_same_key = [](const Request& a, const Request& b) { return a.key == b.key; };
+
   for (const auto& of_key : traffic_.logs[key_schema].requests | std::views::chunk_by(have_same_key)) {
     uint32_t parts = 0;
     for (const Request& request : of_key) {
+      if (request.is_copy && key_parts) continue;  // The first of them stands for all under the new shards.
       const bool asks_every_part =
           request.is_read && key_parts && key_parts->part_of(request) == CandidateColumn::unknown;
       if (asks_every_part && parts == 0) parts = key_parts->count(of_key);
@@ -83,7 +84,7 @@ std::vector<Needs> NeedsEstimate::under(std::span<const KeyChange> changes) cons
     const Distribution& today = i == 0 ? report_.main : report_.indexes[i - 1];
     Needs& needs = all.emplace_back(today.write_capacity, today.read_capacity, model_.key_schemas[i].stored);
     if (today.contents) needs.stored = {today.contents->items, today.contents->bytes};
-    uint64_t added_bytes = 0;
+    uint64_t& added_bytes = needs.added_bytes;
     const KeyChange* own_change = nullptr;
     for (const KeyChange& change : changes) {
       if (change.key_schema == i) own_change = &change;

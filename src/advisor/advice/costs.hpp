@@ -27,6 +27,7 @@ struct Prices {
 struct Needs {
   std::optional<Capacity> writes, reads;
   std::optional<StoredSize> stored;
+  uint64_t added_bytes = 0;  ///< To each of its items, by the changes.
 };
 
 /// Works out what the table and its indexes would need under changed keys.

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <unordered_set>
 #include <utility>
+
+#include "advisor/sink_layout.hpp"
 
 namespace tailrace::keys {
 
@@ -28,10 +31,27 @@ uint32_t KeyParts::count(std::span<const Request> requests) const {
   return std::max(1U, static_cast<uint32_t>(parts.size()));
 }
 
-KeyChange change_of(const Candidate& candidate, size_t key_schema, const Traffic& traffic) {
-  const auto column = std::ranges::find(traffic.candidate_columns, candidate.column, &CandidateColumn::name);
-  return {candidate.kind, candidate.kind == Candidate::Kind::time_bucket ? nullptr : &*column, candidate.shards,
-          key_schema, traffic.logs[key_schema].mean_key_bytes()};
+KeyChange blank_change(const TargetModel& model, const Options& options, size_t key_schema, const Traffic& traffic) {
+  const std::vector<size_t>& key = model.key_schemas[key_schema].partition_key;
+  const std::string& name = model.columns[key.back()].name;
+  const SinkSources sources = sink_sources(options);
+  const auto has_it = [&](const KeySchema& index) { return index.has_column(key.back()); };
+  const std::optional<size_t> sharded = sharded_column(model, options);
+  return {.key_schema = key_schema,
+          .mean_key_bytes = traffic.logs[key_schema].mean_key_bytes(),
+          .reshards = sharded && std::ranges::contains(key, *sharded),
+          .sharded_column = sharded.value_or(0),
+          .drops_old_key = key_schema == 0 && is_via_sink(options) && sources.contains(name) &&
+                           sources.at(name) != name &&
+                           std::ranges::none_of(model.key_schemas | std::views::drop(1), has_it)};
+}
+
+KeyChange change_of(const Candidate& candidate, KeyChange blank, const Traffic& traffic) {
+  blank.kind = candidate.kind;
+  blank.shards = candidate.shards;
+  if (candidate.kind != Candidate::Kind::time_bucket)
+    blank.column = &*std::ranges::find(traffic.candidate_columns, candidate.column, &CandidateColumn::name);
+  return blank;
 }
 
 }  // namespace tailrace::keys

@@ -4,8 +4,12 @@
 
 #include "advisor/load_meter.hpp"
 #include "advisor/target_model.hpp"
+#include "tailrace/keys.hpp"
 
 namespace tailrace::keys {
+
+/// A replay leaves the requests in the order of their keys, so this divides them into today's partitions.
+inline bool have_same_key(const Request& a, const Request& b) { return a.key == b.key; }
 
 /// How a change divides each of today's partitions into parts.
 class KeyParts {
@@ -33,7 +37,10 @@ class KeyParts {
   int64_t bucket_micros_;
 };
 
-/// The change that a candidate for one of the model's key schemas stands for.
-KeyChange change_of(const Candidate& candidate, size_t key_schema, const Traffic& traffic);
+/// What all the changes to one of the model's key schemas have in common.
+KeyChange blank_change(const TargetModel& model, const Options& options, size_t key_schema, const Traffic& traffic);
+
+/// The change that a candidate stands for.
+KeyChange change_of(const Candidate& candidate, KeyChange blank, const Traffic& traffic);
 
 }  // namespace tailrace::keys

@@ -82,7 +82,10 @@ PythonEncoding python_encoding(const TargetModel& model, const CandidateColumn& 
     return {
         "a number", R"(f"{decimal.Decimal(str(value)).normalize(decimal.Context(prec=38)):f}".encode())", {"decimal"}};
   }
-  return {"spelt as in the record", "(str(value).lower() if isinstance(value, bool) else str(value)).encode()"};
+  if (column.slot < model.columns.size() && model.columns[column.slot].type.kind == cql::Kind::blob)
+    return {"as bytes", "bytes(value)"};
+  return {"as the item has it, with a number spelt as in the record",
+          "(str(value).lower() if isinstance(value, bool) else str(value)).encode()"};
 }
 
 }  // namespace

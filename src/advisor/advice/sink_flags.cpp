@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "advisor/input/sink_model.hpp"
+#include "advisor/sink_layout.hpp"
 #include "tailrace/item_report.hpp"
 
 namespace tailrace::keys {
@@ -17,18 +17,18 @@ class SinkFlagWriter {
  public:
   SinkFlagWriter(const TargetModel& model, const Options& options, const Collector& collector)
       : model_(model), options_(options), fields_(collector.fields), sharding_(sharding_of_sink(options)) {
-    const bool is_via_sink = options.via_sink.index() != 0;
-    if (is_via_sink) sources_ = sink_sources(options);
+    if (is_via_sink(options)) sources_ = sink_sources(options);
     for (size_t column = 0; column < model.columns.size(); ++column) {
       const std::string& name = model.columns[column].name;
-      const std::string path = is_via_sink ? name : path_of(column, name);
+      const std::string path = path_of(column, name);
       // The sink finds a column or a key of the table however it is spelt, and converts it. An index's key it stores
       // under the name and with the type that the record has, unless it is given a source.
       const bool is_filled = model.service == Service::keyspaces || model.is_table_key(column);
-      const Field::Form form = collector.input_notes.first_form(column);
-      const bool has_other_type = model.columns[column].type.kind == cql::Kind::text
-                                      ? form == Field::Form::number || form == Field::Form::boolean
-                                      : form == Field::Form::string;
+      const auto has_seen = [&](Field::Form form) { return collector.input_notes.has_seen(column, form); };
+      const bool has_other_type =
+          has_seen(Field::Form::cell) || (model.columns[column].type.kind == cql::Kind::text
+                                              ? has_seen(Field::Form::number) || has_seen(Field::Form::boolean)
+                                              : has_seen(Field::Form::string));
       if (is_filled ? normalize_name(path) != normalize_name(name) : path != name || has_other_type)
         sources_.emplace(name, path);
     }
@@ -36,25 +36,35 @@ class SinkFlagWriter {
 
   void apply(const KeyChange& change, bool is_sharded_by_sink) {
     const std::string added = model_.apply(change).value_or(ChangedSchema{}).new_column;
-    if (is_sharded_by_sink)
-      sharding_ = {.shards = change.shards, .calculated_from = shard_source(change), .column = added};
-    if (model_.service == Service::keyspaces) return;
+    if (is_sharded_by_sink) {
+      sharding_ = {.shards = change.shards,
+                   .calculated_from = shard_source(change),
+                   .column = change.reshards ? sharding_.column : added};
+    }
+    if (model_.service == Service::keyspaces || change.reshards) return;
 
     const size_t column = model_.key_schemas[change.key_schema].partition_key.back();
     const std::string& old_key = model_.columns[column].name;
     if (change.key_schema == 0) new_partition_key_ = added;
     if (change.kind == Candidate::Kind::added_column) {
-      sources_[added] = as_template(source_of(column, old_key)) + "#" +
-                        as_template(source_of(change.column->slot, change.column->name));
+      sources_[added] = fmt::format("{}#{}", as_template(source_of(column, old_key)),
+                                    as_template(source_of(change.column->slot, change.column->name)));
     } else if (is_sharded_by_sink) {
       sources_[added] = source_of(column, old_key);
     }
-    if (change.key_schema == 0 && !is_in_an_index(column)) sources_.erase(old_key);
+    if (change.key_schema > 0) return;
+    // The sink no longer fills the old key by itself.
+    if (is_in_an_index(column) || sharding_.calculated_from == old_key) {
+      sources_.emplace(old_key, path_of(column, old_key));
+    } else {
+      sources_.erase(old_key);
+    }
   }
 
   Words words() const {
     Words words;
-    for (const auto& [name, source] : sources_) words.insert(words.end(), {flag_for(name), name + "=" + source});
+    for (const auto& [name, source] : sources_)
+      words.insert(words.end(), {flag_for(name), fmt::format("{}={}", name, source)});
     if (sharding_.shards > 0) {
       words.insert(words.end(), {"--write-shards", std::to_string(sharding_.shards), "--shard-by",
                                  sharding_.random ? "@random" : sharding_.calculated_from});
@@ -71,9 +81,11 @@ class SinkFlagWriter {
 
  private:
   std::string path_of(size_t slot, const std::string& name) const {
-    if (options_.fields.contains(name) && fields_.finder.sources(slot).empty()) return options_.fields.at(name);
+    const std::string& given = options_.fields.contains(name) ? options_.fields.at(name) : name;
     const std::set<std::string>& found = fields_.finder.sources(slot);
-    return found.empty() ? name : *found.begin();
+    // For an array's element, what is found is only the array.
+    const bool is_whole = found.empty() || is_via_sink(options_) || ElementPath::parse(given);
+    return is_whole ? given : *found.begin();
   }
 
   std::string source_of(size_t slot, const std::string& name) const {
@@ -127,27 +139,12 @@ class SinkFlagWriter {
   const TargetModel& model_;
   const Options& options_;
   const RequestFields& fields_;
-  std::map<std::string, std::string, std::less<>> sources_;
+  SinkSources sources_;
   WriteSharding sharding_;
   std::string new_partition_key_;
 };
 
 }  // namespace
-
-WriteSharding sharding_of_sink(const Options& options) {
-  if (const auto* sink = std::get_if<DynamoDbSinkOptions>(&options.via_sink)) return sink->sharding;
-  if (const auto* sink = std::get_if<KeyspacesSinkOptions>(&options.via_sink)) return sink->sharding;
-  return {};
-}
-
-bool is_sharded_by_sink(const TargetModel& model, size_t key_schema, const Options& options) {
-  const WriteSharding sharding = sharding_of_sink(options);
-  const auto holds_it = [&](const KeySchema& key) {
-    return model.columns[key.partition_key.back()].name == sharding.column;
-  };
-  if (sharding.shards == 0) return false;
-  return std::ranges::any_of(model.key_schemas, holds_it) ? holds_it(model.key_schemas[key_schema]) : key_schema == 0;
-}
 
 std::vector<std::string> sink_flags(const TargetModel& model, const Options& options, const Collector& collector,
                                     std::span<const KeyChange> changes, const KeyChange* sharded) {

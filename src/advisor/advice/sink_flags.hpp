@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -8,12 +7,6 @@
 #include "advisor/collector.hpp"
 
 namespace tailrace::keys {
-
-/// The sharding that `Options::via_sink` has today.
-WriteSharding sharding_of_sink(const Options& options);
-
-/// Whether today's sink shards the partition key of this key schema.
-bool is_sharded_by_sink(const TargetModel& model, size_t key_schema, const Options& options);
 
 /// The flags of `consume` that fill the keys of the changed table from the fields that the traffic had. They include
 /// those of `Options::via_sink`. A sink shards one key, so that is `sharded` if it is given. Any other with shards is

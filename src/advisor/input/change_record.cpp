@@ -35,12 +35,12 @@ Time ChangeRecord::time(std::optional<Time> arrival) const {
   return *arrival;
 }
 
-void ChangeRecord::read(std::optional<Time> arrival, bool with_old_item, ItemRow& row,
+void ChangeRecord::read(Time time, bool with_old_item, ItemRow& row,
                         const std::function<void(const Operation&)>& take) const {
   const Members old_item = change_.inside("OldImage");
   const Members new_item = change_.inside("NewImage");
   const std::string name = to_lower(record_.text("eventName"));
-  Operation operation{.time = time(arrival)};
+  Operation operation{.time = time};
   if (with_old_item && !old_item.empty() && !new_item.empty()) {
     take({.item = row.show(typed_item(old_item)),
           .time = operation.time,
@@ -49,6 +49,8 @@ void ChangeRecord::read(std::optional<Time> arrival, bool with_old_item, ItemRow
   }
   if (name == "insert") operation.effect = Effect::inserts;
   if (name == "remove" || (is_exported_ && new_item.empty())) operation.effect = Effect::removes;
+  operation.hides_an_item = (new_item.empty() && operation.effect != Effect::removes) ||
+                            (old_item.empty() && operation.effect != Effect::inserts);
   // Of a stream that has only old images, the old item is the best guess at the new one.
   const Members whole = new_item.empty() ? old_item : new_item;
   operation.item =

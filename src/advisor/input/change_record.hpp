@@ -21,15 +21,14 @@ class ChangeRecord {
   /// An incremental export has only the last change to each item.
   bool is_exported() const { return is_exported_; }
 
-  /// Calls `take` with the old item if `with_old_item` and the record has one, and then with the write. `arrival` is
-  /// the time of a record that states none.
-  void read(std::optional<Time> arrival, bool with_old_item, ItemRow& row,
-            const std::function<void(const Operation&)>& take) const;
+  /// `arrival` is that of a record that states none.
+  Time time(std::optional<Time> arrival) const;
+  /// Calls `take` with the old item if `with_old_item` and the record has one, and then with the write.
+  void read(Time time, bool with_old_item, ItemRow& row, const std::function<void(const Operation&)>& take) const;
 
  private:
   ChangeRecord(Members record, Members change, bool is_exported)
       : record_(record), change_(change), is_exported_(is_exported) {}
-  Time time(std::optional<Time> arrival) const;
 
   Members record_;
   Members change_;

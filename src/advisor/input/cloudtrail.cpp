@@ -1,6 +1,7 @@
 #include "advisor/input/cloudtrail.hpp"
 
-#include <map>
+#include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
 
@@ -13,19 +14,20 @@ namespace tailrace::keys {
 namespace {
 
 /// The effect of each data event, which is nothing for a read. A batch's or a statement's own words take its place.
-const std::map<std::string_view, std::optional<Effect>> data_events = {{"PutItem", Effect::replaces},
-                                                                       {"UpdateItem", Effect::replaces},
-                                                                       {"DeleteItem", Effect::removes},
-                                                                       {"BatchWriteItem", Effect::replaces},
-                                                                       {"TransactWriteItems", Effect::replaces},
-                                                                       {"GetItem", std::nullopt},
-                                                                       {"BatchGetItem", std::nullopt},
-                                                                       {"TransactGetItems", std::nullopt},
-                                                                       {"Query", std::nullopt},
-                                                                       {"Scan", std::nullopt},
-                                                                       {"ExecuteStatement", std::nullopt},
-                                                                       {"BatchExecuteStatement", std::nullopt},
-                                                                       {"ExecuteTransaction", std::nullopt}};
+constexpr auto data_events =
+    std::to_array<std::pair<std::string_view, std::optional<Effect>>>({{"putitem", Effect::replaces},
+                                                                       {"updateitem", Effect::replaces},
+                                                                       {"deleteitem", Effect::removes},
+                                                                       {"batchwriteitem", Effect::replaces},
+                                                                       {"transactwriteitems", Effect::replaces},
+                                                                       {"getitem", std::nullopt},
+                                                                       {"batchgetitem", std::nullopt},
+                                                                       {"transactgetitems", std::nullopt},
+                                                                       {"query", std::nullopt},
+                                                                       {"scan", std::nullopt},
+                                                                       {"executestatement", std::nullopt},
+                                                                       {"batchexecutestatement", std::nullopt},
+                                                                       {"executetransaction", std::nullopt}});
 
 /// A failed condition is charged for. A throttled request is not, but it is demand, and that is what is measured.
 bool counts_despite(std::string_view error) {
@@ -58,14 +60,14 @@ bool is_cloudtrail_event(Members event) {
   return !name.empty() && !event["eventName"].name.empty() && !event["eventTime"].name.empty();
 }
 
-bool CloudTrailReader::read(Members event, const Take& take) {
+CloudTrailReader::Outcome CloudTrailReader::read(Members event, const Take& take) {
   const std::string_view source = event.text("eventSource");
-  if (source == "cassandra.amazonaws.com" && event.text("eventCategory") == "Data")
-    refuse("CloudTrail's events for Keyspaces do not show the values of keys", "give the table's rows, or --scan");
-  const auto known = data_events.find(event.text("eventName"));
+  if (source == "cassandra.amazonaws.com" && event.text("eventCategory") == "Data") return Outcome::for_keyspaces;
+  const auto* known =
+      std::ranges::find(data_events, to_lower(event.text("eventName")), [](const auto& each) { return each.first; });
+  if (known == data_events.end() || (!source.empty() && source != "dynamodb.amazonaws.com")) return Outcome::other;
   const std::string_view error = event.text("errorCode");
-  if (known == data_events.end() || (!source.empty() && source != "dynamodb.amazonaws.com")) return false;
-  if (!error.empty() && !counts_despite(error)) return false;
+  if (!error.empty() && !counts_despite(error)) return Outcome::refused;
 
   take_ = &take;
   has_failed_ = !error.empty();
@@ -74,17 +76,17 @@ bool CloudTrailReader::read(Members event, const Take& take) {
     if (logged_table_.empty()) logged_table_ = Members(resource).text("ARN");
   });
   Operation operation{.time = parse_request_time(event["eventTime"], std::nullopt),
-                      .in_transaction = known->first.contains("Transact")};
+                      .in_transaction = known->first.contains("transact")};
   set_effect(operation, known->second);
 
   const Members parameters = parameters_of(event);
   for (const std::string_view name : {"requestItems", "transactItems", "statements", "transactStatements"}) {
     if (!parameters.has(name)) continue;
     read_batch(parameters[name], operation);
-    return true;
+    return Outcome::read;
   }
   read_action(parameters, logged_table_, operation);
-  return true;
+  return Outcome::read;
 }
 
 Members CloudTrailReader::parameters_of(Members event) {
@@ -163,6 +165,7 @@ void CloudTrailReader::take_key(Members key, std::string_view table, Operation o
   operation.item = {&key_, Image::Form::key};
   operation.may_lack_key |= key.empty();
   if (has_failed_) operation.effect = Effect::none;
+  operation.hides_an_item = operation.effect != Effect::none;
   (*take_)(table_name_in(table), operation);
 }
 

@@ -17,9 +17,15 @@ class CloudTrailReader {
   /// The row of an operation that shows no key, such as a Scan, has no fields.
   using Take = std::function<void(std::string_view table, const Operation&)>;
 
-  /// Calls `take` for each item that the event reads or writes. Returns false for an event that used none of a table's
-  /// capacity: another service's, a management event, or a request that was denied or invalid.
-  bool read(Members event, const Take& take);
+  enum class Outcome {
+    read,
+    refused,        ///< The request was denied or invalid, and so used no capacity.
+    for_keyspaces,  ///< Those hide the values of keys.
+    other,
+  };
+
+  /// Calls `take` for each item that the event reads or writes.
+  Outcome read(Members event, const Take& take);
 
  private:
   Members parameters_of(Members event);

@@ -1,8 +1,9 @@
 #include "advisor/input/input_counts.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "advisor/report/wording.hpp"
+#include "advisor/request_fields.hpp"
 
 namespace tailrace::keys {
 
@@ -25,21 +26,34 @@ void describe_counts(const InputCounts& counts, Report& report) {
         "Query counts as a read of one item.",
         whole_figure(counts.logged_requests)));
   }
-  if (counts.other_events > 0) {
+  if (const uint64_t unused = counts.other_events + counts.refused_events + counts.keyspaces_events; unused > 0)
     notes.push_back(
-        fmt::format("CloudTrail's events that used no table's capacity: {}.", whole_figure(counts.other_events)));
+        fmt::format("CloudTrail's events that used no DynamoDB table's capacity: {}.", whole_figure(unused)));
+  for (const auto* places : {&counts.regions, &counts.accounts}) {
+    if (places->size() < 2) continue;
+    report.blind_spots.push_back(
+        fmt::format("The tables of one name in {} were counted as one. Give the events of each alone.",
+                    fmt::join(*places, " and ")));
   }
-  if (counts.logged_without_key > 0) {
-    const bool are_many = counts.logged_without_key * 20 > counts.logged_without_key + counts.logged_requests;
-    (are_many ? report.blind_spots : notes)
-        .push_back(fmt::format("Requests that were left out, since CloudTrail shows no key of the schema for them, as "
-                               "for a Scan: {}.",
-                               whole_figure(counts.logged_without_key)));
-  }
+  if (counts.ends_within_a_scan) report.blind_spots.emplace_back("The scan's last page says that more items follow.");
   if (counts.logged_writes > 0 && counts.changes > 0)
     report.blind_spots.emplace_back("Both CloudTrail and the change records have writes. Any in both count twice.");
   if (counts.skipped > 0)
     notes.push_back(fmt::format("Rows skipped: {}. The first was {}.", counts.skipped, counts.first_skipped));
+}
+
+void refuse_as_empty(const InputCounts& counts) {
+  if (counts.skipped > 0) refuse("no row could be read; " + counts.first_skipped);
+  if (counts.keyless_writes.total() + counts.keyless_reads.total() > 0)
+    refuse("none of CloudTrail's events shows a key of the table or its indexes");
+  if (counts.refused_events > 0) refuse("DynamoDB denied or refused every request in CloudTrail's events");
+  if (counts.keyspaces_events > 0)
+    refuse("CloudTrail's events for Keyspaces do not show the values of keys", "give the table's rows, or --scan");
+  if (counts.other_events > 0) {
+    refuse("CloudTrail's events include no data event of DynamoDB",
+           "have the trail log those, or give --format requests if each event is a row for the table");
+  }
+  refuse(counts.expiries > 0 ? "the traffic has only deletions by the TTL" : "the traffic has no rows");
 }
 
 }  // namespace tailrace::keys

@@ -56,9 +56,11 @@ AttributeValue typed_value(const Field& value) {
 
 }  // namespace
 
+bool is_typed_value(const Field& value) { return value.form == Field::Form::object && typed_content(value) != nullptr; }
+
 bool is_typed_item(Members members) {
   bool is_typed = !members.empty();
-  members.for_each([&](const Field& member) { is_typed = is_typed && typed_content(member) != nullptr; });
+  members.for_each([&](const Field& member) { is_typed = is_typed && is_typed_value(member); });
   return is_typed;
 }
 

@@ -10,7 +10,9 @@
 
 namespace tailrace::keys {
 
-/// Whether each member is a value in DynamoDB's typed JSON, such as `{"S":"a"}`.
+/// Whether it is in DynamoDB's typed JSON, such as `{"S":"a"}`.
+bool is_typed_value(const Field& value);
+/// Whether each member is.
 bool is_typed_item(Members members);
 /// Throws `Errc::invalid_argument` if one is not.
 Item typed_item(Members members);

@@ -10,7 +10,8 @@
 namespace tailrace::keys {
 namespace {
 
-constexpr std::string_view records_opening = R"({"Records":[)";
+constexpr std::string_view records_opening = R"("Records":[)";
+constexpr std::string_view items_opening = R"("Items":[)";
 
 bool is_json_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
@@ -18,7 +19,7 @@ bool is_json_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '
 
 // A line that is cut short must stay one bad row among good ones, so JSON lines are the rule unless the first line
 // shows otherwise.
-bool JsonDocumentSplitter::is_needed(std::string_view beginning) {
+bool JsonDocumentSplitter::is_needed(std::string_view beginning, bool is_whole_input) const {
   std::string_view rest = trim(without_byte_order_mark(beginning));
   if (rest.starts_with('[')) {
     const std::string_view inside = trim(rest.substr(1));
@@ -27,14 +28,26 @@ bool JsonDocumentSplitter::is_needed(std::string_view beginning) {
   if (!rest.starts_with('{')) return false;
   const std::string_view line = trim(take_line(rest));
   if (line.ends_with('{') || line.ends_with('[') || (line.ends_with(',') && rest.starts_with(' '))) return true;
-  JsonDocumentSplitter trial;
+  JsonDocumentSplitter trial(opens_lists_);
   std::string lines;
   for (const char c : line) {
     if (!lines.empty() && !is_json_space(c)) return c == '{';
     if (lines.empty()) trial.add_to_object(c, lines);
-    if (trial.in_records_) return true;
+    // A row of the user's own may well begin with `Items`.
+    if (!trial.outer_object_.empty()) return trial.outer_object_.ends_with(records_opening);
   }
-  return false;
+  return !is_whole_input && rest.empty();
+}
+
+// Only as the first member, or after one that AWS's replies have, since another object may have a list of that name.
+bool JsonDocumentSplitter::begins_list() const {
+  if (!opens_lists_ || !outer_object_.empty() || depth_ != 1) return false;
+  const auto begins_with = [this](std::string_view text) {
+    return std::string_view(object_).substr(1).starts_with(text);
+  };
+  if (object_.ends_with(items_opening)) return begins_with(items_opening) || begins_with(R"("Count")");
+  return object_.ends_with(records_opening) && (begins_with(records_opening) || begins_with(R"("NextShardIterator")") ||
+                                                begins_with(R"("MillisBehindLatest")"));
 }
 
 void JsonDocumentSplitter::split(std::string_view block, std::string& lines) {
@@ -60,29 +73,27 @@ void JsonDocumentSplitter::add_to_object(char c, std::string& lines) {
   if (is_json_space(c)) return;
   object_ += c;
   in_string_ = c == '"';
-  if (c == '[' && !in_records_ && object_ == records_opening) {
-    in_records_ = true;
+  if (c == '[' && begins_list()) {
+    outer_object_ = std::exchange(object_, {});
     ++open_arrays_;
     depth_ = 0;
-    object_.clear();
   } else if (c == '{' || c == '[') {
     ++depth_;
   } else if ((c == '}' || c == ']') && --depth_ == 0) {
-    if (!std::exchange(after_records_, false)) lines.append(object_).push_back('\n');
+    if (!std::exchange(drops_object_, false)) lines.append(object_).push_back('\n');
     object_.clear();
   }
 }
 
 void JsonDocumentSplitter::pass_over(char c) {
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";  // Files that were joined may have one each.
-  if (c == '[' && !in_records_) {
+  if (c == '[' && outer_object_.empty()) {
     ++open_arrays_;
   } else if (c == ']' && open_arrays_ > 0) {
     --open_arrays_;
-    if (!std::exchange(in_records_, false)) return;
-    // The rest of the outer object is read as one, and dropped.
-    after_records_ = true;
-    object_ = "{";
+    if (outer_object_.empty()) return;
+    drops_object_ = outer_object_.ends_with(records_opening);
+    object_ = std::exchange(outer_object_, {}) + "]";
     depth_ = 1;
   } else if (!is_json_space(c) && c != ',' && !byte_order_mark.contains(c)) {
     refuse(fmt::format("the JSON has '{}' where an object should begin", to_valid_utf8({&c, 1})));

@@ -6,6 +6,7 @@
 #include "advisor/input/intake.hpp"
 #include "advisor/report/wording.hpp"
 #include "advisor/schemas/live.hpp"
+#include "advisor/sink_layout.hpp"
 #include "aws/cql/composite.hpp"
 #include "aws/dynamodb/item_size.hpp"
 #include "base/json.hpp"
@@ -112,7 +113,7 @@ Target LiveTable::target() const { return Target(connection_->model); }
 void LiveTable::scan(Advisor& advisor, const ScanLimits& limits) {
   constexpr double max_page_items = 1000;
   Intake& intake = *advisor.intake_;
-  require_valid(intake.model().service != Service::kinesis && intake.options().via_sink.index() == 0,
+  require_valid(intake.model().service != Service::kinesis && !is_via_sink(intake.options()),
                 "a scan gives a table's items, which are no stream's records");
   require_valid(limits.items != 0U, "a scan needs at least one item");
   const auto allowed = static_cast<int64_t>(connection_->model->key_schemas.front().max_read_units.value_or(0));

@@ -5,8 +5,6 @@
 #include <span>
 #include <string_view>
 
-#include <strings.h>
-
 #include "tables/rows/row.hpp"
 
 namespace tailrace::keys {
@@ -21,7 +19,7 @@ class Members {
   const Field& operator[](std::string_view name) const {
     for (size_t i = 0; i < fields_.size(); i += 1 + fields_[i].descendants) {
       const std::string_view own = fields_[i].name;
-      if (own.size() == name.size() && ::strncasecmp(own.data(), name.data(), name.size()) == 0) return fields_[i];
+      if (std::ranges::equal(own, name, {}, lower_case, lower_case)) return fields_[i];
     }
     return absent;
   }
@@ -36,6 +34,7 @@ class Members {
   }
 
  private:
+  static constexpr auto lower_case = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
   static constexpr Field absent{};
   std::span<const Field> fields_;
 };

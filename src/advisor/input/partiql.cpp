@@ -74,13 +74,36 @@ void read_inserted(PartiqlTokens tokens, PartiqlRequest& request) {
   }
 }
 
+/// The literal in `= 'a'` or `IN ['a']`, if the tokens begin so.
+const PartiqlToken* required_value(PartiqlTokens tokens) {
+  const bool is_list_of_one = tokens.size() > 3 && tokens[0].is("in") && (tokens[3].is("]") || tokens[3].is(")"));
+  const size_t position = is_list_of_one ? 2 : 1;
+  const bool compares = is_list_of_one || (tokens.size() > 1 && tokens[0].is("="));
+  return compares && tokens[position].kind == PartiqlToken::Kind::literal ? &tokens[position] : nullptr;
+}
+
+// Within parentheses that have an OR or follow a NOT, nothing is required.
 void read_conditions(PartiqlTokens tokens, PartiqlRequest& request) {
-  if (!after(tokens, "or").empty()) return;
-  for (size_t i = 0; i + 2 < tokens.size(); ++i) {
-    const bool is_nested = i > 0 && tokens[i - 1].is(".");
-    if (!is_nested && tokens[i].is_name() && tokens[i + 1].is("=") && tokens[i + 2].kind == PartiqlToken::Kind::literal)
-      request.values.emplace_back(tokens[i].text, tokens[i + 2].text);
+  struct Group {
+    size_t first_value = 0;
+    bool requires_nothing = false;
+  };
+  std::vector<Group> open(1);
+  const auto close = [&] {
+    if (open.back().requires_nothing) request.values.resize(open.back().first_value);
+    open.pop_back();
+  };
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    const PartiqlToken& token = tokens[i];
+    const bool is_negated = i > 0 && tokens[i - 1].is("not");
+    if (token.is("(")) open.push_back({request.values.size(), is_negated});
+    if (token.is(")") && open.size() > 1) close();
+    if (token.is("or")) open.back().requires_nothing = true;
+    if (!token.is_name() || is_negated || (i > 0 && tokens[i - 1].is("."))) continue;
+    if (const PartiqlToken* value = required_value(tokens.subspan(i + 1)))
+      request.values.emplace_back(token.text, value->text);
   }
+  while (!open.empty()) close();
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ struct PartiqlRequest {
   /// Nothing for a read.
   std::optional<Effect> effect;
   std::string table{}, index{};
-  /// Each attribute that is inserted with a literal, or that WHERE sets equal to one. None if it has an OR.
+  /// Each attribute that is inserted with a literal, or that WHERE requires to equal one.
   std::vector<std::pair<std::string, std::string>> values{};
 };
 

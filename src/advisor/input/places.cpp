@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <istream>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -49,10 +50,10 @@ struct TrafficFile {
 bool is_beside_the_data(const fs::path& inner_path) {
   return std::ranges::any_of(inner_path, [](const fs::path& part) {
     const std::string name = to_lower(part.native());
-    return name.starts_with('.') || name.starts_with("~$") || name.starts_with("manifest-") ||
-           name.ends_with(".metadata") || name.ends_with(":zone.identifier") || name == "_started" ||
-           name == "_success" || name == "desktop.ini" || name == "thumbs.db" || name == "cloudtrail-digest" ||
-           name == "cloudtrail-insight" || name == "cloudtrail-aggregated";
+    return name.starts_with('.') || name.starts_with("~$") || name.starts_with("manifest-files.") ||
+           name.starts_with("manifest-summary.") || name.ends_with(".metadata") || name.ends_with(":zone.identifier") ||
+           name == "_started" || name == "_success" || name == "desktop.ini" || name == "thumbs.db" ||
+           name == "cloudtrail-digest" || name == "cloudtrail-insight" || name == "cloudtrail-aggregated";
   });
 }
 
@@ -124,39 +125,70 @@ class S3Files {
   s3::Bucket bucket_;
 };
 
+std::string text_of(const TrafficFile& manifest) {
+  constexpr size_t max_bytes = size_t{256} << 20;
+  const std::unique_ptr<std::streambuf> input = manifest.open();
+  std::string text;
+  std::array<char, 4096> block{};
+  while (const std::streamsize count = text.size() < max_bytes ? input->sgetn(block.data(), block.size()) : 0)
+    text.append(block.data(), static_cast<size_t>(count));
+  return text;
+}
+
+using ListFiles = std::function<std::vector<TrafficFile>(const std::string& place)>;
+
+/// Incremental exports share one folder of data, which is beside their own.
+std::vector<TrafficFile> shared_data_of(const TrafficFile& files_manifest, const ListFiles& list) {
+  std::set<fs::path> listed;
+  const std::string listing = text_of(files_manifest);
+  for (const std::string_view line : split(listing, '\n')) {
+    if (!trim(line).empty()) listed.insert(fs::path(JsonDocument(line)["dataFileS3Key"].text()).filename());
+  }
+  const bool is_in_s3 = to_lower(files_manifest.name).starts_with(s3_scheme);
+  const fs::path path = is_in_s3 ? fs::path(files_manifest.name) : fs::absolute(files_manifest.name).lexically_normal();
+  std::vector<TrafficFile> files = list(path.parent_path().parent_path() / "data/");
+  std::erase_if(files, [&](const TrafficFile& each) { return !listed.contains(fs::path(each.name).filename()); });
+  require_valid(files.size() == listed.size(),
+                printable(fmt::format("some of the files that '{}' lists are missing", files_manifest.name)),
+                "copy the folder data too, which is beside the export's own");
+  return files;
+}
+
 /// How many items the manifest of a full export promises, if there is one.
 std::optional<uint64_t> exported_items(const std::string& place, const std::vector<TrafficFile>& files) {
   std::optional<uint64_t> promised;
   for (const TrafficFile& file : files) {
     if (fs::path(file.name).filename() != items::summary_manifest) continue;
-    std::string text(64 << 10, '\0');
-    text.resize(static_cast<size_t>(file.open()->sgetn(text.data(), std::ssize(text))));
-    try {
-      const JsonDocument summary(text);
-      if (summary["exportType"].text_or("") == "INCREMENTAL_EXPORT") continue;
-      require_valid(!promised, printable(fmt::format("'{}' holds several exports", place)),
-                    printable(fmt::format("name one, such as '{}'", fs::path(file.name).parent_path().string())));
-      promised = summary["itemCount"] ? summary["itemCount"].integer() : 0;
-    } catch (const Error& error) {
-      if (error.code() != Errc::corrupt_data) throw;
-      refuse(fmt::format("the manifest '{}' is damaged: {}", file.name, error.cause()));
-    }
+    const JsonDocument summary(text_of(file));
+    if (summary["exportType"].text_or("") == "INCREMENTAL_EXPORT" || !summary["itemCount"]) continue;
+    require_valid(!promised, printable(fmt::format("'{}' holds several exports", place)),
+                  printable(fmt::format("name one, such as '{}'", fs::path(file.name).parent_path().string())));
+    promised = summary["itemCount"].integer();
   }
   return promised;
 }
 
-void read_files(const std::string& place, const std::vector<TrafficFile>& files, Intake& intake) {
-  const std::optional<uint64_t> promised = exported_items(place, files);
-  const uint64_t before = intake.items().traffic.rows;
-  bool has_data = false;
-  for (const TrafficFile& file : files) {
-    if (is_beside_the_data(file.inner_path)) continue;
-    has_data = true;
-    intake.read(*file.open(), file.name);
+void read_files(const std::string& place, const ListFiles& list, Intake& intake) {
+  std::vector<TrafficFile> files = list(place);
+  std::optional<uint64_t> promised;
+  try {
+    promised = exported_items(place, files);
+    const auto manifest = std::ranges::find(
+        files, items::files_manifest, [](const TrafficFile& each) { return fs::path(each.name).filename().string(); });
+    const auto is_not_data = [](const TrafficFile& each) { return is_beside_the_data(each.inner_path); };
+    if (!promised && manifest != files.end() && std::ranges::all_of(files, is_not_data))
+      files = shared_data_of(*manifest, list);
+    std::erase_if(files, is_not_data);
+  } catch (const Error& error) {
+    if (error.code() != Errc::corrupt_data) throw;
+    refuse(fmt::format("a manifest in '{}' is damaged: {}", place, error.cause()));
   }
-  if (!has_data) refuse(fmt::format("'{}' holds no file to read", place));
-  if (const uint64_t found = intake.items().traffic.rows - before; found < promised.value_or(0)) {
-    intake.add_blind_spot(fmt::format("The export's manifest counts {}, and only {} were read.",
+  if (files.empty()) refuse(fmt::format("'{}' holds no file to read", place));
+
+  const uint64_t before = intake.counts().typed_items;
+  for (const TrafficFile& file : files) intake.read(*file.open(), file.name);
+  if (const uint64_t found = intake.counts().typed_items - before; found != promised.value_or(found)) {
+    intake.add_blind_spot(fmt::format("The export's manifest counts {}, but {} were read.",
                                       counted(promised.value_or(0), "item"), whole_figure(found)));
   }
 }
@@ -165,12 +197,13 @@ void read_files(const std::string& place, const std::vector<TrafficFile>& files,
 
 void read_place(const std::string& place, const AwsOptions& aws, Intake& intake) {
   const std::string whole = without_manifest(place);
-  if (!to_lower(whole).starts_with(s3_scheme)) return read_files(whole, local_files(whole), intake);
-  const std::string path = whole.substr(s3_scheme.size());
-  const size_t slash = std::min(path.find('/'), path.size());
-  s3::check_bucket_name(path.substr(0, slash));
-  S3Files bucket(path.substr(0, slash), aws);
-  read_files(whole, bucket.list(path.substr(std::min(slash + 1, path.size()))), intake);
+  if (!to_lower(whole).starts_with(s3_scheme)) return read_files(whole, local_files, intake);
+  const size_t slash = std::min(whole.find('/', s3_scheme.size()), whole.size());
+  const std::string name = whole.substr(s3_scheme.size(), slash - s3_scheme.size());
+  s3::check_bucket_name(name);
+  S3Files bucket(name, aws);
+  read_files(
+      whole, [&](const std::string& url) { return bucket.list(url.substr(std::min(slash + 1, url.size()))); }, intake);
 }
 
 void read_stream(std::istream& input, Intake& intake) {

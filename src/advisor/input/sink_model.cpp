@@ -7,12 +7,15 @@
 
 #include "advisor/report/wording.hpp"
 #include "advisor/request_fields.hpp"
+#include "advisor/sink_layout.hpp"
 #include "aws/dynamodb/item_size.hpp"
 #include "base/json.hpp"
 #include "base/require.hpp"
 #include "tables/items/store.hpp"
 #include "tables/rows/capacity.hpp"
+#include "tables/sinks/dynamodb/merge_plan.hpp"
 #include "tables/sinks/dynamodb/record_order.hpp"
+#include "tailrace/item_json.hpp"
 
 namespace tailrace::keys {
 namespace {
@@ -48,31 +51,22 @@ items::TableShape shape_of(const TargetModel& model) {
   return {std::move(table), ""};
 }
 
-/// A cell that JSON would take for a number becomes one.
-std::string json_of_cells(const Row& row) {
+/// A cell that JSON would take for a number becomes one, unless its column holds text.
+std::string json_of_cells(const Row& row, const TargetModel& model) {
   JsonWriter json;
   json.begin_object();
   for (const Field& cell : row.fields) {
     if (!cell.has_value()) continue;
     const std::optional<Decimal> number = dynamodb::parse_decimal(cell.text);
+    const auto column = std::ranges::find(model.columns, cell.name, &cql::Column::name);
+    const bool is_text = column != model.columns.end() && column->type.kind == cql::Kind::text;
     json.key(cell.name);
-    number && number->plain_text() == cell.text ? json.raw(cell.text) : json.value(cell.text);
+    !is_text && number && number->plain_text() == cell.text ? json.raw(cell.text) : json.value(cell.text);
   }
   return json.end_object().take();
 }
 
 }  // namespace
-
-std::map<std::string, std::string, std::less<>> sink_sources(const Options& options) {
-  std::map<std::string, std::string, std::less<>> sources;
-  if (const auto* sink = std::get_if<DynamoDbSinkOptions>(&options.via_sink)) {
-    sources = sink->keys;
-    sources.insert_range(sink->attributes);
-  }
-  if (const auto* sink = std::get_if<KeyspacesSinkOptions>(&options.via_sink)) sources = sink->columns;
-  sources.insert_range(options.fields);
-  return sources;
-}
 
 SinkModel::SinkModel(const TargetModel& model, const Options& options)
     : model_(model),
@@ -121,25 +115,26 @@ SinkModel::SinkModel(const TargetModel& model, const Options& options)
   items::check_forms(room_, store_);
 }
 
-std::optional<Record> SinkModel::record_of(const Row& row, std::string_view text) {
+SinkModel::MadeUpRecord SinkModel::record_of(const Row& row, std::string_view text) {
   const Values values = finder_.find_in(row);
-  if (names_a_read(values[operation_slot_]->text)) return std::nullopt;
-  row_time_ = keys::time_of_row(row, *values[time_slot_], options_);
+  const bool is_read = names_a_read(values[operation_slot_]->text);
+  const Time time = time_of_row(row, *values[time_slot_], options_);
   const Field* key = values[key_slot_];
+  if (is_read) return {Record({.partition_key = key->text}), time, true};
   if (key_needs_shard_ || (key_needs_partition_key_ && !key->is_scalar())) {
     refuse("a partition key comes from the record's place in its stream, which this row does not show",
            "sample the stream with --stream, or give what `consume --format json` prints");
   }
   if (!key->is_scalar()) key = values[stand_in_key_slot_];
-  if (text.empty()) text = data_ = json_of_cells(row);
+  if (text.empty()) text = data_ = json_of_cells(row, model_);
   has_made_up_records_ = true;
-  return Record({.data = text,
-                 .partition_key = key->is_scalar() ? key->text : made_up_key,
-
-                 .arrival_time = std::chrono::floor<Timestamp::duration>(row_time_)});
+  return {Record({.data = text,
+                  .partition_key = key->is_scalar() ? key->text : made_up_key,
+                  .arrival_time = std::chrono::floor<Timestamp::duration>(time)}),
+          time};
 }
 
-Time SinkModel::time_in(const Row& row) { return keys::time_of_row(row, *finder_.find_in(row)[time_slot_], options_); }
+Time SinkModel::time_in(const Row& row) { return time_of_row(row, *finder_.find_in(row)[time_slot_], options_); }
 
 Operation SinkModel::write_of(const ShardInfo& shard, const Record& record) {
   const std::string& usual_stream = options_.stream_name.empty() ? model_.key_schemas[0].name : options_.stream_name;
@@ -156,11 +151,40 @@ Operation SinkModel::write_of(const ShardInfo& shard, const Record& record) {
   const sinks::SourceRecord source{group_, &numbered};
   Operation write{.time = record.arrival_time()};
   try {
-    write.item = row_encoder_ ? keyspaces_row(source) : item_row_.show(as_stored(item_encoder_->encode(source), write));
+    write.item = item_encoder_
+                     ? item_row_.show(as_stored(merged_into_row(item_encoder_->encode(source), source), write))
+                     : keyspaces_row(source);
   } catch (const Error& error) {
     throw Error(Errc::invalid_argument, "the sink could not store the record: " + error.cause(), error.remedy());
   }
   return write;
+}
+
+// A merge is charged for the whole row, so each row is kept as the records so far have left it.
+sinks::RecordItem SinkModel::merged_into_row(sinks::RecordItem record, const sinks::SourceRecord& source) {
+  constexpr uint64_t max_merged_bytes = uint64_t{1} << 30;
+  constexpr uint64_t bytes_for_each_attribute = 128;
+  if (!dynamodb_->merges) return record;
+  const std::string key = to_json(dynamodb_->shape.key_of(record.item), JsonStyle::typed);
+  sinks::StoredRow stored;
+  if (auto known = merged_rows_.extract(key)) stored.head = std::move(known.mapped());
+  const auto memory_of = [](const Item& row) {
+    return row.empty() ? 0 : dynamodb::item_size(row) + ((row.size() + 8) * bytes_for_each_attribute);
+  };
+  merged_bytes_ -= memory_of(stored.head);
+  if (auto plan = sinks::plan_merge(*dynamodb_, std::move(record), sinks::RecordStamp::of(source), stored,
+                                    source.record->arrival_time())) {
+    for (const std::string& name : plan->removed) stored.head.erase(name);
+    for (auto& [name, value] : plan->item) stored.head.insert_or_assign(name, std::move(value));
+  }
+  if (merged_bytes_ < max_merged_bytes) {
+    merged_bytes_ += memory_of(stored.head);
+    merged_rows_.emplace(key, stored.head);
+  } else {
+    forgot_rows_ = true;
+  }
+  const size_t bytes = dynamodb::item_size(stored.head);
+  return {std::move(stored.head), bytes};
 }
 
 Item SinkModel::as_stored(sinks::RecordItem row, Operation& write) {
@@ -208,18 +232,20 @@ std::vector<std::string> SinkModel::assumptions() const {
         "field partitionKey, or else the table's partition key, or else 16 bytes.",
         group_->shard.stream));
   }
-  if (reads_before_writing()) {
+  if (reads_before_writing())
     all.emplace_back(
-        "A merge reads the row, and is charged for all of it. The row is taken to be no larger than this record or the "
-        "one before.");
-  }
+        "A merge reads the row, and is charged for all of it. A row has only what this traffic puts in it.");
   return all;
 }
 
 std::vector<std::string> SinkModel::blind_spots() const {
-  if (partitioned_records_ == 0) return {};
-  return {fmt::format("The sink would split {} into chunks, whose {} write units are not in the figures.",
-                      counted(partitioned_records_, "record"), figure(static_cast<double>(write_units(chunk_bytes_))))};
+  std::vector<std::string> all;
+  if (forgot_rows_) all.emplace_back("The merged rows take more than 1 GB, so the later ones are counted too small.");
+  if (partitioned_records_ > 0) {
+    all.push_back(fmt::format("The sink would split {} into chunks, whose {} write units are not in the figures.",
+                              counted(partitioned_records_, "record"), whole_figure(write_units(chunk_bytes_))));
+  }
+  return all;
 }
 
 }  // namespace tailrace::keys

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "advisor/input/item_row.hpp"
@@ -19,11 +20,16 @@ class SinkModel {
   /// Throws `Errc::invalid_argument` unless `Options::via_sink` suits the table.
   SinkModel(const TargetModel& model, const Options& options);
 
-  /// A record for a row of a file, which does not say where in a stream it was. `text` is its JSON, or empty for CSV.
-  /// Nothing if the row says that it is a read. Valid until the next call.
-  std::optional<Record> record_of(const Row& row, std::string_view text);
-  /// Of the latest row, to the microsecond.
-  Time time_of_row() const { return row_time_; }
+  struct MadeUpRecord {
+    Record record;
+    Time time;
+    /// The row says that it is a read, and so is nothing for the sink.
+    bool is_read = false;
+  };
+
+  /// For a row of a file, which does not say where in a stream it was. `text` is its JSON, or empty for CSV. Valid
+  /// until the next call.
+  MadeUpRecord record_of(const Row& row, std::string_view text);
   /// From the row's fields.
   Time time_in(const Row& row);
 
@@ -35,6 +41,7 @@ class SinkModel {
   std::vector<std::string> blind_spots() const;
 
  private:
+  sinks::RecordItem merged_into_row(sinks::RecordItem record, const sinks::SourceRecord& source);
   Item as_stored(sinks::RecordItem row, Operation& write);
   Image keyspaces_row(const sinks::SourceRecord& source);
 
@@ -46,7 +53,7 @@ class SinkModel {
   size_t time_slot_, operation_slot_, key_slot_, stand_in_key_slot_;
   bool key_needs_partition_key_ = false;
   bool key_needs_shard_ = false;
-  Time row_time_;
+
   std::string data_, sequence_number_;
   bool has_made_up_records_ = false;
   uint64_t numbered_records_ = 0;
@@ -56,6 +63,10 @@ class SinkModel {
   ItemStoreOptions store_;
   items::Room room_;
   ItemRow item_row_;
+  /// What earlier merges have made, by primary key, and about how much memory that takes.
+  std::unordered_map<std::string, Item> merged_rows_;
+  uint64_t merged_bytes_ = 0;
+  bool forgot_rows_ = false;
   uint64_t partitioned_records_ = 0;
   uint64_t chunk_bytes_ = 0;
 
@@ -63,8 +74,5 @@ class SinkModel {
   std::vector<std::string> field_names_;  ///< By column.
   Row row_;
 };
-
-/// The sources that `Options::via_sink` and `Options::fields` give, by column or attribute.
-std::map<std::string, std::string, std::less<>> sink_sources(const Options& options);
 
 }  // namespace tailrace::keys

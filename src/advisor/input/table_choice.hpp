@@ -16,8 +16,8 @@ class TableChoice {
   enum class Decision { take, leave, take_in_place_of_the_others };
 
   /// `asked_for` is empty unless the user named the table.
-  TableChoice(std::string schemas_name, const std::string& asked_for)
-      : wanted_(asked_for.empty() ? std::move(schemas_name) : asked_for), allows_trial_(asked_for.empty()) {}
+  TableChoice(const std::string& schemas_name, const std::string& asked_for)
+      : wanted_(asked_for.empty() ? schemas_name : asked_for), allows_trial_(asked_for.empty()) {}
 
   Decision decide(std::string_view table);
   bool is_on_trial() const { return !on_trial_.empty(); }

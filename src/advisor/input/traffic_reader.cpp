@@ -14,9 +14,10 @@ namespace tailrace::keys {
 namespace {
 
 constexpr int max_title_lines = 50;
+constexpr size_t input_block_bytes = 256 << 10;
 
 void read_block(std::streambuf& input, std::string& block) {
-  block.resize(256 << 10);
+  block.resize(input_block_bytes);
   block.resize(static_cast<size_t>(input.sgetn(block.data(), std::ssize(block))));
 }
 
@@ -30,8 +31,10 @@ void refuse_other_formats(std::string_view first_line) {
 
 }  // namespace
 
-TrafficReader::TrafficReader(std::streambuf& input, const HeaderTest& header)
-    : input_(input), lines_(LineReader::LoneCr::ends_line, [this](std::string& line) { read_more(line); }) {
+TrafficReader::TrafficReader(std::streambuf& input, const HeaderTest& header, bool opens_lists)
+    : input_(input),
+      documents_(opens_lists),
+      lines_(LineReader::LoneCr::ends_line, [this](std::string& line) { read_more(line); }) {
   std::string first;
   for (int seen = 0; seen < max_title_lines;) {
     const std::optional<std::string_view> line = next_line();
@@ -61,9 +64,10 @@ void TrafficReader::read_more(std::string& unfinished_line) {
   if (kept > max_row_bytes) throw Error(Errc::limit_exceeded, "the line is longer than 16 MiB");
   do {
     read_block(input_, block_);
-    if (!std::exchange(has_begun_, true) && JsonDocumentSplitter::is_needed(block_)) documents_.emplace();
-    if (documents_) {
-      documents_->split(block_, unfinished_line);
+    if (!std::exchange(has_begun_, true))
+      has_documents_ = documents_.is_needed(block_, block_.size() < input_block_bytes);
+    if (has_documents_) {
+      documents_.split(block_, unfinished_line);
     } else {
       unfinished_line += block_;
     }

@@ -23,8 +23,8 @@ struct HeaderTest {
 /// Reads a file of JSON or CSV, working out which it is, the separator, and where the header stands.
 class TrafficReader {
  public:
-  /// Reads as far as the first JSON object, or the header.
-  TrafficReader(std::streambuf& input, const HeaderTest& header);
+  /// Reads as far as the first JSON object, or the header. JsonDocumentSplitter says what `opens_lists` does.
+  TrafficReader(std::streambuf& input, const HeaderTest& header, bool opens_lists);
 
   /// Null at the end. After an error it goes on with the next line, unless `is_broken`.
   const Row* next();
@@ -32,7 +32,7 @@ class TrafficReader {
   bool is_broken() const { return is_broken_; }
   /// The line where the latest row began, or its number among objects that are not one a line.
   uint64_t line() const { return line_; }
-  std::string_view unit() const { return documents_ ? "object" : "line"; }
+  std::string_view unit() const { return has_documents_ ? "object" : "line"; }
   /// The JSON of the latest row. Empty for CSV.
   std::string_view text() const { return text_; }
 
@@ -47,7 +47,8 @@ class TrafficReader {
   std::string block_;
   bool has_begun_ = false;
   bool is_broken_ = false;
-  std::optional<JsonDocumentSplitter> documents_;
+  bool has_documents_ = false;
+  JsonDocumentSplitter documents_;
   LineReader lines_;
   uint64_t line_ = 0;
   std::optional<std::string_view> first_object_;  ///< The line at which the constructor stopped, until it is parsed.

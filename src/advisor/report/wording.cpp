@@ -80,7 +80,7 @@ std::string size_text(uint64_t bytes) {
   constexpr std::array units = {"KB", "MB", "GB", "TB"};
   size_t unit = 0;
   double size = static_cast<double>(bytes) / 1024;
-  for (; size >= 1024 && unit + 1 < units.size(); size /= 1024) ++unit;
+  for (; size >= 1024 && unit + 1 < units.size(); ++unit) size /= 1024;
   return fmt::format("{} {}", figure(size), units.at(unit));
 }
 
@@ -192,8 +192,7 @@ std::vector<std::pair<std::string, std::string>> design_listings(const Report& r
     for (const std::string& word : design.sink_flags) command += " " + shell_word(word);
     listings.emplace_back(
         std::ranges::contains(design.sink_flags, "--table-rate")
-            ? "The sink. Its --table-rate keeps it from being throttled while it catches up, so divide "
-              "that among your workers:"
+            ? "The sink. Its --table-rate paces it while it catches up, so divide that among your workers:"
             : "The sink:",
         printable(command));
   }

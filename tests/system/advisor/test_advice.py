@@ -231,6 +231,141 @@ def test_a_hot_table_and_index_change_together(analyze):
     assert report["verdict"].startswith("No change is needed") and report["indexes"][0]["requests"] == len(rows)
 
 
+def flag(design, name):
+    return design["sinkFlags"][design["sinkFlags"].index(name) + 1]
+
+
+def test_a_column_that_changes_is_not_put_in_an_indexs_key(analyze):
+    rows = steady(318, 4, order=lambda i: str(i % 318), state="open", kind=lambda i: "abcd"[(i // 318 + i) % 4])
+    report = analyze(rows, "--write-ceiling=100", schema=ORDERS)
+    assert "kind" not in {each["column"] for each in report["indexes"][0]["candidates"]}
+    assert not replayed_under(analyze, report["recommended"], rows, "--write-ceiling=100")["problem"]
+
+
+def test_the_table_rate_goes_by_the_worst_stretch_of_the_writes(analyze):
+    unindexed = steady(500, 1, order=lambda i: f"u{i}")
+    rows = unindexed + [row | {"time": row["time"] + 1000} for row in steady(120, 10, order=str, state="open")]
+    design = analyze(rows, "--write-ceiling=100", schema=ORDERS)["recommended"]
+    assert 1700 / 11 < int(flag(design, "--table-rate")) <= 90 * int(flag(design, "--write-shards"))
+
+    rows = steady(50, order=str, state=lambda i: f"s{i % 50}") + steady(900, op="read", state="s1")
+    design = analyze(
+        rows,
+        "--read-ceiling=300",
+        schema=create_request("orders", "order", indexes=ORDERS["GlobalSecondaryIndexes"], units=100),
+    )["recommended"]
+    assert flag(design, "--table-rate") == "100"
+
+
+@pytest.mark.parametrize("today", ["--shard-by=id", "--shard-by=@random", "--shard-by=kind"])
+@pytest.mark.parametrize(
+    "schema",
+    [
+        create_request("things", "site_shard", "id"),
+        "CREATE TABLE t (site text, shard int, id text, kind text, PRIMARY KEY ((shard, site), id))",
+    ],
+    ids=["dynamodb", "keyspaces"],
+)
+def test_too_few_shards_are_replaced_by_one_number(analyze, schema, today):
+    rows = steady(250, site="a", id=str, kind="same") + steady(20, op="read", site="a")
+    report = analyze(rows, "--via-sink", "--write-shards=2", today, "--write-ceiling=100", schema=schema)
+    design, best = report["recommended"], report["candidates"][0]
+    assert f"over {flag(design, '--write-shards')} write shards" in report["verdict"]
+    after = replayed_under(analyze, design, rows, "--write-ceiling=100")
+    assert after["hotPartitions"][0]["peakWriteUnits"] == best["peakWriteUnits"] <= 80
+    assert after["monthlyCost"] == pytest.approx(design["monthlyCost"])
+    assert set(by_key(after, "peakReadUnits").values()) == {20} and after["rows"] == len(rows)
+
+
+def test_a_read_of_one_item_goes_to_its_shard(analyze):
+    rows = steady(1, 1, site="a", id="7") + steady(5, 1, op="read", site="a", id="7")
+    flags = ["--via-sink", "--key=PK=SITE#{site}", "--write-shards=50", "--shard-by=id"]
+    [only] = analyze(rows, *flags, schema=create_request("things", "PK", "id"))["hotPartitions"]
+    assert (only["totalWriteUnits"], only["totalReadUnits"]) == (1, 5)
+
+
+@pytest.mark.parametrize(
+    ("schema", "fields", "flags"),
+    [
+        (create_request("things", "PK", "SK", indexes=[index("inverted", "SK", "PK")]), {"pk": 7, "sk": str}, []),
+        (create_request("things", "site", "id"), {"site": "a", "at": lambda i: [i, 0]}, ["--field=id=at[0]"]),
+        (
+            create_request("things", "site", "id", indexes=[index("by-size", "size")]),
+            {"site": "a", "id": str, "size": lambda i: i or "0"},
+            [],
+        ),
+    ],
+    ids=["inverted index", "array", "mixed types"],
+)
+def test_the_flags_fill_every_key(analyze, schema, fields, flags):
+    rows = steady(100, **fields)
+    design = analyze(rows, *flags, "--write-ceiling=40", schema=schema)["recommended"]
+    after = replayed_under(analyze, design, rows, "--write-ceiling=40")
+    assert not after["problem"] and all(each["requests"] == len(rows) for each in after["indexes"])
+
+
+def test_a_key_that_the_sink_made_is_not_paid_for_twice(analyze):
+    rows, schema = (
+        steady(150, site="a" * 40, id=lambda i: f"{i:03}", note="n" * 490),
+        create_request("things", "PK", "id"),
+    )
+    report = analyze(rows, "--via-sink", "--key=PK=SITE#{site}", "--write-ceiling=100", schema=schema)
+    assert 1024 - 40 < report["rowSizes"]["largest"]["bytes"] <= 1024 - 8
+    after = replayed_under(analyze, report["recommended"], rows, "--write-ceiling=100")
+    assert after["monthlyCost"] == report["recommended"]["monthlyCost"] == report["monthlyCost"]
+
+
+def test_the_new_schema_provisions_the_peak_and_not_auto_scalings_maximum(analyze):
+    target = {
+        "ResourceId": "table/things",
+        "ScalableDimension": "dynamodb:table:WriteCapacityUnits",
+        "MaxCapacity": 40000,
+    }
+    resources = {
+        "Things": {"Type": "AWS::DynamoDB::Table", "Properties": create_request("things", "site", "id", units=5)},
+        "Scaling": {"Type": "AWS::ApplicationAutoScaling::ScalableTarget", "Properties": target},
+    }
+    design = analyze(steady(1500, site="a", id=str), schema={"Resources": resources})["recommended"]
+    assert json.loads(design["schema"])["ProvisionedThroughput"] == {"ReadCapacityUnits": 5, "WriteCapacityUnits": 1500}
+
+
+def test_a_keyspaces_table_gets_the_capacity_that_it_needs(analyze):
+    mode = "{'throughput_mode': 'PROVISIONED', 'read_capacity_units': 20, 'write_capacity_units': 20}"
+    schema = f"CREATE TABLE t (site text PRIMARY KEY) WITH CUSTOM_PROPERTIES = {{'capacity_mode': {mode}}}"
+    rows = steady(100, site=str)
+    design = analyze(rows, schema=schema)["recommended"]
+    assert analyze(rows, "--check", schema=design["schema"])["writeCapacity"]["allowed"] == 100
+    assert "no room to catch up" in design["steps"][-1]
+
+
+@pytest.mark.parametrize("shards", [1, 2, 4])
+def test_a_streams_new_keys_are_checked_against_its_shards(analyze, shards):
+    flags = [f"--shards={shards}", "--key-field=site", "--write-ceiling=100"]
+    for site in "abcdef":
+        rows = steady(150, site=site, id=str)
+        design = analyze(rows, *flags, schema=None)["recommended"]
+        shard_of = shard_function(design)
+        after = analyze([row | {"site": f"{site}#{shard_of(row['id'])}"} for row in rows], *flags, schema=None)
+        assert after["problem"] == (len(design["steps"]) == 2)
+
+
+def test_a_merge_is_charged_for_all_that_its_row_has_gathered(tailrace, aws, dynalite_url, analyze, name):
+    rows = [{"time": START + i, "order": str(i % 20), "state": "open", f"part{i // 20}": "n" * 600} for i in range(80)]
+    request, local = (
+        create_request(name, "order", indexes=[index("by-state", "state")], units=9000),
+        aws.but(dynamodb=dynalite_url),
+    )
+    local.client("dynamodb").create_table(**request)
+    local.client("dynamodb").get_waiter("table_exists").wait(TableName=name, WaiterConfig={"Delay": 0.1})
+    with Strict(local) as strict:
+        land(tailrace, strict.aws, name, rows, "--merge")
+    report = analyze(rows, "--via-sink", "--merge", "--stream=s", "-", schema=request)
+    assert report["totalWriteUnits"] == pytest.approx(strict.consumed[name, "write"], rel=0.05)
+    assert report["indexes"][0]["totalWriteUnits"] == pytest.approx(
+        strict.consumed[f"{name}/by-state", "write"], rel=0.05
+    )
+
+
 def test_a_key_of_several_attributes_is_one_partition(analyze):
     schema = create_request("things", "id", indexes=[index("pair", "tenant", "region")])
     schema["GlobalSecondaryIndexes"][0]["KeySchema"][1]["KeyType"] = "HASH"

@@ -57,7 +57,7 @@ def test_change_records_need_no_flags_and_are_sized_by_their_item(analyze):
     paths = [f"--field={name}=dynamodb.Keys.{name}.S" for name in ("customer", "id")]
     paths.append("--time-field=dynamodb.ApproximateCreationDateTime")
     assert analyze(records, *paths, "--op-field", "", schema=PLAIN)["peakWriteUnits"] == 800
-    assert analyze(records, *paths, "--format=requests", schema=PLAIN)["peakWriteUnits"] == 1600
+    assert analyze(records, *paths, "--format=requests", schema=PLAIN)["rowSizes"]["largest"]["bytes"] > 900
 
 
 def history(seed, count=400):
@@ -151,6 +151,7 @@ FORMS = {
         "\ufeff" + json.dumps({"Records": records, "NextShardIterator": ']"}'}, indent="\t").replace("\n", "\r\n")
     ),
     "indented objects": lambda records: "\n".join(json.dumps(each, indent=2) for each in records),
+    "iterator first": lambda records: json.dumps({"NextShardIterator": "x", "Records": records}),
     "array": lambda records: json.dumps(records),
     "event bus": lambda records: [{"detail-type": "change", "time": "2020-01-01", "detail": each} for each in records],
     "consumed": lambda records: list(map(wrapped, records)),
@@ -301,6 +302,10 @@ EVENTS = [
     (event("TransactGetItems", requestItems=[action("Get")]), 0, 4),
     (event("ExecuteStatement", statement=SELECT), 0, 1),
     (event("ExecuteStatement", statement="INSERT INTO orders VALUE {'m': {'customer': 'b'}, 'customer': 'a'}"), 5, 0),
+    (event("ExecuteStatement", statement=SELECT + " AND (a = 1 OR customer = 'b')"), 0, 1),
+    (event("ExecuteStatement", statement="SELECT * FROM orders WHERE (customer IN ['a'])"), 0, 1),
+    (event("ExecuteStatement", statement="SELECT * FROM orders WHERE NOT customer = 'a'"), 0, 0),
+    (event("Select") | {"eventSource": "cassandra.amazonaws.com"}, 0, 0),
     (event("BatchExecuteStatement", requestItems=[{"statement": UPDATE}] * 2), 10, 0),
     (event("ExecuteTransaction", requestItems=[{"statement": UPDATE}, {"statement": f"EXISTS({SELECT})"}]), 20, 0),
     (event("DescribeTable", tableName="orders"), 0, 0),
@@ -317,7 +322,7 @@ def test_each_event_has_its_operation_and_price(analyze, logged, writes, reads):
 
 
 def test_athenas_results_give_the_same_report_from_a_spreadsheet(analyze):
-    events = [each for each, *_ in EVENTS if each["eventName"] != "Query"]
+    events = [each for each, *_ in EVENTS]
     text = io.StringIO()
     text.write("\ufeffData events of March\r\n\r\n")
     columns = ["eventTime", "eventSource", "eventName", "errorCode", "requestParameters"]
@@ -345,6 +350,67 @@ def test_what_cloudtrail_does_not_show_is_not_passed(analyze):
     assert "the index all was not checked" in report["blindSpots"][0]
 
 
+def test_reads_of_unknown_size_and_a_burst_without_keys_are_not_passed(analyze):
+    reads = [event("GetItem", **A, consistentRead=True)] * 1100
+    assert "--item-bytes" in analyze(reads, schema=PLAIN)["blindSpots"][0]
+    calm = [event("GetItem", second=i % 60, **action(customer=str(i))) for i in range(2000)]
+    burst = [event("ExecuteStatement", statement="UPDATE orders SET a = ? WHERE customer = ?")] * 60
+    assert analyze(calm + burst, "--item-bytes=9", schema=PLAIN)["blindSpots"] == []
+    assert (
+        "shows no key" in analyze(calm + burst, "--item-bytes=9", "--write-ceiling=50", schema=PLAIN)["blindSpots"][0]
+    )
+
+
+def test_an_export_gives_each_event_the_size_of_its_item(analyze):
+    items = [{"customer": f"c{i}", "id": "1"} for i in range(200)]
+    items += [{"customer": "a", "id": "1", "note": "n" * 50_000}, {"customer": "a", "id": "2", "note": "n" * 10_000}]
+    unseen = event("PutItem", tableName="orders", key={"customer": "a", "id": "3"})
+    keys = event("Query", tableName="orders", indexName="keys", key={"state": "open"}, consistentRead=True)
+    report = analyze([{"Item": typed(item)} for item in items] + [event("UpdateItem", **A), unseen], schema=PLAIN)
+    assert by_key(report) == {"a": 49 + 30}
+    assert analyze([keys], "--item-bytes=40000", schema=ORDERS)["indexes"][1]["totalReadUnits"] == 1
+
+
+def test_records_with_one_image_leave_an_index_in_doubt(analyze):
+    item = {"customer": "a", "state": "open"}
+    removals = [change(0, item | {"id": "0"})] + [change(i, old=item | {"id": str(i)}) for i in range(1, 30)]
+    flags = ["--write-ceiling=25", "--key=id", "--index=by-state=state"]
+    assert by_key(analyze(removals, *flags, schema=None)["indexes"][0]) == {"open": 30}
+    for record in removals:
+        record["dynamodb"].pop("OldImage", None)
+    assert "may get up to 29 writes more" in analyze(removals, "--check", *flags, schema=None, code=3)["blindSpots"][0]
+
+
+def test_tables_of_one_name_in_two_regions_are_not_passed_as_one(analyze):
+    events = [event("PutItem", **A) | {"awsRegion": region} for region in ("eu-west-1", "us-east-1")]
+    assert "in eu-west-1 and us-east-1" in analyze(events, schema=PLAIN)["blindSpots"][0]
+
+
+def test_fields_that_the_flags_name_are_used_wherever_they_are(run, analyze):
+    records = [change(i, {"customer": "a", "id": str(i), "at": START + 500 * i}) for i in range(40)]
+    for record in records:
+        record["dynamodb"]["SizeBytes"] = 3000
+    for name in ("at", "dynamodb.NewImage.at.N"):
+        assert analyze(records, f"--time-field={name}", schema=PLAIN)["peakWriteUnits"] == 2
+    assert "no row has the field 'when'" in run(records, "--time-field=when", schema=PLAIN, code=2).stderr
+    tried = analyze(records, "--try=dynamodb.Keys.id.S", "--write-ceiling=10", schema=PLAIN)
+    assert tried["candidates"][0]["column"] == "id"
+
+    flags = ["--key=pk", "--field=pk=dynamodb.Keys.customer.S", "--time-field=dynamodb.ApproximateCreationDateTime"]
+    assert by_key(analyze(records, *flags, "--size-field=dynamodb.SizeBytes", schema=None)) == {"a": 120}
+    flags = ["--key=pk", "--field=pk=requestParameters.key.customer", "--op-field=eventName"]
+    assert by_key(analyze([event("PutItem", **A)], *flags, schema=None)) == {"a": 1}
+    assert by_key(analyze([{"kinesis": wrapped(records[0])}], "--key=partitionKey", schema=None)) == {"k": 1}
+    own = [{"Records": [{"a": 1}], "time": START, "customer": "a"}]
+    assert by_key(analyze(own, "--format=requests", schema=PLAIN)) == {"a": 1}
+    assert "--format requests" in run(records, "--key=eventID", schema=None, code=2).stderr
+
+
+def test_joined_records_may_each_be_larger_than_a_block_of_input(analyze):
+    records = [change(i, {"customer": "a", "id": str(i), "note": "n" * 300_000}) for i in range(3)]
+    assert analyze(FORMS["firehose"](records), schema=PLAIN)["rows"] == 3
+
+
 def test_the_table_is_chosen_by_the_schemas_name_or_by_being_the_only_one(run, analyze):
     def puts(table, count, key=None):
         return [event("PutItem", tableName=table, key=key or {"customer": table, "id": "1"})] * count
@@ -359,4 +425,5 @@ def test_the_table_is_chosen_by_the_schemas_name_or_by_being_the_only_one(run, a
     assert "but of dev, prod" in run(several, schema=PLAIN, code=2).stderr
     assert by_key(analyze(several, "--traffic-table=dev", schema=PLAIN)) == {"dev": 1}
     assert "no field for the partition key 'customer'" in run(unfit, schema=PLAIN, code=2).stderr
+    assert "denied or refused" in run([event("PutItem", **A, error="AccessDenied")], schema=PLAIN, code=2).stderr
     assert "no data event of DynamoDB" in run([event("DescribeTable")], schema=PLAIN, code=2).stderr

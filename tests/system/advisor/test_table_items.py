@@ -69,25 +69,53 @@ def test_an_export_shows_its_largest_partitions_and_keys_with_few_values(analyze
 def test_an_export_is_checked_against_its_manifest(analyze, run, tmp_path):
     write_export(tmp_path / "all/01", ITEMS, promised=900)
     assert analyze("", str(tmp_path / "all"), schema=PLAIN)["blindSpots"] == [
-        "The export's manifest counts 900 items, and only 600 were read."
+        "The export's manifest counts 900 items, but 600 were read."
     ]
     write_export(tmp_path / "all/02", ITEMS)
     assert "holds several exports" in run("", str(tmp_path / "all"), schema=PLAIN, code=2).stderr
     assert "Amazon Ion" in run('$ion_1_0 {Item:{customer:"a"}}\n', schema=PLAIN, code=2).stderr
 
 
-def test_an_incremental_export_is_traffic_with_gaps(analyze):
+def test_an_incremental_export_is_traffic_with_gaps(analyze, tmp_path):
     lines = [
         {"Metadata": {"WriteTimestampMicros": {"N": f"{START}000"}}, "Keys": typed(item), "NewImage": typed(item)}
         for item in ITEMS
     ]
-    report = analyze(lines, schema=PLAIN)
+    for folder in ("01", "data"):
+        (tmp_path / folder).mkdir()
+    for name in ("own", "another"):
+        (tmp_path / f"data/{name}.json.gz").write_bytes(gzip.compress(json_lines(lines).encode()))
+    (tmp_path / "01/manifest-summary.json").write_text('{"exportType": "INCREMENTAL_EXPORT", "itemCount": 600}')
+    (tmp_path / "01/manifest-files.json").write_text('{"dataFileS3Key": "x/AWSDynamoDB/data/own.json.gz"}\r\n')
+    report = analyze("", str(tmp_path / "01"), schema=PLAIN)
     assert report["hotPartitions"][0]["peakWriteUnits"] == 300 and "only the last write" in report["blindSpots"][0]
 
 
-def test_items_with_a_time_of_their_own_can_be_replayed(analyze):
-    items = exported(item | {"placed": START + 10 * number} for number, item in enumerate(ITEMS))
-    assert analyze(items, "--time-field=placed", schema=PLAIN)["hotPartitions"][0]["peakWriteUnits"] == 50
+def test_items_with_a_time_of_their_own_can_be_replayed(analyze, tmp_path):
+    write_export(tmp_path / "01", [item | {"placed": START + 10 * number} for number, item in enumerate(ITEMS)])
+    report = analyze("", str(tmp_path / "01"), "--time-field=placed", "--check", schema=PLAIN)
+    assert report["hotPartitions"][0]["peakWriteUnits"] == 50
+    beside_a_log = analyze([{"at": START, "customer": "a"}], "-", str(tmp_path / "01"), "--time-field=at", schema=PLAIN)
+    assert (beside_a_log["requests"], beside_a_log["contents"]["items"]) == (1, 600)
+
+
+def test_items_that_the_design_could_not_hold_are_not_passed(analyze):
+    items = exported(ITEMS)
+    assert analyze(items, "--key=customer,ID", schema=None)["blindSpots"] == ["No item has the table's sort key, 'ID'."]
+    assert analyze(items, "--key=customer", schema=None)["warnings"] == [
+        "Items that have the primary key of another, and would replace it: 299."
+    ]
+    long_key = exported([{"customer": "c" * 3000, "id": "1"}])
+    [violation] = analyze([*long_key, {"time": START, "customer": "a"}], schema=PLAIN)["violations"]
+    assert violation["quota"] == "partition key bytes"
+
+
+def test_a_scans_reply_may_be_long_or_partial(analyze):
+    items = [typed({"customer": str(i), "id": "1", "note": "n" * 200_000}) for i in range(100)]
+    report = analyze(
+        json.dumps({"Items": items, "Count": 1, "ScannedCount": 1, "NextToken": "x"}, indent=4), schema=PLAIN
+    )
+    assert (report["rows"], report["blindSpots"]) == (100, ["The scan's last page says that more items follow."])
 
 
 def spreadsheet(items):
@@ -151,7 +179,8 @@ def test_a_rate_is_spread_as_the_items_are_and_called_an_assumption(analyze, run
     text = run(ITEMS, "--writes=0.5", "--reads=0", "--check", schema=ORDERS).stdout.decode()
     assert text.startswith("No partition would be throttled at the assumed rates.") and "1970" not in text
     record = {"dynamodb": {"ApproximateCreationDateTime": START, "Keys": typed(ITEMS[0])}}
-    assert "need not be assumed" in run([record], "--writes=5", schema=PLAIN, code=2).stderr
+    for timed in (record, ITEMS[0] | {"time": START}):
+        assert "need not be assumed" in run([timed], "--writes=5", "--skip-bad-rows", schema=PLAIN, code=2).stderr
 
 
 @pytest.fixture

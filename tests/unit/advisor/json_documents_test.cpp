@@ -10,9 +10,12 @@ namespace {
 
 TEST(JsonDocumentSplitter, IsNeededOnlyForWhatIsNotOneObjectALine) {
   for (const std::string_view text : {"[\n {", "[]", "{\r\n", R"({"a":1} {"a":2})", R"({ "Records" : [{"a":1}]})"})
-    EXPECT_TRUE(JsonDocumentSplitter::is_needed(text)) << text;
+    EXPECT_TRUE(JsonDocumentSplitter(true).is_needed(text, true)) << text;
   for (const std::string_view text : {"[time],[site]\n", "{\"a\":\"}{\"}\n{}", "{\"a\": 1, \"b\n{}", "{\"a\":1,\n{}"})
-    EXPECT_FALSE(JsonDocumentSplitter::is_needed(text)) << text;
+    EXPECT_FALSE(JsonDocumentSplitter(true).is_needed(text, true)) << text;
+  EXPECT_FALSE(JsonDocumentSplitter(true).is_needed(R"({"Items":[{"a":1}],"time":1})", true));
+  EXPECT_FALSE(JsonDocumentSplitter(false).is_needed(R"({"Records":[{"a":1}],"time":1})", true));
+  EXPECT_TRUE(JsonDocumentSplitter(true).is_needed(R"({"a":"longer than a block)", false));
 }
 
 RC_GTEST_PROP(JsonDocumentSplitter, GivesTheSameLinesWhereverTheBlocksEnd, ()) {
@@ -26,7 +29,7 @@ RC_GTEST_PROP(JsonDocumentSplitter, GivesTheSameLinesWhereverTheBlocksEnd, ()) {
   }
   document += R"(], "Next": {"a": ["]"]} })";
 
-  JsonDocumentSplitter splitter;
+  JsonDocumentSplitter splitter(true);
   std::string lines;
   const size_t block = *rc::gen::inRange<size_t>(1, 40);
   for (size_t at = 0; at < document.size(); at += block) splitter.split(document.substr(at, block), lines);
