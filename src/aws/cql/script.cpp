@@ -24,6 +24,7 @@ constexpr size_t max_unapplied = 20;
 constexpr std::string_view harmless_verbs = " apply begin delete grant insert list revoke select truncate update ";
 constexpr std::string_view harmless_objects =
     " aggregate function identity index keyspace materialized role schema trigger type user ";
+constexpr std::string_view table_objects = " columnfamily custom index materialized table trigger ";
 /// These need no semicolon.
 constexpr std::string_view shell_commands =
     " capture clear cls consistency copy debug desc describe elapsed exit expand help history login paging quit serial"
@@ -35,6 +36,22 @@ bool may_be_misspelling(std::string_view written, std::string_view name) {
   const bool differs_by_last_letter =
       written.substr(0, written.size() - 1) == name || name.substr(0, name.size() - 1) == written;
   return written == name || differs_by_last_letter || closest_match(written, std::span(&name, 1));
+}
+
+/// What may be shown of a statement. Any but one about a table could hold a password, in quotes or not, so it gives
+/// nothing. Of the others it is the first line, without comments and up to the first string.
+std::string showable_beginning(std::span<const Lexeme> statement) {
+  if (statement.size() < 2) return {};
+  const bool names_file = statement[0].value == "source" && statement[1].form == Form::string;
+  if (names_file) return fmt::format("{} {}", statement[0].source, statement[1].source);
+  if (statement[1].form != Form::word || !table_objects.contains(fmt::format(" {} ", statement[1].value))) return {};
+  std::string text(statement.front().source);
+  for (size_t i = 1; i < statement.size() && statement[i].line == statement.front().line; ++i) {
+    if (statement[i].form == Form::string) break;
+    if (std::to_address(statement[i - 1].source.end()) != statement[i].source.data()) text += ' ';
+    text += statement[i].source;
+  }
+  return text;
 }
 
 class Parser {
@@ -78,8 +95,7 @@ class Parser {
     if (!at("create") && !at("alter") && !at("drop")) return false;
     const Lexeme& object = lexemes_[next_ + 1];
     const std::string word = fmt::format(" {} ", object.value);
-    return object.form == Form::word &&
-           (harmless_objects.contains(word) || std::string_view(" table columnfamily custom ").contains(word));
+    return object.form == Form::word && (harmless_objects.contains(word) || table_objects.contains(word));
   }
 
   bool is_cut_short() const { return unclosed_ && peek().form == Form::end; }
@@ -137,10 +153,10 @@ class Parser {
   /// Passes over the rest of the statement that begins at `first`, and adds a sentence about it.
   void leave_unapplied(const Lexeme& first, std::string_view why, std::vector<std::string>& sentences) {
     skip_statement();
-    const std::string_view text = as_written({&first, &peek()});
     if (sentences.size() == max_unapplied) return;
+    const std::string text = printable(showable_beginning({&first, &peek()}));
     sentences.push_back(
-        fmt::format("Line {} of the schema {}: {:.60}", first.line, why, text.substr(0, text.find_first_of("\r\n"))));
+        fmt::format("Line {} of the schema {}{}{:.60}", first.line, why, text.empty() ? "." : ": ", text));
   }
 
   /// A mistake is held against the table that the statement is about, so that it stops no other.
@@ -428,6 +444,17 @@ class Parser {
     expect(")");
   }
 
+  /// A word that begins a line after a whole option is another statement, whose semicolon was left out.
+  void skip_option() {
+    const size_t begin = next_;
+    for (int depth = 0; !at("and") && !at_statement_end(); ++next_) {
+      const bool is_whole = depth <= 0 && next_ > begin + 1 && lexemes_[next_ - 1].source != "=";
+      if (is_whole && peek().form == Form::word && peek().line > lexemes_[next_ - 1].line) return;
+      if (at("{")) ++depth;
+      if (at("}")) --depth;
+    }
+  }
+
   void options(TableDraft& draft) {
     do {
       if (accept("clustering")) {
@@ -436,7 +463,7 @@ class Parser {
       }
       if (peek().form != Form::word || at("and") || at_statement_end()) throw unexpected("an option");
       const size_t begin = next_;
-      while (!at("and") && !at_statement_end()) ++next_;
+      skip_option();
       draft.options.set(std::span(lexemes_).subspan(begin, next_ - begin));
     } while (accept("and"));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <set>
 
 #include <fmt/ranges.h>
@@ -51,6 +52,35 @@ void check_capacity_mode(std::span<const Lexeme> entry) {
   }
 }
 
+/// The lexeme that follows `name` and a colon or an equals sign.
+const Lexeme* setting(std::span<const Lexeme> lexemes, std::string_view name) {
+  for (size_t i = 0; i + 2 < lexemes.size(); ++i) {
+    if (to_lower(lexemes[i].value) == name) return &lexemes[i + 2];
+  }
+  return nullptr;
+}
+
+/// Where the options set the reads or the writes of a table, or of one of its replicas.
+struct CapacitySettings {
+  std::optional<uint64_t> most_units() const {
+    const Lexeme* is_disabled = setting(auto_scaling, "autoscaling_disabled");
+    const Lexeme* units = setting(auto_scaling, "maximum_units");
+    if (units == nullptr || (is_disabled != nullptr && to_lower(is_disabled->value) == "true")) units = provisioned;
+    if (units == nullptr) return std::nullopt;
+    if (const auto number = parse_number<uint64_t>(units->value)) return number;
+    throw schema_error(units->line, fmt::format("'{:.40}' is not a number of capacity units", units->source));
+  }
+
+  const Lexeme* provisioned = nullptr;
+  std::span<const Lexeme> auto_scaling;
+};
+
+std::string with_line_feeds(std::string_view text) {
+  std::string lines(take_line(text));
+  while (!text.empty()) lines.append("\n").append(take_line(text));
+  return lines;
+}
+
 /// Replaces the item of the same name, if there is one.
 template <class Named>
 void put_named(std::vector<Named>& all, Named item) {
@@ -83,15 +113,15 @@ void TableOptions::set(std::span<const Lexeme> option) {
   put_named(options_, std::move(next));
 }
 
-const Lexeme* TableOptions::find(std::string_view option, std::string_view entry, std::string_view name) const {
+std::span<const Lexeme> TableOptions::entry_of(std::string_view option, std::string_view entry) const {
   const auto named = std::ranges::find(options_, option, &Option::name);
-  if (named == options_.end()) return nullptr;
+  if (named == options_.end()) return {};
   const auto within = std::ranges::find(named->entries, entry, &Entry::name);
-  if (within == named->entries.end()) return nullptr;
-  for (size_t i = 0; i + 2 < within->lexemes.size(); ++i) {
-    if (to_lower(within->lexemes[i].value) == name) return &within->lexemes[i + 2];
-  }
-  return nullptr;
+  return within == named->entries.end() ? std::span<const Lexeme>() : within->lexemes;
+}
+
+const Lexeme* TableOptions::find(std::string_view option, std::string_view entry, std::string_view name) const {
+  return setting(entry_of(option, entry), name);
 }
 
 bool TableOptions::has_value(std::string_view option, std::string_view entry, std::string_view name,
@@ -102,17 +132,27 @@ bool TableOptions::has_value(std::string_view option, std::string_view entry, st
 
 std::optional<uint64_t> TableOptions::max_units(std::string_view kind) const {
   if (has_value(custom_properties, "capacity_mode", "throughput_mode", "pay_per_request")) return std::nullopt;
-  const std::string scaling = fmt::format("provisioned_{}_capacity_autoscaling_update", kind);
-  const Lexeme* units = find(autoscaling_settings, scaling, "maximum_units");
-  if (units == nullptr || has_value(autoscaling_settings, scaling, "autoscaling_disabled", "true"))
-    units = find(custom_properties, "capacity_mode", fmt::format("{}_capacity_units", kind));
-  if (units == nullptr) return std::nullopt;
-  if (const auto number = parse_number<uint64_t>(units->value)) return number;
-  throw schema_error(units->line, fmt::format("'{:.40}' is not a number of capacity units", units->source));
+  const std::string units_name = fmt::format("{}_capacity_units", kind);
+  const CapacitySettings shared{
+      find(custom_properties, "capacity_mode", units_name),
+      entry_of(autoscaling_settings, fmt::format("provisioned_{}_capacity_autoscaling_update", kind))};
+  std::optional<uint64_t> lowest = shared.most_units();
+  if (kind != "read") return lowest;
+  std::map<std::string, CapacitySettings> replicas;
+  for (const auto region : map_entries(entry_of(custom_properties, "replica_updates"))) {
+    if (const Lexeme* units = setting(region, units_name))
+      replicas[region.front().value] = {units, shared.auto_scaling};
+  }
+  for (const auto region : map_entries(entry_of(autoscaling_settings, "replica_updates")))
+    replicas.try_emplace(region.front().value, shared).first->second.auto_scaling = region;
+  for (const auto& [region, replica] : replicas) {
+    if (const std::optional<uint64_t> units = replica.most_units()) lowest = std::min(*units, lowest.value_or(*units));
+  }
+  return lowest;
 }
 
 void TableOptions::apply_to(Table& table) const {
-  for (const Option& option : options_) table.options.push_back(option.text);
+  for (const Option& option : options_) table.options.push_back(with_line_feeds(option.text));
   constexpr std::string_view time_to_live = "default_time_to_live";
   table.has_ttl = has_value(custom_properties, "ttl", "status", "enabled") ||
                   (find(time_to_live, "", time_to_live) != nullptr && !has_value(time_to_live, "", time_to_live, "0"));

@@ -30,9 +30,12 @@ class TableOptions {
     std::vector<Entry> entries;
   };
 
+  /// Empty if the option or its entry is absent.
+  std::span<const Lexeme> entry_of(std::string_view option, std::string_view entry) const;
   /// The lexeme that follows `name` and a colon or an equals sign, within that entry of that option.
   const Lexeme* find(std::string_view option, std::string_view entry, std::string_view name) const;
   bool has_value(std::string_view option, std::string_view entry, std::string_view name, std::string_view value) const;
+  /// `kind` is read or write. Where replicas differ, it is the lowest.
   std::optional<uint64_t> max_units(std::string_view kind) const;
 
   std::vector<Option> options_;

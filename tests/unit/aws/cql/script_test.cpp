@@ -118,5 +118,24 @@ TEST(Script, RefusesAChangeThatTheServerWould) {
   }
 }
 
+TEST(Script, DoesNotRepeatAStatementThatMayHoldAPassword) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"cqlsh -p secret", "."},
+      {"LOGON me secret", "."},
+      {"CREAT USER me WITH PASSWORD 'secret'", "."},
+      {"ALTR TABLE t /* secret */ WITH comment = 'secret'", ": ALTR TABLE t WITH comment ="}};
+  for (const auto& [statement, shown] : cases) {
+    EXPECT_THAT(parse_table("CREATE TABLE t (k int PRIMARY KEY);\n" + statement).unapplied,
+                testing::ElementsAre("Line 2 of the schema was not understood" + shown));
+  }
+  EXPECT_THAT([] { parse_table("CREATE TABLE t (k int PRIMARY KEY) WITH a = 1\nLOGIN me 'secret'"); },
+              ThrowsMessage<Error>(HasSubstr("but found 'LOGIN'")));
+}
+
+TEST(Script, OptionsHaveNoCarriageReturns) {
+  EXPECT_THAT(parse_table("CREATE TABLE t (k int PRIMARY KEY) WITH caching = {\r\n'keys':\r\nALL\r\n};\r\n").options,
+              testing::ElementsAre("caching = {\n'keys':\nALL\n}"));
+}
+
 }  // namespace
 }  // namespace tailrace::cql
