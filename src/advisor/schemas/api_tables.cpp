@@ -33,8 +33,7 @@ TableDefinition read_keyspaces_api_table(const Value& table, std::string name) {
   for (const Value& column : schema["staticColumns"].items()) draft.static_columns.push_back(column["name"]);
   const auto capacity = [&](const std::string& kind) -> CapacityDraft {
     const Value scaling = table["autoScalingSpecification"][kind + "CapacityAutoScaling"];
-    return {table["capacitySpecification"][kind + "CapacityUnits"],
-            maximum_unless_disabled(scaling["maximumUnits"], scaling["autoScalingDisabled"])};
+    return draft_keyspaces_capacity(table["capacitySpecification"][kind + "CapacityUnits"], scaling, NameStyle::api);
   };
   draft.options = {.ttl = table["ttl"]["status"],
                    .client_timestamps = table["clientSideTimestamps"]["status"],
@@ -42,6 +41,12 @@ TableDefinition read_keyspaces_api_table(const Value& table, std::string name) {
                    .throughput_mode = table["capacitySpecification"]["throughputMode"],
                    .write = capacity("write"),
                    .read = capacity("read")};
+  for (const Value& replica : table["replicaSpecifications"].items()) {
+    // A reply has the units one level further in than a request.
+    const Value units = replica["capacitySpecification"].otherwise(replica)["readCapacityUnits"];
+    draft.options.replicas.push_back(
+        {replica["region"], draft_keyspaces_capacity(units, replica["readCapacityAutoScaling"], NameStyle::api)});
+  }
   TableDefinition definition = draft.finish(table["keyspaceName"].known_text(), std::move(name));
   if (table["resourceArn"] && draft.options.throughput_mode.is("provisioned"))
     note_hidden_auto_scaling(definition, "GetTable");

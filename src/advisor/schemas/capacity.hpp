@@ -10,6 +10,8 @@ struct CapacityDraft {
   Value provisioned{};
   Value auto_scaling_maximum{};
   Value on_demand_maximum{};
+  /// These two limit nothing. They are for writing a Keyspaces table's auto scaling as CQL.
+  Value auto_scaling_minimum{}, target_percent{};
 };
 
 /// The most units a second that the capacity can give, if it has a limit. What is unknown becomes a blind spot.
@@ -20,10 +22,11 @@ std::optional<uint64_t> most_units(const CapacityDraft& capacity, const Value& m
 struct ScalingTarget {
   /// Such as `table/NAME/index/NAME`.
   Node resource_id;
-  /// Such as `dynamodb:index:WriteCapacityUnits`.
+  /// Ends in `:ReadCapacityUnits` or `:WriteCapacityUnits`.
   std::string dimension;
   /// Called only for the table that is read.
   std::function<Value()> maximum;
+  std::function<Value()> minimum;
 };
 
 /// Sets the auto scaling maximum of either capacity for which `resource_id` has a target.

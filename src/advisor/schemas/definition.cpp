@@ -19,13 +19,19 @@ Error schema_too_large() {
   return {Errc::limit_exceeded, "the schema is larger than 256 MiB", "for Terraform, plan only the table with -target"};
 }
 
+/// CloudFormation reads YAML 1.1, and the Serverless Framework 1.2.
+schemas::Node parse_yaml_schema(std::string_view text) {
+  const schemas::Node document = schemas::parse_yaml(text);
+  return document["Resources"] ? schemas::parse_yaml(text, schemas::YamlVersion::v1_1) : document;
+}
+
 schemas::TableList list_tables(const schemas::Node& document, std::string_view path) {
   if (auto list = schemas::list_api_tables(document)) return std::move(*list);
   if (auto list = schemas::list_workbench_tables(document)) return std::move(*list);
   if (auto list = schemas::list_template_tables(document, path)) return std::move(*list);
   // `aws cloudformation get-template` gives a JSON template as an object, and a YAML one as text.
   if (const schemas::Node body = document["TemplateBody"]) {
-    const schemas::Node inner = body.is_text() ? schemas::parse_yaml(body.text()) : body;
+    const schemas::Node inner = body.is_text() ? parse_yaml_schema(body.text()) : body;
     if (auto list = schemas::list_template_tables(inner, path)) return std::move(*list);
   }
   if (document["resource"] || document["module"])
@@ -47,8 +53,7 @@ TableDefinition read_schema(std::string_view text, std::string_view table, std::
   text = without_byte_order_mark(text);
   const schemas::Language language = schemas::language_of(text, path);
   if (language == schemas::Language::cql) return {cql::parse_table(text, table)};
-  if (language == schemas::Language::yaml)
-    return read_chosen_table(list_tables(schemas::parse_yaml(text), path), table);
+  if (language == schemas::Language::yaml) return read_chosen_table(list_tables(parse_yaml_schema(text), path), table);
   const JsonDocument document = schemas::parse_json(text);
   if (const auto list = schemas::list_terraform_tables(document.root())) return read_chosen_table(*list, table);
   return read_chosen_table(list_tables(schemas::to_node(document.root()), path), table);

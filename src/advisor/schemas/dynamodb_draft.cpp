@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "advisor/schemas/names.hpp"
 
 namespace tailrace::keys::schemas {
 namespace {
@@ -74,14 +76,45 @@ std::optional<std::vector<std::string>> projected_attributes(const KeyDraft& ind
   return std::nullopt;
 }
 
+/// Gives each index a name that no other has, and keeps the schema's own where it can.
+class IndexNamer {
+ public:
+  explicit IndexNamer(const DynamoDbDraft& table) {
+    for (const auto* indexes : {&table.global_indexes, &table.local_indexes}) {
+      for (const KeyDraft& index : *indexes) {
+        if (index.name.node().is_text()) taken_.insert(index.name.node().text());
+      }
+    }
+    unclaimed_ = taken_;
+  }
+
+  std::string name_of(const KeyDraft& index, TableDefinition& definition) {
+    const bool is_known = !index.name.is_unknown();
+    if (is_known && is_usable_name(index.name.text()) && unclaimed_.erase(index.name.text()) > 0)
+      return index.name.text();
+    std::vector<std::string> key = texts_of(index.partition_key);
+    key.append_range(texts_of(index.sort_key));
+    std::string name = dynamodb_name_like(fmt::format("by-{}", fmt::join(key, "-")), taken_);
+    taken_.insert(name);
+    const std::string why = is_known ? fmt::format("{} is invalid, or is another index's too", index.name.path())
+                                     : index.name.why_unknown();
+    add_sentence(definition.notes, fmt::format("An index is called {} here, after its key: {}.", name, why));
+    return name;
+  }
+
+ private:
+  std::set<std::string> taken_, unclaimed_;
+};
+
 /// Nothing, and a blind spot, if its key is unknown.
-std::optional<KeyDefinition> finish_index(const KeyDraft& draft, size_t max_attributes, TableDefinition& definition) {
+std::optional<KeyDefinition> finish_index(const KeyDraft& draft, size_t max_attributes, IndexNamer& namer,
+                                          TableDefinition& definition) {
   for (const Value* unknown : {first_unknown(draft.partition_key), first_unknown(draft.sort_key)}) {
     if (unknown == nullptr) continue;
     add_sentence(definition.blind_spots, fmt::format("An index was left out: {}.", unknown->why_unknown()));
     return std::nullopt;
   }
-  KeyDefinition index = finish_key(draft, draft.name.is_unknown() ? draft.name.node().text() : draft.name.text());
+  KeyDefinition index = finish_key(draft, namer.name_of(draft, definition));
   check_key(index, fmt::format("index '{}'", index.name), max_attributes);
   index.projected = projected_attributes(draft, definition);
   return index;
@@ -107,14 +140,26 @@ void KeyDraft::add_key(const Value& attribute, const Value& key_type) {
 
 void DynamoDbDraft::apply_scaling(const std::vector<ScalingTarget>& targets, std::string_view table_name) {
   schemas::apply_scaling(targets, fmt::format("table/{}", table_name), table.write, table.read);
-  for (KeyDraft& index : global_indexes) {
-    const std::string id = fmt::format("table/{}/index/{}", table_name, index.name.node().text());
-    schemas::apply_scaling(targets, id, index.write, index.read);
+  const std::string prefix = fmt::format("table/{}/index/", table_name);
+  std::set<std::string> ids;
+  for (KeyDraft& index : global_indexes)
+    schemas::apply_scaling(targets, *ids.insert(prefix + index.name.node().text()).first, index.write, index.read);
+  const bool has_unknown_name = std::ranges::any_of(global_indexes, &Value::is_unknown, &KeyDraft::name);
+  for (const ScalingTarget& target : targets) {
+    const std::string& id = target.resource_id.text();
+    if (id.starts_with(prefix) && !ids.contains(id) &&
+        (has_unknown_name || id.find("${", prefix.size()) != std::string::npos))
+      add_sentence(notes, "An auto scaling target was left out, since which index it is for is not known.");
   }
 }
 
 TableDefinition DynamoDbDraft::finish(std::string name) const {
-  TableDefinition definition;
+  TableDefinition definition{.table = {}, .notes = notes};
+  if (!is_usable_name(name)) {
+    name = dynamodb_name_like(name);
+    add_sentence(definition.notes, fmt::format("The table is called {} here, since its own name is invalid.", name));
+  }
+  IndexNamer namer(*this);
   const auto limit = [&](KeyDefinition& key, const KeyDraft& draft) {
     key.max_write_units = most_units(draft.write, billing_mode, definition);
     key.max_read_units = most_units(draft.read, billing_mode, definition);
@@ -128,11 +173,11 @@ TableDefinition DynamoDbDraft::finish(std::string name) const {
   const Value units = table.write.auto_scaling_maximum.otherwise(table.write.provisioned);
   whole.is_provisioned = billing_mode ? billing_mode.is("provisioned") : units.is_unknown() || units.positive_number();
   for (const KeyDraft& draft : global_indexes) {
-    if (auto index = finish_index(draft, max_index_key_attributes, definition))
+    if (auto index = finish_index(draft, max_index_key_attributes, namer, definition))
       limit(whole.global_indexes.emplace_back(std::move(*index)), draft);
   }
   for (const KeyDraft& draft : local_indexes) {
-    std::optional<KeyDefinition> index = finish_index(draft, 1, definition);
+    std::optional<KeyDefinition> index = finish_index(draft, 1, namer, definition);
     if (!index) continue;
     if (index->partition_key != whole.table.partition_key || index->sort_key.empty()) {
       throw Error(Errc::invalid_argument,

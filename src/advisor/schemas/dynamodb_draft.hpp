@@ -32,6 +32,8 @@ struct DynamoDbDraft {
   std::vector<Attribute> attributes{};
   Value billing_mode{};
   bool has_vector_indexes = false;
+  /// What the reader has to say about the table.
+  std::vector<std::string> notes{};
 };
 
 /// From the members that CreateTable, DescribeTable and CloudFormation's tables have in common.

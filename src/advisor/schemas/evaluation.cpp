@@ -27,8 +27,11 @@ Evaluation::Step::Step(Evaluation& evaluation, size_t cost) : evaluation_(evalua
 void Evaluation::restart() {
   steps_of_earlier_parts_ += std::exchange(steps_, 0);
   assumptions_.clear();
+  blind_spots_.clear();
 }
 
 void Evaluation::assume(std::string_view sentence) { add_sentence(assumptions_, sentence); }
+
+void Evaluation::add_blind_spot(std::string_view sentence) { add_sentence(blind_spots_, sentence); }
 
 }  // namespace tailrace::keys::schemas

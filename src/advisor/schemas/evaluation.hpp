@@ -21,17 +21,20 @@ class Evaluation {
     Evaluation& evaluation_;
   };
 
-  /// Starts on another part of the template, and forgets the assumptions.
+  /// Starts on another part of the template, and forgets the assumptions and the blind spots.
   void restart();
   /// Takes a sentence for the report.
   void assume(std::string_view sentence);
   const std::vector<std::string>& assumptions() const { return assumptions_; }
+  /// Takes a sentence about something that could not be applied.
+  void add_blind_spot(std::string_view sentence);
+  const std::vector<std::string>& blind_spots() const { return blind_spots_; }
 
  private:
   size_t depth_ = 0;
   size_t steps_ = 0;
   size_t steps_of_earlier_parts_ = 0;
-  std::vector<std::string> assumptions_;
+  std::vector<std::string> assumptions_, blind_spots_;
 };
 
 }  // namespace tailrace::keys::schemas

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "advisor/schemas/loops.hpp"
 #include "base/text.hpp"
 
 namespace tailrace::keys::schemas {
@@ -24,16 +25,22 @@ Node unusable(const Node& argument, std::string_view function) {
 Node Intrinsics::resolve(const Node& written) {
   if (!written) return written;
   const Evaluation::Step step(evaluation_, 1 + written.list().size());
-  Node node = variables_.resolve(written);
+  Node node = unroll_loops(variables_.resolve(written), *this, evaluation_);
   if (node.is_text() && node.text().contains("{{resolve:"))
-    return Node::unknown("a dynamic reference is looked up at deployment");
+    return Node::unknown("a dynamic reference is looked up at deployment", node.text());
+  if (node.map().size() > 1 && node["Fn::Transform"]) evaluation_.add_blind_spot(changed_elsewhere);
   if (node.map().size() != 1) return node;
   const auto& [name, argument] = *node.map().begin();
-  return name == "Ref" || name.starts_with("Fn::") ? call(name, resolve(argument)) : node;
+  if (name != "Ref" && !name.starts_with("Fn::")) return node;
+  Node result = call(name, resolve(argument));
+  if (!result.is_unknown() || !result.text().contains(unspelt)) return result;
+  // Whatever the expression turns out to be, it is the same wherever it is written alike.
+  return Node::unknown(result.why(), fmt::format("${{#{:x}}}", node.digest()));
 }
 
 Node Intrinsics::call(std::string_view function, const Node& argument) {
-  if (argument.is_unknown()) return argument;
+  if (argument.is_unknown()) return unusable(argument, function);
+  if (function == "Fn::GetAtt") return attribute(argument);
   if (function == "Ref") return argument.is_text() ? reference(argument.text()) : unusable(argument, function);
   if (function == "Fn::Sub") return substitute(argument);
   if (function == "Fn::FindInMap") return find_in_map(argument);
@@ -47,8 +54,14 @@ Node Intrinsics::call(std::string_view function, const Node& argument) {
     const Node holds = condition(resolve(argument.at(0)).text());
     return holds.is_unknown() ? Node::unknown(holds.why()) : resolve(argument.at(holds.text() == "true" ? 1 : 2));
   }
-  return Node::unknown(fmt::format("{:.60} is resolved at deployment", function),
-                       fmt::format("${{{} {}}}", function, argument.text()));
+  return Node::unknown(fmt::format("{:.60} is resolved at deployment", function));
+}
+
+Node Intrinsics::attribute(const Node& argument) {
+  const Node name =
+      argument.is_text() ? argument : concatenate({resolve(argument.at(0)), resolve(argument.at(1))}, ".");
+  // It is spelt as Fn::Sub would have it.
+  return Node::unknown("Fn::GetAtt is resolved at deployment", "${" + name.text() + "}");
 }
 
 Node Intrinsics::reference(const std::string& name) {
@@ -83,7 +96,7 @@ Node Intrinsics::parameter(const std::string& name, const Node& declaration) {
 Node Intrinsics::physical_name(const std::string& logical_id, std::string_view property) {
   const Node properties = resolve(resolve(entry_of(sections_.resources, logical_id))["Properties"]);
   Node name = properties.is_unknown() ? properties : resolve(properties[property]);
-  if (name.is_text() || (name.is_unknown() && !name.text().contains("${?}"))) return name;
+  if (name.is_text() || (name.is_unknown() && !name.text().contains(unspelt))) return name;
   return Node::unknown(name.is_unknown() ? name.why() : "CloudFormation makes it up", "${" + logical_id + "}");
 }
 
@@ -126,12 +139,15 @@ Node Intrinsics::substitute(const Node& argument) {
 
 Node Intrinsics::find_in_map(const Node& argument) {
   Node found;
-  for (size_t i = 0; i < 3 && !found.is_unknown(); ++i) {
+  for (size_t i = 0; i < 3; ++i) {
+    if (found.is_unknown()) return unusable(found, "Fn::FindInMap");
     const Node key = resolve(argument.at(i));
     if (!key.is_text()) return unusable(key, "Fn::FindInMap");
     found = resolve(i == 0 ? entry_of(sections_.mappings, key.text()) : found[key.text()]);
   }
   if (found) return found;
+  if (has_member_beginning(sections_.mappings, "Fn::") && !sections_.mappings.contains(resolve(argument.at(0)).text()))
+    return Node::unknown("its mapping is left to a macro");
   if (const Node fallback = argument.at(3)["DefaultValue"]) return resolve(fallback);
   return Node::unknown(fmt::format("mapping {:.80} has no such entry", resolve(argument.at(0)).text()));
 }
@@ -143,7 +159,8 @@ Node Intrinsics::join(const Node& argument) {
   for (const Node& element : list.list()) {
     if (Node part = resolve(element)) parts.push_back(std::move(part));
   }
-  return concatenate(parts, resolve(argument.at(0)).text());
+  const Node separator = resolve(argument.at(0));
+  return separator.is_unknown() ? unusable(separator, "Fn::Join") : concatenate(parts, separator.text());
 }
 
 Node Intrinsics::select(const Node& argument) {
@@ -155,15 +172,20 @@ Node Intrinsics::select(const Node& argument) {
 }
 
 Node Intrinsics::split_text(const Node& argument) {
-  const std::string separator = resolve(argument.at(0)).text();
+  const Node given = resolve(argument.at(0));
+  const std::string& separator = given.text();
+  if (!given.is_text() || separator.empty()) return unusable(given, "Fn::Split");
   const Node whole = resolve(argument.at(1));
-  if (separator.empty() || (!whole.is_text() && !whole.is_unknown())) return unusable(whole, "Fn::Split");
+  // What is unknown may hold any number of separators. But a Keyspaces resource's Ref is names with a bar between them.
+  const bool has_known_shape =
+      separator == "|" &&
+      entry_of(sections_.resources, argument.at(1)["Ref"].text())["Type"].text().starts_with("AWS::Cassandra::");
+  if (!whole.is_text() && !has_known_shape) return unusable(whole, "Fn::Split");
   Node::List parts;
   for (size_t begin = 0; begin <= whole.text().size();) {
     const Evaluation::Step step(evaluation_);
     const size_t end = std::min(whole.text().find(separator, begin), whole.text().size());
     std::string part = whole.text().substr(begin, end - begin);
-    // What is unknown may hold separators too, so no part of it is certain.
     parts.push_back(whole.is_text() ? Node(std::move(part)) : Node::unknown(whole.why(), std::move(part)));
     begin = end + separator.size();
   }
@@ -172,7 +194,11 @@ Node Intrinsics::split_text(const Node& argument) {
 
 Node Intrinsics::condition(const std::string& name) {
   const Node written = entry_of(sections_.conditions, name);
-  return written ? truth(written) : Node::unknown(fmt::format("condition {:.80} is not defined in the template", name));
+  if (written) return truth(written);
+  const bool may_be_generated = has_member_beginning(sections_.conditions, "Fn::");
+  return Node::unknown(fmt::format(
+      "condition {:.80} is {}", name,
+      may_be_generated ? "left to a macro, or to a loop that could not be unrolled" : "not defined in the template"));
 }
 
 Node Intrinsics::truth(const Node& written) {

@@ -5,6 +5,9 @@
 
 namespace tailrace::keys::schemas {
 
+inline constexpr std::string_view changed_elsewhere =
+    "A macro or a second definition changes the table, and was not applied.";
+
 /// The sections of a template that expressions refer to.
 struct TemplateSections {
   Node::Map parameters{}, mappings{}, conditions{}, resources{};
@@ -25,6 +28,7 @@ class Intrinsics final : public Resolver {
 
  private:
   Node call(std::string_view function, const Node& argument);
+  Node attribute(const Node& argument);
   Node reference(const std::string& name);
   Node parameter(const std::string& name, const Node& declaration);
   Node resource(const std::string& logical_id);

@@ -1,9 +1,11 @@
 #include "advisor/schemas/keyspaces_draft.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/ranges.h>
 
+#include "advisor/schemas/keyspaces_capacity.hpp"
 #include "aws/cql/table_draft.hpp"
 #include "base/text.hpp"
 
@@ -69,19 +71,16 @@ void KeyspacesOptionsDraft::apply_to(TableDefinition& definition) const {
   // Unlike DynamoDB's, a table is on demand unless it says otherwise.
   if (throughput_mode) {
     table.max_write_units = most_units(write, throughput_mode, definition);
-    table.max_read_units = most_units(read, throughput_mode, definition);
+    table.max_read_units = lowest_read_units(*this, definition);
   }
 
-  std::vector<std::string> properties;
-  if (table.max_write_units && table.max_read_units) {
-    properties.push_back(fmt::format(
-        "'capacity_mode': {{'throughput_mode': 'PROVISIONED', 'read_capacity_units': {}, 'write_capacity_units': {}}}",
-        *table.max_read_units, *table.max_write_units));
-  }
+  auto [properties, auto_scaling] = capacity_as_cql(*this, definition);
   if (is_on(ttl)) properties.emplace_back("'ttl': {'status': 'enabled'}");
   if (table.has_client_timestamps) properties.emplace_back("'client_side_timestamps': {'status': 'enabled'}");
   if (!properties.empty())
     table.options.push_back(fmt::format("CUSTOM_PROPERTIES = {{{}}}", fmt::join(properties, ", ")));
+  if (!auto_scaling.empty())
+    table.options.push_back(fmt::format("AUTOSCALING_SETTINGS = {{\n    {}}}", fmt::join(auto_scaling, ",\n    ")));
   if (seconds) table.options.push_back(fmt::format("default_time_to_live = {}", *seconds));
 }
 
@@ -106,9 +105,22 @@ TableDefinition KeyspacesDraft::finish(std::string keyspace, std::string name) c
   return definition;
 }
 
-Value maximum_unless_disabled(const Value& maximum, const Value& is_disabled) {
-  if (is_disabled.is_unknown()) return is_disabled;
-  return is_disabled.is("true") ? Value() : maximum;
+CapacityDraft draft_keyspaces_capacity(const Value& provisioned, const Value& auto_scaling, NameStyle style) {
+  const auto member = [style](const Value& owner, const std::array<std::string_view, 3>& names) {
+    return owner[names.at(static_cast<size_t>(style))];
+  };
+  const Value is_disabled =
+      member(auto_scaling, {"AutoScalingDisabled", "autoScalingDisabled", "autoscaling_disabled"});
+  if (is_disabled.is_unknown()) return {provisioned, is_disabled};
+  // As for the services, 0 is no limit. It keeps a replica from taking the table's auto scaling.
+  if (is_disabled.is("true")) return {provisioned, Value(Node("0"))};
+  const Value policy = member(member(auto_scaling, {"ScalingPolicy", "scalingPolicy", "scaling_policy"}),
+                              {"TargetTrackingScalingPolicyConfiguration", "targetTrackingScalingPolicyConfiguration",
+                               "target_tracking_scaling_policy_configuration"});
+  return {.provisioned = provisioned,
+          .auto_scaling_maximum = member(auto_scaling, {"MaximumUnits", "maximumUnits", "maximum_units"}),
+          .auto_scaling_minimum = member(auto_scaling, {"MinimumUnits", "minimumUnits", "minimum_units"}),
+          .target_percent = member(policy, {"TargetValue", "targetValue", "target_value"})};
 }
 
 }  // namespace tailrace::keys::schemas

@@ -8,6 +8,12 @@ namespace tailrace::keys::schemas {
 
 /// Where a schema has the options that change the size of a Keyspaces table's rows, or its capacity.
 struct KeyspacesOptionsDraft {
+  /// A region's own read capacity. What it leaves out is as the table has it.
+  struct Replica {
+    Value region;
+    CapacityDraft read;
+  };
+
   /// Sets them in the definition's table, and writes them as CQL for the schemas that the advisor suggests.
   void apply_to(TableDefinition& definition) const;
 
@@ -16,6 +22,7 @@ struct KeyspacesOptionsDraft {
   Value default_time_to_live{};
   Value throughput_mode{};
   CapacityDraft write{}, read{};
+  std::vector<Replica> replicas{};
 };
 
 /// Where a schema that is not CQL has each part of a Keyspaces table.
@@ -40,7 +47,10 @@ struct KeyspacesDraft {
   KeyspacesOptionsDraft options{};
 };
 
-/// The maximum of auto scaling, unless that is disabled.
-Value maximum_unless_disabled(const Value& maximum, const Value& is_disabled);
+/// How a format writes the names of members: `MaximumUnits`, `maximumUnits` or `maximum_units`.
+enum class NameStyle { cloudformation, api, cql };
+
+/// From the provisioned units and the settings of their auto scaling, which may be absent or disabled.
+CapacityDraft draft_keyspaces_capacity(const Value& provisioned, const Value& auto_scaling, NameStyle style);
 
 }  // namespace tailrace::keys::schemas

@@ -33,8 +33,8 @@ Task<TableDefinition> describe_keyspaces(cql::Session& session, std::string keys
   }
   const auto limits = [&](std::string_view kind) -> schemas::CapacityDraft {
     const Value own = scaling[fmt::format("provisioned_{}_capacity_autoscaling_update", kind)];
-    return {capacity[fmt::format("{}_capacity_units", kind)],
-            schemas::maximum_unless_disabled(own["maximum_units"], own["autoscaling_disabled"])};
+    return schemas::draft_keyspaces_capacity(capacity[fmt::format("{}_capacity_units", kind)], own,
+                                             schemas::NameStyle::cql);
   };
   const schemas::KeyspacesOptionsDraft options{
       .ttl = properties["ttl"]["status"],

@@ -1,13 +1,18 @@
 #include "advisor/schemas/node.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "tailrace/error.hpp"
 
 namespace tailrace::keys::schemas {
 
 struct Node::Content {
-  void count(const Node& child) {
+  void count(const Node& child, std::string_view name = {}) {
+    constexpr size_t odd_multiplier = 0x9e3779b97f4a7c15;
+    for (const size_t part : {std::hash<std::string_view>()(name), child.digest()})
+      digest = (std::rotl(digest, 27) ^ part) * odd_multiplier;
+    bytes += name.size() + child.byte_count();
     nesting = std::max(nesting, child.content_->nesting + 1);
     values += child.content_->values;
     check_document_size(nesting, values);
@@ -19,6 +24,8 @@ struct Node::Content {
   Map map{};
   size_t nesting = 0;
   size_t values = 1;
+  size_t bytes = text.size();
+  size_t digest = std::hash<std::string>()(text);
 };
 
 Node::Node() {
@@ -36,7 +43,7 @@ Node::Node(List list) {
 
 Node::Node(Map map) {
   Content content{.form = Form::map, .map = std::move(map)};
-  for (const auto& [name, member] : content.map) content.count(member);
+  for (const auto& [name, member] : content.map) content.count(member, name);
   content_ = std::make_shared<const Content>(std::move(content));
 }
 
@@ -52,6 +59,8 @@ const std::string& Node::why() const { return content_->why; }
 const Node::List& Node::list() const { return content_->list; }
 const Node::Map& Node::map() const { return content_->map; }
 size_t Node::value_count() const { return content_->values; }
+size_t Node::byte_count() const { return content_->bytes; }
+size_t Node::digest() const { return content_->digest; }
 
 Node Node::operator[](std::string_view name) const {
   const auto found = map().find(name);
@@ -71,6 +80,10 @@ Node concatenate(const Node::List& parts, std::string_view separator) {
     if (why.empty() && !part.is_text()) why = part.is_unknown() ? part.why() : "a part of it is not text";
   }
   return why.empty() ? Node(std::move(text)) : Node::unknown(std::move(why), std::move(text));
+}
+
+bool is_same_text(const Node& one, const Node& other) {
+  return one.text() == other.text() && !one.text().contains(unspelt);
 }
 
 void check_document_size(size_t nesting, size_t values) {

@@ -78,6 +78,8 @@ Node ServerlessVariables::variable(std::string_view sources) {
     if (Node value = source(written)) {
       if (!is_first && value.is_text())
         evaluation_.assume(fmt::format("{:.80} is taken to be its fallback, '{:.80}'.", spelling, value.text()));
+      if (!is_first && !value.is_text() && !value.is_unknown())
+        evaluation_.assume(fmt::format("{:.80} is taken to be its fallback, {:.80}.", spelling, written));
       return value;
     }
     if (comma == nowhere) return Node::unknown(fmt::format("{:.80} has no value in the file", spelling), spelling);
@@ -119,6 +121,7 @@ Node ServerlessVariables::own_value(std::string_view address) {
 
 Node ServerlessVariables::stage_parameter(std::string_view name) {
   Node stage = own_value("provider.stage");
+  if (stage.is_unknown()) return Node::unknown(stage.why(), fmt::format("${{param:{}}}", name));
   if (!stage.is_text()) return stage;
   for (const std::string& group : {stage.text(), std::string("default")}) {
     if (Node value = walk(document_, fmt::format("stages.{}.params.{}", group, name))) return value;
@@ -129,7 +132,9 @@ Node ServerlessVariables::stage_parameter(std::string_view name) {
 
 Node ServerlessVariables::file_value(std::string_view name, std::string_view address) {
   if (name.size() >= 2 && (name.front() == '\'' || name.front() == '"')) name = name.substr(1, name.size() - 2);
-  if (path_.empty()) return Node::unknown(fmt::format("'{}' cannot be found from a schema that is not a file", name));
+  if (path_.empty())
+    return Node::unknown(fmt::format("'{}' cannot be found from a schema that is not a file", name),
+                         fmt::format("${{file({}):{}}}", name, address));
   const std::filesystem::path file = (path_.parent_path() / name).lexically_normal();
   if (!files_.contains(file)) files_[file] = read_included(file);
   return walk(files_[file], trim(address));
@@ -137,7 +142,8 @@ Node ServerlessVariables::file_value(std::string_view name, std::string_view add
 
 Node ServerlessVariables::read_included(const std::filesystem::path& file) {
   const auto unread = [&](std::string_view cause) {
-    return Node::unknown(fmt::format("'{}' was not read: {}", file.string(), cause));
+    return Node::unknown(fmt::format("'{}' was not read: {}", file.string(), cause),
+                         fmt::format("${{file({})}}", file.string()));
   };
   const bool is_json = file.extension() == ".json";
   if (!is_json && file.extension() != ".yml" && file.extension() != ".yaml") return unread("it is not YAML or JSON");
@@ -149,7 +155,11 @@ Node ServerlessVariables::read_included(const std::filesystem::path& file) {
   included_bytes_ = std::min(included_bytes_ + text->size(), max_included_bytes);
   if (!is_utf8(*text)) return unread("it is not UTF-8 text");
   try {
-    return is_json ? to_node(parse_json(*text).root()) : parse_yaml(*text);
+    Node document = is_json ? to_node(parse_json(*text).root()) : parse_yaml(*text);
+    // Aliases can make a file stand for more than its own size.
+    included_bytes_ = std::min(included_bytes_ + document.byte_count() - std::min(document.byte_count(), text->size()),
+                               max_included_bytes);
+    return document;
   } catch (const Error& error) {
     return unread(error.cause());
   }
@@ -159,7 +169,10 @@ Node ServerlessVariables::walk(Node node, std::string_view address) {
   node = resolve(node);
   if (address.empty()) return node;
   for (const std::string_view name : split(address, '.')) {
-    if (node.is_unknown()) break;
+    if (node.is_unknown()) {
+      node = concatenate({node, Node(fmt::format("${{.{}}}", name))});
+      continue;
+    }
     const std::optional<size_t> position = parse_number<size_t>(name);
     node = resolve(position && node.form() == Node::Form::list ? node.at(*position) : node[name]);
   }

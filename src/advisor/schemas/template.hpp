@@ -1,8 +1,13 @@
 #pragma once
 
+#include <set>
+
 #include "advisor/schemas/intrinsics.hpp"
 
 namespace tailrace::keys::schemas {
+
+/// Whether the node is a resource's definition, as opposed to a template or a part of one.
+inline bool is_resource(const Node& node) { return node["Type"].text().starts_with("AWS::"); }
 
 /// The sections of a CloudFormation template, or those that a serverless.yml gathers under `resources`, with its loops
 /// unrolled and what is needed to resolve their expressions.
@@ -16,7 +21,9 @@ class Template {
   const std::map<std::string, std::string>& types() const { return types_; }
   /// A clause for each group of resources that could not be read.
   const std::vector<std::string>& unread() const { return unread_; }
-  /// Whether a macro or a serverless.yml's `extensions` changes the resource's properties.
+  /// What was assumed in finding the sections and the resources, such as a fallback in an included file's name.
+  const std::vector<std::string>& assumptions() const { return assumptions_; }
+  /// Whether a macro or a second definition changes the resource in a way that was not applied.
   bool is_changed_elsewhere(const std::string& logical_id);
 
   Value resource(const std::string& logical_id);
@@ -33,6 +40,9 @@ class Template {
   void add_resources(const Node& resources);
   void add_resource(const std::string& logical_id, const Node& written);
   void unroll(const Node& loop);
+  /// Applies an entry of a serverless.yml's `extensions`.
+  void extend(const std::string& logical_id, const Node& written);
+  void keep_assumptions();
   /// Passes over, and reports, a part that is unknown or that fails.
   void read_part(const Node& written, const std::function<void(const Node&)>& read);
 
@@ -41,8 +51,10 @@ class Template {
   ServerlessVariables variables_;
   Intrinsics intrinsics_{sections_, variables_, evaluation_};
   Node::Map extensions_;
+  /// The logical ids whose properties or condition have been given, and those with a change that was not applied.
+  std::set<std::string> defined_, redefined_;
   std::map<std::string, std::string> types_;
-  std::vector<std::string> unread_;
+  std::vector<std::string> unread_, assumptions_;
 };
 
 }  // namespace tailrace::keys::schemas

@@ -29,6 +29,24 @@ CapacityDraft lowest_read_capacity(const std::vector<Value>& owners, const Capac
   return lowest.value_or(shared);
 }
 
+/// The replicas' entries for the index called `name`. An unknown name takes the place of an entry that may be for it.
+/// `names` are those of all the table's indexes.
+std::vector<Value> index_in_replicas(const Value& name, const std::vector<Value>& replicas,
+                                     const std::set<std::string>& names) {
+  std::vector<Value> found;
+  for (const Value& replica : replicas) {
+    for (const Value& index : replica["GlobalSecondaryIndexes"].items()) {
+      const Value other = index["IndexName"];
+      if (is_same_text(name.node(), other.node())) {
+        found.push_back(index);
+      } else if (!names.contains(other.node().text()) && (name.is_unknown() || other.is_unknown())) {
+        found.push_back(other.is_unknown() ? other : name);
+      }
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 DynamoDbDraft draft_global_table(const Value& properties) {
@@ -42,15 +60,10 @@ DynamoDbDraft draft_global_table(const Value& properties) {
   if (draft.billing_mode.is("pay_per_request")) std::erase_if(replicas, std::mem_fn(&Value::is_unknown));
   limit(draft.table, properties, replicas);
   const std::vector<Value> indexes = properties["GlobalSecondaryIndexes"].items();
+  std::set<std::string> names;
+  for (const KeyDraft& index : draft.global_indexes) names.insert(index.name.node().text());
   for (size_t i = 0; i < indexes.size(); ++i) {
-    std::vector<Value> in_replicas;
-    for (const Value& replica : replicas) {
-      for (const Value& index : replica["GlobalSecondaryIndexes"].items()) {
-        if (index.is_unknown() || index["IndexName"].node().text() == draft.global_indexes[i].name.node().text())
-          in_replicas.push_back(index);
-      }
-    }
-    limit(draft.global_indexes[i], indexes[i], in_replicas);
+    limit(draft.global_indexes[i], indexes[i], index_in_replicas(draft.global_indexes[i].name, replicas, names));
   }
   return draft;
 }
@@ -82,14 +95,19 @@ KeyspacesDraft draft_cassandra_table(const Value& properties) {
   for (const Value& column : properties["RegularColumns"].items()) add(column);
   const auto capacity = [&](const std::string& kind) -> CapacityDraft {
     const Value scaling = properties["AutoScalingSpecifications"][kind + "CapacityAutoScaling"];
-    return {properties["BillingMode"]["ProvisionedThroughput"][kind + "CapacityUnits"],
-            maximum_unless_disabled(scaling["MaximumUnits"], scaling["AutoScalingDisabled"])};
+    return draft_keyspaces_capacity(properties["BillingMode"]["ProvisionedThroughput"][kind + "CapacityUnits"], scaling,
+                                    NameStyle::cloudformation);
   };
   draft.options = {.client_timestamps = properties["ClientSideTimestampsEnabled"],
                    .default_time_to_live = properties["DefaultTimeToLive"],
                    .throughput_mode = properties["BillingMode"]["Mode"],
                    .write = capacity("Write"),
                    .read = capacity("Read")};
+  for (const Value& replica : properties["ReplicaSpecifications"].items()) {
+    draft.options.replicas.push_back(
+        {replica["Region"], draft_keyspaces_capacity(replica["ReadCapacityUnits"], replica["ReadCapacityAutoScaling"],
+                                                     NameStyle::cloudformation)});
+  }
   return draft;
 }
 

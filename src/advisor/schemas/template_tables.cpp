@@ -1,9 +1,11 @@
 // Finds the tables among a template's resources, and what else in it bears on the chosen one.
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
 #include "advisor/schemas/formats.hpp"
+#include "advisor/schemas/names.hpp"
 #include "advisor/schemas/template.hpp"
 #include "advisor/schemas/template_resources.hpp"
 #include "base/text.hpp"
@@ -19,7 +21,14 @@ bool is_table_type(std::string_view type) {
 }
 
 /// Text that is no valid name is a placeholder that some other tool fills in.
-std::string usable_name(const Node& name) { return name.is_text() && is_resource_name(name.text()) ? name.text() : ""; }
+std::string usable_name(const Node& name) { return name.is_text() && is_usable_name(name.text()) ? name.text() : ""; }
+
+/// Its own name, or else one made of its logical id.
+std::string table_name(Template& source, const std::string& logical_id) {
+  if (std::string own = usable_name(source.physical_name(logical_id, "TableName")); !own.empty()) return own;
+  return source.types().at(logical_id) == cassandra_table ? keyspaces_name_like(logical_id)
+                                                          : dynamodb_name_like(logical_id);
+}
 
 /// The CDK makes the logical id `StoreOrders1A2B3C4D` of the construct at `Stack/Store/Orders/Resource`.
 std::vector<std::string> construct_names(const std::string& logical_id, std::string_view path) {
@@ -43,11 +52,18 @@ std::string scaling_id(Template& source, const std::string& logical_id) {
   return fmt::format("keyspace/{}/table/{}", source.physical_name(logical_id, "KeyspaceName").text(), name);
 }
 
-Value scaling_maximum(Template& source, const std::string& logical_id) {
+/// `property` is MinCapacity or MaxCapacity.
+Value scaling_bound(Template& source, const std::string& logical_id, const std::string& property) {
   const Node is_created = source.is_created(logical_id);
   if (is_created.is_unknown()) return Value(is_created, nullptr, "whether " + logical_id + " is created");
   if (is_created.text() == "false") return {};
-  return Value(source.properties(logical_id)["MaxCapacity"].node(), nullptr, logical_id + ".MaxCapacity");
+  const std::string path = logical_id + "." + property;
+  if (source.is_changed_elsewhere(logical_id))
+    return Value(Node::unknown("a macro or a second definition changes the target"), nullptr, path);
+  const Value properties = source.properties(logical_id);
+  if (const Value dimension = properties["ScalableDimension"]; dimension.is_unknown())
+    return Value(dimension.node(), nullptr, logical_id + ".ScalableDimension");
+  return Value(properties[property].node(), nullptr, path);
 }
 
 /// What the rest of the template says that may bear on a table.
@@ -64,17 +80,26 @@ void add_surrounding(Template& source, const std::string& logical_id, std::strin
     found.declared_types.insert(to_lower(source.physical_name(logical_id, "TypeName").text()));
   if (type != "AWS::ApplicationAutoScaling::ScalableTarget") return;
   const Value properties = source.properties(logical_id);
-  const std::string dimension = properties["ScalableDimension"].known_text();
-  if (!dimension.ends_with("CapacityUnits")) return;
-  found.targets.push_back({properties["ResourceId"].node(), dimension,
-                           [&source, logical_id] { return scaling_maximum(source, logical_id); }});
+  const Value dimension = properties["ScalableDimension"];
+  for (const char* kind : {":ReadCapacityUnits", ":WriteCapacityUnits"}) {
+    if (!dimension.is_unknown() && !dimension.known_text().ends_with(kind)) continue;
+    found.targets.push_back({properties["ResourceId"].node(), kind,
+                             [&source, logical_id] { return scaling_bound(source, logical_id, "MaxCapacity"); },
+                             [&source, logical_id] { return scaling_bound(source, logical_id, "MinCapacity"); }});
+  }
 }
 
-void note_surroundings(const Surroundings& surroundings, TableDefinition& definition) {
+/// `name` is the chosen table's.
+void note_surroundings(const Surroundings& surroundings, const Value& name, TableDefinition& definition) {
   for (const ScalingTarget& target : surroundings.targets) {
     const std::string_view id = target.resource_id.text();
-    if (target.resource_id.is_unknown() && !surroundings.tables.contains(id.substr(0, id.find("/index/"))))
+    if (surroundings.tables.contains(id.substr(0, id.find("/index/")))) continue;
+    if (target.resource_id.is_unknown()) {
       note_unmatched_target(target, definition);
+    } else if (name.is_unknown()) {
+      add_sentence(definition.notes,
+                   "An auto scaling target was left out, though the name in it may turn out to be this table's.");
+    }
   }
 }
 
@@ -82,7 +107,7 @@ TableDefinition read_resource(Template& source, const std::string& logical_id, c
   const std::string& type = source.types().at(logical_id);
   const Value properties = source.properties(logical_id);
   const Node given_name = source.physical_name(logical_id, "TableName");
-  const std::string name = usable_name(given_name).empty() ? logical_id : given_name.text();
+  const std::string name = table_name(source, logical_id);
   if (type == cassandra_table) {
     KeyspacesDraft draft = draft_cassandra_table(properties);
     draft.declared_types = surroundings.declared_types;
@@ -116,15 +141,17 @@ TableDefinition read_template_table(Template& source, const std::string& logical
   if (source.is_created(logical_id).text() == "false")
     definition.notes.emplace_back("With the parameters' defaults, the template's condition leaves this table out.");
   if (const Node name = source.physical_name(logical_id, "TableName"); usable_name(name).empty()) {
-    add_sentence(definition.notes,
-                 fmt::format("The table goes by its logical id, {}. Its name is not known, because {}.", logical_id,
-                             name.is_unknown() ? name.why() : "TableName is no valid name"));
+    add_sentence(
+        definition.notes,
+        fmt::format("The table goes by its logical id, {}. Its name is not known, because {}.",
+                    table_name(source, logical_id), name.is_unknown() ? name.why() : "TableName is no valid name"));
   }
-  if (source.is_changed_elsewhere(logical_id))
-    definition.blind_spots.emplace_back("A macro or a second definition changes the table, and was not applied.");
+  if (source.is_changed_elsewhere(logical_id)) add_sentence(definition.blind_spots, changed_elsewhere);
+  for (const std::string& spot : source.evaluation().blind_spots()) add_sentence(definition.blind_spots, spot);
   definition.notes.append_range(source.evaluation().assumptions());
+  for (const std::string& sentence : source.assumptions()) add_sentence(definition.notes, sentence);
   definition.notes.append_range(faults);
-  note_surroundings(surroundings, definition);
+  note_surroundings(surroundings, source.properties(logical_id)["TableName"], definition);
   return definition;
 }
 
@@ -147,9 +174,8 @@ ListedTable list_resource(const std::shared_ptr<Template>& source, const std::st
 }  // namespace
 
 std::optional<TableList> list_template_tables(const Node& document, std::string_view path) {
-  const auto is_resource = [](const auto& member) { return member.second["Type"].text().starts_with("AWS::"); };
-  if (!document["Resources"] && !document["resources"] && !document["service"] &&
-      std::ranges::none_of(document.map(), is_resource))
+  if (!document["Resources"] && !document["resources"] && !document["service"] && !is_resource(document) &&
+      std::ranges::none_of(document.map() | std::views::values, is_resource))
     return std::nullopt;
   const auto source = std::make_shared<Template>(document, path);
   TableList list{

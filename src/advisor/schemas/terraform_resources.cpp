@@ -1,8 +1,12 @@
 #include "advisor/schemas/terraform_resources.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include <fmt/format.h>
 
 #include "advisor/schemas/syntax.hpp"
+#include "base/text.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::keys::schemas {
@@ -59,6 +63,7 @@ void add_instances(const Json& resource, Resources& found) {
     TerraformResource& added = found.emplace_back(
         fmt::format("{}{}{}.{}{}", module, module.empty() ? "" : ".", type, text_in(resource["name"]), index), type,
         instance["attributes"]);
+    added.provider = text_in(resource["provider"]);
     for (const Json& path : list_in(instance["sensitive_attributes"])) {
       if (const std::vector<Json> steps = list_in(path); steps.size() == 1)
         added.sensitive.push_back(text_in(steps.front()["value"]));
@@ -80,7 +85,41 @@ Node mark_unknown(const Node& value, const Node& unknown) {
   return Node(std::move(map));
 }
 
+bool are_in_different_places(const TerraformResource& one, const TerraformResource& other) {
+  const auto place = [](const TerraformResource& resource) {
+    const std::string arn = text_in(resource.values["arn"]);
+    const std::vector<std::string_view> fields = split(arn, ':');
+    if (fields.size() > 4) return std::pair{std::string(fields[3]), std::string(fields[4])};
+    return std::pair{text_in(resource.values["region"]), std::string()};
+  };
+  const auto differ = [](const std::string& a, const std::string& b) { return !a.empty() && !b.empty() && a != b; };
+  const auto [region, account] = place(one);
+  const auto [other_region, other_account] = place(other);
+  return differ(region, other_region) || differ(account, other_account);
+}
+
+bool are_namesakes(const TerraformResource& one, const TerraformResource& other) {
+  return one.type == other.type &&
+         std::ranges::all_of(std::array{"name", "keyspace_name", "table_name"}, [&](const char* name) {
+           return text_in(one.values[name]) == text_in(other.values[name]);
+         });
+}
+
 }  // namespace
+
+std::optional<bool> belongs_to(const TerraformResource& part, const TerraformResource& table, const Resources& all) {
+  if (are_in_different_places(part, table)) return false;
+  bool has_rival = false;
+  bool rival_shares_provider = false;
+  for (const TerraformResource& other : all) {
+    if (&other == &table || !are_namesakes(other, table) || are_in_different_places(part, other)) continue;
+    has_rival = true;
+    rival_shares_provider |= other.provider == part.provider;
+  }
+  if (!has_rival) return true;
+  const bool shares_provider = table.provider == part.provider;
+  return shares_provider == rival_shares_provider ? std::nullopt : std::optional(shares_provider);
+}
 
 Node TerraformResource::attributes() const { return mark_unknown(to_node(values), to_node(unknown)); }
 

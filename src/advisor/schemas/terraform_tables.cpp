@@ -6,6 +6,7 @@
 #include "advisor/schemas/dynamodb_draft.hpp"
 #include "advisor/schemas/formats.hpp"
 #include "advisor/schemas/keyspaces_draft.hpp"
+#include "advisor/schemas/names.hpp"
 #include "advisor/schemas/terraform_resources.hpp"
 
 namespace tailrace::keys::schemas {
@@ -47,6 +48,11 @@ KeyDraft draft_terraform_key(const Value& owner) {
   return key;
 }
 
+Value unknown_owner(const std::string& address) {
+  return Value(Node::unknown("several tables have that name, and no region or provider tells them apart"), nullptr,
+               "the table of " + address);
+}
+
 /// The resources of one plan or state.
 class TerraformReader {
  public:
@@ -55,10 +61,10 @@ class TerraformReader {
   const std::vector<TerraformResource>& resources() const { return resources_; }
 
   TableDefinition read(const TerraformResource& resource, const std::string& name) const {
-    const Value table(resource.attributes());
-    const std::vector<ScalingTarget> targets = scaling_targets();
-    TableDefinition definition = resource.type == "aws_dynamodb_table" ? read_dynamodb(table, name, targets)
-                                                                       : read_keyspaces(table, name, targets);
+    const std::vector<ScalingTarget> targets = scaling_targets(resource);
+    TableDefinition definition = resource.type == "aws_dynamodb_table"
+                                     ? read_dynamodb(resource, name, targets)
+                                     : read_keyspaces(Value(resource.attributes()), name, targets);
     for (const ScalingTarget& target : targets) {
       if (target.resource_id.is_unknown()) note_unmatched_target(target, definition);
     }
@@ -66,27 +72,40 @@ class TerraformReader {
   }
 
  private:
-  std::vector<Value> all_of_type(std::string_view type) const {
-    std::vector<Value> found;
+  struct Part {
+    const TerraformResource* resource;
+    Value attributes;
+  };
+
+  std::vector<Part> all_of_type(std::string_view type) const {
+    std::vector<Part> found;
     for (const TerraformResource& resource : resources_) {
       if (resource.type == type && resource.values.type() == Json::Type::object)
-        found.emplace_back(resource.attributes(), nullptr, resource.address);
+        found.emplace_back(&resource, Value(resource.attributes(), nullptr, resource.address));
     }
     return found;
   }
 
-  std::vector<ScalingTarget> scaling_targets() const {
+  std::vector<ScalingTarget> scaling_targets(const TerraformResource& table) const {
     std::vector<ScalingTarget> targets;
-    for (const Value& target : all_of_type("aws_appautoscaling_target")) {
+    for (const Part& part : all_of_type("aws_appautoscaling_target")) {
+      const Value& target = part.attributes;
       const std::string dimension = target["scalable_dimension"].known_text();
-      if (dimension.ends_with("CapacityUnits"))
-        targets.push_back({target["resource_id"].node(), dimension, [=] { return target["max_capacity"]; }});
+      if (!dimension.ends_with("CapacityUnits")) continue;
+      const auto maximum = [this, &table, part] {
+        const std::optional<bool> is_own = belongs_to(*part.resource, table, resources_);
+        if (!is_own) return unknown_owner(part.resource->address);
+        return *is_own ? part.attributes["max_capacity"] : Value();
+      };
+      targets.push_back(
+          {target["resource_id"].node(), dimension, maximum, [target] { return target["min_capacity"]; }});
     }
     return targets;
   }
 
-  TableDefinition read_dynamodb(const Value& table, const std::string& name,
+  TableDefinition read_dynamodb(const TerraformResource& resource, const std::string& name,
                                 const std::vector<ScalingTarget>& targets) const {
+    const Value table(resource.attributes());
     DynamoDbDraft draft{.table = draft_terraform_key(table), .billing_mode = if_set(table["billing_mode"])};
     for (const Value& attribute : table["attribute"].items())
       draft.attributes.push_back({attribute["name"], attribute["type"]});
@@ -98,11 +117,16 @@ class TerraformReader {
       if (if_set(index["name"])) draft.global_indexes.push_back(draft_terraform_key(index));
     }
     std::vector<std::string> blind_spots;
-    for (const Value& index : all_of_type("aws_dynamodb_global_secondary_index")) {
-      if (index["table_name"].is_unknown()) {
-        add_sentence(blind_spots, fmt::format("An index was left out: {}.", index["table_name"].why_unknown()));
-      } else if (index["table_name"].known_text() == name) {
+    for (const auto& [part, index] : all_of_type("aws_dynamodb_global_secondary_index")) {
+      const Value owner = index["table_name"];
+      if (!owner.is_unknown() && owner.known_text() != name) continue;
+      const std::optional<bool> is_own = belongs_to(*part, resource, resources_);
+      if (is_own == false) continue;
+      if (is_own && !owner.is_unknown()) {
         add_index_resource(index, draft);
+      } else {
+        const Value unknown = owner.is_unknown() ? owner : unknown_owner(part->address);
+        add_sentence(blind_spots, fmt::format("An index was left out: {}.", unknown.why_unknown()));
       }
     }
     draft.apply_scaling(targets, name);
@@ -116,7 +140,7 @@ class TerraformReader {
   static void add_index_resource(const Value& index, DynamoDbDraft& draft) {
     // Once it exists, the table's own state lists it too.
     std::erase_if(draft.global_indexes,
-                  [&](const KeyDraft& other) { return other.name.known_text() == index["index_name"].known_text(); });
+                  [&](const KeyDraft& other) { return is_same_text(other.name.node(), index["index_name"].node()); });
     draft.global_indexes.push_back(draft_terraform_key(index));
     for (const Value& part : index["key_schema"].items())
       draft.attributes.push_back({part["attribute_name"], part["attribute_type"]});
@@ -178,7 +202,9 @@ std::optional<TableList> list_terraform_tables(const Json& document) {
     if (const Json keyspace = resource.values["keyspace_name"]; keyspace.type() == Json::Type::string)
       table.aliases.push_back(fmt::format("{}.{}", keyspace.text(), name));
     table.read = [reader, &resource, name] {
-      TableDefinition definition = reader->read(resource, name.empty() ? resource.address : name);
+      const std::string stand_in = resource.type == "aws_dynamodb_table" ? dynamodb_name_like(resource.address)
+                                                                         : keyspaces_name_like(resource.address);
+      TableDefinition definition = reader->read(resource, name.empty() ? stand_in : name);
       if (name.empty())
         definition.notes.emplace_back("The table goes by its address, since its name is not known yet.");
       return definition;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <spanstream>
 
 #include <fmt/format.h>
@@ -13,6 +14,7 @@ namespace tailrace::keys::schemas {
 namespace {
 
 constexpr size_t max_yaml_documents = 1000;
+constexpr size_t max_aliased_bytes = 16 << 20;
 
 Error yaml_error(const YAML::Mark& mark, std::string_view cause) {
   return {Errc::invalid_argument,
@@ -25,6 +27,17 @@ Node in_long_form(const std::string& tag, Node node) {
   if (tag.size() < 2 || !tag.starts_with('!')) return node;
   const std::string name = tag.substr(1);
   return Node(Node::Map{{name == "Ref" || name == "Condition" ? name : "Fn::" + name, std::move(node)}});
+}
+
+/// For a scalar that has no quotes and no tag.
+std::string plain_text(const std::string& written, YamlVersion version) {
+  const auto is_among = [&](std::initializer_list<std::string_view> words) {
+    return std::ranges::contains(words, written);
+  };
+  const bool is_old = version == YamlVersion::v1_1;
+  if (is_among({"True", "TRUE"}) || (is_old && is_among({"yes", "Yes", "YES", "on", "On", "ON"}))) return "true";
+  if (is_among({"False", "FALSE"}) || (is_old && is_among({"no", "No", "NO", "off", "Off", "OFF"}))) return "false";
+  return written;
 }
 
 /// Takes keys and values in turn. A map's own members win over merged ones, and an earlier merge over a later one.
@@ -45,6 +58,8 @@ Node map_of_pairs(const Node::List& pairs) {
 /// yaml-cpp's own tree has no merge keys, and lets an alias make a cycle.
 class NodeBuilder final : public YAML::EventHandler {
  public:
+  explicit NodeBuilder(YamlVersion version) : version_(version) {}
+
   const Node::List& documents() const { return open_.front().children; }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
@@ -60,11 +75,16 @@ class NodeBuilder final : public YAML::EventHandler {
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto found = anchors_.find(anchor);
     if (found == anchors_.end()) throw yaml_error(mark, "an alias is inside its own anchor");
+    aliased_bytes_ += found->second.byte_count();
+    if (aliased_bytes_ > max_aliased_bytes) {
+      throw Error(Errc::limit_exceeded, "the schema's YAML aliases stand for more than 16 MiB of text",
+                  "put the table in a file of its own");
+    }
     add(found->second, YAML::NullAnchor, found->second.value_count());
   }
   void OnScalar(const YAML::Mark& /*mark*/, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
-    add(in_long_form(tag, Node(value)), anchor, 1);
+    add(in_long_form(tag, Node(tag == "?" ? plain_text(value, version_) : value)), anchor, 1);
   }
   void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
@@ -102,20 +122,22 @@ class NodeBuilder final : public YAML::EventHandler {
     open_.back().children.push_back(std::move(node));
   }
 
+  YamlVersion version_;
   /// The first holds the documents.
   std::vector<Collection> open_{1};
   std::map<YAML::anchor_t, Node> anchors_;
   size_t values_ = 0;
+  size_t aliased_bytes_ = 0;
   int document_start_ = -1;
 };
 
 }  // namespace
 
-Node parse_yaml(std::string_view text) try {
+Node parse_yaml(std::string_view text, YamlVersion version) try {
   if (text.size() > max_yaml_bytes) throw Error(Errc::limit_exceeded, "the schema is larger than 4 MiB");
   std::ispanstream stream(text);
   YAML::Parser parser(stream);
-  NodeBuilder builder;
+  NodeBuilder builder(version);
   while (parser.HandleNextDocument(builder)) {
   }
   Node::List documents = builder.documents();

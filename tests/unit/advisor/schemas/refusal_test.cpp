@@ -45,7 +45,10 @@ TEST(SchemaRefusal, StopsAtTheLimits) {
     aliases += fmt::format("a{0}: &a{0} [*a{1}, *a{1}]\n", i, i - 1);
     variables += fmt::format("v{0}: ${{self:v{1}}}${{self:v{1}}}\n", i, i - 1);
   }
+  std::string long_keys = "a: &a " + std::string(1 << 20, 'x') + "\nb:\n";
+  for (int i = 0; i < 17; ++i) long_keys += "- *a : 1\n";
   const std::vector<std::pair<std::string, std::string>> cases = {
+      {long_keys, "aliases stand for more than 16 MiB"},
       {aliases, "more than 1,000,000 values"},
       {variables, "too many steps"},
       {replaced(variables, "v0: ''", "v0: " + std::string(200, 'x')), "more than 64 KiB"},

@@ -151,7 +151,7 @@ Resources:
 )");
   EXPECT_EQ(summary(definition),
             "shop.orders id:ascii at:timestamp:desc home:frozen<address> (id|at) ttl timestamps w60 r50");
-  EXPECT_THAT(definition.notes, ElementsAre());
+  EXPECT_THAT(definition.notes, ElementsAre(HasSubstr("minimum is not known"), HasSubstr("target was not read")));
 }
 
 constexpr const char* service = R"(
@@ -200,7 +200,49 @@ TEST(ServerlessSchema, ReadsIncludedFiles) {
   std::ofstream(folder.path() + "/keys.json") << R"({"keys": [[{"AttributeName": "k", "KeyType": "HASH"}]]})";
   const std::string path = folder.path() + "/serverless.yml";
   EXPECT_EQ(outcome("service: s\nresources: ${file(tables.yml)}", "", path), "s(k|)");
+  EXPECT_THAT(read_schema("service: s\nresources: ${file(${opt:part, 'tables'}.yml)}", "", path).notes,
+              ElementsAre("${opt:part} is taken to be its fallback, 'tables'."));
   EXPECT_THAT(outcome("service: s\nresources: ${file(tables.js)}", "", path), HasSubstr("it is not YAML or JSON"));
+}
+
+TEST(ServerlessSchema, AppliesExtensionsButNotASecondDefinition) {
+  const std::string extended = std::string(service) + R"(
+      Scaling:
+        Type: AWS::ApplicationAutoScaling::ScalableTarget
+        Properties: {ResourceId: table/shop-test-orders, ScalableDimension: "dynamodb:table:ReadCapacityUnits", MaxCapacity: 900}
+  - extensions: {Scaling: {Properties: {MaxCapacity: 8}}}
+)";
+  EXPECT_EQ(outcome(extended), "shop-test-orders(pk|) w3 r8 provisioned");
+  for (const auto& [from, to] : {std::pair{"extensions", "Resources"}, {"{MaxCapacity: 8}", "'${ssm:more}'"}})
+    EXPECT_THAT(outcome(replaced(extended, from, to)),
+                HasSubstr("w3 provisioned; blind: Capacity was not checked: Scaling"));
+}
+
+TEST(TemplateSchema, ComparesTruthValuesAsCloudFormationDoes) {
+  for (const auto& [one, other, is_equal] : {std::tuple{"True", "true", true},
+                                             {"yes", "'true'", true},
+                                             {"OFF", "False", true},
+                                             {"'True'", "true", false},
+                                             {"N", "false", false}}) {
+    const std::string text = replaced(stack, "[!Ref Stage, prod]", fmt::format("[{}, {}]", one, other));
+    EXPECT_EQ(outcome(text, "Orders").contains("w100"), is_equal) << one;
+  }
+}
+
+TEST(TemplateSchema, UnrollsLoopsInPropertiesAndConditions) {
+  const std::string looped = replaced(
+      replaced(stack, "ReadCapacityUnits: 5", "'Fn::ForEach::Units': [Kind, [Read], {'${Kind}CapacityUnits': 5}]"),
+      "IsProd: !Equals [!Ref Stage, prod]", "Fn::ForEach::Stages: [S, [Prod], {'Is${S}': !Equals [a, a]}]");
+  EXPECT_EQ(outcome(looped, "Orders"), outcome(stack, "Orders"));
+  EXPECT_THAT(outcome(replaced(looped, "[Read]", "!Ref Open"), "Orders"),
+              HasSubstr("blind: Fn::ForEach::Units was not applied: the list of an Fn::ForEach is not known"));
+  EXPECT_THAT(outcome(replaced(looped, "[Read]", "[Write]"), "Orders"), HasSubstr("it makes a member twice"));
+  EXPECT_THAT(outcome(replaced(looped, "[Prod]", "!Ref Open"), "Orders"),
+              HasSubstr("condition IsProd is left to a macro, or to a loop"));
+}
+
+TEST(TemplateSchema, ReadsAFileOfOneResource) {
+  EXPECT_EQ(outcome("Type: AWS::Serverless::SimpleTable\nProperties: {TableName: lone}"), "lone(id|)");
 }
 
 }  // namespace

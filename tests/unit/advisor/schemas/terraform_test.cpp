@@ -80,5 +80,36 @@ TEST(TerraformSchema, ReadsAKeyspacesTable) {
   EXPECT_EQ(outcome(plan_of("{}", more), "shop.lines"), "shop.lines at:int:desc id:uuid (id|at) ttl");
 }
 
+TEST(TerraformSchema, TellsTablesOfOneNameApartByRegionOrProvider) {
+  const auto resource = [](std::string_view type, std::string_view name, std::string_view attributes) {
+    return fmt::format(
+        R"({{"type": "{0}", "name": "{1}", "provider": "aws.{1}", "instances": [{{"attributes": {{"region": "{1}", {2}}}}}]}})",
+        type, name, attributes);
+  };
+  const char* table = R"("name": "orders", "hash_key": "k", "read_capacity": 5)";
+  const std::string state = fmt::format(
+      R"({{"terraform_version": "1.9.0", "resources": [{}, {}, {}]}})", resource("aws_dynamodb_table", "east", table),
+      resource("aws_dynamodb_table", "west", table),
+      resource(
+          "aws_appautoscaling_target", "west",
+          R"("resource_id": "table/orders", "max_capacity": 70, "scalable_dimension": "dynamodb:table:ReadCapacityUnits")"));
+  const auto without = [](std::string text, std::string_view member) {
+    while (text.contains(member)) text = replaced(text, member, "unread");
+    return text;
+  };
+  for (const char* member : {"region", "provider"}) {
+    EXPECT_EQ(outcome(without(state, member), "east"), "orders(k|) r5") << member;
+    EXPECT_EQ(outcome(without(state, member), "west"), "orders(k|) r70") << member;
+  }
+  EXPECT_THAT(outcome(without(without(state, "region"), "provider"), "east"),
+              HasSubstr("no region or provider tells them apart"));
+}
+
+TEST(TerraformSchema, AnAddressBecomesAValidName) {
+  const std::string plan = replaced(plan_of(R"({"name": true})"), R"("orders")", "null");
+  EXPECT_THAT(outcome(replaced(plan, "table.t", R"(table.t[\"a b\"])")),
+              testing::StartsWith("aws_dynamodb_table.t_a_b(id|)"));
+}
+
 }  // namespace
 }  // namespace tailrace::keys
