@@ -7,7 +7,7 @@
 
 #include "advisor/advice/key_parts.hpp"
 #include "advisor/replay.hpp"
-#include "advisor/report/wording.hpp"
+#include "advisor/report/figures.hpp"
 #include "tables/write_shards/rule.hpp"
 
 namespace tailrace::keys {

@@ -11,7 +11,7 @@
 
 #include "advisor/advice/key_parts.hpp"
 #include "advisor/advice/unsharded.hpp"
-#include "advisor/report/wording.hpp"
+#include "advisor/report/figures.hpp"
 #include "tables/rows/capacity.hpp"
 
 namespace tailrace::keys {

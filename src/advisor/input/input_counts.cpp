@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "advisor/report/wording.hpp"
+#include "advisor/report/figures.hpp"
 #include "advisor/request_fields.hpp"
 
 namespace tailrace::keys {

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "advisor/input/intake.hpp"
-#include "advisor/report/wording.hpp"
+#include "advisor/report/figures.hpp"
 #include "advisor/schemas/live.hpp"
 #include "advisor/sink_layout.hpp"
 #include "aws/cql/composite.hpp"

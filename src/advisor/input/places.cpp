@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-#include "advisor/report/wording.hpp"
+#include "advisor/report/figures.hpp"
 #include "aws/s3/bucket.hpp"
 #include "base/json.hpp"
 #include "base/require.hpp"

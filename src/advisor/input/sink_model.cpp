@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "advisor/report/wording.hpp"
+#include "advisor/report/figures.hpp"
 #include "advisor/request_fields.hpp"
 #include "advisor/sink_layout.hpp"
 #include "aws/dynamodb/item_size.hpp"

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "advisor/report/grids.hpp"
 #include "advisor/report/time_axis.hpp"
 #include "advisor/report/wording.hpp"
 #include "base/text.hpp"

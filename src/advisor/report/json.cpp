@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "advisor/report/wording.hpp"
+#include "advisor/report/figures.hpp"
 #include "base/text.hpp"
 #include "tailrace/keys_report.hpp"
 

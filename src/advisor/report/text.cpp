@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "advisor/report/grids.hpp"
 #include "advisor/report/wording.hpp"
 #include "tailrace/keys_report.hpp"
 

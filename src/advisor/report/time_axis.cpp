@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "advisor/report/wording.hpp"
+#include "advisor/report/figures.hpp"
 #include "base/time.hpp"
 
 namespace tailrace::keys {

@@ -6,45 +6,9 @@
 #include <fmt/ranges.h>
 
 #include "base/text.hpp"
-#include "base/time.hpp"
 #include "tables/rows/capacity.hpp"
 
 namespace tailrace::keys {
-namespace {
-
-std::string money(double amount) {
-  return amount < 100 ? fmt::format("${:.2f}", amount) : "$" + figure(std::round(amount));
-}
-
-std::string short_name(const Candidate& candidate) {
-  if (candidate.kind == Candidate::Kind::time_bucket) return "Time bucket";
-  return candidate.shards > 0 ? fmt::format("{} write shards from {}", candidate.shards, candidate.column)
-                              : "Add " + candidate.column;
-}
-
-std::string percent_of(uint64_t part, uint64_t whole) {
-  return percent(whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole));
-}
-
-std::string query_count(std::optional<uint32_t> number) { return number ? whole_figure(*number) : "over 10,000"; }
-
-/// A column of peaks, for one kind of load that a distribution has.
-struct LoadColumn {
-  const char* heading;
-  Load Demand::* load;
-  double ceiling;
-};
-
-std::vector<LoadColumn> load_columns(const Report& report, const Distribution& distribution) {
-  if (report.service == Service::kinesis) {
-    return {{"Peak records/s", &Demand::writes, report.write_ceiling},
-            {"Peak bytes/s", &Demand::bytes, report.byte_ceiling}};
-  }
-  std::vector<LoadColumn> all;
-  if (distribution.write_capacity) all.push_back({"Peak write units/s", &Demand::writes, report.write_ceiling});
-  if (distribution.read_capacity) all.push_back({"Peak read units/s", &Demand::reads, report.read_ceiling});
-  return all;
-}
 
 std::vector<std::pair<const char*, Capacity>> capacities(const Distribution& distribution) {
   std::vector<std::pair<const char*, Capacity>> all;
@@ -53,51 +17,11 @@ std::vector<std::pair<const char*, Capacity>> capacities(const Distribution& dis
   return all;
 }
 
-}  // namespace
-
 std::vector<const Distribution*> distributions(const Report& report) {
   std::vector<const Distribution*> all = {&report.main};
   for (const Distribution& index : report.indexes) all.push_back(&index);
   if (report.shards) all.push_back(&*report.shards);
   return all;
-}
-
-std::string figure(double number) {
-  if (number < 100 && number != std::floor(number)) return fmt::format("{:.{}f}", number, number < 0.1 ? 3 : 1);
-  std::string digits = fmt::format("{:.0f}", number);
-  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
-  return digits;
-}
-
-std::string whole_figure(uint64_t number) { return figure(static_cast<double>(number)); }
-
-std::string counted(uint64_t number, std::string_view noun) {
-  return fmt::format("{} {}{}", whole_figure(number), noun, number == 1 ? "" : "s");
-}
-
-std::string size_text(uint64_t bytes) {
-  if (bytes < 1024) return counted(bytes, "byte");
-  constexpr std::array units = {"KB", "MB", "GB", "TB"};
-  size_t unit = 0;
-  double size = static_cast<double>(bytes) / 1024;
-  for (; size >= 1024 && unit + 1 < units.size(); ++unit) size /= 1024;
-  return fmt::format("{} {}", figure(size), units.at(unit));
-}
-
-std::string percent(double share) {
-  if (share > 0 && share < 0.001) return "<0.1%";
-  const bool near_a_boundary = share < 0.1 || std::abs(share - 1) < 0.01;
-  return near_a_boundary && share != 0 ? fmt::format("{:.1f}%", 100 * share) : figure(std::round(100 * share)) + "%";
-}
-
-std::string time_text(Time time) { return format_time(std::chrono::floor<std::chrono::milliseconds>(time)); }
-
-std::string key_label(const std::vector<std::string>& key) {
-  std::string label = fmt::to_string(fmt::join(key, ", "));
-  size_t cut = 60;
-  if (label.size() <= cut) return label;
-  while (cut > 0 && (label[cut] & 0xc0) == 0x80) --cut;
-  return label.substr(0, cut) + "...";
 }
 
 std::string headline(const Report& report) {
@@ -226,105 +150,6 @@ std::vector<std::string> describe_capacity(const Distribution& distribution) {
     sentences.emplace_back("Neither more capacity, nor burst, nor on-demand lifts the partition ceiling.");
   }
   return sentences;
-}
-
-Grid size_grid(const Report& report) {
-  const bool is_keyspaces = report.service == Service::keyspaces;
-  Grid grid{.headings = {"Size", "Bytes", "Write units",
-                         is_keyspaces ? "Read units: LOCAL_QUORUM" : "Read units: strong",
-                         is_keyspaces ? "LOCAL_ONE" : "Eventual"}};
-  if (report.largest_row.bytes == 0) return grid;
-  if (report.service == Service::kinesis) grid.headings.resize(2);
-  for (const auto& [name, size] : {std::pair{"Smallest", report.smallest_row},
-                                   {"Median", report.median_row},
-                                   {"99th percentile", report.p99_row},
-                                   {"Largest", report.largest_row}}) {
-    grid.rows.push_back({name, whole_figure(size.bytes), whole_figure(size.write_units), figure(size.read_units),
-                         figure(size.eventual_read_units)});
-    grid.rows.back().resize(grid.headings.size());
-  }
-  return grid;
-}
-
-Grid contents_grid(const Contents& contents) {
-  Grid grid{.headings = {"Largest", "Items", "Size", "Of all bytes"}};
-  for (const StoredItems& each : contents.largest) {
-    grid.rows.push_back(
-        {key_label(each.key), whole_figure(each.items), size_text(each.bytes), percent_of(each.bytes, contents.bytes)});
-  }
-  return grid;
-}
-
-Grid large_item_grid(const Report& report) {
-  Grid grid{.headings = {"Near the limit", "Bytes"}};
-  for (const StoredItems& each : report.largest_items)
-    grid.rows.push_back({key_label(each.key), whole_figure(each.bytes)});
-  return grid;
-}
-
-Grid cost_grid(const Report& report) {
-  Grid grid{.headings = {"Design", "On demand", "Provisioned"}};
-  const auto add = [&](std::string name, const std::optional<MonthlyCost>& cost) {
-    if (cost) grid.rows.push_back({std::move(name), money(cost->on_demand), money(cost->provisioned)});
-  };
-  add("Today's", report.cost);
-  if (report.recommended) add("Recommended", report.recommended->cost);
-  for (const Distribution* each : distributions(report)) {
-    for (const Candidate& candidate : each->candidates)
-      add((report.indexes.empty() ? "" : each->name + ": ") + short_name(candidate), candidate.cost);
-  }
-  return grid;
-}
-
-Grid partition_grid(const Report& report, const Distribution& distribution) {
-  const std::vector<LoadColumn> shown = load_columns(report, distribution);
-  Grid grid{.headings = {"Hottest"}};
-  for (const LoadColumn& column : shown) grid.headings.emplace_back(column.heading);
-  grid.headings.insert(grid.headings.end(), {"Of ceiling", "Peak at", "Throttled", "Write shards"});
-  for (const Partition& partition : distribution.hot_partitions) {
-    const Demand& demand = partition.demand;
-    Grid::Cells& cells = grid.rows.emplace_back(Grid::Cells{key_label(partition.key)});
-    const LoadColumn* worst = &shown.front();
-    for (const LoadColumn& column : shown) {
-      cells.push_back(figure((demand.*column.load).peak));
-      if ((demand.*column.load).peak / column.ceiling > (demand.*worst->load).peak / worst->ceiling) worst = &column;
-    }
-    cells.insert(cells.end(),
-                 {percent(partition.utilisation), time_text((demand.*worst->load).peak_at),
-                  percent_of(demand.throttled_requests, demand.requests), whole_figure(partition.suggested_shards)});
-    if (report.rates == Rates::assumed) cells.erase(cells.end() - 3);
-  }
-  if (report.rates == Rates::assumed) std::erase(grid.headings, "Peak at");
-  return grid;
-}
-
-Grid capacity_grid(const Distribution& distribution) {
-  Grid grid{.headings = {"Capacity", "Mean units/s", "Provision without burst", "With burst", "On-demand units/hour"}};
-  for (const auto& [name, capacity] : capacities(distribution)) {
-    grid.rows.push_back({name, figure(capacity.mean), whole_figure(capacity.without_burst),
-                         whole_figure(capacity.with_burst), figure(capacity.on_demand_units_per_hour)});
-  }
-  return grid;
-}
-
-Grid candidate_grid(const Report& report, const Distribution& distribution) {
-  const std::vector<LoadColumn> shown = load_columns(report, distribution);
-  const bool has_queries = report.service != Service::kinesis;
-  Grid grid{.headings = {"Change"}};
-  for (const LoadColumn& column : shown) grid.headings.emplace_back(column.heading);
-  grid.headings.insert(grid.headings.end(), {"Of ceiling", "Throttled"});
-  if (has_queries) grid.headings.insert(grid.headings.end(), {"Queries per key", "Queries per row"});
-  for (const Candidate& candidate : distribution.candidates) {
-    const std::string change = short_name(candidate);
-    Grid::Cells& cells = grid.rows.emplace_back(Grid::Cells{fmt::format("{}. {}", grid.rows.size() + 1, change)});
-    for (const LoadColumn& column : shown) cells.push_back(figure((candidate.demand.*column.load).peak));
-    cells.push_back(percent(candidate.utilisation));
-    cells.push_back(percent_of(candidate.demand.throttled_requests, distribution.demand.requests));
-    if (has_queries)
-      cells.insert(cells.end(),
-                   {query_count(candidate.queries_per_key_read), query_count(candidate.queries_per_row_read)});
-  }
-  return grid;
 }
 
 }  // namespace tailrace::keys
