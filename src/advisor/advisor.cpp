@@ -37,7 +37,7 @@ class Analysis {
     for (Traffic* each : {&items, &intake_.requests().traffic}) std::ranges::for_each(each->logs, &RequestLog::finish);
 
     report_sizes(intake_.requests().traffic, items, report_);
-    if (auto warning = warn_of_repeated_keys(items)) report_.warnings.push_back(std::move(*warning));
+
     std::vector<std::optional<Contents>> contents(model_.key_schemas.size());
     for (size_t i = 0; i < contents.size() && items.rows > 0; ++i)
       contents[i] = measure_contents(model_, i, items, options_);
@@ -56,7 +56,7 @@ class Analysis {
     if (rules.is_stream) report_.shards = replay_by_shard(model_, collector.traffic, rules, report_);
     report_.warnings.append_range(warn_of_contents(model_, report_));
     add_assumptions(options_, collector.traffic, mean_bytes, report_);
-    add_doubts(model_, collector.traffic, intake_.counts(), report_);
+    add_doubts(model_, collector.traffic, intake_.counts(), mean_bytes, report_);
     report_.verdict = overall_verdict(report_);
     return std::move(report_);
   }

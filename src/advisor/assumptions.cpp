@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "advisor/report/wording.hpp"
+#include "tables/rows/capacity.hpp"
 
 namespace tailrace::keys {
 namespace {
@@ -14,27 +15,41 @@ bool any_hot_partition(const Report& report, auto test) {
                              [&](const Distribution* each) { return std::ranges::any_of(each->hot_partitions, test); });
 }
 
-/// Whether so many more requests in one second could take the distribution's hottest partition over its ceiling.
-bool could_overload(const Report& report, const Distribution& distribution, uint64_t writes, uint64_t reads) {
-  if (distribution.partitions_over_ceiling > 0) return false;
-  const Demand hottest = distribution.hot_partitions.empty() ? Demand{} : distribution.hot_partitions.front().demand;
-  const RowSize& usual = report.median_row;
-  return hottest.writes.peak + static_cast<double>(writes * std::max<uint64_t>(1, usual.write_units)) >
-             report.write_ceiling ||
-         hottest.reads.peak + (static_cast<double>(reads) * std::max(1.0, usual.read_units)) > report.read_ceiling;
+/// The most in one second of the replay.
+double replayed_peak(const CountBySecond& requests, const Report& report) {
+  return std::min(static_cast<double>(requests.total()),
+                  static_cast<double>(requests.peak()) * std::max(1.0, report.speedup));
 }
 
-void doubt_keyless_requests(const InputCounts& counts, Report& report) {
+/// Whether these requests, of items of that size, could take the hottest partition over its ceiling, or the whole over
+/// its capacity.
+bool could_overload(const Report& report, const Distribution& distribution, const CountBySecond& writes,
+                    const CountBySecond& reads, uint64_t bytes) {
+  const Demand hottest = distribution.hot_partitions.empty() ? Demand{} : distribution.hot_partitions.front().demand;
+  const double seconds =
+      std::max(1.0, std::chrono::duration<double>(report.end - report.start).count() / report.speedup);
+  const auto overloads = [&](const CountBySecond& more, uint64_t units, const Load& load, double ceiling,
+                             const std::optional<Capacity>& needed) {
+    const Capacity whole = needed.value_or(Capacity{});
+    const double mean = whole.mean + (static_cast<double>(more.total() * units) / seconds);
+    return (load.peak <= ceiling && load.peak + (replayed_peak(more, report) * static_cast<double>(units)) > ceiling) ||
+           (more.total() > 0 && !whole.exceeds_allowed && whole.allowed && mean > static_cast<double>(*whole.allowed));
+  };
+  return overloads(writes, write_units(bytes), hottest.writes, report.write_ceiling, distribution.write_capacity) ||
+         overloads(reads, read_units(bytes), hottest.reads, report.read_ceiling, distribution.read_capacity);
+}
+
+void doubt_keyless_requests(const InputCounts& counts, uint64_t bytes, Report& report) {
   const uint64_t keyless = counts.keyless_writes.total() + counts.keyless_reads.total();
   if (keyless == 0) return;
   const bool matter = keyless * 20 > keyless + counts.logged_requests ||
-                      could_overload(report, report.main, counts.keyless_writes.peak(), counts.keyless_reads.peak());
+                      could_overload(report, report.main, counts.keyless_writes, counts.keyless_reads, bytes);
   (matter ? report.blind_spots : report.notes)
       .push_back("Requests that were left out, since CloudTrail shows no key of the schema for them, as for a Scan: " +
                  whole_figure(keyless) + ".");
 }
 
-void doubt_hidden_items(const TargetModel& model, const Traffic& traffic, Report& report) {
+void doubt_hidden_items(const TargetModel& model, const Traffic& traffic, uint64_t bytes, Report& report) {
   if (report.indexes.empty()) return;
   CountBySecond hidden;
   for (const Request& request : traffic.logs.front().requests) {
@@ -47,10 +62,12 @@ void doubt_hidden_items(const TargetModel& model, const Traffic& traffic, Report
         std::ranges::all_of(key.partition_key, is_table_key) && std::ranges::all_of(key.sort_key, is_table_key);
     // An index that nothing reached has a blind spot already.
     if (is_seen || !report.indexes[i].write_capacity) continue;
-    (could_overload(report, report.indexes[i], hidden.peak(), 0) ? report.blind_spots : report.notes)
-        .push_back(
-            fmt::format("The index {} may get up to {} more a second, from records that lack the old or the new item.",
-                        key.name, counted(hidden.peak(), "write")));
+    (could_overload(report, report.indexes[i], hidden, {}, key.projected && key.projected->empty() ? 0 : bytes)
+         ? report.blind_spots
+         : report.notes)
+        .push_back(fmt::format(
+            "The index {} may get up to {} more writes a second, from records that lack the old or the new item.",
+            key.name, figure(replayed_peak(hidden, report))));
   }
 }
 
@@ -117,10 +134,12 @@ void add_assumptions(const Options& options, const Traffic& traffic, std::option
       "reservation. Provisioned capacity stays at the peak.");
 }
 
-void add_doubts(const TargetModel& model, const Traffic& traffic, const InputCounts& counts, Report& report) {
+void add_doubts(const TargetModel& model, const Traffic& traffic, const InputCounts& counts,
+                std::optional<uint64_t> mean_bytes, Report& report) {
   if (auto doubt = doubt_from_skipped_rows(report)) report.blind_spots.push_back(std::move(*doubt));
-  doubt_keyless_requests(counts, report);
-  doubt_hidden_items(model, traffic, report);
+  const uint64_t bytes = mean_bytes.value_or(report.median_row.bytes);
+  doubt_keyless_requests(counts, bytes, report);
+  doubt_hidden_items(model, traffic, bytes, report);
 }
 
 }  // namespace tailrace::keys

@@ -14,6 +14,7 @@ void add_assumptions(const Options& options, const Traffic& traffic, std::option
                      Report& report);
 
 /// Adds a blind spot for each kind of load that the input left out, if it is enough to change the verdict.
-void add_doubts(const TargetModel& model, const Traffic& traffic, const InputCounts& counts, Report& report);
+void add_doubts(const TargetModel& model, const Traffic& traffic, const InputCounts& counts,
+                std::optional<uint64_t> mean_bytes, Report& report);
 
 }  // namespace tailrace::keys

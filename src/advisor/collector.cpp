@@ -203,6 +203,15 @@ std::vector<std::string> Collector::latest_primary_key() const {
   return key;
 }
 
+std::optional<uint64_t> Collector::digest_of_latest_primary_key() const {
+  std::string key = keys_.front();
+  for (const size_t position : model_.key_schemas.front().sort_key) {
+    if (!values_[position]->is_scalar()) return std::nullopt;
+    append_key_part(key, values_[position]->text);
+  }
+  return std::hash<std::string>{}(key);
+}
+
 void Collector::choose_candidate_columns(const Row& row) {
   const Values values = values_;
   const KeySchema& table = model_.key_schemas.front();

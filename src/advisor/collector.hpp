@@ -25,6 +25,8 @@ class Collector {
   /// With its entries in local indexes, which share its limit.
   uint64_t latest_item_bytes() const;
   std::vector<std::string> latest_primary_key() const;
+  /// Nothing if it lacks a part of that.
+  std::optional<uint64_t> digest_of_latest_primary_key() const;
 
   RequestFields fields;
   Traffic traffic;

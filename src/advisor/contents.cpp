@@ -115,21 +115,12 @@ Contents measure_contents(const TargetModel& model, size_t key_schema, const Tra
   return contents;
 }
 
-std::optional<std::string> warn_of_repeated_keys(const Traffic& items) {
-  std::vector<std::pair<uint32_t, uint32_t>> keys;
-  for (const Request& item : items.logs.front().requests) {
-    if (items.sort_keys[item.row] != CandidateColumn::unknown) keys.emplace_back(item.key, items.sort_keys[item.row]);
+void warn_of_repeated_keys(std::vector<uint64_t> key_digests, Report& report) {
+  std::ranges::sort(key_digests);
+  if (const size_t repeated = std::ranges::unique(key_digests).size(); repeated > 0) {
+    report.warnings.push_back(
+        fmt::format("Items that have the primary key of another, and would replace it: {}.", whole_figure(repeated)));
   }
-  std::ranges::sort(keys);
-  // Sort keys are known only by their hashes, which in a large partition also meet by chance.
-  double by_chance = 0;
-  for (const auto& partition : keys | std::views::chunk_by([](auto a, auto b) { return a.first == b.first; })) {
-    const auto count = static_cast<double>(partition.size());
-    if (partition.front().second != partition.back().second) by_chance += count * count / 2 / CandidateColumn::modulus;
-  }
-  const size_t repeated = std::ranges::unique(keys).size();
-  if (static_cast<double>(repeated) <= (2 * by_chance) + (by_chance > 1e-4 ? 5 : 0)) return std::nullopt;
-  return fmt::format("Items that have the primary key of another, and would replace it: {}.", whole_figure(repeated));
 }
 
 std::vector<std::string> warn_of_contents(const TargetModel& model, const Report& report) {

@@ -1,7 +1,6 @@
 // What a table's items show without any traffic. They are collected as one write each, at no particular time.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,8 +29,8 @@ class LargeItems {
 /// Of one of the model's key schemas.
 Contents measure_contents(const TargetModel& model, size_t key_schema, const Traffic& items, const Options& options);
 
-/// If several items have one primary key, as under a key that is not the table's own.
-std::optional<std::string> warn_of_repeated_keys(const Traffic& items);
+/// Gives the report a warning if several items have one primary key, as under a key that is not the table's own.
+void warn_of_repeated_keys(std::vector<uint64_t> key_digests, Report& report);
 
 /// Item collections near their limit, and keys with few values that no traffic was replayed on.
 std::vector<std::string> warn_of_contents(const TargetModel& model, const Report& report);

@@ -32,15 +32,20 @@ std::string projection_json(const KeyDefinition& index) {
 }
 
 void add_capacity(const KeyDefinition& key, bool is_provisioned, JsonParts& members) {
+  JsonParts units;
+  const auto add = [&](std::string_view name, std::optional<uint64_t> figure) {
+    if (figure) units.push_back(fmt::format(R"("{}": {})", name, *figure));
+  };
   if (is_provisioned) {
-    members.push_back(fmt::format(R"("ProvisionedThroughput": {{"ReadCapacityUnits": {}, "WriteCapacityUnits": {}}})",
-                                  key.provisioned_read_units.value_or(1), key.provisioned_write_units.value_or(1)));
-    return;
+    add("ReadCapacityUnits", key.provisioned_read_units);
+    add("WriteCapacityUnits", key.provisioned_write_units);
+  } else {
+    add("MaxReadRequestUnits", key.max_read_units);
+    add("MaxWriteRequestUnits", key.max_write_units);
   }
-  JsonParts limits;
-  if (key.max_read_units) limits.push_back(fmt::format(R"("MaxReadRequestUnits": {})", *key.max_read_units));
-  if (key.max_write_units) limits.push_back(fmt::format(R"("MaxWriteRequestUnits": {})", *key.max_write_units));
-  if (!limits.empty()) members.push_back(fmt::format(R"("OnDemandThroughput": {{{}}})", fmt::join(limits, ", ")));
+  if (units.empty()) return;
+  members.push_back(
+      fmt::format(R"("{}Throughput": {{{}}})", is_provisioned ? "Provisioned" : "OnDemand", fmt::join(units, ", ")));
 }
 
 std::string attribute_definitions_json(const DynamoDbDefinition& definition) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <unordered_map>
 
 #include "tables/rows/capacity.hpp"
@@ -36,7 +37,7 @@ std::optional<uint64_t> mean_size(const TargetModel& model, size_t key_schema, c
   return seen.items > 0 ? seen.mean() : MeanSize{stored.items, stored.bytes}.mean();
 }
 
-void size_by_stored_items(const Traffic& items, Traffic& requests) {
+void size_by_stored_items(const TargetModel& model, const Traffic& items, Traffic& requests) {
   RequestLog& log = requests.logs.front();
   const auto item_id = [](uint32_t key, uint32_t sort_key) { return (uint64_t{key} << 32) | sort_key; };
   std::unordered_map<std::string_view, uint32_t> wanted_keys;
@@ -54,11 +55,19 @@ void size_by_stored_items(const Traffic& items, Traffic& requests) {
     const auto wanted = item_bytes.find(item_id(key->second, items.sort_keys[item.row]));
     if (wanted != item_bytes.end()) wanted->second = item.bytes;
   }
-  for (Request& request : log.requests) {
+  std::vector<uint32_t> bytes_of_row(requests.rows);
+  for (const Request& request : log.requests) {
     if (!request.is_unsized) continue;
     const uint32_t own = item_bytes[item_id(request.key, requests.sort_keys[request.row])];
-    request.bytes = own > 0 ? own : static_cast<uint32_t>(by_key[request.key].mean().value_or(0));
-    request.is_unsized = request.bytes == 0;
+    bytes_of_row[request.row] = own > 0 ? own : static_cast<uint32_t>(by_key[request.key].mean().value_or(0));
+  }
+  for (const auto& [key_schema, whole_items] : std::views::zip(model.key_schemas, requests.logs)) {
+    if (key_schema.projected) continue;
+    for (Request& request : whole_items.requests) {
+      if (!request.is_unsized) continue;
+      request.bytes = bytes_of_row[request.row];
+      request.is_unsized = request.bytes == 0;
+    }
   }
 }
 
@@ -99,7 +108,7 @@ std::optional<uint64_t> fill_in_sizes(const TargetModel& model, const Options& o
     uint64_t bytes = of_table.value_or(0);
     if (const auto& projected = model.key_schemas[i].projected)
       bytes = mean_size(model, i, items, requests).value_or(projected->empty() ? 0 : bytes);
-    if (i == 0 && items.rows > 0 && !options.item_bytes) size_by_stored_items(items, requests);
+    if (i == 0 && items.rows > 0 && !options.item_bytes) size_by_stored_items(model, items, requests);
     for (Request& request : requests.logs[i].requests) {
       if (request.is_unsized) request.bytes = static_cast<uint32_t>(std::min<uint64_t>(bytes, UINT32_MAX));
     }

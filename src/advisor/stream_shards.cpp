@@ -49,7 +49,7 @@ Distribution replay_by_shard(const TargetModel& model, Traffic& traffic, const R
   if (shards.partitions_over_ceiling == 0) {
     shards.verdict = "No shard is throttled.";
   } else if (report.main.partitions_over_ceiling > 0) {
-    shards.verdict = "More shards would not be enough: one key alone is over a shard's limit.";
+    shards.verdict = "Splitting the stream's shards would not be enough: one key alone is over a shard's limit.";
   } else {
     shards.verdict = fmt::format(
         "Split the hot shards: no single key is over the limit. Spread evenly, the whole stream's peak needs {}.",

@@ -8,7 +8,6 @@
 #include <simdutf.h>
 
 namespace tailrace {
-namespace {
 
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
@@ -22,8 +21,6 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   }
   return row.back();
 }
-
-}  // namespace
 
 size_t count_characters(std::string_view utf8) { return simdutf::count_utf8(utf8.data(), utf8.size()); }
 

@@ -46,6 +46,8 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// Removes the first line and its LF, CRLF or CR, and returns the line alone.
 std::string_view take_line(std::string_view& text);
 
+/// How many bytes must be added, removed or replaced. It takes time by the product of the lengths.
+size_t edit_distance(std::string_view from, std::string_view to);
 /// The candidate that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string_view> closest_match(std::string_view word, std::span<const std::string_view> candidates);
 

@@ -40,6 +40,8 @@ void AnalyzeFlags::declare(Command& command) {
       .flag("--via-sink", via_sink_, "Count each write as `consume --to` stores it, given the flags below");
   rows_.layout.declare_shards(command);
   rows_.declare(command);
+  for (const char* name : {"--write-rate", "--table-rate"})
+    command.option(name, "UNITS", ignored_rate_, "Ignored, as the sink's pace does not change what it stores");
   keyspaces.declare(command);
   command.aws_options(aws);
 }

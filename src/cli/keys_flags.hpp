@@ -39,7 +39,7 @@ struct AnalyzeFlags {
   keys::Options options_;
   std::vector<std::string> fields_, prices_;
   std::optional<int64_t> top_, write_ceiling_, read_ceiling_, item_bytes_;
-  std::optional<double> speedup_, target_utilisation_;
+  std::optional<double> speedup_, target_utilisation_, ignored_rate_;
   std::string format_, time_unit_, consistency_, operation_field_ = "auto", writes_, reads_;
   bool via_sink_ = false;
   RowFlags rows_;

@@ -37,6 +37,6 @@ def test_the_recommended_table_flags_and_python_agree(tailrace, cassandra, land)
     land(cassandra.url(table), rows, *design["sinkFlags"])
     shard_of, stored = shard_function(design), cassandra.rows(table)
     assert {row["id"]: row["shard"] for row in stored} == {row["id"]: shard_of(row["id"]) for row in rows}
-    layout = design["sinkFlags"][: design["sinkFlags"].index("--write-rate")]
-    after = analyze(tailrace, flags[0], "--via-sink", *layout, "--write-ceiling=60", rows=rows)
+
+    after = analyze(tailrace, flags[0], "--via-sink", *design["sinkFlags"], "--write-ceiling=60", rows=rows)
     assert by_key(after) == Counter(f"hot/{row['shard']}" for row in stored) and not after["problem"]

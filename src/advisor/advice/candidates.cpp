@@ -131,7 +131,8 @@ class CandidateSearch {
     const CandidateColumn& column =
         *std::ranges::find(traffic_.candidate_columns, unsharded.column, &CandidateColumn::name);
     const double aim = unsharded.utilisation <= rules_.target_utilisation ? rules_.target_utilisation : 1;
-    Candidate latest = evaluate(Candidate::Kind::calculated_shard, &column, replayable(hottest_.suggested_shards));
+    const uint32_t by_arithmetic = replay_.distribution.hot_partitions.front().suggested_shards;
+    Candidate latest = evaluate(Candidate::Kind::calculated_shard, &column, replayable(by_arithmetic));
     Candidate best = latest;
     for (int i = 1; i < max_shard_attempts && best.utilisation > aim && unsharded.utilisation <= aim; ++i) {
       const uint32_t more = std::max(latest.shards + 1, shards_needed(latest.utilisation * latest.shards, aim));
@@ -263,6 +264,7 @@ class CandidateSearch {
   const Traffic& traffic_;
   const Replay& replay_;
   const ReplayRules& rules_;
+  /// Today's, which a change must improve on. Where the shards are replaced, `replay_` is of the keys without any.
   const Partition& hottest_;
   LoadMeter to_one_part_{rules_};
   LoadMeter to_every_part_{rules_};
@@ -286,11 +288,20 @@ void suggest_better_keys(const TargetModel& model, const Options& options, size_
   }
   const KeyChange blank = blank_change(model, options, key_schema, traffic);
   const auto search_in = [&](const Replay& load) {
-    CandidateSearch search(model, blank, traffic, load, rules, load.distribution.hot_partitions.front());
+    CandidateSearch search(model, blank, traffic, load, rules, hottest);
     distribution.candidates = search.candidates();
     distribution.verdict = search.verdict(distribution.candidates.front());
   };
   if (!blank.reshards) return search_in(replay);
+  // Other shards for this key alone would also move the rows of the one that it shares them with.
+  if (const size_t holder = holder_of_shards(model, options).value_or(0); holder != key_schema) {
+    distribution.verdict = fmt::format(
+        "The busiest partition peaks at {} of the ceiling. This key has the same write shards as {}, so try more of "
+        "those "
+        "with --write-shards.",
+        percent(hottest.utilisation), model.key_schemas[holder].name);
+    return;
+  }
   Unsharded merged(model, traffic, blank);
   search_in(Replay(merged.requests, merged.keys.size(), rules,
                    [&](uint32_t key) -> std::string_view { return merged.keys[key]; }));

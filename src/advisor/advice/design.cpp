@@ -67,8 +67,10 @@ class Designer {
     const KeyChange& change = changes_.emplace_back(change_for(best, key_schema));
     const std::string formula = best.definition.substr(0, best.definition.find('\n'));
     if (change.reshards) {
-      add_step("Write a new table in which {} has {} write shards from {}. Changing those of a table hides its rows.",
-               name_in_sentence(report_, today), best.shards, best.column);
+      add_step(
+          "Give {} {} write shards from {}, and start with an empty table. Rows that were written with today's shards "
+          "would not be found.",
+          name_in_sentence(report_, today), best.shards, best.column);
     } else if (model_.service == Service::keyspaces) {
       add_step("Create a new table that is partitioned by ({}), since a key cannot be changed.",
                fmt::join(best.partition_key, ", "));
@@ -108,7 +110,7 @@ class Designer {
       if (change.kind != Candidate::Kind::calculated_shard) continue;
       if (sharded == nullptr && (change.reshards || sharding_of_sink(options_).shards == 0)) {
         sharded = &change;
-      } else if (!change.reshards) {
+      } else {
         add_step("A sink shards only one key, so each record must bring its own field {}.",
                  model_.apply(change).value_or(ChangedSchema{}).new_column);
       }

@@ -31,6 +31,14 @@ uint32_t KeyParts::count(std::span<const Request> requests) const {
   return std::max(1U, static_cast<uint32_t>(parts.size()));
 }
 
+std::optional<size_t> holder_of_shards(const TargetModel& model, const Options& options) {
+  const std::optional<size_t> column = sharded_column(model, options);
+  for (size_t i = 0; column && i < model.key_schemas.size(); ++i) {
+    if (std::ranges::contains(model.key_schemas[i].partition_key, *column)) return i;
+  }
+  return std::nullopt;
+}
+
 KeyChange blank_change(const TargetModel& model, const Options& options, size_t key_schema, const Traffic& traffic) {
   const std::vector<size_t>& key = model.key_schemas[key_schema].partition_key;
   const std::string& name = model.columns[key.back()].name;

@@ -37,6 +37,9 @@ class KeyParts {
   int64_t bucket_micros_;
 };
 
+/// The first of the model's key schemas whose partition key has the sink's write shards. Any other follows it.
+std::optional<size_t> holder_of_shards(const TargetModel& model, const Options& options);
+
 /// What all the changes to one of the model's key schemas have in common.
 KeyChange blank_change(const TargetModel& model, const Options& options, size_t key_schema, const Traffic& traffic);
 

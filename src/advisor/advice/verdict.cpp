@@ -19,7 +19,8 @@ void judge_keys(const Report& report, Sentences& sentences) {
   bool is_index_throttled = false;
   for (const Distribution* each : distributions(report)) {
     const bool is_shards = report.shards && each == &*report.shards;
-    if (is_shards ? each->partitions_over_ceiling > 0 : !each->candidates.empty()) {
+    if (is_shards ? each->partitions_over_ceiling > 0
+                  : !each->hot_partitions.empty() && each->hot_partitions.front().suggested_shards > 1) {
       sentences.push_back(report.indexes.empty() ? each->verdict
                                                  : fmt::format("{} {}. {}", each == &report.main ? "Table" : "Index",
                                                                each->name, each->verdict));

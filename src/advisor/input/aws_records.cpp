@@ -69,7 +69,8 @@ bool AwsRecords::add_if_items(Members record) {
   } else if (record.has("Items") && record.has("ScannedCount")) {
     gathered_.can_skip_row = false;
     record.inside("Items").for_each([&](const Field& item) { add_typed_item(Members(item)); });
-    gathered_.counts.ends_within_a_scan = record.has("NextToken") || record.has("LastEvaluatedKey");
+    ++gathered_.counts.scan_pages;
+    if (!record.has("NextToken") && !record.has("LastEvaluatedKey")) ++gathered_.counts.last_scan_pages;
   } else if (is_typed_item(record)) {
     add_typed_item(record);
   } else {
@@ -107,7 +108,8 @@ void AwsRecords::add_for_table(std::string_view table, Members record, const aut
               .keyspaces_events = counts.keyspaces_events,
               .other_events = counts.other_events,
               .typed_items = counts.typed_items,
-              .ends_within_a_scan = counts.ends_within_a_scan};
+              .scan_pages = counts.scan_pages,
+              .last_scan_pages = counts.last_scan_pages};
     failure_on_trial_.reset();
   }
   if (table.empty()) ++counts.unnamed;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "advisor/collector.hpp"
 #include "advisor/contents.hpp"
@@ -19,6 +20,7 @@ struct Gathered {
 
   void add_item(const Image& item) {
     items.add({.item = item, .effect = Effect::inserts}, place);
+    if (const std::optional<uint64_t> key = items.digest_of_latest_primary_key()) item_keys.push_back(*key);
     const uint64_t bytes = items.latest_item_bytes();
     // The item store fills its chunks on purpose.
     if (large_items.is_near_limit(bytes) && !Members(*item.row).has(items::part_attribute))
@@ -29,6 +31,7 @@ struct Gathered {
   std::unique_ptr<Collector> requests;
   Collector items;
   LargeItems large_items;
+  std::vector<uint64_t> item_keys;  ///< A digest of each one's primary key.
   InputCounts counts;
 
   // Of the row that is being read.

@@ -35,7 +35,8 @@ void describe_counts(const InputCounts& counts, Report& report) {
         fmt::format("The tables of one name in {} were counted as one. Give the events of each alone.",
                     fmt::join(*places, " and ")));
   }
-  if (counts.ends_within_a_scan) report.blind_spots.emplace_back("The scan's last page says that more items follow.");
+  if (counts.scan_pages > 0 && counts.last_scan_pages == 0)
+    report.blind_spots.emplace_back("The scan's last page says that more items follow.");
   if (counts.logged_writes > 0 && counts.changes > 0)
     report.blind_spots.emplace_back("Both CloudTrail and the change records have writes. Any in both count twice.");
   if (counts.skipped > 0)

@@ -42,8 +42,9 @@ struct InputCounts {
   std::set<std::string, std::less<>> regions{}, accounts{};
   /// Items in DynamoDB's JSON, whether they were taken as items or replayed.
   uint64_t typed_items = 0;
-  /// The latest page of a Scan's reply said that more follow.
-  bool ends_within_a_scan = false;
+  /// The pages of a Scan's reply, and those that said that no more follow.
+  uint64_t scan_pages = 0;
+  uint64_t last_scan_pages = 0;
   /// Rows that name no table, and so are wanted whichever is chosen.
   uint64_t unnamed = 0;
   uint64_t skipped = 0;

@@ -242,6 +242,7 @@ void Intake::conclude(Report& report) {
   report.violations = requests().quotas.violations;
   add_violations(items().quotas.violations, report.violations);
   gathered_.large_items.report_to(report);
+  warn_of_repeated_keys(std::move(gathered_.item_keys), report);
   report.assumptions = model_->assumptions;
   if (!sink_) return;
   report.assumptions.append_range(sink_->assumptions());

@@ -1,5 +1,8 @@
 #include "advisor/input/json_documents.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include <fmt/format.h>
 
 #include "advisor/input/csv.hpp"
@@ -33,14 +36,13 @@ bool JsonDocumentSplitter::is_needed(std::string_view beginning, bool is_whole_i
   for (const char c : line) {
     if (!lines.empty() && !is_json_space(c)) return c == '{';
     if (lines.empty()) trial.add_to_object(c, lines);
-    // A row of the user's own may well begin with `Items`.
-    if (!trial.outer_object_.empty()) return trial.outer_object_.ends_with(records_opening);
+    if (!trial.outer_object_.empty() || trial.drops_object_) return true;
   }
   return !is_whole_input && rest.empty();
 }
 
 // Only as the first member, or after one that AWS's replies have, since another object may have a list of that name.
-bool JsonDocumentSplitter::begins_list() const {
+bool JsonDocumentSplitter::may_begin_list() const {
   if (!opens_lists_ || !outer_object_.empty() || depth_ != 1) return false;
   const auto begins_with = [this](std::string_view text) {
     return std::string_view(object_).substr(1).starts_with(text);
@@ -48,6 +50,20 @@ bool JsonDocumentSplitter::begins_list() const {
   if (object_.ends_with(items_opening)) return begins_with(items_opening) || begins_with(R"("Count")");
   return object_.ends_with(records_opening) && (begins_with(records_opening) || begins_with(R"("NextShardIterator")") ||
                                                 begins_with(R"("MillisBehindLatest")"));
+}
+
+// A row of the user's own may well begin with `Items`, so the first element decides.
+void JsonDocumentSplitter::open_list_if_from_aws(std::string& lines) {
+  constexpr std::array<std::string_view, 7> signs = {R"(":{"S":)",          R"(":{"N":)",      R"(":{"B":)",
+                                                     R"("eventName":)",     R"("eventTime":)", R"("SequenceNumber":)",
+                                                     R"("sequenceNumber":)"};
+  const size_t start = std::exchange(first_element_, 0);
+  const std::string_view element = std::string_view(object_).substr(start);
+  if (std::ranges::none_of(signs, [&](std::string_view sign) { return element.contains(sign); })) return;
+  lines.append(element).push_back('\n');
+  outer_object_ = std::exchange(object_, {}).substr(0, start);
+  ++open_arrays_;
+  depth_ = 0;
 }
 
 void JsonDocumentSplitter::split(std::string_view block, std::string& lines) {
@@ -73,15 +89,21 @@ void JsonDocumentSplitter::add_to_object(char c, std::string& lines) {
   if (is_json_space(c)) return;
   object_ += c;
   in_string_ = c == '"';
-  if (c == '[' && begins_list()) {
-    outer_object_ = std::exchange(object_, {});
-    ++open_arrays_;
-    depth_ = 0;
-  } else if (c == '{' || c == '[') {
+  if (c == '{' || c == '[') {
+    if (c == '[' && may_begin_list()) first_element_ = object_.size();
     ++depth_;
-  } else if ((c == '}' || c == ']') && --depth_ == 0) {
+    return;
+  }
+  if (c != '}' && c != ']') return;
+  if (--depth_ == 0) {
     if (!std::exchange(drops_object_, false)) lines.append(object_).push_back('\n');
     object_.clear();
+    first_element_ = 0;
+  } else if (first_element_ > 0 && depth_ == 2) {
+    open_list_if_from_aws(lines);
+  } else if (first_element_ > 0 && depth_ == 1) {
+    first_element_ = 0;
+    drops_object_ = object_.ends_with(R"("Records":[])");
   }
 }
 

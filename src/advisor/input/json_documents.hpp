@@ -23,7 +23,8 @@ class JsonDocumentSplitter {
   void add_to_object(char c, std::string& lines);
   void pass_over(char c);
 
-  bool begins_list() const;
+  bool may_begin_list() const;
+  void open_list_if_from_aws(std::string& lines);
 
   bool opens_lists_;
   /// So far, without white space. Empty between objects.
@@ -32,6 +33,8 @@ class JsonDocumentSplitter {
   bool in_string_ = false;
   bool is_escaped_ = false;
   size_t open_arrays_ = 0;
+  /// Where the first element begins in `object_`, of a list that may be AWS's. Otherwise 0.
+  size_t first_element_ = 0;
   /// While the objects of a list are being taken out: what its own object had before them.
   std::string outer_object_;
   bool drops_object_ = false;

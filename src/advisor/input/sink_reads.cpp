@@ -53,13 +53,15 @@ void SinkReads::read(const Row& row, const Record& record, Time time,
   }
   Operation read{.item = {&key_}, .time = time, .effect = Effect::none, .is_read = true};
   const bool is_appended = model_.service == Service::dynamodb;
-  const KeySchema& table = model_.key_schemas.front();
-  const bool reads_table = key_.fields[table.partition_key.front()].has_value();
-  // A read of the table does not meet the shards of an index.
-  if (!sharded_column_ || (is_appended && (!key_.fields[*sharded_column_].has_value() ||
-                                           (reads_table && *sharded_column_ != table.partition_key.front())))) {
+  // As in Collector, it goes to the first of the keys that it has.
+  const auto is_given = [&](size_t column) {
+    return key_.fields[column].has_value() || (!is_appended && column == sharded_column_);
+  };
+  const auto key = std::ranges::find_if(
+      model_.key_schemas, [&](const KeySchema& each) { return std::ranges::all_of(each.partition_key, is_given); });
+  if (!sharded_column_ || key == model_.key_schemas.end() ||
+      !std::ranges::contains(key->partition_key, *sharded_column_))
     return take(read);
-  }
   Field& holder = key_.fields[*sharded_column_];
   const std::string unsharded(holder.text);
   const std::optional<uint32_t> only = shard_of(key_.fields[shard_source_]);

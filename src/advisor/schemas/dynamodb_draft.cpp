@@ -173,8 +173,13 @@ TableDefinition DynamoDbDraft::finish(std::string name) const {
   const Value units = table.write.auto_scaling_maximum.otherwise(table.write.provisioned);
   whole.is_provisioned = billing_mode ? billing_mode.is("provisioned") : units.is_unknown() || units.positive_number();
   for (const KeyDraft& draft : global_indexes) {
-    if (auto index = finish_index(draft, max_index_key_attributes, namer, definition))
-      limit(whole.global_indexes.emplace_back(std::move(*index)), draft);
+    std::optional<KeyDefinition> index = finish_index(draft, max_index_key_attributes, namer, definition);
+    if (!index) continue;
+    limit(*index, draft);
+    if (whole.is_provisioned && !draft.write.provisioned && !draft.write.auto_scaling_maximum)
+      add_sentence(definition.notes,
+                   fmt::format("The index {} has no capacity of its own to be checked.", index->name));
+    whole.global_indexes.push_back(std::move(*index));
   }
   for (const KeyDraft& draft : local_indexes) {
     std::optional<KeyDefinition> index = finish_index(draft, 1, namer, definition);

@@ -35,7 +35,8 @@ constexpr std::string_view foreign_types = " bool char datetime integer json lon
 bool may_be_misspelling(std::string_view written, std::string_view name) {
   const bool differs_by_last_letter =
       written.substr(0, written.size() - 1) == name || name.substr(0, name.size() - 1) == written;
-  return written == name || differs_by_last_letter || closest_match(written, std::span(&name, 1));
+  return written == name || differs_by_last_letter ||
+         (closest_match(written, std::span(&name, 1)) && edit_distance(to_lower(written), to_lower(name)) <= 2);
 }
 
 /// What may be shown of a statement. Any but one about a table could hold a password, in quotes or not, so it gives

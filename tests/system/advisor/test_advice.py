@@ -98,7 +98,7 @@ def test_the_python_gives_the_shard_that_the_sink_does(analyze, kind):
     shard_of = shard_function(design)
 
     # Each row is given a site of its own, so that the report shows its shard.
-    flags = design["sinkFlags"][: design["sinkFlags"].index("--write-rate")]
+    flags = design["sinkFlags"]
     apart = [row | {"site": f"s{number}"} for number, row in enumerate(rows)]
     stored = analyze(apart, "--via-sink", *flags, "--top=1000", "--time-field=time", schema=design["schema"])
     expected = {f"{row['site']}{'#' if kind == 'N' else '/'}{shard_of(convert(row['id']))}" for row in apart}
@@ -144,9 +144,9 @@ def test_following_the_advice_ends_the_throttling_of_a_hot_index(tailrace, aws, 
         dynamodb.create_table(**request)
         dynamodb.get_waiter("table_exists").wait(TableName=request["TableName"], WaiterConfig={"Delay": 0.1})
         arguments = ["keys", "analyze", f"--schema=dynamodb://{request['TableName']}", "--json", "--stream=s", "-"]
-        layout = flags[: flags.index("--write-rate")] if "--write-rate" in flags else flags
+
         stdin = "".join(json.dumps(row) + "\n" for row in rows).encode()
-        printed = tailrace.run(*arguments, "--via-sink", *layout, f"--write-ceiling={ceiling}", stdin=stdin, aws=local)
+        printed = tailrace.run(*arguments, "--via-sink", *flags, f"--write-ceiling={ceiling}", stdin=stdin, aws=local)
         report = json.loads(printed.stdout)
         with Strict(local, partition_write_units=ceiling) as strict:
             land(tailrace, strict.aws, request["TableName"], rows, *flags)
@@ -213,8 +213,7 @@ def test_via_sink_refuses_what_the_sink_would(run, schema, flags, message):
 
 
 def replayed_under(analyze, design, rows, *flags):
-    layout = design["sinkFlags"][: design["sinkFlags"].index("--write-rate")]
-    return analyze(rows, "--via-sink", *layout, *flags, schema=design["schema"])
+    return analyze(rows, "--via-sink", *design["sinkFlags"], *flags, schema=design["schema"])
 
 
 def test_a_hot_table_and_index_change_together(analyze):
@@ -277,6 +276,25 @@ def test_too_few_shards_are_replaced_by_one_number(analyze, schema, today):
     assert set(by_key(after, "peakReadUnits").values()) == {20} and after["rows"] == len(rows)
 
 
+def test_other_shards_must_be_better_than_todays_and_keep_the_rows(analyze):
+    flags = ["--via-sink", "--write-shards=50", "--shard-by=id", "--write-ceiling=100"]
+    one_hot_row = steady(90, site="a", id="hot") + steady(25, site="a", id=str)
+    assert analyze(one_hot_row, *flags, schema=create_request("things", "site_shard", "id"))["recommended"] is None
+
+    shared = create_request("things", "site_shard", "id", indexes=[index("by-at", "site_shard", "at")])
+    rewritten = steady(200, site="a", id=lambda i: str(i % 100), at=str)
+    flags = ["--via-sink", "--write-shards=5", "--shard-by=id", "--write-ceiling=70"]
+    report = analyze(rewritten, *flags, schema=shared)
+    assert report["recommended"] is None and "the same write shards as things" in report["verdict"]
+
+
+def test_a_read_of_another_index_meets_no_shards(analyze):
+    schema = create_request("things", "id", indexes=[index("by-customer", "customer"), index("all", "every")])
+    rows = steady(1, id=str, customer="c") + steady(50, op="read", customer="c")
+    flags = ["--attribute=every=@const:ALL", "--write-shards=10", "--shard-by=id", "--shard-column=every"]
+    assert analyze(rows, "--via-sink", *flags, schema=schema)["indexes"][0]["peakReadUnits"] == 50
+
+
 def test_a_read_of_one_item_goes_to_its_shard(analyze):
     rows = steady(1, 1, site="a", id="7") + steady(5, 1, op="read", site="a", id="7")
     flags = ["--via-sink", "--key=PK=SITE#{site}", "--write-shards=50", "--shard-by=id"]
@@ -327,6 +345,15 @@ def test_the_new_schema_provisions_the_peak_and_not_auto_scalings_maximum(analyz
     }
     design = analyze(steady(1500, site="a", id=str), schema={"Resources": resources})["recommended"]
     assert json.loads(design["schema"])["ProvisionedThroughput"] == {"ReadCapacityUnits": 5, "WriteCapacityUnits": 1500}
+
+
+def test_a_capacity_that_the_schema_lacks_is_not_made_up(analyze):
+    schema = create_request("orders", "order", units=5000) | {"GlobalSecondaryIndexes": [index("by-state", "state")]}
+    report = analyze(steady(1500, order=str, state="open"), schema=schema)
+    assert "ProvisionedThroughput" not in json.loads(report["schema"])["GlobalSecondaryIndexes"][0]
+    assert "by-state has no capacity" in report["notes"][0]
+    [advised] = json.loads(report["recommended"]["schema"])["GlobalSecondaryIndexes"]
+    assert advised["ProvisionedThroughput"]["WriteCapacityUnits"] == 1500
 
 
 def test_a_keyspaces_table_gets_the_capacity_that_it_needs(analyze):

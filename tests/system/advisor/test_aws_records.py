@@ -368,6 +368,9 @@ def test_an_export_gives_each_event_the_size_of_its_item(analyze):
     keys = event("Query", tableName="orders", indexName="keys", key={"state": "open"}, consistentRead=True)
     report = analyze([{"Item": typed(item)} for item in items] + [event("UpdateItem", **A), unseen], schema=PLAIN)
     assert by_key(report) == {"a": 49 + 30}
+    inverted = create_request("orders", "customer", "id", indexes=[index("inverted", "id", "customer")])
+    report = analyze([{"Item": typed(item)} for item in items] + [event("UpdateItem", **A)], schema=inverted)
+    assert by_key(report["indexes"][0]) == {"1": 49}
     assert analyze([keys], "--item-bytes=40000", schema=ORDERS)["indexes"][1]["totalReadUnits"] == 1
 
 
@@ -378,7 +381,28 @@ def test_records_with_one_image_leave_an_index_in_doubt(analyze):
     assert by_key(analyze(removals, *flags, schema=None)["indexes"][0]) == {"open": 30}
     for record in removals:
         record["dynamodb"].pop("OldImage", None)
-    assert "may get up to 29 writes more" in analyze(removals, "--check", *flags, schema=None, code=3)["blindSpots"][0]
+    assert "may get up to 29 more writes" in analyze(removals, "--check", *flags, schema=None, code=3)["blindSpots"][0]
+
+
+def test_what_is_not_shown_is_weighed_by_its_size_speed_and_the_capacity(analyze):
+    calm = [event("GetItem", second=i % 60, **action(customer=str(i))) for i in range(2000)]
+    burst = [event("ExecuteStatement", statement="UPDATE orders SET a = ? WHERE customer = ?")] * 60
+    assert "shows no key" in analyze(calm + burst, "--item-bytes=20000", schema=PLAIN)["blindSpots"][0]
+
+    items = [{"customer": "a", "id": str(i), "state": f"s{i}"} for i in range(200)]
+    updates = [change(i, item, item, rate=20) for i, item in enumerate(items)]
+    for record in updates:
+        del record["dynamodb"]["OldImage"]
+    for units_allowed, flags, is_in_doubt in [(None, [], False), (None, ["--speedup=10"], True), (30, [], True)]:
+        schema = create_request("orders", "id", indexes=[index("by-state", "state")], units=units_allowed)
+        assert bool(analyze(updates, "--write-ceiling=100", *flags, schema=schema)["blindSpots"]) == is_in_doubt
+
+
+@pytest.mark.parametrize("items", [[{"sku": "a" * 2000}], ["a" * 2000]])
+@pytest.mark.parametrize("form", ["array", "firehose", "indented objects"])
+def test_a_row_of_ones_own_may_begin_with_items(analyze, items, form):
+    rows = [{"Items": items, "customer": "a", "time": START}] * 2
+    assert by_key(analyze(FORMS[form](rows), schema=PLAIN)) == {"a": 4}
 
 
 def test_tables_of_one_name_in_two_regions_are_not_passed_as_one(analyze):

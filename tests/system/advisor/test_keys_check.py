@@ -160,6 +160,11 @@ def test_a_statement_that_cannot_be_applied(check, statement):
     assert spot.startswith("Line 2") and statement[:20] in spot
 
 
+def test_a_table_whose_name_differs_by_a_word_is_another_table(check):
+    schema = "CREATE TABLE backup_run_progress (site text PRIMARY KEY); ALTER TABLE repair_run_progress ADD a int;"
+    assert check(traffic(10), schema=schema, code=0)["blindSpots"] == []
+
+
 def test_records_without_a_key_are_spread_over_the_shards(check):
     report = check(traffic(3000, 0, partitionKey=""), "--shards=4", code=0)
     assert [shard["peakWriteUnits"] for shard in report["shards"]["hotPartitions"]] == [750] * 4

@@ -105,6 +105,8 @@ def test_items_that_the_design_could_not_hold_are_not_passed(analyze):
     assert analyze(items, "--key=customer", schema=None)["warnings"] == [
         "Items that have the primary key of another, and would replace it: 299."
     ]
+    one_more = exported({"customer": "a", "id": str(i % 5000)} for i in range(5001))
+    assert analyze(one_more, schema=PLAIN)["warnings"][0].endswith("would replace it: 1.")
     long_key = exported([{"customer": "c" * 3000, "id": "1"}])
     [violation] = analyze([*long_key, {"time": START, "customer": "a"}], schema=PLAIN)["violations"]
     assert violation["quota"] == "partition key bytes"
@@ -116,6 +118,9 @@ def test_a_scans_reply_may_be_long_or_partial(analyze):
         json.dumps({"Items": items, "Count": 1, "ScannedCount": 1, "NextToken": "x"}, indent=4), schema=PLAIN
     )
     assert (report["rows"], report["blindSpots"]) == (100, ["The scan's last page says that more items follow."])
+    pages = [{"Items": [typed(item)], "ScannedCount": 1, "LastEvaluatedKey": None} for item in ITEMS[:2]]
+    pages[1]["LastEvaluatedKey"] = typed(ITEMS[1])
+    assert analyze(pages, schema=PLAIN)["blindSpots"] == []
 
 
 def spreadsheet(items):

@@ -9,12 +9,13 @@ namespace tailrace::keys {
 namespace {
 
 TEST(JsonDocumentSplitter, IsNeededOnlyForWhatIsNotOneObjectALine) {
-  for (const std::string_view text : {"[\n {", "[]", "{\r\n", R"({"a":1} {"a":2})", R"({ "Records" : [{"a":1}]})"})
+  for (const std::string_view text :
+       {"[\n {", "[]", "{\r\n", R"({"a":1} {"a":2})", R"({ "Records" : [{"eventName":1}]})", R"({"Records":[]})"})
     EXPECT_TRUE(JsonDocumentSplitter(true).is_needed(text, true)) << text;
   for (const std::string_view text : {"[time],[site]\n", "{\"a\":\"}{\"}\n{}", "{\"a\": 1, \"b\n{}", "{\"a\":1,\n{}"})
     EXPECT_FALSE(JsonDocumentSplitter(true).is_needed(text, true)) << text;
   EXPECT_FALSE(JsonDocumentSplitter(true).is_needed(R"({"Items":[{"a":1}],"time":1})", true));
-  EXPECT_FALSE(JsonDocumentSplitter(false).is_needed(R"({"Records":[{"a":1}],"time":1})", true));
+  EXPECT_FALSE(JsonDocumentSplitter(false).is_needed(R"({"Records":[{"eventName":1}],"time":1})", true));
   EXPECT_TRUE(JsonDocumentSplitter(true).is_needed(R"({"a":"longer than a block)", false));
 }
 
@@ -24,8 +25,8 @@ RC_GTEST_PROP(JsonDocumentSplitter, GivesTheSameLinesWhereverTheBlocksEnd, ()) {
   std::string document = R"({ "Records": [)";
   for (const std::string& value : *rc::gen::container<std::vector<std::string>>(text)) {
     const std::string quoted = JsonWriter().value(value).take();
-    document += (expected.empty() ? "\n" : ",\r\n") + (R"(  { "Records": [ )" + quoted + " ] }");
-    expected += R"({"Records":[)" + quoted + "]}\n";
+    document += (expected.empty() ? "\n" : ",\r\n") + (R"(  { "Records": [ )" + quoted + R"( ], "eventName": 1 })");
+    expected += R"({"Records":[)" + quoted + R"(],"eventName":1})" + "\n";
   }
   document += R"(], "Next": {"a": ["]"]} })";
 

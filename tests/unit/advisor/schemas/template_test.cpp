@@ -102,7 +102,8 @@ TEST(TemplateSchema, ReadsWhatTheCdkSynthesises) {
   for (const char* name : {"Orders", "Store/Orders", "StoreOrders", "App/Store/Orders/Resource"})
     EXPECT_EQ(outcome(synthesised, name), "StoreOrders1A2B3C4D(pk|) w20 r10 provisioned; global g(a|) r3") << name;
   EXPECT_EQ(outcome(synthesised, "Users"), "Users0FEDCBA9(u|) w5 r50 provisioned");
-  EXPECT_THAT(read_schema(synthesised, "Orders").notes, ElementsAre(HasSubstr("goes by its logical id")));
+  EXPECT_THAT(read_schema(synthesised, "Orders").notes,
+              ElementsAre(HasSubstr("g has no capacity"), HasSubstr("goes by its logical id")));
 }
 
 TEST(TemplateSchema, ReadsSimpleTablesLoopsAndTwinsUnderConditions) {
