@@ -43,7 +43,7 @@ std::string overall_verdict(const Report& report) {
   judge_keys(report, sentences);
   if (!report.violations.empty())
     sentences.emplace_back("The rows that are over a quota would be refused, so shrink them.");
-  if (!report.warnings.empty()) sentences.emplace_back("See to the warnings about what the table holds.");
+  if (!report.warnings.empty()) sentences.emplace_back("What the table holds needs attention: see the warnings.");
   if (report.rates == Rates::none) {
     sentences.emplace_back(
         "Items alone do not show whether anything is throttled. Give traffic too, or rates to assume with --writes and "

@@ -43,9 +43,9 @@ std::string headline(const Report& report) {
     }
   }
   if (!report.violations.empty()) return "Some rows are over a quota";
-  if (!report.warnings.empty()) return "What the table holds gives " + counted(report.warnings.size(), "warning");
+  if (!report.warnings.empty()) return "The table's items give " + counted(report.warnings.size(), "warning");
   if (!report.blind_spots.empty()) return "Not everything could be checked";
-  if (report.rates == Rates::none) return "What the table holds gives no warning";
+  if (report.rates == Rates::none) return "The table's items give no warning";
   return fmt::format("No partition would be throttled{}", caveat);
 }
 
