@@ -99,7 +99,7 @@ class Analysis {
 
 Advisor::Advisor(const Target& target, Options options) {
   options.ignore_partition_keys |= target.ignores_partition_keys_;
-  const Prices checked_before_the_input_is_read(target.service(), options);
+  const Prices checked_before_the_input_is_read(options);
   intake_ = std::make_unique<Intake>(target.model_, std::move(options));
 }
 Advisor::Advisor(Advisor&&) noexcept = default;

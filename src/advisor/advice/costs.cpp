@@ -35,7 +35,7 @@ void grow_by(std::optional<Capacity>& capacity, double total_before, double tota
 
 }  // namespace
 
-Prices::Prices(Service service, const Options& options) : table_gb_month(service == Service::keyspaces ? 0.3 : 0.25) {
+Prices::Prices(const Options& options) {
   for (const auto& [name, price] : options.prices) {
     const auto known = std::ranges::find(named_prices, normalize_name(name),
                                          [](const auto& each) { return normalize_name(each.first); });

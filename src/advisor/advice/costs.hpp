@@ -11,16 +11,16 @@
 namespace tailrace::keys {
 
 struct Prices {
-  /// AWS's prices in US dollars for us-east-1, but for those that the options replace. Throws `Errc::invalid_argument`
-  /// for an unknown name or a price below 0.
-  Prices(Service service, const Options& options);
+  /// AWS's prices in US dollars for us-east-1, which DynamoDB and Keyspaces share, but for those that the options
+  /// replace. Throws `Errc::invalid_argument` for an unknown name or a price below 0.
+  explicit Prices(const Options& options);
   std::vector<std::pair<std::string, double>> list() const;
 
   double million_write_units = 0.625;
   double million_read_units = 0.125;
   double write_unit_hour = 0.00065;
   double read_unit_hour = 0.00013;
-  double table_gb_month;
+  double table_gb_month = 0.25;
 };
 
 /// What a table or one of its global indexes needs.

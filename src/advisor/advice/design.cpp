@@ -185,7 +185,7 @@ class Designer {
   const Traffic& traffic_ = collector_.traffic;
   const DynamoDbDefinition* dynamodb_ = std::get_if<DynamoDbDefinition>(&model_.definition);
   NeedsEstimate estimate_{model_, traffic_, rules_, report_};
-  Prices prices_{model_.service, options_};
+  Prices prices_{options_};
   std::vector<KeyChange> changes_;
   Design design_;
 };

@@ -190,8 +190,10 @@ std::optional<TableList> list_terraform_tables(const Json& document) {
   if (!resources) return std::nullopt;
   const auto reader = std::make_shared<const TerraformReader>(std::move(*resources));
   TableList list{
-      .cause_if_empty = "Terraform's plan or state has no aws_dynamodb_table or aws_keyspaces_table",
-      .remedy_if_empty = "run `terraform plan -out=plan && terraform show -json plan` where the table is defined"};
+      .cause_if_empty = "what Terraform has planned or deployed has no aws_dynamodb_table or aws_keyspaces_table",
+      .remedy_if_empty =
+          "run `terraform plan -out=plan && terraform show -json plan` where the table is defined, "
+          "with no -target that leaves it out"};
   for (const TerraformResource& resource : reader->resources()) {
     if (resource.type != "aws_dynamodb_table" && resource.type != "aws_keyspaces_table") continue;
     const std::string attribute = resource.type == "aws_dynamodb_table" ? "name" : "table_name";
