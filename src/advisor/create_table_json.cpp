@@ -54,7 +54,7 @@ std::string attribute_definitions_json(const DynamoDbDefinition& definition) {
   const auto add_keys = [&](const KeyDefinition& key) {
     for (const std::string& name : std::array{key.partition_key, key.sort_key} | std::views::join) {
       if (!listed.insert(name).second) continue;
-      const std::string type = definition.key_types.contains(name) ? definition.key_types.at(name) : "S";
+      const std::string type = definition.type_of(name);
       attributes.push_back(
           fmt::format(R"({{"AttributeName": {}, "AttributeType": {}}})", json_string(name), json_string(type)));
     }

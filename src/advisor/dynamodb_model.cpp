@@ -63,9 +63,8 @@ class DynamoDbModel final : public TargetModel {
     for (const KeyDefinition& index : table.local_indexes) local_indexes.push_back(add_columns_of(index));
     assumptions = {
         "Each write is a whole item. It creates the item, unless the traffic shows an earlier one with its key. Then "
-        "it "
-        "is charged by the larger of the two, twice in an index whose key changes, and not at all in one whose entry "
-        "stays the same.",
+        "it is charged by the larger of the two, twice in an index whose key changes, and not at all in one whose "
+        "entry stays the same.",
         "Each partition key has one partition to itself. DynamoDB may put several keys together. It may also split "
         "a busy one by sort key, but not if the sort key keeps rising or the table has a local index."};
   }
@@ -89,7 +88,7 @@ class DynamoDbModel final : public TargetModel {
   // A key is one value, so the change makes a new attribute of the old one and a suffix.
   // Of several attributes, the last is the one that the sink can shard.
   std::optional<ChangedSchema> apply(const KeyChange& change) const override {
-    KeyDefinition key = change.key_schema == 0 ? table_.table : table_.global_indexes[change.key_schema - 1];
+    KeyDefinition key = table_.key_at(change.key_schema);
     const KeySuffix suffix = key_suffix(change);
     const std::string old_key = key.partition_key.back();
     const std::string new_key = key.partition_key.back() = new_attribute(change);
@@ -105,13 +104,11 @@ class DynamoDbModel final : public TargetModel {
 
   std::string schema(std::span<const KeyChange> changes, std::span<const RaisedCapacity> capacity) const override {
     DynamoDbDefinition changed = table_;
-    const auto key_at = [&](size_t position) -> KeyDefinition& {
-      return position == 0 ? changed.table : changed.global_indexes[position - 1];
-    };
-    for (const KeyChange& change : changes) key_at(change.key_schema).partition_key.back() = new_attribute(change);
+    for (const KeyChange& change : changes)
+      changed.key_at(change.key_schema).partition_key.back() = new_attribute(change);
     for (KeyDefinition& index : changed.local_indexes) index.partition_key = changed.table.partition_key;
     for (size_t i = 0; i < capacity.size(); ++i) {
-      KeyDefinition& key = key_at(i);
+      KeyDefinition& key = changed.key_at(i);
       if (capacity[i].write_units) key.max_write_units = key.provisioned_write_units = capacity[i].write_units;
       if (capacity[i].read_units) key.max_read_units = key.provisioned_read_units = capacity[i].read_units;
     }
@@ -135,7 +132,7 @@ class DynamoDbModel final : public TargetModel {
   size_t add_column(const std::string& name) {
     const auto found = std::ranges::find(columns, name, &cql::Column::name);
     if (found != columns.end()) return static_cast<size_t>(found - columns.begin());
-    const std::string type = table_.key_types.contains(name) ? table_.key_types.at(name) : "S";
+    const std::string type = table_.type_of(name);
     const cql::Kind kind = type == "S" ? cql::Kind::text : type == "N" ? cql::Kind::decimal : cql::Kind::blob;
     columns.push_back({.name = name, .type = {.kind = kind}});
     return columns.size() - 1;

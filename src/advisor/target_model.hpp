@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <string>
 #include <vector>
@@ -115,6 +116,10 @@ class TargetModel {
   virtual std::string schema(std::span<const KeyChange> changes, std::span<const RaisedCapacity> capacity) const = 0;
 
   bool is_table_key(size_t column) const { return key_schemas.front().has_column(column); }
+  bool is_global_index_key(size_t column) const {
+    return std::ranges::any_of(key_schemas | std::views::drop(1),
+                               [&](const KeySchema& index) { return index.has_column(column); });
+  }
   /// As in the sink, DynamoDB's `1.0` and `1` are one key, and so must get one shard.
   bool is_number_key(size_t column) const {
     return service == Service::dynamodb && is_table_key(column) && columns[column].type.kind == cql::Kind::decimal;

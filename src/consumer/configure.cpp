@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "aws/s3/bucket.hpp"
 #include "base/require.hpp"
 #include "base/settings/variables.hpp"
 
@@ -59,7 +60,7 @@ Start start_of(const ConsumerOptions& options, const Start& given) {
 }  // namespace
 
 bool needs_aws(const std::string& stream, const Settings& settings) {
-  return !source::is_file_address(stream) || source::is_bucket_address(settings.dead_letters);
+  return !source::is_file_address(stream) || s3::is_bucket_address(settings.dead_letters);
 }
 
 WorkerConfig configure(const ConsumerOptions& options) {

@@ -12,7 +12,6 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "fleet/migration/layout.hpp"
-#include "source/dead_letters/place.hpp"
 #include "source/kinesis/kinesis_source.hpp"
 
 namespace tailrace::doctor {
@@ -226,8 +225,8 @@ Inventory list_resources(Services& services, const Job& job) {
     inventory.sink_table = {store.table};
     if (!store.bucket.empty()) inventory.sink_bucket = {store.bucket, store.object_prefix};
   }
-  if (const std::string place = job.dead_letters(); source::is_bucket_address(place)) {
-    inventory.dead_letter_bucket = dead_letter_bucket_entry(std::string_view(place).substr(source::s3_scheme.size()));
+  if (const std::string place = job.dead_letters(); s3::is_bucket_address(place)) {
+    inventory.dead_letter_bucket = dead_letter_bucket_entry(std::string_view(place).substr(s3::scheme.size()));
   } else if (!place.empty()) {
     inventory.dead_letter_file_fault = find_file_fault(place);
   }

@@ -297,8 +297,7 @@ void suggest_better_keys(const TargetModel& model, const Options& options, size_
   if (const size_t holder = holder_of_shards(model, options).value_or(0); holder != key_schema) {
     distribution.verdict = fmt::format(
         "The busiest partition peaks at {} of the ceiling. This key has the same write shards as {}, so try more of "
-        "those "
-        "with --write-shards.",
+        "those with --write-shards.",
         percent(hottest.utilisation), model.key_schemas[holder].name);
     return;
   }

@@ -53,7 +53,7 @@ double shortest_overload(std::span<const PartitionWrite> writes, double most) {
   for (size_t first = 0, last = 0; last < writes.size(); ++last) {
     while (writes[first].part != writes[last].part) units -= writes[first++].units;
     units += writes[last].units;
-    for (; first<last&& static_cast<double>(units)> most; units -= writes[first++].units)
+    for (; first < last && most < static_cast<double>(units); units -= writes[first++].units)
       shortest =
           std::min(shortest, static_cast<double>(writes[last].table_units_before - writes[first].table_units_before));
   }

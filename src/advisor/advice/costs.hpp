@@ -7,6 +7,7 @@
 
 #include "advisor/load_meter.hpp"
 #include "advisor/target_model.hpp"
+#include "tailrace/item_jobs.hpp"
 
 namespace tailrace::keys {
 
@@ -16,11 +17,11 @@ struct Prices {
   explicit Prices(const Options& options);
   std::vector<std::pair<std::string, double>> list() const;
 
-  double million_write_units = 0.625;
-  double million_read_units = 0.125;
+  double million_write_units = ItemPrices{}.million_write_units;
+  double million_read_units = ItemPrices{}.million_read_units;
   double write_unit_hour = 0.00065;
   double read_unit_hour = 0.00013;
-  double table_gb_month = 0.25;
+  double table_gb_month = ItemPrices{}.table_gb_month;
 };
 
 /// What a table or one of its global indexes needs.

@@ -139,7 +139,7 @@ class Designer {
       units = std::max(provisioned.value_or(1), needed.value_or(Capacity{}).without_burst);
     };
     for (size_t i = 0; i < needs.size(); ++i) {
-      const KeyDefinition& key = i == 0 ? dynamodb_->table : dynamodb_->global_indexes[i - 1];
+      const KeyDefinition& key = dynamodb_->key_at(i);
       choose(capacity[i].write_units, key.provisioned_write_units, key.max_write_units, needs[i].writes);
       choose(capacity[i].read_units, key.provisioned_read_units, key.max_read_units, needs[i].reads);
     }

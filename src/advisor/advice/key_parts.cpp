@@ -43,15 +43,13 @@ KeyChange blank_change(const TargetModel& model, const Options& options, size_t 
   const std::vector<size_t>& key = model.key_schemas[key_schema].partition_key;
   const std::string& name = model.columns[key.back()].name;
   const SinkSources sources = sink_sources(options);
-  const auto has_it = [&](const KeySchema& index) { return index.has_column(key.back()); };
   const std::optional<size_t> sharded = sharded_column(model, options);
   return {.key_schema = key_schema,
           .mean_key_bytes = traffic.logs[key_schema].mean_key_bytes(),
           .reshards = sharded && std::ranges::contains(key, *sharded),
           .sharded_column = sharded.value_or(0),
           .drops_old_key = key_schema == 0 && is_via_sink(options) && sources.contains(name) &&
-                           sources.at(name) != name &&
-                           std::ranges::none_of(model.key_schemas | std::views::drop(1), has_it)};
+                           sources.at(name) != name && !model.is_global_index_key(key.back())};
 }
 
 KeyChange change_of(const Candidate& candidate, KeyChange blank, const Traffic& traffic) {

@@ -35,8 +35,8 @@ struct PythonEncoding {
   std::vector<std::string_view> modules{};
 };
 
-PythonEncoding big_endian(std::string_view given_as, std::string_view number, size_t bytes) {
-  return {given_as, fmt::format(R"(({}).to_bytes({}, "big", signed=True))", number, bytes)};
+PythonEncoding big_endian(std::string_view given_as, size_t bytes) {
+  return {given_as, fmt::format(R"((int(value)).to_bytes({}, "big", signed=True))", bytes)};
 }
 
 PythonEncoding cql_encoding(cql::Kind kind) {
@@ -47,11 +47,11 @@ PythonEncoding cql_encoding(cql::Kind kind) {
     case smallint:
     case int32:
     case bigint:
-      return big_endian("an int", "int(value)", cql::fixed_size(kind).value_or(0));
+      return big_endian("an int", cql::fixed_size(kind).value_or(0));
     case timestamp:
-      return big_endian("in milliseconds since 1970", "int(value)", 8);
+      return big_endian("in milliseconds since 1970", 8);
     case time:
-      return big_endian("in nanoseconds since midnight", "int(value)", 8);
+      return big_endian("in nanoseconds since midnight", 8);
     case boolean:
       return {"a bool", "bytes([value])"};
     case date:

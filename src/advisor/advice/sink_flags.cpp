@@ -54,7 +54,7 @@ class SinkFlagWriter {
     }
     if (change.key_schema > 0) return;
     // The sink no longer fills the old key by itself.
-    if (is_in_an_index(column) || sharding_.calculated_from == old_key) {
+    if (model_.is_global_index_key(column) || sharding_.calculated_from == old_key) {
       sources_.emplace(old_key, path_of(column, old_key));
     } else {
       sources_.erase(old_key);
@@ -107,11 +107,6 @@ class SinkFlagWriter {
     std::string text;
     for (const char c : source.substr(constant.size())) text.append(c == '{' || c == '}' ? 2 : 1, c);
     return text;
-  }
-
-  bool is_in_an_index(size_t column) const {
-    return std::ranges::any_of(model_.key_schemas | std::views::drop(1),
-                               [&](const KeySchema& index) { return index.has_column(column); });
   }
 
   std::string flag_for(const std::string& name) const {

@@ -20,8 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view s3_scheme = "s3://";
-
 /// Bytes that come a block at a time. An empty block is the end.
 class BlockInput final : public std::streambuf {
  public:
@@ -100,7 +98,7 @@ class S3Files {
     std::vector<TrafficFile> files;
     files.reserve(objects.size());
     for (const s3::Object& object : objects) {
-      files.push_back({fmt::format("{}{}/{}", s3_scheme, bucket_.name(), object.key),
+      files.push_back({fmt::format("{}{}/{}", s3::scheme, bucket_.name(), object.key),
                        object.key == prefix ? "" : object.key.substr(prefix.rfind('/') + 1),
                        [this, object] { return open(object); }});
     }
@@ -144,7 +142,7 @@ std::vector<TrafficFile> shared_data_of(const TrafficFile& files_manifest, const
   for (const std::string_view line : split(listing, '\n')) {
     if (!trim(line).empty()) listed.insert(fs::path(JsonDocument(line)["dataFileS3Key"].text()).filename());
   }
-  const bool is_in_s3 = to_lower(files_manifest.name).starts_with(s3_scheme);
+  const bool is_in_s3 = s3::is_bucket_address(files_manifest.name);
   const fs::path path = is_in_s3 ? fs::path(files_manifest.name) : fs::absolute(files_manifest.name).lexically_normal();
   std::vector<TrafficFile> files = list(path.parent_path().parent_path() / "data/");
   std::erase_if(files, [&](const TrafficFile& each) { return !listed.contains(fs::path(each.name).filename()); });
@@ -197,9 +195,9 @@ void read_files(const std::string& place, const ListFiles& list, Intake& intake)
 
 void read_place(const std::string& place, const AwsOptions& aws, Intake& intake) {
   const std::string whole = without_manifest(place);
-  if (!to_lower(whole).starts_with(s3_scheme)) return read_files(whole, local_files, intake);
-  const size_t slash = std::min(whole.find('/', s3_scheme.size()), whole.size());
-  const std::string name = whole.substr(s3_scheme.size(), slash - s3_scheme.size());
+  if (!s3::is_bucket_address(whole)) return read_files(whole, local_files, intake);
+  const size_t slash = std::min(whole.find('/', s3::scheme.size()), whole.size());
+  const std::string name = whole.substr(s3::scheme.size(), slash - s3::scheme.size());
   s3::check_bucket_name(name);
   S3Files bucket(name, aws);
   read_files(

@@ -34,8 +34,7 @@ dynamodb::KeySchema sink_keys_of(const KeyDefinition& key) {
 items::TableShape shape_of(const TargetModel& model) {
   const auto& definition = std::get<DynamoDbDefinition>(model.definition);
   dynamodb::TableDescription table{.keys = sink_keys_of(definition.table)};
-  for (const cql::Column& key : model.columns)
-    table.key_types[key.name] = definition.key_types.contains(key.name) ? definition.key_types.at(key.name) : "S";
+  for (const cql::Column& key : model.columns) table.key_types[key.name] = definition.type_of(key.name);
   for (const auto* indexes : {&definition.global_indexes, &definition.local_indexes}) {
     for (const KeyDefinition& index : *indexes) {
       dynamodb::IndexDescription& added = table.indexes.emplace_back(index.name, sink_keys_of(index));

@@ -36,6 +36,11 @@ struct KeyDefinition {
 };
 
 struct DynamoDbDefinition {
+  std::string type_of(const std::string& key) const { return key_types.contains(key) ? key_types.at(key) : "S"; }
+  /// The table at 0, and then its global indexes.
+  const KeyDefinition& key_at(size_t position) const { return position == 0 ? table : global_indexes[position - 1]; }
+  KeyDefinition& key_at(size_t position) { return position == 0 ? table : global_indexes[position - 1]; }
+
   KeyDefinition table;
   std::vector<KeyDefinition> global_indexes{}, local_indexes{};
   /// `S`, `N` or `B`, by attribute. A key that is not listed is a String.

@@ -55,6 +55,8 @@ void set_body_with_checksum(HttpRequest& request, std::string body, HttpHeaders 
 
 }  // namespace
 
+bool is_bucket_address(std::string_view address) { return to_lower(address).starts_with(scheme); }
+
 void check_bucket_name(std::string_view name) {
   if (name.size() < 3 || name.size() > 63 ||
       name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-") != std::string_view::npos) {

@@ -40,6 +40,11 @@ enum class UploadEnd {
   no_such_upload,
 };
 
+inline constexpr std::string_view scheme = "s3://";
+
+/// Whether it begins with the scheme, in any case.
+bool is_bucket_address(std::string_view address);
+
 /// Throws `Errc::invalid_argument` unless S3 allows the name.
 void check_bucket_name(std::string_view name);
 

@@ -17,16 +17,14 @@ constexpr size_t concurrent_uploads = 16;
 
 }  // namespace
 
-bool is_bucket_address(std::string_view address) { return to_lower(address).starts_with(s3_scheme); }
-
 DeadLetter::DeadLetter(const ShardInfo& shard, const Record& record, std::string_view failure)
     : name(position_text(shard, record)), line(format_record_line(shard, record, failure)) {}
 
 DeadLetterPlace::DeadLetterPlace(Runtime& runtime, std::string address, const std::function<aws::Access()>& access,
                                  Logger log)
     : runtime_(runtime), address_(std::move(address)), log_(std::move(log)), file_permit_(runtime) {
-  if (is_bucket_address(address_)) {
-    const std::string path = address_.substr(s3_scheme.size());
+  if (s3::is_bucket_address(address_)) {
+    const std::string path = address_.substr(s3::scheme.size());
     const std::string name = path.substr(0, path.find('/'));
     s3::check_bucket_name(name);
     prefix_ = path.substr(std::min(name.size() + 1, path.size()));

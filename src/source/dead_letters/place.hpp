@@ -15,10 +15,6 @@
 
 namespace tailrace::source {
 
-inline constexpr std::string_view s3_scheme = "s3://";
-
-bool is_bucket_address(std::string_view address);
-
 struct DeadLetter {
   DeadLetter(const ShardInfo& shard, const Record& record, std::string_view failure);
 

@@ -16,6 +16,11 @@ def steady(rate, seconds=2, **fields):
     ]
 
 
+def create_table(dynamodb, request):
+    dynamodb.create_table(**request)
+    dynamodb.get_waiter("table_exists").wait(TableName=request["TableName"], WaiterConfig={"Delay": 0.1})
+
+
 def json_lines(rows):
     return "".join(json.dumps(row) + "\n" for row in rows)
 

@@ -8,7 +8,16 @@ import uuid
 
 import pytest
 
-from harness.advisor.traffic import START, by_key, create_request, index, shard_function, steady
+from harness.advisor.traffic import (
+    START,
+    by_key,
+    create_request,
+    create_table,
+    index,
+    json_lines,
+    shard_function,
+    steady,
+)
 from harness.aws.proxy import Proxy
 from harness.aws.strict import Strict
 from harness.source.backlog import Playlist
@@ -141,11 +150,10 @@ def test_following_the_advice_ends_the_throttling_of_a_hot_index(tailrace, aws, 
     dynamodb = local.client("dynamodb")
 
     def create_and_land(request, flags):
-        dynamodb.create_table(**request)
-        dynamodb.get_waiter("table_exists").wait(TableName=request["TableName"], WaiterConfig={"Delay": 0.1})
+        create_table(dynamodb, request)
         arguments = ["keys", "analyze", f"--schema=dynamodb://{request['TableName']}", "--json", "--stream=s", "-"]
 
-        stdin = "".join(json.dumps(row) + "\n" for row in rows).encode()
+        stdin = json_lines(rows).encode()
         printed = tailrace.run(*arguments, "--via-sink", *flags, f"--write-ceiling={ceiling}", stdin=stdin, aws=local)
         report = json.loads(printed.stdout)
         with Strict(local, partition_write_units=ceiling) as strict:
@@ -178,8 +186,7 @@ def test_via_sink_predicts_the_units_that_a_server_reports(tailrace, aws, dynali
     rows, flags = orders(150, rate=50), ["--key=order=order.number", *flags]
     local = aws.but(dynamodb=dynalite_url)
     request = create_request(name, "order")
-    local.client("dynamodb").create_table(**request)
-    local.client("dynamodb").get_waiter("table_exists").wait(TableName=name, WaiterConfig={"Delay": 0.1})
+    create_table(local.client("dynamodb"), request)
     reported = []
 
     def count_units(call, forward):
@@ -382,8 +389,7 @@ def test_a_merge_is_charged_for_all_that_its_row_has_gathered(tailrace, aws, dyn
         create_request(name, "order", indexes=[index("by-state", "state")], units=9000),
         aws.but(dynamodb=dynalite_url),
     )
-    local.client("dynamodb").create_table(**request)
-    local.client("dynamodb").get_waiter("table_exists").wait(TableName=name, WaiterConfig={"Delay": 0.1})
+    create_table(local.client("dynamodb"), request)
     with Strict(local) as strict:
         land(tailrace, strict.aws, name, rows, "--merge")
     report = analyze(rows, "--via-sink", "--merge", "--stream=s", "-", schema=request)

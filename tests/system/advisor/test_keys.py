@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from harness.advisor.traffic import SCHEMA, START, steady
+from harness.advisor.traffic import SCHEMA, START, json_lines, steady
 from harness.aws.environment import Aws
 from harness.base.processes import BUILD
 
@@ -268,7 +268,7 @@ def test_a_live_stream_is_sampled_across_a_split(tailrace, aws, name, tmp_path):
 
 def test_the_library_example_reports_what_is_hot_at_ten_times_the_speed(tmp_path):
     traffic = tmp_path / "traffic.jsonl"
-    traffic.write_text("".join(json.dumps(row) + "\n" for row in steady(200, 10, site="north", id=str)))
+    traffic.write_text(json_lines(steady(200, 10, site="north", id=str)))
     command = [BUILD / "bin/example_analyze_keys", SCHEMA, traffic]
     report = subprocess.run(command, env=Aws().environment(), capture_output=True, text=True, check=True).stdout
     assert "1 partition of readings would go over the ceiling, throttling 50% of requests" in report

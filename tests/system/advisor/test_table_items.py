@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness.advisor.traffic import START, by_key, create_request, index, json_lines, typed
+from harness.advisor.traffic import START, by_key, create_request, create_table, index, json_lines, typed
 from harness.aws.proxy import Proxy
 from harness.aws.strict import units
 from harness.base.processes import BUILD
@@ -193,8 +193,7 @@ def filled(aws, dynalite_url, name):
     """A table on the server that reports true capacity."""
     through = aws.but(dynamodb=dynalite_url)
     dynamodb = through.client("dynamodb")
-    dynamodb.create_table(**ORDERS | {"TableName": name})
-    dynamodb.get_waiter("table_exists").wait(TableName=name, WaiterConfig={"Delay": 0.1})
+    create_table(dynamodb, ORDERS | {"TableName": name})
     for start in range(0, len(ITEMS), 25):
         dynamodb.batch_write_item(RequestItems={name: [{"PutRequest": each} for each in exported(ITEMS[start:][:25])]})
     return through
