@@ -28,7 +28,7 @@ tailrace_layer(consumer/multilang ABOVE consumer)
 tailrace_layer(consumer/printing ABOVE consumer)
 tailrace_layer(consumer/testing ABOVE consumer)
 
-tailrace_layer(producer ABOVE kinesis_source lines)
+tailrace_layer(producer ABOVE consumer kinesis_source)
 
 tailrace_layer(tables/rows ABOVE cql dynamodb)
 tailrace_layer(tables/write_shards ABOVE cql)

@@ -64,6 +64,14 @@ std::unique_ptr<HttpServer> start_listener(const std::string& address, const Con
   return start_listener(address, routes_for(consumer));
 }
 
+std::unique_ptr<HttpServer> start_listener(const std::string& address, const Producer& producer) {
+  return start_listener(address, [&producer](std::string_view path) {
+    if (path == "/livez" || path == "/readyz") return health_reply({});
+    if (path != "/metrics") return unknown_path_reply();
+    return metrics_reply(std::make_shared<const std::string>(to_prometheus(producer.snapshot())));
+  });
+}
+
 std::unique_ptr<HttpServer> start_listener(const std::string& address, HttpServer::Handler routes) {
   if (address.empty()) return nullptr;
   const auto [host, port] = parse_listen_address(trimmed(address));

@@ -5,6 +5,7 @@
 
 #include "cli/http_server.hpp"
 #include "tailrace/consumer.hpp"
+#include "tailrace/producer.hpp"
 
 namespace tailrace::cli {
 
@@ -22,5 +23,7 @@ HttpServer::Reply unknown_path_reply();
 /// `--listen`: serves a consumer's snapshot for as long as the result lives. Taking one never waits for the worker, so
 /// a worker that hangs can be reported.
 std::unique_ptr<HttpServer> start_listener(const std::string& address, const Consumer& consumer);
+/// The same for a producer, which is live and ready for as long as it exists.
+std::unique_ptr<HttpServer> start_listener(const std::string& address, const Producer& producer);
 
 }  // namespace tailrace::cli

@@ -1,133 +1,188 @@
-#include <cerrno>
-#include <system_error>
+#include <deque>
+#include <thread>
 
 #include <fmt/format.h>
 #include <poll.h>
-#include <unistd.h>
 
-#include "base/json.hpp"
-#include "base/line_reader.hpp"
-#include "base/text.hpp"
-#include "producer/ordered_writer.hpp"
-#include "source/lines/record_line.hpp"
-#include "tailrace/producer.hpp"
+#include "base/require.hpp"
+#include "producer/line_records.hpp"
 
 namespace tailrace {
 namespace {
 
-bool has_input(int descriptor, int timeout_millis) {
-  pollfd input{.fd = descriptor, .events = POLLIN};
-  return ::poll(&input, 1, timeout_millis) > 0;
-}
+using Clock = std::chrono::steady_clock;
 
-/// A name with dots in it is tried whole before it is taken for a path.
-Json find_field(Json object, std::string_view path) {
-  if (object.type() != Json::Type::object) return {};
-  if (object[path] || !path.contains('.')) return object[path];
-  const size_t dot = path.find('.');
-  return find_field(object[path.substr(0, dot)], path.substr(dot + 1));
+/// No wait lasts longer without a look at the outcomes, and for an interruption.
+constexpr std::chrono::milliseconds longest_wait{50};
+constexpr std::chrono::milliseconds input_pause{10};
+constexpr std::chrono::seconds time_to_finish{5};
+constexpr std::chrono::milliseconds progress_interval{200};
+/// How much of a delay `records_per_second` may make up for.
+constexpr std::chrono::milliseconds most_catching_up{100};
+/// Reading runs only this far ahead of a line that has waited for a second. Lines that are stored beyond the first one
+/// that is not are repeated when the user goes on from there.
+constexpr size_t lines_ahead_of_a_slow_one = 10'000;
+
+bool has_input(int descriptor, std::chrono::milliseconds timeout) {
+  pollfd input{.fd = descriptor, .events = POLLIN};
+  return ::poll(&input, 1, static_cast<int>(timeout.count())) > 0;
 }
 
 class LineSender {
  public:
   LineSender(Producer& producer, const LineInput& input) : producer_(producer), input_(input) {}
 
-  void send_all() {
-    while (std::optional<std::string_view> line = lines_.next()) {
-      if (lines_.number() == 1) line = without_byte_order_mark(*line);
-      if (line->size() > max_line_bytes()) throw too_long();
-      if (trim(*line).empty()) continue;
-      source::RecordLine record = read_record(*line);
-      if (!input_.key_field.empty()) record.partition_key = key_of(record.data);
-      producer_.send(std::move(record.data), std::move(record.partition_key));
-      if (++records % 1000 == 0 && input_.on_progress) input_.on_progress(records);
+  uint64_t send_all() {
+    try {
+      while (const std::optional<source::RecordLine> record = records_.next()) send(*record);
+      has_read_all_ = true;
+      end_linger();
+      while (!unconfirmed_.empty()) wait_for_oldest();
+      return stored_;
+    } catch (const Error& error) {
+      const bool is_bad_input = error.code() == Errc::invalid_argument || error.code() == Errc::limit_exceeded;
+      finish(is_bad_input && !failure_);
+      if (has_read_all_ && unconfirmed_.empty()) return stored_;
+      throw unfinished(failure_.value_or(error));
     }
   }
-
-  uint64_t records = 0;
 
  private:
-  bool is_json() const { return input_.format == LineInput::Format::json; }
+  struct SentLine {
+    uint64_t number;
+    Clock::time_point sent_at;
+    Delivery delivery;
+  };
 
-  /// Base64 takes a third more, and the other members need room too.
-  size_t max_line_bytes() const { return kinesis::max_record_bytes * (is_json() ? 2 : 1); }
+  void send(const source::RecordLine& record) {
+    wait_for_turn();
+    collect_outcomes_now_and_then();
+    while (unconfirmed_.size() >= lines_ahead_of_a_slow_one && Clock::now() - unconfirmed_.front().sent_at > 1s)
+      wait_for_oldest();
+    std::optional<Delivery> delivery;
+    while (!(delivery = try_send(record))) wait_for_oldest();
+    unconfirmed_.emplace_back(records_.line_number(), Clock::now(), std::move(*delivery));
+  }
 
-  source::RecordLine read_record(std::string_view line) const {
-    if (!is_json()) return {std::string(line)};
-    source::RecordLine record;
+  std::optional<Delivery> try_send(const source::RecordLine& record) {
     try {
-      record = source::parse_record_line(line);
+      return producer_.try_send(record.data, record.partition_key);
     } catch (const Error& error) {
-      throw bad_line(error.what());
+      throw Error(error.code(),
+                  fmt::format("line {} of {} cannot be sent: {}", records_.line_number(), input_.name, error.cause()),
+                  error.remedy(), error.service_code());
     }
-    if (record.data.size() > kinesis::max_record_bytes)
-      throw bad_line(fmt::format("has over {} bytes of data", kinesis::max_record_bytes), Errc::limit_exceeded);
-    if (count_characters(record.partition_key) > kinesis::max_key_characters)
-      throw bad_line("has a key that is over 256 characters long");
-    return record;
   }
 
-  void read_more(std::string& line) {
-    constexpr size_t block = size_t{64} << 10;
-    constexpr size_t mark_and_cr = 4;  // Neither counts towards the limit.
-    const size_t kept = line.size();
-    if (kept > max_line_bytes() + mark_and_cr) throw too_long();
-    if (!has_input(input_.descriptor, 10)) producer_.flush();
-    has_input(input_.descriptor, -1);  // `read` would not wait on a descriptor that is non-blocking.
-    line.resize(kept + block);
-    const ssize_t count = ::read(input_.descriptor, &line[kept], block);
-    if (count < 0) {
-      throw Error(Errc::invalid_argument,
-                  fmt::format("cannot read {}: {}", input_.name, std::generic_category().message(errno)));
-    }
-    line.resize(kept + static_cast<size_t>(count));
-    if (lines_.number() == 1 && (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF")))
-      throw Error(Errc::invalid_argument, input_.name + " is UTF-16 text", "save it as UTF-8");
+  void wait_for_turn() {
+    if (!input_.records_per_second) return;
+    next_turn_ = std::max(next_turn_, Clock::now() - most_catching_up);
+    for (; Clock::now() < next_turn_; look_around())
+      std::this_thread::sleep_until(std::min(next_turn_, Clock::now() + longest_wait));
+    next_turn_ += std::chrono::duration_cast<Duration>(1s / *input_.records_per_second);
   }
 
-  std::string key_of(std::string_view line) const {
-    std::optional<JsonDocument> document;
+  // `read` would not wait on a descriptor that is non-blocking, and nothing could interrupt it on one that is not.
+  void await_input() {
+    if (!has_input(input_.descriptor, input_pause)) end_linger();
+    while (!has_input(input_.descriptor, longest_wait)) look_around();
+    look_around();
+  }
+
+  void end_linger() {
+    producer_.when_flushed([] {});
+  }
+
+  void wait_for_oldest() {
+    if (unconfirmed_.empty()) {
+      std::this_thread::sleep_for(input_pause);  // Other users of the producer have filled its budget.
+    } else {
+      unconfirmed_.front().delivery.wait_for(longest_wait);
+    }
+    look_around();
+  }
+
+  void collect_outcomes_now_and_then() {
+    if (++sent_ % 256 == 0) look_around();
+  }
+
+  bool is_interrupted() const { return input_.is_interrupted && input_.is_interrupted(); }
+
+  /// Throws if a record has failed, or the user has interrupted.
+  void look_around() {
+    collect_outcomes();
+    if (failure_) throw Error(*failure_);
+    if (is_interrupted()) throw Error(Errc::unavailable, "interrupted before the end of " + input_.name);
+    if (input_.on_progress && Clock::now() >= next_progress_) {
+      next_progress_ = Clock::now() + progress_interval;
+      input_.on_progress(stored_);
+    }
+  }
+
+  /// Up to the first line that has none, or has failed.
+  void collect_outcomes() {
+    for (; !failure_ && !unconfirmed_.empty() && unconfirmed_.front().delivery.ready(); ++stored_) {
+      failure_ = unconfirmed_.front().delivery.error();
+      if (failure_) return;
+      unconfirmed_.pop_front();
+    }
+  }
+
+  /// Gives every line that was sent its outcome. What precedes a bad line is waited for however long it takes, so that
+  /// the user can go on from exactly there.
+  void finish(bool is_patient) {
+    end_linger();
+    Clock::time_point deadline = Clock::time_point::max();
+    for (collect_outcomes(); !unconfirmed_.empty() && !failure_ && Clock::now() < deadline; collect_outcomes()) {
+      if (!is_patient || is_interrupted()) deadline = std::min(deadline, Clock::now() + time_to_finish);
+      unconfirmed_.front().delivery.wait_for(longest_wait);
+    }
+    if (unconfirmed_.empty()) return;
     try {
-      document.emplace(line);
+      producer_.close(0ms);
     } catch (const Error&) {
-      throw bad_line("is not JSON, which --key-field needs each line to be");
+      // The first failure, or else the interruption, is the cause. The records that closing has failed only follow from
+      // it.
+      const std::optional<Error> cause = failure_;
+      collect_outcomes();
+      failure_ = cause;
     }
-    const Json value = find_field(document->root(), input_.key_field);
-    if (!value) throw bad_line(fmt::format("has no value for the key field '{}'", input_.key_field));
-    std::string key = value.type() == Json::Type::string ? std::string(value.text()) : value.dump();
-    if (key.empty() || count_characters(key) > kinesis::max_key_characters)
-      throw bad_line("has a key that is not 1 to 256 characters long");
-    return key;
   }
 
-  Error bad_line(std::string_view problem, Errc code = Errc::invalid_argument) const {
-    return {code, fmt::format("line {} of {} {}", lines_.number(), input_.name, problem)};
-  }
-  Error too_long() const {
-    return bad_line(fmt::format("is over {} bytes long", max_line_bytes()), Errc::limit_exceeded);
+  UnfinishedInput unfinished(const Error& error) const {
+    const uint64_t next_line =
+        unconfirmed_.empty() ? std::max(records_.line_number(), input_.first_line) : unconfirmed_.front().number;
+    const auto may_be_stored = std::ranges::count_if(unconfirmed_, [](const SentLine& line) {
+      const std::optional<Error> failure = line.delivery.error();
+      return !failure || failure->code() == Errc::unavailable;
+    });
+    std::string remedy = error.remedy().empty() ? "" : error.remedy() + "; ";
+    remedy += stored_ == 0 && may_be_stored == 0
+                  ? "nothing was sent"
+                  : fmt::format("the {} records before line {} were sent", stored_, next_line);
+    if (may_be_stored > 0) remedy += fmt::format(", and up to {} from there on", may_be_stored);
+    return {Error(error.code(), error.cause(), remedy, error.service_code()), next_line};
   }
 
   Producer& producer_;
   const LineInput& input_;
-  LineReader lines_{LineReader::LoneCr::is_data, [this](std::string& line) { read_more(line); }};
+  producer::LineRecords records_{input_, [this] { await_input(); }};
+  /// From the first line that is not known to be stored.
+  std::deque<SentLine> unconfirmed_;
+  /// Of the first of those.
+  std::optional<Error> failure_;
+  uint64_t sent_ = 0;
+  uint64_t stored_ = 0;
+  bool has_read_all_ = false;
+  Clock::time_point next_turn_ = Clock::now();
+  Clock::time_point next_progress_ = Clock::now() + progress_interval;
 };
 
 }  // namespace
 
 uint64_t send_lines(Producer& producer, const LineInput& input) {
-  LineSender sender(producer, input);
-  try {
-    sender.send_all();
-  } catch (const Error& error) {
-    if (error.code() != Errc::invalid_argument && error.code() != Errc::limit_exceeded) throw;
-    // What precedes a bad line is stored all the same, so that the user knows exactly where to resume.
-    producer.flush();
-    throw Error(
-        error.code(), error.what(),
-        sender.records == 0 ? "nothing was sent" : fmt::format("the {} records before it were sent", sender.records));
-  }
-  producer.flush();
-  return sender.records;
+  require_valid(input.records_per_second.value_or(1) >= 0.001, "the rate must be at least 0.001 records a second");
+  return LineSender(producer, input).send_all();
 }
 
 }  // namespace tailrace

@@ -11,6 +11,7 @@ target_link_libraries(tailrace_simulated_fleet PUBLIC tailrace_simulation tailra
 tailrace_tests(simulation_tests . tailrace_simulated_fleet)
 target_compile_definitions(simulation_tests PRIVATE SCENARIO_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/scenarios")
 tailrace_tests(migration_tests migration tailrace_simulated_fleet tailrace_migration_admin)
+tailrace_tests(simulated_producer_tests producer tailrace_simulation tailrace_producer)
 tailrace_tests(simulated_sink_tests sinks tailrace_simulation tailrace_sinks)
 
 add_executable(soak programs/soak.cpp)

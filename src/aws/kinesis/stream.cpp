@@ -129,22 +129,35 @@ Task<HttpResponse> Stream::get_records(std::string iterator, int limit, std::fun
 }
 
 Task<std::vector<PutResult>> Stream::put_records(std::span<const Entry> entries) {
+  constexpr size_t framing_bytes = 100;
+  constexpr Duration time_per_byte = 20us;  // For a link as slow as 50 KB a second.
   JsonWriter request = begin_request();
+  size_t bytes = request.text().size();
+  for (const Entry& entry : entries) bytes += entry.partition_key.size() + (entry.data.size() / 3 * 4) + framing_bytes;
+  request.text().reserve(bytes);
   request.key("Records").begin_array();
   for (const Entry& entry : entries) {
-    request.begin_object().member("PartitionKey", entry.partition_key).key("Data").base64(entry.data).end_object();
+    request.begin_object().member("PartitionKey", entry.partition_key);
+    if (!entry.explicit_hash_key.empty()) request.member("ExplicitHashKey", entry.explicit_hash_key);
+    request.key("Data").base64(entry.data).end_object();
   }
   request.end_array();
   aws::Call call = make_call("PutRecords", "data", std::move(request));
-  call.retry = {.attempts = 6, .attempt_timeout = 2min, .deadline = 5min};
+  const Duration timeout = 10s + time_per_byte * static_cast<int64_t>(bytes);
+  call.retry = {.attempts = 1, .attempt_timeout = timeout, .deadline = 2 * timeout};
   const aws::Reply reply = co_await client_.send(std::move(call));
 
   const JsonDocument body(reply.http.body);
   std::vector<PutResult> results;
+  results.reserve(entries.size());
   for (const Json& result : body["Records"].elements()) {
-    results.emplace_back(std::string(result["ShardId"].text_or("")), std::string(result["ErrorCode"].text_or("")));
+    results.emplace_back(std::string(result["ShardId"].text_or("")), std::string(result["SequenceNumber"].text_or("")),
+                         std::string(result["ErrorCode"].text_or("")));
   }
-  if (results.size() != entries.size())
+  const auto is_clear = [](const PutResult& result) {
+    return !result.error_code.empty() || (!result.shard_id.empty() && !result.sequence_number.empty());
+  };
+  if (results.size() != entries.size() || !std::ranges::all_of(results, is_clear))
     throw Error(Errc::corrupt_data, "Kinesis did not say what became of every record");
   co_return results;
 }

@@ -10,7 +10,11 @@
 
 namespace tailrace::kinesis {
 
+/// Of the data and the key together. A stream allows only `usual_record_limit` until its owner raises that.
 inline constexpr size_t max_record_bytes = size_t{10} << 20;
+inline constexpr size_t usual_record_limit = size_t{1} << 20;
+inline constexpr size_t max_key_characters = 256;
+inline constexpr size_t max_entries_per_call = 500;
 inline constexpr int max_records_per_read = 10'000;
 /// Of fan-out consumers on one stream.
 inline constexpr int usual_consumer_limit = 20;
@@ -51,14 +55,17 @@ struct Cursor {
 
 /// A record on its way into a stream.
 struct Entry {
-  std::string partition_key;
-  std::string data;
+  std::string_view partition_key;
+  std::string_view data;
+  /// In decimal. If given, it chooses the shard in place of the key's hash.
+  std::string_view explicit_hash_key{};
 };
 
-/// What became of an entry of PutRecords: either the shard that stored it, or why none did.
+/// What became of an entry of PutRecords: either where it is stored, or why it is not.
 struct PutResult {
   std::string shard_id;
-  std::string failure;
+  std::string sequence_number;
+  std::string error_code;
 };
 
 /// A consumer that is registered for enhanced fan-out.
@@ -90,6 +97,7 @@ class Stream {
   Task<std::string> shard_iterator(std::string shard_id, Cursor cursor);
   /// One attempt, not decoded. The caller paces and retries.
   Task<HttpResponse> get_records(std::string iterator, int limit, std::function<bool(size_t)> admit = {});
+  /// One attempt. The caller paces and retries.
   Task<std::vector<PutResult>> put_records(std::span<const Entry> entries);
 
   Task<std::vector<StreamConsumer>> list_consumers();

@@ -1,9 +1,6 @@
 #include "source/kinesis/aggregate.hpp"
 
 #include <algorithm>
-#include <unordered_map>
-
-#include <fmt/format.h>
 
 #include "base/bytes.hpp"
 
@@ -23,6 +20,11 @@ constexpr uint64_t inner_record = tag(3, Wire::bytes);
 constexpr uint64_t partition_key_index = tag(1, Wire::varint);
 constexpr uint64_t hash_key_index = tag(2, Wire::varint);
 constexpr uint64_t inner_data = tag(3, Wire::bytes);
+constexpr uint64_t inner_tag = tag(4, Wire::bytes);
+constexpr uint64_t tag_name = tag(1, Wire::bytes);
+constexpr uint64_t tag_value = tag(2, Wire::bytes);
+
+constexpr std::string_view promise_tag_name = "tailrace-resends";
 
 /// Steps through the fields of one protobuf message.
 class FieldReader {
@@ -80,6 +82,14 @@ class FieldReader {
 
 std::string_view message_in(std::string_view aggregate) {
   return aggregate.substr(magic.size(), aggregate.size() - magic.size() - digest_size);
+}
+
+/// Empty if the message has no such field.
+std::string_view first_field(std::string_view message, uint64_t field_tag) {
+  for (FieldReader field(message); field.next();) {
+    if (field.tag() == field_tag) return field.bytes();
+  }
+  return {};
 }
 
 void append_varint(std::string& out, uint64_t value) {
@@ -182,30 +192,51 @@ Deaggregator::Verdict Deaggregator::unpack(const Record& stored, std::vector<Rec
   return is_misrouted() ? Verdict::misrouted : Verdict::sound;
 }
 
-std::string pack_aggregate(std::span<const Entry* const> entries, std::string_view outer_key) {
-  const auto has_other_key = [outer_key](const Entry* entry) { return entry->partition_key != outer_key; };
-  std::string aggregate(magic);
-  std::unordered_map<std::string_view, size_t> key_indexes;
-  for (const Entry* entry : entries) {
-    if (key_indexes.try_emplace(entry->partition_key, key_indexes.size()).second)
-      append_field(aggregate, partition_key_table, entry->partition_key);
+std::string_view resend_promise_of(std::string_view aggregate) {
+  const std::string_view first_tag = first_field(first_field(message_in(aggregate), inner_record), inner_tag);
+  return first_field(first_tag, tag_name) == promise_tag_name ? first_field(first_tag, tag_value) : "";
+}
+
+size_t AggregateBuilder::KeyTable::index_of(std::string_view key, uint64_t field_tag) {
+  const auto [found, is_new] = indexes.try_emplace(key, indexes.size());
+  if (is_new) append_field(fields, field_tag, key);
+  return found->second;
+}
+
+void AggregateBuilder::add(const Entry& entry) {
+  head_.clear();
+  append_varint(head_, partition_key_index);
+  append_varint(head_, partition_keys_.index_of(entry.partition_key, partition_key_table));
+  if (!entry.explicit_hash_key.empty()) {
+    append_varint(head_, hash_key_index);
+    append_varint(head_, hash_keys_.index_of(entry.explicit_hash_key, hash_key_table));
   }
-  if (std::ranges::any_of(entries, has_other_key))
-    append_field(aggregate, hash_key_table, fmt::to_string(hash_of(outer_key)));
-  std::string record;
-  for (const Entry* entry : entries) {
-    record.clear();
-    append_varint(record, partition_key_index);
-    append_varint(record, key_indexes.at(entry->partition_key));
-    if (has_other_key(entry)) {
-      append_varint(record, hash_key_index);
-      append_varint(record, 0);
-    }
-    append_field(record, inner_data, entry->data);
-    append_field(aggregate, inner_record, record);
+  append_varint(head_, inner_data);
+  append_varint(head_, entry.data.size());
+
+  std::string tags;
+  if (records_.empty() && !resend_promise_.empty()) {
+    std::string promise;
+    append_field(promise, tag_name, promise_tag_name);
+    append_field(promise, tag_value, resend_promise_);
+    append_field(tags, inner_tag, promise);
   }
+  append_varint(records_, inner_record);
+  append_varint(records_, head_.size() + entry.data.size() + tags.size());
+  records_.append(head_).append(entry.data).append(tags);
+}
+
+size_t AggregateBuilder::size() const {
+  return magic.size() + partition_keys_.fields.size() + hash_keys_.fields.size() + records_.size() + digest_size;
+}
+
+std::string AggregateBuilder::finish() const {
+  std::string aggregate;
+  aggregate.reserve(size());
+  aggregate.append(magic).append(partition_keys_.fields).append(hash_keys_.fields).append(records_);
   const Md5 digest = md5(std::string_view(aggregate).substr(magic.size()));
-  return aggregate.append(digest.data(), digest.size());
+  aggregate.append(digest.data(), digest.size());
+  return aggregate;
 }
 
 }  // namespace tailrace::kinesis

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "source/kinesis/shard.hpp"
@@ -48,10 +49,35 @@ class Deaggregator {
   std::vector<std::string_view> routing_keys_;
 };
 
-/// Packs one or more entries, for a record whose partition key is `outer_key`.
-///
-/// Java KCL drops an aggregate if any record in it belongs to another shard. So an entry with another key is given the
-/// outer key's hash as its explicit hash key, and then belongs wherever that key is sent, even after a split.
-std::string pack_aggregate(std::span<const Entry* const> entries, std::string_view outer_key);
+/// The promise that `AggregateBuilder` gave an aggregate which has been unpacked, or nothing.
+std::string_view resend_promise_of(std::string_view aggregate);
+
+/// Packs entries in the Kinesis Producer Library's format. Their keys must outlive it.
+class AggregateBuilder {
+ public:
+  /// `resend_promise` is from resend_promise.hpp. It becomes a tag of the first record, which other readers ignore.
+  explicit AggregateBuilder(std::string resend_promise = {}) : resend_promise_(std::move(resend_promise)) {}
+
+  void add(const Entry& entry);
+  /// The size of what `finish` would return now.
+  size_t size() const;
+  std::string finish() const;
+
+ private:
+  /// One of the two tables of keys, as its fields and the index of each key.
+  struct KeyTable {
+    size_t index_of(std::string_view key, uint64_t field_tag);
+
+    std::string fields;
+    std::unordered_map<std::string_view, size_t> indexes;
+  };
+
+  std::string resend_promise_;
+  KeyTable partition_keys_;
+  KeyTable hash_keys_;
+  std::string records_;
+  /// The fields of the record in hand, but for its data. It is a member so that its memory is reused.
+  std::string head_;
+};
 
 }  // namespace tailrace::kinesis

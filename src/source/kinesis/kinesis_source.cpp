@@ -4,6 +4,7 @@
 
 #include "aws/endpoint.hpp"
 #include "source/kinesis/reader.hpp"
+#include "source/kinesis/resend_promise.hpp"
 #include "source/kinesis/seeker.hpp"
 
 namespace tailrace::kinesis {
@@ -58,6 +59,7 @@ class KinesisSource final : public source::Stream {
 
   void expect(const source::StreamDescription& description) override {
     context_.identity.expect(description.created);
+    context_.fingerprint = stream_fingerprint(description.arn, description.created);
     context_.retention.assume(description.created, description.retention);
   }
 

@@ -17,7 +17,8 @@ Reader::Reader(StreamContext& context, const source::ReadOptions& options)
       cursor_(context.stream, options.shard.id, cursor_after(options.after, options.start_at),
               {.shard_range = options.shard.range,
                .after = options.after,
-               .drop_misrouted = context.settings.drop_misrouted_aggregates}),
+               .drop_misrouted = context.settings.drop_misrouted_aggregates,
+               .stream_fingerprint = context.fingerprint}),
       aged_cursor_(context.stream, context.log, options.shard.id, options.start_at),
       gaps_(context.retention, options.after, options.read_to) {}
 

@@ -19,6 +19,8 @@ struct StreamContext {
   const Logger& log;
   StreamIdentity identity{stream};
   Retention retention{stream, log};
+  /// Empty until the stream has been described.
+  std::string fingerprint{};
   /// Only with enhanced fan-out.
   std::optional<Registration> registration{};
 };

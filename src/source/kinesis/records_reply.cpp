@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "source/kinesis/aggregate.hpp"
+#include "source/kinesis/resend_promise.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::kinesis {
@@ -152,8 +153,12 @@ void unpack(Deaggregator& deaggregator, const Record& aggregate, const DecodeOpt
   const std::ptrdiff_t before = std::ssize(reply.records);
   const Deaggregator::Verdict verdict = deaggregator.unpack(aggregate, reply.records);
   if (verdict == sound) return;
-  if (verdict == misrouted && options.drop_misrouted)
+  const bool is_sent_again =
+      verdict == misrouted &&
+      resend_promise_holds(resend_promise_of(aggregate.data()), options.stream_fingerprint, aggregate.arrival_time());
+  if (is_sent_again || (verdict == misrouted && options.drop_misrouted))
     reply.records.erase(reply.records.begin() + before, reply.records.end());
+  if (is_sent_again) return;
   // Reading resumes with the aggregate of the checkpoint, which has been counted already.
   if (aggregate.position() <= options.after) return;
   if (verdict == misrouted && reply.misrouted.count++ == 0) {

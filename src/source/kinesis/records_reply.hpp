@@ -17,6 +17,8 @@ struct DecodeOptions {
   /// As Java KCL does. Only the KPL sends the records of a misrouted aggregate again, so with any other producer this
   /// loses them.
   bool drop_misrouted = false;
+  /// With it, a misrouted aggregate is dropped if it has a promise to be sent again: see resend_promise.hpp.
+  std::string stream_fingerprint{};
 };
 
 /// A GetRecords reply or a SubscribeToShard event. Its buffer is the reply's text, with each payload decoded over its

@@ -198,7 +198,7 @@ std::string FakeKinesis::describe(Json request) {
       .member("RecordDistributionStrategy", described.auto_distribution ? "AUTO" : "USER_PARTITION_KEY")
       .member("ConsumerCount", consumers_.size())
       .member("OpenShardCount", described.open_shards().size())
-      .member("MaxRecordSizeInKiB", max_reply_bytes >> 10)
+      .member("MaxRecordSizeInKiB", record_limit >> 10)
       .member("EncryptionType", "NONE");
   return out.end_object().end_object().take();
 }
@@ -334,7 +334,11 @@ void FakeKinesis::put_entry(Stream& stream, Json entry, JsonWriter& out, size_t&
       route(stream, entry["ExplicitHashKey"] ? parse_hash_key(entry["ExplicitHashKey"].text()) : hash_of(key));
   const Duration now = world_.now();
   out.begin_object();
-  if (!enforce_quotas || (shard.records_written.take(now) && shard.bytes_written.take(now, key.size() + data.size()))) {
+  if (random_.chance(entry_failure_chance)) {
+    ++failures;
+    out.member("ErrorCode", "InternalFailure").member("ErrorMessage", "Internal Service Failure");
+  } else if (!enforce_quotas ||
+             (shard.records_written.take(now) && shard.bytes_written.take(now, key.size() + data.size()))) {
     const Sequence sequence = stream.put(shard, std::string(key), std::move(data), world_.wall_time());
     out.member("SequenceNumber", sequence.text()).member("ShardId", shard_id(shard.number));
   } else {
@@ -359,6 +363,7 @@ std::string FakeKinesis::put_records(Json request) {
     if (characters < 1 || characters > 256) refuse_as_invalid("PartitionKey must have 1 to 256 characters");
     const std::optional<std::string> data = from_base64(entry["Data"].text());
     if (!data) throw Refusal("SerializationException", "Data is not valid base64");
+    if (key.size() + data->size() > record_limit) refuse_as_invalid("A record exceeds the stream's size limit");
     bytes += key.size() + data->size();
   }
   if (bytes > max_reply_bytes) refuse_argument("Records size exceeds the 10 MiB limit");

@@ -34,6 +34,9 @@ class FakeKinesis final : public Service {
   double event_failure_chance = 0;
   Duration subscription_life = 5min;
   size_t records_per_event = 1000;
+  /// The chance that an entry of PutRecords gets InternalFailure.
+  double entry_failure_chance = 0;
+  size_t record_limit = size_t{10} << 20;
   bool enforce_quotas = true;
   /// Over all streams.
   size_t consumer_limit = 20;

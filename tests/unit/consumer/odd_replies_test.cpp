@@ -148,8 +148,9 @@ TEST_P(AutoStream, HasEveryAggregateDeliveredCountedAndLoggedOnceAShard) {
   for (int count = 0; count < 50; ++count) {
     for (const kinesis::Entry& entry :
          {kinesis::Entry{"a", "1"}, {"b", "2"}}) {  // Their hashes are in different halves.
-      const std::string aggregate = kinesis::pack_aggregate(std::array{&entry}, entry.partition_key);
-      const size_t shard = cloud.kinesis.put("orders", "", aggregate).shard;
+      kinesis::AggregateBuilder aggregate;
+      aggregate.add(entry);
+      const size_t shard = cloud.kinesis.put("orders", "", aggregate.finish()).shard;
       if (shard != stream.shard_for(simulation::hash_of(entry.partition_key)).number) ++misrouted;
     }
   }

@@ -16,12 +16,9 @@ using testing::ElementsAre;
 using Texts = std::vector<std::string>;
 
 std::string aggregate_of(const std::string& key, const Texts& payloads) {
-  std::vector<Entry> entries;
-  for (const std::string& payload : payloads) entries.emplace_back(key, payload);
-  std::vector<const Entry*> packed;
-  packed.reserve(entries.size());
-  for (const Entry& entry : entries) packed.push_back(&entry);
-  return pack_aggregate(packed, key);
+  AggregateBuilder aggregate;
+  for (const std::string& payload : payloads) aggregate.add({key, payload});
+  return aggregate.finish();
 }
 
 std::string sealed(const std::string& message) {
