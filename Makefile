@@ -123,11 +123,13 @@ ONLY_CASSANDRA := $(if $(filter-out cassandra,$(TESTS)),,$(TESTS))
 interop: program servers cassandra $(if $(ONLY_CASSANDRA),,peers)
 	pytest $(if $(ONLY_CASSANDRA),,-n $(JOBS) --dist worksteal) tests/interop -k "$(TESTS)"
 
-# The comparison with Java KCL. BENCH takes the flags of bench/compare.py, such as --short.
+# The comparison with Java KCL and the KPL. BENCH takes the flags of bench/compare.py, such as --short or --producers.
 bench: wheel servers
-	@$(MAKE) --no-print-directory build peers TARGETS="bench_reader bench_floor" KCL=3.5.1
+	@$(MAKE) --no-print-directory build peers TARGETS="bench_reader bench_floor bench_writer" KCL=3.5.1
 	$(MAVEN) --file tests/interop/java/pom.xml -Dkcl.version=3.5.1 -Dpeer.source=$(CURDIR)/bench/readers/java \
 	  -Dpeer.directory=$(TAILRACE_BUILD)/java-peer/bench dependency:build-classpath compile
+	$(MAVEN) --file bench/writers/java/pom.xml -Dpeer.directory=$(TAILRACE_BUILD)/java-peer/kpl \
+	  dependency:build-classpath compile
 	@PYTHONPATH=tests python bench/compare.py $(BENCH)
 
 # Tailrace by itself: failover and memory, large items, a large account, and the key advisor.

@@ -21,6 +21,14 @@ class Case:
     mode: str = "POLLING"
 
 
+@dataclass(frozen=True)
+class WriteCase:
+    name: str
+    writers: tuple[str, ...]
+    shards: int
+    aggregated: bool = False
+
+
 CASES = [
     Case("100 B", (*LIBRARIES, "our Python", "kcl-rs", "floor"), Workload(100)),
     Case("1 KB", (*LIBRARIES, "our Python", "kcl-rs", "floor")),
@@ -32,4 +40,9 @@ CASES = [
     Case("1 KB, 640 shards", ("ours",), shards=640),
     Case("idle, 64 shards", (*LIBRARIES, "our Python"), shards=64, traffic="idle"),
     Case("live, fan-out, 64 shards", (*LIBRARIES, "floor"), shards=64, traffic="live", mode="FANOUT"),
+]
+# With these shards, the limits that Tailrace keeps to allow about as many records as the KPL can write on two cores.
+WRITE_CASES = [
+    WriteCase("write 100 B", ("ours", "our Python", "kpl", "boto3"), shards=64),
+    WriteCase("write 100 B, aggregated", ("ours", "our Python", "kpl"), shards=8, aggregated=True),
 ]

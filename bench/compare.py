@@ -1,4 +1,4 @@
-"""Runs Tailrace, Java KCL and the other readers side by side. docs/performance.md has the method.
+"""Runs Tailrace, Java KCL, the KPL and the other readers and writers side by side. docs/performance.md has the method.
 
 Prints Markdown tables, writes comparison.json and comparison.svg to the build folder, and exits with 1 if a target is
 missed.
@@ -16,8 +16,9 @@ from pathlib import Path
 import bill
 import launch
 import measure
+import measure_writer
 import report
-from cases import CASES
+from cases import CASES, WRITE_CASES
 from fleet import measure_downtime
 from harness.aws import servers
 from harness.aws.environment import Aws
@@ -27,7 +28,7 @@ from targets import Results, judge
 
 FULL = measure.Timing(warm_up=2, java_warm_up=30, window=6)
 SHORT = measure.Timing(warm_up=1, java_warm_up=15, window=4)
-SHORT_CASES = ["100 B", "1 KB", "100 B, aggregated"]
+SHORT_CASES = ["100 B", "1 KB", "100 B, aggregated", "write 100 B"]
 BILL_WINDOW = 60
 
 
@@ -67,20 +68,27 @@ def describe_setup() -> str:
         f"{' or '.join(sorted({launch.heap(case) for case in CASES}))}, "
         f"idleTimeBetweenReadsInMillis={launch.BACKLOG_PAUSE_MILLIS} when behind, "
         "leaseAssignmentStrategy=LEASE_COUNT_BASED, shardSyncIntervalMillis=1000, no CloudWatch or worker metrics. "
-        f"In recovery, KCL's defaults and {' '.join(flag for flag in java.JVM_FLAGS if flag.startswith('-X'))}."
+        f"In recovery, KCL's defaults and {' '.join(flag for flag in java.JVM_FLAGS if flag.startswith('-X'))}. "
+        f"The KPL: {launch.SMALL_HEAP}, its default metrics, at most {launch.KPL_MAX_OUTSTANDING} records outstanding."
     )
 
 
 def main() -> int:
-    every_case = [*(case.name for case in CASES + bill.CASES), "recovery"]
-    every_reader = sorted({reader for case in CASES for reader in case.readers})
+    write_cases = [case.name for case in WRITE_CASES]
+    every_case = [*(case.name for case in CASES + bill.CASES), "recovery", *write_cases]
+    every_writer = {writer for case in WRITE_CASES for writer in case.writers}
+    every_reader = sorted({reader for case in CASES for reader in case.readers} | every_writer)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--short", action="store_true", help="one brief run of the main cases")
     parser.add_argument("--case", action="append", choices=every_case, help="only this case; can be repeated")
-    parser.add_argument("--reader", action="append", choices=every_reader, help="only this reader; can be repeated")
+    parser.add_argument("--producers", action="store_true", help="only the cases that write")
+    parser.add_argument(
+        "--reader", "--writer", action="append", choices=every_reader, help="only this program; can be repeated"
+    )
     arguments = parser.parse_args()
     timing, runs = (SHORT, 1) if arguments.short else (FULL, 3)
-    cases = arguments.case or (SHORT_CASES if arguments.short else every_case)
+    chosen = (arguments.case or []) + (write_cases if arguments.producers else [])
+    cases = chosen or (SHORT_CASES if arguments.short else every_case)
     readers = arguments.reader or every_reader
 
     results: Results = {}
@@ -90,6 +98,10 @@ def main() -> int:
             for reader in case.readers * runs:
                 if case.name in cases and reader in readers:
                     record(results, case.name, reader, measure.run(launcher, case, reader, timing))
+        for write_case in WRITE_CASES:
+            for writer in write_case.writers * runs:
+                if write_case.name in cases and writer in readers:
+                    record(results, write_case.name, writer, measure_writer.run(launcher, write_case, writer, timing))
         measure_fleets(launcher, cases, readers, runs, results)
 
     (BUILD / "comparison.svg").write_text(report.chart(results))

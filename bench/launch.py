@@ -1,4 +1,4 @@
-"""How each reader is started, and with which settings."""
+"""How each reader and writer is started, and with which settings."""
 
 import compileall
 import platform
@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from cases import Case
+from cases import Case, WriteCase
 from harness.aws.environment import NOWHERE, REGION
 from harness.base.processes import BUILD, PROGRAM, Process
 from harness.consumer.multilang import write_properties
@@ -18,6 +18,7 @@ from replay.server import issue_certificates
 
 WORKER = "bench"
 PYTHON_READER = Path(__file__).with_name("readers") / "reader.py"
+WRITERS = Path(__file__).with_name("writers")
 # The serial collector takes the least CPU and memory, and KCL's documents give 200 ms as the shortest pause.
 JVM_FLAGS = [
     "-XX:+UseSerialGC",
@@ -26,10 +27,13 @@ JVM_FLAGS = [
 ]
 BACKLOG_PAUSE_MILLIS = 200
 IDLE_PAUSE_MILLIS = 1000
+SMALL_HEAP = "-Xmx256m"
+# The KPL leaves back-pressure to its caller. This is the limit in its sample.
+KPL_MAX_OUTSTANDING = 5000
 
 
 def heap(case: Case) -> str:
-    return "-Xmx1g" if case.shards > 4 and case.traffic == "backlog" else "-Xmx256m"
+    return "-Xmx1g" if case.shards > 4 and case.traffic == "backlog" else SMALL_HEAP
 
 
 class Launcher:
@@ -105,3 +109,25 @@ class Launcher:
         return Process(
             reader, [*self.command(reader, case, aws, app, reports, worker), *settings], environment
         ), reports
+
+    def writer_command(self, writer: str, case: WriteCase, stop_file: Path) -> list[object]:
+        arguments = [STREAM, stop_file, "aggregated" if case.aggregated else "plain"]
+        match writer:
+            case "ours":
+                return [BUILD / "bin/bench_writer", *arguments]
+            case "our Python":
+                return [sys.executable, WRITERS / "our_writer.py", *arguments]
+            case "kpl":
+                classpath = f"{PEERS / 'kpl/classes'}:{(PEERS / 'kpl/classpath').read_text()}"
+                # It unpacks its native program into the temporary folder.
+                flags = [SMALL_HEAP, *JVM_FLAGS, *LOOPBACK_ONLY, f"-Djava.io.tmpdir={self.folder}"]
+                return [JAVA, *flags, "-cp", classpath, "Writer", *arguments, KPL_MAX_OUTSTANDING]
+            case "boto3":
+                return [sys.executable, WRITERS / "boto3_writer.py", STREAM, stop_file]
+        raise ValueError(writer)
+
+    def start_writer(self, writer: str, case: WriteCase, aws: Any, stop_file: Path) -> Any:
+        """It writes until `stop_file` exists, waits for every outcome, and prints how many records it has sent."""
+        trust = {"SSL_CERT_FILE": self.authority, "AWS_CA_BUNDLE": self.authority}
+        environment = aws.environment(**trust, PYTHONPATH=self.folder / "wheel")
+        return Process(writer, self.writer_command(writer, case, stop_file), environment)

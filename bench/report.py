@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterator
 
+from cases import WRITE_CASES
 from targets import CPU, Results, judge, median
 
 COLUMNS = {
@@ -12,6 +13,7 @@ COLUMNS = {
     "kcl-rs": "kcl-rs",
     "floor": "Floor",
 }
+WRITER_COLUMNS = {"ours": "Tailrace", "our Python": "Tailrace in Python", "kpl": "KPL", "boto3": "boto3"}
 ALIASES = {"ours": "our daemon", "java": "java daemon"}
 COLOURS = {"ours": "#0b7285", "our Python": "#3bc9db", "java": "#e8590c", "kcl-rs": "#862e9c", "floor": "#868e96"}
 
@@ -35,14 +37,26 @@ def reader_in(results: Results, case: str, column: str) -> str:
     return column if column in results[case] else ALIASES.get(column, column)
 
 
-def tables(results: Results) -> Iterator[str]:
-    yield row("Case", "Figure", *COLUMNS.values())
-    yield "|---|---|" + "--:|" * len(COLUMNS)
+def only(results: Results, *, writing: bool) -> Results:
+    names = {case.name for case in WRITE_CASES}
+    return {case: figures for case, figures in results.items() if (case in names) == writing}
+
+
+def figures_table(results: Results, titles: dict[str, str]) -> Iterator[str]:
+    if not results:
+        return
+    yield row("Case", "Figure", *titles.values())
+    yield "|---|---|" + "--:|" * len(titles)
     for case, readers in results.items():
-        columns = [readers.get(reader_in(results, case, column), {}) for column in COLUMNS]
+        columns = [readers.get(reader_in(results, case, column), {}) for column in titles]
         for index, figure in enumerate(next(iter(readers.values()))):
             yield row("" if index else case, figure, *(cell(figures.get(figure)) for figures in columns))
     yield ""
+
+
+def tables(results: Results) -> Iterator[str]:
+    yield from figures_table(only(results, writing=False), COLUMNS)
+    yield from figures_table(only(results, writing=True), WRITER_COLUMNS)
     yield row("Case", "Figure", "At most", "Which is", "Tailrace", "Met")
     yield "|---|---|---|--:|--:|---|"
     for verdict in judge(results):
@@ -52,9 +66,9 @@ def tables(results: Results) -> Iterator[str]:
 
 
 def chart(results: Results) -> str:
-    """Bars of the CPU time per record. Each case has its own scale."""
+    """Bars of the readers' CPU time per record. Each case has its own scale."""
     shapes, y = ['<text x="10" y="22" font-weight="bold">CPU time per record, in ns (shorter is better)</text>'], 40
-    for case in results:
+    for case in only(results, writing=False):
         bars = {
             column: value
             for column in COLUMNS

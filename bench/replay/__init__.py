@@ -1,1 +1,1 @@
-"""A Kinesis that replays encoded records over TLS, far faster than an emulator."""
+"""A Kinesis that replays encoded records over TLS and counts written ones, far faster than an emulator."""

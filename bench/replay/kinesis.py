@@ -1,4 +1,4 @@
-"""The calls that a consumer makes, for one stream under any name."""
+"""The calls that a consumer or a producer makes, for one stream under any name."""
 
 import asyncio
 import functools
@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from harness.aws.environment import REGION, shard_id
 from harness.source.fan_out import frame
+from replay.intake import Intake, Tally
 from replay.pages import ARRIVAL, CBOR, JSON, Encoding, Page, Workload, hash_range, sequence_number, stored_record
 from replay.transport import Response
 
@@ -30,12 +31,13 @@ HEARTBEAT = 5.0
 
 
 class Kinesis:
-    def __init__(self, workload: Workload, shards: int, traffic: Traffic) -> None:
+    def __init__(self, workload: Workload, shards: int, traffic: Traffic, tally: Tally) -> None:
         self.workload = workload
         self.shards = shards
         self.traffic = traffic
         self.free_at = [0.0] * shards
         self.encode_page = functools.cache(Page)
+        self.intake = Intake(shards, tally)
 
     def page(self, shard: int, encoding: Encoding) -> Page:
         return self.encode_page(
@@ -47,6 +49,8 @@ class Kinesis:
         operation, request = headers["x-amz-target"].partition(".")[2], encoding.load(body)
         if operation == "GetRecords":
             return Response(encoding.content_type, await self.get_records(request, encoding))
+        if operation == "PutRecords":
+            return Response(encoding.content_type, encoding.dump(self.intake.put_records(request)))
         if operation == "SubscribeToShard":
             return Response("application/vnd.amazon.eventstream", self.events(request, encoding))
         return Response(encoding.content_type, encoding.dump(self.describe(operation, request)))
@@ -55,6 +59,7 @@ class Kinesis:
         match operation:
             case "DescribeStreamSummary":
                 summary = {"StreamName": STREAM, "StreamARN": STREAM_ARN, "StreamStatus": "ACTIVE"}
+                summary["RecordDistributionStrategy"] = "USER_PARTITION_KEY"
                 sizes = {"OpenShardCount": self.shards, "RetentionPeriodHours": 8760}
                 return {"StreamDescriptionSummary": summary | sizes | {"StreamCreationTimestamp": ARRIVAL}}
             case "ListShards":

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import trustme
 
+from replay.intake import Tally
 from replay.kinesis import Kinesis, Traffic
 from replay.pages import Workload
 from replay.transport import serve_connection
@@ -24,11 +25,13 @@ def issue_certificates(folder: Path) -> Path:
     return folder / "authority.pem"
 
 
-def serve(listener: socket.socket, folder: Path, workload: Workload, shards: int, traffic: Traffic) -> None:
+def serve(
+    listener: socket.socket, folder: Path, workload: Workload, shards: int, traffic: Traffic, tally: Tally
+) -> None:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(folder / "server.pem")
     tls.set_alpn_protocols(["h2", "http/1.1"])
-    handler = functools.partial(serve_connection, Kinesis(workload, shards, traffic))
+    handler = functools.partial(serve_connection, Kinesis(workload, shards, traffic, tally))
 
     async def forever() -> None:
         await (await asyncio.start_server(handler, sock=listener, ssl=tls, backlog=1024)).serve_forever()
@@ -37,11 +40,13 @@ def serve(listener: socket.socket, folder: Path, workload: Workload, shards: int
 
 
 @contextlib.contextmanager
-def replay(folder: Path, workload: Workload, shards: int, traffic: Traffic) -> Iterator[str]:
-    """Yields the URL. `folder` is the one that the certificates were issued in."""
+def replay(
+    folder: Path, workload: Workload, shards: int, traffic: Traffic, tally: Tally | None = None
+) -> Iterator[str]:
+    """Yields the URL. `folder` is the one that the certificates were issued in. `tally` counts what is written."""
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        arguments = (listener, folder, workload, shards, traffic)
+        arguments = (listener, folder, workload, shards, traffic, tally or Tally())
         process = multiprocessing.get_context("spawn").Process(target=serve, args=arguments, daemon=True)
         process.start()
         try:
