@@ -51,7 +51,7 @@ struct HotKey {
   std::chrono::milliseconds delay{};
 };
 
-/// A producer as it is now. `shards`, `hot_keys` and `requests` are up to a second old.
+/// A producer as it is now. `calls_in_flight`, `shards`, `hot_keys` and `requests` are up to a second old.
 struct ProducerSnapshot {
   std::string stream{};
   ProducerStats stats{};

@@ -73,6 +73,7 @@ void define_consumer(Module& module);
 void define_item_jobs(Module& module);
 void define_items(Module& module);
 void define_options(Module& module);
+void define_producer(Module& module);
 void define_record(Module& module);
 void define_test_shard(Module& module);
 

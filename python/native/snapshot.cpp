@@ -83,7 +83,48 @@ Object capacity_object(const CapacityUse& use) {
               {{"purpose", use.purpose}, {"read_units", use.read_units}, {"write_units", use.write_units}});
 }
 
+Object producer_stats_object(const ProducerStats& stats) {
+  return make("ProducerStats", {{"records_accepted", stats.records_accepted},
+                                {"records_stored", stats.records_stored},
+                                {"records_failed", stats.records_failed},
+                                {"bytes_stored", stats.bytes_stored},
+                                {"entries_sent", stats.entries_sent},
+                                {"entries_throttled", stats.entries_throttled},
+                                {"records_repeated", stats.records_repeated},
+                                {"aggregates_misrouted", stats.aggregates_misrouted}});
+}
+
+Object producer_shard_object(const ProducerShard& shard) {
+  return make("ProducerShard", {{"shard_id", shard.shard_id},
+                                {"hot", shard.hot},
+                                {"records_waiting", shard.records_waiting},
+                                {"delay", shard.delay},
+                                {"share", shard.share},
+                                {"records_stored", shard.records_stored},
+                                {"entries_throttled", shard.entries_throttled}});
+}
+
+Object hot_key_object(const HotKey& hot) {
+  return make(
+      "HotKey",
+      {{"key", hot.key}, {"shard_id", hot.shard_id}, {"records_waiting", hot.records_waiting}, {"delay", hot.delay}});
+}
+
 }  // namespace
+
+Object snapshot_object(const ProducerSnapshot& snapshot) {
+  return make("ProducerSnapshot", {{"stream", snapshot.stream},
+                                   {"stats", producer_stats_object(snapshot.stats)},
+                                   {"records_waiting", snapshot.records_waiting},
+                                   {"memory_bytes", snapshot.memory_bytes},
+                                   {"memory_limit_bytes", snapshot.memory_limit_bytes},
+                                   {"stopped_keys", snapshot.stopped_keys},
+                                   {"aggregating", snapshot.aggregating},
+                                   {"calls_in_flight", snapshot.calls_in_flight},
+                                   {"shards", list_of(snapshot.shards, producer_shard_object)},
+                                   {"hot_keys", list_of(snapshot.hot_keys, hot_key_object)},
+                                   {"requests", list_of(snapshot.requests, requests_object)}});
+}
 
 Object snapshot_object(const Snapshot& snapshot) {
   return make("Snapshot", {{"application", snapshot.application},

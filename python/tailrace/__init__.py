@@ -1,26 +1,33 @@
-"""A native consumer for Amazon Kinesis, and DynamoDB items of any size.
+"""A native client for Amazon Kinesis, and DynamoDB items of any size.
 
     with tailrace.Consumer("orders", application="billing") as consumer:
         for batch in consumer:
             for record in batch:
                 charge(record.data)
 
-`Consumer` reads streams, `Table` stands in for boto3's, and `tailrace.testing` tests a handler with no server.
-Messages go to the logger `tailrace`.
+`Consumer` reads streams, `Producer` writes to them, and `Table` stands in for boto3's. `tailrace.testing` tests a
+handler with no server. Messages go to the logger `tailrace`.
 """
 
 from tailrace import _native
 from tailrace._aws import Endpoints, Role
 from tailrace._batch import Ack, Batch, Checkpointer
 from tailrace._consumer import Consumer, Stream
+from tailrace._delivery import Delivery
 from tailrace._handlers import Processor
 from tailrace._native import Record
+from tailrace._producer import Producer
 from tailrace._table import Table
 from tailrace._values import (
     CapacityUse,
     FleetSnapshot,
+    HotKey,
     Position,
     PreparedCheckpoint,
+    ProducerShard,
+    ProducerSnapshot,
+    ProducerStats,
+    Receipt,
     RequestCounts,
     Shard,
     ShardSnapshot,
@@ -29,6 +36,7 @@ from tailrace._values import (
 )
 from tailrace.errors import (
     AccessDeniedError,
+    BufferFullError,
     ConditionFailedError,
     ConflictError,
     CorruptDataError,
@@ -54,17 +62,20 @@ __all__ = [
     "AccessDeniedError",
     "Ack",
     "Batch",
+    "BufferFullError",
     "CapacityUse",
     "Checkpointer",
     "ConditionFailedError",
     "ConflictError",
     "Consumer",
     "CorruptDataError",
+    "Delivery",
     "Endpoints",
     "Error",
     "FleetSnapshot",
     "ForkError",
     "HandlerFailedError",
+    "HotKey",
     "InternalError",
     "InvalidArgumentError",
     "LeaseLostError",
@@ -75,6 +86,11 @@ __all__ = [
     "Position",
     "PreparedCheckpoint",
     "Processor",
+    "Producer",
+    "ProducerShard",
+    "ProducerSnapshot",
+    "ProducerStats",
+    "Receipt",
     "Record",
     "RecordsLostError",
     "RejectedError",

@@ -1,4 +1,4 @@
-"""How a Consumer or a Table reaches AWS."""
+"""How a Consumer, a Producer or a Table reaches AWS."""
 
 from __future__ import annotations
 

@@ -15,10 +15,12 @@ from tailrace.errors import Error, ForkError
 
 # After SIGTERM, how long the program has to end by itself once its consumers have stopped.
 LAST_SECONDS = 10
+# The same for a program that only produces. Kubernetes and ECS allow 30 by default.
+FLUSH_SECONDS = 25
 
 
 class Terminated(SystemExit):
-    """SIGTERM has come again."""
+    """SIGTERM has come again, or to a program that has producers to flush and no consumer to stop."""
 
 
 class Running(Protocol):
@@ -28,7 +30,12 @@ class Running(Protocol):
     def close(self) -> None: ...
 
 
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
 _running: set[Running] = set()
+_producers: set[Closable] = set()
 _is_terminating = False
 _was_forked_while_busy = False
 
@@ -52,7 +59,21 @@ def note_start(consumer: Running) -> None:
 
 def note_end(consumer: Running) -> None:
     _running.discard(consumer)
-    if not _running and not _is_terminating and _is_main_thread():
+    _restore_sigterm_if_idle()
+
+
+def note_producer_open(producer: Closable) -> None:
+    """This keeps it alive, so that its records are flushed at the exit at the latest."""
+    _producers.add(producer)
+
+
+def note_producer_closed(producer: Closable) -> None:
+    _producers.discard(producer)
+    _restore_sigterm_if_idle()
+
+
+def _restore_sigterm_if_idle() -> None:
+    if not _running and not _producers and not _is_terminating and _is_main_thread():
         _restore_sigterm()
 
 
@@ -78,24 +99,30 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
     consumers = list(_running)
     if not consumers:
         # If the application has put a handler of its own in front of this one, the signal is for that to deal with.
-        if signal.getsignal(number) is _on_sigterm:
-            _restore_sigterm()
-            signal.raise_signal(number)
+        if signal.getsignal(number) is not _on_sigterm:
+            return
+        if _producers:
+            # Leaving their `with` blocks, or the interpreter, flushes them. The signal itself would lose their queues.
+            _is_terminating = True
+            _thread.start_new_thread(_insist, (0, FLUSH_SECONDS))
+            raise Terminated(128 + number)
+        _restore_sigterm()
+        signal.raise_signal(number)
         return
     for consumer in consumers:
         consumer.stop()
     if signal.getsignal(number) is _on_sigterm:
         _is_terminating = True
         # Not `threading`, whose locks the code that this signal interrupted may hold.
-        _thread.start_new_thread(_insist, (max(consumer.stop_seconds for consumer in consumers),))
+        _thread.start_new_thread(_insist, (max(consumer.stop_seconds for consumer in consumers), LAST_SECONDS))
 
 
-def _insist(stop_seconds: float) -> None:
+def _insist(stop_seconds: float, last_seconds: float) -> None:
     """The signal asked the whole process to end, and the program may have other things to do than to consume."""
     deadline = time.monotonic() + stop_seconds
     while _running and time.monotonic() < deadline:
         time.sleep(0.1)
-    time.sleep(LAST_SECONDS)
+    time.sleep(last_seconds)
     os.kill(os.getpid(), signal.SIGTERM)
 
 
@@ -104,9 +131,10 @@ def _close_all() -> None:
     try:
         for consumer in list(_running):
             consumer.stop()
-        for consumer in list(_running):
+        # A consumer's handler may still send, so the producers come last.
+        for each in (*_running, *_producers):
             try:
-                consumer.close()
+                each.close()
             except Error as error:
                 logger.error("%s", error)
         flush_log()
@@ -119,6 +147,7 @@ def _after_fork_in_child() -> None:
     _was_forked_while_busy = _native.is_busy()
     _is_terminating = False
     _running.clear()
+    _producers.clear()
     _restore_sigterm()
 
 

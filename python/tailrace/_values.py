@@ -155,6 +155,75 @@ class Snapshot:
         return not self.why_not_ready
 
 
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """Where a record that was sent is stored."""
+
+    shard_id: str
+    sequence_number: str
+    sub_sequence_number: int
+    """Its place in an aggregate, and otherwise 0."""
+
+
+@dataclass(frozen=True, slots=True)
+class ProducerStats:
+    """Totals since the producer was made."""
+
+    records_accepted: int
+    records_stored: int
+    records_failed: int
+    bytes_stored: int
+    entries_sent: int
+    """An entry is one record or one aggregate in a call. Each attempt counts."""
+    entries_throttled: int
+    records_repeated: int
+    """Those that were sent again after an unknown outcome, and so may be in the stream twice."""
+    aggregates_misrouted: int
+
+
+@dataclass(frozen=True, slots=True)
+class ProducerShard:
+    """The queue of one open shard."""
+
+    shard_id: str
+    """Empty if the stream is paced as a whole: in `AUTO` mode, or if its shards may not be listed."""
+    hot: bool
+    records_waiting: int
+    delay: timedelta
+    """How long the oldest of them has waited."""
+    share: float
+    """The part of its write limit that this producer may use now. Throttling lowers it."""
+    records_stored: int
+    entries_throttled: int
+
+
+@dataclass(frozen=True, slots=True)
+class HotKey:
+    """A key that has a tenth or more of the waiting records, the oldest of them for a second or more."""
+
+    key: str
+    shard_id: str
+    records_waiting: int
+    delay: timedelta
+
+
+@dataclass(frozen=True, slots=True)
+class ProducerSnapshot:
+    """A producer as it is now. `calls_in_flight`, `shards`, `hot_keys` and `requests` are up to a second old."""
+
+    stream: str
+    stats: ProducerStats
+    records_waiting: int
+    memory_bytes: int
+    memory_limit_bytes: int
+    stopped_keys: int
+    aggregating: bool
+    calls_in_flight: int
+    shards: list[ProducerShard]
+    hot_keys: list[HotKey]
+    requests: list[RequestCounts]
+
+
 def numbers_of(place: "Position | Record") -> tuple[str, int]:
     return place.sequence_number, place.sub_sequence_number
 

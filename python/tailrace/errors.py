@@ -68,6 +68,10 @@ class LimitExceededError(Error):
     """Something is larger or deeper than a stated limit."""
 
 
+class BufferFullError(Error):
+    """A producer's memory budget has no room for the record, and `send` was told not to wait any longer."""
+
+
 class CorruptDataError(Error):
     """A reply or a stored item is malformed."""
 

@@ -124,6 +124,18 @@ TEST_F(Aggregation, TurnsOffWhenTheStreamBeginsToIgnoreKeysAndOrderReturnsAfterw
   EXPECT_TRUE(producer.outbox->snapshot().aggregating);
 }
 
+TEST_F(Aggregation, TurnsOffOnAStreamThatIgnoresKeysAndMayNotBeDescribed) {
+  Stream& stream = create(8);
+  stream.auto_distribution = true;
+  spoil("DescribeStreamSummary", Fault::denied);
+  SimulatedProducer producer(cloud, {.aggregate = true});
+  WriteLedger ledger(producer);
+  send_rounds(ledger, 25);
+  ASSERT_TRUE(producer.flush());
+  EXPECT_EQ(ledger.audit(stream, WriteLedger::Order::not_promised).failure, "");
+  EXPECT_LE(cloud.network.sent("PutRecords"), 3);
+}
+
 TEST_F(Aggregation, NeedsThePermissionToListShards) {
   create(1);
   spoil("ListShards", Fault::denied);

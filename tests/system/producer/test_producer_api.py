@@ -1,41 +1,38 @@
-"""`tailrace::Producer`, through its public header, and how `produce` reads its lines."""
+"""`tailrace::Producer`, through its public header."""
 
+import base64
+import json
 import subprocess
 
-import pytest
+from harness.aws.proxy import access_denied, blackhole
+from harness.base.processes import BUILD, check_for_sanitizer_report
+from harness.producer.writes import entries_of, stored
 
-from harness.aws.proxy import access_denied
-from harness.base.processes import BUILD, PROGRAM
-from harness.base.waiting import wait_for
-
-MARK = b"\xef\xbb\xbf"
-LIMIT = 10 * 2**20
+MIB = 2**20
 
 
-def run(aws, program, stream):
-    command = [BUILD / "bin" / program, stream]
-    return subprocess.run(command, env=aws.environment(), capture_output=True, text=True, check=True, timeout=60)
-
-
-def stored(aws, stream):
-    kinesis = aws.client("kinesis")
-    records = []
-    for shard in aws.shards(stream):
-        start = kinesis.get_shard_iterator(StreamName=stream, ShardId=shard, ShardIteratorType="TRIM_HORIZON")
-        records += kinesis.get_records(ShardIterator=start["ShardIterator"])["Records"]
-    return [record["Data"] for record in records]
+def run(aws, program, *arguments):
+    command = [BUILD / "bin" / program, *arguments]
+    result = subprocess.run(command, env=aws.environment(), capture_output=True, text=True, timeout=90)
+    check_for_sanitizer_report(result.stderr)
+    assert result.returncode == 0, result.stderr
+    return result
 
 
 def test_the_example_creates_a_stream_and_writes_in_order(aws, name):
-    run(aws, "example_produce", name)
+    shard, sequence_number = run(aws, "example_produce", name).stdout.split()
     assert len(aws.shards(name)) == 2
-    assert stored(aws, name) == [b"tea", b"milk", b"honey"]
+    assert stored(aws, name) == [b"tea", b"milk", b"honey", b"jam"]
+    assert list(entries_of(aws, name, shard))[-1]["SequenceNumber"] == sequence_number
 
 
 def test_a_refused_record_holds_up_no_other_and_the_destructor_flushes(aws, name):
-    refusals = run(aws, "drive_producer", aws.create_stream(name)).stdout.splitlines()
+    refusals = run(aws, "drive_producer", aws.create_stream(name), "refusals").stdout.splitlines()
     assert refusals == [
-        f"a record of {LIMIT + 1} bytes is over Kinesis's 10 MiB",
+        *(
+            f"a record of {size} bytes, with its key, is over the limit of {MIB} bytes of stream '{name}'"
+            for size in (MIB + 1, 11 * MIB + 3)
+        ),
         *["a partition key is not UTF-8 text of at most 256 characters"] * 2,
     ]
     assert stored(aws, name) == [b"first", b"last"]
@@ -43,28 +40,35 @@ def test_a_refused_record_holds_up_no_other_and_the_destructor_flushes(aws, name
 
 def test_the_destructor_logs_what_it_could_not_store(aws, network, name):
     network.kinesis.inject(access_denied, "PutRecords")
-    assert (
-        f"records for stream '{name}' were not stored"
-        in run(network.aws, "drive_producer", aws.create_stream(name)).stderr
-    )
+    log = run(network.aws, "drive_producer", aws.create_stream(name), "refusals").stderr
+    assert f"for stream '{name}' failed: Kinesis refused PutRecords" in log
 
 
-def test_a_slow_pipes_line_is_stored_before_the_next_arrives(aws, name):
-    command = [PROGRAM, "produce", aws.create_stream(name)]
-    with subprocess.Popen(command, env=aws.environment(), stdin=subprocess.PIPE, bufsize=0) as process:
-        process.stdin.write(b"one\ntw")
-        wait_for("the first line", lambda: stored(aws, name) == [b"one"])
-        process.stdin.write(b"o\n")
-    assert (process.returncode, stored(aws, name)) == (0, [b"one", b"two"])
+def test_threads_share_a_small_budget_and_each_receipt_is_right(aws, tailrace, name):
+    receipts = run(aws, "drive_producer", aws.create_stream(name, 3), "threads").stdout.splitlines()
+    output = tailrace.run("consume", name, "--from=oldest", "--until-caught-up", "--format=json").stdout
+    read = [
+        record | {"data": base64.b64decode(record["data"]).decode()} for record in map(json.loads, output.splitlines())
+    ]
+    assert sorted(receipts) == sorted("{data} {shardId} {sequenceNumber} {subSequenceNumber}".format(**r) for r in read)
+    for key in map(str, range(8)):
+        assert [r["data"] for r in read if r["partitionKey"] == key] == [f"{key}:{number}" for number in range(500)]
 
 
-def test_only_line_endings_blank_lines_and_the_first_mark_are_left_out(aws, tailrace, name):
-    tailrace.run("produce", name, "--create", 1, stdin=MARK + b"a\rb\r\n \t\r\n" + MARK + b"c\r\r\nd\r")
-    assert stored(aws, name) == [b"a\rb", MARK + b"c\r", b"d"]
+def test_closing_in_a_hurry_fails_what_is_left_and_a_delivery_outlives_its_producer(aws, network, name):
+    network.kinesis.inject(blackhole, "PutRecords")
+    result = run(network.aws, "drive_producer", aws.create_stream(name), "timeouts")
+    cause = "the producer was closed before Kinesis had confirmed the record, which may be stored"
+    assert result.stdout.splitlines() == [
+        "00",
+        f"2 records for stream '{name}' failed: {cause}",
+        f"the producer of stream '{name}' is closed",
+        cause,
+    ]
+    assert result.stderr == ""
 
 
-@pytest.mark.parametrize("rest", [b"\n", b"x" * 2**20], ids=["just over", "without an end"])
-def test_a_line_over_the_limit_is_named(aws, tailrace, name, rest):
-    result = tailrace.run("produce", name, "--create", 1, stdin=b"a\n\n" + b"x" * (LIMIT + 1) + rest, code=2)
-    assert f"line 3 of stdin is over {LIMIT} bytes long" in result.stderr
-    assert stored(aws, name) == [b"a"]
+def test_a_producer_that_its_own_callback_destroys_finishes_its_queue(aws, name):
+    result = run(aws, "drive_producer", aws.create_stream(name), "callback")
+    assert result.stdout == "a callback of a producer cannot close it\n"
+    assert stored(aws, name) == [b"first", b"second"]

@@ -1,0 +1,87 @@
+"""Faults for PutRecords, and what a stream holds afterwards, read without any of our code."""
+
+import base64
+import hashlib
+import itertools
+import json
+import threading
+
+from aws_kinesis_agg.deaggregator import iter_deaggregate_records
+
+from harness.aws.proxy import Reply
+
+REFUSED = {"ErrorCode": "ProvisionedThroughputExceededException", "ErrorMessage": "Rate exceeded"}
+
+
+def refusing(chosen):
+    """A fault that refuses the entries for which `chosen(entry)` is true, and stores the others."""
+
+    def fault(call, forward):
+        request = call.json
+        refusals = [chosen(entry) for entry in request["Records"]]
+        kept = [entry for entry, refused in zip(request["Records"], refusals, strict=True) if not refused]
+        call.body = json.dumps(request | {"Records": kept}).encode()
+        stored = iter(json.loads(forward(call).body)["Records"] if kept else [])
+        results = [REFUSED if refused else next(stored) for refused in refusals]
+        return Reply.of({"FailedRecordCount": sum(refusals), "Records": results})
+
+    return fault
+
+
+def ignoring_keys():
+    """A fault that spreads the entries over the shards, as a stream in AUTO mode does."""
+    places = itertools.cycle(str(quarter * 2**126) for quarter in (3, 0, 2, 1, 1))
+
+    def fault(call, forward):
+        entries = [entry | {"ExplicitHashKey": next(places)} for entry in call.json["Records"]]
+        call.body = json.dumps(call.json | {"Records": entries}).encode()
+        return forward(call)
+
+    return fault
+
+
+class Gate(threading.Event):
+    """A fault that holds calls back until it is set. `reached` is set by the first."""
+
+    def __init__(self):
+        super().__init__()
+        self.reached = threading.Event()
+
+    def __call__(self, call, forward):
+        self.reached.set()
+        return forward(call) if self.wait(60) else None
+
+
+def entries_of(aws, stream, shard):
+    kinesis = aws.client("kinesis")
+    place = kinesis.get_shard_iterator(StreamName=stream, ShardId=shard, ShardIteratorType="TRIM_HORIZON")[
+        "ShardIterator"
+    ]
+    while place and (page := kinesis.get_records(ShardIterator=place))["Records"]:
+        yield from page["Records"]
+        place = page.get("NextShardIterator")
+
+
+def stored(aws, stream):
+    """The data of each entry, shard after shard."""
+    return [entry["Data"] for shard in aws.shards(stream) for entry in entries_of(aws, stream, shard)]
+
+
+def as_java_reads(aws, stream):
+    """Each shard's records, without the aggregates in which any record belongs to another shard."""
+    shards = {}
+    for name, shard in aws.shards(stream).items():
+        first, last = (int(shard["HashKeyRange"][end]) for end in ("StartingHashKey", "EndingHashKey"))
+        shards[name] = []
+        for entry in entries_of(aws, stream, name):
+            if not entry["Data"].startswith(b"\xf3\x89\x9a\xc2"):
+                shards[name].append(entry["Data"])
+                continue
+            inner = [record["kinesis"] for record in iter_deaggregate_records([entry], data_format="Boto3")]
+            if all(first <= hash_key(record) <= last for record in inner):
+                shards[name] += [base64.b64decode(record["data"]) for record in inner]
+    return shards
+
+
+def hash_key(record):
+    return int(record.get("explicitHashKey") or int(hashlib.md5(record["partitionKey"].encode()).hexdigest(), 16))
