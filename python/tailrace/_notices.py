@@ -14,7 +14,7 @@ from tailrace._background import Service
 
 Seconds: TypeAlias = float | timedelta
 # Asks the library to post this token to this channel when the event comes.
-Watch: TypeAlias = Callable[[_native.Handle, int], None]
+Watch: TypeAlias = "Callable[[_native.Handle, int], None]"
 
 
 class Notices(Service):

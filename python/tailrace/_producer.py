@@ -196,7 +196,7 @@ class Producer:
             _native.resume_all_keys(self._handle)
 
     def close(self, timeout: Seconds | None = None) -> None:
-        """Refuses new records, and flushes. Records that have no outcome after `timeout` seconds, or at Ctrl-C, fail."""
+        """Refuses new records, and flushes. Records with no outcome after `timeout` seconds, or at Ctrl-C, fail."""
         if not (handle := self._begin_close()):
             return
         try:
