@@ -25,7 +25,7 @@ std::string describe_hot_shards(const ProducerSnapshot& snapshot) {
   const std::string_view packing = snapshot.aggregating ? "" : ", or aggregate small records";
   if (hot.size() == snapshot.shards.size())
     return fmt::format("stream '{}' is at its write limit, and records wait; add shards{}", snapshot.stream, packing);
-  return fmt::format("in stream '{}', records wait for the write limit of {}{}; split {}, or spread the keys{}",
+  return fmt::format("in stream '{}', records wait for the write limit of {}{}; split {} or spread the keys{}",
                      snapshot.stream, fmt::join(hot | std::views::take(most_shards_named), ", "),
                      hot.size() > most_shards_named ? fmt::format(" and {} more", hot.size() - most_shards_named) : "",
                      hot.size() == 1 ? "it" : "them", packing);
@@ -60,8 +60,7 @@ void describe_queues(const Queues& queues, Instant now, ProducerSnapshot& snapsh
 
   const Duration keyless_delay = queues.keyless().empty() ? 0ms : age_of(queues.keyless().top(), now);
   for (auto [shard, lane] : std::views::zip(snapshot.shards, lanes))
-    shard.hot =
-        lane->pacer.limited_at() > now - hot_after && std::max<Duration>(shard.delay, keyless_delay) >= hot_after;
+    shard.hot = lane->pacer.is_at_limit(now) && std::max<Duration>(shard.delay, keyless_delay) >= hot_after;
 }
 
 std::string describe_hot_spots(const ProducerSnapshot& snapshot) {

@@ -32,6 +32,14 @@ double Pacer::share(Instant now) const {
   return std::min(1.0, share_after_cut_ + (share_gained_per_second * to_seconds(now - cut_at_)));
 }
 
+bool Pacer::is_at_limit(Instant now) const {
+  constexpr double nearly_all = 0.8;
+  if (limited_at_ <= now - 1s) return false;
+  const bool is_in_deep_debt = balance_.bytes < -limit().bytes * burst_seconds;
+  return share(now) < 1 || is_in_deep_debt || in_window_.entries >= nearly_all * limit().entries ||
+         in_window_.bytes >= nearly_all * limit().bytes;
+}
+
 void Pacer::advance(Instant now) {
   if (now == updated_at_) return;
   const double seconds = to_seconds(now - std::exchange(updated_at_, now));

@@ -31,8 +31,8 @@ class Pacer {
   void note_throttled(Instant now, Instant sent_at);
 
   Instant rests_until() const { return rests_until_; }
-  /// When it last held an entry back.
-  Instant limited_at() const { return limited_at_; }
+  /// Whether the write limit is what has held entries back over the last second, and not a slow link or server.
+  bool is_at_limit(Instant now) const;
   double share(Instant now) const;
 
  private:

@@ -20,7 +20,6 @@ Writer::Writer(kinesis::Stream& stream, Outbox& outbox, const ProducerOptions& o
       options_(options),
       log_(options.log),
       layout_(stream, options.aggregate, [this] { follow_layout(); }),
-      call_limit_(options.max_calls_in_flight),
       dispatch_moved_(runtime_),
       became_active_(runtime_),
       tasks_(runtime_) {
@@ -51,7 +50,7 @@ void Writer::follow_layout() {
 }
 
 void Writer::dispatch_by(Instant time) {
-  time = std::max(time, paused_until_);
+  time = std::max(time, throttle_.paused_until());
   if (calls_in_flight_ > 0) time = std::max(time, last_call_at_ + least_gap_between_dispatches);
   if (time >= dispatch_due_) return;
   dispatch_due_ = time;
@@ -61,7 +60,7 @@ void Writer::dispatch_by(Instant time) {
 bool Writer::is_in_sequence() const { return options_.single_shard_order && layout_.shard_count() == 1; }
 
 bool Writer::may_start_call() const {
-  return calls_in_flight_ < call_limit_ && bytes_in_flight_ < options_.memory_bytes / budget_per_byte_in_flight &&
+  return calls_in_flight_ < throttle_.limit() && bytes_in_flight_ < options_.memory_bytes / budget_per_byte_in_flight &&
          !(is_in_sequence() && queues_.lanes().front()->entries_in_flight > 0);
 }
 
@@ -89,7 +88,7 @@ void Writer::dispatch() {
   CallPlanner::Rules rules{.aggregate = layout_.aggregates() && layout_.is_current(), .in_sequence = is_in_sequence()};
   if (rules.aggregate)
     rules.resend_promise = kinesis::make_resend_promise(layout_.fingerprint(), stream_.client().service_time());
-  while (now >= paused_until_ && may_start_call()) {
+  while (now >= throttle_.paused_until() && may_start_call()) {
     PlannedCall call = planner_.plan(rules);
     if (call.entries.empty()) break;
     ++calls_in_flight_;

@@ -6,9 +6,9 @@
 // lines.cpp feeds that from a file or a pipe.
 #pragma once
 
-#include "base/runtime/backoff.hpp"
 #include "base/runtime/task_group.hpp"
 #include "producer/call_planner.hpp"
+#include "producer/call_throttle.hpp"
 #include "producer/outbox.hpp"
 #include "producer/stream_layout.hpp"
 
@@ -88,11 +88,7 @@ class Writer {
   Instant last_call_at_ = Instant::min();
   size_t calls_in_flight_ = 0;
   size_t bytes_in_flight_ = 0;
-  /// Failed calls lower it, so that a slow link is not asked for more than it can carry before the timeout.
-  size_t call_limit_;
-  Backoff backoff_{50ms, 2s};
-  Instant backed_off_at_ = Instant::min();
-  Instant paused_until_ = Instant::min();
+  CallThrottle throttle_{options_.max_calls_in_flight};
   FailureStreak failures_;
   std::optional<Error> last_failure_;
   bool has_stored_ = false;

@@ -34,8 +34,7 @@ Task<> Writer::send(PlannedCall call) {
     co_return finish(outcome);
   }
 
-  call_limit_ = std::min(call_limit_ + 1, options_.max_calls_in_flight);
-  backoff_.reset();
+  throttle_.note_reply(runtime_.now() - outcome.sent_at);
   const std::vector<size_t> unplaced = note_results(outcome, *results);
   finish(outcome);
   if (unplaced.empty()) co_return;
@@ -136,12 +135,7 @@ Error Writer::out_of_retries(const Error& last) const {
 }
 
 void Writer::note_call_failure(Attempt& attempt, const Error& error) {
-  const Instant now = runtime_.now();
-  if (is_worth_retrying(error) && attempt.sent_at >= backed_off_at_) {
-    backed_off_at_ = now;
-    paused_until_ = now + backoff_.next(runtime_);
-    call_limit_ = std::max<size_t>(1, std::min(call_limit_, calls_in_flight_ + 1) / 2);
-  }
+  if (is_worth_retrying(error)) throttle_.note_failure(runtime_, attempt.sent_at);
   for (const PlannedEntry& entry : attempt.call.entries) {
     if (leaves_outcome_unknown(error)) note_unknown_outcome(attempt, entry);
     note_entry_failure(attempt, entry, error);

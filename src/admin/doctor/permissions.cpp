@@ -277,7 +277,7 @@ PermissionGroup account_rows() {
 
 PermissionGroup stream_command_rows() {
   return {"Commands on a stream",
-          {{"`produce`", {"kinesis:PutRecords"}, on::stream},
+          {{"`produce`, and a `Producer`", {"kinesis:PutRecords"}, on::stream},
            {"`produce`, under a customer managed key", {"kms:GenerateDataKey"}, on::stream_key},
            {"`produce --aggregate`", {"kinesis:ListShards"}, on::stream},
            {"`produce --create`", {"kinesis:CreateStream", "kinesis:DescribeStreamSummary"}, on::stream},
@@ -292,7 +292,7 @@ PermissionGroup stream_command_rows() {
             {"kinesis:ListShards", "kinesis:GetShardIterator", "kinesis:GetRecords"},
             on::stream}},
           "For `produce` and `keys analyze`, `DescribeStreamSummary` is otherwise optional, and tells them of `AUTO` "
-          "mode."};
+          "mode. Allow a producer both it and `ListShards`, so that it [paces each shard](producer.md#permissions)."};
 }
 
 PermissionGroup item_rows() {

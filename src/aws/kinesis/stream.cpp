@@ -143,7 +143,7 @@ Task<std::vector<PutResult>> Stream::put_records(std::span<const Entry> entries)
   }
   request.end_array();
   aws::Call call = make_call("PutRecords", "data", std::move(request));
-  const Duration timeout = 10s + time_per_byte * static_cast<int64_t>(bytes);
+  const Duration timeout = 20s + time_per_byte * static_cast<int64_t>(bytes);
   call.retry = {.attempts = 1, .attempt_timeout = timeout, .deadline = 2 * timeout};
   const aws::Reply reply = co_await client_.send(std::move(call));
 

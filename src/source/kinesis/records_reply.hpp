@@ -14,8 +14,8 @@ struct DecodeOptions {
   Position after{};
   /// Aggregates can expand many times over, so decoding stops at the first stored record that takes it past this.
   size_t max_records = std::numeric_limits<size_t>::max();
-  /// As Java KCL does. Only the KPL sends the records of a misrouted aggregate again, so with any other producer this
-  /// loses them.
+  /// As Java KCL does. Only the KPL and our own producer send the records of a misrouted aggregate again, so with any
+  /// other this loses them.
   bool drop_misrouted = false;
   /// With it, a misrouted aggregate is dropped if it has a promise to be sent again: see resend_promise.hpp.
   std::string stream_fingerprint{};

@@ -5,10 +5,14 @@ import hashlib
 import itertools
 import json
 import threading
+import time
 
 from aws_kinesis_agg.deaggregator import iter_deaggregate_records
 
+from harness.aws.environment import shard_id
 from harness.aws.proxy import Reply
+from harness.aws.strict import shard_writes
+from harness.source.backlog import FIRST_SEQUENCE_NUMBER, Backlog
 
 REFUSED = {"ErrorCode": "ProvisionedThroughputExceededException", "ErrorMessage": "Rate exceeded"}
 
@@ -50,6 +54,28 @@ class Gate(threading.Event):
     def __call__(self, call, forward):
         self.reached.set()
         return forward(call) if self.wait(60) else None
+
+
+class Drain(Backlog):
+    """An upstream for `Proxy` that takes writes far faster than the local Kinesis, and only notes them.
+
+    `entries` has the time of arrival, the shard's number and the size of each.
+    """
+
+    def __init__(self, shards):
+        super().__init__(shards, records=0, record_bytes=1)
+        self.entries = []
+        self.numbers = itertools.count(FIRST_SEQUENCE_NUMBER)
+
+    def __call__(self, call):
+        if call.operation != "PutRecords":
+            return super().__call__(call)
+        arrived, results = time.monotonic(), []
+        for entry in call.json["Records"]:
+            shard = shard_writes.hash_key(entry) * self.shards >> 128
+            self.entries.append((arrived, shard, shard_writes.record_bytes(entry)))
+            results.append({"ShardId": shard_id(shard), "SequenceNumber": str(next(self.numbers))})
+        return Reply.of({"FailedRecordCount": 0, "Records": results})
 
 
 def entries_of(aws, stream, shard):

@@ -139,15 +139,26 @@ TEST_F(Pacing, RecordsLingerToShareACallUnlessFlushed) {
   EXPECT_TRUE(producer.flush(20ms));
 }
 
-TEST_F(Pacing, ManyCallsAreInFlightUpToTheLimit) {
+TEST_F(Pacing, MoreCallsAreInFlightAsRepliesComeUpToTheLimit) {
   create(64);
   cloud.network.least_latency = cloud.network.most_latency = 100ms;
   SimulatedProducer producer(cloud, {.max_calls_in_flight = 7});
   for (int count = 0; count < 10'000; ++count) producer.send("x", new_key());
   cloud.world.run_for(150ms);
-  EXPECT_EQ(cloud.network.sent("PutRecords"), 7);
+  EXPECT_EQ(cloud.network.sent("PutRecords"), 4);
+  cloud.world.run_for(200ms);
+  EXPECT_EQ(cloud.network.sent("PutRecords"), 4 + 7);
   ASSERT_TRUE(producer.flush());
   EXPECT_EQ(cloud.network.sent("PutRecords"), 10'000 / 500);
+}
+
+TEST_F(Pacing, SlowRepliesBringTheCallsInFlightDownToOne) {
+  create(64);
+  SimulatedProducer producer(cloud);
+  cloud.network.least_latency = cloud.network.most_latency = 1500ms;
+  for (int count = 0; count < 10'000; ++count) producer.send("x", new_key());
+  cloud.world.run_for(10s);
+  EXPECT_EQ(producer.outbox->snapshot().calls_in_flight, 1);
 }
 
 TEST_F(Pacing, OtherKeysShareTheCallsThatAFrequentKeyNeeds) {

@@ -7,9 +7,10 @@ import random
 
 import pytest
 
-from harness.aws.environment import shard_id
-from harness.aws.proxy import Reply, access_denied, lose_reply
-from harness.producer.writes import as_java_reads, entries_of, ignoring_keys, refusing
+from harness.aws.environment import Aws, shard_id
+from harness.aws.proxy import Proxy, Reply, access_denied, lose_reply
+from harness.aws.strict import Strict
+from harness.producer.writes import Drain, as_java_reads, entries_of, ignoring_keys, refusing
 
 MODES = pytest.mark.parametrize("mode", [[], ["--aggregate"]], ids=["plain", "aggregated"])
 
@@ -87,13 +88,12 @@ def test_records_without_a_key_are_spread_evenly(aws, tailrace, name, mode):
 
 
 @MODES
-def test_sixteen_shards_at_their_limit_are_hardly_throttled(aws, strict, tailrace, name, mode):
-    aws.create_stream(name, 16)
-    lines = lines_for(range(32_000), padding=600 if mode else 0)
-    tailrace.run("produce", name, "--key-field", "k", *mode, stdin=b"\n".join(lines), aws=strict.aws)
-    entries = sum(len(call.json["Records"]) for call in strict.kinesis.calls if call.operation == "PutRecords")
-    assert strict.throttled["PutRecords"] < entries / 100
-    assert sorted(joined(as_java_reads(aws, name))) == sorted(lines)
+def test_sixteen_shards_at_their_limit_are_hardly_throttled(tailrace, mode):
+    lines = lines_for(range(64_000), padding=1000 if mode else 0)
+    with Proxy(drain := Drain(16)) as upstream, Strict(Aws(kinesis=upstream.url)) as strict:
+        tailrace.run("produce", "s", "--key-field", "k", *mode, stdin=b"\n".join(lines), aws=strict.aws)
+    assert strict.throttled["PutRecords"] < len(drain.entries) / 100
+    assert sum(size for _, _, size in drain.entries) > sum(map(len, lines))
 
 
 def test_one_key_needs_only_a_call_for_each_aggregate(aws, name, produce):

@@ -77,6 +77,8 @@ def test_links_lead_somewhere(page):
 
 def test_each_line_of_python_in_its_manual_is_from_an_example():
     lines = {line.strip() for path in ROOT.glob("examples/python/*.py") for line in path.read_text().splitlines()}
-    pieces = [piece for page in ("README.md", "docs/python.md") for piece in blocks(ROOT / page, "python")]
+    pieces = [
+        piece for page in ("README.md", "docs/python.md", "docs/producer.md") for piece in blocks(ROOT / page, "python")
+    ]
     assert pieces
     assert {line.strip() for piece in pieces for line in piece.splitlines()} <= lines
