@@ -132,9 +132,10 @@ bench: wheel servers
 	  dependency:build-classpath compile
 	@PYTHONPATH=tests python bench/compare.py $(BENCH)
 
-# Tailrace by itself: failover and memory, large items, a large account, and the key advisor.
+# Tailrace by itself: failover and memory, the write limit, large items, a large account, and the key advisor.
 bench-alone: program servers
 	@PYTHONPATH=tests python bench/recovery.py
+	@PYTHONPATH=tests python bench/write_limit.py
 	@PYTHONPATH=tests python bench/large_items.py
 	@$(MAKE) --no-print-directory build TARGETS=tailrace_python
 	@PYTHONPATH=tests python bench/query.py

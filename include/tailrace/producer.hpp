@@ -35,7 +35,7 @@ struct ProducerOptions {
   /// How long a record may wait for others to share its call. At most a minute.
   std::chrono::milliseconds linger{10};
   /// For the records that have no outcome yet. One record may go beyond it. At least 64 KiB.
-  size_t memory_bytes = size_t{16} << 20;
+  size_t memory_bytes = size_t{8} << 20;
   /// From 1 to 256.
   size_t max_calls_in_flight = 32;
   /// How long a record, its shard or the stream may fail without one success, before the record fails for good. Time

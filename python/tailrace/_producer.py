@@ -45,7 +45,7 @@ class Producer:
         aggregate: bool = False,
         create_with_shards: int | None = None,
         linger: Seconds = 0.01,
-        memory_bytes: int = 16 * 2**20,
+        memory_bytes: int = 8 * 2**20,
         max_calls_in_flight: int = 32,
         retry_time: Seconds = 120,
         single_shard_order: bool = False,

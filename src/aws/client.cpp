@@ -236,7 +236,10 @@ Error Client::apply_denial_grace(const Call& call, const Error& denial) {
 Task<HttpResponse> Client::send_once(Call& call, Instant deadline) {
   call.http.timeout = std::clamp<Duration>(deadline - runtime_.now(), 1ms, call.retry.attempt_timeout);
   ++usage_.requests[std::string(call.operation)].sent;
+  std::string body = std::exchange(call.http.body, {});
   HttpRequest request = call.http;
+  if (call.retry.keeps_body) call.http.body = body;
+  request.body = std::move(body);
   FirstBytesSink sink(request.sink, [&] { note_success(call); });
   if (request.sink != nullptr) request.sink = &sink;
   HttpResponse response = co_await runtime_.fetch(std::move(request));
@@ -281,8 +284,9 @@ Task<Reply> Client::send(Call call) {
     if (error.code() == Errc::no_credentials && call.http.signing && std::exchange(may_renew_signature, false)) {
       co_await credentials_.replace(call.http.signing->access_key,
                                     std::min(deadline, runtime_.now() + call.retry.attempt_timeout));
-      continue;
+      if (call.retry.keeps_body) continue;
     }
+    if (!call.retry.keeps_body) throw final_error(call, reply, error);
     if (error.code() == Errc::access_denied) error = apply_denial_grace(call, error);
     if (error.code() == Errc::access_denied && denial_retries_left-- > 0 &&
         runtime_.now() + pause_after_denial < deadline) {

@@ -24,6 +24,9 @@ struct RetryPolicy {
   Duration deadline = 30s;
   /// For a request that must not be applied twice: it is not sent again once it may have been.
   bool at_most_once = false;
+  /// False hands a large body to the transport, where it would be copied. The call is then never made again, not even
+  /// with a fresh signature, so the caller has to retry `Errc::no_credentials` too.
+  bool keeps_body = true;
 };
 
 struct Call {

@@ -49,8 +49,9 @@ struct Pending {
   /// No earlier record has to be stored before it.
   bool leads = true;
   bool is_in_flight = false;
-  /// An attempt has had no clear answer.
+  /// An attempt has had no clear answer, or has left it in a misrouted aggregate.
   bool may_be_stored = false;
+  bool is_counted_as_repeated = false;
 
   // The outbox's, under its mutex.
 

@@ -25,8 +25,9 @@ bool leaves_outcome_unknown(const Error& error) {
 
 Task<> Writer::send(PlannedCall call) {
   Attempt outcome{.call = call, .sent_at = runtime_.now()};
-  const std::vector<kinesis::Entry> entries = call.to_entries();
-  const Result<std::vector<kinesis::PutResult>> results = co_await attempt(stream_.put_records(entries));
+  Task<std::vector<kinesis::PutResult>> request = stream_.put_records(call.to_entries());
+  for (PlannedEntry& entry : call.entries) std::string().swap(entry.aggregate);
+  const Result<std::vector<kinesis::PutResult>> results = co_await attempt(std::move(request));
   --calls_in_flight_;
   bytes_in_flight_ -= call.bytes;
   if (!results) {
@@ -113,7 +114,8 @@ void Writer::note_stored(Attempt& attempt, const PlannedEntry& entry, const kine
 
 void Writer::note_unknown_outcome(const Attempt& attempt, const PlannedEntry& entry) {
   for (const PendingPtr& record : attempt.call.records_of(entry)) {
-    if (!std::exchange(record->may_be_stored, true)) ++traffic_.records_repeated;
+    record->may_be_stored = true;
+    if (!std::exchange(record->is_counted_as_repeated, true)) ++traffic_.records_repeated;
   }
 }
 

@@ -144,12 +144,16 @@ Task<std::vector<PutResult>> Stream::put_records(std::span<const Entry> entries)
   request.end_array();
   aws::Call call = make_call("PutRecords", "data", std::move(request));
   const Duration timeout = 20s + time_per_byte * static_cast<int64_t>(bytes);
-  call.retry = {.attempts = 1, .attempt_timeout = timeout, .deadline = 2 * timeout};
+  call.retry = {.attempts = 1, .attempt_timeout = timeout, .deadline = 2 * timeout, .keeps_body = false};
+  return send_records(std::move(call), entries.size());
+}
+
+Task<std::vector<PutResult>> Stream::send_records(aws::Call call, size_t entries) {
   const aws::Reply reply = co_await client_.send(std::move(call));
 
   const JsonDocument body(reply.http.body);
   std::vector<PutResult> results;
-  results.reserve(entries.size());
+  results.reserve(entries);
   for (const Json& result : body["Records"].elements()) {
     results.emplace_back(std::string(result["ShardId"].text_or("")), std::string(result["SequenceNumber"].text_or("")),
                          std::string(result["ErrorCode"].text_or("")));
@@ -157,7 +161,7 @@ Task<std::vector<PutResult>> Stream::put_records(std::span<const Entry> entries)
   const auto is_clear = [](const PutResult& result) {
     return !result.error_code.empty() || (!result.shard_id.empty() && !result.sequence_number.empty());
   };
-  if (results.size() != entries.size() || !std::ranges::all_of(results, is_clear))
+  if (results.size() != entries || !std::ranges::all_of(results, is_clear))
     throw Error(Errc::corrupt_data, "Kinesis did not say what became of every record");
   co_return results;
 }

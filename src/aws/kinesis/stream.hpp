@@ -97,7 +97,7 @@ class Stream {
   Task<std::string> shard_iterator(std::string shard_id, Cursor cursor);
   /// One attempt, not decoded. The caller paces and retries.
   Task<HttpResponse> get_records(std::string iterator, int limit, std::function<bool(size_t)> admit = {});
-  /// One attempt. The caller paces and retries.
+  /// One attempt. The caller paces and retries. The entries are read at once, and need not outlive the task.
   Task<std::vector<PutResult>> put_records(std::span<const Entry> entries);
 
   Task<std::vector<StreamConsumer>> list_consumers();
@@ -112,6 +112,7 @@ class Stream {
   /// The consumer calls take only an ARN, so this looks it up for a stream given by name.
   Task<aws::Reply> call_about_consumers(std::string_view operation, std::string_view member, std::string value,
                                         std::vector<std::string_view> accept = {});
+  Task<std::vector<PutResult>> send_records(aws::Call call, size_t entries);
   JsonWriter begin_request() const;
   aws::Call make_call(std::string_view operation, std::string_view plane, JsonWriter request) const;
 

@@ -1,13 +1,12 @@
 """Faults for PutRecords, and what a stream holds afterwards, read without any of our code."""
 
-import base64
 import hashlib
 import itertools
 import json
 import threading
 import time
 
-from aws_kinesis_agg.deaggregator import iter_deaggregate_records
+from aws_kinesis_agg.deaggregator import messages_pb2
 
 from harness.aws.environment import shard_id
 from harness.aws.proxy import Reply
@@ -103,11 +102,14 @@ def as_java_reads(aws, stream):
             if not entry["Data"].startswith(b"\xf3\x89\x9a\xc2"):
                 shards[name].append(entry["Data"])
                 continue
-            inner = [record["kinesis"] for record in iter_deaggregate_records([entry], data_format="Boto3")]
-            if all(first <= hash_key(record) <= last for record in inner):
-                shards[name] += [base64.b64decode(record["data"]) for record in inner]
+            # The library's own deaggregator gives a record that has no explicit hash key the first of the table.
+            packed = messages_pb2.AggregatedRecord.FromString(entry["Data"][4:-16])
+            if all(first <= hash_key(packed, record) <= last for record in packed.records):
+                shards[name] += [record.data for record in packed.records]
     return shards
 
 
-def hash_key(record):
-    return int(record.get("explicitHashKey") or int(hashlib.md5(record["partitionKey"].encode()).hexdigest(), 16))
+def hash_key(packed, record):
+    if record.HasField("explicit_hash_key_index"):
+        return int(packed.explicit_hash_key_table[record.explicit_hash_key_index])
+    return int.from_bytes(hashlib.md5(packed.partition_key_table[record.partition_key_index].encode()).digest())

@@ -115,7 +115,7 @@ TEST_F(Outcomes, AFlushDoesNotWaitForLaterRecords) {
 }
 
 TEST_F(Outcomes, AnOutageFailsTheWholeQueueAfterOneRetryTime) {
-  SimulatedProducer producer(cloud, {.retry_time = 30s});
+  SimulatedProducer producer(cloud, {.memory_bytes = 16 << 20, .retry_time = 30s});
   spoil("PutRecords", Fault::unreachable);
   for (int count = 0; count < 20'000; ++count) producer.send("x", count % 2 == 0 ? new_key() : "");
   cloud.world.run_for(29s);

@@ -1,5 +1,7 @@
 #include "simulation/producer/write_ledger.hpp"
 
+#include <map>
+
 #include <fmt/format.h>
 
 #include "base/text.hpp"
@@ -82,37 +84,42 @@ std::string WriteLedger::check_outcome(size_t number, const std::vector<Copy>& c
 // Shards that are open together are read side by side. So for its first copy to come in order however they interleave,
 // every copy of a record needs a copy of the one before it earlier in its shard, or in an ancestor. That must hold both
 // for Java KCL, which drops a misrouted aggregate, and for readers that deliver it.
-std::string WriteLedger::check_order(const Stream& stream, const Copies& copies) const {
+std::string WriteLedger::check_reading_order(const Stream& stream, const Copies& copies) const {
   const auto is_read_before = [&](const Copy& earlier, const Copy& later) {
     if (earlier.is_dropped_by_java && !later.is_dropped_by_java) return false;
     if (earlier.entry.shard != later.entry.shard) return descends_from(stream, later.entry.shard, earlier.entry.shard);
     return std::pair(earlier.entry.ordinal, earlier.place_in_aggregate) <
            std::pair(later.entry.ordinal, later.place_in_aggregate);
   };
-  std::vector<size_t> callback_rank(sent_.size());
-  for (size_t rank = 0; const size_t number : *callbacks_) callback_rank.at(number) = rank++;
-
-  struct KeyHistory {
-    std::optional<size_t> last{};
-    std::optional<size_t> last_stored{};
-    std::optional<size_t> last_failed{};
-  };
-  std::map<std::string, KeyHistory> keys;
+  std::map<std::string, size_t> last_stored;
   for (size_t number = 0; number < sent_.size(); ++number) {
     const Sent& sent = sent_[number];
     if (sent.key.empty()) continue;
-    KeyHistory& key = keys[sent.key];
+    const auto before = last_stored.find(sent.key);
     for (const Copy& copy : copies[number]) {
       const auto comes_first = [&](const Copy& earlier) { return is_read_before(earlier, copy); };
-      if (key.last_stored && std::ranges::none_of(copies[*key.last_stored], comes_first))
-        return fmt::format("record {} of key {} can be read before record {}", number, sent.key, *key.last_stored);
+      if (before != last_stored.end() && std::ranges::none_of(copies[before->second], comes_first))
+        return fmt::format("record {} of key {} can be read before record {}", number, sent.key, before->second);
     }
-    if (key.last && callback_rank[*key.last] > callback_rank[number])
-      return fmt::format("the callback of record {} came before that of record {}", number, *key.last);
-    const bool is_stored = !sent.delivery.error();
-    if (is_stored && key.last_failed && sent_[*key.last_failed].resumptions == sent.resumptions)
-      return fmt::format("record {} of key {} overtook record {}, which failed", number, sent.key, *key.last_failed);
-    key.last = (is_stored ? key.last_stored : key.last_failed) = number;
+    if (!sent.delivery.error()) last_stored[sent.key] = number;
+  }
+  return {};
+}
+
+std::string WriteLedger::check_order_of_outcomes() const {
+  std::map<std::string, size_t> last_called_back;
+  std::map<std::string, size_t> last_failed;
+  for (const size_t number : *callbacks_) {
+    const Sent& sent = sent_.at(number);
+    if (sent.key.empty()) continue;
+    if (const size_t before = std::exchange(last_called_back[sent.key], number); before > number)
+      return fmt::format("the callback of record {} came before that of record {}", before, number);
+    const auto failed = last_failed.find(sent.key);
+    if (sent.delivery.error()) {
+      last_failed[sent.key] = number;
+    } else if (failed != last_failed.end() && sent_[failed->second].resumptions == sent.resumptions) {
+      return fmt::format("record {} of key {} overtook record {}, which failed", number, sent.key, failed->second);
+    }
   }
   return {};
 }
@@ -137,7 +144,8 @@ WriteLedger::Audit WriteLedger::audit(const Stream& stream, Order order) const {
     audit.failure = fmt::format("{} records are repeated, but only {} had an unknown outcome", audit.repeated,
                                 stats.records_repeated);
   } else if (order == Order::checked) {
-    audit.failure = check_order(stream, copies);
+    audit.failure = check_reading_order(stream, copies);
+    if (audit.failure.empty()) audit.failure = check_order_of_outcomes();
   }
   return audit;
 }

@@ -45,7 +45,8 @@ class WriteLedger {
 
   Copies find_copies(const Stream& stream) const;
   std::string check_outcome(size_t number, const std::vector<Copy>& copies) const;
-  std::string check_order(const Stream& stream, const Copies& copies) const;
+  std::string check_reading_order(const Stream& stream, const Copies& copies) const;
+  std::string check_order_of_outcomes() const;
 
   SimulatedProducer& producer_;
   std::deque<Sent> sent_;
