@@ -18,23 +18,22 @@ def test_java_reads_our_aggregates_across_a_split(aws, tailrace, network, java, 
         aws.split(name, shard_id(0))
         return forward(call)
 
+    theirs = java(aws.create_stream(name), table.name, "java")
+    table.wait_until_shared(["java"], 1, PATIENCE)
     # The second call is packed for a shard that has been split by the time that it arrives.
     network.kinesis.inject(lambda call, forward: forward(call), "PutRecords", times=1)
     network.kinesis.inject(split_first, "PutRecords", times=1)
     sent = [(f"key-{number % 40}" if number % 10 else "", b"%d %s" % (number, b"." * 200)) for number in range(2000)]
     lines = [json.dumps({"partitionKey": key, "data": base64.b64encode(data).decode()}) for key, data in sent]
-    tailrace.run(
-        "produce", name, "--create=1", "--aggregate", "--format=json", stdin="\n".join(lines).encode(), aws=network.aws
-    )
+    tailrace.run("produce", name, "--aggregate", "--format=json", stdin="\n".join(lines).encode(), aws=network.aws)
     entries = {shard: list(entries_of(aws, name, shard)) for shard in aws.shards(name)}
     assert all(entries.values())
     assert sum(entry["Data"].count(b"." * 200) for shard in entries.values() for entry in shard) > len(sent), "no stray"
     assert sum(map(len, as_java_reads(aws, name).values())) == len(sent)
 
-    theirs = java(name, table.name, "java")
     ours = tailrace.start("consume", name, "--from", "oldest", "--until-caught-up", "--format", "json")
     assert ours.wait() == 0
-    wait_for("Java to read", lambda: len(theirs.lines) >= len(sent), PATIENCE)
+    wait_for(lambda: f"Java, which has read {len(theirs.lines)}", lambda: len(theirs.lines) >= len(sent), PATIENCE)
     keys = {key for key, _ in sent}
     for reader in (theirs, ours):
         read = [(record["partitionKey"], base64.b64decode(record["data"])) for record in reader.records]
