@@ -56,9 +56,8 @@ def main() -> int:
         used, throttled = measure(case)
         is_met = used >= LEAST_USE and throttled < MOST_THROTTLED
         missed += not is_met
-        print(
-            f"{case.name}: {used:.1%} of the write limit, {throttled:.2%} of entries throttled{'' if is_met else ': MISSED'}"
-        )
+        verdict = "met" if is_met else "MISSED"
+        print(f"{case.name}: {used:.1%} of the write limit, {throttled:.2%} of entries throttled: {verdict}")
     return 1 if missed else 0
 
 

@@ -72,8 +72,9 @@ class Delivery {
   /// Waits, and returns what `get` would throw.
   std::optional<Error> error() const;
 
-  /// Calls back on the producer's thread, in order for each key, or at once if it is ready. The callback must be quick,
-  /// and a call in it that would wait for the producer throws. If the callback throws, a failure stays unseen.
+  /// Calls back once it is ready, in order for each key. That is on the producer's thread, though for one that is ready
+  /// already it may be inside this call. The callback must be quick, and a call in it that would wait for the producer
+  /// throws. If the callback throws, a failure stays unseen.
   void when_ready(std::function<void(const Delivery&)> callback) const;
 
  private:
@@ -110,8 +111,8 @@ class Producer {
   void flush();
   /// Returns false if some still have none after that time. They stay in the queue.
   bool flush_for(std::chrono::milliseconds timeout);
-  /// Throws, once, for the failures that nobody has seen. It also throws if another thread's call has done so while
-  /// this thread had records out, since those may be among them.
+  /// Throws, once, for the failures that nobody has seen. If another thread's call has thrown for a record that this
+  /// thread sent, it throws here too.
   void check();
 
   /// A record that fails for good stops its key, so that no later record can overtake it. Those in the queue fail with

@@ -236,7 +236,9 @@ class Producer:
     async def _open_async(self) -> _native.Handle:
         import asyncio
 
-        return self._handle or await asyncio.wrap_future(self._begin_open())
+        if self._handle:
+            return self._handle
+        return await asyncio.wrap_future(self._begin_open())
 
     def _begin_open(self) -> Future[_native.Handle]:
         """Several threads or tasks can be the first to use it, and they wait for the same look-up."""

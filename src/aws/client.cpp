@@ -103,6 +103,10 @@ class FirstBytesSink final : public BodySink {
 
 std::string name_of(const Call& call) { return fmt::format("{} on {}", call.operation, call.resource); }
 
+void throw_unless_repeatable(const Call& call, const Error& failure) {
+  if (!call.retry.keeps_body) throw Error(failure);
+}
+
 /// A write whose last attempt was refused may have been applied by an earlier one.
 Error final_error(const Call& call, const Reply& reply, const Error& last) {
   constexpr std::array<std::string_view, 5> writes{"PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem",
@@ -284,9 +288,10 @@ Task<Reply> Client::send(Call call) {
     if (error.code() == Errc::no_credentials && call.http.signing && std::exchange(may_renew_signature, false)) {
       co_await credentials_.replace(call.http.signing->access_key,
                                     std::min(deadline, runtime_.now() + call.retry.attempt_timeout));
-      if (call.retry.keeps_body) continue;
+      throw_unless_repeatable(call, error);
+      continue;
     }
-    if (!call.retry.keeps_body) throw final_error(call, reply, error);
+    throw_unless_repeatable(call, error);
     if (error.code() == Errc::access_denied) error = apply_denial_grace(call, error);
     if (error.code() == Errc::access_denied && denial_retries_left-- > 0 &&
         runtime_.now() + pause_after_denial < deadline) {

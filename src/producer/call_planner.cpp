@@ -46,10 +46,13 @@ PlannedCall CallPlanner::plan(Rules rules) {
       const size_t lanes_left = lanes.size() - step;
       const size_t index = (first + step) % lanes.size();
       const size_t keyless_at_turn = keyless.size();
+      const size_t entries_at_turn = call_.entries.size();
       take_turn({.lane = lanes[index], .keyless_left = (keyless_at_turn + lanes_left - 1) / lanes_left});
       // The first lanes get the remainder of the division, so the next call begins after them.
       const bool took_remainder = keyless.size() < keyless_at_turn && keyless_at_turn % lanes_left == 1;
       if (is_full_ || took_remainder) first_lane_ = index + 1;
+      // A lane whose record did not fit begins the next call, or a large record would never find one empty enough.
+      if (is_full_ && call_.entries.size() == entries_at_turn) first_lane_ = index;
     }
   }
   return std::exchange(call_, {});

@@ -1,5 +1,7 @@
 #include "producer/failure_book.hpp"
 
+#include <atomic>
+
 #include <fmt/format.h>
 
 namespace tailrace::producer {
@@ -8,6 +10,18 @@ namespace {
 /// An outage can stop a new key with every record.
 constexpr size_t max_stopped_keys = 100'000;
 
+/// Unlike a thread's id, this is never given to a later thread.
+uint64_t this_sender() {
+  static constinit std::atomic<uint64_t> senders = 0;
+  thread_local const uint64_t sender = ++senders;
+  return sender;
+}
+
+void count_down(std::unordered_map<uint64_t, size_t>& counts, uint64_t sender) {
+  const auto count = counts.find(sender);
+  if (count != counts.end() && --count->second == 0) counts.erase(count);
+}
+
 }  // namespace
 
 Error failure_behind(const Error& earlier) {
@@ -15,20 +29,33 @@ Error failure_behind(const Error& earlier) {
           earlier.service_code()};
 }
 
+void FailureBook::note_sent(Pending& record) {
+  record.sender = this_sender();
+  ++unsettled_by_sender_[record.sender];
+}
+
+void FailureBook::note_settled(const Pending& record) { count_down(unsettled_by_sender_, record.sender); }
+
+void FailureBook::note_abandoned(const Error& failure) {
+  for (const auto [sender, records] : std::exchange(unsettled_by_sender_, {})) add_unseen(failure, sender, records);
+}
+
 void FailureBook::note_failure(Pending& record) {
   record.is_failure_seen = false;
   record.failed_after_report = reports_;
-  add_unseen(*record.failure, 1);
+  add_unseen(*record.failure, record.sender, 1);
 }
 
 void FailureBook::note_seen(Pending& record) {
   if (std::exchange(record.is_failure_seen, true) || record.failed_after_report != reports_) return;
+  count_down(unseen_by_sender_, record.sender);
   const auto kind = unseen_.find(record.failure->code());
   if (kind != unseen_.end() && --kind->second.records == 0) unseen_.erase(kind);
 }
 
-void FailureBook::add_unseen(const Error& failure, size_t records) {
-  if (records > 0) unseen_.try_emplace(failure.code(), failure).first->second.records += records;
+void FailureBook::add_unseen(const Error& failure, uint64_t sender, size_t records) {
+  unseen_by_sender_[sender] += records;
+  unseen_.try_emplace(failure.code(), failure).first->second.records += records;
 }
 
 size_t FailureBook::unseen_records() const {
@@ -46,25 +73,19 @@ Error FailureBook::describe_unseen() const {
           failure.remedy(), failure.service_code()};
 }
 
-void FailureBook::note_sent_by_this_thread(uint64_t serial) {
-  senders_.try_emplace(std::this_thread::get_id(), reports_).first->second.last_serial = serial;
-}
-
 // Suppose that two handlers share a producer, and each flushes before it lets its batch be checkpointed. The records
 // of both fail, and the first flush reports them all. If the second then returned, its batch would be lost.
-std::optional<Error> FailureBook::take_report(uint64_t settled_serial) {
-  const auto sender = senders_.find(std::this_thread::get_id());
-  const bool has_missed_report = sender != senders_.end() && sender->second.reports_before != reports_;
-  std::optional<Error> report = has_missed_report ? last_report_ : std::nullopt;
+std::optional<Error> FailureBook::take_report() {
+  std::optional<Error> report;
   if (!unseen_.empty()) {
-    report = last_report_ = describe_unseen();
+    report = describe_unseen();
+    for (const auto [sender, records] : unseen_by_sender_) missed_reports_.try_emplace(sender, *report);
+    unseen_by_sender_.clear();
     unseen_.clear();
     ++reports_;
   }
-  if (sender != senders_.end()) {
-    sender->second.reports_before = reports_;
-    if (sender->second.last_serial <= settled_serial) senders_.erase(sender);
-  }
+  const auto missed = missed_reports_.extract(this_sender());
+  if (missed && !report) report = missed.mapped();
   return report;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <thread>
 #include <unordered_map>
 
 #include "producer/pending.hpp"
@@ -14,19 +13,20 @@ class FailureBook {
  public:
   explicit FailureBook(std::string stream) : stream_(std::move(stream)) {}
 
+  void note_sent(Pending& record);
+  void note_settled(const Pending& record);
   /// For a record whose `failure` is set.
   void note_failure(Pending& record);
   void note_seen(Pending& record);
-  /// For failures that have no record in hand.
-  void add_unseen(const Error& failure, size_t records);
+  /// Every record that has no outcome has failed with this.
+  void note_abandoned(const Error& failure);
   size_t unseen_records() const;
   /// Describes the unseen failures, of which there must be some.
   Error describe_unseen() const;
 
   uint64_t reports() const { return reports_; }
-  void note_sent_by_this_thread(uint64_t serial);
-  /// What this thread's `check` throws. Every record up to `settled_serial` has its outcome.
-  std::optional<Error> take_report(uint64_t settled_serial);
+  /// What this thread's `check` throws.
+  std::optional<Error> take_report();
 
   void stop_key(const Pending& record);
   /// The failure that has stopped this record's key, or null.
@@ -42,17 +42,18 @@ class FailureBook {
     Error first;
     size_t records = 0;
   };
-  /// A thread that may have records out.
-  struct Sender {
-    uint64_t reports_before = 0;
-    uint64_t last_serial = 0;
-  };
+  /// How many records each sending thread has. One that has none has no entry.
+  using CountsBySender = std::unordered_map<uint64_t, size_t>;
+
+  void add_unseen(const Error& failure, uint64_t sender, size_t records);
 
   std::string stream_;
+  CountsBySender unsettled_by_sender_;
+  CountsBySender unseen_by_sender_;
   std::map<Errc, Unseen> unseen_;
   uint64_t reports_ = 0;
-  std::optional<Error> last_report_;
-  std::unordered_map<std::thread::id, Sender> senders_;
+  /// For each thread whose failures another thread's `check` has reported.
+  std::unordered_map<uint64_t, Error> missed_reports_;
 
   std::unordered_map<HashKey, std::shared_ptr<const Error>, LowBits> stopped_keys_;
   /// Set once too many keys are stopped to remember them.

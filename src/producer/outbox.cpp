@@ -77,9 +77,9 @@ PendingPtr Outbox::add(std::string_view data, std::string_view partition_key, Wh
     wait(lock, {}, [&] { return budget_.has_room_for(*record) || is_closed_ || abandoned_with_; });
     throw_if_refused(*record);
   }
-  // These two can run out of memory, so they come before anything is counted.
   record->serial = stats_.records_accepted + 1;
-  failures_.note_sent_by_this_thread(record->serial);
+  // These two can run out of memory, so they come before the record is counted as accepted.
+  failures_.note_sent(*record);
   new_records_.push_back(record);
   ++stats_.records_accepted;
   ++flush_groups_.rbegin()->second.unsettled;
@@ -154,7 +154,7 @@ void Outbox::when_flushed(Notice notice) {
 
 void Outbox::check() {
   const Lock lock(mutex_);
-  if (const std::optional<Error> report = failures_.take_report(flushed_serial_)) throw Error(*report);
+  if (const std::optional<Error> report = failures_.take_report()) throw Error(*report);
 }
 
 void Outbox::resume(std::string_view partition_key) {
@@ -216,6 +216,7 @@ std::vector<PendingPtr> Outbox::take_new() {
 void Outbox::record_outcome(Outcome& outcome) {
   Pending& record = *outcome.record;
   budget_.give_back(record);
+  failures_.note_settled(record);
   record.stored_as = std::move(outcome.stored_as);
   record.sub_sequence_number = outcome.sub_sequence_number;
   record.failure = std::move(outcome.failure);
@@ -286,9 +287,8 @@ void Outbox::abandon(const Error& error) {
   if (abandoned_with_) return;
   abandoned_with_ = std::make_shared<const Error>(error);
   abandoned_after_report_ = failures_.reports();
-  const uint64_t unsettled = stats_.records_accepted - stats_.records_stored - stats_.records_failed;
-  stats_.records_failed += unsettled;
-  failures_.add_unseen(error, unsettled);
+  stats_.records_failed = stats_.records_accepted - stats_.records_stored;
+  failures_.note_abandoned(error);
   wake_ = nullptr;
   new_records_ = {};
   budget_ = SendBudget(budget_.capacity());

@@ -38,6 +38,8 @@ struct Pending {
   std::string bytes;
   /// Rises with each record that the producer accepts.
   uint64_t serial = 0;
+  /// Stands for the thread that sent it.
+  uint64_t sender = 0;
 
   // The writer's.
 

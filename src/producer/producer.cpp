@@ -69,7 +69,10 @@ struct Producer::State {
       if (outbox->is_writer_thread()) {
         // One of its own callbacks held the last reference. The thread finishes the queue by itself.
         thread.detach();
-        outbox->when_flushed([source = stop] { source.request_stop(); });
+        outbox->when_flushed([source = stop, box = outbox, logger = log] {
+          if (const std::optional<Error> unseen = box->peek_at_failures()) logger.error("{}", unseen->what());
+          source.request_stop();
+        });
       } else {
         close({});
       }

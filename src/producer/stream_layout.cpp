@@ -18,6 +18,7 @@ constexpr Duration short_description_interval = 30s;
 constexpr Duration memory_of_ignored_key = 5min;
 /// After a silence this long, the stream may have been deleted and made again, with other ranges under the same ids.
 constexpr Duration longest_trusted_silence = 5s;
+constexpr Duration patience_for_listing = 1s;
 constexpr Duration memory_of_unlisted_shard = 1min;
 
 }  // namespace
@@ -48,10 +49,6 @@ size_t StreamLayout::shard_count() const {
   return std::max({size_t{1}, unlisted_.size(), summary_ ? static_cast<size_t>(summary_->open_shards) : 0});
 }
 
-bool StreamLayout::distributes_by_key() const {
-  return summary_ ? summary_->distributes_by_key : !has_seen_key_ignored_;
-}
-
 size_t StreamLayout::record_limit() const {
   if (!summary_) return kinesis::max_record_bytes;
   return std::clamp(static_cast<size_t>(summary_->max_record_kib) << 10, kinesis::usual_record_limit,
@@ -67,6 +64,7 @@ Instant StreamLayout::next_description_time() {
 Task<Result<>> StreamLayout::describe() {
   const Result<kinesis::StreamSummary> summary = co_await attempt(stream_.describe());
   is_description_denied_ = !summary && summary.error().code() == Errc::access_denied;
+  is_described_as_auto_ = summary && !summary->distributes_by_key;
   if (summary) {
     summary_ = *summary;
     fingerprint_ = kinesis::stream_fingerprint(summary->arn, summary->created);
@@ -114,7 +112,10 @@ Task<> StreamLayout::keep_current() {
   for (Backoff backoff(100ms, 5s);;) {
     while (!needs_listing() && runtime_.now() < next_description_) co_await look_wanted_.wait(next_description_);
     // Writing goes on with what is known, so a failure here only means another look later.
-    if (runtime_.now() >= next_description_) std::ignore = co_await describe();
+    if (runtime_.now() >= next_description_) {
+      std::ignore = co_await describe();
+      on_change_();
+    }
     std::ignore = co_await list();
     on_change_();
     if (needs_listing()) {
@@ -125,10 +126,20 @@ Task<> StreamLayout::keep_current() {
   }
 }
 
+void StreamLayout::doubt_if_silent() {
+  if (is_in_doubt_ || !aggregates() || runtime_.now() - last_contact_ <= longest_trusted_silence) return;
+  is_in_doubt_ = true;
+  doubted_at_ = runtime_.now();
+  look_wanted_.notify();
+}
+
+Instant StreamLayout::listing_awaited_until() const {
+  return is_in_doubt_ ? doubted_at_ + patience_for_listing : Instant::min();
+}
+
 void StreamLayout::note_stored_in(const std::string& shard_id) {
-  const Instant now = runtime_.now();
-  const bool was_silent = now - std::exchange(last_contact_, now) > longest_trusted_silence;
-  if (was_silent && aggregates()) is_in_doubt_ = true;
+  doubt_if_silent();
+  const Instant now = last_contact_ = runtime_.now();
   if (!ranges_.contains(shard_id) && unlisted_.insert_or_assign(shard_id, now).second && open_shards_.empty())
     on_change_();
   if (needs_listing()) look_wanted_.notify();

@@ -26,7 +26,8 @@ class StreamLayout {
   const std::vector<kinesis::Shard>& open_shards() const { return open_shards_; }
   /// An estimate, if they are not known.
   size_t shard_count() const;
-  bool distributes_by_key() const;
+  /// False only while a recent description says so, since the order of keys is given up on the strength of it.
+  bool distributes_by_key() const { return !is_described_as_auto_; }
   size_t record_limit() const;
   /// Empty if the stream has not been described.
   const std::string& fingerprint() const { return fingerprint_; }
@@ -35,12 +36,16 @@ class StreamLayout {
   /// Whether the shards are known well enough to pack keys together right now.
   bool is_current() const { return !open_shards_.empty() && unlisted_.empty() && !is_in_doubt_; }
 
+  /// For before records are packed. After a silence it has the shards listed again.
+  void doubt_if_silent();
+  /// Until then, that listing is worth waiting for. Later, records go singly.
+  Instant listing_awaited_until() const;
   /// For the shard of each entry that is stored.
   void note_stored_in(const std::string& shard_id);
   /// Nothing until a listing has shown the shard.
   std::optional<kinesis::HashRange> range_of(const std::string& shard_id) const;
   Task<> await_range_of(const std::string& shard_id, Instant deadline);
-  /// An entry has been stored in a shard that its key does not belong to.
+  /// An entry has been stored in a shard that its key does not belong to. That turns aggregation off for a while.
   void note_key_ignored();
 
  private:
@@ -56,6 +61,7 @@ class StreamLayout {
 
   std::optional<kinesis::StreamSummary> summary_;
   std::string fingerprint_;
+  bool is_described_as_auto_ = false;
   bool is_description_denied_ = false;
   Instant next_description_ = Instant::max();
   bool has_seen_key_ignored_ = false;
@@ -69,6 +75,7 @@ class StreamLayout {
   std::map<std::string, Instant> unlisted_;
   Instant last_contact_{};
   bool is_in_doubt_ = false;
+  Instant doubted_at_{};
 
   Signal look_wanted_;
   Signal listed_;

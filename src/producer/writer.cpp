@@ -8,7 +8,8 @@ namespace {
 
 /// Each reply frees the next records of its keys. Sent at once, they would make ever more and ever smaller calls.
 constexpr Duration least_gap_between_dispatches = 5ms;
-/// A record in flight is held again in its request, as base64. So only this part of the budget may be in flight.
+/// A record in flight is held again in its request, as base64. So no call starts while this part of the budget is in
+/// flight.
 constexpr size_t budget_per_byte_in_flight = 4;
 
 }  // namespace
@@ -49,8 +50,10 @@ void Writer::follow_layout() {
   publish();
 }
 
+Instant Writer::paused_until() const { return std::max(throttle_.paused_until(), layout_.listing_awaited_until()); }
+
 void Writer::dispatch_by(Instant time) {
-  time = std::max(time, throttle_.paused_until());
+  time = std::max(time, paused_until());
   if (calls_in_flight_ > 0) time = std::max(time, last_call_at_ + least_gap_between_dispatches);
   if (time >= dispatch_due_) return;
   dispatch_due_ = time;
@@ -60,8 +63,8 @@ void Writer::dispatch_by(Instant time) {
 bool Writer::is_in_sequence() const { return options_.single_shard_order && layout_.shard_count() == 1; }
 
 bool Writer::may_start_call() const {
-  return calls_in_flight_ < throttle_.limit() && bytes_in_flight_ < options_.memory_bytes / budget_per_byte_in_flight &&
-         !(is_in_sequence() && queues_.lanes().front()->entries_in_flight > 0);
+  if (is_in_sequence() && queues_.lanes().front()->entries_in_flight > 0) return false;
+  return calls_in_flight_ < throttle_.limit() && bytes_in_flight_ < options_.memory_bytes / budget_per_byte_in_flight;
 }
 
 void Writer::schedule_ready() {
@@ -85,10 +88,11 @@ void Writer::dispatch() {
   }
   note_activity();
 
+  if (queues_.next_send_time()) layout_.doubt_if_silent();
   CallPlanner::Rules rules{.aggregate = layout_.aggregates() && layout_.is_current(), .in_sequence = is_in_sequence()};
   if (rules.aggregate)
     rules.resend_promise = kinesis::make_resend_promise(layout_.fingerprint(), stream_.client().service_time());
-  while (now >= throttle_.paused_until() && may_start_call()) {
+  while (now >= paused_until() && may_start_call()) {
     PlannedCall call = planner_.plan(rules);
     if (call.entries.empty()) break;
     ++calls_in_flight_;

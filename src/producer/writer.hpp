@@ -45,6 +45,7 @@ class Writer {
   };
 
   void follow_layout();
+  Instant paused_until() const;
   void dispatch_by(Instant time);
   /// Has the records that are ready sent as soon as their lanes allow.
   void schedule_ready();

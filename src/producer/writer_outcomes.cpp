@@ -98,6 +98,7 @@ void Writer::note_stored(Attempt& attempt, const PlannedEntry& entry, const kine
     };
     if (key_was_ignored || std::ranges::any_of(records, is_astray)) {
       ++traffic_.aggregates_misrouted;
+      entry.lane->pacer.note_failure(runtime_.now(), attempt.sent_at);
       for (const PendingPtr& record : records) record->may_be_stored = true;
       return put_back(attempt, entry);
     }
@@ -177,9 +178,9 @@ void Writer::note_entry_failure(Attempt& attempt, const PlannedEntry& entry, con
 void Writer::fail_if_hopeless(Attempt& attempt, const Error& last) {
   const bool is_final =
       last.code() == Errc::not_found || (last.code() == Errc::access_denied && !is_worth_retrying(last));
-  const bool is_stream_hopeless = is_final || failures_.length() >= options_.retry_time;
+  const bool is_stream_hopeless = is_final || failures_.length() > options_.retry_time;
   for (const std::shared_ptr<Lane>& lane : queues_.lanes()) {
-    if (!is_stream_hopeless && lane->failures.length() < options_.retry_time) continue;
+    if (!is_stream_hopeless && lane->failures.length() <= options_.retry_time) continue;
     fail_all(attempt, lane->ready, last);
     lane->failures.end();
   }

@@ -133,7 +133,50 @@ TEST_F(Aggregation, TurnsOffOnAStreamThatIgnoresKeysAndMayNotBeDescribed) {
   send_rounds(ledger, 25);
   ASSERT_TRUE(producer.flush());
   EXPECT_EQ(ledger.audit(stream, WriteLedger::Order::not_promised).failure, "");
-  EXPECT_LE(cloud.network.sent("PutRecords"), 3);
+  EXPECT_FALSE(producer.outbox->snapshot().aggregating);
+  EXPECT_LE(producer.stats().aggregates_misrouted, 8);
+}
+
+TEST_F(Aggregation, ARecordInAnUnexpectedShardDoesNotEndTheOrderOfKeys) {
+  create(2);
+  spoil("DescribeStreamSummary", Fault::denied);
+  SimulatedProducer producer(cloud);
+  cloud.kinesis.delete_stream(stream_name);
+  const Stream& stream = create(4);
+  cloud.kinesis.entry_failure_chance = 0.1;
+  WriteLedger ledger(producer);
+  for (int round = 0; round < 3; ++round, cloud.world.run_for(1min)) send_rounds(ledger, 10);
+  EXPECT_EQ(ledger.audit(stream).failure, "");
+}
+
+TEST_F(Aggregation, OrderAndAggregatesAreRightOnceTheStreamLeavesAutoModeThoughListingsHang) {
+  Stream& stream = create(4);
+  stream.auto_distribution = true;
+  SimulatedProducer producer(cloud, {.aggregate = true});
+  WriteLedger ledger(producer);
+  stream.auto_distribution = false;
+  spoil("ListShards", Fault::request_lost);
+  for (int round = 0; round < 600; ++round, cloud.world.run_for(200ms)) {
+    if (round == 305) cloud.kinesis.entry_failure_chance = 0.1;
+    send_rounds(ledger, round < 305 ? 1 : 2);
+  }
+  ASSERT_TRUE(producer.flush());
+  EXPECT_EQ(ledger.audit(stream).failure, "");
+  EXPECT_EQ(producer.stats().aggregates_misrouted, 0);
+}
+
+TEST_F(Aggregation, AfterASilenceItListsFirstAndGoesOnSinglyIfThatFails) {
+  const Stream& stream = create(1);
+  SimulatedProducer producer(cloud, {.aggregate = true});
+  WriteLedger ledger(producer);
+  for (const size_t entries : {1U, 41U}) {
+    cloud.world.run_for(6s);
+    send_rounds(ledger, 1);
+    EXPECT_TRUE(producer.flush(2s));
+    EXPECT_EQ(entries_in(stream), entries);
+    spoil("ListShards", Fault::throttled);
+  }
+  EXPECT_EQ(ledger.audit(stream).repeated, 0);
 }
 
 TEST_F(Aggregation, NeedsThePermissionToListShards) {

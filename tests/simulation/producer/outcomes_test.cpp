@@ -97,6 +97,25 @@ TEST_F(Outcomes, AThreadHearsOfItsFailureEvenIfAnotherThreadsFlushReportedIt) {
   EXPECT_EQ(check(producer), fine);
 }
 
+TEST_F(Outcomes, AThreadDoesNotHearOfAReportThatWasNotAboutItsRecords) {
+  SimulatedProducer producer(cloud);
+  producer.send("fine", "a");
+  std::jthread([&] { send_doomed(producer, "b"); }).join();
+  ASSERT_TRUE(producer.flush());
+  std::jthread([&] { EXPECT_THAT(check(producer), HasSubstr("1 record")); }).join();
+  std::jthread([&] { EXPECT_EQ(check(producer), fine); }).join();
+  EXPECT_EQ(check(producer), fine);
+}
+
+TEST_F(Outcomes, WithoutRetriesARefusalFailsOnlyItsOwnRecord) {
+  SimulatedProducer producer(cloud, {.retry_time = 0s});
+  stream.shards[1].records_written = Quota(0);
+  for (size_t count = 0; count < 1000; ++count) producer.send("x", key_of_shard(0, count));
+  producer.send("x", key_of_shard(1));
+  ASSERT_TRUE(producer.flush());
+  EXPECT_EQ(producer.stats().records_failed, 1);
+}
+
 TEST_F(Outcomes, AFailureThatNobodyLooksAtIsLogged) {
   SimulatedProducer producer(cloud);
   send_doomed(producer, "a");
@@ -213,7 +232,7 @@ TEST_F(Outcomes, TheBudgetRefusesWhenFullAndSaysWhenThereIsRoom) {
   std::string key;
   while (producer.try_send(data, key = new_key())) {
   }
-  EXPECT_NEAR(double(producer.outbox->snapshot().memory_bytes), budget, 5000);
+  EXPECT_NEAR(static_cast<double>(producer.outbox->snapshot().memory_bytes), budget, 5000);
   bool has_room = false;
   producer.outbox->when_room(key, [&] { has_room = true; });
   EXPECT_FALSE(has_room);

@@ -33,8 +33,10 @@ TEST_P(FullLoad, HoldsNineTenthsOfTheLimitWithHardlyAnyThrottling) {
 
   for (const Shard& shard : stream.shards) {
     double bytes = 0;
-    for (const StoredRecord& record : shard.records) bytes += double(record.data.size() + record.partition_key.size());
-    const double used = std::max(double(shard.records.size()) / 1000, bytes / (1 << 20)) / to_seconds(duration);
+    for (const StoredRecord& record : shard.records)
+      bytes += static_cast<double>(record.data.size() + record.partition_key.size());
+    const double used =
+        std::max(static_cast<double>(shard.records.size()) / 1000, bytes / (1 << 20)) / to_seconds(duration);
     EXPECT_GE(used, 0.9) << "shard " << shard.number;
   }
   EXPECT_LT(100 * cloud.kinesis.throttled, producer.stats().entries_sent);
@@ -198,6 +200,17 @@ TEST_F(Pacing, TheLargestRecordGoesAndHoldsUpOnlyItsOwnShard) {
   EXPECT_THAT((std::array{large[0].ready(), !large[1].ready(), other.ready()}), Each(true));
   EXPECT_TRUE(producer.flush(11s));
   EXPECT_EQ(producer.stats().records_stored, 3);
+}
+
+TEST_F(Pacing, ALargeRecordIsNotStarvedBySmallOnesOfAnotherShard) {
+  create(2);
+  cloud.network.least_latency = cloud.network.most_latency = 10ms;
+  SimulatedProducer producer(cloud, {.max_calls_in_flight = 1});
+  const auto send_small = [&] { return producer.send("x", key_of_shard(0, keys_made++)); };
+  send_small();
+  const Delivery large = producer.send(std::string(1'048'500, 'x'), key_of_shard(1));
+  for (int count = 0; count < 100; ++count, cloud.world.run_for(2ms)) send_small();
+  EXPECT_TRUE(large.ready());
 }
 
 TEST_F(Pacing, AnIdleProducerMakesHardlyAnyCalls) {

@@ -166,10 +166,10 @@ TEST_P(ProducerSeeds, StoreEveryAcceptedRecordInItsKeysOrder) {
 INSTANTIATE_TEST_SUITE_P(Quarter, ProducerSeeds, testing::Range<uint64_t>(0, test_count));
 
 TEST(WriteLedger, CatchesAPlantedReorderingBug) {
-  std::vector<std::string> failures;
+  std::array<std::string, 10> failures;
   Totals totals;
-  for (uint64_t seed = 0; seed < 10; ++seed)
-    failures.push_back(ProducerChaos(seed, ProducerChaos::Bug::reordering).run(totals));
+  for (uint64_t seed = 0; seed < failures.size(); ++seed)
+    failures.at(seed) = ProducerChaos(seed, ProducerChaos::Bug::reordering).run(totals);
   EXPECT_THAT(failures, testing::Contains(testing::HasSubstr("can be read before")).Times(testing::Ge(5)));
 }
 

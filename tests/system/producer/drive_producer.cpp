@@ -79,7 +79,8 @@ void destroyed_by_callback(const std::string& stream) {
   const tailrace::Delivery first = producer->send("first", "key");
   const tailrace::Delivery second = producer->send("second", "key");
   first.when_ready([last = std::move(producer)](const tailrace::Delivery&) { print_error_of([&] { last->close(); }); });
-  second.get();
+  second.wait_for(30s);
+  std::this_thread::sleep_for(500ms);  // For the log.
   std::cout.flush();
   std::_Exit(0);  // The producer's thread may still be on its way out.
 }

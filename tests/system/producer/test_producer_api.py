@@ -4,7 +4,7 @@ import base64
 import json
 import subprocess
 
-from harness.aws.proxy import access_denied, blackhole
+from harness.aws.proxy import access_denied, blackhole, refuse
 from harness.base.processes import BUILD, check_for_sanitizer_report
 from harness.producer.writes import entries_of, stored
 
@@ -66,6 +66,12 @@ def test_closing_in_a_hurry_fails_what_is_left_and_a_delivery_outlives_its_produ
         cause,
     ]
     assert result.stderr == ""
+
+
+def test_a_producer_that_its_own_callback_destroys_logs_a_failure(aws, network, name):
+    network.kinesis.inject(lambda call, forward: forward(call), "PutRecords", times=1)
+    network.kinesis.inject(refuse("KMSDisabledException"), "PutRecords")
+    assert "1 record for stream" in run(network.aws, "drive_producer", aws.create_stream(name), "callback").stderr
 
 
 def test_a_producer_that_its_own_callback_destroys_finishes_its_queue(aws, name):
