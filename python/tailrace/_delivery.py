@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Generator
 from functools import partial
 from typing import Any
@@ -47,10 +48,12 @@ class Delivery:
         return None
 
     def add_done_callback(self, callback: Callable[[Delivery], object]) -> None:
-        """Calls it with this future, once that is done, on a thread of Tailrace's or in a `flush`.
+        """Calls it with this future, once that is done, on a thread of Tailrace's. A `flush` waits for it.
 
         Each key's callbacks come in order. What one raises is logged, and the record's failure then stays unseen.
         """
+        if inspect.iscoroutinefunction(callback):
+            raise TypeError("a callback cannot be an `async def`: await the delivery instead")
         _notices.callbacks.call_when(partial(_native.when_ready, self._handle), partial(self._call_back, callback))
 
     def __await__(self) -> Generator[Any, None, Receipt]:
@@ -61,5 +64,5 @@ class Delivery:
     def _call_back(self, callback: Callable[[Delivery], object]) -> None:
         try:
             callback(self)
-        except Exception as failure:
+        except BaseException as failure:  # `sys.exit` too, which would end only this thread, and in silence.
             _native.note_callback_failure(self._handle, reason_of(failure))

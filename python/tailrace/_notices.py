@@ -19,9 +19,15 @@ Watch: TypeAlias = "Callable[[_native.Handle, int], None]"
 
 class Notices(Service):
     def __init__(self, name: str) -> None:
-        self.waiting: dict[int, Callable[[], object]] = {}
         self._tokens = itertools.count()
         super().__init__(name, self._call)
+
+    def _forget(self) -> None:
+        super()._forget()
+        self.waiting: dict[int, Callable[[], object]] = {}
+
+    def is_this_thread(self) -> bool:
+        return threading.current_thread().name == self._name
 
     def call_when(self, watch: Watch, function: Callable[[], object]) -> int:
         """Returns the function's key in `waiting`."""
@@ -47,22 +53,28 @@ callbacks = Notices("tailrace-callbacks")
 wake_ups = Notices("tailrace-wake-ups")
 
 
+def for_flush() -> Notices:
+    """A flush ends after its records' callbacks, which may look at their failures. So its notice queues behind them,
+    unless one of them is the caller."""
+    return callbacks if callbacks.waiting and not callbacks.is_this_thread() else wake_ups
+
+
 def seconds_of(time: Seconds) -> float:
     return time.total_seconds() if isinstance(time, timedelta) else time
 
 
-def wait(watch: Watch, timeout: float | None) -> bool:
+def wait(watch: Watch, timeout: float | None, notices: Notices = wake_ups) -> bool:
     """False if the time runs out first."""
     event = threading.Event()
-    token = wake_ups.call_when(watch, event.set)
+    token = notices.call_when(watch, event.set)
     try:
         wake_ups.flush()  # The event may have come already, and then even a timeout of 0 must find it.
         return event.wait(None if timeout is None else min(timeout, threading.TIMEOUT_MAX))
     finally:
-        wake_ups.waiting.pop(token, None)
+        notices.waiting.pop(token, None)
 
 
-async def wait_async(watch: Watch) -> None:
+async def wait_async(watch: Watch, notices: Notices = wake_ups) -> None:
     import asyncio  # It takes longer to import than all of this package.
 
     loop, event = asyncio.get_running_loop(), asyncio.Event()
@@ -71,8 +83,8 @@ async def wait_async(watch: Watch) -> None:
         with contextlib.suppress(RuntimeError):  # The loop has been closed.
             loop.call_soon_threadsafe(event.set)
 
-    token = wake_ups.call_when(watch, wake)
+    token = notices.call_when(watch, wake)
     try:
         await event.wait()
     finally:
-        wake_ups.waiting.pop(token, None)
+        notices.waiting.pop(token, None)

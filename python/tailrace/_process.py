@@ -2,10 +2,15 @@
 
 import _thread
 import atexit
+import contextlib
+import math
 import os
 import signal
+import sys
 import threading
 import time
+import weakref
+from collections.abc import Iterator
 from types import FrameType
 from typing import Protocol
 
@@ -17,6 +22,8 @@ from tailrace.errors import Error, ForkError
 LAST_SECONDS = 10
 # The same for a program that only produces. Kubernetes and ECS allow 30 by default.
 FLUSH_SECONDS = 25
+# What producers still get once the signal has come again.
+LAST_FLUSH_SECONDS = 2
 
 
 class Terminated(SystemExit):
@@ -30,12 +37,18 @@ class Running(Protocol):
     def close(self) -> None: ...
 
 
-class Closable(Protocol):
-    def close(self) -> None: ...
+class Sending(Protocol):
+    def flush(self, timeout: float | None = None) -> None: ...
+    def close(self, timeout: float | None = None) -> None: ...
 
 
 _running: set[Running] = set()
-_producers: set[Closable] = set()
+# Those that are open. This keeps them alive, so that their records are flushed at the exit at the latest.
+_producers: set[Sending] = set()
+# Any thread may open one of these, and only the main thread can set a handler for SIGTERM.
+_unclosed_producers: weakref.WeakSet[Sending] = weakref.WeakSet()
+_flush_deadline: float | None = None
+_has_finalizer = False
 _is_terminating = False
 _was_forked_while_busy = False
 
@@ -62,18 +75,36 @@ def note_end(consumer: Running) -> None:
     _restore_sigterm_if_idle()
 
 
-def note_producer_open(producer: Closable) -> None:
-    """This keeps it alive, so that its records are flushed at the exit at the latest."""
+def note_producer_made(producer: Sending) -> None:
+    _unclosed_producers.add(producer)
+    handle_sigterm()
+
+
+def note_producer_open(producer: Sending) -> None:
+    global _has_finalizer
     _producers.add(producer)
+    # Its children end with `os._exit`, which skips `atexit`.
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing and multiprocessing.parent_process() and not _has_finalizer:
+        from multiprocessing.util import Finalize
+
+        Finalize(None, _close_producers, exitpriority=100)
+        _has_finalizer = True
 
 
-def note_producer_closed(producer: Closable) -> None:
+def seconds_to_flush() -> float | None:
+    """After SIGTERM, what is left of the time that all producers have between them."""
+    return None if _flush_deadline is None else max(0, _flush_deadline - time.monotonic())
+
+
+def note_producer_closed(producer: Sending) -> None:
     _producers.discard(producer)
+    _unclosed_producers.discard(producer)
     _restore_sigterm_if_idle()
 
 
 def _restore_sigterm_if_idle() -> None:
-    if not _running and not _producers and not _is_terminating and _is_main_thread():
+    if not _running and not _unclosed_producers and not _is_terminating and _is_main_thread():
         _restore_sigterm()
 
 
@@ -93,8 +124,9 @@ def _restore_sigterm() -> None:
 
 
 def _on_sigterm(number: int, frame: FrameType | None) -> None:
-    global _is_terminating
+    global _is_terminating, _flush_deadline
     if _is_terminating:
+        _flush_deadline = min(_flush_deadline or math.inf, time.monotonic() + LAST_FLUSH_SECONDS)
         raise Terminated(128 + number)
     consumers = list(_running)
     if not consumers:
@@ -104,7 +136,8 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
         if _producers:
             # Leaving their `with` blocks, or the interpreter, flushes them. The signal itself would lose their queues.
             _is_terminating = True
-            _thread.start_new_thread(_insist, (0, FLUSH_SECONDS))
+            _flush_deadline = time.monotonic() + FLUSH_SECONDS
+            _thread.start_new_thread(_insist, (0, FLUSH_SECONDS + 1))
             raise Terminated(128 + number)
         _restore_sigterm()
         signal.raise_signal(number)
@@ -126,24 +159,46 @@ def _insist(stop_seconds: float, last_seconds: float) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
+@contextlib.contextmanager
+def _errors_logged() -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        logger.error("%s", error)
+
+
+def _close_producers() -> None:
+    try:
+        # A callback of one may send to another, so all are flushed before any is closed.
+        for producer in list(_producers):
+            with _errors_logged(), contextlib.suppress(TimeoutError):
+                producer.flush(seconds_to_flush())
+        for producer in list(_producers):
+            with _errors_logged():
+                producer.close()
+    finally:
+        for producer in list(_producers):  # Left by Ctrl-C. Each still says what it has lost.
+            with _errors_logged():
+                producer.close(0)
+
+
 @atexit.register
 def _close_all() -> None:
     try:
         for consumer in list(_running):
             consumer.stop()
-        # A consumer's handler may still send, so the producers come last.
-        for each in (*_running, *_producers):
-            try:
-                each.close()
-            except Error as error:
-                logger.error("%s", error)
+        for consumer in list(_running):
+            with _errors_logged():
+                consumer.close()
+        _close_producers()  # Last, since a consumer's handler may still send.
         flush_log()
     finally:
         _native.skip_exit_handlers_if_busy()
 
 
 def _after_fork_in_child() -> None:
-    global _is_terminating, _was_forked_while_busy
+    global _is_terminating, _was_forked_while_busy, _flush_deadline, _has_finalizer
+    _flush_deadline, _has_finalizer = None, False
     _was_forked_while_busy = _native.is_busy()
     _is_terminating = False
     _running.clear()

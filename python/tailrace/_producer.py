@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import math
+import sys
 import threading
 import time
 import weakref
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from tailrace import _native, _notices, _process
 from tailrace._aws import AwsOptions, Endpoints, Role, Session
@@ -93,7 +94,7 @@ class Producer:
         # here is the same for them: the last report, and which one was the last when each task began to send.
         self._last_report: Error | None = None
         self._tasks_sending: weakref.WeakKeyDictionary[object, Error | None] = weakref.WeakKeyDictionary()
-        _process.handle_sigterm()
+        _process.note_producer_made(self)
 
     def __enter__(self) -> Self:
         self._open()
@@ -123,6 +124,7 @@ class Producer:
         if self._is_closed:
             raise self._closed_error()
         handle = self._handle or self._open()
+        self._note_sending_task()
         if delivery := _native.try_send(handle, data, key):
             return Delivery(delivery)
         deadline = time.monotonic() + (0 if not block else math.inf if timeout is None else seconds_of(timeout))
@@ -133,14 +135,17 @@ class Producer:
             delivery = _native.try_send(handle, data, key)
         return Delivery(delivery)
 
-    async def send_async(self, data: Data, key: str | None = None) -> Delivery:
+    def send_async(self, data: Data, key: str | None = None) -> Coroutine[Any, Any, Delivery]:
         """`send`, without blocking the event loop. It returns once the record is queued, and you may await the result.
 
         Tasks that wait with one key are served in the order of their calls. One that is cancelled has sent nothing.
         """
+        self._note_sending_task()  # Here, since `gather` runs the coroutine in a task other than the caller's.
+        return self._send_async(*_record_of(data, key))
+
+    async def _send_async(self, data: bytes, key: str) -> Delivery:
         import asyncio
 
-        data, key = _record_of(data, key)
         if self._is_closed:
             raise self._closed_error()
         place = asyncio.get_running_loop(), key
@@ -150,7 +155,6 @@ class Producer:
                 handle = await self._open_async()
                 while not (delivery := _native.try_send(handle, data, key)):
                     await _notices.wait_async(partial(_native.when_room, handle, key))
-        self._tasks_sending.setdefault(asyncio.current_task(), self._last_report)
         return Delivery(delivery)
 
     def flush(self, timeout: Seconds | None = None) -> None:
@@ -160,9 +164,8 @@ class Producer:
         """
         if not (handle := self._handle):
             return
-        if not _notices.wait(partial(_native.when_flushed, handle), None if timeout is None else seconds_of(timeout)):
-            raise TimeoutError(f"{self.snapshot().records_waiting} records still have no outcome")
-        _notices.callbacks.flush()
+        if not _wait_for_outcomes(handle, timeout):
+            raise TimeoutError(f"{self.snapshot().records_waiting} records, or some callbacks, are not finished")
         with self._reporting():
             _native.check_producer(handle)
 
@@ -174,7 +177,7 @@ class Producer:
             return
         task = asyncio.current_task()
         report_before = self._tasks_sending.setdefault(task, self._last_report)
-        await _wait_for_outcomes_async(handle)
+        await _notices.wait_async(partial(_native.when_flushed, handle), _notices.for_flush())
         del self._tasks_sending[task]
         with self._reporting():
             _native.check_producer(handle)
@@ -200,9 +203,7 @@ class Producer:
         if not (handle := self._begin_close()):
             return
         try:
-            seconds = None if timeout is None else seconds_of(timeout)
-            is_flushed = _notices.wait(partial(_native.when_flushed, handle), seconds)
-            _notices.callbacks.flush()
+            is_flushed = _wait_for_outcomes(handle, _process.seconds_to_flush() if timeout is None else timeout)
         except BaseException:
             try:
                 self._end(handle, 0)
@@ -213,11 +214,18 @@ class Producer:
 
     async def close_async(self) -> None:
         """`close`, without blocking the event loop. If it is cancelled, the records go on being sent."""
+        import asyncio
+
         if not (handle := self._begin_close()):
             return
-        await _wait_for_outcomes_async(handle)
+        timeout_millis = None
+        try:
+            async with asyncio.timeout(_process.seconds_to_flush()):
+                await _notices.wait_async(partial(_native.when_flushed, handle), _notices.for_flush())
+        except TimeoutError:
+            timeout_millis = 0
         with self._ending(handle):
-            await result_of_async(_native.close_producer(handle, None))
+            await result_of_async(_native.close_producer(handle, timeout_millis))
 
     def snapshot(self) -> ProducerSnapshot:
         """Its totals, its queues, and the keys and shards that are hot."""
@@ -226,6 +234,11 @@ class Producer:
     def prometheus_text(self) -> str:
         """The snapshot in Prometheus's text format 0.0.4."""
         return _native.producer_prometheus_text(self._handle or self._open())
+
+    def _note_sending_task(self) -> None:
+        asyncio = sys.modules.get("asyncio")
+        if asyncio and asyncio._get_running_loop() and (task := asyncio.current_task()):
+            self._tasks_sending.setdefault(task, self._last_report)
 
     def _closed_error(self) -> Error:
         return InvalidArgumentError(f"the producer of stream '{self._options['stream']}' is closed")
@@ -296,12 +309,13 @@ class Producer:
             self._is_closed = True
             if self._handle:
                 _native.check_not_inherited(self._handle)
+            else:
+                _process.note_producer_closed(self)
             return self._handle
 
     def _end(self, handle: _native.Handle, timeout_millis: int | None) -> None:
         with self._ending(handle):
             result_of(_native.close_producer(handle, timeout_millis))
-        _notices.callbacks.flush()
 
     @contextlib.contextmanager
     def _ending(self, handle: _native.Handle) -> Iterator[None]:
@@ -319,12 +333,9 @@ class Producer:
             _native.check_producer(handle)
 
 
-async def _wait_for_outcomes_async(handle: _native.Handle) -> None:
-    import asyncio
-
-    await _notices.wait_async(partial(_native.when_flushed, handle))
-    if _notices.callbacks.waiting:
-        await asyncio.to_thread(_notices.callbacks.flush)
+def _wait_for_outcomes(handle: _native.Handle, timeout: Seconds | None) -> bool:
+    seconds = None if timeout is None else seconds_of(timeout)
+    return _notices.wait(partial(_native.when_flushed, handle), seconds, _notices.for_flush())
 
 
 def _millis_of(time: Seconds) -> int:

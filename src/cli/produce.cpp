@@ -3,6 +3,7 @@
 #include <memory>
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include "cli/commands.hpp"
 #include "cli/input_file.hpp"
@@ -32,9 +33,14 @@ uint64_t send_with_progress(Producer& producer, LineInput input) {
   return send_lines(producer, input);
 }
 
-Error with_way_to_go_on(const UnfinishedInput& error) {
-  if (error.next_line() == 1) return {error.code(), error.cause(), error.remedy(), error.service_code()};
-  return {error.code(), error.cause(), fmt::format("{}; go on with --from-line {}", error.remedy(), error.next_line()),
+// A pipe may give other lines the next time, as `consume` does when it reads several shards.
+Error with_way_to_go_on(const UnfinishedInput& error, const LineInput& input) {
+  if (error.next_line() == input.first_line) return {error.code(), error.cause(), error.remedy(), error.service_code()};
+  struct stat status{};
+  const bool is_file = ::fstat(input.descriptor, &status) == 0 && S_ISREG(status.st_mode);
+  return {error.code(), error.cause(),
+          fmt::format("{}; {}go on with --from-line {}", error.remedy(),
+                      is_file ? "" : "only if the input repeats the same lines in the same order, ", error.next_line()),
           error.service_code()};
 }
 
@@ -59,8 +65,8 @@ ExitCode run_produce(const ProduceArguments& arguments) {
     const uint64_t records = send_with_progress(producer, input);
     fmt::println(stderr, "sent {} records to {}", records, producer.stream_name());
   } catch (const UnfinishedInput& unfinished) {
-    if (!Interruption::has_come()) throw with_way_to_go_on(unfinished);
-    print_failure(with_way_to_go_on(unfinished));
+    if (!Interruption::has_come()) throw with_way_to_go_on(unfinished, input);
+    print_failure(with_way_to_go_on(unfinished, input));
     Interruption::end_process();
   }
   return ExitCode::done;

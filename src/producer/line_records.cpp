@@ -70,14 +70,17 @@ void LineRecords::read_more(std::string& line) {
   line.resize(kept + static_cast<size_t>(count));
   if (lines_.number() == 1 && (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF")))
     throw Error(Errc::invalid_argument, input_.name + " is UTF-16 text", "save it as UTF-8");
+  if (lines_.number() == 1 && line.starts_with("\x1F\x8B\x08"))
+    throw Error(Errc::invalid_argument, input_.name + " is compressed with gzip", "pipe it through zcat");
 }
 
 std::string LineRecords::key_of(std::string_view data) const {
   std::optional<JsonDocument> document;
   try {
     document.emplace(data);
-  } catch (const Error&) {
-    throw bad_line("is not JSON, which --key-field needs each line to be");
+  } catch (const Error& error) {
+    throw bad_line(fmt::format("{} not JSON that --key-field can read ({})", is_json() ? "has data that is" : "is",
+                               error.cause()));
   }
   const Json value = find_field(document->root(), input_.key_field);
   if (!value) throw bad_line(fmt::format("has no value for the key field '{}'", input_.key_field));

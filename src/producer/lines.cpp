@@ -41,9 +41,10 @@ class LineSender {
       return stored_;
     } catch (const Error& error) {
       const bool is_bad_input = error.code() == Errc::invalid_argument || error.code() == Errc::limit_exceeded;
-      finish(is_bad_input && !failure_);
+      const std::optional<Error> failure = first_failure();
+      finish(is_bad_input && !failure);
       if (has_read_all_ && unconfirmed_.empty()) return stored_;
-      throw unfinished(failure_.value_or(error));
+      throw unfinished(failure_.value_or(failure.value_or(error)));
     }
   }
 
@@ -113,10 +114,19 @@ class LineSender {
     collect_outcomes();
     if (failure_) throw Error(*failure_);
     if (is_interrupted()) throw Error(Errc::unavailable, "interrupted before the end of " + input_.name);
-    if (input_.on_progress && Clock::now() >= next_progress_) {
-      next_progress_ = Clock::now() + progress_interval;
-      input_.on_progress(stored_);
+    if (Clock::now() < next_progress_) return;
+    next_progress_ = Clock::now() + progress_interval;
+    if (const std::optional<Error> failure = first_failure()) throw Error(*failure);
+    if (input_.on_progress) input_.on_progress(stored_);
+  }
+
+  /// Even if earlier lines have no outcome yet.
+  std::optional<Error> first_failure() const {
+    if (producer_.snapshot().stats.records_failed == 0) return std::nullopt;
+    for (const SentLine& line : unconfirmed_) {
+      if (line.delivery.ready() && line.delivery.error()) return line.delivery.error();
     }
+    return std::nullopt;
   }
 
   /// Up to the first line that has none, or has failed.
@@ -157,10 +167,14 @@ class LineSender {
       return !failure || failure->code() == Errc::unavailable;
     });
     std::string remedy = error.remedy().empty() ? "" : error.remedy() + "; ";
-    remedy += stored_ == 0 && may_be_stored == 0
-                  ? "nothing was sent"
-                  : fmt::format("the {} records before line {} were sent", stored_, next_line);
-    if (may_be_stored > 0) remedy += fmt::format(", and up to {} from there on", may_be_stored);
+    if (stored_ == 0) {
+      remedy += may_be_stored == 0 ? "nothing was sent" : fmt::format("up to {} of the lines were sent", may_be_stored);
+    } else {
+      remedy += fmt::format(fmt::runtime(stored_ == 1 ? "the {} record before line {} was sent"
+                                                      : "the {} records before line {} were sent"),
+                            stored_, next_line);
+      if (may_be_stored > 0) remedy += fmt::format(", and up to {} from there on", may_be_stored);
+    }
     return {Error(error.code(), error.cause(), remedy, error.service_code()), next_line};
   }
 

@@ -5,6 +5,7 @@ import concurrent.futures
 import inspect
 import re
 import signal
+import sys
 import threading
 from datetime import timedelta
 from pathlib import Path
@@ -163,6 +164,33 @@ def test_callbacks_come_in_order_before_flush_returns_and_only_one_that_looks_ta
     assert "threw: RejectedError" in caplog.text
 
 
+def test_a_callback_may_flush_another_producer_or_try_to_exit(kinesis, stream):
+    order = []
+
+    def pass_on(number):
+        other.send(b"x")
+        other.flush()
+        order.append(number)
+
+    with Producer(stream) as other, Producer(stream, aggregate=True) as producer:
+        for number in range(20):
+            producer.send(b"x", "k").add_done_callback(lambda _, number=number: pass_on(number))
+        producer.flush()
+        assert order == list(range(20))
+        kinesis.inject(rejected, "PutRecords")
+        producer.send(b"x").add_done_callback(lambda each: sys.exit(each.exception()))
+        with pytest.raises(RejectedError):
+            producer.flush()
+
+
+def test_a_flush_keeps_its_timeout_while_a_callback_is_blocked(stream):
+    lock = threading.Lock()
+    with Producer(stream) as producer, lock:
+        producer.send(b"x").add_done_callback(lambda _: lock.acquire())
+        with pytest.raises(TimeoutError):
+            producer.flush(timeout=0.5)
+
+
 def test_a_full_budget_refuses_or_blocks_only_the_key_that_fills_it(aws, gate, stream):
     with Producer(stream, **SMALL) as producer, concurrent.futures.ThreadPoolExecutor() as pool:
         sent = fill(producer, "hot")
@@ -249,11 +277,15 @@ def test_waiting_leaves_the_loop_free_and_a_cancelled_send_sends_nothing(aws, ga
     assert stored(aws, stream) == [] and [*asyncio.run(main()), b"last"] == stored(aws, stream)
 
 
-def test_each_task_that_flushes_hears_of_its_failure(kinesis, stream):
+@pytest.mark.parametrize("way", ["await", "gather", "plain"])
+def test_each_task_that_flushes_hears_of_its_failure(kinesis, stream, way):
     kinesis.inject(rejected, "PutRecords")
 
     async def send_and_flush(producer, pause):
-        await producer.send_async(b"x")
+        if way == "plain":
+            producer.send(b"x", block=False)
+        else:
+            await (asyncio.gather(producer.send_async(b"x")) if way == "gather" else producer.send_async(b"x"))
         await asyncio.sleep(pause)
         with pytest.raises(RejectedError):
             await producer.flush_async()
@@ -278,6 +310,35 @@ def producing(script, stream, network):
 def test_a_producer_that_is_never_closed_is_flushed_at_the_exit(aws, stream, producing):
     process = producing("make().send(b'forgotten')\nimport gc; gc.collect()")
     assert (process.wait(), process.log, stored(aws, stream)) == (0, "", [b"forgotten"])
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_so_is_one_in_a_worker_of_multiprocessing(aws, stream, producing, method):
+    process = producing(f"""
+        import multiprocessing
+        def work():
+            make().send(b"forgotten")
+        if __name__ == "__main__":
+            worker = multiprocessing.get_context({method!r}).Process(target=work)
+            worker.start()
+            worker.join()
+        """)
+    assert (process.wait(), process.log, stored(aws, stream)) == (0, "", [b"forgotten"])
+
+
+def test_after_sigterm_every_producer_gives_up_by_one_deadline_and_says_so(network, producing):
+    network.kinesis.inject(blackhole, "PutRecords")
+    process = producing("""
+        import time
+        tailrace._process.FLUSH_SECONDS = 1
+        make().send(b"x")
+        make().send(b"y")
+        print("sent")
+        time.sleep(60)
+        """)
+    process.wait_for_lines(1)
+    process.popen.send_signal(signal.SIGTERM)
+    assert (process.wait(timeout=15), process.log.count("1 record for stream")) == (143, 2)
 
 
 def test_a_failure_at_the_exit_is_logged(network, producing):

@@ -1,6 +1,7 @@
 """How `produce` reads its lines, and how it says where to go on."""
 
 import base64
+import gzip
 import json
 import re
 import signal
@@ -61,6 +62,24 @@ def test_a_line_over_the_streams_own_limit_is_named(aws, tailrace, name):
     assert "line 2 of stdin cannot be sent" in result.stderr
     assert f"over the limit of {2**20} bytes" in result.stderr
     assert (stored(aws, name), next_line(result.stderr)) == ([b"a"], 2)
+
+
+def test_a_pipe_is_not_promised_to_go_on_and_gzip_is_refused(aws, tailrace, name):
+    lines = b'{"k": 1}\n{"k": 1e999}\n'
+    message = tailrace.run("produce", name, "--create", 1, "--key-field", "k", stdin=lines, code=2).stderr
+    assert "only if the input repeats the same lines in the same order, go on with --from-line 2" in message
+    assert "compressed with gzip" in tailrace.run("produce", name, stdin=gzip.compress(lines), code=2).stderr
+    assert stored(aws, name) == [b'{"k": 1}']
+
+
+def test_a_failure_behind_a_slow_line_stops_the_reading(aws, tailrace, network, name, file_of):
+    network.kinesis.inject(blackhole, "PutRecords", times=1)
+    network.kinesis.inject(refuse("KMSDisabledException"), "PutRecords", times=1)
+    path = file_of([b'{"k": %d}' % number for number in range(1000)])
+    flags = ["--key-field", "k", "--rate", 10]
+    message = tailrace.run("produce", aws.create_stream(name, 2), path, *flags, aws=network.aws, code=1).stderr
+    assert "KMSDisabledException" in message
+    assert len(stored(aws, name)) < 50
 
 
 def test_a_first_line_beyond_the_end_is_refused(aws, tailrace, name):
