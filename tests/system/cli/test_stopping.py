@@ -65,8 +65,8 @@ SILENT_SERVER = [
 ]
 WORKERS = [["consume", "s"], ["consume", "s", "--app=app"], TO_TABLE, ["multilang", "{properties}"]]
 OTHERS = [["status", "app"], ["item", "get", "things", *KEY]]
+# `produce` needs an answer from Kinesis before it reads, so tests/system/producer has its case.
 SILENT_STDIN = [
-    ["produce", "s"],
     ["item", "size"],
     ["item", "put", "things"],
     ["consume", "s", "--config=/dev/stdin"],

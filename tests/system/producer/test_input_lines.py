@@ -126,6 +126,17 @@ def test_an_interruption_stores_what_was_read_and_names_the_next_line(aws, tailr
     assert stored(aws, name) == lines
 
 
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM], ids=lambda how: how.name)
+def test_an_interruption_does_not_wait_for_a_silent_pipe_or_send_half_a_line(aws, name, how):
+    command = [PROGRAM, "produce", aws.create_stream(name)]
+    with subprocess.Popen(command, env=aws.environment(), stdin=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(b"one\ntw")
+        wait_for("the first line", lambda: stored(aws, name) == [b"one"])
+        process.send_signal(how)
+        assert process.wait(15) == -how
+    assert stored(aws, name) == [b"one"]
+
+
 def test_an_interruption_does_not_wait_for_a_silent_server(aws, tailrace, network, name, file_of):
     network.kinesis.inject(lambda call, forward: forward(call), "PutRecords", times=2)
     silent = network.kinesis.inject(blackhole, "PutRecords")
