@@ -160,7 +160,7 @@ def _insist(stop_seconds: float, last_seconds: float) -> None:
 
 
 @contextlib.contextmanager
-def _errors_logged() -> Iterator[None]:
+def errors_logged() -> Iterator[None]:
     try:
         yield
     except Error as error:
@@ -171,14 +171,14 @@ def _close_producers() -> None:
     try:
         # A callback of one may send to another, so all are flushed before any is closed.
         for producer in list(_producers):
-            with _errors_logged(), contextlib.suppress(TimeoutError):
+            with errors_logged(), contextlib.suppress(TimeoutError):
                 producer.flush(seconds_to_flush())
         for producer in list(_producers):
-            with _errors_logged():
+            with errors_logged():
                 producer.close()
     finally:
         for producer in list(_producers):  # Left by Ctrl-C. Each still says what it has lost.
-            with _errors_logged():
+            with errors_logged():
                 producer.close(0)
 
 
@@ -188,7 +188,7 @@ def _close_all() -> None:
         for consumer in list(_running):
             consumer.stop()
         for consumer in list(_running):
-            with _errors_logged():
+            with errors_logged():
                 consumer.close()
         _close_producers()  # Last, since a consumer's handler may still send.
         flush_log()

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from tailrace import _native, _notices, _process
 from tailrace._aws import AwsOptions, Endpoints, Role, Session
-from tailrace._background import flush_log, log_lines, logger
+from tailrace._background import flush_log, log_lines
 from tailrace._channel import result_of, result_of_async
 from tailrace._delivery import Delivery
 from tailrace._notices import Seconds, seconds_of
@@ -205,10 +205,8 @@ class Producer:
         try:
             is_flushed = _wait_for_outcomes(handle, _process.seconds_to_flush() if timeout is None else timeout)
         except BaseException:
-            try:
+            with _process.errors_logged():
                 self._end(handle, 0)
-            except Error as error:
-                logger.error("%s", error)
             raise
         self._end(handle, None if is_flushed else 0)
 

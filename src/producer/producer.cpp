@@ -42,7 +42,7 @@ void write_until_stopped(std::unique_ptr<Engine> engine, const std::stop_token& 
   try {
     engine->loop.run(race(engine->loop, engine->writer.run(), wait_for_stop(engine->loop, stop)));
   } catch (const std::exception& failure) {
-    engine.reset();
+    engine.reset();  // If memory has run out, the message below needs some.
     ending = shortage_behind(failure).value_or(
         Error(Errc::internal, std::string("the producer has stopped: ") + failure.what(), "make a new one"));
   }

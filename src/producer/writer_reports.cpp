@@ -1,4 +1,5 @@
 // What the writer tells of itself: its part of the snapshot, and the log's warnings.
+#include "aws/request_counts.hpp"
 #include "producer/hot_spots.hpp"
 #include "producer/writer.hpp"
 
@@ -29,9 +30,7 @@ Task<> Writer::report_every_second() {
 ProducerSnapshot Writer::publish() {
   ProducerSnapshot snapshot{.aggregating = layout_.aggregates(), .calls_in_flight = calls_in_flight_};
   describe_queues(queues_, runtime_.now(), snapshot);
-  for (const auto& [operation, tally] : stream_.client().usage().requests)
-    snapshot.requests.emplace_back(std::string(aws::kinesis.name), operation, tally.sent, tally.throttled,
-                                   tally.failed);
+  aws::add_request_counts(snapshot.requests, aws::kinesis.name, stream_.client().usage());
   outbox_.publish(std::move(snapshot));
   return outbox_.snapshot();
 }

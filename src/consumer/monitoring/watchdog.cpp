@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "aws/request_counts.hpp"
+
 namespace tailrace::consumer {
 namespace {
 
@@ -12,8 +14,7 @@ using Phase = Snapshot::Phase;
 constexpr Duration check_interval = 1s;
 
 void add_usage(Snapshot& snapshot, std::string_view service, const aws::Usage& usage) {
-  for (const auto& [operation, tally] : usage.requests)
-    snapshot.requests.push_back({std::string(service), operation, tally.sent, tally.throttled, tally.failed});
+  aws::add_request_counts(snapshot.requests, service, usage);
   for (const auto& [purpose, units] : usage.capacity) snapshot.capacity.push_back({purpose, units.read, units.written});
 }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/metric_list.hpp"
 #include "tables/sinks/record_origin.hpp"
 
 namespace tailrace::sinks {
@@ -122,29 +123,24 @@ SinkStats Pipeline::stats() {
 }
 
 std::vector<Metric> Pipeline::metrics() {
-  using Labels = decltype(Metric::labels);
   const SinkStats now = stats();
-  const std::string table = destination_->traits().table;
-  std::vector<Metric> all;
-  const auto add = [&](std::string_view name, const char* help, auto value, Labels labels = {}) {
-    labels.emplace("table", table);
-    const Metric::Kind kind = name.ends_with("_total") ? Metric::Kind::counter : Metric::Kind::gauge;
-    all.push_back({fmt::format("tailrace_sink_{}", name), help, kind, std::move(labels), static_cast<double>(value)});
-  };
-  add("records_written_total", "Records that are stored, or superseded by a newer one.", now.records_written);
-  add("records_dead_lettered_total", "Records that the table could never take.", now.records_dead_lettered);
-  add("records_altered_total", "Records with a value that DynamoDB could not hold as it was.", now.records_altered);
-  add("records_waiting", "Records that wait for their turn.", now.records_waiting);
-  add("requests_throttled_total", "Requests that were throttled or timed out.", now.requests_throttled);
-  add("requests_failed_total", "Requests that failed for another reason.", now.requests_failed);
-  add("consumed_write_units_total", "As DynamoDB reports them, or as estimated for Keyspaces.", now.write_units);
-  add("consumed_read_units_total", "As DynamoDB reports them.", now.read_units);
+  MetricList metrics("tailrace_sink_", {{"table", destination_->traits().table}});
+  metrics.add("records_written_total", "Records that are stored, or superseded by a newer one.", now.records_written);
+  metrics.add("records_dead_lettered_total", "Records that the table could never take.", now.records_dead_lettered);
+  metrics.add("records_altered_total", "Records with a value that DynamoDB could not hold as it was.",
+              now.records_altered);
+  metrics.add("records_waiting", "Records that wait for their turn.", now.records_waiting);
+  metrics.add("requests_throttled_total", "Requests that were throttled or timed out.", now.requests_throttled);
+  metrics.add("requests_failed_total", "Requests that failed for another reason.", now.requests_failed);
+  metrics.add("consumed_write_units_total", "As DynamoDB reports them, or as estimated for Keyspaces.",
+              now.write_units);
+  metrics.add("consumed_read_units_total", "As DynamoDB reports them.", now.read_units);
   for (const SinkStats::HotKey& hot : now.hot_keys) {
-    add("hot_key_records_waiting",
-        "The queue of a partition key that was lately held back or throttled, by its digest.", hot.records_waiting,
-        {{"key", hot.digest}});
+    metrics.add("hot_key_records_waiting",
+                "The queue of a partition key that was lately held back or throttled, by its digest.",
+                hot.records_waiting, {{"key", hot.digest}});
   }
-  return all;
+  return metrics.take();
 }
 
 }  // namespace tailrace::sinks
