@@ -39,7 +39,9 @@ CASES = [
     Case("1 KB, daemon", DAEMONS),
     Case("1 KB, 64 shards", (*LIBRARIES, "our Python", "floor"), shards=64),
     Case("1 KB, 640 shards", ("ours",), shards=640),
-    Case("idle, 64 shards", (*LIBRARIES, "our Python"), shards=64, traffic="idle"),
+    Case("idle, 64 shards", (*LIBRARIES, "our Python", "floor"), shards=64, traffic="idle"),
+    Case("5 a second, 64 shards", (*LIBRARIES, "floor"), shards=64, traffic="live"),
+    Case("100 a second, 64 shards", (*LIBRARIES, "floor"), Workload(1000, records_per_second=100), 64, "live"),
     Case("live, fan-out, 64 shards", (*LIBRARIES, "floor"), shards=64, traffic="live", mode="FANOUT"),
 ]
 CHANGE_CASES = [Case("table's changes", ("ours", "ours, typed", "java adapter"), ChangeWorkload())]

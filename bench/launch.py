@@ -29,6 +29,8 @@ JVM_FLAGS = [
 ]
 BACKLOG_PAUSE_MILLIS = 200
 IDLE_PAUSE_MILLIS = 1000
+# The default at AWS's own endpoints, which the replay stands for.
+AS_AT_AWS = "kinesisEncoding=CBOR"
 SMALL_HEAP = "-Xmx256m"
 # The KPL leaves back-pressure to its caller. This is the limit in its sample.
 KPL_MAX_OUTSTANDING = 5000
@@ -89,12 +91,13 @@ class Launcher:
                 checkpoints = (
                     ["checkpointMode=explicit"] if case.traffic == "backlog" and "java" in case.readers else []
                 )
-                return [BUILD / "bin/bench_reader", STREAM, app, f"retrievalMode={case.mode}", *checkpoints]
+                return [BUILD / "bin/bench_reader", STREAM, app, f"retrievalMode={case.mode}", AS_AT_AWS, *checkpoints]
             case "our Python":
                 mode = "explicit" if "kcl-rs" in case.readers else "automatic"
                 return [sys.executable, PYTHON_READER.with_name("our_reader.py"), reports, STREAM, app, mode]
             case "floor":
-                return [BUILD / "bin/bench_floor", aws.kinesis, self.authority, case.shards, case.mode]
+                pause = 0 if case.traffic == "backlog" else IDLE_PAUSE_MILLIS
+                return [BUILD / "bin/bench_floor", aws.kinesis, self.authority, case.shards, case.mode, pause]
             case "java":
                 pause = BACKLOG_PAUSE_MILLIS if case.traffic == "backlog" else IDLE_PAUSE_MILLIS
                 return self.java(case, peer_classpath("bench"), "Reader", STREAM, app, case.mode, pause, worker)
@@ -104,7 +107,7 @@ class Launcher:
             case "kcl-rs":
                 return [sys.executable, PYTHON_READER, reports, STREAM, app, worker]
             case "our daemon":
-                return [PROGRAM, "multilang", self.properties(case, aws, app, reports)]
+                return [PROGRAM, "multilang", self.properties(case, aws, app, reports), "--set", AS_AT_AWS]
             case "java daemon":
                 classpath = (BUILD / "java-daemon.classpath").read_text()
                 main = "software.amazon.kinesis.multilang.MultiLangDaemon"

@@ -18,7 +18,7 @@ from harness.fleet.java_items import even_leases, java_lease
 from harness.fleet.table import LeaseTable
 from launch import WORKER, Launcher
 from replay.changes import ChangeWorkload
-from replay.pages import JSON, Page, Workload, hash_range
+from replay.pages import CBOR, Page, Workload, hash_range
 from replay.server import replay
 
 START_PATIENCE = 180
@@ -82,14 +82,14 @@ class Progress:
 
     def flowing(self, table: Any) -> bool:
         self.update()
-        if self.case.traffic == "idle":
+        if self.case.traffic == "idle" and self.process.name != "floor":
             return sum(int(lease["leaseCounter"]["N"]) > 1 for lease in table.leases().values()) == self.case.shards
         return len(self.by_shard) == self.case.shards or self.downloaded > 0
 
     @functools.cached_property
     def floor_bytes_per_record(self) -> float:
         assert isinstance(self.case.workload, Workload), "the floor reads only Kinesis"
-        page = Page(self.case.workload, hash_range(0, 1), JSON)
+        page = Page(self.case.workload, hash_range(0, 1), CBOR)
         return len(page.encoded) / page.length
 
     def records(self) -> float:
@@ -110,6 +110,8 @@ def observe(case: Case, progress: Progress, window: float) -> dict[str, float]:
         return figures | {"CPU ns per record": cpu * 1e9 / records, "records per s": records / window}
     figures["CPU %"] = 100 * cpu / window
     if case.traffic == "live":
+        figures["records per s"] = records / window
+    if case.traffic == "live" and case.mode == "FANOUT":
         figures["p99 ms"] = statistics.quantiles(progress.delays[delays:], n=100)[-1]
     return figures
 

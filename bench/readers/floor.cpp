@@ -1,31 +1,39 @@
-// The least that any consumer must do: download the replies and discard them. Takes URL CA_FILE SHARDS MODE.
+// The least that any consumer must do: download the replies, in CBOR, and discard them. It signs nothing and holds no
+// lease. Takes URL CA_FILE SHARDS MODE PAUSE_MILLIS.
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <iostream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <curl/curl.h>
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 #include <sys/epoll.h>
 
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
+constexpr auto report_interval = std::chrono::milliseconds(100);
 constexpr size_t bytes_per_report = 1'000'000;
 /// Larger pieces belong to a backlog, whose keys carry no time.
 constexpr size_t largest_live_event = 4096;
 
-size_t discard(char* bytes, size_t /*size*/, size_t count, void* total_so_far) {
-  const std::string_view piece(bytes, count);
-  if (const size_t key = count <= largest_live_event ? piece.find("\"sent-") : std::string_view::npos;
-      key != std::string_view::npos) {
-    const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
-    std::cout << fmt::format("saw {} {}\n", piece.substr(key + 1, piece.find('"', key + 1) - key - 1), now)
-              << std::flush;
-  }
-  size_t& total = *static_cast<size_t*>(total_so_far);
-  total += count;
-  if (total % bytes_per_report < count) std::cout << "downloaded " << total << '\n' << std::flush;
+/// A live record's key is a short text, whose length is in the byte before it.
+void report_live_record(std::string_view piece) {
+  const size_t key = piece.find("sent-");
+  if (key == std::string_view::npos || key == 0) return;
+  const size_t length = static_cast<unsigned char>(piece[key - 1]) & 0x1fU;
+  std::cout << fmt::format("saw {} {}\n", piece.substr(key, length), Clock::now().time_since_epoch().count())
+            << std::flush;
+}
+
+size_t discard(char* bytes, size_t /*size*/, size_t count, void* total) {
+  if (count <= largest_live_event) report_live_record({bytes, count});
+  *static_cast<size_t*>(total) += count;
   return count;
 }
 
@@ -40,9 +48,11 @@ int watch(CURL* /*curl*/, curl_socket_t socket, int what, void* poller, void* /*
 }
 
 /// Serves only the sockets that are ready, as a real consumer does.
-void turn(CURLM* multi, int epoll) {
+void turn(CURLM* multi, int epoll, Clock::time_point until) {
   long wait = -1;
   curl_multi_timeout(multi, &wait);
+  const long longest = std::max(0L, std::chrono::ceil<std::chrono::milliseconds>(until - Clock::now()).count());
+  wait = wait < 0 ? longest : std::min(wait, longest);
   std::array<epoll_event, 64> events{};
   const int ready = epoll_wait(epoll, events.data(), events.size(), static_cast<int>(wait));
   int running = 0;
@@ -51,9 +61,11 @@ void turn(CURLM* multi, int epoll) {
   if (ready <= 0 || wait == 0) curl_multi_socket_action(multi, CURL_SOCKET_TIMEOUT, 0, &running);
 }
 
-std::string request_for(int shard, bool fan_out) {
-  return fan_out ? fmt::format(R"({{"ShardId":"shardId-{:012}","StartingPosition":{{"Type":"TRIM_HORIZON"}}}})", shard)
-                 : fmt::format(R"({{"ShardIterator":"{}/0"}})", shard);
+std::vector<uint8_t> request_for(int shard, bool fan_out) {
+  using Json = nlohmann::json;
+  if (!fan_out) return Json::to_cbor({{"ShardIterator", fmt::format("{}/onward", shard)}});
+  return Json::to_cbor(
+      {{"ShardId", fmt::format("shardId-{:012}", shard)}, {"StartingPosition", {{"Type", "TRIM_HORIZON"}}}});
 }
 
 }  // namespace
@@ -61,13 +73,15 @@ std::string request_for(int shard, bool fan_out) {
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   const bool fan_out = arguments.at(3) == "FANOUT";
-  curl_slist* headers = curl_slist_append(nullptr, "Content-Type: application/x-amz-json-1.1");
+  const std::chrono::milliseconds pause(std::stoi(arguments.at(4)));
+  curl_slist* headers = curl_slist_append(nullptr, "Content-Type: application/x-amz-cbor-1.1");
   headers = curl_slist_append(headers, fan_out ? "X-Amz-Target: Kinesis_20131202.SubscribeToShard"
                                                : "X-Amz-Target: Kinesis_20131202.GetRecords");
   CURLM* multi = curl_multi_init();
   int epoll = epoll_create1(0);
   curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch);
   curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, &epoll);
+  curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, 256L);
   size_t total = 0;
   for (int shard = 0; shard < std::stoi(arguments[2]); ++shard) {
     CURL* curl = curl_easy_init();
@@ -77,18 +91,33 @@ int main(int argc, char** argv) try {
     curl_easy_setopt(curl, CURLOPT_PIPEWAIT, 1L);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L * 1024);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, request_for(shard, fan_out).c_str());
+    const std::vector<uint8_t> request = request_for(shard, fan_out);
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, static_cast<long>(request.size()));
+    curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, request.data());
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, discard);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &total);
     curl_multi_add_handle(multi, curl);
   }
-  for (int count = 0;;) {
-    turn(multi, epoll);
+  std::vector<CURL*> resting;
+  size_t reported = 0;
+  Clock::time_point poll_at = Clock::now() + pause;
+  for (Clock::time_point report_at{};;) {
+    turn(multi, epoll, resting.empty() ? Clock::now() + std::chrono::seconds(1) : poll_at);
+    int count = 0;
     while (const CURLMsg* done = curl_multi_info_read(multi, &count)) {
       if (done->data.result != CURLE_OK) throw std::runtime_error(curl_easy_strerror(done->data.result));
-      CURL* curl = done->easy_handle;
-      curl_multi_remove_handle(multi, curl);
-      curl_multi_add_handle(multi, curl);
+      resting.push_back(done->easy_handle);
+      curl_multi_remove_handle(multi, resting.back());
+    }
+    const Clock::time_point now = Clock::now();
+    if (now >= poll_at) {
+      poll_at = now + pause;
+      for (CURL* curl : std::exchange(resting, {})) curl_multi_add_handle(multi, curl);
+    }
+    if (now >= report_at || total >= reported + bytes_per_report) {
+      report_at = now + report_interval;
+      reported = total;
+      std::cout << "downloaded " << total << '\n' << std::flush;
     }
   }
 } catch (const std::exception& error) {

@@ -11,7 +11,9 @@ reports_path, stream, application, mode = sys.argv[1:]
 counts, sums = collections.Counter[str](), collections.Counter[str]()
 checkpoint_at: dict[str, int] = {}
 
-with tailrace.Consumer(stream, application, settings={"checkpointMode": mode}) as consumer:
+# CBOR is the default at AWS's own endpoints, which the replay stands for.
+settings = {"checkpointMode": mode, "kinesisEncoding": "CBOR"}
+with tailrace.Consumer(stream, application, settings=settings) as consumer:
     for batch in consumer:
         if batch.ending:
             continue

@@ -12,7 +12,7 @@ from replay.intake import Intake, Tally
 from replay.pages import ARRIVAL, CBOR, JSON, Encoding, Page, Workload, hash_range, sequence_number, stored_record
 from replay.transport import Response
 
-# `live` gives each shard five records a second, whose keys tell when they were sent.
+# A `live` shard is caught up, and gets its records at the workload's rate.
 type Traffic = Literal["backlog", "idle", "live"]
 type Document = dict[str, Any]
 
@@ -26,8 +26,9 @@ CONSUMER = {
     "StreamARN": STREAM_ARN,
 }
 SHARD_BYTES_PER_SECOND = 2 << 20
-LIVE_INTERVAL = 0.2
 HEARTBEAT = 5.0
+# In place of a position in an iterator: where the shard's last read ended. It spares the floor reading its replies.
+ONWARD = "onward"
 
 
 class Kinesis:
@@ -36,6 +37,7 @@ class Kinesis:
         self.shards = shards
         self.traffic = traffic
         self.free_at = [0.0] * shards
+        self.read_to = [0] * shards
         self.encode_page = functools.cache(Page)
         self.intake = Intake(shards, tally)
 
@@ -85,29 +87,45 @@ class Kinesis:
             return 0
         return self.page(shard, JSON).position_of(sequence) + (kind == "AFTER_SEQUENCE_NUMBER")
 
+    @functools.cached_property
+    def first_read_at(self) -> float:
+        return time.monotonic()
+
+    def arrived(self, shard: int) -> float:
+        """How many records a live shard has had. The fraction keeps the shards from all getting theirs at once."""
+        return (time.monotonic() - self.first_read_at) * self.workload.records_per_second + shard / self.shards
+
     async def take(self, shard: int, position: int, limit: int, encoding: Encoding) -> tuple[bytes, int]:
         """Holds a reader to the shard's rate by making it wait, so that none is ever throttled."""
-        if self.traffic == "idle":
+        if self.traffic == "live":
+            limit = min(limit, int(self.arrived(shard)) - position)
+        if self.traffic == "idle" or limit <= 0:
             return b"", 0
         page = self.page(shard, encoding)
         await asyncio.sleep(self.free_at[shard] - time.monotonic())
-        if self.traffic == "live":
-            # Each shard keeps its own place in the interval, so that they do not all send at once.
-            now = time.monotonic()
-            self.free_at[shard] = now + LIVE_INTERVAL - (now - LIVE_INTERVAL * shard / self.shards) % LIVE_INTERVAL
-            data = self.workload.payloads[position % page.length]
-            return encoding.dump(stored_record(page.sequence_at(position), f"sent-{time.monotonic_ns()}", data)), 1
         records, count = page.cut(position, limit)
         self.free_at[shard] = time.monotonic() + page.quota_bytes * count / page.length / SHARD_BYTES_PER_SECOND
         return records, count
+
+    async def push(self, shard: int, position: int, encoding: Encoding) -> tuple[bytes, int]:
+        """A live shard sends each record as it arrives, under a key that tells when."""
+        if self.traffic != "live":
+            return await self.take(shard, position, 10_000, encoding)
+        await asyncio.sleep((1 - self.arrived(shard) % 1) / self.workload.records_per_second)
+        page = self.page(shard, encoding)
+        data = self.workload.payloads[position % page.length]
+        return encoding.dump(stored_record(page.sequence_at(position), f"sent-{time.monotonic_ns()}", data)), 1
 
     def reply(self, encoding: Encoding, records: bytes, **members: str) -> bytes:
         lag = 3_600_000 if self.traffic == "backlog" else 0
         return encoding.with_records({"MillisBehindLatest": lag, **members}, records)
 
     async def get_records(self, request: Document, encoding: Encoding) -> bytes:
-        shard, position = map(int, request["ShardIterator"].split("/"))
+        number, place = request["ShardIterator"].split("/")
+        shard = int(number)
+        position = self.read_to[shard] if place == ONWARD else int(place)
         records, count = await self.take(shard, position, request.get("Limit", 10_000), encoding)
+        self.read_to[shard] = position + count
         return self.reply(encoding, records, NextShardIterator=f"{shard}/{position + count}")
 
     async def events(self, request: Document, encoding: Encoding) -> AsyncIterator[bytes]:
@@ -119,7 +137,7 @@ class Kinesis:
         position = self.start(shard, start["Type"], start.get("SequenceNumber"))
         yield event("initial-response", encoding.dump({}))
         while True:
-            records, count = await self.take(shard, position, 10_000, encoding)
+            records, count = await self.push(shard, position, encoding)
             position += count
             last = self.page(shard, encoding).sequence_at(max(0, position - 1))
             yield event("SubscribeToShardEvent", self.reply(encoding, records, ContinuationSequenceNumber=last))

@@ -76,6 +76,8 @@ def stored_record(sequence: str, key: str, data: bytes) -> dict[str, Any]:
 class Workload:
     record_bytes: int
     aggregated: bool = False
+    # Of each shard, when the traffic is live.
+    records_per_second: int = 5
 
     @cached_property
     def payloads(self) -> list[bytes]:

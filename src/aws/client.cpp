@@ -258,7 +258,8 @@ Task<HttpResponse> Client::send_once(Call& call, Instant deadline) {
 Task<Reply> Client::send(Call call) {
   const std::string path = call.http.url;  // Each attempt overwrites it with the whole URL.
   if (!service_.target.empty()) {
-    call.http.headers.emplace_back("Content-Type", service_.content_type);
+    call.http.headers.emplace_back("Content-Type",
+                                   call.content_type.empty() ? service_.content_type : call.content_type);
     call.http.headers.emplace_back("X-Amz-Target", fmt::format("{}.{}", service_.target, call.operation));
   }
   const Instant deadline = runtime_.now() + call.retry.deadline;

@@ -42,6 +42,8 @@ struct Call {
   Subject subject{};
   /// The IAM action to name in a denial's remedy, where that is not the operation's name.
   std::string_view iam_action{};
+  /// For a body in another encoding than the service's usual one.
+  std::string_view content_type{};
 };
 
 struct Reply {
@@ -110,6 +112,8 @@ class Client {
   Runtime& runtime() const { return runtime_; }
   const std::string& region() const { return access_.region; }
   bool has_custom_endpoint() const { return !access_.custom_endpoint(service_).empty(); }
+  /// False for an emulator or a proxy of the user's own.
+  bool is_at_aws() const { return !has_custom_endpoint() || has_aws_domain(access_.custom_endpoint(service_)); }
 
  private:
   /// Gives the request its URL and its signature for one attempt.

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <pugixml.hpp>
 
+#include "aws/cbor.hpp"
 #include "base/json.hpp"
 
 namespace tailrace::aws {
@@ -49,7 +50,8 @@ std::string xml_text(std::string_view xml, std::string_view tag) {
 ServiceError parse_service_error(const HttpResponse& response) {
   ServiceError error;
   try {
-    const JsonDocument body(response.body);
+    std::string text = response.body;
+    const JsonDocument body(is_cbor(text) ? CborReader(text).as_json() : text);
     error.type = body["__type"].text_or("");
     error.message = body["message"].text_or(body["Message"].text_or(""));
   } catch (const Error&) {

@@ -40,7 +40,7 @@ Worker::Worker(Runtime& runtime, WorkerConfig config, HandlerFactory make_handle
                tables_},
       make_handler_(std::move(make_handler)),
       stop_(runtime, config_.settings, has_last_record()),
-      backlog_turns_(runtime, config_.memory->backlog_turns()),
+      read_turns_{Semaphore(runtime, config_.memory->backlog_turns()), source::PollTimetable(runtime.now())},
       shards_(log_),
       allocator_(make_allocator()),
       watchdog_(context_, {config_.application, config_.worker_id, shards_, *allocator_, *catalog_, dynamodb_client_,
@@ -104,7 +104,7 @@ Task<> Worker::read_shard(fleet::Tenure& tenure) {
       progress.link()->stream_arn = listed->description->arn;
     }
     HandlerSession session(context_, shard, stop_, progress, make_handler_);
-    end = co_await consume_shard(session, shards_, backlog_turns_);
+    end = co_await consume_shard(session, shards_, read_turns_);
   }
 }
 

@@ -76,7 +76,7 @@ class Worker {
   Context context_;
   HandlerFactory make_handler_;
   StopCondition stop_;
-  Semaphore backlog_turns_;
+  source::ReadTurns read_turns_;
   HeldShards shards_;
   /// By the stream's id.
   std::map<std::string, std::shared_ptr<StreamOutcomes>> outcomes_;

@@ -7,7 +7,7 @@
 namespace tailrace::source {
 
 inline constexpr Duration memory_poll_interval = 50ms;
-/// So that reads that hang cannot hold up the shards in line for `ReadOptions::backlog_turns`.
+/// So that reads that hang cannot hold up the shards in line for `ReadTurns::backlog`.
 inline constexpr Duration longest_turn = 2s;
 
 /// Reports the lack, and waits a moment.

@@ -9,6 +9,7 @@
 #include "aws/cloudwatch/metrics.hpp"
 #include "base/memory_budget.hpp"
 #include "base/runtime/semaphore.hpp"
+#include "source/poll_timetable.hpp"
 #include "source/shard.hpp"
 #include "tailrace/record.hpp"
 
@@ -75,6 +76,13 @@ struct Continuity {
   std::optional<WallTime> complete_to{};
 };
 
+/// Shared by a worker's readers.
+struct ReadTurns {
+  /// Each takes a permit for a read that may be large.
+  Semaphore backlog;
+  PollTimetable polls;
+};
+
 struct ReadOptions {
   /// Only its id and range count.
   Shard shard;
@@ -87,8 +95,7 @@ struct ReadOptions {
   bool follows_parent = false;
 
   std::shared_ptr<MemoryAccount> memory;
-  /// Shared by a worker's readers. Each takes a permit for a read that may be large.
-  Semaphore& backlog_turns;
+  ReadTurns& turns;
   /// Called each time that the reader cannot go on for lack of memory, so that it is not taken for silent.
   std::function<void()> on_lack_of_memory;
   cloudwatch::Scope shard_metrics;

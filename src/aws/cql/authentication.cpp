@@ -1,28 +1,17 @@
 #include "aws/cql/authentication.hpp"
 
-#include <array>
 #include <memory>
 #include <mutex>
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
-#include <openssl/hmac.h>
 
 #include "aws/cql/wire.hpp"
 #include "base/bytes.hpp"
+#include "base/runtime/sigv4.hpp"
 #include "base/runtime/url.hpp"
 
 namespace tailrace::cql {
 namespace {
-
-std::string hmac(std::string_view key, std::string_view text) {
-  std::array<unsigned char, 32> mac{};
-  if (HMAC(EVP_sha256(), std::to_address(key.begin()), static_cast<int>(key.size()),
-           reinterpret_cast<const unsigned char*>(text.data()), text.size(), mac.data(), nullptr) == nullptr) {
-    throw Error(Errc::io, "OpenSSL offers no HMAC with SHA-256");
-  }
-  return {mac.begin(), mac.end()};
-}
 
 /// The Access is resolved once. Resolving it for each connection would choose the source of credentials anew, and so
 /// take another identity while a credentials file is being rewritten.
@@ -66,16 +55,14 @@ std::string sigv4_answer(std::string_view challenge, const aws::Credentials& cre
   const std::string moment = format_time(time);
   std::string day = moment.substr(0, moment.find('T'));
   std::erase(day, '-');
-  const std::string scope = fmt::format("{}/{}/cassandra/aws4_request", day, region);
+  SigningKey key(credentials.secret_key, day, region, "cassandra");
   const std::string request = fmt::format(
       "PUT\n/authenticate\n"
       "X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential={}%2F{}&X-Amz-Date={}&X-Amz-Expires=900\n"
       "host:cassandra\n\nhost\n{}",
-      credentials.access_key, url_escaped(scope), url_escaped(moment), sha256(nonce));
-  const std::string key =
-      hmac(hmac(hmac(hmac("AWS4" + credentials.secret_key, day), region), "cassandra"), "aws4_request");
-  const std::string signature = hmac(key, fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", moment, scope, sha256(request)));
-  return fmt::format("signature={},access_key={},amzdate={}{}{}", to_hex(signature), credentials.access_key, moment,
+      credentials.access_key, url_escaped(key.scope()), url_escaped(moment), sha256(nonce));
+  return fmt::format("signature={},access_key={},amzdate={}{}{}", key.signature(moment, request),
+                     credentials.access_key, moment,
                      credentials.session_token.empty() ? "" : ",session_token=", credentials.session_token);
 }
 

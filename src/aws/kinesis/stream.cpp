@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "aws/cbor.hpp"
 #include "base/text.hpp"
 
 namespace tailrace::kinesis {
@@ -12,6 +13,18 @@ namespace {
 
 std::string epoch_seconds(WallTime time) {
   return fmt::format("{:.3f}", static_cast<double>(epoch_millis(time)) / 1000);
+}
+
+void write_time(JsonWriter& out, WallTime time) { out.raw(epoch_seconds(time)); }
+void write_time(aws::CborWriter& out, WallTime time) { out.value(time); }
+
+/// `write_members` is given a writer of either kind, inside the request's object.
+std::string write_request(Encoding encoding, auto write_members) {
+  const auto write_with = [&](auto writer) {
+    write_members(writer.begin_object());
+    return writer.end_object().take();
+  };
+  return encoding == Encoding::cbor ? write_with(aws::CborWriter()) : write_with(JsonWriter());
 }
 
 WallTime read_time(Json seconds) { return from_epoch_millis(std::llround(seconds.number() * 1000)); }
@@ -58,10 +71,16 @@ JsonWriter Stream::begin_request() const {
 }
 
 aws::Call Stream::make_call(std::string_view operation, std::string_view plane, JsonWriter request) const {
+  return make_call(operation, plane, request.end_object().take(), Encoding::json);
+}
+
+aws::Call Stream::make_call(std::string_view operation, std::string_view plane, std::string body,
+                            Encoding encoding) const {
   return {.operation = operation,
           .resource = fmt::format("stream '{}'", name_),
-          .http = {.body = request.end_object().take()},
-          .subject = {"StreamARN", plane.empty() ? "" : arn_, plane == "data"}};
+          .http = {.body = std::move(body)},
+          .subject = {"StreamARN", plane.empty() ? "" : arn_, plane == "data"},
+          .content_type = encoding == Encoding::cbor ? aws::cbor_content_type : ""};
 }
 
 Task<StreamSummary> Stream::describe() {
@@ -125,11 +144,13 @@ Task<std::string> Stream::shard_iterator(std::string shard_id, Cursor cursor) {
   co_return std::string(JsonDocument(reply.http.body)["ShardIterator"].text());
 }
 
-Task<HttpResponse> Stream::get_records(std::string iterator, int limit, std::function<bool(size_t)> admit) {
-  JsonWriter request;
-  request.begin_object().member("ShardIterator", iterator).member("Limit", limit);
-  if (!arn_.empty()) request.member("StreamARN", arn_);
-  aws::Call call = make_call("GetRecords", "data", std::move(request));
+Task<HttpResponse> Stream::get_records(std::string iterator, int limit, Encoding encoding,
+                                       std::function<bool(size_t)> admit) {
+  std::string body = write_request(encoding, [&](auto& request) {
+    request.member("ShardIterator", iterator).member("Limit", limit);
+    if (!arn_.empty()) request.member("StreamARN", arn_);
+  });
+  aws::Call call = make_call("GetRecords", "data", std::move(body), encoding);
   call.http.admit = std::move(admit);
   call.retry = {.attempts = 1, .attempt_timeout = 30s};
   aws::Reply reply = co_await client_.send(std::move(call));
@@ -216,14 +237,16 @@ Task<> Stream::deregister_consumer(std::string name) {
   co_await call_about_consumers("DeregisterStreamConsumer", "ConsumerName", name, {"ResourceNotFoundException"});
 }
 
-Task<> Stream::subscribe(std::string consumer_arn, std::string shard_id, Cursor cursor, BodySink& sink) {
-  JsonWriter request;
-  request.begin_object().member("ConsumerARN", consumer_arn).member("ShardId", shard_id);
-  request.key("StartingPosition").begin_object().member("Type", cursor.type);
-  if (!cursor.sequence_number.empty()) request.member("SequenceNumber", cursor.sequence_number);
-  if (cursor.time) request.key("Timestamp").raw(epoch_seconds(*cursor.time));
-  request.end_object();
-  aws::Call call = make_call("SubscribeToShard", "", std::move(request));
+Task<> Stream::subscribe(std::string consumer_arn, std::string shard_id, Cursor cursor, Encoding encoding,
+                         BodySink& sink) {
+  std::string body = write_request(encoding, [&](auto& request) {
+    request.member("ConsumerARN", consumer_arn).member("ShardId", shard_id);
+    request.key("StartingPosition").begin_object().member("Type", cursor.type);
+    if (!cursor.sequence_number.empty()) request.member("SequenceNumber", cursor.sequence_number);
+    if (cursor.time) write_time(request.key("Timestamp"), *cursor.time);
+    request.end_object();
+  });
+  aws::Call call = make_call("SubscribeToShard", "", std::move(body), encoding);
   call.subject = {.parameter = "ConsumerARN", .resource = consumer_arn, .data_plane = true};
   call.http.sink = &sink;
   call.retry = {.attempts = 1, .attempt_timeout = 6min, .deadline = 6min};  // Kinesis ends it after five.

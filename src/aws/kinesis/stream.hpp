@@ -79,6 +79,9 @@ struct StreamConsumer {
 
 enum class Registered { now, before };
 
+/// Of a request, and so of its reply.
+enum class Encoding { json, cbor };
+
 /// The calls on one stream.
 class Stream {
  public:
@@ -96,7 +99,8 @@ class Stream {
 
   Task<std::string> shard_iterator(std::string shard_id, Cursor cursor);
   /// One attempt, not decoded. The caller paces and retries.
-  Task<HttpResponse> get_records(std::string iterator, int limit, std::function<bool(size_t)> admit = {});
+  Task<HttpResponse> get_records(std::string iterator, int limit, Encoding encoding = Encoding::json,
+                                 std::function<bool(size_t)> admit = {});
   /// One attempt. The caller paces and retries. The entries are read at once, and need not outlive the task.
   Task<std::vector<PutResult>> put_records(std::span<const Entry> entries);
 
@@ -106,7 +110,7 @@ class Stream {
   /// One that is already gone counts as removed.
   Task<> deregister_consumer(std::string name);
   /// One attempt, which lasts until Kinesis ends the subscription. Its event stream goes to `sink`.
-  Task<> subscribe(std::string consumer_arn, std::string shard_id, Cursor cursor, BodySink& sink);
+  Task<> subscribe(std::string consumer_arn, std::string shard_id, Cursor cursor, Encoding encoding, BodySink& sink);
 
  private:
   /// The consumer calls take only an ARN, so this looks it up for a stream given by name.
@@ -115,6 +119,7 @@ class Stream {
   Task<std::vector<PutResult>> send_records(aws::Call call, size_t entries);
   JsonWriter begin_request() const;
   aws::Call make_call(std::string_view operation, std::string_view plane, JsonWriter request) const;
+  aws::Call make_call(std::string_view operation, std::string_view plane, std::string body, Encoding encoding) const;
 
   aws::Client& client_;
   std::string name_;

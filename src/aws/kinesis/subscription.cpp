@@ -16,17 +16,17 @@ constexpr size_t read_ahead_bytes = size_t{32} << 10;
 }  // namespace
 
 Subscription::Subscription(Stream& stream, std::string consumer_arn, std::string shard_id, Cursor cursor,
-                           Duration idle_limit)
+                           Encoding encoding, Duration idle_limit)
     : stream_(stream),
       runtime_(stream.client().runtime()),
       idle_limit_(idle_limit),
       changed_(runtime_),
       calling_(runtime_) {
-  calling_.spawn(call(std::move(consumer_arn), std::move(shard_id), std::move(cursor)));
+  calling_.spawn(call(std::move(consumer_arn), std::move(shard_id), std::move(cursor), encoding));
 }
 
-Task<> Subscription::call(std::string consumer_arn, std::string shard_id, Cursor cursor) {
-  const Result<> result = co_await attempt(stream_.subscribe(consumer_arn, shard_id, cursor, *this));
+Task<> Subscription::call(std::string consumer_arn, std::string shard_id, Cursor cursor, Encoding encoding) {
+  const Result<> result = co_await attempt(stream_.subscribe(consumer_arn, shard_id, cursor, encoding, *this));
   if (!result) failure_ = result.error();
   ended_ = true;
   changed_.notify();
@@ -68,8 +68,8 @@ Task<std::optional<std::string>> Subscription::read() {
   frame.resize(size);
   wanted_ = 0;
 
-  auto unwrap = [bytes = std::move(frame)]() mutable { return aws::read_event(std::move(bytes)); };
-  aws::Event event = co_await runtime_.offload(Pool::compute, std::move(unwrap));
+  // The checksum takes a tenth as long as this thread has spent on receiving the frame, so it needs no other thread.
+  aws::Event event = aws::read_event(std::move(frame));
   if (event.failure) {
     const Errc code = aws::parse_service_error({.headers = {{"x-amzn-errortype", event.type}}}).code;
     throw Error(

@@ -12,7 +12,8 @@ namespace tailrace::kinesis {
 /// After any error it is of no further use.
 class Subscription final : private BodySink {
  public:
-  Subscription(Stream& stream, std::string consumer_arn, std::string shard_id, Cursor cursor, Duration idle_limit);
+  Subscription(Stream& stream, std::string consumer_arn, std::string shard_id, Cursor cursor, Encoding encoding,
+               Duration idle_limit);
 
   /// The size of the next frame, or nothing if Kinesis has ended the subscription.
   Task<std::optional<size_t>> next_size();
@@ -23,7 +24,7 @@ class Subscription final : private BodySink {
   bool has_room() const override;
   void take(std::string_view bytes) override;
 
-  Task<> call(std::string consumer_arn, std::string shard_id, Cursor cursor);
+  Task<> call(std::string consumer_arn, std::string shard_id, Cursor cursor, Encoding encoding);
   /// Waits until the inbox has this many. It is left empty only if the subscription has ended between two frames.
   Task<> fill(size_t bytes);
 

@@ -7,6 +7,7 @@
 
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
+#include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
 
 #include "base/resources.hpp"
@@ -34,8 +35,8 @@ Error libcurl_failure(std::string_view reason) {
 }
 
 struct Exchange {
-  Exchange(HttpRequest request, const std::string& ca_bundle, HttpCallback on_response)
-      : transfer(std::move(request), ca_bundle), callback(std::move(on_response)) {}
+  Exchange(HttpRequest request, TransferContext& context, HttpCallback on_response)
+      : transfer(std::move(request), context), callback(std::move(on_response)) {}
 
   HttpTransfer transfer;
   HttpCallback callback;
@@ -45,7 +46,7 @@ struct Exchange {
 class CurlMulti {
  public:
   CurlMulti(asio::io_context& io, std::string ca_bundle)
-      : io_(io), ca_bundle_(std::move(ca_bundle)), timer_(io), resume_timer_(io) {
+      : io_(io), context_{std::move(ca_bundle)}, timer_(io), resume_timer_(io) {
     if (multi_ == nullptr) throw libcurl_failure("it made no multi handle");
     const curl_socket_callback on_socket = [](CURL*, curl_socket_t socket, int what, void* self, void*) {
       static_cast<CurlMulti*>(self)->watch(socket, what);
@@ -72,7 +73,7 @@ class CurlMulti {
 
   CancelHandle start(HttpRequest request, HttpCallback callback) {
     const bool streams = request.sink != nullptr;
-    auto exchange = std::make_shared<Exchange>(std::move(request), ca_bundle_, std::move(callback));
+    auto exchange = std::make_shared<Exchange>(std::move(request), context_, std::move(callback));
     if (const CURLMcode added = curl_multi_add_handle(multi_, exchange->transfer.handle()); added != CURLM_OK)
       throw libcurl_failure(curl_multi_strerror(added));
     if (streams) streams_.insert(&exchange->transfer);
@@ -99,13 +100,33 @@ class CurlMulti {
     });
   }
 
+  // libcurl moves its timeout several times for each request, mostly to later or to now. Setting a timer is a system
+  // call, so ours is only ever brought forward, and is set again if it turns out to be early.
   void set_timer(long millis) {
-    timer_.cancel();
-    if (millis < 0) return;
-    timer_.expires_after(std::chrono::milliseconds(millis));
-    timer_.async_wait([this](std::error_code cancelled) {
-      if (!cancelled) act(CURL_SOCKET_TIMEOUT, 0);
+    due_at_ = millis < 0 ? Instant::max() : std::chrono::steady_clock::now() + std::chrono::milliseconds(millis);
+    if (millis != 0) return arm_timer();
+    if (std::exchange(is_posted_, true)) return;
+    asio::post(io_, [this] {
+      is_posted_ = false;
+      act_if_due();
     });
+  }
+
+  void arm_timer() {
+    if (due_at_ >= armed_for_) return;
+    armed_for_ = due_at_;
+    timer_.expires_at(armed_for_);
+    timer_.async_wait([this](std::error_code cancelled) {
+      if (cancelled) return;
+      armed_for_ = Instant::max();
+      act_if_due();
+    });
+  }
+
+  void act_if_due() {
+    if (std::chrono::steady_clock::now() < due_at_) return arm_timer();
+    due_at_ = Instant::max();
+    act(CURL_SOCKET_TIMEOUT, 0);
   }
 
   void watch(curl_socket_t socket, int what) {
@@ -147,16 +168,20 @@ class CurlMulti {
     curl_multi_socket_action(multi_, socket, event, &count);
     while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
       const std::shared_ptr<Exchange> exchange = exchanges_.at(message->easy_handle).lock();
-      HttpResponse response = exchange->transfer.finish(message->data.result);
+      const CURLcode result = message->data.result;
       remove(exchange->transfer);
-      exchange->callback(std::move(response));
+      exchange->callback(exchange->transfer.finish(result));
     }
     poll_paused_streams();
   }
 
   asio::io_context& io_;
-  std::string ca_bundle_;
+  TransferContext context_;
   asio::steady_timer timer_;
+  /// When libcurl wants to be called, and when `timer_` fires. `Instant::max()` is never.
+  Instant due_at_ = Instant::max();
+  Instant armed_for_ = Instant::max();
+  bool is_posted_ = false;
   asio::steady_timer resume_timer_;
   bool resume_due_ = false;
   std::unordered_set<HttpTransfer*> streams_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 
 #include "base/resources.hpp"
 #include "base/text.hpp"
@@ -13,6 +13,10 @@ namespace tailrace {
 namespace {
 
 constexpr Duration connect_timeout = 3s;
+constexpr size_t max_spare_handles = 32;
+/// libcurl allocates and clears a buffer of this size for each request, and allows no less than the smaller.
+constexpr long small_send_buffer = 16L * 1024;
+constexpr long large_send_buffer = 64L * 1024;
 
 template <class T>
 T info(CURL* handle, CURLINFO what) {
@@ -23,39 +27,59 @@ T info(CURL* handle, CURLINFO what) {
 
 }  // namespace
 
-HttpTransfer::HttpTransfer(HttpRequest request, const std::string& ca_bundle) : request_(std::move(request)) {
+HttpTransfer::HttpTransfer(HttpRequest request, TransferContext& context)
+    : context_(context), request_(std::move(request)) {
+  const bool signs_itself = Signer::can_sign(request_);
+  is_ordinary_ = signs_itself && request_.sink == nullptr && request_.may_use_proxy;
+  if (is_ordinary_ && !context.spare_handles.empty()) {
+    handle_ = std::move(context.spare_handles.back());
+    context.spare_handles.pop_back();
+  } else {
+    make_handle();
+  }
+  CURL* curl = handle();
+  curl_easy_setopt(curl, CURLOPT_URL, request_.url.c_str());
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, std::max<long>(1, to_millis(request_.timeout)));
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error_.data());
+  curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, &socket_failure_);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
+  curl_easy_setopt(curl, CURLOPT_PREREQDATA, &sent_);
+  if (request_.sink != nullptr) prepare_to_stream();
+  if (!request_.may_use_proxy) curl_easy_setopt(curl, CURLOPT_PROXY, "");
+
+  if (request_.method == "HEAD") {
+    curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+  } else if (request_.method == "POST" || request_.method == "PUT") {
+    const bool is_small = std::cmp_less(request_.body.size(), small_send_buffer);
+    curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, is_small ? small_send_buffer : large_send_buffer);
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request_.body.data());
+  }
+  if (request_.method != "POST") curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request_.method.c_str());
+
+  if (signs_itself) context.signer.sign(request_);
+  for (const auto& [name, value] : request_.headers) add_header(name, value);
+  add_header("Expect", "");  // Waiting for "100 Continue" would cost a round trip.
+  if (request_.signing && !signs_itself) have_libcurl_sign(*request_.signing);
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers_.get());
+}
+
+void HttpTransfer::make_handle() {
+  handle_.reset(curl_easy_init());
   CURL* curl = handle();
   if (curl == nullptr) throw out_of_memory();
-  curl_easy_setopt(curl, CURLOPT_URL, request_.url.c_str());
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
   // One connection per request in flight, so that a lease renewal never queues behind a large reply.
   curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "tailrace");
-  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error_.data());
-  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, std::max<long>(1, to_millis(request_.timeout)));
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(to_millis(connect_timeout)));
   curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L * 1024);
 #if !CURL_AT_LEAST_VERSION(8, 20, 0)
   curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);  // Or withdrawing the request waits for a silent name server.
 #endif
-  if (request_.sink != nullptr) prepare_to_stream();
-  if (!request_.may_use_proxy) curl_easy_setopt(curl, CURLOPT_PROXY, "");
-  if (!ca_bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, ca_bundle.c_str());
-
-  if (request_.method == "HEAD") {
-    curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
-  } else if (request_.method == "POST" || request_.method == "PUT") {
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request_.body.data());
-  }
-  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request_.method.c_str());
-
-  for (const auto& [name, value] : request_.headers) add_header(name, value);
-  add_header("Expect", "");  // Waiting for "100 Continue" would cost a round trip.
-  if (request_.signing) sign(*request_.signing);
-  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers_.get());
+  if (!context_.ca_bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, context_.ca_bundle.c_str());
 
   const curl_opensocket_callback open_socket = [](void* failure, curlsocktype, curl_sockaddr* address) {
     const int descriptor = ::socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
@@ -63,13 +87,11 @@ HttpTransfer::HttpTransfer(HttpRequest request, const std::string& ca_bundle) : 
     return descriptor;
   };
   curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
-  curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, &socket_failure_);
 
   const curl_write_callback on_bytes = [](char* bytes, size_t, size_t count, void* self) {
     return static_cast<HttpTransfer*>(self)->receive({bytes, count});
   };
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_bytes);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
 
   // libcurl silently repeats a request when a reused connection closes without a reply. The first may have been
   // applied, which the caller has to know. So this aborts the repeat, and `finish` reports the request as interrupted.
@@ -77,7 +99,6 @@ HttpTransfer::HttpTransfer(HttpRequest request, const std::string& ca_bundle) : 
     return std::exchange(*static_cast<bool*>(sent), true) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
   };
   curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, send_once);
-  curl_easy_setopt(curl, CURLOPT_PREREQDATA, &sent_);
 }
 
 // On a shared connection libcurl must go on reading, and buffers up to 10 MiB for each paused stream. On a connection
@@ -130,7 +151,7 @@ void HttpTransfer::resume_if_room() {
 
 void HttpTransfer::add_header(const std::string& name, const std::string& value) {
   const std::string line = name + ":" + value;
-  if (line.find_first_of("\r\n") != std::string::npos) {
+  if (line.contains('\r') || line.contains('\n')) {
     throw Error(Errc::invalid_argument, "the HTTP header " + name + " would hold a line break");
   }
   curl_slist* longer = curl_slist_append(headers_.get(), line.c_str());
@@ -138,12 +159,11 @@ void HttpTransfer::add_header(const std::string& name, const std::string& value)
   if (!headers_) headers_.reset(longer);
 }
 
-void HttpTransfer::sign(const Signing& signing) {
+void HttpTransfer::have_libcurl_sign(const Signing& signing) {
   curl_easy_setopt(handle(), CURLOPT_AWS_SIGV4, fmt::format("aws:amz:{}:{}", signing.region, signing.service).c_str());
   curl_easy_setopt(handle(), CURLOPT_USERNAME, signing.access_key.c_str());
   curl_easy_setopt(handle(), CURLOPT_PASSWORD, signing.secret_key.c_str());
-  add_header("X-Amz-Date", fmt::format("{:%Y%m%dT%H%M%SZ}", std::chrono::floor<std::chrono::seconds>(signing.time)));
-  if (!signing.session_token.empty()) add_header("X-Amz-Security-Token", signing.session_token);
+  for (const auto& [name, value] : headers_to_sign(signing)) add_header(name, value);
 }
 
 // Without a descriptor, a thread or memory, libcurl reports only that the name is unknown, that the server cannot be
@@ -198,6 +218,10 @@ HttpResponse HttpTransfer::finish(CURLcode result) {
   }
   if (const time_t date = curl_getdate(std::string(response_.header("date")).c_str(), nullptr); date > 0) {
     response_.server_time = WallTime(std::chrono::seconds(date));
+  }
+  if (is_ordinary_ && context_.spare_handles.size() < max_spare_handles) {
+    curl_easy_setopt(handle(), CURLOPT_ERRORBUFFER, nullptr);  // libcurl may write to it until the handle's end.
+    context_.spare_handles.push_back(std::move(handle_));
   }
   return std::move(response_);
 }

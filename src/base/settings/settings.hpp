@@ -16,6 +16,7 @@ namespace tailrace {
 enum class AssignmentStrategy { utilization, lease_count };
 enum class MetricsLevel { none, summary, detailed };
 enum class VersionConfig { detect, v3, compatible_with_2x, phase_1 };
+enum class KinesisEncoding { automatic, cbor, json };
 enum class Decoding { none, gzip, cloudwatch_logs };
 enum class FormerStreams { keep, delete_all, delete_retired };
 
@@ -45,6 +46,7 @@ struct Settings {
   Duration subscription_idle_limit{};
   int64_t max_records{};
   Duration idle_time{};
+  KinesisEncoding kinesis_encoding{};
   int64_t memory_budget_mib{};
   int64_t stop_after_records{};
   bool stop_when_caught_up{};

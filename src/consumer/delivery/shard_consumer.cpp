@@ -103,14 +103,14 @@ class Prefetcher {
 
 class ShardConsumer {
  public:
-  ShardConsumer(HandlerSession& session, const HeldShards& shards, Semaphore& backlog_turns)
+  ShardConsumer(HandlerSession& session, const HeldShards& shards, source::ReadTurns& turns)
       : session_(session),
         context_(session.context),
         shard_(session.shard),
         tenure_(shard_.tenure),
         progress_(session.progress),
         shards_(shards),
-        backlog_turns_(backlog_turns) {}
+        turns_(turns) {}
 
   Task<SessionEnd> run() {
     const Attempt initialized =
@@ -170,7 +170,7 @@ class ShardConsumer {
          .read_to = read_to,
          .follows_parent = tenure_.follows_parent,
          .memory = memory_,
-         .backlog_turns = backlog_turns_,
+         .turns = turns_,
          .on_lack_of_memory = [this] { shard_.stalls.note_lack_of_memory(); },
          .shard_metrics = shard_.metrics.of_shard(),
          .stream_metrics = shard_.metrics.of_stream()});
@@ -283,15 +283,15 @@ class ShardConsumer {
   fleet::Tenure& tenure_;
   Progress& progress_;
   const HeldShards& shards_;
-  Semaphore& backlog_turns_;
+  source::ReadTurns& turns_;
   std::shared_ptr<MemoryAccount> memory_ = std::make_shared<MemoryAccount>(context_.memory);
   EndCall end_call_ = EndCall::not_made;
 };
 
 }  // namespace
 
-Task<SessionEnd> consume_shard(HandlerSession& session, const HeldShards& shards, Semaphore& backlog_turns) {
-  ShardConsumer consumer(session, shards, backlog_turns);
+Task<SessionEnd> consume_shard(HandlerSession& session, const HeldShards& shards, source::ReadTurns& turns) {
+  ShardConsumer consumer(session, shards, turns);
   co_return co_await consumer.run();
 }
 

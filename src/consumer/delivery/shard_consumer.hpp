@@ -12,7 +12,7 @@ enum class SessionEnd {
 };
 
 /// Takes one handler through Processor's life cycle: initializes it, delivers the shard's pages, and gives it the
-/// right ending. `shards` are all of the worker's, and its readers share `backlog_turns`.
-Task<SessionEnd> consume_shard(HandlerSession& session, const HeldShards& shards, Semaphore& backlog_turns);
+/// right ending. `shards` are all of the worker's, and its readers share `turns`.
+Task<SessionEnd> consume_shard(HandlerSession& session, const HeldShards& shards, source::ReadTurns& turns);
 
 }  // namespace tailrace::consumer

@@ -6,6 +6,7 @@
 #include "base/runtime/backoff.hpp"
 #include "source/dynamodb_streams/shard_cursor.hpp"
 #include "source/existing.hpp"
+#include "source/offloading.hpp"
 #include "source/read_memory.hpp"
 
 namespace tailrace::dynamodb_streams {
@@ -13,8 +14,6 @@ namespace {
 
 /// Beside a reply's own bytes, its records are written anew.
 constexpr size_t decoding_factor = 2;
-/// A smaller reply takes less time to decode than to hand to another thread.
-constexpr size_t least_offloaded_bytes = size_t{16} << 10;
 constexpr int failures_before_warning = 5;
 /// Even with `idleTimeBetweenReadsInMillis` at 0, since each call is billed.
 constexpr Duration least_rest = 100ms;
@@ -67,7 +66,7 @@ class Poller final : public ChangeReader {
     Reservation reservation(options_.memory);
     co_await cost_.wait_for_room(runtime_, options_, reservation);
     Semaphore::Permit turn;
-    if (needs_turn_) turn = co_await options_.backlog_turns.acquire();
+    if (needs_turn_) turn = co_await options_.turns.backlog.acquire();
     const CancelHandle end_of_turn = runtime_.call_at(runtime_.now() + source::longest_turn, [&turn] { turn = {}; });
     if (!cursor_.has_iterator())
       co_await fetch_metrics_.measure("KinesisDataFetcher.getShardIterator.", cursor_.open_iterator());
@@ -84,12 +83,8 @@ class Poller final : public ChangeReader {
     }
     const size_t reply_bytes = response.body.size();
     auto decode = [body = std::move(response.body)]() mutable { return decode_records_reply(std::move(body)); };
-    RecordsReply reply;
-    if (reply_bytes < least_offloaded_bytes) {
-      reply = decode();
-    } else {
-      reply = co_await runtime_.offload(Pool::compute, std::move(decode));
-    }
+    RecordsReply reply =
+        co_await source::offload_if(reply_bytes >= source::least_offloaded_bytes, runtime_, std::move(decode));
     if (cursor_.doubts_end(reply)) co_return nullptr;
 
     // The caller can cancel this at any `co_await`. There must be none after the cursor has moved, or the records of

@@ -105,14 +105,17 @@ void append_field(std::string& out, uint64_t field_tag, std::string_view bytes) 
 
 }  // namespace
 
+bool may_be_aggregate(const Record& stored) {
+  return stored.data().size() > magic.size() + digest_size && stored.data().starts_with(magic);
+}
+
 std::vector<bool> find_aggregates(std::span<const Record> stored) {
   std::vector<size_t> candidates;
   std::vector<std::string_view> messages;
   for (size_t index = 0; index < stored.size(); ++index) {
-    const std::string_view data = stored[index].data();
-    if (data.size() <= magic.size() + digest_size || !data.starts_with(magic)) continue;
+    if (!may_be_aggregate(stored[index])) continue;
     candidates.push_back(index);
-    messages.push_back(message_in(data));
+    messages.push_back(message_in(stored[index].data()));
   }
   const std::vector<Md5> digests = md5_of_each(messages);
   std::vector<bool> found(stored.size());

@@ -10,6 +10,8 @@
 
 namespace tailrace::kinesis {
 
+/// By its first bytes alone.
+bool may_be_aggregate(const Record& stored);
 /// For each record, whether it has an aggregate's prefix and digest.
 std::vector<bool> find_aggregates(std::span<const Record> stored);
 

@@ -34,7 +34,8 @@ Task<bool> is_unused(Stream& stream, std::string consumer_arn, Evidence enough) 
   Runtime& runtime = stream.client().runtime();
   const std::optional<std::string> shard_id = shard_to_test(co_await list_shards(stream), enough);
   if (!shard_id) co_return false;
-  Subscription subscription(stream, std::move(consumer_arn), *shard_id, {.type = "LATEST"}, longest_silence_in_test);
+  Subscription subscription(stream, std::move(consumer_arn), *shard_id, {.type = "LATEST"}, Encoding::json,
+                            longest_silence_in_test);
   // The time counts from the first frame, and a frame after it is over shows that the subscription is still ours.
   for (std::optional<Instant> since; co_await subscription.next_size();) {
     co_await subscription.read();

@@ -48,6 +48,7 @@ class Poller final : public Reader {
 
       const Error& error = result.error();
       if (is_fatal(error)) throw Error(error);
+      if (falls_back_to_json(error)) continue;
       if (!aws::is_transient(error)) cursor_.drop_iterator();
       if (error.code() != Errc::throttled) doubt_stream();
       if (error.service_code() == "ExpiredIteratorException") {
@@ -68,13 +69,14 @@ class Poller final : public Reader {
  private:
   /// Null if the read has to be made again: its reply did not fit in memory, or is not believed yet.
   Task<std::shared_ptr<RecordsReply>> read_once() {
+    encoding_.reset();
     co_await confirm_stream();
     if (const Position& passed = cursor_.decoding().after; co_await aged_cursor_.is_stuck_after(passed))
       cursor_.restart_at({}, passed);
     Reservation reservation(options_.memory);
     co_await cost_.wait_for_room(runtime_, options_, reservation);
     Semaphore::Permit turn;
-    if (needs_turn_) turn = co_await options_.backlog_turns.acquire();
+    if (needs_turn_) turn = co_await options_.turns.backlog.acquire();
     const CancelHandle end_of_turn = runtime_.call_at(runtime_.now() + source::longest_turn, [&turn] { turn = {}; });
     // Others may have taken the room while this reader waited for its turn.
     co_await cost_.wait_for_room(runtime_, options_, reservation);
@@ -85,8 +87,9 @@ class Poller final : public Reader {
     const Instant started = runtime_.now();
     next_read_at_ = started + least_read_interval;
     const auto admit = [&](size_t bytes) { return reservation.try_grow_to(bytes * decoding_factor, limit == 1); };
+    const Encoding encoding = encoding_.emplace(context_.encoding.current());
     HttpResponse response =
-        co_await fetch_metrics_.measure("KinesisDataFetcher.getRecords.", cursor_.get_records(limit, admit));
+        co_await fetch_metrics_.measure("KinesisDataFetcher.getRecords.", cursor_.get_records(limit, encoding, admit));
     if (response.outcome == HttpResponse::Outcome::not_admitted) {
       plan_smaller_read(response.refused_bytes, limit, started);
       co_return nullptr;
@@ -94,6 +97,7 @@ class Poller final : public Reader {
 
     const size_t cost = response.body.size() * decoding_factor;
     std::shared_ptr<RecordsReply> reply = co_await decode(std::move(response.body), std::move(reservation));
+    encoding_.reset();
     if (cursor_.doubts_end(*reply)) {
       next_read_at_ = runtime_.now() + pause_before_believing_end;
       co_return nullptr;
@@ -112,14 +116,14 @@ class Poller final : public Reader {
     cost_.oversized = 0;
     if (reply.stored_records > 0)
       cost_.usual = std::max(std::max(cost, reply.footprint()) / reply.stored_records, cost_.usual / 4);
-    const Duration rest = reply.caught_up ? context_.settings.idle_time : Duration{};
-    next_read_at_ = started + std::max(quota_time_of(reply.stored_bytes), rest);
+    const Instant after_rest = reply.caught_up ? seat_.next_turn(started, context_.settings.idle_time) : started;
+    next_read_at_ = std::max(started + quota_time_of(reply.stored_bytes), after_rest);
   }
 
   void plan_smaller_read(size_t reply_bytes, int limit, Instant started) {
     options_.on_lack_of_memory();
     needs_turn_ = true;
-    next_read_at_ = started + quota_time_of(reply_bytes / 4 * 3);  // The data came in base64.
+    next_read_at_ = started + quota_time_of(encoding_ == Encoding::json ? reply_bytes / 4 * 3 : reply_bytes);
     const size_t needed = reply_bytes * decoding_factor;
     if (limit == 1) cost_.oversized = needed;
     // How many records it held is not known, so the next read must fit even if there were only a few. The limit grows
@@ -136,6 +140,7 @@ class Poller final : public Reader {
   }
 
   cloudwatch::Scope fetch_metrics_;
+  source::PollTimetable::Seat seat_{options_.turns.polls};
   Instant next_read_at_{};
   /// A shard that has caught up gets small replies, and need not wait for a turn.
   bool needs_turn_ = true;

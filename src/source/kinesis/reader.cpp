@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "aws/cbor.hpp"
+#include "source/kinesis/aggregate.hpp"
+#include "source/offloading.hpp"
+
 namespace tailrace::kinesis {
 namespace {
 
@@ -35,13 +39,26 @@ Task<std::shared_ptr<RecordsReply>> Reader::decode(std::string body, Reservation
   missing_since_.reset();
   DecodeOptions decoding = cursor_.decoding();
   decoding.max_records = std::max(body.size() / 4 * 3, options_.memory->room() / 2) / sizeof(Record);
-  auto work = [text = std::move(body), reservation = std::move(memory), decoding]() mutable {
-    auto reply = std::make_shared<RecordsReply>(decode_records_reply(std::move(text), decoding));
-    reply->memory = std::move(reservation);
-    reply->memory.resize(reply->footprint());
-    return reply;
+
+  // Reading CBOR takes a tenth as long as this thread has spent on receiving it. Only base64 and the checksums of
+  // aggregates are worth a visit to the pool.
+  const bool is_large = body.size() >= source::least_offloaded_bytes;
+  const bool is_json = !aws::is_cbor(body);
+  auto read = [bytes = std::move(body), reservation = std::move(memory)]() mutable {
+    RecordsReply stored = read_records_reply(std::move(bytes));
+    stored.memory = std::move(reservation);
+    return stored;
   };
-  return runtime_.offload(Pool::compute, std::move(work));
+  RecordsReply reply = co_await source::offload_if(is_large && is_json, runtime_, std::move(read));
+  const bool has_aggregates = std::ranges::any_of(reply.records, may_be_aggregate);
+  auto unpack = [stored = std::move(reply), decoding]() mutable {
+    auto unpacked = std::make_shared<RecordsReply>(unpack_records_reply(std::move(stored), decoding));
+    unpacked->memory.resize(unpacked->footprint());
+    return unpacked;
+  };
+  auto page = co_await source::offload_if(is_large && has_aggregates, runtime_, std::move(unpack));
+  context_.encoding.note_success();
+  co_return page;
 }
 
 // Ending a shard is for good, and a shard that was made a moment ago can look just as gone: not found, and absent from

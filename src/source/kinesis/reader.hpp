@@ -2,6 +2,7 @@
 
 #include "base/settings/settings.hpp"
 #include "source/kinesis/aged_cursor.hpp"
+#include "source/kinesis/encoding_choice.hpp"
 #include "source/kinesis/gap_finder.hpp"
 #include "source/kinesis/registration.hpp"
 #include "source/kinesis/shard_cursor.hpp"
@@ -19,6 +20,7 @@ struct StreamContext {
   const Logger& log;
   StreamIdentity identity{stream};
   Retention retention{stream, log};
+  EncodingChoice encoding{stream, settings.kinesis_encoding, log};
   /// Empty until the stream has been described.
   std::string fingerprint{};
   /// Only with enhanced fan-out.
@@ -37,8 +39,12 @@ class Reader : public source::ShardReader {
   void doubt_stream() { stream_in_doubt_ = true; }
   /// Before each read. Throws `Errc::conflict` if the stream is no longer the one that the checkpoint belongs to.
   Task<> confirm_stream();
-  /// On the compute pool. Aggregates may expand into half of the shard's room, and beyond that the reply is truncated.
+  /// Aggregates may expand into half of the shard's room, and beyond that the reply is truncated.
   Task<std::shared_ptr<RecordsReply>> decode(std::string body, Reservation memory);
+  /// Whether a read that has failed so should simply be made again, in JSON.
+  bool falls_back_to_json(const Error& error) {
+    return encoding_ && context_.encoding.falls_back_after(error, *encoding_);
+  }
   /// For when Kinesis says "not found". Returns the shard's end if it has aged out, and null if it is listed after
   /// all. Throws `Errc::unavailable` while that is not certain, and `Errc::not_found` if the whole stream has gone.
   Task<std::shared_ptr<RecordsReply>> end_if_expired();
@@ -48,6 +54,8 @@ class Reader : public source::ShardReader {
   source::ReadOptions options_;
   ShardCursor cursor_;
   AgedCursor aged_cursor_;
+  /// Set only while records are being asked for, since the failure of any other call says nothing of the encoding.
+  std::optional<Encoding> encoding_;
 
  private:
   GapFinder gaps_;

@@ -1,135 +1,21 @@
 #include "source/kinesis/records_reply.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/format.h>
-#include <simdjson.h>
-#include <simdutf.h>
 
-#include "aws/kinesis/stream.hpp"
-#include "base/text.hpp"
-#include "base/time.hpp"
+#include "aws/cbor.hpp"
 #include "source/kinesis/aggregate.hpp"
 #include "source/kinesis/resend_promise.hpp"
+#include "source/kinesis/stored_records.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace::kinesis {
 namespace {
 
-namespace ondemand = simdjson::ondemand;
-
-static_assert(HttpResponse::body_padding >= simdjson::SIMDJSON_PADDING, "or every reply would be copied");
-
-[[noreturn]] void malformed(std::string_view why) {
-  throw Error(Errc::corrupt_data, "Kinesis sent malformed records: " + std::string(why));
-}
-
-/// Decodes each string over its own text, which is never shorter. A second buffer would cost more than the decoding.
-class InPlaceReader {
- public:
-  explicit InPlaceReader(std::string& body) : body_(body) {}
-
-  /// Returns the records as Kinesis stores them, and puts the other members in `reply`.
-  std::vector<Record> read(RecordsReply& reply) {
-    thread_local ondemand::parser parser;
-    ondemand::document document = parser.iterate(body_.data(), body_.size(), body_.capacity());
-    std::optional<std::vector<Record>> stored;
-    for (ondemand::field field : document.get_object()) {
-      const std::string_view name = field.escaped_key();
-      ondemand::value value = field.value();
-      if (value.is_null()) continue;
-      if (name == "Records") {
-        stored = read_records(value.get_array());
-      } else if (name == "NextShardIterator" || name == "ContinuationSequenceNumber") {
-        reply.next_iterator = read_text(value);
-      } else if (name == "MillisBehindLatest") {
-        reply.lag = std::chrono::milliseconds(value.get_int64().value());
-      } else if (name == "ChildShards") {
-        const JsonDocument children(value.raw_json());
-        for (const Json& child : children.root().elements()) reply.children.push_back(read_shard(child));
-      }
-    }
-    if (!stored) malformed("no Records");
-    return std::move(*stored);
-  }
-
- private:
-  std::vector<Record> read_records(ondemand::array array) {
-    std::vector<Record> records;
-    for (auto&& element : array) {
-      Record::Fields record;
-      // By reference, since copying simdjson's iterators is a sixth of the work.
-      for (auto&& member : element.get_object()) {
-        if (member.error() != simdjson::SUCCESS) throw simdjson::simdjson_error(member.error());
-        ondemand::field& field = member.value_unsafe();
-        const std::string_view name = field.escaped_key();
-        ondemand::value& value = field.value();
-        if (name == "Data") {
-          record.data = read_base64(value);
-        } else if (name == "SequenceNumber") {
-          record.sequence_number = quoted_text(value);
-        } else if (name == "PartitionKey") {
-          if (!value.is_null()) record.partition_key = read_text(value);  // An AUTO stream needs none.
-        } else if (name == "ApproximateArrivalTimestamp") {
-          record.arrival_time = from_epoch_millis(std::llround(value.get_double().value() * 1000));
-        } else if (name == "EncryptionType") {
-          record.encrypted = !value.is_null() && read_text(value) != "NONE";
-        }
-      }
-      if (!all_digits(record.sequence_number)) malformed("a bad sequence number");
-      if (record.data.data() == nullptr) malformed("a record without data");
-      if (records.empty()) records.reserve(likely_count(record));
-      records.emplace_back(record);
-    }
-    if (records.capacity() * sizeof(Record) > body_.size()) records.shrink_to_fit();
-    return records;
-  }
-
-  /// If all are like the first. Counting them would take another pass.
-  size_t likely_count(const Record::Fields& first) const {
-    constexpr size_t names_and_time = 80;
-    const size_t each = (first.data.size() / 3 * 4) + first.partition_key.size() + first.sequence_number.size();
-    return std::min<size_t>(body_.size() / (each + names_and_time), max_records_per_read);
-  }
-
-  /// With any escapes still in it.
-  static std::string_view quoted_text(ondemand::value& value) {
-    const std::string_view token = value.raw_json_token();
-    if (!token.starts_with('"')) malformed("another type where a string should be");
-    return token.substr(1, token.rfind('"') - 1);
-  }
-
-  std::string_view overwrite(std::string_view place, std::string_view bytes) {
-    char* start = body_.data() + (place.data() - body_.data());
-    return {start, bytes.copy(start, place.size())};
-  }
-
-  std::string_view read_text(ondemand::value& value) {
-    const std::string_view text = quoted_text(value);
-    return text.contains('\\') ? overwrite(text, value.get_string().value()) : text;
-  }
-
-  std::string_view read_base64(ondemand::value& value) {
-    const std::string_view text = quoted_text(value);
-    if (scratch_.size() < text.size()) scratch_.resize(text.size());
-    simdutf::result decoded = simdutf::base64_to_binary(text.data(), text.size(), scratch_.data());
-    if (decoded.error != simdutf::SUCCESS) {
-      const std::string_view unescaped = value.get_string();  // JSON allows "\/".
-      decoded = simdutf::base64_to_binary(unescaped.data(), unescaped.size(), scratch_.data());
-    }
-    if (decoded.error != simdutf::SUCCESS) malformed("data that is not base64");
-    return overwrite(text, {scratch_.data(), decoded.count});
-  }
-
-  std::string& body_;
-  /// simdutf does not promise that its input and output may overlap.
-  std::string scratch_;
-};
-
 /// With the padding that simdjson reads, and little more, since the records keep all of it.
 std::unique_ptr<std::string> fitted_buffer(std::string body) {
-  const size_t padded = body.size() + simdjson::SIMDJSON_PADDING;
+  const size_t padded = body.size() + HttpResponse::body_padding;
   if (body.capacity() >= padded && body.capacity() <= padded + (padded / 8))
     return std::make_unique<std::string>(std::move(body));
   auto buffer = std::make_unique<std::string>();
@@ -200,18 +86,25 @@ void deaggregate(std::vector<Record> stored, const DecodeOptions& options, Recor
 
 }  // namespace
 
-RecordsReply decode_records_reply(std::string body, const DecodeOptions& options) {
+void refuse_reply(std::string_view why) {
+  throw Error(Errc::corrupt_data, "Kinesis sent malformed records: " + std::string(why));
+}
+
+RecordsReply read_records_reply(std::string body) {
   RecordsReply reply;
   reply.buffer = fitted_buffer(std::move(body));
-  std::vector<Record> stored;
-  try {
-    stored = InPlaceReader(*reply.buffer).read(reply);
-  } catch (const simdjson::simdjson_error& error) {
-    malformed(error.what());
-  }
+  std::string& buffer = *reply.buffer;
+  std::vector<Record> stored =
+      aws::is_cbor(buffer) ? read_cbor_records(buffer, reply) : read_json_records(buffer, reply);
+  if (stored.capacity() * sizeof(Record) > buffer.size()) stored.shrink_to_fit();
   if (stored.empty()) reply.buffer.reset();
   for (const Record& record : stored) reply.stored_bytes += record.data().size() + record.partition_key().size();
-  deaggregate(std::move(stored), options, reply);
+  reply.records = std::move(stored);
+  return reply;
+}
+
+RecordsReply unpack_records_reply(RecordsReply reply, const DecodeOptions& options) {
+  deaggregate(std::exchange(reply.records, {}), options, reply);
   reply.ends_shard = reply.next_iterator.empty() && !reply.truncated;
 
   const auto is_new = [&](const Record& record) { return record.position() > options.after; };

@@ -21,8 +21,7 @@ struct DecodeOptions {
   std::string stream_fingerprint{};
 };
 
-/// A GetRecords reply or a SubscribeToShard event. Its buffer is the reply's text, with each payload decoded over its
-/// own base64.
+/// A GetRecords reply or a SubscribeToShard event. Its buffer is the reply itself, which the records are views into.
 struct RecordsReply : source::Page {
   bool ends_without_children() const { return ends_shard && children.empty(); }
 
@@ -32,7 +31,14 @@ struct RecordsReply : source::Page {
   bool truncated = false;
 };
 
+/// The first step of decoding, for JSON and CBOR alike. The records are as Kinesis stores them.
+RecordsReply read_records_reply(std::string body);
+/// The second step: it unpacks aggregates, and leaves out what has been read before.
+RecordsReply unpack_records_reply(RecordsReply reply, const DecodeOptions& options);
+
 /// Throws `Errc::corrupt_data`. Safe on any thread.
-RecordsReply decode_records_reply(std::string body, const DecodeOptions& options);
+inline RecordsReply decode_records_reply(std::string body, const DecodeOptions& options) {
+  return unpack_records_reply(read_records_reply(std::move(body)), options);
+}
 
 }  // namespace tailrace::kinesis

@@ -22,8 +22,8 @@ void ShardCursor::restart_at(Cursor start, Position after) {
   drop_iterator();
 }
 
-Task<HttpResponse> ShardCursor::get_records(int limit, std::function<bool(size_t)> admit) {
-  return stream_.get_records(iterator_, limit, std::move(admit));
+Task<HttpResponse> ShardCursor::get_records(int limit, Encoding encoding, std::function<bool(size_t)> admit) {
+  return stream_.get_records(iterator_, limit, encoding, std::move(admit));
 }
 
 bool ShardCursor::doubts_end(const RecordsReply& reply) {

@@ -26,7 +26,7 @@ class ShardCursor {
   void restart_at(Cursor start, Position after);
 
   /// One attempt, with the iterator. `admit` can refuse the reply for its size.
-  Task<HttpResponse> get_records(int limit, std::function<bool(size_t)> admit = {});
+  Task<HttpResponse> get_records(int limit, Encoding encoding = Encoding::json, std::function<bool(size_t)> admit = {});
   /// Kinesis always names the children of a shard that ends. Some local servers do not, but nor does a damaged reply.
   /// So the first such end is not believed: the caller must make the same read again, without advancing.
   bool doubts_end(const RecordsReply& reply);

@@ -37,6 +37,7 @@ class Subscriber final : public Reader {
 
       const Error& error = result.error();
       if (is_fatal(error)) throw Error(error);
+      if (falls_back_to_json(error)) continue;
       if (error.service_code() != "ResourceInUseException") {
         context_.log.warning("cannot read {}: {}", cursor_.shard_id(), error.what());
         subscribe_at_ = std::max(subscribe_at_, runtime_.now() + backoff.next(runtime_));
@@ -58,11 +59,12 @@ class Subscriber final : public Reader {
   Task<> subscribe() {
     co_await runtime_.sleep(subscribe_at_ - runtime_.now());
     consumer_arn_.clear();
+    encoding_.reset();
     co_await confirm_stream();
     consumer_arn_ = co_await registration_.arn();
     subscribe_at_ = runtime_.now() + least_call_interval;
     subscription_.emplace(context_.stream, consumer_arn_, cursor_.shard_id(), cursor_.start(),
-                          context_.settings.subscription_idle_limit);
+                          encoding_.emplace(context_.encoding.current()), context_.settings.subscription_idle_limit);
   }
 
   /// Null if what came next was not an event with a list of records.

@@ -41,9 +41,10 @@ Task<> call_kinesis(aws::Client& client, std::string operation, std::string reso
   if (operation == "create_stream") co_await stream.create(1);
   if (operation == "list_shards") co_await stream.list_shards(std::nullopt, [](Json) {});
   if (operation == "get_shard_iterator") co_await stream.shard_iterator("shard", {});
-  if (operation == "get_records") co_await stream.get_records("iterator", 1, {});
+  if (operation == "get_records") co_await stream.get_records("iterator", 1);
   if (operation == "register_stream_consumer") co_await stream.register_consumer("consumer");
-  if (operation == "subscribe_to_shard") co_await stream.subscribe(resource, "shard", {}, events);
+  if (operation == "subscribe_to_shard")
+    co_await stream.subscribe(resource, "shard", {}, kinesis::Encoding::json, events);
 }
 
 Task<> call_dynamodb(aws::Client& client, std::string operation, std::string resource) {
