@@ -48,7 +48,7 @@ target_link_libraries(show_access PRIVATE tailrace_aws)
 add_executable(use_aws_options system/aws/use_aws_options.cpp)
 target_link_libraries(use_aws_options PRIVATE tailrace::tailrace)
 
-tailrace_tests(source_tests unit/source tailrace_kinesis_source tailrace_lines)
+tailrace_tests(source_tests unit/source tailrace_kinesis_source tailrace_lines tailrace_simulation)
 tailrace_tests(table_source_tests unit/source/dynamodb_streams tailrace_table_source)
 tailrace_fuzzer(changes_reply tailrace_table_source)
 tailrace_fuzzer(record_line tailrace_lines)

@@ -21,6 +21,9 @@ class Settings(TypedDict, total=False):
     idle_time_between_reads_in_millis: int | timedelta | None
     """The time between reads of a shard that is caught up. One that is behind is read as fast as its quota allows.
     Neither is read more than 5 times a second."""
+    kinesis_encoding: Literal["auto", "cbor", "json"] | None
+    """How records are asked for. AUTO is CBOR at AWS's own endpoints, which takes less CPU and a quarter fewer bytes,
+    and JSON elsewhere. If CBOR fails, the stream is read in JSON."""
     memory_budget_mib: int | None
     """The memory for records, over all shards. Consumers in one process share the largest budget among them."""
     stop_after_records: int | None

@@ -1,6 +1,7 @@
 #include "consumer/run.hpp"
 
 #include <algorithm>
+#include <new>
 #include <thread>
 #include <utility>
 
@@ -12,6 +13,16 @@ namespace {
 /// A user who has chosen a grace wants all of it. The default one is too long to wait on output that is stuck.
 Duration bounded_stop_patience(const Settings& settings) {
   return settings.shutdown_grace == Settings().shutdown_grace ? 3s : settings.shutdown_grace;
+}
+
+/// glibc gives freed memory back to the system once there is twice as much as the largest block that it has unmapped.
+/// A worker frees its replies in bursts, and would fault their pages in again at every poll, which costs more than
+/// decoding them. Freeing one large block raises that mark, as a large reply would, and changes no setting of the
+/// process's own. See M_MMAP_THRESHOLD in mallopt(3).
+void let_heap_keep_freed_replies() {
+  constexpr size_t large_reply_bytes = size_t{4} << 20;
+  void* volatile block = ::operator new(large_reply_bytes, std::nothrow);
+  ::operator delete(block);
 }
 
 }  // namespace
@@ -41,6 +52,7 @@ Run::Run(WorkerConfig config, std::shared_ptr<detail::HandlerProvider> provider,
     : config_(std::move(config)),
       stop_limit_(config_.settings.shutdown_grace + provider->stop_margin()),
       stop_patience_(stop == Stop::bounded ? bounded_stop_patience(config_.settings) : stop_limit_) {
+  let_heap_keep_freed_replies();
   provider->adjust(config_);
   parts_ = std::make_unique<Parts>(config_, std::move(provider));
   mailbox_ = parts_->loop.mailbox();

@@ -11,7 +11,7 @@ namespace tailrace::source {
 /// use the same few connections.
 class PollTimetable {
  public:
-  static constexpr size_t group_size = 16;
+  static constexpr size_t group_size = 32;
 
   /// A shard's place in a group, until it is destroyed. The timetable must outlive it.
   class Seat {

@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS world/*.cpp fakes/*.cpp)
 add_library(tailrace_simulation STATIC ${sources})
 target_compile_options(tailrace_simulation PRIVATE -O2)
-target_link_libraries(tailrace_simulation PUBLIC tailrace_runtime ZLIB::ZLIB)
+target_link_libraries(tailrace_simulation PUBLIC tailrace_runtime AWS::aws-c-common ZLIB::ZLIB)
 
 file(GLOB sources CONFIGURE_DEPENDS fleet/*.cpp)
 add_library(tailrace_simulated_fleet STATIC ${sources})

@@ -49,14 +49,21 @@ Child::Child(Reaper& reaper, const ChildOptions& options, std::stop_token run_en
   readers_.spawn(read_until_drained(stderr_));
 }
 
+Task<bool> Child::until_ready(Pipe& pipe, Pipe::Use use, Instant limit) {
+  if (process_.exit_status()) co_return true;
+  bool is_ready = false;
+  const CancelHandle watch = pipe.when_ready(use, [&] {
+    is_ready = true;
+    changed_.notify();
+  });
+  co_return co_await changed_.until([&] { return is_ready || process_.exit_status(); }, limit);
+}
+
 Task<> Child::read_until_drained(OutputStream& stream) {
   const bool is_stdout = &stream == &stdout_;
   OutputSorter sorter(is_stdout);
   for (bool open = true; open;) {
-    if (!process_.exit_status()) {
-      const CancelHandle ready = stream.pipe.notify_when_ready(Pipe::Use::reading, changed_);
-      co_await changed_.wait();
-    }
+    co_await until_ready(stream.pipe, Pipe::Use::reading);
     const bool is_before_action = is_stdout && stream.bytes_read < stdout_before_action_;
     const auto bytes = stream.pipe.read(is_before_action ? stdout_before_action_ - stream.bytes_read : SIZE_MAX);
     if (bytes) {
@@ -107,10 +114,7 @@ Task<> Child::write(std::string bytes, Line line) {
     const std::optional<size_t> written = process_.exit_status() ? std::nullopt : process_.input->write(rest);
     if (!written) throw Error(Errc::handler_failed, co_await exit_status_or("closed its stdin"));
     rest.remove_prefix(*written);
-    if (*written > 0) continue;
-    if (runtime_.now() >= limit) throw timed_out();
-    const CancelHandle ready = process_.input->notify_when_ready(Pipe::Use::writing, changed_);
-    co_await changed_.wait(limit);
+    if (!rest.empty() && !co_await until_ready(*process_.input, Pipe::Use::writing, limit)) throw timed_out();
   }
 }
 

@@ -70,6 +70,8 @@ class Child {
     size_t offset;
   };
 
+  /// Or until the child has exited. False if `limit` comes first.
+  Task<bool> until_ready(Pipe& pipe, Pipe::Use use, Instant limit = Instant::max());
   Task<> write(std::string bytes, Line line);
   Task<> read_until_drained(OutputStream& stream);
   Task<> check_for_exception();

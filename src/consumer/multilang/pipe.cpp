@@ -38,12 +38,12 @@ size_t Pipe::unread_bytes() const {
   return query.get();
 }
 
-CancelHandle Pipe::notify_when_ready(Use use, Signal& signal) {
-  // Asio still calls the handler of a cancelled wait, and the signal may be gone by then.
-  auto wanted = std::make_shared<Signal*>(&signal);
+CancelHandle Pipe::when_ready(Use use, Callback on_ready) {
+  // Asio still calls the handler of a cancelled wait, and what the callback uses may be gone by then.
+  auto wanted = std::make_shared<Callback>(std::move(on_ready));
   descriptor_->async_wait(use == Use::reading ? Descriptor::wait_read : Descriptor::wait_write,
                           [weak = std::weak_ptr(wanted)](std::error_code) {
-                            if (const auto still_wanted = weak.lock()) (*still_wanted)->notify();
+                            if (const auto still_wanted = weak.lock()) (*still_wanted)();
                           });
   return CancelHandle([owner = std::move(wanted), descriptor = descriptor_] { descriptor->cancel(); });
 }

@@ -8,7 +8,6 @@
 
 #include "base/file_descriptor.hpp"
 #include "base/runtime/event_loop.hpp"
-#include "base/runtime/signal.hpp"
 
 namespace tailrace::multilang {
 
@@ -23,8 +22,8 @@ class Pipe {
   size_t unread_bytes() const;
 
   enum class Use { reading, writing };
-  /// Notifies the signal once, when the pipe is ready for that use.
-  CancelHandle notify_when_ready(Use use, Signal& signal);
+  /// Calls `on_ready` once, when the pipe is ready for that use.
+  CancelHandle when_ready(Use use, Callback on_ready);
 
  private:
   struct Descriptor;

@@ -64,7 +64,7 @@ Task<> Reaper::reap() {
     for (int status = 0, pid = 0; (pid = waitpid(-1, &status, WNOHANG | __WNOTHREAD)) > 0;) {
       if (auto watcher = watchers_.extract(pid)) watcher.mapped()(status);
     }
-    const CancelHandle ready = signals_.notify_when_ready(Pipe::Use::reading, signalled_);
+    const CancelHandle ready = signals_.when_ready(Pipe::Use::reading, [this] { signalled_.notify(); });
     co_await signalled_.wait(loop_.now() + reap_interval);
   }
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/runtime/signal.hpp"
 #include "base/runtime/task_group.hpp"
 #include "base/spawn.hpp"
 #include "consumer/multilang/pipe.hpp"

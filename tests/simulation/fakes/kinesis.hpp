@@ -16,7 +16,7 @@ class FakeKinesis final : public Service {
   explicit FakeKinesis(World& world) : world_(world), random_(world.random().fork()) {}
 
   std::string call(std::string_view operation, Json request, std::string_view caller) override;
-  BodySource open(std::string_view operation, Json request) override;
+  BodySource open(std::string_view operation, Json request, const Encode& encode) override;
 
   /// These act at once, and no quota applies to them.
   Stream& create_stream(const std::string& name, size_t shards);

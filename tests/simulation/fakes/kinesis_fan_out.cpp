@@ -43,6 +43,7 @@ struct FakeKinesis::Subscription {
   std::string stream_name;
   Cursor cursor;
   Duration began;
+  Encode encode;
   Duration heartbeat_at{};
   bool greeted = false;
   bool ended = false;
@@ -93,8 +94,8 @@ FakeKinesis::Consumer& FakeKinesis::active_consumer(std::string_view arn) {
   return found->second;
 }
 
-BodySource FakeKinesis::open(std::string_view operation, Json request) {
-  if (operation != "SubscribeToShard") return Service::open(operation, request);
+BodySource FakeKinesis::open(std::string_view operation, Json request, const Encode& encode) {
+  if (operation != "SubscribeToShard") return Service::open(operation, request, encode);
   Consumer& consumer = active_consumer(request["ConsumerARN"].text());
   const size_t name_at = consumer.arn.find('/') + 1;
   Stream& named = stream(consumer.arn.substr(name_at, consumer.arn.find('/', name_at) - name_at));
@@ -107,21 +108,22 @@ BodySource FakeKinesis::open(std::string_view operation, Json request) {
     throw Refusal("ResourceInUseException", "Another active subscription exists for this consumer");
   present->second = world_.now();
 
-  return [this, subscription = Subscription{consumer.arn, named.name, cursor, world_.now()}]() mutable {
+  return [this, subscription = Subscription{consumer.arn, named.name, cursor, world_.now(), encode}]() mutable {
     std::optional<std::string> bytes;
     if (subscription.ended || world_.now() >= subscription.began + subscription_life) return bytes;
     try {
       bytes = next_event(subscription);
     } catch (const Refusal& refusal) {
       subscription.ended = true;
-      bytes = frame("exception", refusal.type, fmt::format(R"({{"message":"{}"}})", refusal.message));
+      bytes =
+          frame("exception", refusal.type, subscription.encode(fmt::format(R"({{"message":"{}"}})", refusal.message)));
     }
     return bytes;
   };
 }
 
 std::string FakeKinesis::next_event(Subscription& subscription) {
-  if (!std::exchange(subscription.greeted, true)) return frame("event", "initial-response", "{}");
+  if (!std::exchange(subscription.greeted, true)) return frame("event", "initial-response", subscription.encode("{}"));
   Cursor& cursor = subscription.cursor;
   cursor.stream = &stream(subscription.stream_name);
   const Shard& shard = shard_of(*cursor.stream, shard_id(cursor.shard));
@@ -138,7 +140,7 @@ std::string FakeKinesis::next_event(Subscription& subscription) {
   if (!read.ends_shard) out.member("ContinuationSequenceNumber", Sequence{shard.number, cursor.ordinal - 1}.text());
   subscription.ended = read.ends_shard;
   subscription.heartbeat_at = world_.now() + heartbeat_interval;
-  return frame("event", "SubscribeToShardEvent", out.end_object().take());
+  return frame("event", "SubscribeToShardEvent", subscription.encode(out.end_object().take()));
 }
 
 }  // namespace tailrace::simulation

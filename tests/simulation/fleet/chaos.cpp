@@ -23,6 +23,7 @@ class Chaos final : public WorkerFaults<Fleet> {
   explicit Chaos(uint64_t seed)
       : WorkerFaults(seed, most_workers, [seed](Random& random) { return Fleet(seed, random.between(1, 6)); }) {
     if (seed % 3 == 0) operator_.emplace(fleet_, random_.fork());
+    if (seed % 2 == 0) fleet_.settings.kinesis_encoding = KinesisEncoding::json;
   }
 
   Fleet& fleet() { return fleet_; }

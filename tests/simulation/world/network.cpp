@@ -41,7 +41,7 @@ const char* throttling_type(const Call& call) {
 struct Network::Exchange {
   Call call() const {
     const std::string_view whole = target;
-    return {caller, whole.substr(0, whole.find('_')), whole.substr(whole.find('.') + 1), request};
+    return {caller, whole.substr(0, whole.find('_')), whole.substr(whole.find('.') + 1), request, in_cbor};
   }
 
   std::string caller;
@@ -51,6 +51,7 @@ struct Network::Exchange {
   HttpCallback callback;
   Duration deadline;
   std::string target;
+  bool in_cbor = false;
   Fault fault = Fault::none;
   bool streamed = request.sink != nullptr;
   BodySource source{};
@@ -73,7 +74,9 @@ CancelHandle Network::send(std::string caller, const World::Gate& gate, HttpRequ
                                                    world_.now() + timeout);
   for (const auto& [name, value] : exchange->request.headers) {
     if (to_lower(name) == "x-amz-target") exchange->target = value;
+    if (to_lower(name) == "content-type") exchange->in_cbor = value == "application/x-amz-cbor-1.1";
   }
+  if (exchange->in_cbor) exchange->request.body = request_from_cbor(exchange->request.body);
   const Call call = exchange->call();
   ++sent_[std::string(call.operation)];
   if (choose_fault) exchange->fault = choose_fault(call);
@@ -103,6 +106,7 @@ void Network::arrive(const Shared& exchange) {
                      .next();
   if (on_reply) on_reply(exchange->call(), response);
   if (!exchange->callback || world_.now() >= exchange->deadline) return;
+  if (response.body.starts_with('{')) response.body = encoder_for(*exchange)(std::move(response.body));
 
   const Duration journey = latency(*exchange);
   if (exchange->fault == Fault::reply_lost) {
@@ -178,7 +182,7 @@ HttpResponse Network::answer(Exchange& exchange) {
     check_access(exchange);
     const JsonDocument request(exchange.request.body);
     if (exchange.streamed) {
-      exchange.source = service->second->open(call.operation, request.root());
+      exchange.source = service->second->open(call.operation, request.root(), encoder_for(exchange));
     } else {
       response.body = service->second->call(call.operation, request.root(), call.caller);
     }
@@ -188,6 +192,11 @@ HttpResponse Network::answer(Exchange& exchange) {
     response = error_reply(400, call.service, Refusal("SerializationException", malformed.cause()));
   }
   return exchange.fault == Fault::applied_then_error ? internal_error(call.service) : std::move(response);
+}
+
+Encode Network::encoder_for(const Exchange& exchange) const {
+  if (!exchange.in_cbor) return [](std::string json) { return json; };
+  return [this](const std::string& json) { return reply_to_cbor(json, cbor_style); };
 }
 
 void Network::deliver(const Shared& exchange, Duration delay, HttpResponse response) {

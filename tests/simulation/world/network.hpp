@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "simulation/world/cbor.hpp"
 #include "simulation/world/service.hpp"
 #include "simulation/world/sockets.hpp"
 #include "simulation/world/world.hpp"
@@ -36,7 +37,9 @@ struct Call {
   /// `DynamoDB` or `Kinesis`; empty, like the operation, if the request has no X-Amz-Target.
   std::string_view service;
   std::string_view operation;
+  /// Its body is JSON, as is that of the reply that `on_reply` sees, even if both travel in CBOR.
   const HttpRequest& request;
+  bool in_cbor = false;
 };
 
 /// Carries requests from processes to services.
@@ -66,6 +69,8 @@ class Network {
   /// Requests signed with these access keys are refused.
   std::set<std::string> expired_keys;
 
+  CborStyle cbor_style;
+
   /// For each piece of a streamed reply, the chance of a reset, a flipped bit, or silence from then on.
   double stream_fault_chance = 0;
 
@@ -81,6 +86,7 @@ class Network {
   Duration latency(const Exchange& exchange);
   void arrive(const Shared& exchange);
   HttpResponse answer(Exchange& exchange);
+  Encode encoder_for(const Exchange& exchange) const;
   void stream(const Shared& exchange, const HttpResponse& head);
   void check_access(const Exchange& exchange) const;
   void deliver(const Shared& exchange, Duration delay, HttpResponse response);

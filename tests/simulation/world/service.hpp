@@ -35,6 +35,9 @@ struct Refusal : std::exception {
 /// The body of a streamed reply. Each call gives what has become due, which may be nothing, and at the end no value.
 using BodySource = std::function<std::optional<std::string>()>;
 
+/// Puts a JSON document in the encoding that the request asked for.
+using Encode = std::function<std::string(std::string json)>;
+
 /// A service that speaks AWS's JSON protocol.
 class Service {
  public:
@@ -42,7 +45,7 @@ class Service {
   /// Returns the reply's body, or throws a Refusal. `caller` names the process that asks.
   virtual std::string call(std::string_view operation, Json request, std::string_view caller) = 0;
   /// The same for a request whose reply is streamed.
-  virtual BodySource open(std::string_view operation, Json /*request*/) {
+  virtual BodySource open(std::string_view operation, Json /*request*/, const Encode& /*encode*/) {
     throw Refusal("UnknownOperationException", "The fake does not stream " + std::string(operation));
   }
 };

@@ -1,11 +1,16 @@
 """Signing, TLS, proxies and connections."""
 
+import dataclasses
+import re
 import ssl
 import subprocess
 
 import pytest
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 
-from harness.aws.environment import NOWHERE
+from harness.aws.environment import NOWHERE, REGION
 from harness.aws.proxy import Proxy, lose_reply
 from harness.aws.servers import PROGRAMS
 from harness.base.waiting import wait_for
@@ -33,6 +38,25 @@ def self_signed(folder, subject):
 def test_a_server_that_verifies_signatures_accepts_ours(tailrace, signed_moto, name):
     tailrace.run("produce", name, "--create", 1, stdin="sïgned\n".encode(), aws=signed_moto)
     assert tailrace.run("consume", name, "--app", name, *EVERYTHING, aws=signed_moto).stdout == "sïgned\n".encode()
+
+
+@pytest.mark.parametrize(("path", "token"), [("", None), ("", "a/b+c=="), ("/prefix", "a/b+c==")])
+def test_botocore_gives_each_call_the_same_signature(aws, tailrace, stream, path, token):
+    with Proxy(aws.kinesis) as proxy:
+        proxy.inject(lambda call, forward: forward(dataclasses.replace(call, path="/")))
+        tailrace.run(
+            "consume", stream, *EVERYTHING, aws=aws.but(kinesis=proxy.url + path), env={"AWS_SESSION_TOKEN": token}
+        )
+    assert "GetRecords" in proxy.operations()
+    for call in proxy.calls:
+        names = re.search("SignedHeaders=([^,]+)", call.headers["authorization"])[1].split(";")
+        assert {"content-type", "host", "x-amz-date", "x-amz-target"} <= set(names)
+        assert ("x-amz-security-token" in names) == bool(token)
+        request = AWSRequest("POST", proxy.url + call.path, {name: call.headers[name] for name in names}, call.body)
+        request.context["timestamp"] = call.headers["x-amz-date"]
+        signer = SigV4Auth(Credentials(aws.access_key, aws.secret_key), "kinesis", REGION)
+        signature = signer.signature(signer.string_to_sign(request, signer.canonical_request(request)), request)
+        assert call.headers["authorization"].endswith(f"Signature={signature}")
 
 
 def test_a_wrong_secret_is_refused_and_stays_out_of_the_log(tailrace, signed_moto, name):
