@@ -16,8 +16,8 @@ BUILD := build$(if $(filter-out release,$(PRESET)),/$(PRESET))
 export TAILRACE_BUILD := $(CURDIR)/$(BUILD)
 export TSAN_OPTIONS ?= suppressions=$(CURDIR)/tests/tsan.supp
 
-.PHONY: program build configure environment servers test test-python demo playground java peers adapter cassandra interop
-.PHONY: bench bench-alone soak replay scale fuzz lint format clean
+.PHONY: program build configure environment servers test test-python demo run-demo playground
+.PHONY: java peers adapter cassandra interop bench bench-alone soak replay scale fuzz lint format clean
 .PHONY: docs library install package wheel shipped test-install test-aarch64
 
 program: configure
@@ -29,10 +29,12 @@ build: configure
 
 environment:
 	@tools/setup $(TAILRACE_ENV)
+	$(if $(filter demo,$(PRESET)),,@tools/setup $(TAILRACE_ENV) tests/environment.yml)
 	$(if $(filter aarch64,$(PRESET)),@tools/setup-aarch64 $(TAILRACE_AARCH64))
 
 servers: environment
-	@tools/setup-servers $(TAILRACE_ENV)
+	@tools/setup-servers $(TAILRACE_ENV) demo
+	$(if $(filter demo,$(PRESET)),,@tools/setup-servers $(TAILRACE_ENV) tests)
 
 configure: environment
 	@cmake --preset $(PRESET) --log-level=WARNING >/dev/null
@@ -48,7 +50,11 @@ PRELOAD := LD_PRELOAD="$(TAILRACE_ENV)/lib/lib$(SANITIZER).so $(TAILRACE_ENV)/li
 test-python: shipped servers
 	$(if $(SANITIZER),$(PRELOAD)) pytest -n 4 --dist worksteal tests/python
 
-demo: program servers
+# On a new checkout, the demo fetches no test tool and does not wait for the optimiser.
+demo:
+	@$(MAKE) --no-print-directory run-demo PRESET=$(if $(wildcard $(BUILD)/bin/tailrace),$(PRESET),demo)
+
+run-demo: program servers
 	@PYTHONPATH=tests python -u tools/demo.py
 
 playground: program servers

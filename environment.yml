@@ -1,4 +1,4 @@
-# The compiler, the libraries and the test tools. `make` creates this environment for you.
+# The compiler, the libraries, and what the demo runs on. `make` creates this environment for you.
 name: tailrace
 channels:
   - conda-forge
@@ -34,33 +34,8 @@ dependencies:
   - yaml-cpp=0.8
   - zlib=1
   - zstd=1
-  # Tests and linters
-  - clang-format=22
-  - clang-tools=22
-  - clangxx=22
-  - compiler-rt=22
-  - gtest=1
-  - rapidcheck
+  # The demo and its servers
   - python=3.12
   - pip
-  - auditwheel
-  - backports.zstd
   - boto3
-  - cbor2
-  - cryptography
-  - h2
-  - mypy
-  - prometheus_client
-  - pytest
-  - pytest-xdist
-  - pyyaml
-  - ruff
-  - strace
-  - tmux
-  - trustme
-  # Local servers
-  - flask
-  - flask-cors
-  - minio-server
-  - moto=5.1
   - nodejs=22
