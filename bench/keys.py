@@ -1,6 +1,7 @@
 """Times `tailrace keys analyze` on one and ten million rows, and fails if it misses its budget.
 
-The time is CPU time, which other work on the machine disturbs least. The analysis runs on one thread.
+The budget is in CPU time, which other work on the machine disturbs least. With --duckdb, DuckDB then looks for each
+key's busiest second in the largest JSON file.
 """
 
 import argparse
@@ -10,14 +11,23 @@ import random
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
 ROOT = Path(__file__).resolve().parent.parent
+PROGRAM = Path(os.environ.get("TAILRACE_BUILD", ROOT / "build")) / "bin/tailrace"
 SCHEMA = ROOT / "examples/keys/readings.cql"
+DUCKDB = [sys.executable, str(ROOT / "bench/keys_duckdb.py")]
 BUDGET_ROWS, BUDGET_SECONDS, BUDGET_BYTES = 10_000_000, 15, 10**9
 MAX_GROWTH_PER_ROW = 1.5
 START_MS = 1_772_366_400_000
+
+Side = Literal["ours", "duckdb"]
+Traffic = Callable[[int], Iterator[str]]
 
 
 def skewed_json(rows: int) -> Iterator[str]:
@@ -37,31 +47,85 @@ def unique_csv(rows: int) -> Iterator[str]:
         yield f"{time},site-{row},{row},s{row % 97},20.25\n"
 
 
-def measure(program: Path, lines: Iterator[str], rows: int) -> tuple[float, int]:
-    with tempfile.NamedTemporaryFile("w") as traffic, tempfile.TemporaryFile() as output:
-        traffic.writelines(lines)
-        traffic.flush()
-        command = [str(program), "keys", "analyze", traffic.name, "--schema", str(SCHEMA), "--json"]
+@dataclass
+class TrafficFile:
+    path: str
+    rows: int
+    # For each side that has run: the hottest key, and its rows in its busiest second.
+    hottest: dict[Side, tuple[str, int]] = field(default_factory=dict)
+
+
+@contextmanager
+def traffic_file(traffic: Traffic = skewed_json, rows: int = BUDGET_ROWS) -> Iterator[TrafficFile]:
+    with tempfile.NamedTemporaryFile("w") as file:
+        file.writelines(traffic(rows))
+        file.flush()
+        os.fsync(file.fileno())  # Or the kernel would write it out during the first run.
+        yield TrafficFile(file.name, rows)
+
+
+def measure(command: list[str]) -> tuple[Any, dict[str, float]]:
+    """The JSON that a process prints, and what it took."""
+    with tempfile.TemporaryFile() as output:
+        start = time.monotonic()
         _, status, usage = os.wait4(subprocess.Popen(command, stdout=output).pid, 0)
+        wall = time.monotonic() - start
+        if status != 0:
+            sys.exit(f"{' '.join(command)} failed")
         output.seek(0)
-        if status != 0 or json.load(output)["rows"] != rows:
-            sys.exit("the analysis failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
+        figures = {"CPU s": usage.ru_utime + usage.ru_stime, "wall s": wall, "peak MB": usage.ru_maxrss * 1024 / 1e6}
+        return json.load(output), figures
+
+
+def run_ours(file: TrafficFile, program: Path) -> dict[str, float]:
+    report, figures = measure([str(program), "keys", "analyze", file.path, "--schema", str(SCHEMA), "--json"])
+    if report["rows"] != file.rows:
+        sys.exit(f"the analysis counted {report['rows']:,} rows of {file.rows:,}")
+    hottest = report["hotPartitions"][0]
+    file.hottest["ours"] = hottest["key"][0], hottest["peakWriteUnits"]  # Each row is one unit.
+    return figures
+
+
+def run_duckdb(file: TrafficFile) -> dict[str, float]:
+    busiest, figures = measure([*DUCKDB, file.path])
+    if "duckdb" not in file.hottest:
+        # The timed query counts the clock's seconds, but the advisor's second may begin at any moment. So a second
+        # query, which is not timed, gives the figure to compare.
+        key = busiest[0][0]
+        sliding, _ = measure([*DUCKDB, file.path, key])
+        file.hottest["duckdb"] = key, sliding[0][0]
+    return figures
+
+
+def run(file: TrafficFile, side: Side, program: Path = PROGRAM) -> dict[str, float]:
+    """CPU s, wall s and peak MB of one run. Exits if the two sides disagree. DuckDB takes only `skewed_json`."""
+    figures = run_ours(file, program) if side == "ours" else run_duckdb(file)
+    if len(set(file.hottest.values())) > 1:
+        sys.exit(f"the hottest key and its busiest second differ: {file.hottest}")
+    return figures
+
+
+def show(name: str, rows: int, figures: dict[str, float]) -> None:
+    print(f"{name:12} {rows:11,} {figures['CPU s']:6.2f} {figures['wall s']:7.2f} {figures['peak MB']:8.0f}", flush=True)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--program", type=Path, default=ROOT / "build/bin/tailrace")
-    program = parser.parse_args().program
+    parser.add_argument("--program", type=Path, default=PROGRAM)
+    parser.add_argument("--duckdb", action="store_true", help="also time DuckDB")
+    arguments = parser.parse_args()
     within_budget = True
-    print(f"{'traffic':12} {'rows':>11} {'CPU s':>6} {'peak MB':>8}")
+    print(f"{'traffic':12} {'rows':>11} {'CPU s':>6} {'wall s':>7} {'peak MB':>8}")
     for traffic in (skewed_json, unique_csv):
         per_row = []
         for rows in (BUDGET_ROWS // 10, BUDGET_ROWS):
-            seconds, peak = measure(program, traffic(rows), rows)
-            print(f"{traffic.__name__:12} {rows:11,} {seconds:6.2f} {peak / 1e6:8.0f}", flush=True)
-            per_row.append(seconds / rows)
-            within_budget &= seconds <= BUDGET_SECONDS and peak <= BUDGET_BYTES
+            with traffic_file(traffic, rows) as file:
+                figures = run(file, "ours", arguments.program)
+                show(traffic.__name__, rows, figures)
+                if arguments.duckdb and traffic is skewed_json and rows == BUDGET_ROWS:
+                    show("  in DuckDB", rows, run(file, "duckdb"))
+            per_row.append(figures["CPU s"] / rows)
+            within_budget &= figures["CPU s"] <= BUDGET_SECONDS and figures["peak MB"] * 1e6 <= BUDGET_BYTES
         within_budget &= per_row[1] <= MAX_GROWTH_PER_ROW * per_row[0]
     print("within budget" if within_budget else "OVER BUDGET")
     return 0 if within_budget else 1
