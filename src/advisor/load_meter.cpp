@@ -1,9 +1,7 @@
 #include "advisor/load_meter.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <utility>
 
 #include "tables/rows/capacity.hpp"
 
@@ -12,6 +10,19 @@ namespace tailrace::keys {
 uint32_t shards_needed(double utilisation, double target_utilisation) {
   constexpr double rounding_error = 1e-9;  // 2.4 / 0.8 must give 3.
   return static_cast<uint32_t>(std::clamp(std::ceil((utilisation / target_utilisation) - rounding_error), 1.0, 1e9));
+}
+
+void MeasuredLoad::add(int64_t time, Cost cost, Cost last_second, bool is_throttled) {
+  for (size_t limit = 0; limit < cost.size(); ++limit) {
+    total[limit] += cost[limit];
+    if (is_throttled) throttled[limit] += cost[limit];
+    if (last_second[limit] > peak[limit]) {
+      peak[limit] = last_second[limit];
+      peak_at[limit] = time;
+    }
+  }
+  ++requests;
+  if (is_throttled) ++throttled_requests;
 }
 
 void MeasuredLoad::merge(const MeasuredLoad& other) {
@@ -29,7 +40,6 @@ void MeasuredLoad::merge(const MeasuredLoad& other) {
 
 ReplayRules::ReplayRules(Service service, const Options& options, const Traffic& traffic)
     : is_stream(service == Service::kinesis),
-
       target_utilisation(options.target_utilisation),
       top(options.top),
       start(traffic.start),
@@ -63,62 +73,29 @@ Demand ReplayRules::demand(const MeasuredLoad& measured) const {
   return demand;
 }
 
-LoadMeter::PartitionLoad& LoadMeter::load_of(uint32_t partition) {
-  constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-  const size_t mask = partitions_.size() - 1;
-  size_t position = ((partition * golden_ratio) >> 32) & mask;
-  while (partitions_[position].used && partitions_[position].partition != partition) position = (position + 1) & mask;
-  PartitionLoad& found = partitions_[position];
-  if (!std::exchange(found.used, true)) ++used_;
-  found.partition = partition;
-  return found;
-}
-
-void LoadMeter::drop_idle_partitions() {
-  std::vector<PartitionLoad> busy = std::move(partitions_);
-  std::erase_if(busy, [](const PartitionLoad& each) { return each.offered == Cost{}; });
-  partitions_.assign(std::bit_ceil(64 + (4 * busy.size())), {});
-  used_ = 0;
-  for (const PartitionLoad& each : busy) load_of(each.partition) = each;
-}
-
-void LoadMeter::expire_oldest() {
-  const RecentRequest& oldest = last_second_.front();
-  PartitionLoad& load = load_of(oldest.partition);
-  for (size_t limit = 0; limit < oldest.cost.size(); ++limit) {
-    load.offered[limit] -= oldest.cost[limit];
-    if (oldest.admitted) load.admitted[limit] -= oldest.cost[limit];
-  }
-  last_second_.pop_front();
-}
-
-Cost LoadMeter::offer(int64_t time, uint32_t partition, Cost cost) {
-  while (!last_second_.empty() && time - last_second_.front().time >= second_) expire_oldest();
-  if (2 * used_ >= partitions_.size()) drop_idle_partitions();
-  PartitionLoad& load = load_of(partition);
-  // A request that is larger than the ceiling passes if it is alone.
-  const auto fits = [&](size_t limit) {
-    return cost[limit] == 0 || load.admitted[limit] == 0 || load.admitted[limit] + cost[limit] <= ceiling_[limit];
+MeasuredLoad LoadMeter::measure_parts(Requests requests, std::span<const uint32_t> parts, uint32_t part_count,
+                                      uint64_t added_bytes) {
+  const auto goes_to_every_part = [&](size_t i) { return parts[i] == CandidateColumn::unknown; };
+  const auto cost_of = [&](size_t i) {
+    return rules_.cost(requests[i], added_bytes, goes_to_every_part(i) ? part_count : 1);
   };
-  const bool admitted = fits(0) && fits(1);
-  for (size_t limit = 0; limit < cost.size(); ++limit) {
-    load.offered[limit] += cost[limit];
-    (admitted ? load.admitted : measured_.throttled)[limit] += cost[limit];
-    measured_.total[limit] += cost[limit];
-    if (load.offered[limit] > measured_.peak[limit]) {
-      measured_.peak[limit] = load.offered[limit];
-      measured_.peak_at[limit] = time;
-    }
-  }
-  ++measured_.requests;
-  if (!admitted) ++measured_.throttled_requests;
-  last_second_.emplace_back(time, cost, partition, admitted);
-  return load.offered;
-}
-
-MeasuredLoad LoadMeter::take() {
-  while (!last_second_.empty()) expire_oldest();
-  return std::exchange(measured_, {});
+  MeasuredLoad measured;
+  MeasuredLoad to_every_part;
+  slide_over(
+      requests,
+      [&](size_t i) {
+        const Cost cost = cost_of(i);
+        PartitionLoad& load = busy_parts_.load_of(parts[i]);
+        const bool is_throttled = !load.try_admit(cost, rules_.ceiling);
+        (goes_to_every_part(i) ? to_every_part : measured).add(requests[i].time, cost, load.offered, is_throttled);
+        return is_throttled;
+      },
+      [&](size_t i, bool was_throttled) { busy_parts_.forget(parts[i], cost_of(i), was_throttled); });
+  // At worst, the requests that go to every part peak together with those of the busiest part.
+  const Cost together = {measured.peak[0] + to_every_part.peak[0], measured.peak[1] + to_every_part.peak[1]};
+  measured.merge(to_every_part);
+  measured.peak = together;
+  return measured;
 }
 
 }  // namespace tailrace::keys

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <ranges>
-#include <tuple>
 #include <utility>
 
+#include "advisor/request_order.hpp"
 #include "tables/rows/capacity.hpp"
 
 namespace tailrace::keys {
@@ -75,25 +74,17 @@ uint64_t capacity_with_burst(std::span<const std::pair<int64_t, double>> seconds
 }
 
 Replay::Replay(std::vector<Request>& requests, size_t key_count, const ReplayRules& rules, const KeyBytes& key_bytes)
-    : rules_(rules), requests_(requests), starts_(key_count + 1), utilisation_(key_count) {
+    : rules_(rules), requests_(requests) {
+  sort_by_time(requests);
+  if (!requests.empty()) measure_table(requests);
+  starts_ = sort_by_key(requests, key_count);
+  utilisation_.resize(key_count);
   if (requests.empty()) return;
-  if (!std::ranges::is_sorted(requests, {}, &Request::time)) std::ranges::sort(requests, {}, &Request::time);
-  measure_table(requests);
-
-  // Size breaks ties so that the order of the file does not decide what is throttled.
-  const auto by_key = [](const Request& a, const Request& b) {
-    if (a.key != b.key) return a.key < b.key;
-    return a.time != b.time ? a.time < b.time : std::tie(a.bytes, a.row) < std::tie(b.bytes, b.row);
-  };
-  if (!std::ranges::is_sorted(requests, by_key)) std::ranges::sort(requests, by_key);
-  for (const Request& request : requests) ++starts_[request.key + 1];
-  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
 
   LoadMeter meter(rules);
   MeasuredLoad all;
   for (uint32_t key = 0; key < key_count; ++key) {
-    for (const Request& request : requests_of(key)) meter.offer(request.time, 0, rules.cost(request));
-    const MeasuredLoad measured = meter.take();
+    const MeasuredLoad measured = meter.measure(requests_of(key));
     all.merge(measured);
     utilisation_[key] = static_cast<float>(rules.utilisation(measured.peak));
     if (measured.requests > 0) ++distribution.partitions;
@@ -119,21 +110,19 @@ Replay::Replay(std::vector<Request>& requests, size_t key_count, const ReplayRul
 }
 
 void Replay::measure_table(Requests by_time) {
-  LoadMeter meter(rules_);
   std::array<Seconds, 2> seconds;
   int64_t duration = 0;
-  for (const Request& request : by_time) {
+  const auto add_to_its_second = [&](const Request& request, Cost /*last_second*/) {
     const Cost cost = rules_.cost(request);
-    meter.offer(request.time, 0, cost);
     if (const int64_t elapsed = request.time - by_time.front().time; elapsed >= duration * rules_.second)
       duration = (elapsed / rules_.second) + 1;
     const int64_t second = duration - 1;
-    if (rules_.is_stream) continue;
+    if (rules_.is_stream) return;
     Seconds& units = seconds[request.is_read ? 1 : 0];
     if (units.empty() || units.back().first != second) units.emplace_back(second, 0);
     units.back().second += static_cast<double>(cost[0]) + (static_cast<double>(cost[1]) / 2);
-  }
-  distribution.demand = rules_.demand(meter.take());
+  };
+  distribution.demand = rules_.demand(LoadMeter(rules_).measure(by_time, add_to_its_second));
   const Demand& demand = distribution.demand;
   distribution.write_capacity = plan_capacity(demand.writes, seconds[0], duration, new_on_demand_write_units);
   distribution.read_capacity = plan_capacity(demand.reads, seconds[1], duration, new_on_demand_read_units);
@@ -155,13 +144,12 @@ Partition Replay::describe_key(uint32_t key, std::string_view bytes) const {
   const int64_t slices = std::min(max_heat_slices, ((span - 1) / rules_.second) + 1);
   const int64_t slice = (span + slices - 1) / slices;
   Partition partition{.key = {std::string(bytes)}, .heat = std::vector<double>(static_cast<size_t>(slices))};
-  LoadMeter meter(rules_);
-  for (const Request& request : requests_of(key)) {
+  const auto add_to_heat = [&](const Request& request, Cost last_second) {
     double& heat =
         partition.heat[static_cast<size_t>((request.time - rules_.start.time_since_epoch().count()) / slice)];
-    heat = std::max(heat, rules_.utilisation(meter.offer(request.time, 0, rules_.cost(request))));
-  }
-  const MeasuredLoad measured = meter.take();
+    heat = std::max(heat, rules_.utilisation(last_second));
+  };
+  const MeasuredLoad measured = LoadMeter(rules_).measure(requests_of(key), add_to_heat);
   partition.demand = rules_.demand(measured);
   partition.utilisation = rules_.utilisation(measured.peak);
   partition.suggested_shards = shards_needed(partition.utilisation, rules_.target_utilisation);

@@ -13,7 +13,6 @@ namespace tailrace::keys {
 /// The load that some traffic puts on each partition of one key.
 class Replay {
  public:
-  using Requests = std::span<const Request>;
   using KeyBytes = std::function<std::string_view(uint32_t key)>;
 
   /// Sorts `requests`, which must outlive it. Their keys are numbered below `key_count`. `key_bytes` orders partitions

@@ -17,8 +17,6 @@
 namespace tailrace::keys {
 namespace {
 
-using Requests = Replay::Requests;
-
 constexpr uint32_t max_queries = KeyParts::max_counted;
 constexpr size_t max_added_columns = 3;
 constexpr size_t max_sharded_columns = 2;
@@ -147,22 +145,9 @@ class CandidateSearch {
     part_of_request_.resize(requests.size());
     std::ranges::transform(requests, part_of_request_.begin(),
                            [&](const Request& request) { return key_parts.part_of(request); });
-    uint32_t parts = 0;
-    for (const auto& [request, part] : std::views::zip(requests, part_of_request_)) {
-      if (part != CandidateColumn::unknown) {
-        to_one_part_.offer(request.time, part, rules_.cost(request, added_bytes));
-      } else {
-        if (parts == 0) parts = key_parts.count(requests);
-        to_every_part_.offer(request.time, 0, rules_.cost(request, added_bytes, parts));
-      }
-    }
-    // At worst, the requests that go to every part peak together with those of the busiest part.
-    MeasuredLoad measured = to_one_part_.take();
-    const MeasuredLoad to_every_part = to_every_part_.take();
-    const Cost together = {measured.peak[0] + to_every_part.peak[0], measured.peak[1] + to_every_part.peak[1]};
-    measured.merge(to_every_part);
-    measured.peak = together;
-    return measured;
+    const bool asks_every_part = std::ranges::contains(part_of_request_, CandidateColumn::unknown);
+    return meter_.measure_parts(requests, part_of_request_, asks_every_part ? key_parts.count(requests) : 1,
+                                added_bytes);
   }
 
   MeasuredLoad replay_all(const KeyParts& key_parts, uint64_t added_bytes) {
@@ -266,8 +251,7 @@ class CandidateSearch {
   const ReplayRules& rules_;
   /// Today's, which a change must improve on. Where the shards are replaced, `replay_` is of the keys without any.
   const Partition& hottest_;
-  LoadMeter to_one_part_{rules_};
-  LoadMeter to_every_part_{rules_};
+  LoadMeter meter_{rules_};
   std::vector<uint32_t> part_of_request_;
 };
 
