@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 #include <fmt/ranges.h>
@@ -25,13 +26,37 @@ std::string list_fields(const Row& row) {
   return paths.empty() ? "" : names + (paths.size() > shown ? " and more" : "");
 }
 
-/// Tells an epoch time's unit from its size. Seconds from 1973 on are too large to be offsets from the start of a
-/// trace, and too small to be any finer unit.
+// An epoch time's size tells its unit. Seconds from 1973 on are too large to be offsets from the start of a trace, and
+// too small to be any finer unit.
+constexpr int64_t least_epoch_seconds = 100'000'000;
+constexpr int64_t least_epoch_millis = 1000 * least_epoch_seconds;
+constexpr int64_t least_epoch_micros = 1000 * least_epoch_millis;
+constexpr int64_t least_epoch_nanos = 1000 * least_epoch_micros;
+
 std::optional<long double> micros_per_epoch_unit(long double count) {
-  if (count < 1e8L) return std::nullopt;
-  if (count < 1e11L) return 1e6L;
-  if (count < 1e14L) return 1e3L;
-  return count < 1e17L ? 1 : 1e-3L;
+  if (count < least_epoch_seconds) return std::nullopt;
+  if (count < least_epoch_millis) return 1e6L;
+  if (count < least_epoch_micros) return 1e3L;
+  return count < least_epoch_nanos ? 1 : 1e-3L;
+}
+
+/// The commonest times are whole numbers of seconds, milliseconds or microseconds, which need neither a calendar nor
+/// floating point. This is the unit of one whose size tells it, and otherwise 0.
+std::chrono::microseconds whole_epoch_unit(int64_t count) {
+  if (count < least_epoch_seconds || count >= least_epoch_nanos) return 0us;
+  return count < least_epoch_millis ? 1s : count < least_epoch_micros ? 1ms : 1us;
+}
+
+/// As `parse_number`, whose `std::optional` takes as long to return as the digits take to read.
+int64_t whole_number_or_zero(std::string_view text) {
+  int64_t number = 0;
+  const char* end = std::to_address(text.end());
+  return std::from_chars(std::to_address(text.begin()), end, number).ptr == end ? number : 0;
+}
+
+std::array<char, 8> big_endian(int64_t number) {
+  return std::bit_cast<std::array<char, 8>>(std::endian::native == std::endian::little ? std::byteswap(number)
+                                                                                       : number);
 }
 
 /// What a number counts in a time, date or timestamp column. It is read as a request's time is, and failing that as CQL
@@ -88,6 +113,8 @@ std::vector<std::string> operation_names(const TargetModel& model, const Options
 }
 
 Time parse_request_time(const Field& field, std::optional<std::chrono::nanoseconds> unit) {
+  const int64_t whole = whole_number_or_zero(field.text);
+  if (const auto step = whole_epoch_unit(whole); step != 0us && unit.value_or(step) == step) return Time(whole * step);
   const std::string_view text = trim(field.text);
   if (const auto time = cql::parse_calendar_time(text)) return *time;
   const std::optional<long double> count = parse_count(text);
@@ -191,6 +218,12 @@ std::optional<uint64_t> RequestFields::stated_bytes(Values values) const {
 std::optional<std::string_view> RequestFields::encode(cql::Kind kind, const Field& value) {
   if (!value.is_scalar()) return std::nullopt;
   if (kind == cql::Kind::text) return value.text;
+  if (kind == cql::Kind::bigint || kind == cql::Kind::timestamp) {
+    int64_t number = whole_number_or_zero(value.text);
+    if (kind == cql::Kind::timestamp) number = number * whole_epoch_unit(number) / 1ms;
+    encoded_number_ = big_endian(number);
+    if (number != 0) return std::string_view(encoded_number_);
+  }
   encoded_.clear();
   if (cql::encode(kind, value.text, encoded_)) return encoded_;
   const std::optional<long double> count = cql::is_moment(kind) ? parse_count(value.text) : std::nullopt;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,6 +51,7 @@ class RequestFields {
   const TargetModel& model_;
   const Options& options_;
   std::string encoded_;
+  std::array<char, 8> encoded_number_{};
 };
 
 /// The field that the user named for a column, or else the column's own name.
