@@ -256,7 +256,7 @@ void Collector::add_candidate_column(const std::string& name) {
                                        .slot = is_declared ? static_cast<size_t>(column - model_.columns.begin())
                                                            : fields.finder.add_slot(names_of_field(name), match),
                                        .kind = has_schema ? column->type.kind : cql::Kind::text,
-                                       .hashes = std::vector(traffic.rows, CandidateColumn::unknown)});
+                                       .hashes = {traffic.rows, CandidateColumn::unknown}});
 }
 
 void Collector::hash_candidate_columns(const Operation& operation) {

@@ -149,7 +149,7 @@ void spread_rates(Traffic& items, const Options& options) {
   const double reads = options.reads_per_second.value_or(0);
   const auto seconds = static_cast<int64_t>(std::clamp(enough_requests / std::max({writes, reads, 1.0}), 1.0, 3600.0));
   for (RequestLog& log : items.logs) {
-    std::vector<Request> stored = std::exchange(log.requests, {});
+    GrowingArray<Request> stored = std::exchange(log.requests, {});
     if (writes + reads == 0) continue;
     std::ranges::sort(stored, {}, [](const Request& item) { return std::tie(item.key, item.bytes, item.row); });
     const double share = static_cast<double>(stored.size()) / static_cast<double>(items.rows);

@@ -17,7 +17,7 @@ struct WriteToItem {
 
 /// By item, and for each item in order of time.
 std::vector<WriteToItem> writes_by_item(const Traffic& traffic) {
-  const std::vector<Request>& requests = traffic.logs.front().requests;
+  const std::span<const Request> requests = traffic.logs.front().requests;
   std::vector<WriteToItem> writes;
   writes.reserve(traffic.writes + traffic.extra_rows);
   for (uint32_t position = 0; position < requests.size(); ++position) {
@@ -88,7 +88,7 @@ class OverwriteCharger {
   }
 
  private:
-  static void charge_global(std::vector<Request>& requests, const IndexWrites& writes, const IndexEntry* own,
+  static void charge_global(GrowingArray<Request>& requests, const IndexWrites& writes, const IndexEntry* own,
                             int64_t time) {
     if (own != nullptr && writes.written_bytes) requests[own->request].bytes = *writes.written_bytes;
     if (own != nullptr && !writes.written_bytes) requests[own->request].effect = Effect::shows_old_item;
@@ -105,7 +105,7 @@ class OverwriteCharger {
 }  // namespace
 
 void charge_overwrites(Traffic& traffic) {
-  std::vector<Request>& requests = traffic.logs.front().requests;
+  const std::span<Request> requests = traffic.logs.front().requests;
   const std::vector<WriteToItem> writes = writes_by_item(traffic);
   OverwriteCharger charger(traffic);
   for (const auto& [earlier, later] : writes | std::views::pairwise | std::views::reverse) {
@@ -117,7 +117,7 @@ void charge_overwrites(Traffic& traffic) {
   }
   traffic.index_entries.clear();
   for (RequestLog& log : traffic.logs)
-    std::erase_if(log.requests, [](const Request& request) { return request.effect == Effect::shows_old_item; });
+    log.requests.erase_if([](const Request& request) { return request.effect == Effect::shows_old_item; });
 }
 
 }  // namespace tailrace::keys

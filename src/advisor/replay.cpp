@@ -73,7 +73,7 @@ uint64_t capacity_with_burst(std::span<const std::pair<int64_t, double>> seconds
   return *std::ranges::partition_point(std::views::iota(least, most + 1), exhausts_bank);
 }
 
-Replay::Replay(std::vector<Request>& requests, size_t key_count, const ReplayRules& rules, const KeyBytes& key_bytes)
+Replay::Replay(std::span<Request> requests, size_t key_count, const ReplayRules& rules, const KeyBytes& key_bytes)
     : rules_(rules), requests_(requests) {
   sort_by_time(requests);
   if (!requests.empty()) measure_table(requests);

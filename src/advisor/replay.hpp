@@ -17,7 +17,7 @@ class Replay {
 
   /// Sorts `requests`, which must outlive it. Their keys are numbered below `key_count`. `key_bytes` orders partitions
   /// of equal load, and gives each hot partition its key, as one part that is not yet decoded.
-  Replay(std::vector<Request>& requests, size_t key_count, const ReplayRules& rules, const KeyBytes& key_bytes);
+  Replay(std::span<Request> requests, size_t key_count, const ReplayRules& rules, const KeyBytes& key_bytes);
 
   size_t key_count() const { return utilisation_.size(); }
   /// In order of time.

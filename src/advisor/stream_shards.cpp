@@ -20,7 +20,7 @@ uint32_t shard_of_key(const TargetModel& model, std::string_view key) {
 }
 
 /// The requests' keys are the numbers of shards.
-Distribution replay_shards(const TargetModel& model, std::vector<Request>& requests, const ReplayRules& rules) {
+Distribution replay_shards(const TargetModel& model, std::span<Request> requests, const ReplayRules& rules) {
   const auto shard_id = [&](uint32_t shard) -> std::string_view { return model.shards[shard].second; };
   return Replay(requests, model.shards.size(), rules, shard_id).distribution;
 }
@@ -70,7 +70,7 @@ std::optional<std::string> resharding_after(const KeyChange& change, const Targe
     return "New keys can share a shard, so check the stream again then.";
   const RequestLog& log = traffic.logs.front();
   const KeyParts parts(model, change, rules);
-  std::vector<Request> requests = log.requests;
+  std::vector<Request> requests(std::from_range, log.requests);
   std::unordered_map<uint32_t, uint32_t> shard_of_part;  // Of the latest key. The requests are in the order of those.
   uint32_t latest = 0;
   for (Request& request : requests) {

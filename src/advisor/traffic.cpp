@@ -6,12 +6,18 @@
 
 namespace tailrace::keys {
 
+void KeyList::clear() {
+  bytes_.clear();
+  starts_.clear();
+  starts_.push_back(0);
+}
+
 void RequestLog::add(const Request& request, std::string_view key) {
   requests.push_back(request);
   ++added_;
   key_bytes_ += key.size();
-  batch_[batched_++] = key;
-  if (batched_ == batch_.size()) number_batch();
+  batch_.push_back(key);
+  if (batch_.size() == batch_size) number_batch();
 }
 
 void RequestLog::finish() {
@@ -19,28 +25,24 @@ void RequestLog::finish() {
   slots_ = std::vector<Slot>();
 }
 
-std::string_view RequestLog::key(uint32_t number) const {
-  const KeyEnd end = key_ends_[number];
-  const uint32_t begin = number > 0 && key_ends_[number - 1].block == end.block ? key_ends_[number - 1].offset : 0;
-  return std::string_view(blocks_[end.block]).substr(begin, end.offset - begin);
-}
-
-// The first pass prefetches each key's slot, and the second the stored key that it will be compared with. Until the
-// third, a request holds its key's hash in place of the number.
+// Each pass prefetches what the next will read: a key's slot, and then the stored key that it will be compared with.
+// Until the last, a request holds its key's hash in place of the number.
 void RequestLog::number_batch() {
-  const std::span<Request> latest = std::span(requests).last(std::exchange(batched_, 0));
+  const std::span<Request> latest = std::span(requests).last(batch_.size());
   while ((key_count() + latest.size()) * 4 >= slots_.size() * 3) grow();
   const size_t mask = slots_.size() - 1;
+  const auto likely_number = [&](const Request& request) {
+    const Slot& slot = slots_[request.key & mask];
+    return slot.hash == request.key && slot.number != no_key ? slot.number : 0;
+  };
   for (size_t i = 0; i < latest.size(); ++i) {
-    latest[i].key = static_cast<uint32_t>(std::hash<std::string>{}(batch_[i]));
+    latest[i].key = static_cast<uint32_t>(std::hash<std::string_view>{}(batch_[i]));
     __builtin_prefetch(&slots_[latest[i].key & mask]);
   }
-  for (const Request& request : latest) {
-    const Slot& slot = slots_[request.key & mask];
-    if (slot.hash == request.key && slot.number != no_key)
-      __builtin_prefetch(std::to_address(key(slot.number).begin()));
-  }
+  for (const Request& request : latest) keys_.prefetch_start(likely_number(request));
+  for (const Request& request : latest) keys_.prefetch_bytes(likely_number(request));
   for (size_t i = 0; i < latest.size(); ++i) latest[i].key = number_of(batch_[i], latest[i].key);
+  batch_.clear();
 }
 
 uint32_t RequestLog::number_of(std::string_view text, uint32_t hash) {
@@ -49,11 +51,8 @@ uint32_t RequestLog::number_of(std::string_view text, uint32_t hash) {
   for (; slots_[position].number != no_key; position = (position + 1) & mask) {
     if (slots_[position].hash == hash && key(slots_[position].number) == text) return slots_[position].number;
   }
-  constexpr size_t block_bytes = 1 << 20;
-  if (blocks_.empty() || blocks_.back().size() + text.size() > block_bytes) blocks_.emplace_back().reserve(block_bytes);
-  blocks_.back() += text;
   slots_[position] = {hash, static_cast<uint32_t>(key_count())};
-  key_ends_.push_back({static_cast<uint32_t>(blocks_.size() - 1), static_cast<uint32_t>(blocks_.back().size())});
+  keys_.push_back(text);
   return slots_[position].number;
 }
 

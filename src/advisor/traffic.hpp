@@ -14,11 +14,12 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "advisor/growing_array.hpp"
 #include "aws/cql/type.hpp"
 #include "tailrace/keys_report.hpp"
 
@@ -64,6 +65,28 @@ struct IndexEntry {
   uint32_t digest = unknown;  ///< Of all that the index holds of the item.
 };
 
+/// Strings that lie end to end, numbered from 0.
+class KeyList {
+ public:
+  void push_back(std::string_view key) {
+    bytes_.append(key);
+    starts_.push_back(bytes_.size());
+  }
+  std::string_view operator[](size_t number) const {
+    return {bytes_.begin() + starts_[number], bytes_.begin() + starts_[number + 1]};
+  }
+  size_t size() const { return starts_.size() - 1; }
+  void clear();
+
+  // Reading a key can miss the cache twice. These start the first load, and the second once that has arrived.
+  void prefetch_start(size_t number) const { __builtin_prefetch(&starts_[number]); }
+  void prefetch_bytes(size_t number) const { __builtin_prefetch(bytes_.begin() + starts_[number]); }
+
+ private:
+  GrowingArray<char> bytes_;
+  GrowingArray<size_t> starts_{1, 0};  ///< With the end of the last.
+};
+
 /// The requests to one table or global index. Each distinct partition key is stored once, and numbered from 0.
 class RequestLog {
  public:
@@ -71,21 +94,18 @@ class RequestLog {
   /// Ends the adding, and frees the hash table. Until then the latest requests have no key number.
   void finish();
 
-  std::string_view key(uint32_t number) const;
-  size_t key_count() const { return key_ends_.size(); }
+  std::string_view key(uint32_t number) const { return keys_[number]; }
+  size_t key_count() const { return keys_.size(); }
   uint64_t mean_key_bytes() const { return added_ == 0 ? 0 : (key_bytes_ + added_ - 1) / added_; }
 
-  std::vector<Request> requests;
+  GrowingArray<Request> requests;
 
  private:
+  static constexpr size_t batch_size = 64;
   static constexpr uint32_t no_key = UINT32_MAX;
   struct Slot {
     uint32_t hash = 0;
     uint32_t number = no_key;
-  };
-  struct KeyEnd {
-    uint32_t block = 0;
-    uint32_t offset = 0;
   };
 
   void number_batch();
@@ -93,15 +113,12 @@ class RequestLog {
   void grow();
 
   /// The keys of the latest requests. They are looked up together, so that their cache misses overlap.
-  std::vector<std::string> batch_ = std::vector<std::string>(64);
-  size_t batched_ = 0;
+  KeyList batch_;
   uint64_t added_ = 0;
   uint64_t key_bytes_ = 0;
   /// A hash table with linear probing.
   std::vector<Slot> slots_;
-  /// The keys, end to end. One growing string would need twice its size while it moved.
-  std::vector<std::string> blocks_;
-  std::deque<KeyEnd> key_ends_;
+  KeyList keys_;
 };
 
 /// A column that is tried in better keys. Of each row's value only the Murmur3 token modulo `modulus` is kept. That
@@ -114,7 +131,7 @@ struct CandidateColumn {
   std::string name;
   size_t slot = 0;  ///< In RequestFields. For one of `TargetModel::columns`, that is its position there.
   cql::Kind kind = cql::Kind::text;
-  std::vector<uint32_t> hashes;  ///< By row.
+  GrowingArray<uint32_t> hashes;  ///< By row.
   bool in_every_write = true;
   /// How many writes to a DynamoDB item gave it another value than it had.
   uint64_t changes = 0;
@@ -130,7 +147,7 @@ struct Traffic {
   /// In the order of the rows, for each global index and then each local one.
   std::vector<std::vector<IndexEntry>> index_entries;
   std::vector<CandidateColumn> candidate_columns;
-  std::vector<uint32_t> sort_keys;  ///< A hash of each row's whole sort key, or `CandidateColumn::unknown`.
+  GrowingArray<uint32_t> sort_keys;  ///< A hash of each row's whole sort key, or `CandidateColumn::unknown`.
   Time start = Time::max(), end = Time::min();
   uint64_t rows = 0;
   uint64_t extra_rows = 0;  ///< Those among them that the input did not have: old items and copies.

@@ -18,7 +18,7 @@ std::pair<int64_t, uint32_t> place_in_backlog(const Request& request) {
 /// The table's writes in order, each with the units of all those before it.
 class Backlog {
  public:
-  Backlog(const std::vector<Request>& requests, const ReplayRules& rules, uint64_t added_bytes) {
+  Backlog(Requests requests, const ReplayRules& rules, uint64_t added_bytes) {
     for (const Request& request : requests) {
       if (!request.is_read) writes_.emplace_back(place_in_backlog(request), rules.cost(request, added_bytes)[0]);
     }
@@ -78,7 +78,7 @@ double rate_that_indexes_take(const TargetModel& model, const Traffic& traffic, 
     const KeyParts parts(model, is_changed ? *change : KeyChange{}, rules);
     std::optional<Unsharded> merged;
     if (is_changed && change->reshards) merged.emplace(model, traffic, *change);
-    const std::vector<Request>& requests = merged ? merged->requests : traffic.logs[i].requests;
+    const Requests requests = merged ? Requests(merged->requests) : traffic.logs[i].requests;
     for (const auto& of_key : requests | std::views::chunk_by(have_same_key)) {
       writes.clear();
       for (const Request& request : of_key) {

@@ -8,7 +8,7 @@
 namespace tailrace::keys {
 
 Unsharded::Unsharded(const TargetModel& model, const Traffic& traffic, const KeyChange& change)
-    : requests(traffic.logs[change.key_schema].requests) {
+    : requests(std::from_range, traffic.logs[change.key_schema].requests) {
   const RequestLog& log = traffic.logs[change.key_schema];
   const KeySchema& key_schema = model.key_schemas[change.key_schema];
   const auto place = static_cast<size_t>(std::ranges::find(key_schema.partition_key, change.sharded_column) -
