@@ -232,7 +232,7 @@ void FieldFinder::add_to_shape(const Field& field) {
   shape_ += '\xff';
 }
 
-const Field* FieldFinder::field_at(const Location& location, const Slot& slot) const {
+inline const Field* FieldFinder::field_at(const Location& location, const Slot& slot) const {
   for (const size_t parent : location.parents) {
     if (fields_[parent]->form == Field::Form::null) return fields_[parent];
   }
@@ -244,29 +244,50 @@ const Field* FieldFinder::field_at(const Location& location, const Slot& slot) c
   return element;
 }
 
-std::span<const Field* const> FieldFinder::find_in(const Row& row, bool is_exact) {
+bool FieldFinder::repeats_latest_shape(const Row& row, bool is_exact) {
+  if (latest_ == nullptr || latest_->is_exact != is_exact || latest_->field_count != row.fields.size()) return false;
+  auto found = fields_.begin();
+  for (const PlacedField& known : latest_->fields) {
+    const Field& field = row.fields[known.position];
+    const bool nests_alike = std::max(field.form, known.form) < Field::Form::array ||
+                             (field.form == known.form && field.descendants == known.descendants);
+    if (!nests_alike || field.name != known.name) return false;
+    *found++ = &field;
+  }
+  return true;
+}
+
+void FieldFinder::look_up_shape(const Row& row, bool is_exact) {
+  latest_ = nullptr;
   shape_.clear();
   if (is_exact) shape_ += '\xfc';
   fields_.clear();
   row.for_each_member([&](const Field& member) { add_to_shape(member); });
+  auto known = by_shape_.find(shape_);
+  if (known == by_shape_.end()) {
+    Shape shape{.locations = search(row, is_exact), .is_exact = is_exact, .field_count = row.fields.size()};
+    for (const Field* field : fields_) {
+      shape.fields.push_back(
+          {static_cast<size_t>(field - row.fields.data()), std::string(field->name), field->form, field->descendants});
+    }
+    if (by_shape_.size() == max_remembered_shapes) by_shape_.clear();
+    known = by_shape_.emplace(shape_, std::move(shape)).first;
+  }
+  latest_ = &known->second;
+}
 
+std::span<const Field* const> FieldFinder::find_in(const Row& row, bool is_exact) {
   if (const uint64_t version = seen_fields_->version(); version != std::exchange(searched_at_version_, version)) {
     by_shape_.clear();
     latest_ = nullptr;
   }
-  if (latest_ == nullptr || latest_->first != shape_) {
-    latest_ = nullptr;
-    if (by_shape_.size() == max_remembered_shapes) by_shape_.clear();
-    auto known = by_shape_.find(shape_);
-    if (known == by_shape_.end()) known = by_shape_.emplace(shape_, search(row, is_exact)).first;
-    latest_ = &*known;
-  }
+  if (!repeats_latest_shape(row, is_exact)) look_up_shape(row, is_exact);
   values_.resize(slots_.size());
   for (size_t index = 0; index < slots_.size(); ++index) {
     Slot& slot = slots_[index];
-    values_[index] = field_at(latest_->second[index], slot);
+    values_[index] = field_at(latest_->locations[index], slot);
     if (slot.column.empty() || slot.value_is_noted || !values_[index]->has_value()) continue;
-    slot.value_is_noted = !latest_->second[index].is_namesake;
+    slot.value_is_noted = !latest_->locations[index].is_namesake;
     if (slot.value_is_noted) seen_fields_->note(slot.column, {.with_value = true});
   }
   return values_;

@@ -91,8 +91,26 @@ class FieldFinder {
     bool is_array = false;
   };
   using Locations = std::vector<Location>;  ///< By slot.
+  /// A field that is not inside an array, and its position in `Row::fields`.
+  struct PlacedField {
+    size_t position;
+    std::string name;
+    Field::Form form;
+    uint32_t descendants;
+  };
+  struct Shape {
+    Locations locations;
+    // Of the first row that had it.
+    bool is_exact = false;
+    size_t field_count = 0;
+    std::vector<PlacedField> fields;
+  };
   class NameIndex;
 
+  /// If the row is laid out just as the first of the latest shape was, this sets `fields_`, and no more is needed.
+  bool repeats_latest_shape(const Row& row, bool is_exact);
+  /// Sets `latest_` and `fields_`.
+  void look_up_shape(const Row& row, bool is_exact);
   void add_to_shape(const Field& field);
   const Field* field_at(const Location& location, const Slot& slot) const;
   Locations search(const Row& row, bool is_exact);
@@ -102,12 +120,12 @@ class FieldFinder {
   bool assumes_namesakes_ = false;
   std::vector<Slot> slots_;
 
-  std::unordered_map<std::string, Locations> by_shape_;
+  std::unordered_map<std::string, Shape> by_shape_;
   /// A search depends on what earlier rows have shown, so `by_shape_` is dropped when that changes.
   uint64_t searched_at_version_ = 0;
 
   // Of the latest row.
-  const std::pair<const std::string, Locations>* latest_ = nullptr;
+  const Shape* latest_ = nullptr;
   std::string shape_;
   std::vector<const Field*> fields_;  ///< In the order of `field_paths`.
   std::vector<const Field*> values_;

@@ -1,5 +1,7 @@
 #include "tables/rows/field_finder.hpp"
 
+#include <random>
+
 #include <gmock/gmock.h>
 
 #include "tailrace/error.hpp"
@@ -93,6 +95,36 @@ TEST_F(ColumnRule, ANullDeletesNoColumnWhoseFieldIsKnownToBeInNoObject) {
   EXPECT_THAT(values(R"({"error": null})"), ElementsAre("null", "-"));
   EXPECT_THAT(values(R"({"error": null, "error_count": 5})"), ElementsAre("5", "-"));
   EXPECT_THAT(values(R"({"error": null})"), ElementsAre("-", "-"));
+}
+
+// These have the same names in the same order, or as many fields, and differ in little but how they nest.
+TEST_F(ColumnRule, ARowIsReadAlikeWhicheverCameBefore) {
+  const std::vector<std::string_view> rows = {R"({"a": 1, "b": 2, "c": 3})",
+                                              R"({"a": "x", "b": null, "c": 4})",
+                                              R"({"a": {"b": 2}, "c": 3})",
+                                              R"({"a": {"b": 2, "c": 3}})",
+                                              R"({"a": {}, "b": 2, "c": 3})",
+                                              R"({"a": [], "b": 2, "c": 3})",
+                                              R"({"a": [5], "c": 3})",
+                                              R"({"a": [5, 6], "c": 3})",
+                                              R"({"a": [5], "c": [3]})",
+                                              R"({"a": [], "c": [3, 4]})",
+                                              R"({"a": 1, "B": 2, "c": 3})",
+                                              R"({"c": 1, "b": 2, "a": 3})",
+                                              R"({"a": 1, "b": 2, "c": 3, "d": 4})",
+                                              R"({"a": 1, "b": 2})"};
+  for (const char* path : {"a", "b", "c", "d", "a.b", "a.c", "a[0]"}) finder.add_slot({path}, NameMatch::whole_path);
+  const auto found_by = [&](FieldFinder& each, bool is_exact) {
+    return std::vector(std::from_range, each.find_in(row, is_exact));
+  };
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 2000; ++trial) {
+    const std::string_view json = rows[random() % rows.size()];
+    const bool is_exact = random() % 4 == 0;
+    parser.parse(json, row);
+    FieldFinder fresh = finder.with_same_slots();
+    ASSERT_EQ(found_by(finder, is_exact), found_by(fresh, is_exact)) << json;
+  }
 }
 
 }  // namespace
