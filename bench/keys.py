@@ -106,7 +106,9 @@ def run(file: TrafficFile, side: Side, program: Path = PROGRAM) -> dict[str, flo
 
 
 def show(name: str, rows: int, figures: dict[str, float]) -> None:
-    print(f"{name:12} {rows:11,} {figures['CPU s']:6.2f} {figures['wall s']:7.2f} {figures['peak MB']:8.0f}", flush=True)
+    print(
+        f"{name:12} {rows:11,} {figures['CPU s']:6.2f} {figures['wall s']:7.2f} {figures['peak MB']:8.0f}", flush=True
+    )
 
 
 def main() -> int:

@@ -6,7 +6,7 @@
 // 3. Collector turns each into requests, sized by the model, and keeps them as the Traffic below. A table's items are
 //    kept the same way, as one write each, for contents.cpp.
 // 4. overwrites.cpp charges each write for the item that it replaces.
-// 5. Replay measures each partition's load with a LoadMeter.
+// 5. Replay sorts the requests (request_order.hpp), and measures each partition's load with a LoadMeter.
 // 6. advice/ does so again under other keys, and works out the design to recommend, its cost and the verdict.
 // 7. report/ prints the Report.
 //

@@ -57,21 +57,23 @@ std::vector<std::pair<std::string, double>> Prices::list() const {
 }
 
 Cost NeedsEstimate::total_units(size_t key_schema, uint64_t added_bytes, const KeyChange* own_change) const {
+  const Requests requests = traffic_.logs[key_schema].requests;
   std::optional<KeyParts> key_parts;
   if (own_change != nullptr) key_parts.emplace(model_, *own_change, rules_);
   Cost total{};
-
-  for (const auto& of_key : traffic_.logs[key_schema].requests | std::views::chunk_by(have_same_key)) {
+  for (const Request& request : requests) {
+    if (!request.is_read) total[0] += rules_.cost(request, added_bytes)[0];
+  }
+  if (!traffic_.has_reads) return total;
+  for (const auto& of_key : requests | std::views::chunk_by(have_same_key)) {
     uint32_t parts = 0;
     for (const Request& request : of_key) {
+      if (!request.is_read) continue;
       if (request.is_copy && key_parts) continue;  // The first of them stands for all under the new shards.
-      const bool asks_every_part =
-          request.is_read && key_parts && key_parts->part_of(request) == CandidateColumn::unknown;
+      const bool asks_every_part = key_parts && key_parts->part_of(request) == CandidateColumn::unknown;
       if (asks_every_part && parts == 0) parts = key_parts->count(of_key);
       const uint32_t queries = asks_every_part ? parts : 1;
-      const Cost cost = rules_.cost(request, added_bytes, queries);
-      total[0] += cost[0];
-      total[1] += cost[1] * queries;
+      total[1] += rules_.cost(request, added_bytes, queries)[1] * queries;
     }
   }
   return total;

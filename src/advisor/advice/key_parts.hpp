@@ -9,7 +9,7 @@
 namespace tailrace::keys {
 
 /// A replay leaves the requests in the order of their keys, so this divides them into today's partitions.
-inline bool have_same_key(const Request& a, const Request& b) { return a.key == b.key; }
+inline constexpr auto have_same_key = [](const Request& a, const Request& b) { return a.key == b.key; };
 
 /// How a change divides each of today's partitions into parts.
 class KeyParts {

@@ -1,6 +1,8 @@
 #include "tables/rows/keyspaces_size.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "aws/cql/value.hpp"
 #include "base/text.hpp"
@@ -31,16 +33,27 @@ uint64_t number_size(std::string_view text) {
   return divide_up(significant, 2) + 1;
 }
 
-/// A value's size in the CQL protocol.
-uint64_t wire_size(Kind kind, std::string_view text) {
-  if (const auto fixed = cql::fixed_size(kind)) return *fixed;
-  if (kind == Kind::blob) return blob_size(text);
-  if (kind == Kind::text || kind == Kind::ascii) return text.size();
+/// By kind, or 0. Every value of every row is sized, and a table is several times quicker than `cql::fixed_size`.
+constexpr auto fixed_sizes = [] {
+  std::array<uint8_t, std::to_underlying(Kind::user_defined) + 1> sizes{};
+  for (size_t kind = 0; kind < sizes.size(); ++kind)
+    sizes[kind] = static_cast<uint8_t>(cql::fixed_size(static_cast<Kind>(kind)).value_or(0));
+  return sizes;
+}();
+
+uint64_t size_once_encoded(Kind kind, std::string_view text) {
   std::string bytes;
   return cql::encode(kind, text, bytes) ? bytes.size() : text.size();
 }
 
-uint64_t scalar_size(Kind kind, std::string_view text) {
+/// A value's size in the CQL protocol.
+inline uint64_t wire_size(Kind kind, std::string_view text) {
+  if (const uint8_t fixed = fixed_sizes[std::to_underlying(kind)]; fixed > 0) return fixed;
+  if (kind == Kind::blob) return blob_size(text);
+  return kind == Kind::text || kind == Kind::ascii ? text.size() : size_once_encoded(kind, text);
+}
+
+inline uint64_t scalar_size(Kind kind, std::string_view text) {
   const bool integer = kind == Kind::int32 || kind == Kind::bigint || kind == Kind::smallint || kind == Kind::tinyint ||
                        kind == Kind::varint || kind == Kind::counter;
   return integer ? number_size(text) : wire_size(kind, text);
@@ -92,11 +105,15 @@ uint64_t literal_size(const cql::Type& type, std::string_view text, uint64_t per
   return bytes;
 }
 
-uint64_t value_size(const cql::Type& type, const Field& value, uint64_t per_element = 0) {
+uint64_t collection_size(const cql::Type& type, const Field& value, uint64_t per_element);
+
+inline uint64_t value_size(const cql::Type& type, const Field& value, uint64_t per_element = 0) {
   if (!value.has_value()) return 1;
-  if (value.is_scalar()) {
-    return cql::is_scalar(type.kind) ? scalar_size(type.kind, value.text) : literal_size(type, value.text, per_element);
-  }
+  if (!value.is_scalar()) return collection_size(type, value, per_element);
+  return cql::is_scalar(type.kind) ? scalar_size(type.kind, value.text) : literal_size(type, value.text, per_element);
+}
+
+uint64_t collection_size(const cql::Type& type, const Field& value, uint64_t per_element) {
   uint64_t bytes = collection_bytes;
   size_t position = 0;
   value.for_each_child([&](const Field& child) {
