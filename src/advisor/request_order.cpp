@@ -21,7 +21,7 @@ class RadixSorter {
       return;
     }
     const bool fits_cache = requests.size() <= max_copied;
-    const Buckets buckets(requests, fits_cache ? static_cast<int>(std::bit_width(requests.size())) : bits_in_place);
+    const Buckets buckets(requests, fits_cache ? std::bit_width(requests.size()) : bits_in_place);
     std::vector<uint32_t> starts(buckets.count + 1);
     for (const Request& request : requests) ++starts[buckets.of(request) + 1];
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
@@ -50,7 +50,7 @@ class RadixSorter {
         lowest = std::min<int64_t>(lowest, request.*Member);
         highest = std::max<int64_t>(highest, request.*Member);
       }
-      shift = std::max(0, static_cast<int>(std::bit_width(above_lowest(highest))) - bits);
+      shift = std::max(0, std::bit_width(above_lowest(highest)) - bits);
       count = (above_lowest(highest) >> shift) + 1;
     }
     uint64_t above_lowest(int64_t value) const { return static_cast<uint64_t>(value) - static_cast<uint64_t>(lowest); }

@@ -1,10 +1,9 @@
 #include "tables/rows/field_finder.hpp"
 
-#include <random>
-
 #include <gmock/gmock.h>
 
 #include "tailrace/error.hpp"
+#include "unit/advisor/seeded_random.hpp"
 
 namespace tailrace::keys {
 namespace {
@@ -117,7 +116,7 @@ TEST_F(ColumnRule, ARowIsReadAlikeWhicheverCameBefore) {
   const auto found_by = [&](FieldFinder& each, bool is_exact) {
     return std::vector(std::from_range, each.find_in(row, is_exact));
   };
-  std::mt19937 random(1);
+  std::mt19937_64 random = seeded_random();
   for (int trial = 0; trial < 2000; ++trial) {
     const std::string_view json = rows[random() % rows.size()];
     const bool is_exact = random() % 4 == 0;

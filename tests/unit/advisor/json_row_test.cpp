@@ -1,4 +1,3 @@
-#include <random>
 #include <ranges>
 
 #include <fmt/format.h>
@@ -6,6 +5,7 @@
 
 #include "tables/rows/row.hpp"
 #include "tailrace/error.hpp"
+#include "unit/advisor/seeded_random.hpp"
 
 namespace tailrace::keys {
 namespace {
@@ -28,7 +28,7 @@ std::string outcome_of(JsonRowParser& parser, std::string_view json) {
 TEST(JsonRowParser, ReadsAndRefusesAFlatRowAsAnyOther) {
   const std::string members = R"("n": -1.50e3 , "s":"a\"b","\u00e9":true,"plain":"text","f":false,"z":null})";
   constexpr std::string_view stray = "\"\\}],: 1tn\t";
-  std::mt19937 random(1);
+  std::mt19937_64 random = seeded_random();
   JsonRowParser parser;
   int refused = 0;
   constexpr int trials = 2000;

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <map>
-#include <random>
 #include <tuple>
 
 #include <gtest/gtest.h>
+
+#include "unit/advisor/seeded_random.hpp"
 
 namespace tailrace::keys {
 namespace {
@@ -62,7 +63,7 @@ struct SlidingSecond : testing::Test {
     return options;
   }
 
-  std::mt19937_64 random{1};
+  std::mt19937_64 random = seeded_random();
   ReplayRules rules{Service::dynamodb, with_low_ceilings(), Traffic{}};
   LoadMeter meter{rules};
 };

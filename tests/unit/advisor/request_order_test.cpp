@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <functional>
-#include <random>
 #include <tuple>
 
 #include <gtest/gtest.h>
+
+#include "unit/advisor/seeded_random.hpp"
 
 namespace tailrace::keys {
 namespace {
@@ -31,9 +32,9 @@ void expect_order_of_plain_sort(std::vector<Request> requests, uint32_t key_coun
 
 // The sizes reach each way of sorting: by comparing, through a copy, and in place.
 TEST(RequestOrder, IsThatOfAPlainSortHoweverTheTimesAreSpread) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random = seeded_random();
   const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % static_cast<uint64_t>(limit)); };
-  const std::pair<const char*, std::function<int64_t(int64_t row)>> spreads[] = {
+  const std::vector<std::pair<const char*, std::function<int64_t(int64_t row)>>> spreads = {
       {"nearly in order", [&](int64_t row) { return 1000 * ((row / 10) + below(200)); }},
       {"backwards", [](int64_t row) { return -row; }},
       {"a few instants", [&](int64_t) { return 1'000'000 * below(3); }},

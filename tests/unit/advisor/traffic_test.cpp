@@ -1,10 +1,11 @@
 #include "advisor/traffic.hpp"
 
 #include <map>
-#include <random>
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
+
+#include "unit/advisor/seeded_random.hpp"
 
 namespace tailrace::keys {
 namespace {
@@ -27,7 +28,7 @@ RC_GTEST_PROP(GrowingArray, HoldsWhatAVectorWould, (const std::vector<std::vecto
 }
 
 TEST(RequestLog, NumbersKeysInTheOrderInWhichTheyFirstCome) {
-  std::mt19937 random(1);
+  std::mt19937_64 random = seeded_random();
   RequestLog log;
   std::vector<std::string> keys;
   for (int i = 0; i < 10'001; ++i) {
