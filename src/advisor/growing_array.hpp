@@ -53,7 +53,12 @@ class GrowingArray {
     return {end() - count, count};
   }
 
+  // The C library may keep anything under 32 MiB in its heap, where each move would leave a hole that is seldom filled.
+  // So an array that is no longer small asks for that much at once. Pages that it never reaches take no memory.
   void reallocate(size_t capacity) {
+    constexpr size_t small_bytes = size_t{64} << 10;
+    constexpr size_t always_mapped_bytes = size_t{32} << 20;
+    if (capacity * sizeof(T) > small_bytes) capacity = std::max(capacity, (always_mapped_bytes / sizeof(T)) + 1);
     T* moved = static_cast<T*>(std::realloc(data_.get(), capacity * sizeof(T)));
     if (moved == nullptr) throw std::bad_alloc();
     std::ignore = data_.release();

@@ -25,7 +25,9 @@ void PartitionLoad::forget(Cost cost, bool was_throttled) {
 }
 
 PartitionLoad& BusyParts::load_of(uint32_t part) {
-  if (2 * used_ > mask_) grow();
+  // A fuller table is slower, which is worth it only once its memory matters.
+  constexpr size_t large = 1 << 16;
+  if (4 * used_ > (mask_ < large ? 2 : 3) * mask_) grow();
   Slot& slot = slots_[position_of(part)];
   if (!std::exchange(slot.is_used, true)) ++used_;
   slot.part = part;

@@ -41,7 +41,7 @@ class BusyParts {
   void remove(size_t position);
   void grow();
 
-  /// A hash table with linear probing, at most half full.
+  /// A hash table with linear probing.
   std::vector<Slot> slots_ = std::vector<Slot>(256);
   size_t mask_ = slots_.size() - 1;
   size_t used_ = 0;
