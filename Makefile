@@ -134,9 +134,9 @@ ONLY_CASSANDRA := $(if $(filter-out cassandra,$(TESTS)),,$(TESTS))
 interop: program servers cassandra $(if $(ONLY_CASSANDRA),,peers)
 	pytest $(if $(ONLY_CASSANDRA),,-n $(JOBS) --dist worksteal) tests/interop -k "$(TESTS)"
 
-# The comparison with Java KCL, its DynamoDB Streams adapter and the KPL. BENCH takes the flags of bench/compare.py, such
-# as --short, --changes or --producers.
+# The comparison with Java KCL and the other peers. BENCH takes the flags of bench/compare.py, such as --short.
 bench: wheel servers
+	@tools/setup $(TAILRACE_ENV) bench/environment.yml
 	@$(MAKE) --no-print-directory build peers TARGETS="bench_reader bench_floor bench_writer" KCL=3.5.1
 	$(MAVEN) --file tests/interop/java/pom.xml -Dkcl.version=3.5.1 -Dpeer.source=$(CURDIR)/bench/readers/java \
 	  -Dpeer.directory=$(TAILRACE_BUILD)/java-peer/bench dependency:build-classpath compile

@@ -1,20 +1,28 @@
 """Runs Tailrace, Java KCL, the KPL and the other readers and writers side by side. docs/performance.md has the method.
 
-Prints Markdown tables, writes comparison.json and comparison.svg to the build folder, and exits with 1 if a target is
-missed.
+Prints every figure and then the summary, writes comparison.json and comparison.svg to the build folder, and exits
+with 1 if a target is missed.
 """
 
 import argparse
+import contextlib
 import functools
 import json
 import os
 import re
 import sys
 import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import sinks
 
 import bill
+import cold_demo
+import keys
 import launch
 import measure
 import measure_writer
@@ -32,6 +40,16 @@ FULL = measure.Timing(warm_up=2, java_warm_up=30, window=6)
 SHORT = measure.Timing(warm_up=1, java_warm_up=15, window=4)
 SHORT_CASES = ["100 B", "1 KB", "100 B, aggregated", "write 100 B"]
 BILL_WINDOW = 60
+GROUPS: dict[str, Sequence[Any]] = {"changes": CHANGE_CASES, "producers": WRITE_CASES, "sinks": sinks.CASES}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Its sides take turns, and `run` measures one of them once."""
+
+    name: str
+    sides: Sequence[str]
+    run: Callable[[Any], dict[str, float]]
 
 
 def record(results: Results, case: str, reader: str, figures: dict[str, float]) -> None:
@@ -76,47 +94,61 @@ def describe_setup() -> str:
     )
 
 
-def main() -> int:
-    change_cases = [case.name for case in CHANGE_CASES]
-    write_cases = [case.name for case in WRITE_CASES]
-    every_case = [*(case.name for case in CASES + bill.CASES), "recovery", *change_cases, *write_cases]
-    every_writer = {writer for case in WRITE_CASES for writer in case.writers}
-    every_reader = sorted({reader for case in CASES + CHANGE_CASES for reader in case.readers} | every_writer)
+def comparisons(launcher: launch.Launcher, timing: measure.Timing, stack: contextlib.ExitStack) -> Iterator[Comparison]:
+    def isolated(case: Any, reader: str) -> dict[str, float]:
+        return on_loopback_only(functools.partial(measure.run, launcher, case, reader, timing))
+
+    for case in CASES:
+        yield Comparison(case.name, case.readers, functools.partial(measure.run, launcher, case, timing=timing))
+    for case in CHANGE_CASES:
+        yield Comparison(case.name, case.readers, functools.partial(isolated, case))
+    for write in WRITE_CASES:
+        yield Comparison(
+            write.name, write.writers, functools.partial(measure_writer.run, launcher, write, timing=timing)
+        )
+    for sink in sinks.CASES:
+        yield Comparison(sink.name, sink.writers, functools.partial(sinks.run, launcher, sink, timing=timing))
+    traffic = functools.cache(lambda: stack.enter_context(keys.traffic_file()))
+    yield Comparison(keys.CASE, ("ours", "duckdb"), lambda side: keys.run(traffic(), side))
+
+
+def parse_arguments(cases: list[str], sides: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--short", action="store_true", help="one brief run of the main cases")
-    parser.add_argument("--case", action="append", choices=every_case, help="only this case; can be repeated")
-    parser.add_argument("--changes", action="store_true", help="only the cases that read a table's changes")
-    parser.add_argument("--producers", action="store_true", help="only the cases that write")
+    parser.add_argument("--case", action="append", choices=cases, default=[], help="only this case; can be repeated")
+    for group, members in GROUPS.items():
+        names = [case.name for case in members]
+        parser.add_argument(f"--{group}", action="append_const", dest="groups", const=names, help="; ".join(names))
     parser.add_argument(
-        "--reader", "--writer", action="append", choices=every_reader, help="only this program; can be repeated"
+        "--reader", "--writer", action="append", choices=sides, help="only this program; can be repeated"
     )
+    parser.add_argument("--demo-against", metavar="COMMIT", help="also time a cold `make demo`, at HEAD and there")
     arguments = parser.parse_args()
-    timing, runs = (SHORT, 1) if arguments.short else (FULL, 3)
-    groups = (change_cases if arguments.changes else []) + (write_cases if arguments.producers else [])
-    chosen = (arguments.case or []) + groups
-    cases = chosen or (SHORT_CASES if arguments.short else every_case)
-    readers = arguments.reader or every_reader
+    chosen = arguments.case + [name for group in arguments.groups or [] for name in group]
+    arguments.case = chosen or (SHORT_CASES if arguments.short else cases)
+    arguments.reader = arguments.reader or sides
+    return arguments
 
+
+def main() -> int:
     results: Results = {}
-    with tempfile.TemporaryDirectory(prefix="tailrace-bench-") as folder:
-        launcher = launch.Launcher(Path(folder))
-        for case in CASES:
-            for reader in case.readers * runs:
-                if case.name in cases and reader in readers:
-                    record(results, case.name, reader, measure.run(launcher, case, reader, timing))
-        for case in CHANGE_CASES:
-            for reader in case.readers * runs:
-                if case.name in cases and reader in readers:
-                    run = functools.partial(measure.run, launcher, case, reader, timing)
-                    record(results, case.name, reader, on_loopback_only(run))
-        for write_case in WRITE_CASES:
-            for writer in write_case.writers * runs:
-                if write_case.name in cases and writer in readers:
-                    record(results, write_case.name, writer, measure_writer.run(launcher, write_case, writer, timing))
-        measure_fleets(launcher, cases, readers, runs, results)
+    with contextlib.ExitStack() as stack:
+        launcher = launch.Launcher(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tailrace-bench-"))))
+        every = list(comparisons(launcher, FULL, stack))
+        names = [*(case.name for case in every), *(case.name for case in bill.CASES), "recovery"]
+        arguments = parse_arguments(names, sorted({side for case in every for side in case.sides}))
+        timing, runs = (SHORT, 1) if arguments.short else (FULL, 3)
+        for case in comparisons(launcher, timing, stack):
+            for side in list(case.sides) * runs:
+                if case.name in arguments.case and side in arguments.reader:
+                    record(results, case.name, side, case.run(side))
+        measure_fleets(launcher, arguments.case, arguments.reader, runs, results)
+    if arguments.demo_against:
+        for side, commit in (("ours", "HEAD"), ("earlier commit", arguments.demo_against)):
+            record(results, cold_demo.CASE, side, cold_demo.run(commit))
 
     (BUILD / "comparison.svg").write_text(report.chart(results))
-    print(describe_setup(), "", *report.tables(results), sep="\n")
+    print(describe_setup(), "", *report.every_figure(results), "", *report.summary(results), sep="\n")
     return 0 if all(verdict.met for verdict in judge(results)) else 1
 
 

@@ -24,6 +24,7 @@ SCHEMA = ROOT / "examples/keys/readings.cql"
 DUCKDB = [sys.executable, str(ROOT / "bench/keys_duckdb.py")]
 BUDGET_ROWS, BUDGET_SECONDS, BUDGET_BYTES = 10_000_000, 15, 10**9
 MAX_GROWTH_PER_ROW = 1.5
+CASE = "key advisor"
 START_MS = 1_772_366_400_000
 
 Side = Literal["ours", "duckdb"]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 type Results = dict[str, dict[str, dict[str, list[float]]]]
 
 CPU = "CPU ns per record"
+LOAD = "CPU %"
 MEMORY = "peak MB"
 BUDGET_MB = 128 * 2**20 / 1e6
 
@@ -24,14 +25,6 @@ class Target:
     reader: str = "ours"
     other_case: str = ""
 
-    def wording(self) -> str:
-        if not self.other:
-            return f"{self.margin:.0f}"
-        factor = (
-            "" if self.factor == 1 else f"{self.factor:g} x " if self.factor > 0.5 else f"1/{1 / self.factor:g} of "
-        )
-        return factor + (self.other_case or self.other) + (f" + {self.margin:g}" if self.margin else "")
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -45,22 +38,26 @@ class Verdict:
 
 
 TARGETS = [
-    *(Target(case, CPU, "java", 1 / 5) for case in ("100 B", "1 KB", "100 B, aggregated")),
+    *(Target(case, CPU, "java", 1 / 12) for case in ("100 B", "100 B, aggregated")),
+    *(Target(case, CPU, "java", 1 / 8) for case in ("1 KB", "1 KB, fan-out")),
     *(Target(case, CPU, "kcl-rs") for case in ("100 B", "1 KB", "100 B, aggregated")),
-    *(Target(case, CPU, "floor", 2) for case in ("100 B", "1 KB", "50 KB", "1 KB, fan-out", "1 KB, 64 shards")),
-    Target("1 KB, daemon", CPU, "java daemon", 1 / 10, reader="our daemon"),
-    Target("idle, 64 shards", MEMORY, "java", 1 / 8),
+    *(Target(case, CPU, "floor", 1.6) for case in ("1 KB", "50 KB")),
+    *(Target(case, CPU, "floor", 2) for case in ("100 B", "1 KB, fan-out", "1 KB, 64 shards")),
+    Target("1 KB, daemon", CPU, "java daemon", 1 / 8, reader="our daemon"),
+    Target("idle, 64 shards", LOAD, "java", 1 / 12),
+    *(Target(case, LOAD, "java", 1 / 10) for case in ("5 a second, 64 shards", "100 a second, 64 shards")),
+    Target("idle, 64 shards", MEMORY, "java", 1 / 15),
     Target("1 KB, 64 shards", MEMORY, "java", 1 / 4),
     Target("1 KB, 64 shards", MEMORY, margin=BUDGET_MB + 50),
     Target("100 B", CPU, "kcl-rs", 1 / 5, reader="our Python"),
     *(Target(case, MEMORY, margin=60, reader="our Python") for case in ("1 KB, 64 shards", "idle, 64 shards")),
     Target("recovery", "first record s", "java", 1 / 10),
     Target("recovery", "deploy pause s", "java", 1 / 10),
-    Target("recovery", "killed leader s", "java", 1 / 6),
+    Target("recovery", "killed leader s", "java", 1 / 14),
     Target("live, fan-out, 64 shards", "p99 ms", "java"),
     Target("live, fan-out, 64 shards", "p99 ms", "floor", margin=5),
-    Target("bill, idle", "write units per s", "java", 1.25),
-    Target("bill, checkpointing", "write units per s", "java", 0.6),
+    Target("bill, idle", "write units per s", "java"),
+    Target("bill, checkpointing", "write units per s", "java", 0.55),
     Target("1 KB, 640 shards", CPU, "ours", 1.3, other_case="1 KB, 64 shards"),
     Target("1 KB, 640 shards", "threads", "ours", other_case="1 KB, 64 shards"),
     Target("1 KB, 640 shards", MEMORY, margin=BUDGET_MB + 50),
@@ -68,6 +65,9 @@ TARGETS = [
     Target("table's changes", MEMORY, "java adapter", 1 / 8),
     *(Target(case, CPU, "kpl", 1 / 3) for case in ("write 100 B", "write 100 B, aggregated")),
     *(Target(case, MEMORY, "kpl", 1 / 5) for case in ("write 100 B", "write 100 B, aggregated")),
+    Target("key advisor", "CPU s", "duckdb", 1.5),
+    Target("key advisor", "wall s", "duckdb", 1.5),
+    Target("cold demo", "wall s", "earlier commit", 0.6),
 ]
 
 

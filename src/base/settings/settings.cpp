@@ -140,7 +140,8 @@ const std::vector<Setting>& table() {
        "The most stored records in one read. Fewer are asked for when memory is short.", typed(&Tuning::max_records)},
       {"idleTimeBetweenReadsInMillis", whole(&S::idle_time, 0, 240'000), "1000",
        "The time between reads of a shard that is caught up. One that is behind is read as fast as its quota allows. "
-       "Neither is read more than 5 times a second.",
+       "Neither is read more than 5 times a second. Caught-up shards are read in groups, so the first pause can be "
+       "shorter.",
        typed(&Tuning::idle_time_between_reads)},
       {"kinesisEncoding", one_of(&S::kinesis_encoding, {"AUTO", "CBOR", "JSON"}), "AUTO",
        "How records are asked for. AUTO is CBOR at AWS's own endpoints, which takes less CPU and a quarter fewer "
