@@ -17,12 +17,15 @@ constexpr Duration clean_up_limit = 3s;
 FleetMember::FleetMember(const Context& context, ReadShard read_shard, TaskGroup::FailureHandler on_failure)
     : context_(context),
       reporter_(context_),
-      election_(context_),
-      holder_(context_, std::move(read_shard), std::move(on_failure), [this] {
-        // The leader may now take this worker for dead, until it sees a new report.
-        ++leases_lost_;
-        reporter_.report_soon();
-      }) {
+      election_(context_, [this](bool quiet) { finder_.set_quiet(quiet); }),
+      holder_(
+          context_, std::move(read_shard), std::move(on_failure),
+          [this] {
+            // The leader may now take this worker for dead, until it sees a new report.
+            ++leases_lost_;
+            reporter_.report_soon();
+          },
+          [this] { return election_.send_time(); }) {
   check_worker_id(context.worker_id, context.streams.is_multi_stream() ? "" : context.streams.at("").name());
 }
 
@@ -34,9 +37,9 @@ Task<> FleetMember::join() {
 
 Task<> FleetMember::lead_when_elected() {
   for (;;) {
-    const std::string failed_leader = co_await election_.win();
+    const std::optional<LockSighting> expired = co_await election_.win();
     context_.log.info("{} now leads the fleet", context_.worker_id);
-    co_await race(context_.runtime, election_.hold(), lead_fleet(context_, election_, failed_leader, holder_));
+    co_await race(context_.runtime, election_.hold(), lead_fleet(context_, election_, expired, holder_));
     context_.log.info("{} no longer leads the fleet", context_.worker_id);
     if (!election_.leading()) continue;
     // It still has the lock, so it has stopped because it cannot scan. Stay away while another worker tries.

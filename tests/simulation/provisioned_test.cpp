@@ -104,7 +104,8 @@ TEST(Provisioned, ThePaceFollowsTheCapacityAndTheBillingMode) {
 
   fleet.cloud.dynamodb.call("UpdateTable", R"({"TableName":"billing","BillingMode":"PAY_PER_REQUEST"})");
   fleet.run_for(45s);
-  EXPECT_THAT(fleet.calls_in(1min, "Scan"), AllOf(testing::Ge(59), testing::Le(61)));
+  // Without limits, the fleet is quiet.
+  EXPECT_THAT(fleet.calls_in(1min, "Scan"), AllOf(testing::Ge(29), testing::Le(31)));
 
   fleet.cloud.dynamodb.read_burst = 300s;
   fleet.provision(4);

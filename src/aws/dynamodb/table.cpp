@@ -70,9 +70,9 @@ Task<aws::Reply> Table::send(std::string_view operation, JsonWriter request, aws
                        .subject = aws::table_subject(name_)});
 }
 
-Task<ReadResult> Table::read(Item key, Expressions projection, aws::RetryPolicy retry) {
+Task<ReadResult> Table::read(Item key, Expressions projection, aws::RetryPolicy retry, Consistency consistency) {
   JsonWriter request = ask_for_capacity(begin_request());
-  write_item(request.member("ConsistentRead", true).key("Key"), key);
+  write_item(request.member("ConsistentRead", consistency == Consistency::strong).key("Key"), key);
   projection.write(request);
   const aws::Reply reply = co_await send("GetItem", std::move(request), retry);
   const JsonDocument body(reply.http.body);
@@ -148,8 +148,8 @@ Task<BatchResult> Table::read_batch(std::vector<Item> keys, bool strongly_consis
   co_return result;
 }
 
-Task<std::optional<Item>> Table::get(Item key, aws::RetryPolicy retry) {
-  co_return (co_await read(std::move(key), Expressions(), retry)).item;
+Task<std::optional<Item>> Table::get(Item key, aws::RetryPolicy retry, Consistency consistency) {
+  co_return (co_await read(std::move(key), Expressions(), retry, consistency)).item;
 }
 
 Task<Page> Table::read_page(const Search& search, Item after_key, aws::RetryPolicy retry) {

@@ -51,6 +51,9 @@ struct WriteResult {
   bool maybe_applied = false;
 };
 
+/// An eventually consistent read costs half.
+enum class Consistency { strong, eventual };
+
 struct ReadResult {
   std::optional<Item> item;
   /// The capacity that it used. Zero unless the table is metered.
@@ -175,8 +178,9 @@ class Table {
   /// The capacity used so far under this table's purpose.
   aws::Usage::Units units() const { return client_.usage().capacity[purpose_]; }
 
-  /// Strongly consistent. `projection` can choose the attributes.
-  Task<ReadResult> read(Item key, Expressions projection, aws::RetryPolicy retry = {});
+  /// `projection` can choose the attributes.
+  Task<ReadResult> read(Item key, Expressions projection, aws::RetryPolicy retry = {},
+                        Consistency consistency = Consistency::strong);
   Task<WriteResult> write(Write write, WriteOptions options);
   /// Makes up to 25 puts and removals, whose keys must differ. Returns those that DynamoDB left unprocessed, and those
   /// that would have made the request too long.
@@ -186,7 +190,7 @@ class Table {
 
   /// Short forms of `read` and `write`. The writes ask for `Returns::current_item`, and count one unit for a failed
   /// condition.
-  Task<std::optional<Item>> get(Item key, aws::RetryPolicy retry = {});
+  Task<std::optional<Item>> get(Item key, aws::RetryPolicy retry = {}, Consistency consistency = Consistency::strong);
   Task<WriteResult> put(Item item, Expressions expressions = {}, aws::RetryPolicy retry = {}) {
     return write({Write::Kind::put, std::move(item), std::move(expressions)}, {Returns::current_item, retry, 1});
   }

@@ -221,12 +221,13 @@ const std::vector<Setting>& table() {
        "Turn point-in-time recovery on for the lease table, new or not, when a worker starts."},
       {"tags", tags(&S::lease_table), "", "The tags of a new lease table."},
       {"failoverTimeMillis", whole(&S::failover_time, 300, day), "10000",
-       "A lease that is not renewed for this long has expired. Renewals come three times as often. "
+       "A lease that is not renewed for this long has expired. Renewals come about three times as often. "
        "It must be the same throughout a fleet.",
        typed(&Tuning::failover_time)},
       {"leaseDiscoveryIntervalMillis", whole(&S::discovery_interval, 10, day), "1000",
        "How often a worker looks for leases that it was given, and at the leader lock. Keep it well under "
-       "`failoverTimeMillis`. A [provisioned table](fleet.md#provisioned-tables) can stretch it."},
+       "`failoverTimeMillis`. A [quiet fleet](fleet.md#a-quiet-fleet) or a [provisioned "
+       "table](fleet.md#provisioned-tables) can stretch it."},
       {"gracefulLeaseHandoffTimeoutMillis", whole(&S::handoff_timeout, 0, day), "30000",
        "How long a handoff waits for the handler and its acknowledgements."},
       {"cleanupLeasesUponShardCompletion", flag(&S::clean_up_leases), "true",
@@ -239,10 +240,10 @@ const std::vector<Setting>& table() {
       {"disableWorkerMetrics", flag(&S::disable_worker_metrics), "false",
        "Report no CPU use, so that this worker is balanced by throughput alone."},
       {"dynamoDbLockBasedLeaderLeaseDurationInMillis", whole(&S::lock_duration, 300, day), "7000",
-       "How long the leader lock lasts. Heartbeats come three times as often."},
+       "How long the leader lock lasts. Heartbeats come three times as often. A quiet fleet stretches both."},
       {"leaseAssignmentIntervalMillis", whole(&S::assignment_interval, 10, day), "1000",
        "How often the leader scans the table. From 2,000 items on, the interval grows with the table, up to tenfold. "
-       "A provisioned table can stretch it too."},
+       "A quiet fleet or a provisioned table can stretch it too."},
       {"shardSyncIntervalMillis", whole(&S::shard_sync_interval, 100, day), "60000",
        "How often the leader lists the shards when nothing looks amiss."},
       {"leaseAssignmentStrategy", one_of(&S::strategy, {"WORKER_UTILIZATION_AWARE", "LEASE_COUNT_BASED"}),

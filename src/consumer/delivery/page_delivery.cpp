@@ -107,6 +107,7 @@ class PageDelivery {
 
   Task<Attempt> try_once(std::shared_ptr<detail::Delivery> delivery) {
     const Instant started = now();
+    if (!delivery->records.empty()) shard_.tenure.note_records();
     const Attempt outcome =
         co_await session_.call("process", [&] { return session_.handler->process(Batch(delivery)); });
     const bool deferred = delivery->stage.exchange(Stage::returned) == Stage::deferred;

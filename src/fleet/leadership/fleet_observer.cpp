@@ -26,7 +26,7 @@ void FleetObserver::observe_workers(std::span<const WorkerReport> reports, Insta
       // to be dated by the time in it.
       const auto age = std::clamp<int64_t>((epoch_millis(wall_time) / 1000) - report.time, 0, 1'000'000);
       worker.reported_at = is_new ? now - std::chrono::seconds(age) : now;
-      worker.expired_since_report = !observed_at_ && report.id == failed_leader_;
+      worker.expired_since_report = !observed_at_ && expired_.lock && report.id == expired_.lock->owner;
       worker.may_be_dead = !observed_at_ && report.id != leader_ && now - worker.reported_at > settings_.failover_time;
     }
     worker.native = report.native;
@@ -34,9 +34,19 @@ void FleetObserver::observe_workers(std::span<const WorkerReport> reports, Insta
   }
 }
 
+// The old leader sent its last heartbeat before we saw it, and its own clock tells how much earlier or later it sent
+// the lease's last write. So that write was sent by the time returned, and its tenure ends within a failover time of
+// it. A write that we have not seen would change the counter, on which the move is conditional.
+Instant FleetObserver::latest_send_time(const Lease& lease, Instant now) const {
+  const std::optional<SendTime> heartbeat = expired_.lock ? expired_.lock->sent_at : std::nullopt;
+  if (!heartbeat || !lease.sent_at || lease.sent_at->clock != heartbeat->clock) return now;
+  // Both were rounded down to a millisecond.
+  return std::min(now, expired_.since + std::chrono::milliseconds(lease.sent_at->millis - heartbeat->millis + 1));
+}
+
 FleetObserver::LeaseHistory FleetObserver::updated_history(const Lease& lease, Instant now) const {
   const double kibps = lease.throughput_kibps.value_or(0);
-  LeaseHistory history{lease.counter, lease.holder(), lease.owner, now, now, false, kibps};
+  LeaseHistory history{lease.counter, lease.holder(), lease.owner, latest_send_time(lease, now), now, false, kibps};
   const auto found = leases_.find(lease.key);
   if (found == leases_.end()) return history;
 

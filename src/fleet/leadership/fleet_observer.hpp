@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "fleet/leadership/assignment.hpp"
+#include "fleet/leadership/lock_sighting.hpp"
 #include "fleet/store/items.hpp"
 
 namespace tailrace::fleet {
@@ -12,12 +13,14 @@ namespace tailrace::fleet {
 /// What a leader learns by comparing its scans: which leases have expired, and which workers are alive.
 ///
 /// A lease holds no time. It has expired when this leader has seen its counter stand still for a failover time, on its
-/// own monotonic clock. So a new leader knows nothing at first, and clocks that disagree move no lease.
+/// own monotonic clock. So clocks that disagree move no lease, and a new leader knows nothing at first, except of
+/// the leases of the leader that it has replaced.
 class FleetObserver {
  public:
-  /// `failed_leader` is the worker whose lock expired, if that is how this leader came to lead.
-  explicit FleetObserver(const Settings& settings, std::string failed_leader = {}, std::string leader = {})
-      : settings_(settings), failed_leader_(std::move(failed_leader)), leader_(std::move(leader)) {}
+  /// `expired` is the lock of the leader before, if that is how this leader came to lead.
+  explicit FleetObserver(const Settings& settings, const std::optional<LockSighting>& expired = {},
+                         std::string leader = {})
+      : settings_(settings), expired_(expired.value_or(LockSighting())), leader_(std::move(leader)) {}
 
   FleetView observe(const TableContents& table, Instant now, WallTime wall_time);
   void note_move(const Move& move, Instant now);
@@ -51,11 +54,12 @@ class FleetObserver {
   };
 
   void observe_workers(std::span<const WorkerReport> reports, Instant now, WallTime wall_time);
+  Instant latest_send_time(const Lease& lease, Instant now) const;
   LeaseHistory updated_history(const Lease& lease, Instant now) const;
   LeaseView classify(const Lease& lease, const LeaseHistory& history, Instant now);
 
   const Settings& settings_;
-  std::string failed_leader_;
+  LockSighting expired_;
   std::string leader_;
   std::unordered_map<std::string, LeaseHistory> leases_;
   std::unordered_map<std::string, WorkerHistory> workers_;

@@ -6,6 +6,7 @@
 #include "base/runtime/task_group.hpp"
 #include "fleet/capacity_watch.hpp"
 #include "fleet/leadership/fleet_observer.hpp"
+#include "fleet/leadership/quiet.hpp"
 #include "fleet/lineage/stream_sync.hpp"
 #include "fleet/migration/table_migrator.hpp"
 #include "fleet/try_step.hpp"
@@ -26,15 +27,16 @@ constexpr size_t items_per_interval = 1000;
 /// move checks the lock just before it is sent, and is conditional on the lease's owners being as they were scanned.
 class Leader {
  public:
-  Leader(const Context& context, const Election& election, std::string failed_leader, LeaseHolder& holder)
+  Leader(const Context& context, Election& election, const std::optional<LockSighting>& expired, LeaseHolder& holder)
       : context_(context),
         election_(election),
         holder_(holder),
-        observer_(context.settings, std::move(failed_leader), context.worker_id),
+        observer_(context.settings, expired, context.worker_id),
         stream_sync_(context, context.settings.track_stream_info),
         migrator_(context.tables, context.settings, context.worker_id, context.metrics, context.log),
         scope_(context.metrics, "LeaseAssignmentManager"),
-        changed_(context.runtime) {}
+        changed_(context.runtime),
+        last_event_at_(context.runtime.now()) {}
 
   // These are two tasks, so that a slow listing of the shards never holds up a failover.
   Task<> lead() { return race(context_.runtime, assign_leases(), sync_shards()); }
@@ -46,11 +48,13 @@ class Leader {
       rescan_wanted_ = false;
       failures =
           co_await try_step(context_.log, "scan the lease table", scope_.measure("", cycle())) ? 0 : failures + 1;
+      if (failures > 0) note_event();
+      if (may_be_quiet()) set_quiet(true);
 
       const size_t items = table_ ? table_->leases.size() + table_->workers.size() : 0;
       const Duration interval = context_.settings.assignment_interval *
                                 std::clamp<int64_t>(static_cast<int64_t>(items / items_per_interval), 1, 10);
-      Instant next = started + interval;
+      Instant next = started + (quiet_ ? quiet_interval(interval, context_.settings) : interval);
       if (failures == 0) next = std::clamp(observer_.next_expiry(), started + interval / 4, next);
       co_await changed_.until([this] { return rescan_wanted_; }, next);
       if (context_.tables.pace().stretch > 1) co_await sleep_for_pace(context_, started, &Pace::scans);
@@ -58,9 +62,42 @@ class Leader {
     scope_.count("ForceLeaderRelease", 1);
   }
 
+  void set_quiet(bool quiet) {
+    if (std::exchange(quiet_, quiet) && !quiet) {
+      all_alert_at_ = context_.runtime.now() + quiet_interval(context_.settings.discovery_interval, context_.settings);
+    }
+    election_.announce_quiet(quiet);
+  }
+
+  void note_event() {
+    last_event_at_ = context_.runtime.now();
+    set_quiet(false);
+  }
+
+  /// A table with limits has a pace of its own, and the move to one table takes its steps on what the scans show.
+  bool may_be_quiet() const {
+    return context_.runtime.now() >= last_event_at_ + time_until_quiet(context_.settings) &&
+           context_.tables.is_single() && !context_.tables.pacer().capacity().limits_anything();
+  }
+
+  /// A quiet leader's scan is eventually consistent, for half the price. It is kept only if it shows nothing new.
+  Task<TableContents> scan() {
+    constexpr aws::RetryPolicy retry{.attempts = 3, .attempt_timeout = 3s};
+    if (!may_be_quiet()) set_quiet(false);
+    if (quiet_) {
+      TableContents table = co_await context_.tables.scan_now(retry, dynamodb::Consistency::eventual);
+      if (quiet_ && differ_only_in_progress(*table_, table)) co_return table;
+      note_event();
+    }
+    TableContents table = co_await context_.tables.scan_now(retry);
+    if (!table_ || !differ_only_in_progress(*table_, table)) note_event();
+    co_return table;
+  }
+
   Task<> cycle() {
     const Instant started = context_.runtime.now();
-    table_ = std::make_shared<TableContents>(co_await context_.tables.scan_now({.attempts = 3, .attempt_timeout = 3s}));
+    table_ = std::make_shared<TableContents>(co_await scan());
+    const bool may_be_stale = quiet_;
     scope_.detailed().time("LeaseAndWorkerMetricsLoad.Time", context_.runtime.now() - started);
     changed_.notify();
     for (const auto& [key, problem] : table_->malformed) {
@@ -78,6 +115,14 @@ class Leader {
     std::vector<Move> moves = plan_moves(fleet, context_.settings);
     // The workers that have let go of leases for a reset only seem to have too few.
     if (table_->is_being_reset()) std::erase_if(moves, [](const Move& move) { return is_graceful(move.why); });
+    if (!moves.empty() || expects_moves(fleet)) note_event();
+    if (may_be_stale && !quiet_) {
+      rescan_wanted_ = true;
+      co_return;
+    }
+    // A shard would stand still after its handoff if the receiver had yet to hear that the quiet is over.
+    if (context_.runtime.now() < all_alert_at_)
+      std::erase_if(moves, [](const Move& move) { return is_graceful(move.why); });
     publish(fleet, moves);
     const auto apply_one = [this](const Move& move) -> Task<> {
       co_await try_step(context_.log, "move a lease", apply(move));
@@ -137,13 +182,14 @@ class Leader {
       const auto outcome =
           co_await try_step(context_.log, "sync the shards", scope.measure("", stream_sync_.step(*synced)));
       if (!outcome || outcome->ready_to_assign == 0) continue;
+      note_event();
       rescan_wanted_ = true;
       changed_.notify();
     }
   }
 
   const Context& context_;
-  const Election& election_;
+  Election& election_;
   LeaseHolder& holder_;
   FleetObserver observer_;
   StreamSync stream_sync_;
@@ -153,13 +199,18 @@ class Leader {
   std::shared_ptr<const TableContents> table_;
   bool rescan_wanted_ = false;
   Signal changed_;
+  bool quiet_ = false;
+  Instant last_event_at_;
+  /// By then every worker has read the lock since the last quiet spell.
+  Instant all_alert_at_ = Instant::min();
   std::set<std::string> logged_malformed_;
 };
 
 }  // namespace
 
-Task<> lead_fleet(const Context& context, const Election& election, std::string failed_leader, LeaseHolder& holder) {
-  Leader leader(context, election, std::move(failed_leader), holder);
+Task<> lead_fleet(const Context& context, Election& election, std::optional<LockSighting> expired,
+                  LeaseHolder& holder) {
+  Leader leader(context, election, expired, holder);
   co_await leader.lead();
 }
 

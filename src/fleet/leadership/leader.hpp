@@ -11,7 +11,7 @@
 namespace tailrace::fleet {
 
 /// Leads for one term, and returns only if the table has been unreadable for so long that another worker should try.
-/// `holder` is told of each lease that the leader gives to itself.
-Task<> lead_fleet(const Context& context, const Election& election, std::string failed_leader, LeaseHolder& holder);
+/// `expired` is what `Election::win` returned. `holder` is told of each lease that the leader gives to itself.
+Task<> lead_fleet(const Context& context, Election& election, std::optional<LockSighting> expired, LeaseHolder& holder);
 
 }  // namespace tailrace::fleet

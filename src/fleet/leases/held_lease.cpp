@@ -12,17 +12,19 @@
 
 namespace tailrace::fleet {
 
-HeldLease::HeldLease(const Context& context, Lease lease, const std::string& process)
+HeldLease::HeldLease(const Context& context, Lease lease, const std::string& process, const SendClock& send_clock)
     : Tenure(context.runtime),
       context_(context),
       lease_(std::move(lease)),
       process_(process),
+      send_clock_(send_clock),
       wanted_{.tenure = fmt::format("{}-{:x}@{}", process, context.runtime.random(), context.worker_id),
               .throughput_kibps = lease_.throughput_kibps,
               .failing_at = lease_.failing_record(),
               .counts_log_events = context.settings.decoding == Decoding::cloudwatch_logs},
       valid_until_(context.runtime.now() + context.settings.failover_time),
       renew_at_(context.runtime.now()),
+      active_at_(renew_at_),
       measured_at_(renew_at_) {
   // Java stores LATEST without a time, so each new holder would start at the tip and skip what came before. Store a
   // time with the first write. A Java holder may have read records without finishing them, so take the earliest time
@@ -67,6 +69,11 @@ Task<Tenure::State> HeldLease::sleep_while_held(Duration time) {
   co_return state();
 }
 
+void HeldLease::note_records() {
+  active_at_ = context_.runtime.now();
+  if (std::exchange(idle_until_, Instant::min()) != Instant::min()) changed().notify();
+}
+
 void HeldLease::note_reader(std::optional<WallTime> read_to, bool paused) {
   if (read_to) wanted_.read_to = read_to;
   paused_ = paused;
@@ -85,7 +92,9 @@ void HeldLease::give_up(std::string_view why) {
 }
 
 void HeldLease::advance(const Position& position) {
-  if (position > wanted_.checkpoint.value_or(lease_.checkpoint)) wanted_.checkpoint = position;
+  if (position <= wanted_.checkpoint.value_or(lease_.checkpoint)) return;
+  wanted_.checkpoint = position;
+  note_records();
 }
 
 Task<> HeldLease::flush() {
@@ -157,6 +166,7 @@ Renewal HeldLease::next_renewal() {
   Renewal renewal = wanted_;
   if (renewal.checkpoint && *renewal.checkpoint <= lease_.checkpoint) renewal.checkpoint.reset();
   if (adopted_) renewal.start_at.reset();
+  renewal.sent_at = send_clock_();
   return renewal;
 }
 
@@ -226,6 +236,7 @@ Task<> HeldLease::write() {
   const Instant sent_at = context_.runtime.now();
   const uint64_t number = writes_requested_;
   const Renewal renewal = next_renewal();
+  idle_until_ = Instant::min();
   check_invariant(!ended_, "nothing is written for a tenure that has ended");
   const aws::RetryPolicy once{
       .attempts = 1, .attempt_timeout = context_.settings.failover_time / 5, .deadline = valid_until_ - sent_at};
@@ -239,6 +250,9 @@ Task<> HeldLease::write() {
   // If the tenure ran out while we waited for the reply, its reader may have seen it lost already. It must stay lost.
   if (context_.runtime.now() < valid_until_) valid_until_ = sent_at + context_.settings.failover_time;
   renew_at_ = sent_at + renewal_period();
+  // An idle fleet's bill is nearly all renewals, and this makes up for its other calls. It is no more, so that three
+  // renewals that each go unanswered still leave time for a fourth.
+  if (sent_at - active_at_ > context_.settings.failover_time) idle_until_ = renew_at_ + renewal_period() / 14;
 }
 
 Task<> HeldLease::run_renewals() {
@@ -253,21 +267,24 @@ Task<> HeldLease::run_renewals() {
   while (!ended_) {
     const Instant now = runtime.now();
     const Instant leave_by = wanted_.release ? Instant::max() : leave_by_.value_or(Instant::max());
+    const Instant due = std::max(renew_at_, idle_until_);
     if (now >= valid_until_) {
       lose("it could not be renewed in time: " + failure);
     } else if (now >= leave_by) {
       context_.log.warning("the handler of {} did not finish in time, so some records may be delivered again",
                            lease_.key);
       release();
-    } else if (writes_done_ == writes_requested_ && now < renew_at_) {
-      co_await changed().wait(std::min(renew_at_, leave_by));
+    } else if (writes_done_ == writes_requested_ && now < due) {
+      co_await changed().wait(std::min(due, leave_by));
     } else if (const Result<> result = co_await attempt(write())) {
       backoff.reset();
       publish_state();
     } else {
       if (is_fatal(result.error())) throw result.error();
       failure = result.error().what();
-      co_await runtime.sleep(std::min(backoff.next(runtime), valid_until_ - runtime.now()));
+      // The pauses shrink again towards the end, so that the lease is not lost in a pause after the outage is over.
+      const Duration left = valid_until_ - runtime.now();
+      co_await runtime.sleep(std::min({backoff.next(runtime), std::max<Duration>(left / 2, 50ms), left}));
     }
   }
 }

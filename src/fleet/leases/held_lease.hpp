@@ -1,9 +1,14 @@
 #pragma once
 
+#include <functional>
+
 #include "fleet/context.hpp"
 #include "fleet/leases/tenure.hpp"
 
 namespace tailrace::fleet {
+
+/// The time to store with a write that is sent now, if any.
+using SendClock = std::function<std::optional<SendTime>()>;
 
 /// A tenure on a lease in the table.
 ///
@@ -13,7 +18,7 @@ namespace tailrace::fleet {
 class HeldLease final : public Tenure {
  public:
   /// `process` tells this process from an earlier or a rival one with the same worker id.
-  HeldLease(const Context& context, Lease lease, const std::string& process);
+  HeldLease(const Context& context, Lease lease, const std::string& process, const SendClock& send_clock);
 
   /// Adopts the lease and renews it, until it is released or lost.
   Task<> run_renewals();
@@ -36,6 +41,7 @@ class HeldLease final : public Tenure {
   const Lease& lease() const override { return lease_; }
   State state() const override;
   void count_delivered(size_t bytes) override { delivered_bytes_ += bytes; }
+  void note_records() override;
   void note_reader(std::optional<WallTime> read_to, bool paused) override;
   void note_failing(const std::optional<FailingRecord>& record) override;
   void give_up(std::string_view why) override;
@@ -62,6 +68,7 @@ class HeldLease final : public Tenure {
   const Context& context_;
   Lease lease_;
   std::string process_;
+  const SendClock& send_clock_;
   /// What the lease should say.
   Renewal wanted_;
 
@@ -74,6 +81,10 @@ class HeldLease final : public Tenure {
   /// is later, so this worker stops before the lease can expire and go to another.
   Instant valid_until_;
   Instant renew_at_;
+  /// When the reader last had records, or else when the tenure began.
+  Instant active_at_;
+  /// An idle lease's renewal can wait until then. Its next record ends the wait.
+  Instant idle_until_ = Instant::min();
   /// Each caller that waits for a write counts up the first. A write that succeeds sets the second to what the first
   /// was when it was sent, since it does not carry the changes that were made while it was in flight.
   uint64_t writes_requested_ = 0;

@@ -45,12 +45,17 @@ Task<> LeaseFinder::look_for_leases() {
   for (const Lease& lease : leases) holder_.offer(lease.key);
 }
 
+void LeaseFinder::set_quiet(bool quiet) {
+  if (std::exchange(quiet_, quiet) != quiet) quiet_changed_.notify();
+}
+
 Task<> LeaseFinder::keep_looking() {
   const cloudwatch::Scope scope = context_.worker_scope("LeaseDiscovery");
   for (;;) {
     const Instant started = context_.runtime.now();
     co_await try_step(context_.log, "look for leases", scope.measure("", look_for_leases()));
     co_await sleep_for_pace(context_, started, &Pace::discovery);
+    co_await quiet_changed_.until([this] { return !quiet_; }, started + 3 * context_.settings.failover_time);
   }
 }
 

@@ -13,6 +13,8 @@ class LeaseFinder {
   LeaseFinder(const Context& context, LeaseHolder& holder) : context_(context), holder_(holder) {}
 
   Task<> run() { return race(context_.runtime, keep_looking(), capacity_watch_.run(/*has_assigning_leader=*/true)); }
+  /// The leader of a quiet fleet says so in its lock before it assigns anything, so there is little need to look.
+  void set_quiet(bool quiet);
 
  private:
   Task<> keep_looking();
@@ -22,6 +24,8 @@ class LeaseFinder {
   const Context& context_;
   LeaseHolder& holder_;
   CapacityWatch capacity_watch_{context_};
+  bool quiet_ = false;
+  Signal quiet_changed_{context_.runtime};
   bool use_index_ = false;
   bool index_seen_ = false;
   /// The service's code for the refusal that was logged last.

@@ -98,11 +98,12 @@ Task<> hold_finished_lease(const Context& context, HeldLease& tenure) {
 }  // namespace
 
 LeaseHolder::LeaseHolder(const Context& context, ReadShard read_shard, TaskGroup::FailureHandler on_failure,
-                         std::function<void()> on_loss)
+                         std::function<void()> on_loss, SendClock send_clock)
     : context_(context),
       read_shard_(std::move(read_shard)),
       on_failure_(std::move(on_failure)),
       on_loss_(std::move(on_loss)),
+      send_clock_(std::move(send_clock)),
       process_(fmt::format("{}{:016x}", obedient_tenure_prefix, context.runtime.random())),
       searches_(context.runtime, concurrent_searches),
       tasks_(context.runtime, on_failure_) {}
@@ -157,7 +158,7 @@ Task<> LeaseHolder::hold_if_ours(std::string key) {
 }
 
 Task<> LeaseHolder::run_tenure(Lease lease) {
-  HeldLease tenure(context_, std::move(lease), process_);
+  HeldLease tenure(context_, std::move(lease), process_, send_clock_);
   check_invariant(std::exchange(holdings_.at(tenure.lease().key), &tenure) == nullptr,
                   "a worker holds a lease only once at a time");
   TaskGroup renewals(context_.runtime, on_failure_);

@@ -24,7 +24,7 @@ class LeaseHolder {
 
   /// `on_loss` is called for each lease that ends without having been released.
   LeaseHolder(const Context& context, ReadShard read_shard, TaskGroup::FailureHandler on_failure,
-              std::function<void()> on_loss);
+              std::function<void()> on_loss, SendClock send_clock);
 
   /// Reads the lease, and adopts it if it is ours. A key that is wrong, or is held already, does no harm.
   void offer(const std::string& key);
@@ -45,6 +45,7 @@ class LeaseHolder {
   ReadShard read_shard_;
   TaskGroup::FailureHandler on_failure_;
   std::function<void()> on_loss_;
+  SendClock send_clock_;
   std::string process_;
   bool leaving_ = false;
   /// A key stays until its reader has ended, so that a shard never has two. Null until the lease has been read.

@@ -42,6 +42,8 @@ class Tenure {
   virtual bool began_closed() const { return false; }
 
   virtual void count_delivered(size_t bytes) = 0;
+  /// Records are about to be given to the handler.
+  virtual void note_records() {}
   /// Has the lease name the record that the handler keeps failing at, or none.
   virtual void note_failing(const std::optional<FailingRecord>& /*record*/) {}
   /// For the next renewal: the lease's `read_to`, and whether to keep the throughput from before a pause.

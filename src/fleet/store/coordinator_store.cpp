@@ -25,11 +25,13 @@ Item lock_values(const LeaderLock& lock, const std::string& seen_version) {
 }  // namespace
 
 Item item_of(const LeaderLock& lock) {
-  return {{"leaseKey", lock_key},
-          {"entityType", "LEADER"},
-          {"ownerName", lock.owner},
-          {"leaseDuration", std::to_string(to_millis(lock.duration))},
-          {"recordVersionNumber", lock.version}};
+  Item item{{"leaseKey", lock_key},
+            {"entityType", "LEADER"},
+            {"ownerName", lock.owner},
+            {"leaseDuration", std::to_string(to_millis(lock.duration))},
+            {"recordVersionNumber", lock.version}};
+  if (lock.sent_at) item[send_time_attribute] = format_send_time(*lock.sent_at, lock.version);
+  return item;
 }
 
 Item CoordinatorStore::to_stored(Item item) const {
@@ -52,9 +54,10 @@ Item CoordinatorStore::from_stored(Item item) const {
   return item;
 }
 
-Task<std::optional<Item>> CoordinatorStore::get(std::string key, aws::RetryPolicy retry) {
+Task<std::optional<Item>> CoordinatorStore::get(std::string key, aws::RetryPolicy retry,
+                                                dynamodb::Consistency consistency) {
   dynamodb::Table& table = key == lock_key ? lock_ : table_;
-  std::optional<Item> item = co_await table.get(key_of(key), retry);
+  std::optional<Item> item = co_await table.get(key_of(key), retry, consistency);
   co_return item ? std::optional(from_stored(std::move(*item))) : std::nullopt;
 }
 
@@ -64,8 +67,8 @@ Task<std::vector<Item>> CoordinatorStore::scan(aws::RetryPolicy retry) {
   co_return items;
 }
 
-Task<std::optional<LeaderLock>> CoordinatorStore::get_lock(aws::RetryPolicy retry) {
-  co_return (co_await get(lock_key, retry)).transform(read_lock);
+Task<std::optional<LeaderLock>> CoordinatorStore::get_lock(aws::RetryPolicy retry, dynamodb::Consistency consistency) {
+  co_return (co_await get(lock_key, retry, consistency)).transform(read_lock);
 }
 
 Task<LockResult> CoordinatorStore::lock_result(dynamodb::WriteResult result, aws::RetryPolicy retry) {
@@ -81,9 +84,15 @@ Task<LockResult> CoordinatorStore::take_lock(std::optional<LeaderLock> seen, Lea
 }
 
 Task<LockResult> CoordinatorStore::extend_lock(std::string seen_version, LeaderLock mine, aws::RetryPolicy retry) {
-  const Expressions heartbeat{.update = "SET #leaseDuration = :duration, #recordVersionNumber = :version",
-                              .condition = "#recordVersionNumber = :seen AND #ownerName = :me",
-                              .values = lock_values(mine, seen_version)};
+  Expressions heartbeat{.update = "SET #leaseDuration = :duration, #recordVersionNumber = :version",
+                        .condition = "#recordVersionNumber = :seen AND #ownerName = :me",
+                        .values = lock_values(mine, seen_version)};
+  if (mine.sent_at) {
+    heartbeat.update += fmt::format(", #{} = :sent_at", send_time_attribute);
+    heartbeat.values[":sent_at"] = format_send_time(*mine.sent_at, mine.version);
+  }
+  heartbeat.update +=
+      mine.quiet ? fmt::format(", #{} = :version", quiet_attribute) : fmt::format(" REMOVE #{}", quiet_attribute);
   co_return co_await lock_result(co_await lock_.update(key_of(lock_key), heartbeat, retry), retry);
 }
 

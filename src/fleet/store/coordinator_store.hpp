@@ -40,11 +40,13 @@ class CoordinatorStore {
   Item to_stored(Item item) const;
   Item from_stored(Item item) const;
 
-  Task<std::optional<Item>> get(std::string key, aws::RetryPolicy retry = {});
+  Task<std::optional<Item>> get(std::string key, aws::RetryPolicy retry = {},
+                                dynamodb::Consistency consistency = dynamodb::Consistency::strong);
   /// Empty if the table does not exist.
   Task<std::vector<Item>> scan(aws::RetryPolicy retry = {});
 
-  Task<std::optional<LeaderLock>> get_lock(aws::RetryPolicy retry);
+  Task<std::optional<LeaderLock>> get_lock(aws::RetryPolicy retry,
+                                           dynamodb::Consistency consistency = dynamodb::Consistency::strong);
   /// Only if the lock is still as `seen`.
   Task<LockResult> take_lock(std::optional<LeaderLock> seen, LeaderLock mine, aws::RetryPolicy retry);
   Task<LockResult> extend_lock(std::string seen_version, LeaderLock mine, aws::RetryPolicy retry);

@@ -149,7 +149,8 @@ Lease read_lease(const Item& item) {
               .read_to = read_time(item, "tailraceReadTo"),
               .failing_at = read_failing_record(item),
               .counts_log_events = item.contains(log_events_attribute),
-              .orders = read_orders(item)};
+              .orders = read_orders(item),
+              .sent_at = read_send_time(item, std::to_string(*counter))};
   lease.start_at = read_time(item, start_attribute(lease.checkpoint));
   if (lease.checkpoint == Position::trim_horizon() && lease.start_at && item.contains(latest_attribute))
     lease.checkpoint = Position::latest();
@@ -166,10 +167,13 @@ Lease read_lease(const Item& item) {
 LeaderLock read_lock(const Item& item) {
   const auto millis = parse_number<uint32_t>(find_text(item, "leaseDuration"));
   if (!millis) malformed(item, "leaseDuration");
+  const std::string version = find_text(item, "recordVersionNumber");
   return {.owner = find_text(item, "ownerName"),
           .duration = std::chrono::milliseconds(*millis),
-          .version = find_text(item, "recordVersionNumber"),
-          .released = item.contains("isReleased")};
+          .version = version,
+          .released = item.contains("isReleased"),
+          .sent_at = read_send_time(item, version),
+          .quiet = !version.empty() && find_text(item, quiet_attribute) == version};
 }
 
 TableContents parse_items(const std::vector<Item>& lease_table, const std::vector<Item>& coordinator_table,

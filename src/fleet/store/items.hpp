@@ -9,6 +9,7 @@
 #include "base/time.hpp"
 #include "fleet/store/migration_state.hpp"
 #include "fleet/store/orders.hpp"
+#include "fleet/store/send_time.hpp"
 #include "source/shard.hpp"
 #include "tailrace/item.hpp"
 #include "tailrace/position.hpp"
@@ -19,6 +20,8 @@ inline constexpr const char* lock_key = "Leader";
 /// Marks a lease that is stored at TRIM_HORIZON but stands for `latest`, as of its start time. Java takes a stored
 /// LATEST to mean the tip at the moment when it gets the lease, and would skip whatever has arrived since.
 inline constexpr const char* latest_attribute = "tailraceLatest";
+/// On the lock, it repeats the version with which the leader said that the fleet is quiet.
+inline constexpr const char* quiet_attribute = "tailraceQuiet";
 /// Followed by a stream's id, it names an attribute of `Migration3.0`.
 inline constexpr std::string_view stream_start_prefix = "tailraceStartAt:";
 
@@ -61,6 +64,8 @@ struct Lease {
   /// Its last holder had `decode=cloudwatch-logs`, under which sub-sequence numbers count log events.
   bool counts_log_events = false;
   Orders orders{};
+  /// Of the write that stored this counter, if its holder was the leader.
+  std::optional<SendTime> sent_at{};
 
   std::string stream_id() const { return stream_id_in(key); }
   std::string shard_id() const { return shard_id_in(key); }
@@ -113,6 +118,10 @@ struct LeaderLock {
   Duration duration{};
   std::string version;
   bool released = false;
+  /// Of the write that stored this version, if it was one of ours.
+  std::optional<SendTime> sent_at{};
+  /// See leadership/quiet.hpp.
+  bool quiet = false;
 };
 
 /// By the stream's id.

@@ -125,6 +125,11 @@ Changes changes_for(const Lease& seen, const Renewal& renewal) {
   }
   if (renewal.counts_log_events != seen.counts_log_events)
     changes.set_or_remove(log_events_attribute, renewal.counts_log_events, true);
+  if (renewal.sent_at) {
+    changes.set[send_time_attribute] = format_send_time(*renewal.sent_at, std::to_string(seen.counter + 1));
+  } else if (seen.sent_at) {
+    changes.remove.emplace_back(send_time_attribute);
+  }
   if (has_only_spent_skips(seen)) changes.remove.emplace_back(skips_attribute);
   if (!renewal.children.empty()) changes.set["childShardIds"] = shard_ids_in(renewal.children);
   if (renewal.throughput_kibps)
@@ -204,7 +209,7 @@ Task<WriteOutcome> LeaseStore::update(std::string key, Expressions expressions) 
 }
 
 Task<WriteOutcome> LeaseStore::assign(Lease seen, std::string worker, std::string_view extra_condition) {
-  Changes changes{.remove = {"checkpointOwner", "tailraceTenure"}};
+  Changes changes{.remove = {"checkpointOwner", "tailraceTenure", send_time_attribute}};
   changes.set_or_remove("leaseOwner", !worker.empty(), worker);
   Expressions expressions = changes.on(seen, owners_as_seen(seen).append(extra_condition));
   expressions.update += " ADD #leaseCounter :one";

@@ -18,9 +18,10 @@ struct Renewal {
   std::optional<double> throughput_kibps{};
   std::optional<WallTime> start_at{};
   std::optional<WallTime> read_to{};
-  /// These two are stored as they are given, also when they are empty.
+  /// These three are stored as they are given, also when they are empty.
   std::optional<FailingRecord> failing_at{};
   bool counts_log_events = false;
+  std::optional<SendTime> sent_at{};
   /// Lets the lease go, to the receiver if there is a handoff.
   bool release = false;
 };

@@ -150,7 +150,7 @@ Task<TableContents> Tables::scan(aws::RetryPolicy retry) {
   co_return co_await scan_now(retry);
 }
 
-Task<TableContents> Tables::scan_now(aws::RetryPolicy retry) {
+Task<TableContents> Tables::scan_now(aws::RetryPolicy retry, dynamodb::Consistency consistency) {
   // The migration may move an item to the lease table during this scan. With the old tables read first, such an item
   // is seen twice rather than never.
   std::vector<Item> coordinator_items;
@@ -165,7 +165,8 @@ Task<TableContents> Tables::scan_now(aws::RetryPolicy retry) {
   }
   if (!is_single()) reports = co_await in_metrics_table_.scan(retry);
   dynamodb::Table scanned = lease_table_.metered_as("scan");
-  const std::vector<Item> items = co_await scanned.read_all({}, retry);
+  const dynamodb::Search everything{.strongly_consistent = consistency == dynamodb::Consistency::strong};
+  const std::vector<Item> items = co_await scanned.read_all(everything, retry);
   TableContents contents = is_single() ? parse_items(items) : parse_items(items, coordinator_items, reports);
   if (pacer_.wants_census()) {
     PerTable units{.leases = units_to_scan(items)};

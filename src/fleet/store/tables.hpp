@@ -53,8 +53,9 @@ class Tables {
   Task<TableContents> scan(aws::RetryPolicy retry = {});
   /// Only that wait.
   Task<> wait_for_turn_to_scan();
-  /// Without that wait, for a worker's loops that keep to `pace()`.
-  Task<TableContents> scan_now(aws::RetryPolicy retry = {});
+  /// Without that wait, for a worker's loops that keep to `pace()`. `consistency` is for the lease table.
+  Task<TableContents> scan_now(aws::RetryPolicy retry = {},
+                               dynamodb::Consistency consistency = dynamodb::Consistency::strong);
 
   // For a running worker to poll. If it calls sooner than a slowed pace allows, it gets what was read last.
   Task<> refresh_layout();

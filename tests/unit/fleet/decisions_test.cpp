@@ -142,6 +142,45 @@ TEST_F(Observer, AHandoffIsForcedOnlyAfterItsTimeLimitAndTheFailoverTime) {
   EXPECT_EQ(at(41s).leases[0].free, MoveReason::handoff_overdue);
 }
 
+TEST_F(Observer, TheOldLeadersLeaseExpiresByThatLeadersOwnClock) {
+  // The heartbeat was first seen at 100 s, and the new leader's first scan is at 107 s.
+  const LockSighting expired{LeaderLock{.owner = "w", .sent_at = SendTime{"clock", 50'000}}, Instant(100s)};
+  struct Case {
+    const char* name;
+    std::optional<SendTime> sent_at;
+    Duration expiry;
+  };
+  const std::vector<Case> cases = {
+      {"renewed before the heartbeat", SendTime{"clock", 48'000}, 108s + 1ms},
+      {"renewed after it", SendTime{"clock", 53'000}, 113s + 1ms},
+      {"seen sooner than the clock proves", SendTime{"clock", 59'000}, 117s},
+      {"by another process's clock", SendTime{"other", 48'000}, 117s},
+      {"without a time", std::nullopt, 117s},
+  };
+  for (const Case& each : cases) {
+    table.leases[0].sent_at = each.sent_at;
+    FleetObserver successor(settings, expired);
+    const auto free_at = [&](Duration time) { return successor.observe(table, Instant(time), {}).leases[0].free; };
+    EXPECT_EQ(free_at(107s), std::nullopt) << each.name;
+    EXPECT_EQ(free_at(each.expiry), std::nullopt) << each.name;
+    EXPECT_EQ(free_at(each.expiry + 1ms), MoveReason::expired) << each.name;
+  }
+}
+
+TEST(SendTime, CountsOnlyBesideTheWriteThatStoredIt) {
+  const auto read = [](int counter, std::string text) {
+    return read_lease({{"leaseKey", "s"},
+                       {"leaseCounter", counter},
+                       {"checkpoint", "LATEST"},
+                       {"tailraceSentAt", std::move(text)}})
+        .sent_at;
+  };
+  EXPECT_EQ(read(7, "7 clock 1500"), (SendTime{"clock", 1500}));
+  EXPECT_EQ(read(8, "7 clock 1500"), std::nullopt);
+  for (const char* text : {"", "7 clock", "7 clock soon", "7 clock -1", "7 clock 9223372036854775807", "7 clock 1 2"})
+    EXPECT_EQ(read(7, text), std::nullopt) << text;
+}
+
 TEST(Lineage, CreatesALeaseOnceItsParentsAreDoneWith) {
   // a splits into b and c, and c then merges with d into e.
   const std::vector<source::Shard> listing{{"a", {"expired"}}, {"b", {"a"}}, {"c", {"a"}}, {"d"}, {"e", {"c", "d"}}};
