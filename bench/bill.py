@@ -18,6 +18,8 @@ from replay.server import replay
 WORKERS = 4
 READS_PER_WRITE = 5
 READ_UNIT_BYTES = 4096
+# For the last handoffs to end, and for our fleet to become quiet 20 s after that.
+SETTLING_SECONDS = 30
 CASES = [
     Case("bill, idle", ("ours", "java"), shards=32, traffic="idle", mode="FANOUT"),
     Case("bill, checkpointing", ("ours", "java"), shards=32, traffic="live", mode="FANOUT"),
@@ -65,7 +67,7 @@ def measure_bill(launcher: Launcher, case: Case, reader: str, window: float) -> 
             owners = table.owners()
             if len(owners) != case.shards or None in owners.values() or len(set(owners.values())) != WORKERS:
                 return None
-            time.sleep(10)
+            time.sleep(SETTLING_SECONDS)
             first = len(dynamodb.calls)
             time.sleep(window)
             calls = dynamodb.calls[first:]

@@ -1,5 +1,6 @@
 """Real workers under steady traffic, and how long their shards stand still."""
 
+import random
 import time
 from typing import Any
 
@@ -48,6 +49,15 @@ class Fleet:
 
         return dict(wait_for("every shard to flow", flowing, PATIENCE, interval=0.5 if self.java else 0.2))
 
+    def wait_until_quiet(self) -> None:
+        """Our fleet then looks at its table less often, so it is at its slowest to react. Java's has only one pace."""
+        self.settle()
+        if self.java:
+            return
+        wait_for("the fleet to be quiet", lambda: "tailraceQuiet" in self.table.items()["Leader"], PATIENCE, interval=1)
+        # Otherwise the next event would always come at the same point between two heartbeats.
+        time.sleep(random.uniform(2, 7))
+
     def longest_pause(self, since: float) -> float:
         """The longest time without a record on any shard. It includes the wait for the next poll."""
         self.settle()
@@ -86,9 +96,11 @@ def measure_downtime(tailrace: Tailrace, name: str, java: bool) -> dict[str, flo
         first = fleet.start()
         fleet.settle()
         fleet.join()
+        fleet.wait_until_quiet()
         assert fleet.table.leader() == first.name
         figures = {"first record s": first.lines[0][0] - first.started, "killed leader s": fleet.kill(first.name)}
         fleet.join()
+        fleet.wait_until_quiet()
         pauses = [pause for old in list(fleet.workers) for pause in (fleet.join(), fleet.stop(old))]
     fleet.ledger.settle()
     return figures | {"deploy pause s": max(pauses)}

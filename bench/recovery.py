@@ -45,7 +45,7 @@ class Figures:
     def __init__(self) -> None:
         self.first_record = Figure("Launch to first record, new application", "s", 2)
         self.killed_worker = Figure("A killed worker's shards flow again", "s", 13)
-        self.killed_leader = Figure("A killed leader's shards flow again", "s", 20)
+        self.killed_leader = Figure("A killed leader's shards flow again", "s", 14)
         self.rebalance = Figure("Longest pause of a shard in a rebalance", "s", 3)
         self.clean_stop = Figure("Longest pause of a shard when the leader stops cleanly", "s", 3)
         self.repeats = Figure("Records repeated by a rebalance and a clean stop", "", 0)
@@ -67,13 +67,17 @@ def measure_fleet(aws: Aws, name: str, figures: Figures) -> None:
             fleet.settle()
             figures.first_record.values.append(first.lines[0][0] - first.started)
             figures.rebalance.values.append(fleet.join())
+            fleet.wait_until_quiet()
             figures.rebalance.values.append(fleet.join())
+            fleet.wait_until_quiet()
             figures.clean_stop.values.append(fleet.stop(fleet.table.leader()))
             figures.repeats.values.append(fleet.ledger.report().duplicates)
 
             follower = fleet.start()
+            fleet.wait_until_quiet()
             figures.killed_worker.values.append(fleet.kill(follower.name))
             fleet.start()
+            fleet.wait_until_quiet()
             figures.killed_leader.values.append(fleet.kill(fleet.table.leader()))
         fleet.ledger.settle()
 
