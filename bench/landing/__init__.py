@@ -1,0 +1,1 @@
+"""What the comparison of the sinks runs on: a stream of orders, and stand-ins for the tables."""
