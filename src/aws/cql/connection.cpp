@@ -58,8 +58,8 @@ Task<Reply> Connection::send(Request request) {
   throw Error(*failure_);
 }
 
-size_t Connection::load() {
-  while (!answered_.empty() && answered_.front() + 1s <= runtime_.now()) answered_.pop_front();
+size_t Connection::load(Instant now) {
+  while (!answered_.empty() && answered_.front() + 1s <= now) answered_.pop_front();
   return exchanges_.size() - free_streams_.size() + answered_.size();
 }
 
@@ -76,7 +76,7 @@ void Connection::deliver(Frame frame) {
   if (stream >= exchanges_.size() || !exchanges_[stream]) malformed("no request");
   const std::shared_ptr<Exchange> exchange = std::exchange(exchanges_[stream], nullptr);
   free_streams_.push_back(frame.stream);
-  load();  // Forgets old replies, in case nobody else asks.
+  load(runtime_.now());  // Forgets old replies, in case nobody else asks.
   answered_.push_back(runtime_.now());
   exchange->reply = std::move(frame.reply);
   exchange->answered.notify();

@@ -27,7 +27,7 @@ class Connection {
 
   bool failed() const { return failure_.has_value(); }
   /// The requests that are in flight or were answered within the last second. The server cannot have seen more.
-  size_t load();
+  size_t load(Instant now);
   Instant next_drop_in_load() const { return (answered_.empty() ? runtime_.now() : answered_.front()) + 1s; }
 
  private:

@@ -84,10 +84,13 @@ Task<Session::ConnectionPtr> Session::choose_connection() {
   for (const Instant began = runtime_.now();;) {
     std::erase_if(pool_, [](const ConnectionPtr& each) { return each->failed(); });
     if (pool_.empty() && connect_failure_ && began < reconnect_at_) throw Error(*connect_failure_);
-    const auto idlest = std::ranges::min_element(pool_, {}, [](const ConnectionPtr& each) { return each->load(); });
-    const size_t load = idlest == pool_.end() ? limit : (*idlest)->load();
+    // Reading the clock for each connection would be a tenth of what a write costs.
+    const Instant now = runtime_.now();
+    const auto idlest =
+        std::ranges::min_element(pool_, {}, [now](const ConnectionPtr& each) { return each->load(now); });
+    const size_t load = idlest == pool_.end() ? limit : (*idlest)->load(now);
     if (load >= std::min(limit, busy_requests_per_second) && pool_.size() < options_.max_connections &&
-        runtime_.now() >= reconnect_at_ && opener_.size() == 0) {
+        now >= reconnect_at_ && opener_.size() == 0) {
       opener_.spawn(add_connection());
     }
     if (load < limit) co_return *idlest;
