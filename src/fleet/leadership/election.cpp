@@ -117,7 +117,7 @@ Task<> Election::hold() {
     if (renewed) {
       co_await quiet_ended_.until([this] { return quiet_ && !wants_quiet_; }, valid_until_ - 2 * period);
     } else {
-      co_await runtime.sleep(period / 8);
+      co_await runtime.sleep(std::min(period / 8, std::max(valid_until_, runtime.now()) - runtime.now()));
     }
     if (!leading()) break;
     const Result<> result =
