@@ -42,6 +42,15 @@ Task<> write_edit(fleet::LeaseStore& store, const Edit& edit) {
               "stop every worker");
 }
 
+/// The keys of a finished shard have no other lease for as long as its merge waits for the other parent. The pause of
+/// any other finished lease may be a leftover, since resuming its children does not remove it.
+bool waits_for_paused_merge(const Lease& lease, const fleet::TableContents& table) {
+  const auto has_lease = [&](const std::string& key) { return table.find_lease(key) != nullptr; };
+  const auto is_paused = [](const Lease& other) { return other.orders.paused_at && !other.finished(); };
+  return !lease.children.empty() && std::ranges::none_of(lease.children, has_lease) &&
+         std::ranges::any_of(table.leases, is_paused);
+}
+
 /// So that a fleet can be paused, reset and looked at before it reads on.
 void inherit_pause(Lease& wanted, const fleet::TableContents& table) {
   // All the shards of a table's stream overlap. One that is being read already has its own pause, if any.
@@ -49,8 +58,9 @@ void inherit_pause(Lease& wanted, const fleet::TableContents& table) {
   if (stored != nullptr && !stored->finished() && lacks_hash_range(*stored)) return;
   const source::KeyRange keys = wanted.range.value_or(source::KeyRange{});
   for (const Lease& lease : table.leases) {
-    if (lease.orders.paused_at && !lease.finished() && lease.stream_id() == wanted.stream_id() &&
-        overlap(lease.range.value_or(source::KeyRange{}), keys))
+    if (lease.orders.paused_at && lease.stream_id() == wanted.stream_id() &&
+        overlap(lease.range.value_or(source::KeyRange{}), keys) &&
+        (!lease.finished() || waits_for_paused_merge(lease, table)))
       wanted.orders.paused_at = lease.orders.paused_at;
   }
 }

@@ -212,6 +212,26 @@ TEST(Reset, NeverSkipsTheRecordsOfAShardThatWasNotNamed) {
               ThrowsMessage<Error>(HasSubstr("reading has not come that far in " + shard_id(0))));
 }
 
+TEST(Reset, KeepsThePauseOfKeysWhoseShardIsFinishedAndWaitsForAMerge) {
+  Scene scene(1);
+  scene.read();
+  scene.stream.merge(0, 1, scene.now());
+  scene.stream.split(2, scene.now());
+  scene.produce();
+  fleet::LeaseStore& store = scene.tables.leases();
+  const fleet::Lease finished{.key = shard_id(0), .checkpoint = Position::shard_end(), .children = {shard_id(2)}};
+  scene.process.run(store.reposition(scene.scan().leases.at(0), finished));
+  for (const fleet::Lease& lease : scene.scan().leases)
+    scene.process.run(store.give_orders(lease, {.paused_at = scene.now()}));
+
+  scene.apply(scene.plan(Start::latest()));
+  const TableContents table = scene.scan();
+  for (const size_t shard : {3U, 4U}) {
+    ASSERT_NE(table.find_lease(shard_id(shard)), nullptr);
+    EXPECT_TRUE(table.find_lease(shard_id(shard))->orders.paused_at) << shard;
+  }
+}
+
 TEST(Reset, ClearsAwayTheLeaseOfAnExpiredShard) {
   Scene scene(1, 1);
   scene.read();
