@@ -97,6 +97,7 @@ def test_a_mixed_fleet_follows_a_reshard_and_java_outlives_our_leader(aws, tailr
         aws.split(name, shard_id(2))
         wait_for("the children", lambda: table.owners().keys() == {shard_id(3), shard_id(4)}, PATIENCE)
         wait_for_each_to_read(ledger, table, ours, theirs, leases=2)
+        wait_for("the fleet to be quiet", lambda: "tailraceQuiet" in table.items()["Leader"], PATIENCE)
         check_items(table)
 
         ours.kill()
