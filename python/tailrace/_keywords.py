@@ -92,11 +92,11 @@ class Settings(TypedDict, total=False):
     tags: Mapping[str, str] | None
     """The tags of a new lease table."""
     failover_time_millis: int | timedelta | None
-    """A lease that is not renewed for this long has expired. Renewals come three times as often. It must be the same
-    throughout a fleet."""
+    """A lease that is not renewed for this long has expired. Renewals come about three times as often. It must be the
+    same throughout a fleet."""
     lease_discovery_interval_millis: int | timedelta | None
     """How often a worker looks for leases that it was given, and at the leader lock. Keep it well under
-    `failoverTimeMillis`. A provisioned table can stretch it."""
+    `failoverTimeMillis`. A quiet fleet or a provisioned table can stretch it."""
     graceful_lease_handoff_timeout_millis: int | timedelta | None
     """How long a handoff waits for the handler and its acknowledgements."""
     cleanup_leases_upon_shard_completion: bool | None
@@ -109,10 +109,10 @@ class Settings(TypedDict, total=False):
     disable_worker_metrics: bool | None
     """Report no CPU use, so that this worker is balanced by throughput alone."""
     dynamo_db_lock_based_leader_lease_duration_in_millis: int | timedelta | None
-    """How long the leader lock lasts. Heartbeats come three times as often."""
+    """How long the leader lock lasts. Heartbeats come three times as often. A quiet fleet stretches both."""
     lease_assignment_interval_millis: int | timedelta | None
     """How often the leader scans the table. From 2,000 items on, the interval grows with the table, up to tenfold. A
-    provisioned table can stretch it too."""
+    quiet fleet or a provisioned table can stretch it too."""
     shard_sync_interval_millis: int | timedelta | None
     """How often the leader lists the shards when nothing looks amiss."""
     lease_assignment_strategy: Literal["worker_utilization_aware", "lease_count_based"] | None
