@@ -84,7 +84,6 @@ Task<Session::ConnectionPtr> Session::choose_connection() {
   for (const Instant began = runtime_.now();;) {
     std::erase_if(pool_, [](const ConnectionPtr& each) { return each->failed(); });
     if (pool_.empty() && connect_failure_ && began < reconnect_at_) throw Error(*connect_failure_);
-    // Reading the clock for each connection would be a tenth of what a write costs.
     const Instant now = runtime_.now();
     const auto idlest =
         std::ranges::min_element(pool_, {}, [now](const ConnectionPtr& each) { return each->load(now); });
