@@ -18,8 +18,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import sinks
-
 import bill
 import cold_demo
 import keys
@@ -27,6 +25,7 @@ import launch
 import measure
 import measure_writer
 import report
+import sinks
 from cases import CASES, CHANGE_CASES, WRITE_CASES
 from fleet import measure_downtime
 from harness.aws import servers

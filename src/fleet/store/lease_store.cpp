@@ -253,9 +253,11 @@ Task<WriteOutcome> LeaseStore::give_orders(Lease seen, Orders orders) {
   orders.id = fmt::format("{:016x}", table_.client().runtime().random());
   Changes changes;
   changes.set_orders(orders);
-  const dynamodb::WriteResult result = co_await table_.update(
-      key_of(seen.key), changes.on(seen, "attribute_exists(#leaseKey) AND " + orders_as_seen(seen)));
-  co_return outcome_of(result);
+  std::string condition = "attribute_exists(#leaseKey) AND " + orders_as_seen(seen);
+  // A lease that a reset has deleted comes back without orders. A first order that lands late must not apply to that,
+  // and only the tenure tells the two apart.
+  if (seen.orders.id.empty() && !seen.tenure.empty()) condition += " AND #tailraceTenure = :tenure";
+  co_return outcome_of(co_await table_.update(key_of(seen.key), changes.on(seen, condition)));
 }
 
 Task<WriteOutcome> LeaseStore::reposition(Lease seen, Lease wanted) {

@@ -232,6 +232,16 @@ TEST(Reset, KeepsThePauseOfKeysWhoseShardIsFinishedAndWaitsForAMerge) {
   }
 }
 
+TEST(Reset, AMarkThatLandsLateDoesNotHoldALeaseThatWasMadeAgain) {
+  Scene scene(1);
+  fleet::Lease held;
+  scene.read(Start::oldest(), [&] { held = scene.scan().leases.at(0); });
+  fleet::LeaseStore& store = scene.tables.leases();
+  scene.process.run(store.delete_by_force(held.key));
+  scene.process.run(store.create({.key = held.key, .checkpoint = Position::trim_horizon()}));
+  EXPECT_EQ(scene.process.run(store.give_orders(held, {.resetting = true})), fleet::WriteOutcome::condition_failed);
+}
+
 TEST(Reset, ClearsAwayTheLeaseOfAnExpiredShard) {
   Scene scene(1, 1);
   scene.read();
