@@ -20,7 +20,8 @@ class Settings(TypedDict, total=False):
     """The most stored records in one read. Fewer are asked for when memory is short."""
     idle_time_between_reads_in_millis: int | timedelta | None
     """The time between reads of a shard that is caught up. One that is behind is read as fast as its quota allows.
-    Neither is read more than 5 times a second."""
+    Neither is read more than 5 times a second. Caught-up shards are read in groups, so the first pause can be
+    shorter."""
     kinesis_encoding: Literal["auto", "cbor", "json"] | None
     """How records are asked for. AUTO is CBOR at AWS's own endpoints, which takes less CPU and a quarter fewer bytes,
     and JSON elsewhere. If CBOR fails, the stream is read in JSON."""
