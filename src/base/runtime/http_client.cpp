@@ -6,7 +6,6 @@
 #include <unordered_set>
 
 #include <asio/io_context.hpp>
-#include <asio/posix/stream_descriptor.hpp>
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
 
@@ -18,17 +17,6 @@ namespace tailrace {
 namespace {
 
 constexpr Duration resume_interval = 10ms;
-
-/// One of libcurl's sockets, which we watch but do not own.
-struct WatchedSocket {
-  WatchedSocket(asio::io_context& io, curl_socket_t socket) : descriptor(io, socket) {}
-  ~WatchedSocket() { descriptor.release(); }
-
-  asio::posix::stream_descriptor descriptor;
-  /// `CURL_POLL_IN` and `CURL_POLL_OUT`: what libcurl has asked for, and what Asio is already waiting for.
-  int wanted = 0;
-  int awaited = 0;
-};
 
 Error libcurl_failure(std::string_view reason) {
   return find_shortage_with_threads().value_or(Error(Errc::io, "libcurl cannot start: " + std::string(reason)));
@@ -46,10 +34,10 @@ struct Exchange {
 class CurlMulti {
  public:
   CurlMulti(asio::io_context& io, std::string ca_bundle)
-      : io_(io), context_{std::move(ca_bundle)}, timer_(io), resume_timer_(io) {
+      : io_(io), context_{sockets_, std::move(ca_bundle)}, timer_(io), resume_timer_(io) {
     if (multi_ == nullptr) throw libcurl_failure("it made no multi handle");
     const curl_socket_callback on_socket = [](CURL*, curl_socket_t socket, int what, void* self, void*) {
-      static_cast<CurlMulti*>(self)->watch(socket, what);
+      static_cast<CurlMulti*>(self)->sockets_.watch(socket, what);
       return 0;
     };
     const curl_multi_timer_callback on_timer = [](CURLM*, long millis, void* self) {
@@ -129,40 +117,6 @@ class CurlMulti {
     act(CURL_SOCKET_TIMEOUT, 0);
   }
 
-  void watch(curl_socket_t socket, int what) {
-    if (what == CURL_POLL_REMOVE) {
-      sockets_.erase(socket);
-      return;
-    }
-    std::shared_ptr<WatchedSocket>& watched = sockets_[socket];
-    if (!watched) watched = std::make_shared<WatchedSocket>(io_, socket);
-    watched->wanted = what;
-    await_readiness(watched);
-  }
-
-  void await_readiness(const std::shared_ptr<WatchedSocket>& socket) {
-    static_assert(CURL_POLL_IN == CURL_CSELECT_IN && CURL_POLL_OUT == CURL_CSELECT_OUT);
-    using Descriptor = asio::posix::stream_descriptor;
-    for (const int event : {CURL_POLL_IN, CURL_POLL_OUT}) {
-      if ((socket->wanted & ~socket->awaited & event) == 0) continue;
-      socket->awaited |= event;
-      socket->descriptor.async_wait(event == CURL_POLL_IN ? Descriptor::wait_read : Descriptor::wait_write,
-                                    [this, event, weak = std::weak_ptr(socket)](auto) { on_ready(weak, event); });
-    }
-  }
-
-  void on_ready(const std::weak_ptr<WatchedSocket>& weak, int event) {
-    curl_socket_t descriptor = CURL_SOCKET_BAD;
-    if (const auto socket = weak.lock()) {
-      socket->awaited &= ~event;
-      descriptor = socket->descriptor.native_handle();
-    }
-    // In `act`, libcurl may close the socket and open another under the same number. The old one must leave Asio at
-    // that moment, so we must not be holding it.
-    if (descriptor != CURL_SOCKET_BAD) act(descriptor, event);
-    if (const auto socket = weak.lock()) await_readiness(socket);
-  }
-
   void act(curl_socket_t socket, int event) {
     int count = 0;
     curl_multi_socket_action(multi_, socket, event, &count);
@@ -176,6 +130,7 @@ class CurlMulti {
   }
 
   asio::io_context& io_;
+  SocketWatcher sockets_{io_, std::bind_front(&CurlMulti::act, this)};
   TransferContext context_;
   asio::steady_timer timer_;
   /// When libcurl wants to be called, and when `timer_` fires. `Instant::max()` is never.
@@ -185,7 +140,6 @@ class CurlMulti {
   asio::steady_timer resume_timer_;
   bool resume_due_ = false;
   std::unordered_set<HttpTransfer*> streams_;
-  std::unordered_map<curl_socket_t, std::shared_ptr<WatchedSocket>> sockets_;
   std::unordered_map<CURL*, std::weak_ptr<Exchange>> exchanges_;
   CURLM* multi_ = curl_multi_init();
 };

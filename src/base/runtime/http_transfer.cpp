@@ -41,7 +41,7 @@ HttpTransfer::HttpTransfer(HttpRequest request, TransferContext& context)
   curl_easy_setopt(curl, CURLOPT_URL, request_.url.c_str());
   curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, std::max<long>(1, to_millis(request_.timeout)));
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error_.data());
-  curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, &socket_failure_);
+  curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, this);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
   curl_easy_setopt(curl, CURLOPT_PREREQDATA, &sent_);
   if (request_.sink != nullptr) prepare_to_stream();
@@ -81,12 +81,18 @@ void HttpTransfer::make_handle() {
 #endif
   if (!context_.ca_bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, context_.ca_bundle.c_str());
 
-  const curl_opensocket_callback open_socket = [](void* failure, curlsocktype, curl_sockaddr* address) {
-    const int descriptor = ::socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
-    if (descriptor < 0 && errno != EAFNOSUPPORT) *static_cast<int*>(failure) = errno;
-    return descriptor;
+  const curl_opensocket_callback open_socket = [](void* self, curlsocktype, curl_sockaddr* address) {
+    auto& transfer = *static_cast<HttpTransfer*>(self);
+    const curl_socket_t socket = transfer.context_.sockets.open(*address);
+    if (socket < 0 && errno != EAFNOSUPPORT) transfer.socket_failure_ = errno;
+    return socket;
   };
   curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+  const curl_closesocket_callback close_socket = [](void* sockets, curl_socket_t socket) {
+    return static_cast<SocketWatcher*>(sockets)->close(socket);
+  };
+  curl_easy_setopt(curl, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
+  curl_easy_setopt(curl, CURLOPT_CLOSESOCKETDATA, &context_.sockets);
 
   const curl_write_callback on_bytes = [](char* bytes, size_t, size_t count, void* self) {
     return static_cast<HttpTransfer*>(self)->receive({bytes, count});
@@ -213,6 +219,8 @@ HttpResponse HttpTransfer::finish(CURLcode result) {
   }
 
   response_.status = static_cast<int>(info<long>(handle(), CURLINFO_RESPONSE_CODE));
+  constexpr size_t usual_headers = 8;
+  response_.headers.reserve(usual_headers);
   for (curl_header* header = nullptr; (header = curl_easy_nextheader(handle(), CURLH_HEADER, -1, header)) != nullptr;) {
     response_.headers.emplace_back(to_lower(header->name), header->value);
   }

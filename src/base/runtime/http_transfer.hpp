@@ -10,14 +10,16 @@
 
 #include "base/runtime/http.hpp"
 #include "base/runtime/sigv4.hpp"
+#include "base/runtime/socket_watcher.hpp"
 #include "tailrace/error.hpp"
 
 namespace tailrace {
 
 using CurlHandle = std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>;
 
-/// What one request leaves to the next, to make it cheaper.
+/// What a client's requests share.
 struct TransferContext {
+  SocketWatcher& sockets;
   std::string ca_bundle;
   Signer signer{};
   /// Handles of ordinary calls that have succeeded. Such calls all set the same options, so none is left over.
