@@ -182,7 +182,11 @@ void Ledger::forget_progress(size_t shard) {
 }
 
 void Ledger::lease_changed(size_t shard, std::string_view writer, const Attribute* before, const Attribute* after) {
-  if (writer == command_name) return command_changed(shard, before, after);
+  // A reset's first attempt to create a lease can land after the shard has been read again and cleaned up. That is no
+  // new edit, and has the rules of a worker's late creation: the shard stays finished, and nobody may be given its
+  // records.
+  const bool is_late_creation = before == nullptr && !reset_ && book(shard).ended;
+  if (writer == command_name && !is_late_creation) return command_changed(shard, before, after);
   leases_seen_ += before == nullptr ? 1 : 0;
   Book& shard_book = book(shard);
   const auto fail = [&](std::string_view what) { violated(fmt::format("{} {} of shard {}", writer, what, shard)); };

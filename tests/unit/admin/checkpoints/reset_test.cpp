@@ -242,6 +242,20 @@ TEST(Reset, AMarkThatLandsLateDoesNotHoldALeaseThatWasMadeAgain) {
   EXPECT_EQ(scene.process.run(store.give_orders(held, {.resetting = true})), fleet::WriteOutcome::condition_failed);
 }
 
+TEST(Reset, ALeaseThatLandsAfterItsShardWasReadAgainIsDeletedUnread) {
+  Scene scene(1, 1);
+  const Position first(scene.cloud.kinesis.put("orders", "key", "data").text());
+  scene.produce();
+  scene.stream.split(0, scene.now());
+  scene.produce();
+  scene.read();
+  ASSERT_EQ(scene.scan().find_lease(shard_id(0)), nullptr);
+
+  scene.process.run(scene.tables.leases().create({.key = shard_id(0), .checkpoint = first}));
+  EXPECT_THAT(scene.read(), IsEmpty());
+  EXPECT_EQ(scene.scan().find_lease(shard_id(0)), nullptr);
+}
+
 TEST(Reset, ClearsAwayTheLeaseOfAnExpiredShard) {
   Scene scene(1, 1);
   scene.read();
