@@ -98,6 +98,13 @@ std::vector<std::string> revived_leases(std::span<const Shard> listing, const Ta
                                  [&](const Lease& lease) { return is_untouched(lease) && passed.contains(lease.key); });
 }
 
+std::vector<std::string> leases_with_stale_marks(std::span<const Shard> listing, const TableContents& table) {
+  const auto is_reading_on = [](const Lease& lease) { return lease.started() && !lease.orders.resetting; };
+  const auto passed = ancestors_of_leases(keys_where(table, is_reading_on), index_of(listing), table);
+  return keys_where<std::string>(
+      table, [&](const Lease& lease) { return is_new_and_marked(lease) && passed.contains(lease.key); });
+}
+
 std::vector<std::string> premature_leases(std::span<const Shard> listing, const TableContents& table) {
   const Listing listed = index_of(listing);
   const auto is_reopened = [&](std::string_view key) {

@@ -33,6 +33,14 @@ bool is_untouched(const Lease& lease);
 /// a process that was paused, can create a lease after that same lease has been finished and deleted.
 std::vector<std::string> revived_leases(std::span<const source::Shard> listing, const TableContents& table);
 
+/// As a live reset creates it.
+inline bool is_new_and_marked(const Lease& lease) { return lease.counter == 0 && lease.orders.resetting; }
+
+/// A reset's first attempt to create a lease can land after the reset has ended, and the shard has been read and
+/// cleaned up. Its mark would hold up the stream's lineage for ever. A reset that is under way has marked the
+/// descendants too.
+std::vector<std::string> leases_with_stale_marks(std::span<const source::Shard> listing, const TableContents& table);
+
 /// The untouched leases of shards whose parent has no lease yet, because a reset has reopened an ancestor. A request
 /// from before the reset can land after it, and the holder of such a lease would take the missing parent for finished.
 std::vector<std::string> premature_leases(std::span<const source::Shard> listing, const TableContents& table);

@@ -230,6 +230,18 @@ Task<SyncOutcome> ShardSync::verify_new_leases(const TableContents& table) {
   co_return SyncOutcome{keys.size()};
 }
 
+Task<> ShardSync::remove_stale_marks(const TableContents& table) {
+  if (std::ranges::none_of(table.leases, is_new_and_marked)) co_return;
+  if (listing_is_stale(table)) co_await refresh_listing(table);
+  for (const std::string& key : leases_with_stale_marks(listing_, table)) {
+    const Lease& lease = *table.find_lease(key);
+    Orders orders = lease.orders;
+    orders.resetting = false;
+    if (co_await context_.tables.leases().give_orders(lease, std::move(orders)) == WriteOutcome::applied)
+      context_.log.warning("released the lease of {}: the reset that created it is over", key);
+  }
+}
+
 Task<> ShardSync::create(Lease lease, bool is_repair) {
   const cloudwatch::Scope scope(context_.metrics, "ShardSyncTask");
   const WriteOutcome outcome = co_await create_and_measure(context_.tables.leases(), scope, lease);
@@ -240,7 +252,10 @@ Task<> ShardSync::create(Lease lease, bool is_repair) {
 Task<SyncOutcome> ShardSync::step(const TableContents& table, const TableContents& whole) {
   forget_what_a_reset_has_changed(table);
   // The lineage is in pieces until the reset is over.
-  if (table.is_being_reset()) co_return {};
+  if (table.is_being_reset()) {
+    co_await remove_stale_marks(table);
+    co_return {};
+  }
   remember(table);
   if (const auto stored = whole.stamp.stream_starts.find(stream_id_); stored != whole.stamp.stream_starts.end())
     began_at_ = stored->second;

@@ -38,6 +38,7 @@ class ShardSync {
   Lease unread_lease(const source::Shard& shard, const TableContents& table) const;
   Task<SyncOutcome> reopen_wrongly_ended(const TableContents& table);
   Task<std::vector<Lease>> missing_leases(const TableContents& table, bool beside_java);
+  Task<> remove_stale_marks(const TableContents& table);
   Task<> create(Lease lease, bool is_repair);
 
   struct LastSeen {

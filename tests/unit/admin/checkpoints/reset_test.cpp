@@ -251,7 +251,8 @@ TEST(Reset, ALeaseThatLandsAfterItsShardWasReadAgainIsDeletedUnread) {
   scene.read();
   ASSERT_EQ(scene.scan().find_lease(shard_id(0)), nullptr);
 
-  scene.process.run(scene.tables.leases().create({.key = shard_id(0), .checkpoint = first}));
+  scene.process.run(scene.tables.leases().create(
+      {.key = shard_id(0), .checkpoint = first, .orders = {.resetting = true, .reset_at = scene.now()}}));
   EXPECT_THAT(scene.read(), IsEmpty());
   EXPECT_EQ(scene.scan().find_lease(shard_id(0)), nullptr);
 }
