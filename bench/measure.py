@@ -32,6 +32,10 @@ class Timing:
     java_warm_up: float
     window: float
 
+    def when_caught_up(self, reader: str) -> "Timing":
+        """Leases are much of the work then. So our fleet gets time to become quiet, and the window has several renewals."""
+        return Timing(self.warm_up if reader == "floor" else self.java_warm_up, self.java_warm_up, 2.5 * self.window)
+
 
 def cpu_seconds(pid: int) -> float:
     """Of every thread but a JVM's compilers, whose work would die away in a longer run, and of no child."""
@@ -131,6 +135,7 @@ def hand_over_leases(table: Any, case: Case) -> None:
 
 
 def run(launcher: Launcher, case: Case, reader: str, timing: Timing) -> dict[str, float]:
+    timing = timing if case.traffic == "backlog" else timing.when_caught_up(reader)
     app = f"bench-{uuid.uuid4().hex[:8]}"
     with contextlib.ExitStack() as stack:
         stream = stack.enter_context(replay(launcher.folder, case.workload, case.shards, case.traffic))
