@@ -33,7 +33,7 @@ class Timing:
     window: float
 
     def when_caught_up(self, reader: str) -> "Timing":
-        """Leases are much of the work then. So our fleet gets time to become quiet, and the window has several renewals."""
+        """Leases are much of the work then. So our fleet gets time to become quiet, and is watched for longer."""
         return Timing(self.warm_up if reader == "floor" else self.java_warm_up, self.java_warm_up, 2.5 * self.window)
 
 
