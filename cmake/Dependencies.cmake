@@ -9,7 +9,7 @@ find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
 find_package(libdeflate REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(OpenSSL REQUIRED)
+find_package(OpenSSL 3.0.3 REQUIRED)  # Before that, an HMAC that is begun again keeps the last message.
 find_package(pugixml REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(simdutf REQUIRED)

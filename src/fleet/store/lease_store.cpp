@@ -171,12 +171,16 @@ Task<std::vector<Lease>> LeaseStore::leases_naming(std::string worker, bool stro
   co_return parse_items(co_await discovery_.read_all(search)).leases;
 }
 
+std::string LeaseStore::new_order_id() { return fmt::format("{:016x}", table_.client().runtime().random()); }
+
 Task<WriteOutcome> LeaseStore::create(Lease lease) {
   Changes attributes{
       .set = {
           {"leaseKey", lease.key}, {"entityType", "LEASE"}, {"leaseCounter", 0}, {"ownerSwitchesSinceCheckpoint", 0}}};
   attributes.set_checkpoint(lease.checkpoint, lease.start_at);
   attributes.set_prepared(lease.prepared);
+  // Or a late order for the lease that one reset has created would also apply to that of the next.
+  if (lease.orders.resetting) lease.orders.id = new_order_id();
   attributes.set_orders(lease.orders);
   Item& item = attributes.set;
   if (lease.read_to) item["tailraceReadTo"] = epoch_millis(*lease.read_to);
@@ -250,7 +254,7 @@ Task<WriteOutcome> LeaseStore::delete_untouched(std::string key) {
 }
 
 Task<WriteOutcome> LeaseStore::give_orders(Lease seen, Orders orders) {
-  orders.id = fmt::format("{:016x}", table_.client().runtime().random());
+  orders.id = new_order_id();
   Changes changes;
   changes.set_orders(orders);
   std::string condition = "attribute_exists(#leaseKey) AND " + orders_as_seen(seen);

@@ -79,6 +79,7 @@ class LeaseStore {
   Task<WriteOutcome> delete_if_silent(Lease seen);
 
  private:
+  std::string new_order_id();
   Task<WriteOutcome> assign(Lease seen, std::string worker, std::string_view extra_condition);
   Task<WriteOutcome> update(std::string key, dynamodb::Expressions expressions);
 

@@ -242,6 +242,20 @@ TEST(Reset, AMarkThatLandsLateDoesNotHoldALeaseThatWasMadeAgain) {
   EXPECT_EQ(scene.process.run(store.give_orders(held, {.resetting = true})), fleet::WriteOutcome::condition_failed);
 }
 
+TEST(Reset, AReleaseThatLandsLateDoesNotFreeTheLeaseOfTheNextReset) {
+  Scene scene(1, 1);
+  scene.read();
+  fleet::LeaseStore& store = scene.tables.leases();
+  const auto create_as_a_reset_does = [&] {
+    scene.process.run(store.delete_by_force(shard_id(0)));
+    scene.process.run(store.create({.key = shard_id(0), .checkpoint = Position("1"), .orders = {.resetting = true}}));
+    return scene.scan().leases.at(0);
+  };
+  const fleet::Lease first = create_as_a_reset_does();
+  create_as_a_reset_does();
+  EXPECT_EQ(scene.process.run(store.give_orders(first, {})), fleet::WriteOutcome::condition_failed);
+}
+
 TEST(Reset, ALeaseThatLandsAfterItsShardWasReadAgainIsDeletedUnread) {
   Scene scene(1, 1);
   const Position first(scene.cloud.kinesis.put("orders", "key", "data").text());
