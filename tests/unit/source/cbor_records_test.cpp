@@ -32,6 +32,7 @@ std::string full_reply(const std::vector<std::string>& payloads) {
 auto contents_of(std::string body) {
   const RecordsReply reply = decode_records_reply(std::move(body), {});
   std::vector<std::tuple<std::string, std::string, std::string, int64_t, bool>> records;
+  records.reserve(reply.records.size());
   for (const Record& each : reply.records) {
     records.emplace_back(each.data(), each.partition_key(), each.sequence_number(), epoch_millis(each.arrival_time()),
                          each.encrypted());
