@@ -113,7 +113,7 @@ def observe(case: Case, progress: Progress, window: float) -> dict[str, float]:
     if case.traffic == "backlog":
         return figures | {"CPU ns per record": cpu * 1e9 / records, "records per s": records / window}
     figures["CPU %"] = 100 * cpu / window
-    if case.traffic == "live":
+    if case.traffic == "live" and not progress.downloaded:  # The floor counts only bytes, of which framing is much.
         figures["records per s"] = records / window
     if case.traffic == "live" and case.mode == "FANOUT":
         figures["p99 ms"] = statistics.quantiles(progress.delays[delays:], n=100)[-1]
