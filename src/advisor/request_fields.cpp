@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 
 #include <fmt/ranges.h>
@@ -52,11 +51,6 @@ int64_t whole_number_or_zero(std::string_view text) {
   int64_t number = 0;
   const char* end = std::to_address(text.end());
   return std::from_chars(std::to_address(text.begin()), end, number).ptr == end ? number : 0;
-}
-
-std::array<char, 8> big_endian(int64_t number) {
-  return std::bit_cast<std::array<char, 8>>(std::endian::native == std::endian::little ? std::byteswap(number)
-                                                                                       : number);
 }
 
 /// What a number counts in a time, date or timestamp column. It is read as a request's time is, and failing that as CQL
@@ -221,7 +215,7 @@ std::optional<std::string_view> RequestFields::encode(cql::Kind kind, const Fiel
   if (kind == cql::Kind::bigint || kind == cql::Kind::timestamp) {
     int64_t number = whole_number_or_zero(value.text);
     if (kind == cql::Kind::timestamp) number = number * whole_epoch_unit(number) / 1ms;
-    encoded_number_ = big_endian(number);
+    encoded_number_ = cql::big_endian(number);
     if (number != 0) return std::string_view(encoded_number_);
   }
   encoded_.clear();

@@ -21,7 +21,7 @@ int64_t CborReader::integer() {
 std::string_view CborReader::join_pieces(CborType type) {
   char* const start = next_;
   size_t size = 0;
-  while (!take_if(stop)) {
+  while (!take_if(cbor_byte::stop)) {
     const std::string_view piece = take(argument_of(type));
     std::memmove(start + size, piece.data(), piece.size());
     size += piece.size();
@@ -77,7 +77,7 @@ CborWriter& CborWriter::begin_object() {
 }
 
 CborWriter& CborWriter::end_object() {
-  out_ += '\xff';
+  out_ += static_cast<char>(cbor_byte::stop);
   return *this;
 }
 
@@ -93,19 +93,18 @@ CborWriter& CborWriter::value(int64_t number) {
 }
 
 CborWriter& CborWriter::value(WallTime time) {
-  write_head(CborType::tag, 1);
+  out_ += static_cast<char>(cbor_byte::time_tag);
   return value(epoch_millis(time));
 }
 
 void CborWriter::write_head(CborType type, uint64_t argument) {
-  constexpr unsigned one_byte_follows = 24;
   const unsigned type_bits = static_cast<unsigned>(type) << 5;
-  if (argument < one_byte_follows) {
+  if (argument < cbor_byte::one_byte_follows) {
     out_ += static_cast<char>(type_bits | argument);
     return;
   }
   const unsigned size = std::bit_ceil(static_cast<unsigned>(std::bit_width(argument) + 7) / 8);
-  out_ += static_cast<char>(type_bits | (one_byte_follows + static_cast<unsigned>(std::countr_zero(size))));
+  out_ += static_cast<char>(type_bits | (cbor_byte::one_byte_follows + static_cast<unsigned>(std::countr_zero(size))));
   for (unsigned left = size; left-- > 0;) out_ += static_cast<char>(argument >> (8 * left));
 }
 

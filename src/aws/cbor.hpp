@@ -22,6 +22,18 @@ inline bool is_cbor(std::string_view reply) {
   return !reply.empty() && CborType(static_cast<uint8_t>(reply.front()) >> 5) == CborType::map;
 }
 
+// An item's first byte has its type in the high three bits. The low five hold its argument, or say that the argument
+// follows in 1, 2, 4 or 8 bytes, or that the item lasts until a stop byte.
+namespace cbor_byte {
+inline constexpr uint8_t low_bits = 0x1f;
+inline constexpr uint8_t one_byte_follows = 24;
+inline constexpr uint8_t eight_bytes_follow = 27;
+inline constexpr uint8_t until_stop = 31;
+inline constexpr uint8_t time_tag = 0xc1;
+inline constexpr uint8_t null = 0xf6;
+inline constexpr uint8_t stop = 0xff;
+}  // namespace cbor_byte
+
 /// Reads items in their order, and gives strings as views into the buffer. It throws `Errc::corrupt_data` for an item
 /// that is malformed, or of another type than was asked for.
 class CborReader {
@@ -32,13 +44,13 @@ class CborReader {
   size_t bytes_left() const { return static_cast<size_t>(end_ - next_); }
 
   /// Moves on only if the next item is null.
-  bool take_null() { return take_if(null); }
+  bool take_null() { return take_if(cbor_byte::null); }
   std::string_view text() { return string_of(CborType::text); }
   std::string_view bytes() { return string_of(CborType::bytes); }
   int64_t integer();
   /// AWS counts milliseconds, though the tag that it puts before them stands for seconds.
   WallTime time() {
-    take_if(time_tag);
+    take_if(cbor_byte::time_tag);
     return from_epoch_millis(integer());
   }
 
@@ -56,16 +68,6 @@ class CborReader {
   void skip() { as_json(); }
 
  private:
-  // An item's first byte has its type in the high three bits. The low five hold its argument, or say that the argument
-  // follows in 1, 2, 4 or 8 bytes, or that the item lasts until a stop byte.
-  static constexpr uint8_t low_bits = 0x1f;
-  static constexpr uint8_t one_byte_follows = 24;
-  static constexpr uint8_t eight_bytes_follow = 27;
-  static constexpr uint8_t until_stop = 31;
-  static constexpr uint8_t time_tag = 0xc1;
-  static constexpr uint8_t null = 0xf6;
-  static constexpr uint8_t stop = 0xff;
-
   [[noreturn]] static void malformed(std::string_view why);
 
   uint8_t peek() const {
@@ -77,7 +79,7 @@ class CborReader {
     ++next_;
     return true;
   }
-  bool take_if_open_ended(CborType type) { return take_if(std::to_underlying(type) << 5 | until_stop); }
+  bool take_if_open_ended(CborType type) { return take_if(std::to_underlying(type) << 5 | cbor_byte::until_stop); }
   std::string_view take(uint64_t count) {
     if (count > bytes_left()) malformed("it is cut short");
     return {std::exchange(next_, next_ + count), count};
@@ -88,11 +90,12 @@ class CborReader {
     const uint8_t first = peek();
     if (CborType(first >> 5) != type) malformed("an item has the wrong type");
     ++next_;
-    const uint8_t low = first & low_bits;
-    if (low < one_byte_follows) return low;
-    if (low > eight_bytes_follow) malformed("an item has no length");
+    const uint8_t low = first & cbor_byte::low_bits;
+    if (low < cbor_byte::one_byte_follows) return low;
+    if (low > cbor_byte::eight_bytes_follow) malformed("an item has no length");
     uint64_t argument = 0;
-    for (const char byte : take(1U << (low - one_byte_follows))) argument = argument << 8 | static_cast<uint8_t>(byte);
+    for (const char byte : take(1U << (low - cbor_byte::one_byte_follows)))
+      argument = argument << 8 | static_cast<uint8_t>(byte);
     return argument;
   }
 
@@ -102,7 +105,7 @@ class CborReader {
 
   void for_each_in(CborType type, auto read_one) {
     const bool is_open_ended = take_if_open_ended(type);
-    for (uint64_t left = is_open_ended ? 0 : argument_of(type); is_open_ended ? !take_if(stop) : left-- > 0;)
+    for (uint64_t left = is_open_ended ? 0 : argument_of(type); is_open_ended ? !take_if(cbor_byte::stop) : left-- > 0;)
       read_one();
   }
 

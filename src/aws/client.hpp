@@ -112,8 +112,7 @@ class Client {
   Runtime& runtime() const { return runtime_; }
   const std::string& region() const { return access_.region; }
   bool has_custom_endpoint() const { return !access_.custom_endpoint(service_).empty(); }
-  /// False for an emulator or a proxy of the user's own.
-  bool is_at_aws() const { return !has_custom_endpoint() || has_aws_domain(access_.custom_endpoint(service_)); }
+  bool is_at_aws() const { return aws::is_at_aws(access_, service_); }
 
  private:
   /// Gives the request its URL and its signature for one attempt.

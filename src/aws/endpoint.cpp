@@ -72,8 +72,8 @@ bool has_aws_domain(std::string_view host_or_url) {
   });
 }
 
-bool dynamodb_is_at_aws(const Access& access) {
-  const std::string custom = access.custom_endpoint(dynamodb);
+bool is_at_aws(const Access& access, const Service& service) {
+  const std::string custom = access.custom_endpoint(service);
   return custom.empty() || has_aws_domain(custom);
 }
 

@@ -23,8 +23,10 @@ struct Partition {
 const Partition& partition_of(std::string_view region);
 /// Whether a host or a URL has the domain of some partition in it.
 bool has_aws_domain(std::string_view host_or_url);
+/// False for an emulator or a proxy of the user's own.
+bool is_at_aws(const Access& access, const Service& service);
 /// False for a local server, whose tables AWS Backup cannot know. AWS Backup is then asked only if it has an endpoint.
-bool dynamodb_is_at_aws(const Access& access);
+inline bool dynamodb_is_at_aws(const Access& access) { return is_at_aws(access, dynamodb); }
 
 /// What a call is about, as far as that decides its endpoint.
 struct Subject {

@@ -24,9 +24,8 @@ constexpr size_t max_number_bytes = 1024;
 
 bool append_integer(std::optional<int64_t> value, size_t size, std::string& out) {
   if (!value) return false;
-  const auto big_endian =
-      std::bit_cast<std::array<char, 8>>(std::endian::native == std::endian::little ? std::byteswap(*value) : *value);
-  out.append(big_endian.data() + (big_endian.size() - size), size);
+  const std::array<char, 8> bytes = big_endian(*value);
+  out.append(bytes.data() + (bytes.size() - size), size);
   return true;
 }
 

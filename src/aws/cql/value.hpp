@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -49,6 +51,12 @@ constexpr std::optional<size_t> fixed_size(Kind kind) {
     default:
       return std::nullopt;
   }
+}
+
+/// A bigint as it is encoded. A smaller integer is the last of these bytes.
+inline std::array<char, 8> big_endian(int64_t number) {
+  return std::bit_cast<std::array<char, 8>>(std::endian::native == std::endian::little ? std::byteswap(number)
+                                                                                       : number);
 }
 
 }  // namespace tailrace::cql

@@ -145,8 +145,7 @@ const std::vector<Setting>& table() {
        typed(&Tuning::idle_time_between_reads)},
       {"kinesisEncoding", one_of(&S::kinesis_encoding, {"AUTO", "CBOR", "JSON"}), "AUTO",
        "How records are asked for. AUTO is CBOR at AWS's own endpoints, which takes less CPU and a quarter fewer "
-       "bytes, "
-       "and JSON elsewhere. If CBOR fails, the stream is read in JSON."},
+       "bytes, and JSON elsewhere. If CBOR fails, the stream is read in JSON."},
       {"memoryBudgetMiB", whole(&S::memory_budget_mib, 32, 1 << 20), "128",
        "The memory for records, over all shards. Consumers in one process share the largest budget among them.",
        typed(&Tuning::memory_budget_mib)},
