@@ -3,10 +3,8 @@
 #include <array>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 struct evp_mac_ctx_st;
 
@@ -14,8 +12,6 @@ namespace tailrace {
 
 using Md5 = std::array<char, 16>;
 Md5 md5(std::string_view bytes);
-/// Digests eight messages at a time. That is several times quicker than `md5`, if they are of about the same size.
-std::vector<Md5> md5_of_each(std::span<const std::string_view> messages);
 /// In lower-case hexadecimal.
 std::string sha256(std::string_view bytes);
 

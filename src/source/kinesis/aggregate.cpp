@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.hpp"
+#include "base/md5_lanes.hpp"
 
 namespace tailrace::kinesis {
 namespace {

@@ -3,6 +3,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "base/bytes.hpp"
+#include "base/md5_lanes.hpp"
 #include "base/time.hpp"
 #include "source/kinesis/aggregate.hpp"
 #include "source/kinesis/records_reply.hpp"
@@ -74,7 +75,8 @@ TEST(Md5OfEach, AgreesWithOpenSslAtEveryLengthAndCount) {
   for (size_t index = 0; index <= 200; ++index) {
     messages.push_back(std::string_view(bytes).substr(index % 7, index * 67 % 201));
     expected.push_back(md5(messages.back()));
-    ASSERT_EQ(md5_of_each(messages), expected) << index;
+    for (int simd = 0; simd <= std::to_underlying(widest_simd()); ++simd)
+      ASSERT_EQ(md5_of_each(messages, static_cast<Simd>(simd)), expected) << index << " with SIMD " << simd;
   }
 }
 
