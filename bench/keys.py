@@ -6,6 +6,7 @@ key's busiest second in the largest JSON file.
 
 import argparse
 import json
+import multiprocessing
 import os
 import random
 import subprocess
@@ -13,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -67,6 +69,12 @@ def traffic_file(traffic: Traffic = skewed_json, rows: int = BUDGET_ROWS) -> Ite
 
 def measure(command: list[str]) -> tuple[Any, dict[str, float]]:
     """The JSON that a process prints, and what it took."""
+    # Linux counts its parent's memory in a process's peak, so the parent must be small.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as parent:
+        return parent.submit(measure_child, command).result()
+
+
+def measure_child(command: list[str]) -> tuple[Any, dict[str, float]]:
     with tempfile.TemporaryFile() as output:
         start = time.monotonic()
         _, status, usage = os.wait4(subprocess.Popen(command, stdout=output).pid, 0)
