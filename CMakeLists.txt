@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.29)
 project(tailrace VERSION 0.1.0 DESCRIPTION "A native consumer for Amazon Kinesis" LANGUAGES C CXX)
 
 option(TAILRACE_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TAILRACE_PRECOMPILE_HEADERS "Shorten a first build that has no compiler cache" OFF)
 option(TAILRACE_FUZZ "Link the fuzz targets with libFuzzer" OFF)
 
 set(CMAKE_CXX_STANDARD 23)

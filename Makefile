@@ -50,9 +50,9 @@ PRELOAD := LD_PRELOAD="$(TAILRACE_ENV)/lib/lib$(SANITIZER).so $(TAILRACE_ENV)/li
 test-python: shipped servers
 	$(if $(SANITIZER),$(PRELOAD)) pytest -n 4 --dist worksteal tests/python
 
-# On a new checkout, the demo fetches no test tool and does not wait for the optimiser. Its servers install beside the build.
+# On a new checkout, the demo fetches no test tool and does not wait for the optimiser.
 demo:
-	@$(MAKE) --no-print-directory -j2 run-demo PRESET=$(if $(wildcard $(BUILD)/bin/tailrace),$(PRESET),demo)
+	@$(MAKE) --no-print-directory run-demo PRESET=$(if $(wildcard $(BUILD)/bin/tailrace),$(PRESET),demo)
 
 run-demo: program servers
 	@PYTHONPATH=tests python -u tools/demo.py

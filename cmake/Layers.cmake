@@ -56,6 +56,26 @@ function(tailrace_layer folder)
   # Otherwise the compiler inlines no function that another shared library might replace.
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)
   set_property(GLOBAL APPEND PROPERTY TAILRACE_LAYERS ${target})
+  if(TAILRACE_PRECOMPILE_HEADERS)
+    tailrace_use_precompiled_headers(${target})
+  endif()
+endfunction()
+
+# Compiles the headers that nearly every layer uses, once for all of them. This shortens a first build, but keeps ccache
+# from helping with later ones. No layer can own them, since the others would need all of its macros.
+function(tailrace_use_precompiled_headers target)
+  if(NOT TARGET tailrace_common_headers)
+    file(CONFIGURE OUTPUT common_headers.cpp CONTENT "")
+    add_library(tailrace_common_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/common_headers.cpp)
+    target_link_libraries(tailrace_common_headers PRIVATE fmt::fmt Threads::Threads)
+    set_target_properties(tailrace_common_headers PROPERTIES POSITION_INDEPENDENT_CODE ON)
+    target_precompile_headers(tailrace_common_headers PRIVATE <algorithm> <chrono> <coroutine> <deque> <expected>
+                              <filesystem> <functional> <map> <memory> <mutex> <optional> <ranges> <set> <span> <string>
+                              <thread> <unordered_map> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
+  endif()
+  target_precompile_headers(${target} REUSE_FROM tailrace_common_headers)
+  # A layer whose flags do not match reads the headers as usual.
+  target_compile_options(${target} PRIVATE -Wno-error=invalid-pch)
 endfunction()
 
 # Has a shared library export only what the linker's version script names.
