@@ -6,19 +6,17 @@ key's busiest second in the largest JSON file.
 
 import argparse
 import json
-import multiprocessing
 import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+
+from measure_command import measure_command
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("TAILRACE_BUILD", ROOT / "build")) / "bin/tailrace"
@@ -69,20 +67,8 @@ def traffic_file(traffic: Traffic = skewed_json, rows: int = BUDGET_ROWS) -> Ite
 
 def measure(command: list[str]) -> tuple[Any, dict[str, float]]:
     """The JSON that a process prints, and what it took."""
-    # Linux counts its parent's memory in a process's peak, so the parent must be small.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as parent:
-        return parent.submit(measure_child, command).result()
-
-
-def measure_child(command: list[str]) -> tuple[Any, dict[str, float]]:
-    with tempfile.TemporaryFile() as output:
-        start = time.monotonic()
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=output).pid, 0)
-        wall = time.monotonic() - start
-        if status != 0:
-            sys.exit(f"{' '.join(command)} failed")
-        output.seek(0)
-        figures = {"CPU s": usage.ru_utime + usage.ru_stime, "wall s": wall, "peak MB": usage.ru_maxrss * 1024 / 1e6}
+    with tempfile.NamedTemporaryFile() as output:
+        figures = measure_command(command, output.name)
         return json.load(output), figures
 
 

@@ -20,6 +20,7 @@ from harness.aws.proxy import Proxy
 from harness.base.processes import PROGRAM, Tailrace
 from harness.base.waiting import wait_for
 from harness.tables.items import KEY, MIB, Store, noise, typed
+from measure_command import measure_command
 
 ITEMS = 20
 STREAM_MIB = 1024
@@ -113,21 +114,11 @@ def shapes() -> Iterator[tuple[str, str, list[str]]]:
     yield "a typed set", f'{{"id":{{"S":"a"}},"v":{{"SS":[{texts}]}}}}', ["--dynamodb-json"]
 
 
-# A child's peak begins at its parent's, so the parent has to be small.
-WEIGH = """
-import os, subprocess, sys
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
-print(usage.ru_maxrss * 1024)
-sys.exit(status != 0)
-"""
-
-
 def weigh_items(store: Store) -> bool:
     """Returns whether each command's peak is within the target."""
 
-    def peak_bytes(*words: str) -> int:
-        command = [sys.executable, "-ISc", WEIGH, str(PROGRAM), "item", *words]
-        return int(subprocess.run(command, env=store.aws.environment(), capture_output=True, check=True).stdout)
+    def peak_bytes(*words: str) -> float:
+        return measure_command([str(PROGRAM), "item", *words], environment=store.aws.environment())["peak MB"] * 1e6
 
     print(f"{'Peak memory, in times the input':<32}{'MB':>4}{'size':>6}{'put':>6}{'get':>6}")
     worst = 0.0
